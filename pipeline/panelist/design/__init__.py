@@ -1,0 +1,1 @@
+"""Studies, instruments, personas, the grid and its rendered prompts."""

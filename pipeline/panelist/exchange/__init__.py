@@ -1,0 +1,1 @@
+"""Datasets in and out: import, download, merge and release."""

@@ -1,0 +1,1 @@
+"""The item lab: write, adapt, code and check questionnaire items."""
