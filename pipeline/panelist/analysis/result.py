@@ -1,0 +1,97 @@
+"""What every analysis returns."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, TypeVar, overload
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One finding. Its fields are the keys of `analyze --json`; `repr=False` hides one there.
+
+    A number that the data cannot support is None, and `warnings` says why.
+    """
+
+    group: dict[str, Any] = field(default_factory=dict)
+    n: int
+    warnings: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        """The finding in a sentence or two, without the group's name."""
+        raise NotImplementedError
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The figures by title. Results of one kind share columns, so their tables stack."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(self)
+
+
+R = TypeVar("R", bound=Result, covariant=True)
+
+
+class Results(Sequence[R]):
+    """An analysis's results, one per group or per group and subscale."""
+
+    def __init__(self, results: Sequence[R] | Iterator[R]) -> None:
+        self._results = tuple(results)
+
+    @overload
+    def __getitem__(self, index: int) -> R: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[R]: ...
+    def __getitem__(self, index: int | slice) -> R | Sequence[R]:
+        return self._results[index]
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        return "\n".join(line for result in self for line in describe(result))
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        return [result.to_dict() for result in self]
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Every result's tables, stacked by title, after a column for each part of the group."""
+        stacks: dict[str, list[pl.DataFrame]] = {}
+        for result in self:
+            for title, table in result.tables().items():
+                names = [name for name in result.group if name not in table.columns]
+                labels = [pl.lit(result.group[name]).alias(name) for name in names]
+                labelled = table.with_columns(labels)[[*names, *table.columns]]
+                stacks.setdefault(title, []).append(labelled)
+        return {title: pl.concat(parts, how="diagonal_relaxed") for title, parts in stacks.items()}
+
+
+def group_name(group: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in group.items())
+
+
+def describe(result: Result) -> list[str]:
+    """A result's summary and its warnings, a line each."""
+    name = group_name(result.group)
+    return [
+        f"{name}: {result.summary()}" if name else result.summary(),
+        *(f"  Warning: {warning}" for warning in result.warnings),
+    ]
+
+
+def plain(value: Any) -> Any:
+    """`value` as what JSON can hold. NaN and infinity become None."""
+    if isinstance(value, pl.DataFrame):
+        return plain(value.to_dicts())
+    if is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.repr}
+    if isinstance(value, Mapping):
+        return {str(key): plain(inner) for key, inner in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(inner) for inner in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,83 @@
+"""The one interface between the runner and any model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from panelist.design.request import Request
+from panelist.errors import PanelistError
+
+
+@dataclass(slots=True)
+class Reply:
+    """One choice of a response.
+
+    `finish_reason` is in OpenAI's words where they exist: stop, length, content_filter; and
+    refusal. Token counts are None where the server gave none; `input_tokens` includes cached
+    ones and `output_tokens` includes reasoning. `envelope` is the response as JSON, less the text.
+    """
+
+    text: str | None
+    finish_reason: str | None = "stop"
+    served_model: str | None = None
+    fingerprint: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    envelope: str | None = None
+
+
+class Allowance(NamedTuple):
+    """What a provider's headers say is left of one limit, and in how many seconds it is whole."""
+
+    resource: Literal["requests", "tokens"]
+    limit: float
+    remaining: float
+    reset: float
+
+
+class Response(NamedTuple):
+    replies: list[Reply]
+    allowances: Sequence[Allowance] = ()
+
+
+FaultKind = Literal["rate_limit", "transient", "timeout", "rejected", "fatal"]
+
+
+class Fault(PanelistError):
+    """A request that brought no reply.
+
+    rate_limit  wait and go slower
+    transient   try again
+    timeout     try again; the provider may have billed it
+    rejected    this prompt cannot succeed, though others may
+    fatal       no prompt can succeed until the user acts
+    """
+
+    def __init__(
+        self, kind: FaultKind, message: str, *, retry_after: float | None = None, body: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.kind, self.retry_after, self.body = kind, retry_after, body
+
+
+class Backend(Protocol):
+    """Building one is cheap, makes no call, and refuses settings that it cannot honour."""
+
+    @property
+    def method(self) -> str:
+        """A sentence or two for the user: which model answers and how scores are obtained."""
+
+    @property
+    def max_concurrency(self) -> int:
+        """The most requests worth having in flight when the user states no number."""
+
+    async def send(self, request: Request, max_tokens: int, seeds: Sequence[int]) -> Response:
+        """Ask for one reply per seed; fewer may come back. Raises `Fault`.
+
+        A backend that samples by itself draws each reply from its seed alone.
+        """
+
+    async def close(self) -> None: ...

@@ -1,0 +1,29 @@
+"""A command group that imports a command only to run it, so that help starts at once."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+
+class LazyGroup(click.Group):
+    """`table` gives each command's `module:function` under `panelist.cli`, and its line of help."""
+
+    def __init__(self, *args: Any, table: dict[str, tuple[str, str]], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.table = table
+        # Stand-ins carry the help lines, and let click suggest a name after a typo.
+        for name, (_, line) in table.items():
+            self.add_command(click.Command(name, short_help=line))
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.table)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in self.table:
+            module, function = self.table[args[0]][0].split(":")
+            command = getattr(import_module(f"panelist.cli.{module}"), function)
+            self.add_command(command, args[0])
+        return super().resolve_command(ctx, args)

@@ -1,0 +1,29 @@
+"""The `panelist` command. It exits 0 when done, 1 when work remains or failed, 2 for bad input."""
+
+import sys
+
+import click
+
+from panelist import __version__
+from panelist.cli.lazy import LazyGroup
+from panelist.errors import InputError, PanelistError
+
+COMMANDS = {
+    "analyze": ("analyze:analyze", "Run one analysis on a dataset or a table of answers."),
+}
+
+
+@click.group(
+    cls=LazyGroup, table=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__)
+def panelist() -> None:
+    """Give questionnaires to LLM personas, and learn how far to trust the answers."""
+
+
+def main(args: list[str] | None = None) -> None:
+    try:
+        panelist(args, prog_name="panelist")
+    except (PanelistError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,126 @@
+"""A model as a study names it: where it is served, its settings, its price and its limits."""
+
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from panelist.design.spec import Spec, Text
+
+_HOMES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com/v1"}
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+# Request fields that Panelist sets, and the study key that controls each.
+_MANAGED = {
+    "model": "`name`",
+    "messages": "`prompt`",
+    "system": "`prompt`",
+    "n": "the model's `n`, beside `params`",
+    "response_format": "`ask: {format: json}`",
+    "guided_json": "`ask: {format: json}`",
+    "stream": "no setting for it: replies are read whole",
+    "api_key": "`api_key_env`, so that the key stays out of files",
+}
+
+
+class Price(Spec):
+    input: float = Field(ge=0)
+    """USD per million input tokens."""
+    output: float = Field(ge=0)
+    """USD per million output tokens, reasoning included."""
+    cached_input: float | None = Field(None, ge=0)
+    """USD per million input tokens read from the provider's cache; `input` where left out."""
+    cache_write: float | None = Field(None, ge=0)
+    """USD per million input tokens written to the provider's cache; `input` where left out."""
+
+
+class Model(Spec):
+    name: Text = Field(min_length=1)
+    """The provider's name for the model; for `embedded`, a Hugging Face name or a folder."""
+    label: Text | None = None
+    """The name in the data's `model` column; `name` where left out."""
+    backend: Literal["openai", "anthropic", "embedded"] = "openai"
+    """`openai` is any OpenAI-compatible endpoint; `embedded` runs the model on this machine."""
+    base_url: str | None = None
+    """The endpoint, such as http://127.0.0.1:8000/v1; the provider's own where left out."""
+    server: Text | None = None
+    """A name that stands for the endpoint, so that its address may change without new calls."""
+    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_]\w*$")
+    """The environment variable that holds the key; a known provider's usual one where left out."""
+    params: dict[str, Any] = {}
+    """Sampling settings, sent as they are. They are part of each call's identity."""
+    max_tokens: int | None = Field(None, gt=0)
+    """The most tokens a reply may take; derived from the instrument where left out."""
+    price: Price | None = None
+    """The price; looked up for known providers where left out."""
+    n: int = Field(1, ge=1, le=128)
+    """How many repeats may share one request, if the model takes `n`."""
+    requests_per_minute: float | None = Field(None, gt=0)
+    """A limit to keep to; found automatically where left out."""
+    tokens_per_minute: float | None = Field(None, gt=0)
+    """A limit to keep to, counting input tokens and the token limit of each request."""
+    timeout: float = Field(600, gt=0)
+    """Seconds to wait for one reply."""
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_address(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("write the whole address, as in http://127.0.0.1:8000/v1.")
+        if parts.username or parts.password or parts.query or parts.fragment:
+            raise ValueError("leave passwords and ?queries out. Name a key with `api_key_env`.")
+        return url.strip().rstrip("/").removesuffix("/chat/completions")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for key in _MANAGED.keys() & self.params.keys():
+            raise ValueError(f"`{key}` cannot go in `params`. Panelist has {_MANAGED[key]}.")
+        limits = [self.params[key] for key in TOKEN_LIMITS if key in self.params]
+        if len(limits) + bool(self.max_tokens) > 1:
+            raise ValueError("the token limit is given twice. Keep `max_tokens` alone.")
+        if limits and not (type(limits[0]) is int and limits[0] > 0):
+            raise ValueError("the token limit must be a whole number above 0.")
+        if self.backend == "embedded" and self.base_url:
+            raise ValueError("an embedded model runs on this machine. Remove `base_url`.")
+        return self
+
+    @property
+    def title(self) -> str:
+        """The model's name in the data."""
+        return self.label or self.name
+
+    @property
+    def url(self) -> str:
+        return self.base_url or _HOMES.get(self.backend, "")
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """The settings that are experimental conditions: all but the token limit."""
+        return {
+            key: value
+            for key, value in self.params.items()
+            if key not in TOKEN_LIMITS and value is not None
+        }
+
+    @property
+    def token_limit(self) -> int | None:
+        stated = (self.params[key] for key in TOKEN_LIMITS if key in self.params)
+        return self.max_tokens or next(stated, None)
+
+    @property
+    def identity(self) -> list[Any]:
+        """What a call's identity takes from its model."""
+        return [self.backend, self.name, self.server or self.url, _plain_numbers(self.sampling)]
+
+
+def _plain_numbers(value: Any) -> Any:
+    """1 and 1.0 are one temperature."""
+    if isinstance(value, dict):
+        return {key: _plain_numbers(inner) for key, inner in sorted(value.items())}
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,91 @@
+"""`manifest.json`: what a dataset holds and how it was made."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+from pydantic import BaseModel, Field, ValidationError
+
+from panelist import __version__
+from panelist.design.instrument import Instrument
+from panelist.errors import InputError
+from panelist.store.files import replacing
+from panelist.store.schema import FORMAT_VERSION
+
+NAME = "manifest.json"
+
+ColumnType = Literal["text", "integer", "number", "boolean"]
+DTYPES: dict[ColumnType, pl.DataType] = {
+    "text": pl.String(),
+    "integer": pl.Int64(),
+    "number": pl.Float64(),
+    "boolean": pl.Boolean(),
+}
+
+
+class Manifest(BaseModel):
+    """`attributes` and `factors` are the design's columns. A cell is one level of each factor.
+
+    `edition` names the derived files that belong to this manifest: `answers/<edition>-*.parquet`.
+    Writing the manifest therefore switches from one design's answers to the next in one step.
+    `methods` says in words how each model's scores were obtained. `study` is the resolved study,
+    and `source` the facts of a dataset that no study made.
+    """
+
+    format_version: int = FORMAT_VERSION
+    panelist_version: str = __version__
+    name: str
+    kind: str = "run"
+    respondents: Literal["model", "human", "mixed"] = "model"
+    edition: str = Field("data", pattern=r"^\w+$")
+    attributes: dict[str, ColumnType] = {}
+    factors: dict[str, ColumnType] = {}
+    instruments: list[Instrument] = []
+    methods: dict[str, str] = {}
+    planned_calls: int | None = None
+    study: dict[str, Any] | None = None
+    source: dict[str, Any] = {}
+
+    @property
+    def design(self) -> pl.Schema:
+        columns = self.attributes | self.factors
+        return pl.Schema({name: DTYPES[kind] for name, kind in columns.items()})
+
+    def write(self, folder: Path) -> None:
+        with replacing(folder / NAME) as file:
+            file.write(self.model_dump_json(indent=1).encode())
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / NAME
+        if not path.is_file():
+            raise InputError(
+                f"{folder} is not a dataset: it has no {NAME}. "
+                "Name the folder that `panelist run` or `panelist import` wrote."
+            )
+        return cls.parse(path.read_bytes(), str(path))
+
+    @classmethod
+    def parse(cls, content: bytes, place: str) -> "Manifest":
+        try:
+            data = json.loads(content)
+            if data["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{place} is in format {data['format_version']}, and this Panelist reads "
+                    f"formats up to {FORMAT_VERSION}. Upgrade Panelist to open it."
+                )
+            return cls.model_validate(data)
+        except (ValueError, KeyError, TypeError, ValidationError) as error:
+            raise InputError(
+                f"{place} is damaged or is not Panelist's ({error}). Restore it from a copy."
+            ) from None
+
+
+def column_type(dtype: pl.DataType) -> ColumnType:
+    """The stored type for a column of this polars type."""
+    if dtype.is_integer():
+        return "integer"
+    if dtype.is_float():
+        return "number"
+    return "boolean" if dtype == pl.Boolean else "text"
