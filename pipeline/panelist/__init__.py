@@ -15,6 +15,23 @@ _PUBLIC = {
     "Instrument": "design.instrument",
     "Dataset": "store.dataset",
     "open": "store.dataset",
+    "Study": "design.study",
+    "init": "design.starter",
+    "plan": "run.plan",
+    "run": "run.api",
+    "status": "store.status",
+    "import_answers": "exchange.importing",
+    "describe": "analysis.describe",
+    "compare": "analysis.compare",
+    "language": "analysis.language",
+    "ega": "analysis.ega",
+    "reliability": "analysis.reliability",
+    "dimensions": "analysis.dimensions",
+    "cfa": "analysis.cfa",
+    "grm": "analysis.grm",
+    "forms": "analysis.forms",
+    "irtree": "analysis.irtree",
+    "check_items": "items.check",
 }
 __all__ = sorted(_PUBLIC)
 

@@ -9,7 +9,15 @@ from panelist.cli.lazy import LazyGroup
 from panelist.errors import InputError, PanelistError
 
 COMMANDS = {
+    "demo": ("demo:demo", "Run a whole small study on the embedded model; needs no key."),
+    "init": ("study:init", "Make a study folder to edit."),
+    "plan": ("study:plan", "Check a study; show its prompts, calls, tokens and cost."),
+    "run": ("study:run", "Run a study, or resume it."),
+    "status": ("dataset:status", "Show a dataset's progress, loss and spend."),
+    "sql": ("dataset:sql", "Query a dataset with DuckDB."),
+    "import": ("importing:import_", "Bring human or foreign answers into a dataset."),
     "analyze": ("analyze:analyze", "Run one analysis on a dataset or a table of answers."),
+    "items": ("items:items", "Write, adapt, code and check questionnaire items."),
 }
 
 

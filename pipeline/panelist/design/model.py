@@ -46,7 +46,7 @@ class Model(Spec):
     """A name that stands for the endpoint, so that its address may change without new calls."""
     api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_]\w*$")
     """The environment variable that holds the key; a known provider's usual one where left out."""
-    params: dict[str, Any] = {}
+    params: dict[str, Any] = Field(default_factory=dict)
     """Sampling settings, sent as they are. They are part of each call's identity."""
     max_tokens: int | None = Field(None, gt=0)
     """The most tokens a reply may take; derived from the instrument where left out."""

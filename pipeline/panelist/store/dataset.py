@@ -62,7 +62,8 @@ class Dataset:
         """The result of a DuckDB query. Pass values as `parameters`, for `?` in the query."""
         with self.connect() as connection:
             try:
-                return connection.execute(query, parameters).pl()
+                result = connection.sql(query, params=parameters)
+                return pl.DataFrame() if result is None else result.pl()
             except duckdb.Error as error:
                 raise InputError(
                     f"The query failed. {error}\n"

@@ -4,7 +4,18 @@ import click
 
 from panelist.cli.lazy import LazyGroup
 
-KINDS: dict[str, tuple[str, str]] = {}
+KINDS = {
+    "describe": ("analyze.descriptive:describe", "Subscale totals by any factors, beside humans."),
+    "compare": ("analyze.descriptive:compare", "Kruskal-Wallis tests between a factor's levels."),
+    "language": ("analyze.descriptive:language", "Word norms of the explanations against totals."),
+    "ega": ("analyze.network:ega", "Exploratory graph analysis, with its bootstrap."),
+    "reliability": ("analyze.factor:reliability", "Alpha, omega and their intervals."),
+    "dimensions": ("analyze.factor:dimensions", "Eigenvalues, exploratory factors and DETECT."),
+    "cfa": ("analyze.factor:cfa", "Confirmatory factor analysis and invariance."),
+    "grm": ("analyze.irt:grm", "The graded response model and test information."),
+    "forms": ("analyze.irt:forms", "Two or three versions of a test side by side."),
+    "irtree": ("analyze.irt:irtree", "Sequential and tree models."),
+}
 
 
 @click.group(cls=LazyGroup, table=KINDS)
