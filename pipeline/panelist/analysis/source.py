@@ -1,0 +1,241 @@
+"""From whatever the user names to the arrays that an analysis needs.
+
+Every analysis starts the same way, and passes each sample's group and warnings on:
+
+    def kind(source: Source, *, instrument: InstrumentLike = None,
+             where: str | None = None, by: Columns = ()) -> Results[Kind]:
+        found = samples(source, instrument=instrument, where=where, by=by)
+        return Results(Kind(group=s.group, n=s.n, warnings=s.warnings, ...) for s in found)
+
+Declarations about a plain table (missing codes, labels, item columns) travel inside the source, as
+`Survey(path, missing=[-9])`, so an analysis needs no parameters for them. So does `Pooled(source)`.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import duckdb
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelist.design.instrument import Instrument
+from panelist.errors import InputError, did_you_mean
+from panelist.store.dataset import Dataset
+from panelist.store.survey import Responses, Survey, TableLike
+
+InstrumentLike: TypeAlias = str | Path | Instrument | None
+Columns: TypeAlias = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """A source whose models are to be analysed as one sample."""
+
+    source: "Source"
+
+
+Source: TypeAlias = Dataset | Survey | Pooled | TableLike
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One group's answers to one instrument. Every row has at least one answer.
+
+    `scores` (as answered) and `keyed` (reverse keys applied) are n × p, with NaN for missing, in
+    the order of `items`. `subscales` gives each scale's column indices; without an instrument all
+    columns form one scale, `total`, and may be continuous. `design` has a row per respondent:
+    `respondent_id`, `persona_id` and the source's other columns. `cells` labels each row 0, 1, …
+    by its factor levels, and by its persona where a persona answers a cell more than once.
+    `warnings` belong in the result: they say, for one, which columns were taken for items.
+    """
+
+    group: dict[str, Any]
+    items: tuple[str, ...]
+    scores: NDArray[np.float64]
+    keyed: NDArray[np.float64]
+    subscales: dict[str, list[int]]
+    design: pl.DataFrame
+    cells: NDArray[np.int64]
+    instrument: Instrument | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def n(self) -> int:
+        return len(self.scores)
+
+    def totals(self, subscale: str) -> NDArray[np.float64]:
+        """Each respondent's keyed sum, NaN where an item is missing."""
+        return self.keyed[:, self.subscales[subscale]].sum(axis=1)
+
+
+def samples(
+    source: Source,
+    *,
+    instrument: InstrumentLike = None,
+    where: str | None = None,
+    by: Columns = (),
+    pool: Sequence[str] = (),
+) -> list[Sample]:
+    """One sample for each combination of the `by` columns (a list, or "a,b"), in sorted order.
+
+    Several instruments, variants or models are kept apart and named in `group`, unless `pool`
+    names "model" or "variant". `where` is SQL on a dataset's `answers`, or on a table's columns.
+    A respondent without any answer is left out, so absent rows and empty ones give one sample.
+    """
+    source = opened(source)
+    if isinstance(source, Pooled):
+        pool = [*pool, "model"]
+        return samples(source.source, instrument=instrument, where=where, by=by, pool=pool)
+    if isinstance(source, Dataset):
+        parts = [_from_dataset(source, one, where) for one in _instruments(source, instrument)]
+    else:
+        loaded = None if instrument is None else Instrument.load(instrument)
+        parts = [_filtered(source.read(loaded), where)]
+    answered = [part for part in parts if not np.isnan(part.scores).all()]
+    if not answered:
+        cause = f"No answers meet the condition {where}" if where else "There are no answers"
+        raise InputError(f"{cause} in {parts[0].name if parts else source}.")
+    apart = [
+        name
+        for name in ("instrument", "variant", "model")
+        if name not in pool and len({v for p in answered for v in _levels(p.design, name)}) > 1
+    ]
+    return [sample for part in answered for sample in _split(part, [*apart, *names(by)])]
+
+
+def opened(source: Source) -> Dataset | Survey | Pooled:
+    """A source as the dataset or the table that it is."""
+    if isinstance(source, Dataset | Survey | Pooled):
+        return source
+    if isinstance(source, str | Path):
+        path = Path(source).expanduser()
+        if path.is_dir() or path.suffix.lower() == ".zip":
+            return Dataset(path)
+    return Survey(source)
+
+
+def names(columns: Columns) -> list[str]:
+    """Column names from a list, or from text such as "role, gender"."""
+    listed = columns.split(",") if isinstance(columns, str) else columns or ()
+    return [name.strip() for name in listed if name.strip()]
+
+
+def column(design: pl.DataFrame, name: str) -> str:
+    """The design's column of that name, in any letter case."""
+    for candidate in (name, *design.columns):
+        if candidate in design.columns and candidate.casefold() == name.casefold():
+            return candidate
+    raise InputError(f"There is no column '{name}'. {did_you_mean(name, design.columns)}")
+
+
+def _levels(design: pl.DataFrame, name: str) -> list[Any]:
+    return design[name].unique().to_list() if name in design.columns else []
+
+
+def _instruments(dataset: Dataset, wanted: InstrumentLike) -> list[Instrument]:
+    if wanted is None:
+        return list(dataset.instruments.values())
+    if isinstance(wanted, str) and (wanted in dataset.instruments or not Path(wanted).suffix):
+        return [dataset.instrument(wanted)]
+    given = Instrument.load(wanted)
+    stored = dataset.instrument(given.name)
+    if _codes(given) != _codes(stored):
+        raise InputError(
+            f"The instrument '{given.name}' has other items or options than the one in "
+            f"{dataset.path}. Name the dataset's own, or leave the instrument out."
+        )
+    return [given]
+
+
+def _codes(instrument: Instrument) -> list[tuple[str, list[int]]]:
+    return [(item.id, list(instrument.options_of(item))) for item in instrument.items]
+
+
+def _from_dataset(dataset: Dataset, instrument: Instrument, where: str | None) -> Responses:
+    wide = dataset.wide(instrument.name, where=where)
+    items, notes = instrument.ids, []
+    if where and re.search(r"\b(item|subscale)\b", re.sub("'[^']*'", "", where), re.IGNORECASE):
+        kept = dataset.sql(
+            f"SELECT DISTINCT item FROM answers WHERE instrument = ? AND ({where}\n)",
+            [instrument.name],
+        )["item"]
+        if 0 < len(kept) < len(items):
+            notes.append(f"The condition keeps {len(kept)} of the {len(items)} items.")
+            items = tuple(item for item in items if item in kept)
+    return Responses(
+        name=str(dataset.path),
+        items=items,
+        scores=wide.select(items).cast(pl.Float64).to_numpy(order="c"),
+        design=wide.drop(instrument.ids),
+        factors=tuple(dataset.manifest.factors),
+        instrument=instrument,
+        notes=tuple(notes),
+    )
+
+
+def _filtered(responses: Responses, where: str | None) -> Responses:
+    if not where:
+        return responses
+    answers = pl.DataFrame(responses.scores, schema=list(responses.items), orient="row")
+    table = answers.fill_nan(None).with_columns(responses.design).with_row_index(" row")
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        connection.register("answers", table)
+        try:
+            kept = connection.sql(f'SELECT " row" FROM answers WHERE ({where}\n) ORDER BY 1').pl()
+        except duckdb.Error as error:
+            raise InputError(f"Cannot apply the condition {where}. {error}") from None
+    rows = kept.to_series().to_numpy()
+    return replace(responses, scores=responses.scores[rows], design=responses.design[rows])
+
+
+def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
+    by = list(dict.fromkeys(column(part.design, name) for name in by))
+    offset, sign = np.zeros(len(part.items)), np.ones(len(part.items))
+    subscales = {"total": list(range(len(part.items)))}
+    if instrument := part.instrument:
+        subscales, known = {}, {item.id: item for item in instrument.items}
+        for index, name in enumerate(part.items):
+            offset[index], sign[index] = instrument.keying(known[name])
+            subscales.setdefault(instrument.subscale_of(known[name]), []).append(index)
+    answered = ~np.isnan(part.scores).all(axis=1)
+    for group, everyone in _groups(part.design, by):
+        rows = everyone[answered[everyone]]
+        if not len(rows):
+            continue
+        silent = len(everyone) - len(rows)
+        lost = [f"{silent:,} of {len(everyone):,} respondents answered no item and are left out."]
+        scores, design = part.scores[rows], part.design[rows]
+        yield Sample(
+            group=group,
+            items=part.items,
+            scores=scores,
+            keyed=offset + sign * scores,
+            subscales=subscales,
+            design=design,
+            cells=_cells(design, part.factors),
+            instrument=instrument,
+            warnings=(*part.notes, *(lost if silent else ())),
+        )
+
+
+def _groups(design: pl.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, Any], NDArray[Any]]]:
+    if not by:
+        yield {}, np.arange(design.height)
+        return
+    groups = design.select(by).with_row_index(" row").group_by(by).agg(" row")
+    for *levels, rows in groups.sort(by, nulls_last=True).iter_rows():
+        yield dict(zip(by, levels, strict=True)), np.array(rows)
+
+
+def _cells(design: pl.DataFrame, factors: Sequence[str]) -> NDArray[np.int64]:
+    keys = list(dict.fromkeys([*factors, *(c for c in ("model", "variant") if c in design)]))
+    if design.select(*keys, "persona_id").is_duplicated().any():
+        keys.append("persona_id")
+    cells = np.zeros(design.height, dtype=np.int64)
+    for label, (_, rows) in enumerate(_groups(design, keys)):
+        cells[rows] = label
+    return cells
