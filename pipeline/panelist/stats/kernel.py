@@ -1,0 +1,14 @@
+"""The one way in which the correlation and network loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile on first use and keep the result on disk. Threads may run kernels side by side."""
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(F, njit(function, cache=True, **options))
