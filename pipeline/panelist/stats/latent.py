@@ -1,0 +1,50 @@
+"""Normal distributions of latent traits, as weights on an equally spaced grid."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Latent:
+    """Standard normal traits with free correlations, or one trait in several groups.
+
+    Parameters are the entries below the unit diagonal of a matrix whose normalised rows factor the
+    correlations, or else the mean and log standard deviation of each group after the first.
+    """
+
+    def __init__(self, points: int = 61, n_traits: int = 1, n_groups: int = 1) -> None:
+        self.theta = np.linspace(-6, 6, points)
+        self.n_traits, self.n_groups = n_traits, n_groups
+        self.n_parameters = n_traits * (n_traits - 1) // 2 + 2 * (n_groups - 1)
+        grid = np.stack(np.meshgrid(*[self.theta] * n_traits, indexing="ij")).reshape(n_traits, -1)
+        # The log-density is linear in the traits and their products.
+        self._terms = np.concatenate([grid, (grid[:, None] * grid).reshape(n_traits**2, -1)])
+
+    def correlations(self, y: Floats) -> Floats:
+        root = np.eye(self.n_traits, dtype=y.dtype)
+        root[np.tril_indices(self.n_traits, -1)] = y
+        root /= np.sqrt((root**2).sum(axis=1))[:, None]
+        return root @ root.T
+
+    def moments(self, y: Floats) -> tuple[Floats, Floats]:
+        """Each group's mean and standard deviation."""
+        return np.append(0, y[0::2]), np.exp(np.append(0, y[1::2]))
+
+    def _coefficients(self, y: Floats) -> Floats:
+        if self.n_traits > 1:
+            precision = np.linalg.inv(self.correlations(y))
+            return np.append(np.zeros(self.n_traits), -precision / 2)[None]
+        mean, sd = self.moments(y)
+        return np.column_stack([mean / sd**2, -0.5 / sd**2])
+
+    def weights(self, y: Floats) -> tuple[Floats, Floats]:
+        """Weights (groups × grid) and their logs' derivatives (parameters × groups × grid)."""
+        y = np.clip(y, -20, 20)  # a line search may try anything
+        log_w = self._coefficients(y) @ self._terms
+        weights = np.exp(np.maximum(log_w - log_w.max(axis=1, keepdims=True), -120))
+        weights /= weights.sum(axis=1, keepdims=True)
+        derivatives = np.empty((len(y), *weights.shape))
+        for k, step in enumerate(np.eye(len(y)) * 1e-20j):  # the complex step is exact
+            derivatives[k] = self._coefficients(y + step).imag * 1e20 @ self._terms
+        return weights, derivatives - (derivatives * weights).sum(axis=2, keepdims=True)
