@@ -23,6 +23,7 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--keyed", is_flag=True, help="Table: the scores are already reverse-keyed."),
         click.option("--shift", type=int, help="Table: add this to each code (-1: 1-4 to 0-3)."),
         click.option("--id", metavar="COLUMN", help="Table: the column that names respondents."),
+        click.option("--sheet", metavar="NAME", help="Table: the sheet of a workbook to read."),
     ]
     for option in reversed(options):
         command = option(command)
@@ -39,6 +40,7 @@ def declarations(arguments: dict[str, Any]) -> dict[str, Any]:
         "missing": list(arguments.pop("missing")),
         "keyed": arguments.pop("keyed"),
         "id": arguments.pop("id"),
+        "sheet": arguments.pop("sheet"),
     }
     shift = arguments.pop("shift")
     return {k: v for k, v in found.items() if v} | ({} if shift is None else {"shift": shift})

@@ -1,25 +1,220 @@
-"""Tables as people save them."""
+"""Tables as people save them: CSV, TSV, JSONL, Excel, SPSS and Parquet."""
 
-from dataclasses import dataclass
+import json
+import re
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
+from panelist.design.table_cells import names, records, tidy, typed, under_header
+from panelist.errors import InputError
+
+MAX_BYTES = 500_000_000
+MAX_CELLS = 100_000_000
+MAX_COLUMNS = 20_000
+
 
 @dataclass(frozen=True)
 class Table:
-    """A file's rows under its header. `rows[i]` is the row number that a person sees for row i."""
+    """A file's rows under its header. `rows[i]` is the row number that a person sees for row i.
+
+    `questions` and `labels` hold, by column, the wording and the value labels that Qualtrics and
+    SPSS files carry. `notes` say what was odd about the file.
+    """
 
     name: str
     frame: pl.DataFrame
     rows: pl.Series
+    questions: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, dict[float, str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def place(self, index: int) -> str:
         return f"{self.name}, row {self.rows[index]}"
 
 
-def read_table(path: Path) -> Table:
-    """Read a CSV, TSV, JSONL, Excel, SPSS or Parquet file."""
-    readers = {".jsonl": pl.read_ndjson, ".parquet": pl.read_parquet, ".xlsx": pl.read_excel}
-    frame = readers.get(path.suffix.lower(), pl.read_csv)(path)  # type: ignore[operator]
-    return Table(str(path), frame, pl.int_range(2, frame.height + 2, eager=True))
+def read_table(path: Path, sheet: str | None = None) -> Table:
+    """Read a table, by its file's ending. Any unknown ending is read as delimited text."""
+    if not path.is_file():
+        raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
+    ending = path.suffix.lower()
+    try:
+        if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+            return _workbook(path, sheet)
+        return _READERS.get(ending, _delimited)(path)
+    except InputError:
+        raise
+    # Each format's library has its own errors for a damaged file, and they share no root.
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{path} cannot be read as a {ending or 'text'} file ({cause}). "
+            "Check that its ending fits its content, or save it again."
+        ) from None
+
+
+def from_frame(frame: pl.DataFrame, name: str) -> Table:
+    """A table whose columns have types already. Rows count from 1."""
+    _check_size(name, *frame.shape)
+    columns = dict(zip(names(frame.columns, name), map(tidy, frame), strict=True))
+    return Table(name, pl.DataFrame(columns), pl.int_range(1, frame.height + 1, eager=True))
+
+
+def _check_size(name: str | Path, rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {rows:,} rows and {columns:,} columns. The limit for a table is "
+            f"{MAX_CELLS:,} cells and {MAX_COLUMNS:,} columns. Remove what is not needed."
+        )
+
+
+def _text(path: Path) -> str:
+    content = path.read_bytes()
+    try:
+        # The standard library's reading of a byte-order mark; Qualtrics saves TSV as UTF-16.
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: this is not UTF-8 text, so its letters cannot be known. "
+            "Save it as 'CSV UTF-8' or as an Excel workbook."
+        ) from None
+
+
+def _delimited(path: Path) -> Table:
+    separator, batches = records(_text(path), str(path))
+    parts, lengths, widest = [], list[int](), 0
+    for batch in batches:
+        lengths += map(len, batch)
+        widest = max(widest, *map(len, batch), 1)
+        _check_size(path, len(lengths), widest)
+        padded = [row if len(row) == widest else row + [""] * (widest - len(row)) for row in batch]
+        columns = enumerate(zip(*padded, strict=True))
+        parts.append(pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in columns]))
+    grid = pl.concat(parts, how="diagonal") if parts else pl.DataFrame()
+    return _from_grid(grid, str(path), separator, pl.Series(lengths, dtype=pl.Int64))
+
+
+def _workbook(path: Path, sheet: str | None) -> Table:
+    import fastexcel
+
+    if zipfile.is_zipfile(path):
+        _check_unpacked(path)
+    book = fastexcel.read_excel(path)
+    if sheet is not None and sheet not in book.sheet_names:
+        raise InputError(f"{path} has no sheet '{sheet}', only {', '.join(book.sheet_names)}.")
+    for name in book.sheet_names if sheet is None else [sheet]:
+        page = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if page.width and (sheet or page.visible == "visible"):
+            others = len(book.sheet_names) > 1 and sheet is None
+            notes = (f"Of the sheets in {path.name}, only '{name}' was read.",) if others else ()
+            return _from_grid(page.to_polars(), str(path), notes=notes)
+    raise InputError(f"{path} is empty.")
+
+
+def _check_unpacked(path: Path) -> None:
+    """A small workbook can unpack to gigabytes, or span billions of empty cells."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > 2 * MAX_BYTES:
+            raise InputError(f"{path} unpacks to over {2 * MAX_BYTES // 10**6} MB. Save it as CSV.")
+        for member in archive.namelist():
+            with archive.open(member) as file:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', file.read(4096))
+            if corner:
+                width = sum((c - 64) * 26**i for i, c in enumerate(reversed(corner[1])))
+                _check_size(path, int(corner[2]), width)
+
+
+def _from_grid(
+    grid: pl.DataFrame,
+    name: str,
+    separator: str = "",
+    lengths: pl.Series | None = None,
+    notes: tuple[str, ...] = (),
+) -> Table:
+    body = under_header(grid, name)
+    if lengths is not None:
+        notes += _ragged(body.frame, body.rows, lengths, body.header_row, name)
+    # Beside other separators a comma is a decimal mark, but Qualtrics lists choices with it.
+    marks = "" if body.questions else separator
+    frame = pl.DataFrame([typed(column, marks) for column in body.frame])
+    return Table(name, frame, body.rows, body.questions, notes=notes)
+
+
+def _ragged(
+    frame: pl.DataFrame, rows: pl.Series, lengths: pl.Series, header_row: int, name: str
+) -> tuple[str, ...]:
+    """A row longer than the header has slipped cells. A shorter one may have."""
+    expected, found = lengths[header_row - 1], lengths.gather(rows - 1)
+    last = frame.get_columns()[-1]
+    if last.name.startswith("column_") and int(last.name[7:] or 0) > expected:
+        index = last.is_not_null().arg_true()[0]
+        raise InputError(
+            f"{name}, row {rows[index]} has {found[index]} cells, and the header has {expected}. "
+            "Put text that holds the separator in double quotes."
+        )
+    short = rows.filter(found < min(expected, frame.width))
+    if short.is_empty():
+        return ()
+    return (
+        f"{len(short):,} rows have fewer cells than the header, first row {short[0]}. "
+        "Their last columns count as empty; check that no cell has slipped.",
+    )
+
+
+def _json(path: Path) -> Table:
+    import orjson
+
+    text = _text(path)
+    listed = path.suffix.lower() == ".json" and text.lstrip().startswith("[")
+    lines = [orjson.dumps(row).decode() for row in orjson.loads(text)] if listed else None
+    numbered = {n: line for n, line in enumerate(lines or text.split("\n"), 1) if line.strip()}
+    keys: set[str] = set()
+    for number, line in numbered.items():
+        try:
+            keys |= orjson.loads(line).keys()
+        except (ValueError, AttributeError):
+            raise InputError(
+                f'{path}, row {number}: expected one JSON object, such as {{"id": 1}}.'
+            ) from None
+    if not keys:
+        raise InputError(f"{path} is empty.")
+    _check_size(path, len(numbered), len(keys))
+    frame = pl.read_ndjson("\n".join(numbered.values()).encode(), infer_schema_length=None)
+    return Table(str(path), from_frame(frame, str(path)).frame, pl.Series(list(numbered)))
+
+
+def _parquet(path: Path) -> Table:
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    _check_size(path, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+    return from_frame(scan.collect(), str(path))
+
+
+def _spss(path: Path) -> Table:
+    import pyreadstat
+
+    _, about = pyreadstat.read_sav(path, metadataonly=True, output_format="dict")
+    _check_size(path, about.number_rows or 0, about.number_columns or 0)
+    frame, about = pyreadstat.read_sav(path, output_format="polars")
+    table = from_frame(frame, str(path))
+    questions = {name: text for name, text in about.column_names_to_labels.items() if text}
+    labels = {
+        name: {code: str(text) for code, text in pairs.items() if not isinstance(code, str)}
+        for name, pairs in about.variable_value_labels.items()
+    }
+    return Table(table.name, table.frame, table.rows, questions, labels)
+
+
+_READERS: dict[str, Callable[[Path], Table]] = {
+    ".jsonl": _json,
+    ".ndjson": _json,
+    ".json": _json,
+    ".parquet": _parquet,
+    ".sav": _spss,
+    ".zsav": _spss,
+}
