@@ -166,7 +166,7 @@ def _require_overlap(answered: NDArray[np.bool_], names: Sequence[str]) -> None:
     shared = answered.astype(np.float32) @ answered.T.astype(np.float32)
     np.fill_diagonal(shared, np.inf)
     if shared.min(initial=np.inf) < 3:
-        i, j = np.unravel_index(shared.argmin(), shared.shape)
+        i, j = divmod(int(shared.argmin()), len(shared))
         raise EstimationError(
             f"Fewer than 3 respondents answered both {names[i]} and {names[j]}, so they cannot be "
             "correlated. Leave one out, or collect more answers."
