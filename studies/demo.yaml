@@ -1,0 +1,35 @@
+# A whole study on a small open model that runs on this machine: `panelist demo`.
+name: demo
+instruments: [dass21]
+personas:
+  - {name: Maya, role: PhD student}
+  - {name: Daniel, role: professor}
+factors:
+  event:
+    talk: Last week you gave a talk at a conference.
+    paper: Last week you got the reviews of your paper.
+  valence:
+    positive: It went very well, and you have felt calm, happy, rested and confident all week.
+    negative: It went very badly, and you have felt anxious, hopeless, tense and exhausted all week.
+prompt: |
+  You are {{ persona.name }}, a {{ persona.role }}. {{ event }} {{ valence }}
+repeats: 15
+seed: 1
+models:
+  - name: HuggingFaceTB/SmolLM2-360M-Instruct
+    backend: embedded
+    n: 15                            # a prompt's repeats are written as one batch
+    params:
+      precision: int8
+      # A model this small cannot use a rating scale, so it is asked yes or no, and its P(yes) is
+      # mapped onto the options. With a larger model, remove `yes_no` and it chooses among them.
+      yes_no:
+        question: Did you feel the same?
+        scale:
+          - Did not apply to me at all
+          - Applied to me to some degree, or some of the time
+          - Applied to me to a considerable degree, or a good part of time
+          - Applied to me very much, or most of the time
+      explanation_temperature: 0.5
+      explanation_tokens: 40
+      explanation_pool: 1            # repeats that give the same answer share its explanation
