@@ -25,7 +25,10 @@ from numpy.typing import NDArray
 from panelist.design.instrument import Instrument
 from panelist.errors import InputError, did_you_mean
 from panelist.store.dataset import Dataset
+from panelist.store.schema import RESPONDENT
 from panelist.store.survey import Responses, Survey, TableLike
+
+MIN_REPEATS = 30
 
 InstrumentLike: TypeAlias = str | Path | Instrument | None
 Columns: TypeAlias = str | Sequence[str] | None
@@ -79,17 +82,17 @@ def samples(
     where: str | None = None,
     by: Columns = (),
     pool: Sequence[str] = (),
+    by_cell: bool = False,
 ) -> list[Sample]:
     """One sample for each combination of the `by` columns (a list, or "a,b"), in sorted order.
 
     Several instruments, variants or models are kept apart and named in `group`, unless `pool`
     names "model" or "variant". `where` is SQL on a dataset's `answers`, or on a table's columns.
     A respondent without any answer is left out, so absent rows and empty ones give one sample.
+    `by_cell` also splits by the factors, and by persona where each answers a cell many times.
     """
-    source = opened(source)
-    if isinstance(source, Pooled):
-        pool = [*pool, "model"]
-        return samples(source.source, instrument=instrument, where=where, by=by, pool=pool)
+    while isinstance(source := opened(source), Pooled):
+        source, pool = source.source, [*pool, "model"]
     if isinstance(source, Dataset):
         parts = [_from_dataset(source, one, where) for one in _instruments(source, instrument)]
     else:
@@ -104,7 +107,11 @@ def samples(
         for name in ("instrument", "variant", "model")
         if name not in pool and len({v for p in answered for v in _levels(p.design, name)}) > 1
     ]
-    return [sample for part in answered for sample in _split(part, [*apart, *names(by)])]
+    return [
+        sample
+        for part in answered
+        for sample in _split(part, [*apart, *(_cell_columns(part) if by_cell else ()), *names(by)])
+    ]
 
 
 def opened(source: Source) -> Dataset | Survey | Pooled:
@@ -229,6 +236,27 @@ def _groups(design: pl.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, Any
     groups = design.select(by).with_row_index(" row").group_by(by).agg(" row")
     for *levels, rows in groups.sort(by, nulls_last=True).iter_rows():
         yield dict(zip(by, levels, strict=True)), np.array(rows)
+
+
+def _cell_columns(part: Responses) -> list[str]:
+    """The factors, after the persona's attributes if they name it and it is a sample of its own."""
+    design = part.design
+    keys = [*part.factors, *(name for name in ("model", "variant") if name in design)]
+    if design.height < MIN_REPEATS * design.select("persona_id", *keys).n_unique():
+        return list(part.factors)
+    personas = design.unique("persona_id")
+    attributes = [
+        name
+        for name in design.columns
+        if name not in (*RESPONDENT, *part.factors)
+        and personas[name].n_unique() > 1
+        and design.select("persona_id", name).n_unique() == personas.height
+    ]
+    if personas.height > 1 and not (
+        0 < len(attributes) <= 4 and personas.select(attributes).is_unique().all()
+    ):
+        attributes = ["persona_id"]
+    return [*attributes, *part.factors]
 
 
 def _cells(design: pl.DataFrame, factors: Sequence[str]) -> NDArray[np.int64]:

@@ -73,7 +73,7 @@ def _check_size(name: str | Path, rows: int, columns: int) -> None:
         )
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
     content = path.read_bytes()
     try:
         # The standard library's reading of a byte-order mark; Qualtrics saves TSV as UTF-16.
@@ -87,7 +87,7 @@ def _text(path: Path) -> str:
 
 
 def _delimited(path: Path) -> Table:
-    separator, batches = records(_text(path), str(path))
+    separator, batches = records(read_text(path), str(path))
     parts, lengths, widest = [], list[int](), 0
     for batch in batches:
         lengths += map(len, batch)
@@ -170,7 +170,7 @@ def _ragged(
 def _json(path: Path) -> Table:
     import orjson
 
-    text = _text(path)
+    text = read_text(path)
     listed = path.suffix.lower() == ".json" and text.lstrip().startswith("[")
     lines = [orjson.dumps(row).decode() for row in orjson.loads(text)] if listed else None
     numbered = {n: line for n, line in enumerate(lines or text.split("\n"), 1) if line.strip()}

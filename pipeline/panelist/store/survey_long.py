@@ -54,7 +54,7 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
         index = again.arg_true()[0]
         raise InputError(
             f"{table.place(index)}: {frame[keys[0]][index]} answers {frame[item][index]} a second "
-            "time. Name the column that tells the occasions apart with --factors, or remove the row."
+            "time. Name the column that tells occasions apart with --factors, or remove the row."
         )
     text = named(table, _TEXT)
     others = [c for c in frame.columns if c not in (*keys, item, score, text, *ANSWER)]

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from panelist.design.columns import RESERVED
 from panelist.design.tables import Table
 from panelist.errors import InputError
-from panelist.store.schema import ANSWER, CALL, RESPONDENT
 from panelist.store.survey_columns import words
 from panelist.store.survey_long import named
 
@@ -15,7 +15,6 @@ _IDS = (
     *("respondent id", "responseid", "response id", "participant id", "subject id", "id"),
     *("persona id", "person id", "respondent", "participant", "subject", "person", "case", "pid"),
 )
-RESERVED = frozenset([*RESPONDENT, *ANSWER, *CALL, "total", "mean", "answered"])
 
 
 def id_column(table: Table, taken: Sequence[str] = ()) -> str | None:

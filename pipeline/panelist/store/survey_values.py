@@ -190,7 +190,7 @@ def _off_scale(
 
 
 def without_scale(columns: Sequence[Coded], shift: int | None, at: Place) -> NDArray[np.float64]:
-    """Scores that no instrument can vouch for. A usual missing code, far from the rest, is refused."""
+    """Scores with no scale to check. A usual missing code, apart from the rest, is refused."""
     scores = np.column_stack([column.codes for column in columns])
     values = np.unique(scores[~np.isnan(scores)])
     rest = values[~np.isin(values, _MISSING_CODES) & np.isfinite(values)]

@@ -97,7 +97,7 @@ def show(results: Results[Any], *, as_json: bool = False, save: Path | None = No
     """Print results as JSON, or as tables followed by each finding and its warnings."""
     if as_json:
         click.echo(json.dumps(results.to_dicts(), indent=1, default=str))
-    else:
+    elif results:
         for title, table in results.tables().items():
             show_table(table, title)
         say()

@@ -1,0 +1,88 @@
+"""`panelist analyze describe`, `compare` and `language`."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from panelist.analysis.result import Results
+from panelist.cli.analyze.common import analysis, declared, seed_option
+from panelist.cli.output import say
+from panelist.errors import InputError
+from panelist.stats.multiplicity import Correction
+from panelist.store.spreadsheet import write_csv
+
+correction_option = click.option(
+    "--correction",
+    type=click.Choice(get_args(Correction)),
+    default="holm",
+    show_default=True,
+    help="How p is adjusted for the number of tests.",
+)
+
+
+@click.command()
+@analysis
+@click.option("--human", metavar="SOURCE", help="Human answers or totals to set beside these.")
+@click.option("--human-where", metavar="SQL", help="Keep the humans who meet this.")
+@click.option("--human-shift", type=int, help="Add this to each human item code.")
+def describe(human: str | None, human_shift: int | None, **arguments: Any) -> Results[Any]:
+    """Subscale totals by any factors, beside humans."""
+    from panelist.analysis.describe import describe
+
+    given = {} if human_shift is None else {"shift": human_shift}
+    if human is None and (given or arguments["human_where"]):
+        raise InputError("--human-where and --human-shift need --human.")
+    return describe(human=None if human is None else declared(human, given), **arguments)
+
+
+@click.command()
+@analysis
+@click.option("--factor", required=True, metavar="F", help="The column whose levels are compared.")
+@click.option("--levels", metavar="A,B", help="Compare only these levels.")
+@click.option(
+    "--unit",
+    type=click.Choice(["row", "persona"]),
+    default="row",
+    show_default=True,
+    help="Rank every respondent, or each persona's mean.",
+)
+@correction_option
+def compare(**arguments: Any) -> Results[Any]:
+    """Kruskal-Wallis tests of subscale totals, with effect sizes and Dunn's pairwise tests."""
+    from panelist.analysis.compare import compare
+
+    return compare(**arguments)
+
+
+@click.command()
+@analysis
+@seed_option
+@click.option("--norms", metavar="FILE", help="A table of word norms; default: Glasgow's.")
+@click.option("--dimensions", metavar="A,B", help="Use only these columns of the norms.")
+@click.option("--across-cells", is_flag=True, help="Do not split by design cell.")
+@correction_option
+@click.option("--export", type=Path, metavar="CSV", help="Instead, save explanations to code.")
+@click.option(
+    "--sample", type=click.IntRange(1), metavar="N", help="How many a group; default 100."
+)
+@click.option("--top", metavar="SUBSCALE", help="Export the respondents with its highest totals.")
+def language(
+    export: Path | None, sample: int | None, top: str | None, seed: int, **arguments: Any
+) -> Results[Any]:
+    """Word norms of the explanations against subscale totals, in each design cell."""
+    if export is None:
+        from panelist.analysis.language import language
+
+        if sample or top:
+            raise InputError("--sample and --top need --export, with the CSV file to write.")
+        return language(**arguments)
+    from panelist.analysis.explanations import sample_explanations
+
+    if export.exists():
+        raise InputError(f"{export} is there already, and may hold someone's codes. Name another.")
+    chosen = {name: arguments[name] for name in ("source", "instrument", "where", "by")}
+    sheet = sample_explanations(n=sample or 100, top=top, seed=seed, **chosen)
+    write_csv(sheet, export)
+    say(f"Saved {sheet.height:,} explanations in {export}.", err=True)
+    return Results([])

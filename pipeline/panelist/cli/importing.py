@@ -1,0 +1,60 @@
+"""`panelist import` and `panelist download`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from panelist.cli.declarations import declarations, table_options
+from panelist.cli.output import say
+
+
+@click.command("import")
+@click.argument("path")
+@click.option("--out", required=True, type=Path, metavar="DIR", help="The new dataset's folder.")
+@click.option("--instrument", metavar="NAME", help="A bundled instrument, or a file.")
+@click.option("--model", metavar="NAME", help="The model that answered, if not people.")
+@click.option("--keep", metavar="A,B", help="Store only these of the other columns.")
+@table_options
+def import_(path: str, **arguments: Any) -> None:
+    """Bring a table of answers, or PhDGPT's release, into a dataset.
+
+    PATH is a wide or long CSV, TSV, JSONL, Excel, SPSS or Parquet file, or the release's folder.
+    """
+    from panelist.exchange.importing import import_answers
+
+    declared = declarations(arguments)
+    dataset = import_answers(path, **arguments, **declared)
+    manifest = dataset.manifest
+    people, rows, scored, explained = dataset.sql(
+        "SELECT count(DISTINCT respondent_id), count(*), count(score), count(explanation) "
+        "FROM answers"
+    ).row(0)
+    say(
+        f"Imported {people:,} {manifest.respondents} respondents to {dataset.instrument().name} "
+        f"into {arguments['out']}: {rows:,} rows, {scored:,} scored, {explained:,} explained."
+    )
+    if columns := [name[:40] for name in manifest.design]:
+        more = f" and {len(columns) - 20} more" if len(columns) > 20 else ""
+        say(f"Columns: {', '.join(columns[:20])}{more}.")
+    for note in manifest.source["notes"]:
+        say(f"Note: {note}")
+
+
+@click.command()
+@click.argument("name", type=click.Choice(["glasgow", "phdgpt"]))
+def download(name: str) -> None:
+    """Fetch the Glasgow norms or PhDGPT's release from its publisher, and print the path."""
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress
+
+    from panelist.exchange.download import PUBLIC
+    from panelist.exchange.download import download as fetch
+
+    say(f"{PUBLIC[name].credit}. Source: {PUBLIC[name].url}", err=True)
+    with Progress(
+        BarColumn(), DownloadColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task(name, total=None)
+        path = fetch(name, progress=lambda done, size: bar.update(task, completed=done, total=size))
+    say(str(path))

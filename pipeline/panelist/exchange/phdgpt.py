@@ -1,0 +1,123 @@
+"""PhDGPT's release (De Duro, Taietta, Improta & Stella), in its own layout.
+
+Each cell has up to three files without a header: Base (`id, score, score, …`), FMN
+(`id|item|score|sentence`) and Sentence (`id|sentence|sentence|…`). Professors have a subfolder.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from panelist.design.instrument import Instrument
+from panelist.design.tables import Table, read_text
+from panelist.errors import InputError
+from panelist.store.survey import Responses, Survey
+
+INSTRUMENT = "dass42-1to4"
+CREDIT = "PhDGPT, by De Duro, Taietta, Improta & Stella; Apache 2.0"
+_FILE = re.compile(r"csv_openai_(man|woman)_event_([1-5])(_pos|_neg|)(_FMN|_sentence|)\.csv")
+_GENDERS = {"man": "male", "woman": "female"}
+_EVENTS = ("examination", "research", "publish", "balance", "relationships")
+_VALENCES = {"_pos": "positive", "": "neutral", "_neg": "negative"}
+_ITEMS = 42
+
+
+class Cell(NamedTuple):
+    model: str
+    role: str
+    gender: str
+    event: str
+    valence: str
+
+
+def cells(folder: Path) -> dict[Cell, dict[str, Path]]:
+    """Each cell's files, by their suffix. Backups have other names, and so are passed over."""
+    found: dict[Cell, dict[str, Path]] = defaultdict(dict)
+    for depth in range(4):
+        for path in sorted(folder.resolve().glob("*/" * depth + "csv_openai_*.csv")):
+            if not (name := _FILE.fullmatch(path.name)):
+                continue
+            senior = path.parent.name == "professor"
+            model, role = path.parents[senior].name, "professor" if senior else "phd"
+            event = _EVENTS[int(name[2]) - 1]
+            files = found[Cell(model, role, _GENDERS[name[1]], event, _VALENCES[name[3]])]
+            if (other := files.setdefault(name[4], path)) != path:
+                raise InputError(f"{other} and {path} are one cell. Name only one of the folders.")
+    return dict(sorted(found.items()))
+
+
+def read_release(survey: Survey, folder: Path, instrument: Instrument) -> Iterator[Responses]:
+    """Each cell's responses. A call is a respondent, and calls count as repeats in file order."""
+    for cell, files in cells(folder).items():
+        table = _answers(files)
+        calls = table.frame["respondent_id"].unique(maintain_order=True)
+        responses = survey.read(instrument, table)
+        call = pl.col("respondent_id")
+        repeat = call.replace_strict(calls, range(1, len(calls) + 1), return_dtype=pl.Int32)
+        design = responses.design.select(
+            respondent_id="/".join(cell) + "/" + repeat.cast(pl.String).str.zfill(4),
+            persona_id=pl.lit(f"{cell.role}-{cell.gender}"),
+            **{name: pl.lit(level) for name, level in cell._asdict().items()},
+            repeat=repeat,
+            call_id=call,
+        )
+        yield replace(responses, design=design, factors=("event", "valence"))
+
+
+def _answers(files: dict[str, Path]) -> Table:
+    base = _across(files[""], ",", "score") if "" in files else None
+    if "_FMN" in files:
+        path, names = files["_FMN"], ["respondent_id", "item", "score", "explanation"]
+        fields = pl.col("line").str.splitn("|", 4).struct.rename_fields(names).struct.unnest()
+        rows = _lines(path).select("row", fields).with_columns(pl.col(names).str.strip_chars())
+        if (cut := rows.filter(pl.col("explanation").is_null())).height:
+            raise InputError(f"{path}, row {cut['row'][0]}: expected id|item|score|sentence.")
+        if base is not None:
+            _check_same(rows, base, path, files[""])
+    elif base is None:
+        raise InputError(f"{files['_sentence']} has no scores. Put its Base or FMN file beside it.")
+    else:
+        path, rows = files[""], base
+        if "_sentence" in files:
+            sentences = _across(files["_sentence"], "|", "explanation").drop("row")
+            rows = rows.join(sentences, ["respondent_id", "item"], "left", maintain_order="left")
+    return Table(str(path), rows.drop("row"), rows["row"])
+
+
+def _lines(path: Path) -> pl.DataFrame:
+    lines = pl.DataFrame({"line": read_text(path).split("\n")}).with_row_index("row", 1)
+    return lines.filter(pl.col("line").str.contains(r"\S"))
+
+
+def _across(path: Path, separator: str, name: str) -> pl.DataFrame:
+    """A file with a call on each line, as one row for each item."""
+    parts = _lines(path).select("row", parts=pl.col("line").str.split(separator))
+    if (odd := parts.filter(pl.col("parts").list.len() != _ITEMS + 1)).height:
+        raise InputError(
+            f"{path}, row {odd['row'][0]}: expected an id and {_ITEMS} values, with "
+            f"'{separator}' between them, and found {len(odd['parts'][0]) - 1} values."
+        )
+    rows = parts.select(
+        "row",
+        pl.col("parts").list.first().alias("respondent_id"),
+        pl.col("parts").list.slice(1).alias(name),
+    ).explode(name)
+    return rows.with_columns(
+        pl.col("respondent_id", name).str.strip_chars(),
+        item=(pl.int_range(pl.len()) % _ITEMS + 1).cast(pl.String),
+    )
+
+
+def _check_same(rows: pl.DataFrame, base: pl.DataFrame, path: Path, base_path: Path) -> None:
+    keys = ["respondent_id", "item", "score"]
+    for ours, theirs, here, there in ((rows, base, path, base_path), (base, rows, base_path, path)):
+        if (odd := ours.join(theirs, keys, "anti").sort("row")).height:
+            raise InputError(
+                f"{here}, row {odd['row'][0]}: {there.name} does not have this score for item "
+                f"{odd['item'][0]}. Restore both files from the release."
+            )

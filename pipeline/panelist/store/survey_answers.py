@@ -1,0 +1,45 @@
+"""A survey's responses as rows of `answers`."""
+
+import numpy as np
+import polars as pl
+
+from panelist.design.ask import DEFAULT_VARIANT
+from panelist.design.instrument import Instrument
+from panelist.store.schema import ANSWER, with_design
+from panelist.store.survey import Responses
+
+
+def answer_rows(
+    responses: Responses, instrument: Instrument, design: pl.Schema, model: str, rows: slice
+) -> pl.DataFrame:
+    """A row for each item of the respondents in `rows`. An empty answer is `missing`."""
+    scores, people = responses.scores[rows], responses.design[rows]
+    n, p = scores.shape
+    offset, sign = np.array([instrument.keying(item) for item in instrument.items]).T
+    person, item = np.divmod(np.arange(n * p), p)
+
+    def by_row(wide: pl.DataFrame) -> pl.Series:
+        return pl.concat(wide[rows].get_columns(), rechunk=True).gather(item * n + person)
+
+    score = pl.Series(scores.ravel(), nan_to_null=True)
+    columns: dict[str, pl.Series | pl.Expr] = {
+        "instrument": pl.lit(instrument.name),
+        "item": pl.Series(instrument.ids).gather(item),
+        "subscale": pl.Series([instrument.subscale_of(i) for i in instrument.items]).gather(item),
+        "score": score,
+        "keyed_score": pl.Series((offset + sign * scores).ravel(), nan_to_null=True),
+        "status": pl.when(score.is_null()).then(pl.lit("missing")).otherwise(pl.lit("ok")),
+    }
+    if responses.explanations is not None:
+        columns["explanation"] = by_row(responses.explanations)
+    if responses.positions is not None:
+        columns["position"] = by_row(responses.positions.cast(pl.Int32, strict=False))
+    for name, default in (("model", model), ("variant", DEFAULT_VARIANT)):
+        columns[name] = pl.col(name).fill_null(default) if name in people else pl.lit(default)
+    schema = with_design(design, ANSWER)
+    frame = people.select(name for name in people.columns if name in schema)[person]
+    frame = frame.with_columns(**columns)
+    return frame.select(
+        (pl.col(name) if name in frame else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in schema.items()
+    )
