@@ -1,0 +1,136 @@
+"""`panelist items check` and `panelist items train`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from panelist.backends.embedder import DEFAULT_EMBEDDER
+from panelist.cli.analyze.common import output_options, seed_option, show
+from panelist.cli.output import say
+from panelist.items.check import check_items
+from panelist.items.findings import similarity_table
+from panelist.items.prediction.methods import METHODS
+from panelist.items.prediction.train import train_predictor
+from panelist.items.similarity import REDUNDANT
+from panelist.store.spreadsheet import write_csv
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+embedder_option = click.option(
+    "--embedder",
+    default=DEFAULT_EMBEDDER,
+    show_default=True,
+    metavar="NAME",
+    help="A sentence encoder in ONNX form: a Hugging Face name or a folder.",
+)
+
+
+def _ending(*endings: str) -> Callable[[Any, Any, Path | None], Path | None]:
+    """Refuse an output file before the work, not after it."""
+
+    def checked(_: Any, __: Any, path: Path | None) -> Path | None:
+        if path and (path.suffix.lower() not in endings or not path.parent.is_dir()):
+            raise click.BadParameter(f"name a {' or '.join(endings)} file in a folder that exists.")
+        return path
+
+    return checked
+
+
+@click.command()
+@click.argument("instrument")
+@click.option(
+    "--heatmap",
+    type=_FILE,
+    callback=_ending(".svg", ".pdf", ".png"),
+    help="Draw the similarities to an .svg, .pdf or .png file.",
+)
+@click.option(
+    "--matrix",
+    type=_FILE,
+    callback=_ending(".csv"),
+    help="Save the similarity matrix as a .csv file.",
+)
+@click.option(
+    "--redundant",
+    type=float,
+    default=REDUNDANT,
+    show_default=True,
+    help="The similarity from which an item repeats another.",
+)
+@click.option(
+    "--network",
+    type=click.Choice(["tmfg", "glasso"]),
+    default="tmfg",
+    show_default=True,
+    help="The network in which EGA seeks dimensions.",
+)
+@click.option("--predictor", type=_FILE, help="A predictor of your own, from `items train`.")
+@embedder_option
+@seed_option
+@output_options
+def check(
+    heatmap: Path | None, matrix: Path | None, as_json: bool, save: Path | None, **arguments: Any
+) -> None:
+    """Screen items by their wording: redundant, misplaced and reverse-keyed items, dimensions,
+    and each subscale's predicted alpha.
+
+    INSTRUMENT is a bundled name, an instrument file, or a table with one item a row.
+    """
+    if matrix and matrix.resolve() == Path(arguments["instrument"]).resolve():
+        raise click.BadParameter("that file holds the items. Name another.", param_hint="--matrix")
+    results = check_items(**arguments)
+    if heatmap:
+        from panelist.report.similarity import save_similarity
+
+        save_similarity(results, heatmap)
+    if matrix:
+        write_csv(similarity_table(results), matrix)
+    show(results, as_json=as_json, save=save)
+
+
+def _column_and_value(_: Any, __: Any, text: str | None) -> tuple[str, str] | None:
+    if text is None:
+        return None
+    column, equals, value = text.partition("=")
+    if not equals:
+        raise click.BadParameter("write a column and a value, as in licence=open.")
+    return column.strip(), value.strip()
+
+
+@click.command()
+@click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--outcome", default="alpha", show_default=True, metavar="COLUMN", help="The number to predict."
+)
+@click.option("--group", metavar="COLUMN", help="Inventories or samples, left out one at a time.")
+@click.option(
+    "--folds", type=int, metavar="K", help="The number of folds: one a group, or else 10."
+)
+@click.option(
+    "--only",
+    metavar="COLUMN=VALUE",
+    callback=_column_and_value,
+    help="Train on these scales, and hold the others out as a test.",
+)
+@click.option(
+    "--method",
+    "methods",
+    type=click.Choice(list(METHODS)),
+    multiple=True,
+    default=list(METHODS),
+    help="Try this method alone, or several if repeated. All by default.",
+)
+@click.option("--keys", is_flag=True, help="Also train the reverse-key model, from a `key` column.")
+@click.option("--out", type=_FILE, help="Save the best method to this .json file.")
+@embedder_option
+@seed_option
+@output_options
+def train(as_json: bool, save: Path | None, **arguments: Any) -> None:
+    """Cross-validate predictors of a scale's outcome from its wording, and keep the best.
+
+    TABLE has one item a row, with the columns scale_id, item_text and the outcome.
+    """
+    show(train_predictor(**arguments), as_json=as_json, save=save)
+    if arguments["out"]:
+        say(f"Saved the best predictor as {arguments['out']}.", err=True)

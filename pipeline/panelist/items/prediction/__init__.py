@@ -1,0 +1,1 @@
+"""From a scale's wording to its alpha, its keys or another outcome: models and their training."""
