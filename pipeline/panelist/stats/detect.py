@@ -90,7 +90,7 @@ def sum_score_covariances(keyed: Floats) -> ConditionalCovariances:
     def within(x: Floats, y: Floats, by: Floats) -> float:
         groups = (by - by.min()).astype(np.int64)
         sizes = np.maximum(np.bincount(groups), 1)
-        return (x @ y - (np.bincount(groups, x) / sizes) @ np.bincount(groups, y)) / len(x)
+        return float(x @ y - (np.bincount(groups, x) / sizes) @ np.bincount(groups, y)) / len(x)
 
     values = [
         (within(x, y, total) + within(x, y, total - x - y)) / 2

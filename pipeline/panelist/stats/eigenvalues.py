@@ -21,7 +21,7 @@ class Retention:
 
 def eigenvalues(matrix: Floats) -> Floats:
     """The eigenvalues of a symmetric matrix, largest first."""
-    return np.linalg.eigvalsh(matrix)[::-1]
+    return np.linalg.eigvalsh(matrix)[::-1].astype(float)
 
 
 def empirical_kaiser(values: ArrayLike, n: int) -> Retention:

@@ -18,6 +18,7 @@ from panelist.stats.wording import listed
 ESTIMATORS = ("ML", "MLR", "WLSMV")
 # Dense matrices grow with the square of these: about 1 GB and a few minutes at the limits.
 MAX_PARAMETERS, MAX_GAMMA = 4_000, 75_000_000
+MAX_CATEGORIES = 21
 
 
 @dataclass(frozen=True)
@@ -122,8 +123,10 @@ class Problem:
     def _require_room(self) -> None:
         p, k, groups = len(self.data.items), len(self.data.factors), len(self.data.groups)
         cuts = sum(map(len, self.data.cut_labels))
-        if cuts > 29 * p:
-            raise EstimationError("WLSMV is for items with a few ordered answers. Use MLR.")
+        if max(map(len, self.data.cut_labels)) >= MAX_CATEGORIES:
+            raise EstimationError(
+                f"WLSMV is for items with at most {MAX_CATEGORIES} ordered answers. Use MLR."
+            )
         if groups * (p + (cuts or 2 * p) + k * k // 2) > MAX_PARAMETERS:
             raise EstimationError(
                 f"The model has over {MAX_PARAMETERS:,} parameters. Use fewer items or groups."
@@ -219,13 +222,13 @@ class Problem:
             )
         if (negative := estimates.factor_variances <= 0).any():
             faults.append(
-                f"The solution is inadmissible: {listed(factors[negative])} has a negative variance."
+                f"The solution is inadmissible: {listed(factors[negative])} has no variance."
             )
         elif np.linalg.eigvalsh(phi := estimates.factor_correlations)[0] < 0:
             i, j = np.unravel_index(np.abs(np.triu(phi, 1)).argmax(), phi.shape)
             faults.append(
                 "The solution is inadmissible: the factor correlations are not positive definite "
-                f"({factors[i]} with {factors[j]}: {phi[i, j]:.3f}), so the factors are not distinct."
+                f"({factors[i]} with {factors[j]}: {phi[i, j]:.3f}), so they are not distinct."
             )
         return faults
 

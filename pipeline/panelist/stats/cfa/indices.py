@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import chdtrc, chdtri, chndtr
 
-from panelist.stats.cfa.model import Floats, pairs
+from panelist.stats.cfa.estimate import Moments
+from panelist.stats.cfa.model import Floats, Implied, pairs
 
 _LEVEL, _CLOSE, _NOT_CLOSE = 0.90, 0.05, 0.08
 
@@ -77,21 +78,21 @@ def robust_indices(model: Statistic, baseline: Statistic, n: int, groups: int) -
     return _suffixed(found | _rmsea(model.scaled, model.df, n / groups / model.scaling), ".robust")
 
 
-def residual_indices(
-    observed: Sequence[Floats], implied: Sequence[Floats], gaps: Sequence[Floats], n: Sequence[int]
-) -> dict[str, float]:
-    """The root mean square residuals of each group's matrix, averaged by group size.
-
-    `gaps` holds the residuals of the means or thresholds that are part of the model.
-    """
+def residual_indices(groups: Sequence[Moments], implied: Sequence[Implied]) -> dict[str, float]:
+    """The root mean square residuals, in each of their standardisations, averaged by group size."""
     rows = []
-    for sample, model, gap in zip(observed, implied, gaps, strict=True):
-        p, sd, model_sd = len(sample), np.sqrt(sample.diagonal()), np.sqrt(model.diagonal())
-        raw = (sample - model)[pairs(p, 0)]
-        standard = raw / np.outer(sd, sd)[pairs(p, 0)]
-        correlation = (sample / np.outer(sd, sd) - model / np.outer(model_sd, model_sd))[pairs(p)]
-        # Thresholds are standardised already, and then every sd is 1.
+    for sample, model in zip(groups, implied, strict=True):
+        sd, model_sd = np.sqrt(sample.matrix.diagonal()), np.sqrt(model.matrix.diagonal())
+        scale, p = np.outer(sd, sd), len(sd)
+        raw = (sample.matrix - model.matrix)[pairs(p, 0)]
+        standard, variances = raw / scale[pairs(p, 0)], 1 - (model_sd / sd) ** 2
+        correlation = (sample.matrix / scale - model.matrix / np.outer(model_sd, model_sd))[
+            pairs(p)
+        ]
+        gap = sample.vector - model.vector if len(model.vector) else model.vector
+        # Thresholds are standardised already, and beside them every sd is 1.
         standard_gap = gap / sd if len(gap) == p else gap
+        own_gap = sample.vector / sd - model.vector / model_sd if len(gap) == p else gap
         rows.append(
             {
                 "rmr": _rms(raw, gap),
@@ -100,16 +101,21 @@ def residual_indices(
                 "srmr_bentler_nomean": _rms(standard),
                 "crmr": _rms(correlation, standard_gap),
                 "crmr_nomean": _rms(correlation),
+                "srmr_mplus": _rms(correlation, variances, own_gap),
+                "srmr_mplus_nomean": _rms(correlation, variances),
             }
         )
-    return {key: float(np.average([row[key] for row in rows], weights=n)) for key in rows[0]}
+    sizes = [group.n for group in groups]
+    return {key: float(np.average([row[key] for row in rows], weights=sizes)) for key in rows[0]}
 
 
 def goodness_indices(unexplained: float, moments: int, df: int) -> dict[str, float]:
     """Jöreskog and Sörbom's GFI, from the weighted share of the moments that is left over."""
     gfi = 1 - unexplained
     agfi = 1 - moments / df * unexplained if df else 1.0
-    return {"gfi": gfi, "agfi": agfi, "pgfi": df / moments * gfi}
+    # lavaan 0.7 calls these `_lisrel`, and gives `gfi` a new meaning.
+    found = {"gfi": gfi, "agfi": agfi}
+    return found | _suffixed(found, "_lisrel") | {"pgfi": df / moments * gfi}
 
 
 def _family(model: Statistic, baseline: Statistic, n: int, groups: int) -> dict[str, float]:
@@ -117,7 +123,7 @@ def _family(model: Statistic, baseline: Statistic, n: int, groups: int) -> dict[
     tli = 1 - _ratio((x - df) * null_df, (null - null_df) * df) if df else 1.0
     nfi = 1 - _ratio(x, null)
     # A mean-adjusted statistic's RMSEA sets the plain chi-square against its mean.
-    against = (x, df) if model.shift else (model.chisq, model.scaling * df)
+    against, mean = (x, df) if model.shift else (model.chisq, model.scaling * df)
     return {
         "chisq": x,
         "df": df,
@@ -133,7 +139,7 @@ def _family(model: Statistic, baseline: Statistic, n: int, groups: int) -> dict[
         "pnfi": _ratio(df, null_df) * nfi,
         "ifi": _ratio(null - x, null - df),
         "rni": 1 - _ratio(x - df, null - null_df),
-        **_rmsea(*against, n / groups),
+        **_rmsea(against, mean, n / groups),
     }
 
 

@@ -58,10 +58,7 @@ def normal_inference(
         found["scaling.factor.h1"] = saturated / moments
         found["scaling.factor.h0"] = fitted / model.size
 
-    gaps = [g.vector - m.vector if means else m.vector for g, m in every]
-    residuals = residual_indices(
-        [g.matrix for g in groups], [m.matrix for m in implied], gaps, sizes
-    )
+    residuals = residual_indices(groups, implied)
     best = -sum(g.n * (p * (1 + np.log(2 * np.pi)) + g.log_determinant) for g in groups) / 2
     logl = best - solution.chisq / 2
     left = [_unexplained(g, m) for g, m in every]
@@ -127,10 +124,7 @@ def ordinal_inference(solution: Solution, groups: Sequence[OrdinalMoments]) -> I
     baseline = Statistic.shifted(null[0], int(null[1]), null[1], null[2])
 
     every = list(zip(groups, implied, strict=True))
-    gaps = [g.vector - m.vector for g, m in every]
-    residuals = residual_indices(
-        [g.matrix for g in groups], [m.matrix for m in implied], gaps, sizes
-    )
+    residuals = residual_indices(groups, implied)
     left = [2 * g.discrepancy(m)[0] / (g.weights @ g.statistics**2) for g, m in every]
     covariance = filling @ inverse
     indices = {
@@ -140,9 +134,9 @@ def ordinal_inference(solution: Solution, groups: Sequence[OrdinalMoments]) -> I
         **_categorical_ml(solution, groups, jacobians, spreads, inverse, covariance, df),
         "ntotal": sum(sizes),
         "srmr": residuals["srmr_bentler_nomean"],
-        **residuals,
+        **{name: value for name, value in residuals.items() if "mplus" not in name},
         **goodness_indices(float(np.average(left, weights=sizes)), moments, df),
-        "wrmr": np.sqrt(solution.chisq / moments),
+        "wrmr": np.sqrt(solution.chisq * len(groups) / moments),
     }
     return Inference(solution, covariance, statistic, indices, (bread, meat))
 
@@ -160,7 +154,7 @@ def _categorical_ml(
 
     They exist only where every pair counts and the correlation matrices are positive definite.
     """
-    model, implied, n = solution.model, solution.implied(), sum(group.n for group in groups)
+    model, implied, n = solution.model, solution.implied(), sum(g.weight for g in groups)
     matrices = [one.matrix for side in (groups, implied) for one in side]
     if not all(g.usable.all() for g in groups) or not all(map(is_positive_definite, matrices)):
         return robust_indices(Statistic(np.nan, 1), Statistic(np.nan, 1), n, len(groups))

@@ -12,8 +12,8 @@ from panelist.stats.cfa.indices import Statistic
 from panelist.stats.cfa.inference import Inference
 from panelist.stats.cfa.model import Floats
 
-# Chen (2007), for a step that loses too much fit.
-CFI_DROP, RMSEA_RISE = 0.01, 0.015
+# A step loses too much fit past the first two (Chen, 2007), and a model fits poorly past the rest.
+CFI_DROP, RMSEA_RISE, POOR_CFI, POOR_RMSEA = 0.01, 0.015, 0.90, 0.08
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,20 @@ class Invariance:
 
     @property
     def supported(self) -> str | None:
-        """The strictest level reached by admissible fits with no step that both is significant at
-        5% and loses more than .01 of CFI or adds more than .015 to RMSEA. It does not judge
-        whether the configural model itself fits."""
-        reached = None
+        """The strictest level that holds; None where even the configural model fails.
+
+        That fails with both a CFI under .90 and an RMSEA over .08. A later step fails where its
+        test is significant at 5% and CFI falls by over .01 or RMSEA rises by over .015. Under
+        WLSMV, whose indices do not compare across models (Sass et al., 2014), the test alone
+        decides. An inadmissible model fails too.
+        """
+        base, reached = self.steps[0], None
+        if not (base.cfi >= POOR_CFI or base.rmsea <= POOR_RMSEA):
+            return None
+        ordinal = any(step.level == "thresholds" for step in self.steps)
         for step in self.steps:
-            lost = not (step.cfi_diff >= -CFI_DROP and step.rmsea_diff <= RMSEA_RISE)
-            if not step.admissible or (step.df_diff and lost and not step.p_diff >= 0.05):
+            slight = not ordinal and step.cfi_diff >= -CFI_DROP and step.rmsea_diff <= RMSEA_RISE
+            if not step.admissible or (step.df_diff and not (slight or step.p_diff >= 0.05)):
                 break
             reached = step.level
         return reached
@@ -135,4 +142,4 @@ def _difference(problem: Problem, loose: Inference, strict: Inference) -> Statis
         product = (invert(bread) - h @ invert(h.T @ bread @ h) @ h.T) @ meat
     except EstimationError:
         return Statistic(np.nan, df)
-    return Statistic.shifted(chisq, df, product.trace(), np.vdot(product, product.T))
+    return Statistic.shifted(chisq, df, product.trace(), float(np.vdot(product, product.T)))

@@ -142,7 +142,7 @@ class Model:
 
     def collect(self, by_group: Floats) -> Floats:
         """Sum groups × parameters into the free parameters, as a gradient is summed."""
-        return np.bincount(self.free.ravel() + 1, by_group.ravel())[1:]
+        return np.bincount(self.free.ravel() + 1, by_group.ravel())[1:].astype(float, copy=False)
 
     def collect_matrices(self, by_group: list[Floats]) -> Floats:
         """Sum each group's parameters × parameters matrix into one for the free parameters."""
@@ -173,7 +173,7 @@ def build(layout: Layout, groups: int = 1, level: str = "configural") -> Model:
         if level != "configural":
             shared[layout.cuts], later[layout.intercepts] = True, not scalar
             # One threshold cannot fix both origin and unit: such an item's δ waits for its loading,
-            # and a factor of such items alone has no unit of its own until the intercepts are equal.
+            # and a factor of such items alone has no unit of its own until intercepts are equal.
             several = np.bincount(layout.cut_items) > 1
             later[layout.unique] = several | metric
             later[layout.variances] &= scalar | (several @ layout.membership > 0)

@@ -63,7 +63,7 @@ def prepare(
             )
         if (apart := ~constant & np.array([not one for one in labels])).any():
             notes.append(
-                f"Items with no threshold that all groups cross are left out: {listed(items[apart])}."
+                f"Items with no threshold common to all are left out: {listed(items[apart])}."
             )
         constant |= apart
 
