@@ -55,12 +55,12 @@ class Graded:
         self.slopes = np.arange(len(sizes)) if slopes is None else slopes
         self.n_slopes = int(self.slopes.max()) + 1
         self.n_parameters = self.n_slopes + int((sizes - 1).sum())
-        self._first = np.cumsum(sizes - 1) - (sizes - 1)
+        self.first = np.cumsum(sizes - 1) - (sizes - 1)  # each item's first boundary
         owner, item = self.boundaries.owner, self.boundaries.item
         steps = np.arange(sizes.max() - 1)
         # Spare slots repeat an item's last parameter, with a derivative of zero.
-        self._own = self._first[:, None] + np.minimum(steps, sizes[:, None] - 2)
-        self._reaches = steps <= (np.arange(len(owner)) - self._first[owner])[:, None]
+        self._own = self.first[:, None] + np.minimum(steps, sizes[:, None] - 2)
+        self._reaches = steps <= (np.arange(len(owner)) - self.first[owner])[:, None]
         self.index = np.column_stack([self.slopes[item], self.n_slopes + self._own[item]])
 
     def pack(self, a: Floats, d: Sequence[Floats]) -> Floats:
@@ -70,14 +70,17 @@ class Graded:
         return np.concatenate([slopes, *rows])
 
     def unpack(self, x: Floats) -> tuple[Floats, list[Floats]]:
-        return x[self.slopes], np.split(self._intercepts(x)[0], self._first[1:])
+        return x[self.slopes], np.split(self._intercepts(x)[0], self.first[1:])
 
     def _intercepts(self, x: Floats) -> tuple[Floats, Floats]:
         raw = x[self.n_slopes : self.n_parameters]
         terms, rates = -np.logaddexp(0, raw), -special.expit(raw)
-        terms[self._first], rates[self._first] = raw[self._first], 1
+        terms[self.first], rates[self.first] = raw[self.first], 1
         own = self._own[self.boundaries.owner]
         return (terms[own] * self._reaches).sum(axis=1), rates[own] * self._reaches
+
+    def parameters_of(self, items: Ints) -> Ints:
+        return np.unique(self.index[np.isin(self.boundaries.item, items)])
 
     def jacobians(self, x: Floats) -> tuple[Floats, Floats]:
         """Derivatives in `x` of the items' slopes and of the thresholds b = -d / a."""
@@ -147,3 +150,22 @@ def expected_scores(
     boundaries, p, _ = _curves(a, d, theta)
     values = np.concatenate(list(categories))[:, None]
     return np.add.reduceat(p * values, np.flatnonzero(boundaries.rank == 0))
+
+
+def difficulties(a: Floats, d: Sequence[Floats], categories: Sequence[Floats]) -> Floats:
+    """Each item's beta in b_jh = beta_j + delta_h, with delta summing to 0, by least squares.
+
+    That is the item's mean threshold, unless items lack different thresholds: then the plain means
+    would not be comparable. A flat item's thresholds are wild, so items weigh by their slopes.
+    """
+    values = np.unique(np.concatenate(list(categories)))
+    item, step, b = [], [], []
+    for j, used in enumerate(categories):
+        for h in np.flatnonzero((values >= used[0]) & (values < used[-1])):
+            item.append(j)
+            step.append(h)
+            b.append(-d[j][np.searchsorted(used, values[h], side="right") - 1] / a[j])
+    centred = np.eye(len(values) - 1) - 1 / (len(values) - 1)
+    design = np.hstack([np.eye(len(a))[item], centred[step]])
+    weights = np.clip(np.abs(a), 1e-4, 3)[item]
+    return np.linalg.lstsq(design * weights[:, None], b * weights, rcond=1e-10)[0][: len(a)]

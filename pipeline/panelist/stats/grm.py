@@ -6,7 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from panelist.stats.graded import Graded, starting_values
-from panelist.stats.irt_checks import STEEP, Usable, fit_warnings, unused_categories, usable
+from panelist.stats.irt_checks import (
+    STEEP,
+    Usable,
+    fit_warnings,
+    grid_warnings,
+    size_warnings,
+    unused_categories,
+    usable,
+)
 from panelist.stats.latent import Latent
 from panelist.stats.mml import Floats, Ints, Model, Patterns, listed, maximise
 
@@ -68,28 +76,24 @@ def fit_grm(
     warnings = list(data.warnings)
     if unused := unused_categories(data.names, data.categories, options):
         warnings.append(f"Unused categories have no threshold: {unused}.")
-    warnings += fit_warnings(data.names, a, found.converged, len(data.rows), len(x))
+    warnings += fit_warnings(data.names, a, found.converged) + size_warnings(len(data.rows), len(x))
     if negative := [data.names[j] for j in np.flatnonzero(a < 0)]:
         warnings.append(f"Negative slopes: {listed(negative)}. Check their reverse keys.")
     finer = 4 * points - 3
-    if (change := abs(_model(items, data, finer).loglik(x)[0] - found.loglik)) > max(
-        1, len(data.rows) / 1000
-    ):
-        warnings.append(
-            f"Coarse grid: the items are so precise that {finer} points in place of {points} move "
-            f"the log-likelihood by {change:.1f}. Fit with more points."
-        )
+    on_finer = _model(items, data, finer).loglik(x)[0]
+    warnings += grid_warnings(points, finer, on_finer - found.loglik, len(data.rows))
 
     a_se, b_se = None, None
     if standard_errors and found.converged:
-        covariance = model.covariance(x, None if clusters is None else clusters[data.rows])
+        steep = np.abs(a) > STEEP
+        held = items.parameters_of(np.flatnonzero(steep))
+        covariance = model.covariance(x, held, None if clusters is None else clusters[data.rows])
         if covariance is None:
             warnings.append("No standard errors: the likelihood is flat in some direction.")
         else:
             a_se, flat = (np.sqrt(((j @ covariance) * j).sum(axis=1)) for j in items.jacobians(x))
-            steep = np.abs(a) > STEEP
             a_se[steep] = flat[steep[items.boundaries.owner]] = np.nan
-            b_se = np.split(flat, np.cumsum(data.sizes - 1)[:-1])
+            b_se = np.split(flat, items.first[1:])
     return GrmFit(
         columns=data.columns,
         names=data.names,

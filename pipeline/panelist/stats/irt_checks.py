@@ -91,9 +91,7 @@ def unused_categories(
     )
 
 
-def fit_warnings(
-    names: Sequence[str], slopes: Floats, converged: bool, n: int, n_parameters: int
-) -> list[str]:
+def fit_warnings(names: Sequence[str], slopes: Floats, converged: bool = True) -> list[str]:
     warnings = []
     if not converged:
         warnings.append("The model did not converge: its estimates are where the search stopped.")
@@ -102,9 +100,23 @@ def fit_warnings(
             f"Huge slopes: {listed(steep)}. These answers follow almost exactly from the others, "
             "so the slopes' sizes, and the information that they imply, are not to be trusted."
         )
-    if n < max(100, 2 * n_parameters):
-        warnings.append(
-            f"Small sample: {n} respondents for {n_parameters} parameters make the maximum "
-            "likelihood estimates unstable."
-        )
     return warnings
+
+
+def size_warnings(n: int, n_parameters: int) -> list[str]:
+    if n >= max(100, 2 * n_parameters):
+        return []
+    return [
+        f"Small sample: {n} respondents for {n_parameters} parameters make the maximum likelihood "
+        "estimates unstable."
+    ]
+
+
+def grid_warnings(points: int, finer: int, change: float, n: int) -> list[str]:
+    """`change` is what the `finer` grid does to the log-likelihood at the estimates."""
+    if abs(change) <= max(1, n / 1000):
+        return []
+    return [
+        f"Coarse grid: the items are so precise that {finer} points in place of {points} move the "
+        f"log-likelihood by {abs(change):.1f}. Fit with more points."
+    ]

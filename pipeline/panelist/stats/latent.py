@@ -13,8 +13,10 @@ class Latent:
     correlations, or else the mean and log standard deviation of each group after the first.
     """
 
-    def __init__(self, points: int = 61, n_traits: int = 1, n_groups: int = 1) -> None:
-        self.theta = np.linspace(-6, 6, points)
+    def __init__(
+        self, points: int = 61, n_traits: int = 1, n_groups: int = 1, limit: float = 6
+    ) -> None:
+        self.theta = np.linspace(-limit, limit, points)
         self.n_traits, self.n_groups = n_traits, n_groups
         self.n_parameters = n_traits * (n_traits - 1) // 2 + 2 * (n_groups - 1)
         grid = np.stack(np.meshgrid(*[self.theta] * n_traits, indexing="ij")).reshape(n_traits, -1)

@@ -5,7 +5,7 @@ Its gradient comes from the expected counts of the EM algorithm, but the maximum
 which needs tens of passes over the data where EM needs hundreds or thousands.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -108,7 +108,7 @@ class Patterns:
 
 
 class _Integral:
-    """One block's integrals. The likelihood factorises by trait, so the full grid is never built."""
+    """One block's integrals. They factorise by trait, so the full grid is never built."""
 
     def __init__(self, block: _Block, log_p: Floats, weights: Floats) -> None:
         factors, log_scale = [], 0.0
@@ -209,27 +209,25 @@ class Model:
         sd = np.sqrt(np.maximum(posterior @ theta**2 - mean**2, 0))
         return mean.T[self.patterns.of_row], sd.T[self.patterns.of_row]
 
-    def covariance(self, x: Floats, clusters: Ints | None = None) -> Floats | None:
+    def covariance(self, x: Floats, held: Ints, clusters: Ints | None = None) -> Floats | None:
         """The inverse observed information, or with `clusters` the cluster-robust sandwich.
 
-        None where the likelihood is flat or not concave in some direction.
+        The `held` parameters count as known. None where the likelihood is flat in some direction.
         """
+        free = np.ix_(*[np.setdiff1d(np.arange(len(x)), held)] * 2)
+        inverse = np.zeros((len(x), len(x)))
         try:
-            factor = linalg.cho_factor(-hessian(self.loglik, x))
-        except (linalg.LinAlgError, ValueError):
+            factor = linalg.cho_factor(-hessian(self.loglik, x)[free])
+        except linalg.LinAlgError:
             return None
-        inverse = linalg.cho_solve(factor, np.eye(len(x)))
+        inverse[free] = linalg.cho_solve(factor, np.eye(free[0].size))
         if clusters is None:
             return inverse
         influence = cluster_sums(self.scores(x), clusters) @ inverse
         return influence.T @ influence * len(influence) / (len(influence) - 1)
 
 
-class Differentiable(Protocol):
-    def __call__(self, x: Floats, /) -> tuple[float, Floats]: ...
-
-
-def hessian(function: Differentiable, x: Floats) -> Floats:
+def hessian(function: Callable[[Floats], tuple[float, Floats]], x: Floats) -> Floats:
     """Second derivatives, by differences of the exact gradient."""
     matrix = optimize.approx_fprime(x, lambda point: function(point)[1], 1e-6)
     return (matrix + matrix.T) / 2
