@@ -172,11 +172,11 @@ def find_structure(
     *,
     quick: bool = False,
 ) -> Structure:
-    """Repair, estimate the network and find its dimensions. `quick` is as for `communities`."""
+    """Repair, estimate the network and find its dimensions. `quick` suits a replicate."""
     # A TMFG inverts nothing, so a matrix that is merely singular can stay as it is.
     slack = 1e-5 * np.eye(len(raw)) if model == "tmfg" else 0
     repaired = not is_positive_definite(raw + slack)
-    matrix = nearest_correlation(raw) if repaired else raw
+    matrix = nearest_correlation(raw, quick=quick) if repaired else raw
     glasso = ebic_glasso(matrix, n) if model == "glasso" else None
     network = glasso.network if glasso else tmfg(matrix)
     # The rule is blind to the size of the correlations, so it needs a network with an edge.

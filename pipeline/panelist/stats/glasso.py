@@ -11,7 +11,9 @@ from panelist.stats.kernel import kernel
 
 Floats = NDArray[np.float64]
 
-_TOLERANCE = 1e-6
+GAMMAS = (0.5, 0.25, 0.0)
+# A sweep that changes no covariance by more than this share of the penalty is the last.
+_ROUGH, _EXACT = 2e-3, 1e-5
 _MOST_SWEEPS = 2000
 
 
@@ -21,57 +23,79 @@ class Glasso:
     gamma: float
     penalty: float
     index: int  # The penalty's place on the path, from 0.
-    ebic: Floats  # At `gamma`, for as much of the path as had to be solved.
+    ebic: float
 
 
-def ebic_glasso(correlation: Floats, n: int, *, whole_path: bool = False) -> Glasso:
+class Path:
+    """The graphical lasso of one matrix at 100 penalties, each solved from the one before."""
+
+    def __init__(self, correlation: Floats, n: int) -> None:
+        self.correlation, self.n, p = np.ascontiguousarray(correlation), n, len(correlation)
+        self.penalties = max(np.abs(correlation - np.eye(p)).max(), 1e-12) * np.logspace(-1, 0, 100)
+        self._index, self._slopes = 0, np.zeros((p, p))
+        # The sweeps need a start that is positive definite and within the penalty of R.
+        self._covariance = self._before = 0.9 * self.correlation + 0.1 * np.eye(p)
+        self._work = np.empty((p + 3, p)), np.empty(p, np.int64)
+        self._stride = 0
+
+    def solve(self, index: int, tolerance: float = _EXACT) -> tuple[Floats, float, int]:
+        """The precision matrix K, the misfit -n (log det K - tr RK) and the number of edges."""
+        r, penalty, last = self.correlation, self.penalties[index], self._covariance
+        stride = index - self._index
+        if stride == self._stride and abs(stride) == 1:  # Follow the path's direction.
+            start = r + np.clip(2 * last - self._before - r, -penalty, penalty)
+        else:
+            start = r + (last - r) * min(1, penalty / self.penalties[self._index])
+        self._index, self._before, self._covariance, self._stride = index, last, start, stride
+        precision = np.empty(r.shape)
+        if not _solve(r, penalty, tolerance, start, self._slopes, precision, *self._work):
+            raise EstimationError("The graphical lasso did not converge. Try the TMFG network.")
+        misfit = self.n * (np.vdot(r, precision) - np.linalg.slogdet(precision)[1])
+        return precision, float(misfit), (np.count_nonzero(precision) - len(r)) // 2
+
+
+def ebic_glasso(correlation: Floats, n: int) -> Glasso:
     """The sparse network with the least EBIC (Foygel & Drton, 2010; Epskamp & Fried, 2018).
 
     EBIC = -n (log det K - tr RK) + E log n + 4 γ E log p, for E edges, over 100 log-spaced
     penalties from 0.1 max|r| to max|r|. γ is .5, then .25, then 0 while any item is isolated.
-    The misfit only grows with the penalty, so the path ends where misfit alone exceeds the best
-    EBIC; `whole_path` goes on to the same answer. In R, `EGAnet::EBICglasso.qgraph`.
+    In R, `EGAnet::EBICglasso.qgraph`.
     """
-    correlation, p = np.ascontiguousarray(correlation), len(correlation)
-    largest = max(np.abs(correlation - np.eye(p)).max(), 1e-12)
-    penalties = largest * np.logspace(-1, 0, 100)
-    gammas = (0.5, 0.25, 0.0)
-    edge_costs = [math.log(n) + 4 * gamma * math.log(p) for gamma in gammas]
+    path, p = Path(correlation, n), len(correlation)
+    costs = math.log(n) + 4 * np.array(GAMMAS) * math.log(p)
 
-    # The start is positive definite and within the first penalty of R, as the sweeps require.
-    covariance, slopes = 0.9 * correlation + 0.1 * np.eye(p), np.zeros((p, p))
-    work, active = np.empty((p + 3, p)), np.empty(p, np.int64)
-    best = [(math.inf, 0, covariance)] * len(gammas)
-    path = []
-    for index, penalty in enumerate(penalties):
-        precision = np.empty((p, p))
-        if not _solve(correlation, penalty, covariance, slopes, precision, work, active):
-            raise EstimationError("The graphical lasso did not converge. Try the TMFG network.")
-        misfit = n * (np.vdot(correlation, precision) - np.linalg.slogdet(precision)[1])
-        edges = (np.count_nonzero(precision) - p) // 2
-        path.append([misfit + edges * cost for cost in edge_costs])
-        best = [
-            (ebic, index, precision) if ebic < leader[0] else leader
-            for ebic, leader in zip(path[-1], best, strict=True)
-        ]
-        if misfit > best[0][0] and not whole_path:
+    # Survey the path roughly, with bounds on each EBIC. Misfit only grows with the penalty, so the
+    # survey ends where misfit alone exceeds the best EBIC.
+    floors, ceilings = [], np.full(len(GAMMAS), np.inf)
+    for index in range(len(path.penalties)):
+        _, misfit, edges = path.solve(index, _ROUGH)
+        drift = _ROUGH * n * p * path.penalties[index]
+        doubt = drift + (2 + edges / 200) * costs
+        floors.append(misfit + edges * costs - doubt)
+        ceilings = np.minimum(ceilings, misfit + edges * costs + doubt)
+        if misfit - drift > ceilings[0]:
             break
 
-    connected = [np.count_nonzero(precision, axis=0).min() > 1 for _, _, precision in best]
-    choice = connected.index(True) if any(connected) else -1
-    _, index, precision = best[choice]
-    scale = np.sqrt(np.diag(precision))
-    network = 0.0 - precision / np.outer(scale, scale)
+    for choice, cost in enumerate(costs):
+        ebic = math.inf
+        for index in reversed(range(len(floors))):
+            if floors[index][choice] <= min(ceilings[choice], ebic):
+                precision, misfit, edges = path.solve(index)
+                if misfit + edges * cost <= ebic:
+                    ebic, winner, best = misfit + edges * cost, index, precision
+        if np.count_nonzero(best, axis=0).min() > 1:
+            break
+    scale = np.sqrt(np.diag(best))
+    network = 0.0 - best / np.outer(scale, scale)
     np.fill_diagonal(network, 0)
-    return Glasso(
-        network, gammas[choice], float(penalties[index]), index, np.array(path)[:, choice]
-    )
+    return Glasso(network, GAMMAS[choice], float(path.penalties[winner]), winner, float(ebic))
 
 
 @kernel
 def _solve(
     correlation: Floats,
     penalty: float,
+    tolerance: float,
     covariance: Floats,
     slopes: Floats,
     precision: Floats,
@@ -93,7 +117,7 @@ def _solve(
                     covariance[j, i] = covariance[i, j] = fitted[i]
                     explained += fitted[i] * slopes[j, i]
             precision[j, j] = 1 / (1 - explained)
-        if change < _TOLERANCE * penalty:
+        if change < tolerance * penalty:
             for j in range(p):
                 for i in range(j):
                     both = slopes[j, i] * precision[j, j] + slopes[i, j] * precision[i, i]
