@@ -102,6 +102,12 @@ def test_what_cannot_be_estimated_is_absent_and_explained():
     assert results.tables()["Subscales"].height == 2
 
 
+def test_a_pool_far_longer_than_any_training_scale_gets_no_alpha():
+    (result,) = check((WORRY + COOKING) * 7)
+    assert result.predicted_alpha is None
+    assert any("No alpha is predicted" in warning for warning in result.warnings)
+
+
 def test_identical_items_are_each_listed_once():
     (result,) = check([WORRY[0]] * 6, redundant=1)
     assert [r.item for r in result.redundant] == ["Q2", "Q3", "Q4", "Q5", "Q6"]
@@ -117,7 +123,7 @@ def test_dropping_near_duplicates_leaves_no_close_pair():
 
 @pytest.mark.parametrize(
     "texts",
-    [["Ich fühle mich ruhig.", "Ich mache mir oft Sorgen."], ["我很平静", "我很紧张"], ["1", "2"]],
+    [["Ich fühle mich ruhig.", "Ich mache mir oft Sorgen."], ["我很平静", "我很紧张"]],
 )
 def test_other_languages_get_no_alpha(texts):
     (result,) = check(texts)
@@ -132,6 +138,8 @@ def test_english_jargon_gets_an_alpha():
 def test_bad_input_is_refused(tmp_path):
     with pytest.raises(InputError, match="no wording for Q2"):
         check(["I worry.", " "])
+    with pytest.raises(InputError, match="no wording for Q1, Q2"):
+        check(["12", "ASI_3"])
     with pytest.raises(InputError, match="list of texts"):
         check({"worry": "I worry."})
     with pytest.raises(InputError, match="not 85"):

@@ -137,11 +137,12 @@ def _predict(
         return {}, ["One item has no similarity within its subscale, and no alpha."]
     found, warnings = {}, []
     for outcome, predictor in {each.outcome: each for each in predictors}.items():
-        found[outcome] = Prediction(outcome, *predictor.predict(scale))
         fewest, most = predictor.lengths
+        cause = f"the training scales had {fewest} to {most} items, and this has {len(scale):,}."
+        if len(scale) > 2 * most:
+            warnings.append(f"No {outcome} is predicted: {cause}")
+            continue
+        found[outcome] = Prediction(outcome, *predictor.predict(scale))
         if not fewest <= len(scale) <= most:
-            warnings.append(
-                f"The predicted {outcome} is an extrapolation: the training scales had {fewest} "
-                f"to {most} items, and this has {len(scale):,}."
-            )
+            warnings.append(f"The predicted {outcome} is an extrapolation: {cause}")
     return found, warnings

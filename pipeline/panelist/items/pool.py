@@ -1,5 +1,6 @@
 """Items from wherever they are kept. Their wording is all that is needed, so options are not."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,14 @@ from panelist.errors import InputError
 Pool = str | Path | Instrument | Sequence[str] | Mapping[str, Sequence[str]]
 
 _ANY_OPTIONS = {"options": {0: "", 1: ""}, "allow_gaps": True}
+# A scoring key's `item` column holds numbers or ids, which would be read as the wording.
+_WORDLESS = re.compile(r"[\W\d_]*|[A-Za-z]+_?\d+")
 
 
 def read_pool(source: Pool) -> Instrument:
     """An instrument, a table with one item a row, a list of texts, or such lists by subscale."""
     instrument = source if isinstance(source, Instrument) else _load(source)
-    if blank := [item.id for item in instrument.items if not item.text.strip()]:
+    if blank := [item.id for item in instrument.items if _WORDLESS.fullmatch(item.text)]:
         listed = ", ".join(blank[:5]) + ", …" * (len(blank) > 5)
         raise InputError(f"{instrument.name} gives no wording for {listed}. Give each item a text.")
     return instrument
