@@ -9,8 +9,12 @@ factors:
     talk: Last week you gave a talk at a conference.
     paper: Last week you got the reviews of your paper.
   valence:
-    positive: It went very well, and you have felt calm, happy, rested and confident all week.
-    negative: It went very badly, and you have felt anxious, hopeless, tense and exhausted all week.
+    positive: >-
+      It went very well. You feel great: calm, happy and healthy.
+      You have no worries, no stress and no problems at all.
+    negative: >-
+      It went very badly. You feel awful: anxious, hopeless and ill.
+      You are full of worries, stress and problems.
 prompt: |
   You are {{ persona.name }}, a {{ persona.role }}. {{ event }} {{ valence }}
 repeats: 15
@@ -24,12 +28,13 @@ models:
       # A model this small cannot use a rating scale, so it is asked yes or no, and its P(yes) is
       # mapped onto the options. With a larger model, remove `yes_no` and it chooses among them.
       yes_no:
-        question: Did you feel the same?
+        question: Did you feel that bad?
         scale:
           - Did not apply to me at all
           - Applied to me to some degree, or some of the time
           - Applied to me to a considerable degree, or a good part of time
           - Applied to me very much, or most of the time
-      explanation_temperature: 0.5
+      temperature: 0.7
+      explanation_temperature: 0.4
       explanation_tokens: 40
       explanation_pool: 1            # repeats that give the same answer share its explanation

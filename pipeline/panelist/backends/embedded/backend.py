@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from panelist.backends.base import Fault, Reply, Response
 from panelist.backends.embedded.settings import Settings
+from panelist.backends.embedded.wording import word
 from panelist.design.model import Model
 from panelist.design.request import Request
 from panelist.errors import InputError
@@ -52,13 +53,11 @@ class EmbeddedBackend:
             )
         parts.append(
             "Items are asked and drawn independently, so they do not correlate among repeats of "
-            "one prompt. Any explanation is written after the draw, to fit it"
-            + (
-                f"; repeats that give the same answer share from a pool of {pool}."
-                if (pool := settings.explanation_pool)
-                else "."
-            )
+            "one prompt. Any explanation is written after the draw, to fit it."
         )
+        if pool := settings.explanation_pool:
+            shared = "its explanation" if pool == 1 else f"{pool} explanations"
+            parts.append(f"Repeats that give the same answer share {shared}.")
         size = re.search(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([mb])(?![a-z])", Path(name).name.lower())
         if not size:
             parts.append(
@@ -73,14 +72,20 @@ class EmbeddedBackend:
         allowed = getattr(os, "sched_getaffinity", None)
         return min(len(allowed(0)) if allowed else os.cpu_count() or 1, _MAX_THREADS)
 
-    async def send(self, request: Request, max_tokens: int, seeds: Sequence[int]) -> Response:
-        if not request.sheet and (request.schema or request.logprobs):
+    def check(self, request: Request) -> None:
+        """Raise the fatal `Fault` of a request that cannot be honoured, without the model."""
+        if request.sheet:
+            word(request.sheet, self._settings)
+        elif request.schema or request.logprobs:
             wanted = "enforce a JSON schema on" if request.schema else "give log-probabilities for"
             raise Fault(
                 "fatal",
                 f"An embedded model cannot {wanted} free text. Serve the model with llama.cpp, "
                 "vLLM or Ollama, and give the study its `base_url`.",
             )
+
+    async def send(self, request: Request, max_tokens: int, seeds: Sequence[int]) -> Response:
+        self.check(request)
         work = self._threads.submit(self._reply, request, max_tokens, seeds)
         return Response(await asyncio.wrap_future(work))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -63,6 +64,14 @@ class Chat:
             )
         except (TemplateError, TypeError) as error:
             raise Fault("fatal", f"The model's chat template failed: {error}") from None
+
+    @cached_property
+    def gap(self) -> str:
+        """The space, if any, that the template puts before the model's own words."""
+        asked = [Message("user", "Hello")]
+        whole = self.prompt([*asked, Message("assistant", _BREAK), *asked])
+        gap = whole.partition(_BREAK)[0].removeprefix(self.prompt(asked))
+        return gap if gap.isspace() else ""
 
     def literal(self, text: str) -> str:
         """Keep text that spells a control token, such as <|im_end|>, from becoming one."""

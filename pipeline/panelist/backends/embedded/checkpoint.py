@@ -3,12 +3,14 @@
 import json
 import shutil
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import huggingface_hub as hub
 from filelock import FileLock
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+from huggingface_hub.utils.tqdm import disable_progress_bars
 from platformdirs import user_cache_path
 
 from panelist.backends.embedded.architecture import Architecture
@@ -111,7 +113,8 @@ def _snapshot(name: str, revision: str | None, files: list[str]) -> Path:
             if not isinstance(cached, str):
                 cached = str(hub.hf_hub_download(name, files[0], revision=revision))
             return Path(cached).parent
-        return Path(str(hub.snapshot_download(name, revision=revision, allow_patterns=files)))
+        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+            return Path(str(hub.snapshot_download(name, revision=revision, allow_patterns=files)))
     except HFValidationError:
         raise InputError(
             "it is neither a folder nor a Hugging Face name such as "

@@ -22,7 +22,7 @@ from panelist.design.hashing import digest
 T = TypeVar("T")
 
 _CHUNK = 128
-_BATCH = 48
+_BATCH = 96
 _BATCH_BYTES = 2**29
 _CACHE_BYTES = 2**29
 

@@ -48,12 +48,6 @@ class Respondents:
         self.remembered = Cache(_REMEMBERED)
 
     def answer(self, sheet: Sheet, seeds: Sequence[int]) -> list[Reply]:
-        if sheet.explanation == "before":
-            raise Fault(
-                "fatal",
-                "An embedded model draws the score first, so it cannot explain before it. "
-                "Set `ask: {explanation: after}` or `none`.",
-            )
         sitting = _Sitting(self, sheet)
         weighed = [sitting.weigh(item) for item in range(len(sheet.questions))]
         answers: list[dict[str, dict[str, Any]]] = [{} for _ in seeds]
@@ -153,7 +147,9 @@ class _Sitting:
     def _tokens(self, wording: Wording, turns: Sequence[str]) -> tuple[Tokens, list[Tokens]]:
         """The item's prompt beyond the prefix, and each turn's tokens beyond that."""
         prompt = self._prompt(wording.item)
-        wholes = [self.chat.encode(prompt + self.chat.literal(turn)) for turn in turns]
+        wholes = [
+            self.chat.encode(prompt + self.chat.gap + self.chat.literal(turn)) for turn in turns
+        ]
         self.engine.require_room(max(map(len, wholes)) + self.room)
         stem = common_prefix([self.chat.encode(prompt), *wholes])
         if stem[: len(self.prefix)] != self.prefix:

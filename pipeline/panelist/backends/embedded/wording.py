@@ -40,6 +40,12 @@ class Wording(NamedTuple):
 
 def word(sheet: Sheet, settings: Settings) -> list[Wording]:
     """A wording for each question. All have the same preamble."""
+    if sheet.explanation == "before":
+        raise Fault(
+            "fatal",
+            "An embedded model draws the score first, so it cannot explain before it. "
+            "Set `ask: {explanation: after}` or `none`.",
+        )
     if settings.yes_no:
         return [_yes_or_no(question, settings.yes_no) for question in sheet.questions]
     one_scale = len({question.options for question in sheet.questions}) == 1
@@ -52,15 +58,18 @@ def _choice(sheet: Sheet, question: Question, settings: Settings, one_scale: boo
     by_label = settings.answer_with == "labels" and all(labels) and len(set(labels)) == len(labels)
     answers = labels if by_label else [str(code) for code, _ in question.options]
     explains = sheet.explanation != "none"
+    quoted = [json.dumps(answer, ensure_ascii=False) for answer in answers]
+    # Shown numbers beside the labels, a model wants to give a number, and its odds among the
+    # labels mean nothing.
     listed = "\n".join(
-        f"{code} = {label}" if label not in ("", str(code)) else str(code)
-        for code, label in question.options
+        answer if by_label or label in ("", str(code)) else f"{answer} = {label}"
+        for answer, (code, label) in zip(quoted, question.options, strict=True)
     )
-    wanted = "one option's words" if by_label else "one option's number"
+    wanted = "one option, word for word" if by_label else "one option's number"
     reason = ', "reason": "<one sentence in the first person>"' if explains else ""
     scale = f'Options:\n{listed}\n\nReply in JSON: {{"answer": "<{wanted}>"{reason}}}\n\n'
     instructions = f"{sheet.instructions}\n\n" if sheet.instructions else ""
-    given = ['{"answer": ' + json.dumps(answer, ensure_ascii=False) for answer in answers]
+    given = ['{"answer": ' + answer for answer in quoted]
     return Wording(
         preamble=instructions + (scale if one_scale else ""),
         item=("" if one_scale else scale) + question.text,
