@@ -114,7 +114,7 @@ def _from_items(survey: Survey, instrument: Instrument, where: str | None) -> tu
         except InputError:
             scores = None
         # Only answers that reach both ends of the other coding can be nothing else.
-        if scores is not None and (np.nanmin(scores), np.nanmax(scores)) == ends:
+        if scores is not None and (int(np.nanmin(scores)), int(np.nanmax(scores))) == ends:
             return _one(other, instrument, where), shift
     raise InputError(f"{refusal}\nFor other declarations, import the human table first.")
 

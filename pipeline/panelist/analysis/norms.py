@@ -37,12 +37,13 @@ def read_norms(source: TableLike | None, dimensions: Columns = None) -> Norms:
     An entry that is not one plain word, such as `bank (money)`, is left out: text does not say
     which sense it means.
     """
-    if source is None and not (source := public_data("glasgow") / GLASGOW_FILE).is_file():
+    glasgow = public_data("glasgow") / GLASGOW_FILE
+    if source is None and not glasgow.is_file():
         raise InputError(
             "Word norms are needed. Name a table of them with --norms, or fetch the Glasgow norms "
             "from their publisher with `panelist download glasgow`."
         )
-    table = Survey(source).cells()
+    table = Survey(glasgow if source is None else source).cells()
     frame = table.frame
     word = named(table, _WORDS) or next((c.name for c in frame if c.dtype == pl.String), None)
     numeric = [column.name for column in frame if column.dtype.is_numeric() and column.name != word]
@@ -51,7 +52,7 @@ def read_norms(source: TableLike | None, dimensions: Columns = None) -> Norms:
     }
     if asked := names(dimensions):
         short = {name.casefold(): (name, column) for name, column in found.items()}
-        found = dict(short.get(name.casefold()) or (find(table, name),) * 2 for name in asked)  # type: ignore[misc]
+        found = dict(short.get(name.casefold()) or (find(table, name),) * 2 for name in asked)
     for column in frame.select(pl.col(pl.String)):
         odd = column.is_not_null() & column.cast(pl.Float64, strict=False).is_null()
         meant = column.name in found.values() or (not asked and 2 * odd.sum() < column.count())

@@ -52,7 +52,7 @@ class Sample:
     the order of `items`. `subscales` gives each scale's column indices; without an instrument all
     columns form one scale, `total`, and may be continuous. `design` has a row per respondent:
     `respondent_id`, `persona_id` and the source's other columns. `cells` labels each row 0, 1, …
-    by its factor levels, and by its persona where a persona answers a cell more than once.
+    by its factor levels, and by its persona where most answer a cell more than once.
     `warnings` belong in the result: they say, for one, which columns were taken for items.
     """
 
@@ -208,7 +208,7 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
         for index, name in enumerate(part.items):
             offset[index], sign[index] = instrument.keying(known[name])
             subscales.setdefault(instrument.subscale_of(known[name]), []).append(index)
-    answered = ~np.isnan(part.scores).all(axis=1)
+    answered = np.isfinite(part.scores).sum(axis=1) > 0
     for group, everyone in _groups(part.design, by):
         rows = everyone[answered[everyone]]
         if not len(rows):
@@ -261,7 +261,7 @@ def _cell_columns(part: Responses) -> list[str]:
 
 def _cells(design: pl.DataFrame, factors: Sequence[str]) -> NDArray[np.int64]:
     keys = list(dict.fromkeys([*factors, *(c for c in ("model", "variant") if c in design)]))
-    if design.select(*keys, "persona_id").is_duplicated().any():
+    if design.select(*keys, "persona_id").is_duplicated().sum() > design.height / 2:
         keys.append("persona_id")
     cells = np.zeros(design.height, dtype=np.int64)
     for label, (_, rows) in enumerate(_groups(design, keys)):

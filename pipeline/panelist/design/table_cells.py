@@ -90,6 +90,7 @@ class Body:
     rows: pl.Series
     header_row: int
     questions: dict[str, str]
+    notes: tuple[str, ...]
 
 
 def under_header(grid: pl.DataFrame, name: str) -> Body:
@@ -103,7 +104,7 @@ def under_header(grid: pl.DataFrame, name: str) -> Body:
     grid = pl.DataFrame(list(used.values()))
     filled = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     grid, rows = grid.filter(filled), filled.arg_true().cast(pl.Int64) + 1
-    top = grid.head(_TITLE_ROWS + 30).rows()
+    top: Sequence[_Row] = grid.head(_TITLE_ROWS + 30).rows()
     start = _header_index(top, rows)
     header, *below = top[start:]
     wording, extra = _extra_rows(header, below)
@@ -113,10 +114,15 @@ def under_header(grid: pl.DataFrame, name: str) -> Body:
     grid.columns = names(given, name)
     questions = {c: text for c, text in zip(grid.columns, wording, strict=False) if text}
     first = start + 1 + extra
-    body = grid[first:]
+    body, notes = grid[first:], []
+    while len(notes) < 4 and _is_footer(body):
+        notes.append(f"Row {rows[first + body.height - 1]} ({body[-1, 0]}) is left out of {name}.")
+        body = body[:-1]
     unnamed = {c for c, cell in zip(grid.columns, header, strict=True) if not cell}
     kept = [c for c in body if c.name not in unnamed or c.null_count() < body.height]
-    return Body(pl.DataFrame(kept), rows[first:], rows[start], questions)
+    return Body(
+        pl.DataFrame(kept), rows.slice(first, body.height), rows[start], questions, (*notes,)
+    )
 
 
 def _header_index(top: Sequence[_Row], rows: pl.Series) -> int:
@@ -132,9 +138,29 @@ def _header_index(top: Sequence[_Row], rows: pl.Series) -> int:
             title = reach[index] == 1 or widest > 2
         else:
             title = reach[index] < widest and (apart or remark or 3 * reach[index] <= widest)
-        if not title:
+        if not (title or _spans(row, top[index + 1])):
             return index
     return 0
+
+
+def _spans(row: _Row, below: _Row) -> bool:
+    """Whether `row` only names groups of the columns that `below` heads."""
+    full = all(cell and not re.match(_NUMBER, cell) for cell in below)
+    return full and bool(row[0]) and 3 * row.count(None) >= len(row) > 2
+
+
+def _is_footer(body: pl.DataFrame) -> bool:
+    """Whether the last row holds a spreadsheet's totals or means, and is nobody's answers."""
+    if body.height < 2:
+        return False
+    first, *rest = body.row(-1)
+    if not re.fullmatch(r"(?i)(grand )?(totals?|sum|means?|average|sd):?", first or ""):
+        return False
+    above = body[:-1]
+    gap = any(c is None and not above[:, i].has_nulls() for i, c in enumerate(rest, 1))
+    numbered = above[:, 0].str.contains(r"(?i)\d|^(totals?|sum|means?|average|sd):?$").all()
+    figures = all(cell is None or re.fullmatch(r"[-\d.,]+", cell) for cell in rest)
+    return figures and any(rest) and (gap or numbered)
 
 
 def _extra_rows(header: _Row, below: Sequence[_Row]) -> tuple[_Row, int]:
@@ -185,10 +211,12 @@ def typed(column: pl.Series, separator: str = "") -> pl.Series:
     if present.str.to_lowercase().is_in(["true", "false"]).all() and not absent.any():
         return column.str.to_lowercase() == "true"
     text = column
+    if present.str.starts_with("−").any():
+        text, present = (s.str.replace("^−", "-") for s in (text, present))
     commas = present.filter(present.str.contains(",", literal=True))
     thousands = commas.str.contains(r"^-?[1-9][0-9]{0,2},[0-9]{3}$").all()
     if len(commas) and (separator == ";" or (separator in ("\t", "|", "\0") and not thousands)):
-        text, present = (s.str.replace(",", ".", literal=True) for s in (column, present))
+        text, present = (s.str.replace(",", ".", literal=True) for s in (text, present))
     if not present.str.contains(_NUMBER).all():
         return column
     # Ids such as 1.1 and 1.10 are all different as text only.

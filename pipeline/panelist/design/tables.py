@@ -108,13 +108,23 @@ def _workbook(path: Path, sheet: str | None) -> Table:
     book = fastexcel.read_excel(path)
     if sheet is not None and sheet not in book.sheet_names:
         raise InputError(f"{path} has no sheet '{sheet}', only {', '.join(book.sheet_names)}.")
-    for name in book.sheet_names if sheet is None else [sheet]:
-        page = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    pages = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        for name in (book.sheet_names if sheet is None else [sheet])
+    )
+    chosen = None
+    for page in pages:
         if page.width and (sheet or page.visible == "visible"):
-            others = len(book.sheet_names) > 1 and sheet is None
-            notes = (f"Of the sheets in {path.name}, only '{name}' was read.",) if others else ()
-            return _from_grid(page.to_polars(), str(path), notes=notes)
-    raise InputError(f"{path} is empty.")
+            # A first sheet of a line or two is a cover.
+            if page.width > 1 or page.height > 3:
+                chosen = page
+                break
+            chosen = chosen or page
+    if chosen is None:
+        raise InputError(f"{path} is empty.")
+    others = len(book.sheet_names) > 1 and sheet is None
+    notes = (f"Of the sheets in {path.name}, only '{chosen.name}' was read.",) if others else ()
+    return _from_grid(chosen.to_polars(), str(path), "\t", notes=notes)
 
 
 def _check_unpacked(path: Path) -> None:
@@ -138,6 +148,7 @@ def _from_grid(
     notes: tuple[str, ...] = (),
 ) -> Table:
     body = under_header(grid, name)
+    notes += body.notes
     if lengths is not None:
         notes += _ragged(body.frame, body.rows, lengths, body.header_row, name)
     # Beside other separators a comma is a decimal mark, but Qualtrics lists choices with it.
@@ -168,25 +179,27 @@ def _ragged(
 
 
 def _json(path: Path) -> Table:
-    import orjson
-
     text = read_text(path)
-    listed = path.suffix.lower() == ".json" and text.lstrip().startswith("[")
-    lines = [orjson.dumps(row).decode() for row in orjson.loads(text)] if listed else None
-    numbered = {n: line for n, line in enumerate(lines or text.split("\n"), 1) if line.strip()}
-    keys: set[str] = set()
-    for number, line in numbered.items():
+    # Python writes NaN for an empty number, which JSON lacks.
+    decoder = json.JSONDecoder(parse_constant=lambda _: None)
+    listed = text.lstrip().startswith("[") and not re.search(r"\]\s*\n\s*\[", text[:100_000])
+    lines = map(json.dumps, decoder.decode(text)) if listed else re.split(r"\r\n|\r|\n", text)
+    rows, keys = {}, set()
+    for number, line in enumerate(lines, 1):
         try:
-            keys |= orjson.loads(line).keys()
+            if line.strip():
+                rows[number] = decoder.decode(line)
+                keys |= rows[number].keys()
         except (ValueError, AttributeError):
             raise InputError(
                 f'{path}, row {number}: expected one JSON object, such as {{"id": 1}}.'
             ) from None
     if not keys:
         raise InputError(f"{path} is empty.")
-    _check_size(path, len(numbered), len(keys))
-    frame = pl.read_ndjson("\n".join(numbered.values()).encode(), infer_schema_length=None)
-    return Table(str(path), from_frame(frame, str(path)).frame, pl.Series(list(numbered)))
+    _check_size(path, len(rows), len(keys))
+    content = "\n".join(map(json.dumps, rows.values())).encode()
+    frame = pl.read_ndjson(content, infer_schema_length=None)
+    return Table(str(path), from_frame(frame, str(path)).frame, pl.Series(list(rows)))
 
 
 def _parquet(path: Path) -> Table:

@@ -1,10 +1,10 @@
 """Human or foreign answers into a dataset, so that they get every analysis."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -57,23 +57,43 @@ def import_answers(
     path = Path(survey.table).expanduser() if isinstance(survey.table, str | Path) else None
     loaded = None if instrument is None else Instrument.load(instrument)
     facts: dict[str, Any] = {"file": path.resolve().name if path else None}
-    parts: Iterable[Responses]
     if path and path.is_dir():
         _check_release(path)
         loaded = loaded or Instrument.load(phdgpt.INSTRUMENT)
-        parts = phdgpt.read_release(survey, path, loaded)
+        responses = phdgpt.read_release(survey, path, loaded)
         facts["credit"] = phdgpt.CREDIT
     else:
         responses = survey.read(loaded)
         loaded = loaded or _implied(responses, path.stem if path else "survey")
-        parts = [responses]
+    kept, notes = _attributes(responses, keep)
+    facts["notes"] = [*responses.notes, *notes]
     facts["declared"] = {
         name: value if isinstance(value, str | int | dict) else list(value)
         for name in known
-        if (value := getattr(survey, name))
+        if (value := getattr(survey, name)) or (name == "shift" and value is not None)
     }
+    responses = replace(responses, design=pl.DataFrame([_plain(c) for c in responses.design]))
+    types = {name: column_type(responses.design[name].dtype) for name in kept}
+    named = responses.design.get_column("model", default=pl.Series([None], dtype=pl.String))
+    models = named.fill_null(model or HUMAN).unique().sort().to_list()
+    manifest = Manifest(
+        name=out.resolve().name,
+        kind="import",
+        edition="data",
+        respondents="human" if models == [HUMAN] else "mixed" if HUMAN in models else "model",
+        attributes={name: types[name] for name in kept if name not in responses.factors},
+        factors={name: types[name] for name in responses.factors},
+        instruments=[loaded],
+        methods=dict.fromkeys(models, "Imported: the scores are the source's own."),
+        source=facts,
+    )
+    step = max(1, _PART_CELLS // (len(responses.items) * (len(kept) + 18)))
     with new_folder(out) as folder:
-        _write(parts, folder, out.resolve().name, loaded, model, keep, facts)
+        for part, start in enumerate(range(0, len(responses.scores), step), 1):
+            rows = slice(start, start + step)
+            answers = answer_rows(responses, loaded, manifest.design, model or HUMAN, rows)
+            write_parquet(answers, Layout(folder).derived("answers", "data", f"{part:05}"))
+        manifest.write(folder)
     return Dataset(out)
 
 
@@ -85,50 +105,6 @@ def _check_release(folder: Path) -> None:
             f"{folder} is a folder without PhDGPT's files (csv_openai_man_event_1.csv and the "
             "like). Name a table file, or the release's responses/gpt-3.5-turbo-0125."
         )
-
-
-def _write(
-    parts: Iterable[Responses],
-    folder: Path,
-    name: str,
-    instrument: Instrument,
-    model: str | None,
-    keep: str | Sequence[str] | None,
-    facts: dict[str, Any],
-) -> None:
-    manifest = Manifest(name=name, kind="import", instruments=[instrument])
-    notes: list[str] = []
-    models: set[str] = set()
-    held: list[pl.DataFrame] = []
-    written = 0
-
-    def flush() -> None:
-        nonlocal written
-        written += 1
-        path = Layout(folder).derived("answers", manifest.edition, f"{written:05}")
-        write_parquet(pl.concat(held), path)
-        held.clear()
-
-    for part in parts:
-        kept, more = _attributes(part, keep)
-        notes += [*part.notes, *more]
-        part = replace(part, design=pl.DataFrame([_plain(column) for column in part.design]))
-        types = {column: column_type(part.design[column].dtype) for column in kept}
-        manifest.factors = {column: types.pop(column) for column in part.factors}
-        manifest.attributes = types
-        step = max(1, _PART_CELLS // (len(part.items) * (len(kept) + 18)))
-        for start in range(0, len(part.scores), step):
-            if sum(frame.height * frame.width for frame in held) >= _PART_CELLS // 2:
-                flush()
-            rows = slice(start, start + step)
-            held.append(answer_rows(part, instrument, manifest.design, model or HUMAN, rows))
-            models.update(held[-1]["model"].unique())
-    flush()
-    kind: Literal["model", "human", "mixed"] = "mixed" if HUMAN in models else "model"
-    manifest.respondents = "human" if models == {HUMAN} else kind
-    manifest.methods = dict.fromkeys(sorted(models), "Imported: the scores are the source's own.")
-    manifest.source = facts | {"notes": list(dict.fromkeys(notes))}
-    manifest.write(folder)
 
 
 def _attributes(part: Responses, keep: str | Sequence[str] | None) -> tuple[list[str], list[str]]:

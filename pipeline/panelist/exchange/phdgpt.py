@@ -6,7 +6,6 @@ Each cell has up to three files without a header: Base (`id, score, score, …`)
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -51,28 +50,32 @@ def cells(folder: Path) -> dict[Cell, dict[str, Path]]:
     return dict(sorted(found.items()))
 
 
-def read_release(survey: Survey, folder: Path, instrument: Instrument) -> Iterator[Responses]:
-    """Each cell's responses. A call is a respondent, and calls count as repeats in file order."""
+def read_release(survey: Survey, folder: Path, instrument: Instrument) -> Responses:
+    """Every cell's responses. A call is a respondent, and calls count as repeats in file order."""
+    answers, people = [], []
     for cell, files in cells(folder).items():
-        table = _answers(files)
-        calls = table.frame["respondent_id"].unique(maintain_order=True)
-        responses = survey.read(instrument, table)
-        call = pl.col("respondent_id")
-        repeat = call.replace_strict(calls, range(1, len(calls) + 1), return_dtype=pl.Int32)
-        design = responses.design.select(
-            respondent_id="/".join(cell) + "/" + repeat.cast(pl.String).str.zfill(4),
+        path, rows = _answers(files)
+        calls = rows.select(pl.col("call_id").unique(maintain_order=True))
+        calls = calls.with_columns(repeat=pl.int_range(1, pl.len() + 1)).with_columns(
+            respondent_id="/".join(cell) + "/" + pl.col("repeat").cast(pl.String).str.zfill(4),
             persona_id=pl.lit(f"{cell.role}-{cell.gender}"),
             **{name: pl.lit(level) for name, level in cell._asdict().items()},
-            repeat=repeat,
-            call_id=call,
         )
-        yield replace(responses, design=design, factors=("event", "valence"))
+        place = pl.col("row").cast(pl.String) + f" of {path.relative_to(folder.resolve())}"
+        rows = rows.join(calls["call_id", "respondent_id"], "call_id", maintain_order="left")
+        answers.append(rows.with_columns(row=place).drop("call_id"))
+        people.append(calls)
+    long = pl.concat(answers, how="diagonal")
+    responses = survey.read(instrument, Table(str(folder), long.drop("row"), long["row"]))
+    ids = responses.design.select("respondent_id")
+    design = ids.join(pl.concat(people), "respondent_id", maintain_order="left")
+    return replace(responses, design=design, factors=("event", "valence"))
 
 
-def _answers(files: dict[str, Path]) -> Table:
+def _answers(files: dict[str, Path]) -> tuple[Path, pl.DataFrame]:
     base = _across(files[""], ",", "score") if "" in files else None
     if "_FMN" in files:
-        path, names = files["_FMN"], ["respondent_id", "item", "score", "explanation"]
+        path, names = files["_FMN"], ["call_id", "item", "score", "explanation"]
         fields = pl.col("line").str.splitn("|", 4).struct.rename_fields(names).struct.unnest()
         rows = _lines(path).select("row", fields).with_columns(pl.col(names).str.strip_chars())
         if (cut := rows.filter(pl.col("explanation").is_null())).height:
@@ -85,8 +88,8 @@ def _answers(files: dict[str, Path]) -> Table:
         path, rows = files[""], base
         if "_sentence" in files:
             sentences = _across(files["_sentence"], "|", "explanation").drop("row")
-            rows = rows.join(sentences, ["respondent_id", "item"], "left", maintain_order="left")
-    return Table(str(path), rows.drop("row"), rows["row"])
+            rows = rows.join(sentences, ["call_id", "item"], "left", maintain_order="left")
+    return path, rows
 
 
 def _lines(path: Path) -> pl.DataFrame:
@@ -104,17 +107,17 @@ def _across(path: Path, separator: str, name: str) -> pl.DataFrame:
         )
     rows = parts.select(
         "row",
-        pl.col("parts").list.first().alias("respondent_id"),
+        pl.col("parts").list.first().alias("call_id"),
         pl.col("parts").list.slice(1).alias(name),
     ).explode(name)
     return rows.with_columns(
-        pl.col("respondent_id", name).str.strip_chars(),
+        pl.col("call_id", name).str.strip_chars(),
         item=(pl.int_range(pl.len()) % _ITEMS + 1).cast(pl.String),
     )
 
 
 def _check_same(rows: pl.DataFrame, base: pl.DataFrame, path: Path, base_path: Path) -> None:
-    keys = ["respondent_id", "item", "score"]
+    keys = ["call_id", "item", "score"]
     for ours, theirs, here, there in ((rows, base, path, base_path), (base, rows, base_path, path)):
         if (odd := ours.join(theirs, keys, "anti").sort("row")).height:
             raise InputError(

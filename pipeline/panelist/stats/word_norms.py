@@ -13,7 +13,7 @@ from scipy.special import stdtr
 
 # Letters, joined by an apostrophe: "don't" is one word, and "over-react" is two.
 WORD = r"[\p{L}\p{M}]+(?:'[\p{L}\p{M}]+)*"
-_BATCH = 20_000
+_BATCH = 50_000
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def pearson(
     # Means of the same words in another order differ by rounding alone.
     if n < 3 or any(np.ptp(v) <= 1e-12 * np.abs(v).max() for v in (x, y)):
         return None, None, n
-    r = float(np.corrcoef(x, y)[0, 1])
+    x, y = x - x.mean(), y - y.mean()
+    r = max(-1.0, min(1.0, float(x @ y / np.sqrt((x @ x) * (y @ y)))))
     t = abs(r) * np.sqrt((n - 2) / (1 - r * r)) if abs(r) < 1 else np.inf
     return r, float(2 * stdtr(n - 2, -t)), n

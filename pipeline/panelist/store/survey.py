@@ -189,7 +189,7 @@ class Survey:
         if self.columns:
             raise InputError("--column names an instrument's items, so it needs --instrument.")
         coded = free if sure else [c for c in free if book.holds_codes(table.frame[c])]
-        items = coded if sure else likely_items(coded)
+        items = coded if sure else likely_items(table, coded)
         if not sure and not any(table.frame[item].count() for item in items):
             raise InputError(_no_items(table))
         if self.items or isinstance(self.table, np.ndarray):

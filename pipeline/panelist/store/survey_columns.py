@@ -6,6 +6,9 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
+
+import numpy as np
 
 from panelist.design.instrument import Instrument
 from panelist.design.tables import Table
@@ -23,6 +26,7 @@ _TIMER = re.compile(r"\b(click|page submit|rt|latency)\b|elapse|^(column|unnamed
 _GENERIC = ("", "q", "i", "v", "x", "item", "question")
 
 
+@lru_cache(maxsize=50_000)
 def words(text: str) -> str:
     """Text without case, punctuation or HTML entities: what two spellings of it share."""
     text = unicodedata.normalize("NFKC", html.unescape(text)).casefold()
@@ -54,7 +58,7 @@ def selected(table: Table, patterns: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def likely_items(candidates: Sequence[str]) -> list[str]:
+def likely_items(table: Table, candidates: Sequence[str]) -> list[str]:
     """Of the columns that hold codes, those that are not ids, demographics, timers or totals."""
     if len(answers := [c for c in candidates if re.fullmatch(r"[Qq]\d+[Aa]", c)]) > 2:
         return answers
@@ -71,9 +75,21 @@ def likely_items(candidates: Sequence[str]) -> list[str]:
         sentence = len(spaced[column].split()) > 3
         return bool((_ASKS_ABOUT_PEOPLE if sentence else _ABOUT_PEOPLE).search(spaced[column]))
 
-    rest = [c for c in candidates if not about_people(c)]
+    rest = [c for c in candidates if not about_people(c) and (c in stems or table.frame[c].count())]
     series = [c for c in rest if c in stems]
-    return series if len(series) > 2 and 2 * len(series) >= len(rest) else rest
+    if len(series) > 2 and 2 * len(series) >= len(rest):
+        return series
+    return _on_one_scale(table, rest)
+
+
+def _on_one_scale(table: Table, columns: list[str]) -> list[str]:
+    """Where most columns are ratings, one whose values mostly lie above them all is not."""
+    numbers = {c: table.frame[c].drop_nulls().to_numpy() for c in columns}
+    numbers = {c: x for c, x in numbers.items() if len(x) and x.dtype.kind in "iuf"}
+    tops = [x.max() for x in numbers.values() if x.dtype.kind != "f" and x.max() <= 10]
+    if 2 * len(tops) <= len(columns):
+        return columns
+    return [c for c in columns if c not in numbers or np.median(numbers[c]) <= 10]
 
 
 def match(
@@ -104,8 +120,11 @@ def match(
     found = by_id | by_text | fixed
     if chosen and len(found) < len(ids) == len(candidates):
         in_order = dict(zip(instrument.ids, candidates, strict=True))
-        if all(in_order[item] == column for item, column in (by_text | fixed).items()):
-            return in_order, []
+        named = [found[item] for item in instrument.ids if item in found]
+        agree = all(in_order[item] == column for item, column in (by_text | fixed).items())
+        if agree and named == [column for column in candidates if column in named]:
+            pairs = listed((f"{item} = {column}" for item, column in in_order.items()), 3)
+            return in_order, [f"The columns are taken for the items in order: {pairs}."]
     if twice := [column for column, count in Counter(found.values()).items() if count > 1]:
         raise InputError(
             f"{table.name}: the column '{twice[0]}' fits two items. "

@@ -37,7 +37,11 @@ def named(table: Table, spellings: Sequence[str]) -> str | None:
 def long_columns(table: Table) -> tuple[str, str] | None:
     """The item and the score column, where the table has both."""
     item, score = named(table, _ITEM), named(table, _SCORE)
-    return (item, score) if item and score else None
+    if not (item and score):
+        return None
+    # A wide table may name its rows `question_id` and end in a total `score`.
+    wide = table.frame.width > 5 and table.frame[item].is_unique().all()
+    return None if wide else (item, score)
 
 
 def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:

@@ -46,14 +46,10 @@ def people(
     numbers = numbers.str.zfill(len(str(frame.height)))
     ids = numbers if who is None else frame[who].cast(pl.String).fill_null("row " + numbers)
     cell = [*(frame[name].cast(pl.String) for name in factors), *_pick(given, "model", "repeat")]
-    keys = pl.DataFrame({str(i): s for i, s in enumerate([ids, *cell, *_pick(given, "variant")])})
-    again = keys.select(pl.int_range(1, pl.len() + 1).over(pl.all())).to_series()
+    variant = _pick(given, "variant")
+    again = _occurrence([ids, *cell, *variant])
     respondent = ids
-    if (
-        pl.DataFrame({str(i): s for i, s in enumerate([ids, *_pick(given, "variant")])})
-        .is_duplicated()
-        .any()
-    ):
+    if (_occurrence([ids, *variant]) > 1).any():
         for part in [*cell, *([again.cast(pl.String)] if (again > 1).any() else [])]:
             respondent = respondent + "/" + part.fill_null("")
     if (again > 1).any():
@@ -72,14 +68,14 @@ def people(
     own = {s.name for name, s in given.items() if name != "repeat" or not repeat.has_nulls()}
     own |= {c for c in frame.columns if c in ("respondent_id", "instrument") and c not in factors}
     taken, renamed = {*RESERVED, *(item.casefold() for item in items)}, {}
-    for column in frame:
-        if column.name in used or column.name in own:
+    for other in frame:
+        if other.name in used or other.name in own:
             continue
-        name = column.name
+        name = other.name
         while name.casefold() in taken:
             name = f"source_{name}"
         taken.add(name.casefold())
-        design[name], renamed[column.name] = _labelled(column, table), name
+        design[name], renamed[other.name] = _labelled(other, table), name
     if both := [name for name in factors if name in used]:
         raise InputError(f"{table.name}: '{both[0]}' cannot be both an item and a factor.")
     return (
@@ -87,6 +83,12 @@ def people(
         [renamed[f] for f in factors if f in renamed],
         notes + _tests(table),
     )
+
+
+def _occurrence(columns: Sequence[pl.Series]) -> pl.Series:
+    """1 for the first row with these values, 2 for the second, and so on."""
+    keys = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
+    return keys.select(pl.int_range(1, pl.len() + 1).over(keys.columns)).to_series()
 
 
 def _pick(columns: dict[str, pl.Series], *names: str) -> list[pl.Series]:

@@ -60,7 +60,7 @@ class Codebook:
             return True
         if column.dtype != pl.String:
             return False
-        cells = [cell for cell in column.drop_nulls().head(200) if not self._is_missing(cell)]
+        cells = [c for c in column.drop_nulls().head(200) if not self._is_missing(c, self.labels)]
         codes = sum(_number(cell) is not None or _spelling(cell) in self.labels for cell in cells)
         return 2 * codes >= len(cells)
 
@@ -82,7 +82,7 @@ class Codebook:
         for index, value in enumerate(values):
             label = value_labels.get(value, value) if renumbered else value
             number = _number(value)
-            if self._is_missing(value, known) or self._is_missing(value_labels.get(value, 0.5)):
+            if any(self._is_missing(v, known) for v in (value, value_labels.get(value, value))):
                 continue
             if number is not None and not renumbered and _spelling(value) not in self.labels:
                 codes[index], numeric[index] = number, True
@@ -95,7 +95,7 @@ class Codebook:
         )
         return Coded(column.name, codes[slots.to_numpy()], numeric[slots.to_numpy()])
 
-    def _is_missing(self, value: Any, known: Mapping[str, int] = {}) -> bool:
+    def _is_missing(self, value: Any, known: Mapping[str, int]) -> bool:
         if (number := _number(value)) is not None:
             return number in self.missing_numbers
         blank = str(value).strip().lower() in ("", *NO_NUMBER) and _spelling(value) not in known

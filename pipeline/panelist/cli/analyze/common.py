@@ -41,7 +41,12 @@ by_option = click.option(
     callback=lambda context, option, values: ",".join(values),
     help="One analysis for each combination of these columns.",
 )
-_SEED = {"type": click.IntRange(min=0), "default": 0, "show_default": True, "metavar": "N"}
+_SEED: dict[str, Any] = {
+    "type": click.IntRange(min=0),
+    "default": 0,
+    "show_default": True,
+    "metavar": "N",
+}
 seed_option = click.option("--seed", help="Seeds whatever is random.", **_SEED)
 
 
@@ -66,7 +71,7 @@ def analysis(command: Callable[..., Results[Any]]) -> Callable[..., None]:
         results = command(source=Pooled(named) if pool_models else named, **rest)
         show(results, as_json=as_json, save=save)
 
-    options = [
+    options: list[Callable[..., Any]] = [
         click.argument("source"),
         instrument_option,
         where_option,
