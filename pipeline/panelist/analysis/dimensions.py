@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from panelist.analysis.result import Result, Results
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, names, samples
@@ -46,7 +46,8 @@ class Factors:
 
 @dataclass(frozen=True)
 class DetectRow:
-    """polyDETECT given one score, with the items as "one cluster" or as their "subscales"."""
+    """polyDETECT given one score, with the items as "one cluster", or split by their "subscales"
+    or by the exploratory "factors". The cutoffs are those for essential unidimensionality."""
 
     score: str
     partition: str
@@ -56,7 +57,7 @@ class DetectRow:
     weighted_detect: float
     weighted_assi: float
     weighted_ratio: float
-    unidimensional: bool
+    below_cutoffs: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -222,14 +223,25 @@ def _analyse(
         result = replace(result, efa=solution)
     except EstimationError as error:
         notes.append(f"No exploratory factors. {error}")
+    partitions: dict[str, ArrayLike] = {"subscales": result.item_subscales}
+    if result.efa:
+        partitions["factors"] = np.abs(result.efa.loadings).argmax(axis=1)
     rows: list[DetectRow] = []
     for kind in kinds:
         try:
             if kind == "grm" and not correlation.ordinal.all():
                 raise EstimationError("The graded response model is for ordinal items.")
-            rows += _detect(kind, _covariances(kind, keyed, items, notes), result.item_subscales)
+            rows += _detect(kind, _covariances(kind, keyed, items, notes), partitions)
         except EstimationError as error:
             notes.append(f"No polyDETECT on the {kind} score. {error}")
+    passed = {row.score for row in rows if row.partition == "one cluster" and row.below_cutoffs}
+    if split := {
+        row.partition: None for row in rows if row.score in passed and not row.below_cutoffs
+    }:
+        notes.append(
+            "As one cluster the items pass polyDETECT's cutoffs, but split by their "
+            f"{' or '.join(split)} they do not: the pass is no evidence of one dimension."
+        )
     return replace(result, detect=tuple(rows), warnings=tuple(notes))
 
 
@@ -276,10 +288,11 @@ def _covariances(
 
 
 def _detect(
-    kind: str, covariances: ConditionalCovariances, subscales: tuple[str, ...]
+    kind: str, covariances: ConditionalCovariances, partitions: dict[str, ArrayLike]
 ) -> Iterator[DetectRow]:
-    for partition, clusters in (("one cluster", None), ("subscales", subscales)):
-        if clusters is None or len(set(clusters)) > 1:
+    for partition, clusters in {"one cluster": None, **partitions}.items():
+        if clusters is None or len(np.unique(clusters)) > 1:
             plain, weighted = (covariances.indices(clusters, weighted=w) for w in (False, True))
-            figures = (*astuple(plain), *astuple(weighted), plain.unidimensional)
-            yield DetectRow(kind, partition, *figures)
+            yield DetectRow(
+                kind, partition, *astuple(plain), *astuple(weighted), plain.unidimensional
+            )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -47,6 +47,7 @@ class AlphaComparison:
     statistic: float
     df: tuple[int, ...]
     p: float
+    p_corrected: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +113,7 @@ class Reliability(Result):
                     "statistic": test.statistic,
                     "df": ", ".join(map(str, test.df)),
                     "p": test.p,
+                    **({"p_corrected": test.p_corrected} if test.paired else {}),
                 }
                 for test in self.feldt
             )
@@ -290,7 +292,7 @@ def _compare(
         test = stats.feldt_paired(left[here], right[there])
     else:
         test = stats.feldt_test(one.alpha, one.n, two.alpha, two.n)
-    return AlphaComparison(second.group, test.paired, test.statistic, test.df, test.p)
+    return AlphaComparison(second.group, **asdict(test))
 
 
 def _by_respondent(sample: Sample, subscale: str) -> tuple[NDArray[np.uint64], Floats]:

@@ -44,7 +44,8 @@ class ConditionalCovariances:
         s is 1 within a cluster and -1 across; without `clusters` all items form one. `weighted`
         weights a pair by the root of its number of rows.
         """
-        signed = self.values
+        # A covariance that is 0 but for rounding has no sign.
+        signed = np.where(np.abs(self.values) < 1e-12, 0.0, self.values)
         if clusters is not None:
             labels = np.asarray(clusters)
             second, first = np.tril_indices(len(labels), -1)

@@ -185,7 +185,7 @@ def _one_factor(moments: Moments, cut_items: Integers | None = None) -> tuple[Fl
         raise EstimationError("A factor model needs at least 3 items whose answers vary.")
     layout = Layout(np.zeros(p, np.int64), cut_items, locations=False)
     solution = solve(build(layout), [moments])
-    invert(moments.information(solution.implied()[0])[np.ix_(*[solution.model.free[0] >= 0] * 2)])
+    invert(solution.information)  # Refuses loadings that the answers do not identify.
     return solution.values[0, layout.loadings], solution.values[0, layout.unique]
 
 
@@ -305,12 +305,17 @@ def bootstrap(
 
 @dataclass(frozen=True)
 class Feldt:
-    """A two-sided test that two alphas are equal: F for independent samples, t for paired."""
+    """A two-sided test that two alphas are equal: F for independent samples, t for paired.
+
+    The paired test takes the items' error variances as known, and so rejects too often where
+    short forms correlate highly. `p_corrected` allows for their sampling variance.
+    """
 
     statistic: float
     df: tuple[int, ...]
     p: float
     paired: bool
+    p_corrected: float | None = None
 
 
 def feldt_test(first: float, n_first: int, second: float, n_second: int) -> Feldt:
@@ -335,7 +340,10 @@ def feldt_paired(first: Floats, second: Floats) -> Feldt:
     if apart < 1e-12:
         raise EstimationError("Feldt's paired test does not exist: the totals correlate perfectly.")
     t = (one - two) * np.sqrt((n - 2) / (4 * (1 - one) * (1 - two) * apart))
-    return Feldt(float(t), (n - 2,), float(2 * stdtr(n - 2, -abs(t))), paired=True)
+    # n var(log W) is 4 (1 - r²) from the totals, and 2 / (k - 1) from each form's error.
+    errors = sum(2 / (_varying(form).shape[1] - 1) for form in (first, second))
+    p, corrected = 2 * stdtr(n - 2, -abs(t) * np.sqrt([1, apart / (apart + errors / 4)]))
+    return Feldt(float(t), (n - 2,), float(p), paired=True, p_corrected=float(corrected))
 
 
 def feldt_interval(value: float, df: int, k: int, level: float = 0.95) -> tuple[float, float]:

@@ -39,11 +39,13 @@ class Solution:
     model: Model
     values: Floats  # Groups × parameters.
     chisq: float
+    information: Floats  # Expected, for the free parameters, in the whole sample.
 
     def implied(self) -> list[Implied]:
         return [self.model.layout.implied(values) for values in self.values]
 
 
+@np.errstate(all="ignore")  # A trial step may overflow; the line search then backs off.
 def solve(model: Model, groups: Sequence[Moments], start: Floats | None = None) -> Solution:
     """Estimate the model, or raise `EstimationError`. `start` is groups × parameters.
 
@@ -80,10 +82,11 @@ def solve(model: Model, groups: Sequence[Moments], start: Floats | None = None) 
         if not np.isfinite(value):
             break
         parts = zip(groups, shares, moments, strict=True)
-        basis = _whitener(model.collect_matrices([s * g.information(m) for g, s, m in parts]))
+        information = model.collect_matrices([s * g.information(m) for g, s, m in parts])
+        basis = _whitener(information)
         distance = float(np.linalg.norm(basis @ gradient))
         if distance < _TOLERANCE * np.sqrt(1 + value):
-            return Solution(model, full, max(2 * total * value, 0.0))
+            return Solution(model, full, max(2 * total * value, 0.0), total * information)
         # The first trial step has length 1, so that is made the scoring step, or a safe part of it.
         step = min(distance, 0.5)
         options = {"maxiter": _STEPS, "ftol": 0, "gtol": step * _TOLERANCE / 4}

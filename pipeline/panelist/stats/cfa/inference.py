@@ -1,7 +1,7 @@
 """What each estimator makes of a solution: the estimates' covariance, the test and the indices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,13 +21,13 @@ from panelist.stats.correlation import is_positive_definite
 
 @dataclass(frozen=True)
 class Inference:
-    """`covariance` is the free parameters'. WLSMV keeps its sandwich for the difference test."""
+    """`covariance` is the free parameters'. WLSMV keeps Δ'WΓWΔ for its difference test."""
 
     solution: Solution
     covariance: Floats
     statistic: Statistic
     indices: dict[str, float]
-    sandwich: tuple[Floats, ...] = field(default=(), repr=False)
+    meat: Floats | None = None
 
 
 def normal_inference(
@@ -42,7 +42,7 @@ def normal_inference(
     df, null_df = moments - model.size, len(groups) * p * (p - 1) // 2
     null = sum(g.n * (np.log(g.matrix.diagonal()).sum() - g.log_determinant) for g in groups)
     statistic, baseline = Statistic(solution.chisq, df), Statistic(null, null_df)
-    covariance = invert(model.collect_matrices([g.n * g.information(m) for g, m in every]))
+    covariance = invert(solution.information)
     found: dict[str, float] = {}
     if robust:
         at = zip(groups, solution.values, strict=True)
@@ -100,21 +100,19 @@ def ordinal_inference(solution: Solution, groups: Sequence[OrdinalMoments]) -> I
     """
     model, implied, sizes = solution.model, solution.implied(), [group.n for group in groups]
     jacobians = [g.jacobian(m) for g, m in zip(groups, implied, strict=True)]
-    breads, meats, seconds, spreads = [], [], [], []
+    meats, seconds, spreads = [], [], []
     full, null = np.zeros(2), np.zeros(3)
     for group, jacobian in zip(groups, jacobians, strict=True):
         w, cuts = group.weights, len(group.vector)
         weighted = w[:, None] * jacobian
         spreads.append(spread := group.gamma @ weighted)
-        breads.append(group.weight * jacobian.T @ weighted)
         meats.append(group.weight * weighted.T @ spread)
         seconds.append(group.weight * spread.T @ (w[:, None] * spread))
         squares = group.gamma**2
         full += group.usable.sum(), w @ squares @ w
         chisq = group.weight * w[cuts:] @ group.statistics[cuts:] ** 2
         null += chisq, group.usable[cuts:].sum(), w[cuts:] @ squares[cuts:, cuts:] @ w[cuts:]
-    bread, meat = model.collect_matrices(breads), model.collect_matrices(meats)
-    inverse = invert(bread)
+    inverse, meat = invert(solution.information), model.collect_matrices(meats)
     filling = inverse @ meat
     moments, n = int(full[0]), sum(group.weight for group in groups)
     df = moments - model.size
@@ -138,7 +136,7 @@ def ordinal_inference(solution: Solution, groups: Sequence[OrdinalMoments]) -> I
         **goodness_indices(float(np.average(left, weights=sizes)), moments, df),
         "wrmr": np.sqrt(solution.chisq * len(groups) / moments),
     }
-    return Inference(solution, covariance, statistic, indices, (bread, meat))
+    return Inference(solution, covariance, statistic, indices, meat)
 
 
 def _categorical_ml(

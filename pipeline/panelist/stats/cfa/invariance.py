@@ -125,7 +125,7 @@ def _difference(problem: Problem, loose: Inference, strict: Inference) -> Statis
     if df == 0:
         return Statistic(0.0, 0)
     chisq = max(chisq, 0.0) if chisq > -1e-4 else np.nan
-    if not problem.ordinal:
+    if loose.meat is None:
         trace = after.scaling * after.df - before.scaling * before.df
         return Statistic.mean_adjusted(chisq, df, trace)
     # H maps the strict model's parameters to the loose one's that move the moments alike.
@@ -136,7 +136,7 @@ def _difference(problem: Problem, loose: Inference, strict: Inference) -> Statis
         left, right = group.jacobian(one)[:, rows >= 0], group.jacobian(other)[:, columns >= 0]
         own[np.ix_(rows[rows >= 0], rows[rows >= 0])] += left.T @ left
         cross[np.ix_(rows[rows >= 0], columns[columns >= 0])] += left.T @ right
-    bread, meat = loose.sandwich
+    bread, meat = loose.solution.information, loose.meat
     try:
         h = invert(own) @ cross
         product = (invert(bread) - h @ invert(h.T @ bread @ h) @ h.T) @ meat
