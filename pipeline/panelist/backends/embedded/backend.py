@@ -52,8 +52,8 @@ class EmbeddedBackend:
                 f"options, chosen by {way if settings.answer_with == 'labels' else 'number'}."
             )
         parts.append(
-            "Items are asked and drawn independently, so they do not correlate among repeats of "
-            "one prompt. Any explanation is written after the draw, to fit it."
+            "Items are drawn independently, so they do not correlate among repeats of one prompt, "
+            "unless asked in sequence. Any explanation is written after the draw, to fit it."
         )
         if pool := settings.explanation_pool:
             shared = "its explanation" if pool == 1 else f"{pool} explanations"
