@@ -13,8 +13,9 @@ from panelist.analysis.source import Sample
 from panelist.errors import EstimationError
 from panelist.stats.dif import dif
 from panelist.stats.information import Agreement, Overlap, agreement, item_overlap, whole_overlap
-from panelist.stats.mml import Floats, Ints, cluster_sums, listed
+from panelist.stats.mml import Floats, Ints, cluster_sums
 from panelist.stats.reliability import alpha, complete_rows, feldt_paired, feldt_test
+from panelist.stats.wording import listed
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def _feldt(
     if repeats and min(counts) >= MIN_UNITS:
         level = "persona-and-cell means"
         scores = [_means(values, own) for values, own in zip(scores, labels, strict=True)]
-        rows = np.intersect1d(*map(np.unique, labels), return_indices=True)[1:]
+        rows = np.intersect1d(np.unique(labels[0]), np.unique(labels[1]), return_indices=True)[1:]
     elif repeats:
         level = "rows"
         notes.append(row_level(units, "Tests of the alphas"))
@@ -209,7 +210,11 @@ def _dif(
         "unsigned": found.unsigned[:, 0],
     }
     return DifTests(
-        level="rows" if row_notes else "respondents" if clusters is None else "persona and cell",
+        level="persona and cell"
+        if clusters is not None
+        else "rows"
+        if row_notes
+        else "respondents",
         anchors=found.anchors,
         flagged=tuple(found.names[j] for j in np.flatnonzero(found.p_adjusted < 0.05)),
         mean=float(found.means[1]),

@@ -23,7 +23,8 @@ from panelist.analysis.source import (
     samples,
 )
 from panelist.errors import InputError, did_you_mean
-from panelist.stats.mml import Ints, listed
+from panelist.stats.mml import Ints
+from panelist.stats.wording import listed
 from panelist.store.dataset import Dataset
 
 MATCHES = ("auto", "text", "id", "position", "none")
@@ -47,13 +48,14 @@ def within(
     levels: Columns,
 ) -> list[FormSet]:
     """One source's variants, else its instruments, else the levels of the column `form`."""
+    source = opened(source)
     found = samples(source, instrument=instrument, where=where, by=[*names(by), *names(form)])
     if form:
         key = column(found[0].design, form)
     else:
         ways = {(s.group.get("instrument"), s.group.get("variant")) for s in found}
         key = "variant" if len(ways) > len({one for one, _ in ways}) else "instrument"
-        if "instrument" in found[0].group and set(names(levels)) & {one for one, _ in ways}:
+        if set(names(levels)) & {one for one, _ in ways} or "variant" in names(by):
             key = "instrument"
         if key not in found[0].group:
             raise InputError(
@@ -72,7 +74,10 @@ def within(
         rest = tuple((name, value) for name, value in sample.group.items() if name not in tied)
         sets.setdefault(rest, {})[str(sample.group[key])] = sample
     present = list(dict.fromkeys(str(sample.group[key]) for sample in found))
-    wanted = names(levels) or sorted(present, key=lambda name: name != "default")
+    bare = _bare(source)
+    study = (bare.manifest.study if isinstance(bare, Dataset) else None) or {}
+    planned = [name for name in study.get("variants", ()) if key == "variant" and name in present]
+    wanted = names(levels) or list(dict.fromkeys([*planned, *present]))
     for name in wanted:
         if name not in present:
             raise InputError(f"No {key} is called '{name}'. {did_you_mean(name, present)}")

@@ -92,12 +92,12 @@ class GrmResult(Result):
             return f"{self.subscale}: no model could be fitted."
         slopes = [a for a in self.a.values() if a is not None]
         text = (
-            f"{self.subscale}: slopes run from {min(slopes):.2f} to {max(slopes):.2f}, and the test "
-            f"is most informative at a trait of {self.theta[self.test_information.argmax()]:.2f} "
+            f"{self.subscale}: slopes run from {min(slopes):.2f} to {max(slopes):.2f}, and "
+            f"information peaks at a trait of {self.theta[self.test_information.argmax()]:.2f} "
             f"(n = {self.n:,})."
         )
         if self.max_rhat is not None and self.min_ess is not None:
-            text += f" R-hat is at most {self.max_rhat:.3f}, effective size {self.min_ess:,.0f} up."
+            text += f" Worst R-hat {self.max_rhat:.3f}; least effective size {self.min_ess:,.0f}."
         return text
 
     def tables(self) -> dict[str, pl.DataFrame]:

@@ -12,6 +12,7 @@ from panelist.stats.irt_checks import MAX_CATEGORIES
 from panelist.stats.mml import Floats, Ints
 
 MIN_UNITS = 10
+_ENOUGH_UNITS = 40
 
 
 def keyed_options(sample: Sample, columns: Sequence[int]) -> list[list[float]]:
@@ -49,6 +50,8 @@ def clustering(labels: Ints, what: str) -> tuple[Ints | None, list[str]]:
         return None, []
     if count < MIN_UNITS:
         return None, [row_level(labels, what)]
+    if count < _ENOUGH_UNITS:
+        return labels, [f"{what} rest on only {count} personas and cells, and overstate certainty."]
     return labels, []
 
 

@@ -32,9 +32,10 @@ from panelist.stats.irtree import (
     invariance,
 )
 from panelist.stats.item_factors import FactorFit, fit_with_factors, simulate
-from panelist.stats.mml import Floats, listed
+from panelist.stats.mml import Floats
 from panelist.stats.nominal import fit_nominal
 from panelist.stats.trees import Tree, named_tree
+from panelist.stats.wording import listed
 
 ByNode = dict[str, dict[str, Any]]  # by node, then by item
 _SIMULATED = 10_000
@@ -91,8 +92,8 @@ class IrtreeResult(Result):
         tested = [s for s in self.invariance if not np.isnan(s.slope_p)]
         if lower := [s.stage for s in tested if s.slope_p < 0.05 and s.slope_difference < 0]:
             text += (
-                f" Slopes are lower at {listed([repr(stage) for stage in lower])} than at the first "
-                "stage, as item-specific factors would make them."
+                f" Slopes are lower at {listed([repr(stage) for stage in lower])} than at the "
+                "first stage, as item-specific factors would make them."
             )
         elif tested:
             text += " No later stage has clearly lower slopes than the first."
@@ -300,7 +301,7 @@ def _model(name: str, traits: list[str], nodes: Nodes, fit: TreeFit, sample: Sam
     intercepts: ByNode = {node: {} for node in nodes.tree.nodes}
     for item, node, d in zip(nodes.item, nodes.node, fit.d, strict=True):
         intercepts[nodes.tree.nodes[node]][nodes.names[item]] = d.tolist()
-    scores = {}
+    scores: dict[str, Floats] = {}
     for t, trait in enumerate(traits):
         scores |= {f"theta {trait}": fit.eap[:, t], f"se {trait}": fit.eap_se[:, t]}
     return TreeModel(

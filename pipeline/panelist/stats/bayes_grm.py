@@ -27,7 +27,8 @@ from panelist.stats.irt_checks import (
     usable,
 )
 from panelist.stats.latent import Latent
-from panelist.stats.mml import Floats, Ints, Patterns, listed
+from panelist.stats.mml import Floats, Ints, Patterns
+from panelist.stats.wording import listed
 
 HYPERPARAMETERS = ("mu_g", "tau_g", "b_g", "mu_b", "tau_b", "b_b", "tau_d")
 _GRIDS = (41, 61, 121, 241, 481)
@@ -93,8 +94,8 @@ class _Posterior:
 
         tau_d = np.exp(x[-1])
         spread = 1 / (h * tau_d)  # the variance of delta's mean, which moves into that of mu_b
-        prior_g, of_log_gamma, of_hyper_g, _ = _level(x[:p], *x[-7:-4], 10)
-        prior_b, of_beta, of_hyper_b, of_variance = _level(beta, *x[-4:-1], 100 + spread)
+        prior_g, of_log_gamma, of_hyper_g, _ = _level(x[:p], x[-7:-4], 10)
+        prior_b, of_beta, of_hyper_b, of_variance = _level(beta, x[-4:-1], 100 + spread)
         shape, rate = (h + 1) / 2, 5 + delta @ delta / 2
         value += prior_g + prior_b + shape * x[-1] - rate * tau_d + log_steps.sum()
         of_delta = of_thresholds.sum(axis=0) - tau_d * delta
@@ -111,9 +112,10 @@ class _Posterior:
 
 
 def _level(
-    values: Floats, mu: float, log_tau: float, log_b: float, variance: float
+    values: Floats, hyper: Floats, variance: float
 ) -> tuple[float, Floats, list[float], float]:
     """One level of the prior, and its gradient in the values, (mu, log tau, log b) and variance."""
+    mu, log_tau, log_b = hyper
     tau, b, off = np.exp(log_tau), np.exp(log_b), values - mu
     shape, rate = len(values) / 2 + 5, off @ off / 2 + b
     value = shape * log_tau - rate * tau + 25 * log_b - 2 * b

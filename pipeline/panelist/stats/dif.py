@@ -17,9 +17,9 @@ from panelist.stats.mml import (
     Model,
     Patterns,
     cluster_sums,
-    listed,
     maximise,
 )
+from panelist.stats.wording import listed
 
 _SHARED = -1
 Key = tuple[int, int]  # an item, and its group or _SHARED
@@ -242,12 +242,12 @@ def _rao_scott(
     # Centred, so that a real difference between the groups is not taken for clustering.
     efficient -= (cluster_sums(efficient, groups) / np.bincount(groups)[:, None])[groups]
     sums = cluster_sums(efficient, clusters)
-    count = len(sums)
-    relative = linalg.pinvh(efficient.T @ efficient) @ (sums.T @ sums) * count / (count - 1)
+    left = len(sums) - len(np.unique(groups))  # the clusters' degrees of freedom
+    relative = linalg.pinvh(efficient.T @ efficient) @ (sums.T @ sums) * len(sums) / left
     effect = np.trace(relative) / df
     if effect < 1e-6:  # the clusters do not vary, as when a form is compared with itself
         return 1.0, stats.chi2.sf(chi2, df)
     # Squared eigenvalues from few clusters are too large by about this much.
-    squares = np.trace(relative @ relative) - np.trace(relative) ** 2 / (count - 1)
+    squares = np.trace(relative @ relative) - np.trace(relative) ** 2 / left
     freedom = min(df, (effect * df) ** 2 / max(squares, 1e-300))
-    return effect, stats.f.sf(chi2 / (effect * df), freedom, freedom * (count - 1))
+    return effect, stats.f.sf(chi2 / (effect * df), freedom, left)

@@ -16,7 +16,8 @@ from panelist.stats.irt_checks import (
     usable,
 )
 from panelist.stats.latent import Latent
-from panelist.stats.mml import Floats, Ints, Model, Patterns, listed, maximise
+from panelist.stats.mml import Floats, Ints, Model, Patterns, maximise
+from panelist.stats.wording import listed
 
 
 @dataclass(frozen=True)

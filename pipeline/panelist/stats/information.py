@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from panelist.stats.mml import Floats
 
@@ -13,7 +13,7 @@ DOMAIN = np.linspace(-10, 10, 4001)
 
 def total(information: Floats) -> Floats:
     """The integral over `DOMAIN` of each curve."""
-    return np.trapezoid(information, DOMAIN)
+    return np.asarray(np.trapezoid(information, DOMAIN))[()]
 
 
 def normalised(information: Floats) -> Floats:
@@ -74,6 +74,6 @@ def agreement(first: Floats, second: Floats) -> Agreement:
         comonotone=reversed_pairs == 0,
         reversed_pairs=reversed_pairs,
         pairs=len(first) * (len(first) - 1) // 2,
-        kendall=float(stats.kendalltau(first, second).statistic),
-        spearman=float(stats.spearmanr(first, second).statistic),
+        kendall=float(scipy.stats.kendalltau(first, second).statistic),
+        spearman=float(scipy.stats.spearmanr(first, second).statistic),
     )

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from panelist.errors import EstimationError
-from panelist.stats.mml import Floats, Ints, code, listed
+from panelist.stats.mml import Floats, Ints, code
+from panelist.stats.wording import listed
 
 MAX_CATEGORIES = 15
 MAX_PARAMETERS = 3000
@@ -39,7 +40,7 @@ class Usable:
 def usable(scores: Floats, names: Sequence[str] | None = None, min_items: int = 3) -> Usable:
     """Code the answers by the categories that each item uses, or refuse with the reason."""
     scores = np.asarray(scores, dtype=float)
-    names = [f"item {j + 1}" for j in range(scores.shape[1])] if names is None else names
+    names = [f"item {j + 1}" for j in range(scores.shape[1])] if names is None else list(names)
     codes, categories = code(scores)
     sizes = np.array([len(used) for used in categories])
     if many := [names[j] for j in np.flatnonzero(sizes > MAX_CATEGORIES)]:
@@ -95,7 +96,9 @@ def fit_warnings(names: Sequence[str], slopes: Floats, converged: bool = True) -
     warnings = []
     if not converged:
         warnings.append("The model did not converge: its estimates are where the search stopped.")
-    if steep := [f"{names[j]} ({slopes[j]:.0f})" for j in np.flatnonzero(np.abs(slopes) > STEEP)]:
+    if steep := [
+        f"{name} ({a:.0f})" for name, a in zip(names, slopes, strict=True) if abs(a) > STEEP
+    ]:
         warnings.append(
             f"Huge slopes: {listed(steep)}. These answers follow almost exactly from the others, "
             "so the slopes' sizes, and the information that they imply, are not to be trusted."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from panelist.errors import EstimationError
 from panelist.stats.graded import Graded, starting_values
@@ -17,8 +17,9 @@ from panelist.stats.irt_checks import (
     usable,
 )
 from panelist.stats.latent import Latent
-from panelist.stats.mml import Floats, Ints, Model, Patterns, listed, maximise
+from panelist.stats.mml import Floats, Ints, Model, Patterns, maximise
 from panelist.stats.trees import Tree
+from panelist.stats.wording import listed
 
 MAX_TRAITS = 3
 _FEW = 10
@@ -198,8 +199,8 @@ def invariance(nodes: Nodes, fit: TreeFit, clusters: Ints | None = None) -> list
         estimate, rates = contrast @ values, contrast @ jacobian
         wald = estimate @ np.linalg.pinv(rates @ covariance @ rates.T, hermitian=True) @ estimate
         if count is None:
-            return float(stats.chi2.sf(wald, q))
-        return float(stats.f.sf(wald * (count - q) / (q * (count - 1)), q, count - q))
+            return float(special.chdtrc(q, wald))
+        return float(special.fdtrc(q, count - q, wald * (count - q) / (q * (count - 1))))
 
     first, stages = nodes.tree.stages[0], []
     for k, items in pairs:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import mici
 import numpy as np
-from arviz_stats.base import array_stats
+from arviz_stats.base.array import array_stats
 from scipy import optimize
 
 from panelist.stats.mml import Floats, hessian
@@ -28,6 +28,7 @@ class Summary:
     ess_tail: Floats
 
 
+@np.errstate(invalid="ignore")  # a constant has no R-hat
 def summarise(draws: Floats) -> Summary:
     """Summarise chains × draws × any shape."""
     axes = {"chain_axis": 0, "draw_axis": 1}

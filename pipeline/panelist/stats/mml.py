@@ -5,7 +5,7 @@ Its gradient comes from the expected counts of the EM algorithm, but the maximum
 which needs tens of passes over the data where EM needs hundreds or thousands.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -267,9 +267,3 @@ def maximise(model: Model, start: Floats) -> Maximum:
         if steepest <= _TOLERANCE or gain < 1e-5:
             return Maximum(x, loglik, bool(steepest < 50 * _TOLERANCE))
     return Maximum(x, loglik, False)
-
-
-def listed(names: Sequence[object], limit: int = 12) -> str:
-    """Names for a warning."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(map(str, names[:limit])) + more

@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from panelist.errors import InputError, did_you_mean
-from panelist.stats.mml import Floats, listed
+from panelist.stats.mml import Floats
+from panelist.stats.wording import listed
 
 _ = np.nan
 
@@ -78,7 +79,7 @@ def _attempts(values: Floats) -> dict[str, Floats]:
 
 def _sides(values: Floats) -> Floats:
     """Each category's signed distance from the middle of the scale."""
-    return np.arange(len(values)) - (len(values) - 1) / 2
+    return np.arange(len(values), dtype=float) - (len(values) - 1) / 2
 
 
 def _likert(values: Floats) -> dict[str, Floats]:

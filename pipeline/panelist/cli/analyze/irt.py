@@ -1,4 +1,4 @@
-"""`panelist analyze grm`, `forms` and `irtree`."""
+"""`panelist analyze grm`, `forms` and `irtree`. Each imports its own models, to start sooner."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-import panelist
 from panelist.analysis.result import Results
 from panelist.analysis.source import Pooled, names
 from panelist.cli.analyze.common import (
@@ -36,7 +35,10 @@ def _model_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
-    return [click.FLOAT.convert(part, option, context) for part in names(text)]
+    try:
+        return [float(part) for part in names(text)]
+    except ValueError:
+        raise click.BadParameter(f"'{text}' is not a list of numbers, such as 1,2,3.") from None
 
 
 @click.command()
@@ -46,7 +48,9 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
 @seed_option
 def grm(**arguments: Any) -> Results[Any]:
     """Fit the graded response model to each subscale, with item and test information."""
-    return panelist.grm(**arguments)
+    from panelist.analysis.grm import grm
+
+    return grm(**arguments)
 
 
 @click.command()
@@ -86,11 +90,13 @@ def forms(
 
     The forms are the SOURCES, or the variants or instruments of a single dataset.
     """
+    from panelist.analysis.forms import forms
+
     given = declarations(arguments)
     # Declarations are for the tables, which may stand beside a dataset.
     tables = [source for source in sources if not Path(source).is_dir()] or sources
     named = [declared(source, given if source in tables else {}) for source in sources]
-    results = panelist.forms(*(Pooled(one) if pool_models else one for one in named), **arguments)
+    results = forms(*(Pooled(one) if pool_models else one for one in named), **arguments)
     show(results, as_json=as_json, save=save)
 
 
@@ -121,4 +127,6 @@ def forms(
 @seed_option
 def irtree(**arguments: Any) -> Results[Any]:
     """Fit a sequential or tree model, and check it for item-specific factors."""
-    return panelist.irtree(**arguments)
+    from panelist.analysis.irtree import irtree
+
+    return irtree(**arguments)
