@@ -66,13 +66,16 @@ def ebic_glasso(correlation: Floats, n: int) -> Glasso:
 
     # Survey the path roughly, with bounds on each EBIC. Misfit only grows with the penalty, so the
     # survey ends where misfit alone exceeds the best EBIC.
-    floors, ceilings = [], np.full(len(GAMMAS), np.inf)
+    floors, ceilings, slack = [], np.full(len(GAMMAS), np.inf), 1
     for index in range(len(path.penalties)):
-        _, misfit, edges = path.solve(index, _ROUGH)
-        drift = _ROUGH * n * p * path.penalties[index]
-        doubt = drift + (2 + edges / 200) * costs
+        _, misfit, edges = path.solve(index, slack * _ROUGH)
+        # About twice the worst errors seen in a rough solution's misfit and number of edges.
+        drift, miscount = slack * _ROUGH * n * p * path.penalties[index], 2 + edges / 200
+        doubt = drift + slack * miscount * costs
         floors.append(misfit + edges * costs - doubt)
         ceilings = np.minimum(ceilings, misfit + edges * costs + doubt)
+        # Far from the best, less care will do.
+        slack = 4 if floors[-1][0] - ceilings[0] > 4 * doubt[0] / slack else 1
         if misfit - drift > ceilings[0]:
             break
 
@@ -149,12 +152,7 @@ def _lasso(
             active[size], signs[i] = i, math.copysign(1.0, slopes[i])
             size += 1
     for _ in range(20 * p):
-        for a in range(factored, size):
-            for b in range(a + 1):
-                rest = gram[active[a], active[b]]
-                for c in range(b):
-                    rest -= work[a, c] * work[b, c]
-                work[a, b] = rest * work[b, b] if b < a else 1 / math.sqrt(rest)
+        _factor(gram, active, factored, size, work)
         factored = size
         for a in range(size):
             rest = target[active[a]] - penalty * signs[active[a]]
@@ -198,3 +196,26 @@ def _lasso(
         signs[entering] = math.copysign(1.0, target[entering] - fitted[entering])
         size += 1
     return False
+
+
+@kernel
+def _factor(gram: Floats, active: NDArray[np.int64], first: int, size: int, out: Floats) -> None:
+    """Rows `first` on of the active block's Cholesky factor, with the diagonal inverted.
+
+    Most of the time goes here, and four rows at once keep the processor busy.
+    """
+    for a in range(first, size, 4):
+        b, c, d = min(a + 1, size - 1), min(a + 2, size - 1), min(a + 3, size - 1)
+        for j in range(d + 1):
+            sa, sb = gram[active[j], active[a]], gram[active[j], active[b]]
+            sc, sd = gram[active[j], active[c]], gram[active[j], active[d]]
+            for k in range(j):
+                known = out[j, k]
+                sa, sb = sa - known * out[a, k], sb - known * out[b, k]
+                sc, sd = sc - known * out[c, k], sd - known * out[d, k]
+            scale = out[j, j]
+            if j >= a:
+                scale = 1 / math.sqrt(sa if j == a else sb if j == b else sc if j == c else sd)
+            out[a, j], out[b, j] = sa * scale, sb * scale
+            out[c, j], out[d, j] = sc * scale, sd * scale
+            out[j, j] = scale
