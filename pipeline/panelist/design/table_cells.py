@@ -89,6 +89,7 @@ class Body:
     frame: pl.DataFrame
     rows: pl.Series
     header_row: int
+    last_column: int
     questions: dict[str, str]
     notes: tuple[str, ...]
 
@@ -114,15 +115,14 @@ def under_header(grid: pl.DataFrame, name: str) -> Body:
     grid.columns = names(given, name)
     questions = {c: text for c, text in zip(grid.columns, wording, strict=False) if text}
     first = start + 1 + extra
-    body, notes = grid[first:], []
+    body, notes = grid[first:], list[str]()
     while len(notes) < 4 and _is_footer(body):
         notes.append(f"Row {rows[first + body.height - 1]} ({body[-1, 0]}) is left out of {name}.")
         body = body[:-1]
     unnamed = {c for c, cell in zip(grid.columns, header, strict=True) if not cell}
-    kept = [c for c in body if c.name not in unnamed or c.null_count() < body.height]
-    return Body(
-        pl.DataFrame(kept), rows.slice(first, body.height), rows[start], questions, (*notes,)
-    )
+    kept = {i: c for i, c in zip(used, body, strict=True) if c.name not in unnamed or c.count()}
+    frame, numbers = pl.DataFrame(list(kept.values())), rows.slice(first, body.height)
+    return Body(frame, numbers, rows[start], max(kept), questions, (*notes,))
 
 
 def _header_index(top: Sequence[_Row], rows: pl.Series) -> int:

@@ -1,7 +1,10 @@
 """Tables as people save them: CSV, TSV, JSONL, Excel, SPSS and Parquet."""
 
 import json
+import pickle
 import re
+import subprocess
+import sys
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +12,8 @@ from pathlib import Path
 
 import polars as pl
 
-from panelist.design.table_cells import names, records, tidy, typed, under_header
+from panelist.design import spss
+from panelist.design.table_cells import Body, names, records, tidy, typed, under_header
 from panelist.errors import InputError
 
 MAX_BYTES = 500_000_000
@@ -150,26 +154,24 @@ def _from_grid(
     body = under_header(grid, name)
     notes += body.notes
     if lengths is not None:
-        notes += _ragged(body.frame, body.rows, lengths, body.header_row, name)
+        notes += _ragged(body, lengths, name)
     # Beside other separators a comma is a decimal mark, but Qualtrics lists choices with it.
     marks = "" if body.questions else separator
     frame = pl.DataFrame([typed(column, marks) for column in body.frame])
     return Table(name, frame, body.rows, body.questions, notes=notes)
 
 
-def _ragged(
-    frame: pl.DataFrame, rows: pl.Series, lengths: pl.Series, header_row: int, name: str
-) -> tuple[str, ...]:
+def _ragged(body: Body, lengths: pl.Series, name: str) -> tuple[str, ...]:
     """A row longer than the header has slipped cells. A shorter one may have."""
-    expected, found = lengths[header_row - 1], lengths.gather(rows - 1)
-    last = frame.get_columns()[-1]
-    if last.name.startswith("column_") and int(last.name[7:] or 0) > expected:
-        index = last.is_not_null().arg_true()[0]
+    frame, rows = body.frame, body.rows
+    expected, found = lengths[body.header_row - 1], lengths.gather(rows - 1)
+    if body.last_column > expected:
+        index = frame[:, -1].is_not_null().arg_true()[0]
         raise InputError(
             f"{name}, row {rows[index]} has {found[index]} cells, and the header has {expected}. "
             "Put text that holds the separator in double quotes."
         )
-    short = rows.filter(found < min(expected, frame.width))
+    short = rows.filter(found < body.last_column)
     if short.is_empty():
         return ()
     return (
@@ -209,16 +211,16 @@ def _parquet(path: Path) -> Table:
 
 
 def _spss(path: Path) -> Table:
-    import pyreadstat
-
-    _, about = pyreadstat.read_sav(path, metadataonly=True, output_format="dict")
-    _check_size(path, about.number_rows or 0, about.number_columns or 0)
-    frame, about = pyreadstat.read_sav(path, output_format="polars")
-    table = from_frame(frame, str(path))
-    questions = {name: text for name, text in about.column_names_to_labels.items() if text}
+    command = [sys.executable, "-P", spss.__file__, str(path), str(MAX_CELLS)]
+    done = subprocess.run(command, capture_output=True, check=False)
+    if done.returncode:
+        raise ValueError(done.stderr.decode(errors="replace").rpartition(": ")[2] or "damaged")
+    columns, wording, value_labels = pickle.loads(done.stdout)
+    table = from_frame(pl.DataFrame(columns, strict=False), str(path))
+    questions = {name: text for name, text in wording.items() if text}
     labels = {
         name: {code: str(text) for code, text in pairs.items() if not isinstance(code, str)}
-        for name, pairs in about.variable_value_labels.items()
+        for name, pairs in value_labels.items()
     }
     return Table(table.name, table.frame, table.rows, questions, labels)
 
