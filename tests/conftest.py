@@ -1,3 +1,5 @@
+import os
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -5,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 from panelist.cli.main import main
+from panelist.design.yaml_file import dump_yaml
+from tests.provider import Provider
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -31,3 +35,64 @@ def cli(capsys):
         return SimpleNamespace(code=stop.value.code, out=printed.out, err=printed.err)
 
     return run
+
+
+@pytest.fixture
+def provider():
+    """A loopback endpoint to script; see tests/provider.py."""
+    server = Provider()
+    yield server
+    server.close()
+
+
+CALM = {
+    "name": "calm",
+    "instructions": "How often was each true of you last week?",
+    "options": {1: "Never", 2: "Sometimes", 3: "Often"},
+    "items": [
+        {"id": "Q1", "text": "I felt calm.", "subscale": "calm"},
+        {"id": "Q2", "text": "I felt tense.", "subscale": "calm", "reverse": True},
+        {"id": "Q3", "text": "I slept well.", "subscale": "sleep"},
+    ],
+}
+
+
+@pytest.fixture
+def study(provider, tmp_path):
+    """Writes a study of 2 personas × 2 moods for `provider`, with changes, and gives its path."""
+
+    def write(model=None, **changes):
+        data = {
+            "name": "small",
+            "instruments": [CALM],
+            "personas": [{"role": "student"}, {"role": "professor"}],
+            "factors": {"mood": {"good": "All is well.", "bad": "All is lost."}},
+            "prompt": "You are a {{ persona.role }}. {{ mood }}",
+            "models": [{"name": "stand-in", "base_url": provider.url} | (model or {})],
+        }
+        path = tmp_path / "study.yaml"
+        kept = {key: value for key, value in (data | changes).items() if value is not None}
+        path.write_text(dump_yaml(kept), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Shortens the waits between tries, and changes nothing else about them."""
+    monkeypatch.setattr(import_module("panelist.run.lane"), "FIRST_WAIT", 0.001)
+
+
+@pytest.fixture(scope="session")
+def llama():
+    """The address of a real llama-server with two slots at least. `.ci/run` starts one."""
+    url = os.environ.get("PANELIST_TEST_LLAMA_URL")
+    if not url:
+        pytest.skip("needs a llama-server at PANELIST_TEST_LLAMA_URL; .ci/run starts one")
+    return url

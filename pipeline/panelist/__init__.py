@@ -32,6 +32,7 @@ _PUBLIC = {
     "forms": "analysis.forms",
     "irtree": "analysis.irtree",
     "check_items": "items.check",
+    "train_predictor": "items.prediction.train",
 }
 __all__ = sorted(_PUBLIC)
 

@@ -43,7 +43,7 @@ class Response(NamedTuple):
     allowances: Sequence[Allowance] = ()
 
 
-FaultKind = Literal["rate_limit", "transient", "timeout", "rejected", "fatal"]
+FaultKind = Literal["rate_limit", "transient", "unreachable", "timeout", "rejected", "fatal"]
 
 
 class Fault(PanelistError):
@@ -51,6 +51,7 @@ class Fault(PanelistError):
 
     rate_limit  wait and go slower
     transient   try again
+    unreachable try again; no connection was made
     timeout     try again; the provider may have billed it
     rejected    this prompt cannot succeed, though others may
     fatal       no prompt can succeed until the user acts

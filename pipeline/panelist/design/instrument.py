@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from panelist.design.bundled import locate
+from panelist.design.bundled import Library
 from panelist.design.item_table import read_item_table
 from panelist.design.spec import Spec, Text
 from panelist.design.yaml_file import Document, Where, dump_yaml, read_yaml
@@ -139,32 +139,36 @@ class Instrument(Spec):
         Path(path).write_text(text, encoding="utf-8")
 
     @classmethod
-    def load(cls, source: "str | Path | Instrument", folder: Path = Path()) -> "Instrument":
+    def load(
+        cls,
+        source: "str | Path | Instrument",
+        folder: Path = Path(),
+        library: Library | None = None,
+    ) -> "Instrument":
         """A bundled instrument by name, or a YAML, JSON or table file."""
         if isinstance(source, Instrument):
             return source
-        path = locate("instruments", source, folder)
+        library = library or Library()
+        path = library.locate("instruments", source, folder)
         if path.suffix.lower() in (".yaml", ".yml", ".json"):
             document = read_yaml(path)
-            return from_mapping(document, {"name": path.stem}, path.parent)
-        return from_mapping(Document(str(path), {"items": path.name}), {}, path.parent)
+        else:
+            document = Document(str(path), {"items": path.name})
+        return from_mapping(document, {"name": path.stem} | document.data, path.parent, library)
 
 
 def from_mapping(
-    document: Document, defaults: dict[str, Any], folder: Path, at: Where = ()
+    document: Document, data: dict[str, Any], folder: Path, library: Library, at: Where = ()
 ) -> Instrument:
     """The instrument written at `at` in a document, with its `extends` and item table read."""
-    own = document.data
-    for part in at:
-        own = own[part]
-    own = {key.lower(): value for key, value in own.items()}
+    own = {key.lower(): value for key, value in data.items()}
     base: dict[str, Any] = {}
     if parent := own.pop("extends", None):
         try:
-            base = Instrument.load(str(parent), folder).model_dump(exclude_defaults=True)
+            base = Instrument.load(str(parent), folder, library).model_dump(exclude_defaults=True)
         except RecursionError:
             raise InputError(f"{document.name}: `extends` leads back to this file.") from None
     if isinstance(own.get("items"), str):
         path = folder / own.pop("items")
         base |= {"name": path.stem} | read_item_table(path, Item, "options" in own | base)
-    return document.validate(Instrument, base | defaults | own, at)
+    return document.validate(Instrument, base | own, at)

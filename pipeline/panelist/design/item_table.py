@@ -49,6 +49,8 @@ def read_item_table(path: Path, item: type[BaseModel], has_options: bool) -> dic
             f"`1=Never; 2=Sometimes; 3=Often`, or name the table in a YAML instrument as "
             f"`items: {path.name}` beside its `options`."
         )
+    if not table.frame.height:
+        problems = [f"{path} has a header but no items. Add one item a row."]
     if problems:
         raise InputError("\n".join(problems))
     return found

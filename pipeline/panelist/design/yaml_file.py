@@ -23,6 +23,7 @@ MAX_VALUES = 2_000_000
 Where = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 
+_BLOCK = -1
 _WORDS: dict[str, Any] = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)?\.[0-9]+|[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]{1,2})")
@@ -41,6 +42,10 @@ class Document:
         known = (tuple(where[:size]) for size in range(len(where), 0, -1))
         line = next((self.lines[key] for key in known if key in self.lines), None)
         return f"{self.name}, line {line}" if line else self.name
+
+    def text_line(self, where: Where) -> int:
+        """The line on which a text begins: for `key: |`, the one after the key."""
+        return self.lines.get((*where, _BLOCK), self.lines.get(where, 1))
 
     def validate(self, model: type[Model], data: Any = None, at: Where = ()) -> Model:
         """Build `model` from the document, or from its part `at`, naming every mistake."""
@@ -116,6 +121,8 @@ class _Reader:
             return data
         if isinstance(event, yaml.ScalarEvent):
             data = event.value if event.style else _scalar(event.value)
+            if event.style in ("|", ">"):
+                self.lines[(*where, _BLOCK)] = event.start_mark.line + 2  # type: ignore[union-attr]
         elif isinstance(event, yaml.SequenceStartEvent):
             data = []
             while not isinstance(child := next(self.events), yaml.SequenceEndEvent):

@@ -1,0 +1,88 @@
+"""One JSON POST to a model's endpoint, with every failure turned into a `Fault`."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from panelist import __version__
+from panelist.backends.base import Fault
+from panelist.design.model import Model
+
+MAX_RESPONSE = 32_000_000
+_LOOPBACK = ("localhost", "127.", "::1")
+
+
+class Endpoint:
+    def __init__(self, model: Model, path: str, headers: dict[str, str], key: str | None) -> None:
+        self._model, self._url = model, URL(model.url + path)
+        self._headers = headers | {
+            "Content-Type": "application/json",
+            "User-Agent": f"panelist/{__version__}",
+        }
+        # Servers echo keys in errors. A very short one is a placeholder, and may be a real word.
+        self._secret = key.encode() if key and len(key) >= 8 else None
+        self._session: aiohttp.ClientSession | None = None
+
+    def _open(self) -> aiohttp.ClientSession:
+        host = self._model.host
+        # Once, here: aiohttp's trust_env looks the proxy up again for every request.
+        direct = host.startswith(_LOOPBACK) or proxy_bypass(host)
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            headers=self._headers,
+            timeout=aiohttp.ClientTimeout(total=self._model.timeout, sock_connect=20),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=None if direct else getproxies().get(self._url.scheme),
+        )
+
+    async def post(self, body: dict[str, Any]) -> tuple[int, Mapping[str, str], bytes]:
+        """The response's status, headers and body, with the key blanked out."""
+        session = self._session = self._session or self._open()
+        where = f"{self._model.title} at {self._model.url}"
+        try:
+            async with session.post(
+                self._url, data=orjson.dumps(body), allow_redirects=False
+            ) as response:
+                raw = bytearray()
+                while not response.content.at_eof():
+                    raw += await response.content.readany()
+                    if len(raw) > MAX_RESPONSE:
+                        raise Fault("rejected", f"{where} sent over {MAX_RESPONSE:,} bytes.")
+        except aiohttp.ClientSSLError as error:
+            raise Fault("fatal", f"{where}: {error}. Check http or https in `base_url`.") from None
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            message = f"Cannot connect to {where} ({error}). Check `base_url`, and that it is up."
+            raise Fault("unreachable", message) from None
+        except TimeoutError:
+            message = f"{where} gave no reply in {self._model.timeout:g} s. Raise its `timeout`."
+            raise Fault("timeout", message) from None
+        except (aiohttp.ClientError, OSError) as error:
+            message = f"{where} broke the connection ({type(error).__name__})."
+            raise Fault("transient", message) from None
+        if self._secret and self._secret in raw:
+            raw = raw.replace(self._secret, b"[key]")
+        return response.status, response.headers, bytes(raw)
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+            self._session = None
+
+
+def decode(raw: bytes) -> Any:
+    """A body's JSON, or None."""
+    try:
+        return orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        pass
+    # A reply cut inside a character is paid for all the same, but orjson refuses it.
+    try:
+        lenient = json.dumps(json.loads(raw.decode(errors="replace")), ensure_ascii=False)
+        return orjson.loads(lenient.encode(errors="replace").replace(b"-Infinity", b"-9999"))
+    except (ValueError, RecursionError):
+        return None

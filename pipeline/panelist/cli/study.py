@@ -1,0 +1,148 @@
+"""`init`, `plan` and `run`."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from panelist.analysis.result import plain
+from panelist.backends.providers import cautions
+from panelist.cli.dataset import show_status
+from panelist.cli.output import say
+from panelist.design import starter
+from panelist.run import plan as planning
+from panelist.run.api import read_options, survey_in
+from panelist.run.options import RETRIES
+from panelist.run.progress import progress_display
+from panelist.run.session import execute
+from panelist.store.status import status
+
+Command = Callable[..., None]
+
+_OUT = click.option(
+    "--out", type=click.Path(path_type=Path), help="The dataset's folder.  [default: data/NAME]"
+)
+_ALLOW_HOST = click.option(
+    "--allow-host",
+    "allow_hosts",
+    multiple=True,
+    metavar="HOST",
+    help="Let this host be sent another provider's key.",
+)
+_RUN_OPTIONS = (
+    click.option(
+        "--concurrency", type=int, metavar="N", help="Requests in flight.  [default: automatic]"
+    ),
+    click.option(
+        "--budget", type=float, metavar="USD", help="A hard cap on the dataset's whole cost."
+    ),
+    click.option("--shard", metavar="I/N", help="Ask only part I of N of the respondents."),
+    click.option(
+        "--retry",
+        multiple=True,
+        metavar="CAUSE",
+        help=f"Ask again the calls that ended so: {', '.join(RETRIES)}.",
+    ),
+    click.option("--max-tokens", type=int, metavar="N", help="This run's token limit for a reply."),
+    click.option("--yes", is_flag=True, help="Go on even if most stored replies are superseded."),
+    click.option(
+        "--keep-going",
+        is_flag=True,
+        help="Go on even if nearly all replies are unusable, or the served model changes.",
+    ),
+    _ALLOW_HOST,
+    click.option(
+        "--stall",
+        type=click.FloatRange(0, min_open=True),
+        default=900,
+        show_default=True,
+        metavar="SECONDS",
+        help="Stop after this long without any reply.",
+    ),
+)
+
+
+def run_options(command: Command) -> Command:
+    """The options of every command that calls a model; `read_options` takes them as they come."""
+    for option in reversed(_RUN_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--from", "source", default="starter", metavar="STUDY", help="A study to start from.")
+def init(folder: Path, source: str) -> None:
+    """Make a study folder to edit, from the starter, a bundled study or a file."""
+    path = starter.init(folder, source)
+    say(f"Wrote {path}. Edit it, and then check it:\n  panelist plan {shlex.quote(str(path))}")
+
+
+@click.command()
+@click.argument("study")
+@_OUT
+@click.option(
+    "--prompts",
+    type=click.IntRange(0),
+    default=1,
+    show_default=True,
+    help="Exact prompts to print.",
+)
+@_ALLOW_HOST
+@click.option("--json", "as_json", is_flag=True, help="Print the plan as JSON.")
+def plan(study: str, out: Path | None, prompts: int, allow_hosts: list[str], as_json: bool) -> None:
+    """Check STUDY, and show its prompts, calls, tokens and cost. Nothing is sent."""
+    found = planning.plan(study, out, examples=prompts, allow_hosts=allow_hosts)
+    if as_json:
+        click.echo(json.dumps(plain(found), indent=1, default=str))
+        return
+    for example in found.examples:
+        labels = {k: str(v)[:40] for k, v in example.labels.items() if k != "respondent_id"}
+        say("Prompt for " + ", ".join(f"{name} = {value}" for name, value in labels.items()))
+        for role, content in example.messages:
+            say(f"\n[{role}]\n{content}")
+        say(f"\n[schema]\n{json.dumps(example.schema)}\n" if example.schema else "")
+    say("\n".join(found.lines()))
+    where = f" --out {shlex.quote(str(out))}" if out else ""
+    say(f"\nNext:\n  panelist run {shlex.quote(study)}{where}")
+
+
+@click.command()
+@click.argument("study")
+@_OUT
+@run_options
+def run(study: str, out: Path | None, **options: Any) -> None:
+    """Run STUDY, or resume it. Only what is missing is bought."""
+    run_study(study, out, options)
+
+
+def run_study(study: str, out: Path | None, options: dict[str, Any]) -> Path:
+    """Run a study and say how it went. Exits 1 unless it is done."""
+    settings = read_options(**options)
+    survey, folder = survey_in(study, out)
+    notes = survey.grid.warnings()
+    notes += [n for m in survey.models for n in cautions(m, survey.study.spec.repeats)]
+    with progress_display(notes=notes) as watch:
+        outcome = execute(survey, folder, settings, watch)
+    state, place = status(folder), shlex.quote(str(folder))
+    reread = f", and read {outcome.reread:,} stored calls again" if outcome.reread else ""
+    say(f"Sent {outcome.requests:,} requests{reread}. The dataset is in {folder}.")
+    for model, method in survey.manifest.methods.items():
+        say(f"Model {model}: {method}")
+    show_status(state, every_cell=False)
+    if outcome.stopped:
+        say(f"\nStopped: {outcome.stopped}", err=True)
+        say("All that was bought is kept. The same command resumes the run.", err=True)
+        sys.exit(1)
+    say("\nNext:")
+    if state.lost:
+        say(f"  panelist run {shlex.quote(study)} --out {place} --retry failed")
+    say(f"  panelist report {place}")
+    say(f'  panelist sql {place} "SELECT subscale, avg(total) FROM scores GROUP BY ALL"')
+    if state.lost and not state.answers:
+        sys.exit(1)
+    return folder

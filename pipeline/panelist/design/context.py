@@ -1,0 +1,123 @@
+"""What a respondent is told before the questions: the persona in its cell, and earlier turns."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+from jinja2 import StrictUndefined
+
+from panelist.design.factors import Level
+from panelist.design.hashing import digest
+from panelist.design.request import Message
+from panelist.design.study import Study
+from panelist.errors import InputError, did_you_mean
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """`labels` are the columns that place a row in the design; `key` names the content."""
+
+    text: str
+    history: tuple[Message, ...]
+    labels: dict[str, Any]
+    key: str
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"\W+", "_", name.casefold()).strip("_")
+
+
+class Persona:
+    """A persona in a template. `persona.home_town` also finds a column headed "Home town".
+
+    It has no public attribute of its own, so that any name, such as `values`, is the user's.
+    """
+
+    def __init__(self, values: dict[str, Any], owner: "Contexts", who: Callable[[], str]) -> None:
+        self._values, self._owner, self._who = values, owner, who
+
+    def __getitem__(self, wanted: str) -> Any:
+        known = self._owner.spellings
+        name = wanted if wanted in self._values else known.get(_fold(str(wanted)))
+        if name in self._values:
+            self._owner.used.add(name)
+            return self._values[name]
+        if name:
+            hint = f"'{name}' is empty. Fill it in, or write {{% if persona.{wanted} is defined %}}"
+        else:
+            hint = f"personas have no '{wanted}'. {did_you_mean(str(wanted), known.values())}"
+        return StrictUndefined(hint=hint)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self._values if name not in ("id", self._owner.study.spec.history))
+
+    def __str__(self) -> str:
+        names = list(self)
+        if "persona" in names or len(names) == 1:
+            return str(self["persona" if "persona" in names else names[0]])
+        raise ValueError("say which attribute to print, as in {{ persona.age }}")
+
+
+class Contexts:
+    """Renders any persona in any cell. Cells are numbered with the last factor running fastest."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.cells = prod(len(factor.levels) for factor in study.factors)
+        self.spellings = {_fold(name): name for name in study.personas.frame.columns}
+        self.used: set[str] = set()
+        self._levels = [factor.levels.to_list() for factor in study.factors]
+        self._persona = lru_cache(256)(self._read_persona)
+
+    def _read_persona(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        personas = self.study.personas
+        name = personas.ids[index]
+        return {"persona_id": name} | personas.stored(index), personas.attributes(index) | {
+            "id": name
+        }
+
+    def render(self, persona: int, cell: int) -> Context:
+        study = self.study
+        stored, attributes = self._persona(persona)
+        labels = dict(stored)
+
+        def who() -> str:
+            levels = "".join(f", {factor.name} = {labels[factor.name]}" for factor in study.factors)
+            return f"Met at {study.personas.place(persona)}{levels}."
+
+        variables: dict[str, Any] = {"persona": Persona(attributes, self, who)}
+        stride = self.cells
+        for factor, levels in zip(study.factors, self._levels, strict=True):
+            stride //= len(levels)
+            index = cell // stride % len(levels)
+            labels[factor.name] = levels[index]
+            variables[factor.name] = Level(factor, index, levels[index], variables)
+        if study.spec.prompt is study.spec.template is study.spec.prompt_file is None:
+            variables["factors"] = [variables[factor.name] for factor in study.factors]
+        text = study.context.render(variables, who)
+        if study.spec.prompt_file:
+            text = study.templates.text(text).strip()
+        history = self._history(attributes, who) if study.spec.history else ()
+        return Context(text, history, labels, digest(text, history))
+
+    def _history(self, attributes: dict[str, Any], who: Callable[[], str]) -> tuple[Message, ...]:
+        name = self.study.spec.history or ""
+        self.used.add(name)
+        turns = attributes.get(name)
+        if not isinstance(turns, list) or not all(map(_is_turn, turns)):
+            raise InputError(
+                f"'{name}' must be a list of turns, each with a `role` (user or assistant) and "
+                f"its `content`; keep such personas in a JSONL or Parquet file. {who()}"
+            )
+        return tuple(Message(turn["role"], turn["content"]) for turn in turns)
+
+
+def _is_turn(turn: Any) -> bool:
+    return (
+        isinstance(turn, dict)
+        and turn.get("role") in ("user", "assistant")
+        and isinstance(turn.get("content"), str)
+    )

@@ -1,0 +1,123 @@
+"""Factors: each prints as its level's text and is stored by its level's name."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from panelist.design.columns import column_of
+from panelist.design.templates import Template, Templates
+from panelist.design.yaml_file import Document, Where
+from panelist.errors import InputError, did_you_mean
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A text that differs by persona attributes or other factors, named in `by`."""
+
+    by: tuple[str, ...]
+    table: dict[str, Any]
+    place: str
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    levels: pl.Series
+    texts: tuple[str | Template | Lookup, ...]
+
+
+class Level:
+    """A factor in a template. It prints as its text, and equals its level's name."""
+
+    def __init__(self, factor: Factor, index: int, level: Any, variables: dict[str, Any]) -> None:
+        self.level = level
+        self._source, self._variables, self._name = factor.texts[index], variables, factor.name
+        self._printing = False
+
+    def __str__(self) -> str:
+        source: Any = self._source
+        if isinstance(source, Lookup):
+            source = self._look_up(source)
+        if isinstance(source, str):
+            return source
+        if self._printing:
+            raise ValueError(f"the text of '{self._name}' prints itself; use {self._name}.level")
+        self._printing = True
+        try:
+            return source.render(self._variables, self._variables["persona"]._who)
+        finally:
+            self._printing = False
+
+    def _look_up(self, lookup: Lookup) -> Any:
+        found: Any = lookup.table
+        for name in lookup.by:
+            if isinstance(found, dict):
+                other = self._variables.get(name)
+                key = str(
+                    other.level if isinstance(other, Level) else self._variables["persona"][name]
+                )
+                if key not in found:
+                    raise InputError(
+                        f"{lookup.place}: '{self.level}' has no text for {name} '{key}'. "
+                        f"Add one. {did_you_mean(key, found)}"
+                    )
+                found = found[key]
+        return found
+
+    def __eq__(self, other: object) -> bool:
+        return self.level == other or str(self.level) == other
+
+    def __hash__(self) -> int:
+        return hash(self.level)
+
+    def __bool__(self) -> bool:
+        return bool(self.level) if isinstance(self.level, bool | int) else bool(str(self))
+
+
+def read_factor(document: Document, name: str, written: Any, templates: Templates) -> Factor:
+    at: Where = ("factors", name)
+    if not re.fullmatch(r"[^\W\d]\w*", name) or name == "persona":
+        raise InputError(
+            f"{document.place(at)}: a template cannot print a factor named '{name}'. "
+            "Rename it, with letters, digits and _ only."
+        )
+    if not isinstance(written, list | dict) or not written:
+        raise InputError(
+            f"{document.place(at)}: give '{name}' its levels, as [a, b] or as `level: text` lines."
+        )
+    levels = list(written)
+    if any(level is None or isinstance(level, list | dict) for level in levels):
+        raise InputError(
+            f"{document.place(at)}: the levels of '{name}' must be plain names. "
+            "For `level: text` lines, leave out the dashes."
+        )
+    if len(set(map(str, levels))) < len(levels):
+        raise InputError(f"{document.place(at)}: '{name}' lists a level twice. Remove one.")
+
+    def text(value: Any, where: Where, depth: int = 0) -> Any:
+        if isinstance(value, dict) and depth:
+            return {key: text(inner, (*where, key), depth - 1) for key, inner in value.items()}
+        if isinstance(value, dict) and value.get("by") and len(where) == len(at) + 1:
+            by = tuple(map(str, value["by"] if isinstance(value["by"], list) else [value["by"]]))
+            table = {key: inner for key, inner in value.items() if key != "by"}
+            return Lookup(by, text(table, where, len(by)), document.place(where))
+        if isinstance(value, list | dict):
+            raise InputError(
+                f"{document.place(where)}: a level's text is one string, or a table that names "
+                "what it differs by, as in {by: [valence], positive: …, negative: …}."
+            )
+        if value is None:
+            raise InputError(
+                f"{document.place(where)}: '{where[-1]}' has no text. Write \"\" for none; "
+                "inside { }, put quotes around text that holds a comma."
+            )
+        if "{" not in str(value):
+            return str(value).strip()
+        return templates.inline(value, document.name, document.text_line(where))
+
+    if isinstance(written, list):
+        return Factor(name, column_of(name, levels), tuple(map(str, levels)))
+    texts = tuple(text(value, (*at, level)) for level, value in written.items())
+    return Factor(name, column_of(name, levels), texts)

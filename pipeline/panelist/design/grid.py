@@ -1,0 +1,216 @@
+"""The grid: personas × cells × forms × models × repeats, checked once and then walked lazily."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from panelist.design.context import Context, Contexts
+from panelist.design.hashing import digest
+from panelist.design.model import Model
+from panelist.design.pages import Form, Page
+from panelist.design.request import Request
+from panelist.design.study import Problems, Study
+from panelist.errors import InputError
+
+MAX_CONTEXTS = 5_000_000
+MAX_CALLS = 1_000_000_000
+_MAX_PROBLEMS = 20
+# Personas take turns in blocks: small enough that a stopped run leaves few half-asked.
+_BLOCK = 32
+
+
+class Shard(NamedTuple):
+    """Part `number` of `of`, counted from 1."""
+
+    number: int = 1
+    of: int = 1
+
+    def holds(self, respondent_id: str) -> bool:
+        if self.of == 1:
+            return True
+        hashed = blake2b(respondent_id.encode(), digest_size=8).digest()
+        return int.from_bytes(hashed) % self.of == self.number - 1
+
+
+class Opening(NamedTuple):
+    """A conversation that every persona has in every cell, with its pages unshuffled."""
+
+    form: Form
+    items: tuple[int, ...]
+    pages: tuple[Page, ...]
+    model: Model
+    key: str
+    occurrence: int
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """An opening for one persona in one cell: all that its repeats share.
+
+    `key` is the content with its occurrence number; `respondent` leaves out the form.
+    """
+
+    context: Context
+    opening: Opening
+    request: Request
+    key: str
+    respondent: str
+    labels: dict[str, Any]
+
+
+class Grid:
+    """Building a grid renders every persona in every cell, so any mistake shows before a call."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.contexts = Contexts(study)
+        self.personas, self.cells = len(study.personas), self.contexts.cells
+        self.forms = [
+            Form(variant, i.name, ask, study.wordings.get((variant, i.name), i), layout)
+            for variant, ask in study.variants.items()
+            for layout in [study.layouts[ask.template]]
+            for i in study.instruments
+        ]
+        self.openings = list(self._openings())
+        asked = self.personas * self.cells * study.spec.repeats
+        self.respondents = asked * len(study.spec.models)
+        self.calls = asked * sum(len(opening.pages) for opening in self.openings)
+        self.answers = asked * sum(len(opening.items) for opening in self.openings)
+        if self.personas * self.cells > MAX_CONTEXTS or self.calls > MAX_CALLS:
+            raise InputError(
+                f"{study.document.name}: the grid has {self.personas * self.cells:,} personas × "
+                f"cells and {self.calls:,} calls; the limits are {MAX_CONTEXTS:,} and "
+                f"{MAX_CALLS:,}. Sample the personas, or lower the levels or repeats."
+            )
+        self.hashes, self.sizes = self._render_all()
+        self.occurrences = _occurrences(self.hashes.ravel()).reshape(self.hashes.shape)
+        self._context = lru_cache(4096)(self._placed_context)
+        self.prompt = lru_cache(4096)(self._prompt)
+
+    def _openings(self) -> Iterator[Opening]:
+        seen: Counter[str] = Counter()
+        for form in self.forms:
+            ask = form.ask
+            hidden = (
+                ask.persona,
+                ask.presentation == "sequential",
+                ask.item_order,
+                ask.option_order,
+            )
+            for items in form.openings:
+                pages = form.pages(items, None)
+                for model in self.study.spec.models:
+                    # An embedded model draws from the seed, and reads the parts, not the layout.
+                    own = model.backend == "embedded"
+                    drawn = (
+                        (self.study.spec.seed, ask.explanation, pages[0].questions) if own else ()
+                    )
+                    key = digest(pages[0].key, hidden, model.identity, drawn)
+                    yield Opening(form, items, pages, model, key, seen[key])
+                    seen[key] += 1
+
+    def _render_all(self) -> tuple[np.ndarray, np.ndarray]:
+        hashes = np.zeros((self.personas, self.cells), np.uint64)
+        sizes = np.zeros((self.personas, self.cells), np.int32)
+        # One mistake in a template shows in every row: name it once, with where it was first met.
+        mistakes: dict[str, list[Any]] = {}
+        for persona in range(self.personas):
+            failed = set()
+            for cell in range(self.cells):
+                try:
+                    context = self.contexts.render(persona, cell)
+                except InputError as error:
+                    cause = str(error).split(" Met at ")[0]
+                    mistakes.setdefault(cause, [str(error), 0])[1] += cause not in failed
+                    failed.add(cause)
+                    continue
+                hashes[persona, cell] = int(context.key[:16], 16)
+                sizes[persona, cell] = len(context.text) + sum(len(m[1]) for m in context.history)
+            if len(mistakes) >= _MAX_PROBLEMS or any(n >= 1000 for _, n in mistakes.values()):
+                break
+        problems = Problems(self.study.document)
+        for message, count in list(mistakes.values())[:_MAX_PROBLEMS]:
+            more = "many" if count >= 1000 else count - 1
+            problems.found[message + (f" Also in {more} more of the personas." if more else "")] = (
+                None
+            )
+        problems.raise_any()
+        return hashes, sizes
+
+    def _placed_context(self, persona: int, cell: int) -> tuple[Context, list[Any]]:
+        context = self.contexts.render(persona, cell)
+        levels = sorted((f.name, str(context.labels[f.name])) for f in self.study.factors)
+        return context, [context.labels["persona_id"], levels]
+
+    def _prompt(self, persona: int, cell: int, index: int) -> Prompt:
+        opening = self.openings[index]
+        context, who = self._context(persona, cell)
+        form, title = opening.form, opening.model.title
+        occurrence = f"{self.occurrences[persona, cell]}.{opening.occurrence}"
+        return Prompt(
+            context,
+            opening,
+            opening.pages[0].request(context),
+            f"{digest(context.key, opening.key)}-{occurrence}",
+            digest(who, title)[:16],
+            context.labels | {"model": title, "variant": form.variant, "instrument": form.name},
+        )
+
+    def walk(self) -> Iterator[tuple[Prompt, range]]:
+        """Every prompt with some of its repeats, in an order that keeps any prefix balanced.
+
+        Each round gives every prompt once. Within it a block of personas goes through the cells
+        as a Latin square. The order of personas comes from their ids, not from the file, whose
+        rows are often sorted by group.
+        """
+        spec, ids = self.study.spec, self.study.personas.ids
+        order = sorted(range(self.personas), key=lambda persona: digest(ids[persona]))
+        step, models = max(model.n for model in spec.models), len(spec.models)
+        for first in range(1, spec.repeats + 1, step):
+            repeats = range(first, min(first + step, spec.repeats + 1))
+            for start in range(0, self.personas, _BLOCK):
+                block = order[start : start + _BLOCK]
+                spread = max(1, self.cells / len(block))
+                offsets = [start + int(rank * spread) for rank in range(len(block))]
+                for turn in range(self.cells):
+                    for base in range(0, len(self.openings), models):
+                        for offset, persona in zip(offsets, block, strict=True):
+                            cell = (turn + offset) % self.cells
+                            for index in range(base, base + models):
+                                yield self.prompt(persona, cell, index), repeats
+
+    def warnings(self) -> list[str]:
+        """Parts of the design that cannot affect any answer."""
+        study = self.study
+        cube = self.hashes.reshape(self.personas, *(len(f.levels) for f in study.factors))
+        found = [
+            f"No prompt prints the factor '{factor.name}', so its levels are asked the same thing. "
+            f"Add {{{{ {factor.name} }}}} to the prompt."
+            for axis, factor in enumerate(study.factors, 1)
+            if len(factor.levels) > 1 and (cube == cube.take([0], axis)).all()
+        ]
+        found += [
+            f"No prompt prints the persona attribute '{name}'. It is stored, but no model sees it."
+            for name in study.personas.frame.columns
+            if name not in self.contexts.used
+        ]
+        if not found and (twins := int(np.count_nonzero(self.occurrences))):
+            found.append(
+                f"{twins:,} of the persona and cell pairs have the same prompt as another. "
+                "Each still gets its own replies."
+            )
+        return found
+
+
+def _occurrences(hashes: np.ndarray) -> np.ndarray:
+    """For each value, how many equal ones come before it."""
+    order = np.argsort(hashes, kind="stable")
+    ordered = hashes[order]
+    counts = np.empty(len(hashes), np.int32)
+    counts[order] = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
+    return counts

@@ -1,0 +1,268 @@
+"""A study: its file's keys, and the study with every file that it names read."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from panelist.design.ask import Ask, read_variants
+from panelist.design.bundled import Library
+from panelist.design.columns import RESERVED
+from panelist.design.factors import Factor, read_factor
+from panelist.design.instrument import Instrument, from_mapping
+from panelist.design.model import Model
+from panelist.design.personas import Personas, read_personas
+from panelist.design.spec import Spec, Text
+from panelist.design.templates import Template, Templates
+from panelist.design.yaml_file import Document, Where, read_yaml
+from panelist.errors import InputError, did_you_mean
+
+STUDY_FILE = "study.yaml"
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _named(value: Any) -> Any:
+    return [{"name": model} if isinstance(model, str) else model for model in _listed(value)]
+
+
+_Mapping = BeforeValidator(lambda value: {} if value is None else value)
+
+
+class StudyFile(Spec):
+    name: Text = Field(pattern=r"^\w[\w .,+()-]*$", max_length=100)
+    """The study's name, and that of its folder under data/."""
+    description: Text = ""
+    """What the study asks, for reports and releases."""
+    instruments: Annotated[list[Any], BeforeValidator(_listed)] = Field(min_length=1)
+    """Bundled names, files, or instruments written in place."""
+    personas: Any = None
+    """A list, a table file, or attributes to cross or sample; none where left out."""
+    factors: Annotated[dict[str, Any], _Mapping] = Field(default_factory=dict)
+    """Any names, fully crossed. Each is a list of levels, or `level: text` lines."""
+    prompt: Text | None = None
+    """A Jinja template that says who the respondent is."""
+    template: Text | None = None
+    """The same from a file or a bundled name."""
+    prompt_file: Text | None = None
+    """A Jinja template of a path. That file's text, unchanged, is the persona and cell's prompt."""
+    history: Text | None = None
+    """The persona attribute that holds earlier chat turns, each with a role and its content."""
+    repeats: int = Field(1, ge=1, le=100_000_000)
+    """How many times each persona answers in each cell."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The seed of all that Panelist draws itself: personas, orders and embedded answers."""
+    ask: Annotated[dict[str, Any], _Mapping] = Field(default_factory=dict)
+    """How questions are put. A list of values crosses them into variants."""
+    variants: Annotated[dict[str, dict[str, Any] | None], _Mapping] = Field(default_factory=dict)
+    """Named changes to `ask`, each given to the same respondents."""
+    reasks: int = Field(2, ge=0, le=20)
+    """How many times an unusable reply is asked again."""
+    models: Annotated[list[Model], BeforeValidator(_named)] = Field(min_length=1)
+    """The models that answer."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """Template and prompt files by name, written in place. A dataset's copy of a study has them."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(text is not None for text in (self.prompt, self.template, self.prompt_file)) > 1:
+            raise ValueError("give only one of `prompt`, `template` and `prompt_file`.")
+        titles = Counter(model.title for model in self.models)
+        if twice := [title for title, count in titles.items() if count > 1]:
+            raise ValueError(f"two models are called '{twice[0]}'. Give each its own `label`.")
+        return self
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """A study, checked, with its instruments, personas and templates read."""
+
+    spec: StudyFile
+    instruments: tuple[Instrument, ...]
+    personas: Personas
+    factors: tuple[Factor, ...]
+    variants: dict[str, Ask]
+    wordings: dict[tuple[str, str], Instrument]
+    context: Template
+    layouts: dict[str, Template]
+    templates: Templates
+    document: Document
+
+    def __repr__(self) -> str:
+        return f"Study({self.spec.name!r})"
+
+    @property
+    def folder(self) -> Path:
+        return self.templates.folder
+
+    @classmethod
+    def load(cls, source: "str | Path | Study") -> "Study":
+        """Read a study file, a folder that holds study.yaml, or a bundled study by name."""
+        if isinstance(source, Study):
+            return source
+        library = Library()
+        inside = Path(source) / STUDY_FILE
+        path = inside if inside.is_file() else library.locate("studies", source)
+        return _resolve(read_yaml(path), path.parent.absolute(), library)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any], folder: str | Path = ".") -> "Study":
+        """A study from the same keys as the file's. Paths are relative to `folder`."""
+        return _resolve(Document("the study", data), Path(folder).absolute(), Library())
+
+    def replace(self, **changes: Any) -> "Study":
+        """This study with some top-level keys changed, as in `study.replace(repeats=20)`."""
+        kept = {
+            key: value for key, value in self.document.data.items() if key.lower() not in changes
+        }
+        lines = {at: line for at, line in self.document.lines.items() if at[:1] and at[0] in kept}
+        document = Document(self.document.name, kept | changes, lines)
+        return _resolve(document, self.folder, Library(self.templates.library.pins))
+
+    def pinned(self, pins: Path) -> "Study":
+        """This study as it reads with a dataset's copies of the bundled files."""
+        used = self.templates.library.used
+        copies = {pins / name: path for name, path in used.items() if (pins / name).is_file()}
+        if all(copy.read_bytes() == path.read_bytes() for copy, path in copies.items()):
+            return self
+        own = next((copy for copy in copies if copy.parent.name == "studies"), None)
+        return _resolve(read_yaml(own) if own else self.document, self.folder, Library(pins))
+
+    def resolved(self) -> dict[str, Any]:
+        """The study's keys with its instruments and templates in place, and without personas."""
+        data = self.spec.model_dump(mode="json", exclude={"personas", "ask"}, exclude_defaults=True)
+        data["instruments"] = [_written(instrument) for instrument in self.instruments]
+        data["variants"] = {
+            name: ask.model_dump(mode="json")
+            | {"wording": {i: _written(w) for (v, i), w in self.wordings.items() if v == name}}
+            for name, ask in self.variants.items()
+        }
+        fixed = {"repeats": self.spec.repeats, "seed": self.spec.seed, "reasks": self.spec.reasks}
+        return data | fixed | {"files": dict(self.templates.files)}
+
+
+def _written(instrument: Instrument) -> dict[str, Any]:
+    return instrument.model_dump(mode="json", exclude_defaults=True)
+
+
+class Problems:
+    """Gathers mistakes, so that one check reports all of them."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.found: dict[str, None] = {}
+
+    def add(self, at: Where, message: str) -> None:
+        self.found[f"{self.document.place(at)}: {message}"] = None
+
+    @contextmanager
+    def at(self, *where: str | int) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if str(error).startswith(self.document.name) or not where:
+                self.found[str(error)] = None
+            else:
+                self.add(where, str(error))
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise InputError("\n".join(self.found))
+
+
+def _resolve(document: Document, folder: Path, library: Library) -> Study:
+    spec = document.validate(StudyFile)
+    templates = Templates(folder, library, spec.files)
+    problems = Problems(document)
+
+    def instrument(written: Any, at: Where) -> Instrument:
+        if isinstance(written, dict):
+            found = from_mapping(document, written, folder, library, at)
+        else:
+            name = written if isinstance(written, Instrument | Path) else str(written)
+            found = Instrument.load(name, folder, library)
+        if blank := [item.id for item in found.items if not item.text]:
+            raise InputError(f"{found.name} has no wording for {', '.join(blank)}. Add `text`.")
+        return found
+
+    instruments, factors = [], []
+    variants: dict[str, Ask] = {}
+    layouts, wordings = {}, {}
+    for index, written in enumerate(spec.instruments):
+        with problems.at("instruments", index):
+            instruments.append(instrument(written, ("instruments", index)))
+    with problems.at("personas"):
+        personas = read_personas(document, spec.personas, spec.seed, folder, library)
+    for name, written in spec.factors.items():
+        with problems.at():
+            factors.append(read_factor(document, name, written, templates))
+    with problems.at("template"):
+        context = _context(spec, document, templates)
+    with problems.at():
+        variants = read_variants(document, spec.ask, spec.variants)
+    for variant, ask in variants.items():
+        with problems.at("ask", "template"):
+            layouts[ask.template] = templates.file(ask.template)
+        for name, written in ask.wording.items():
+            with problems.at("variants", variant, "wording"):
+                other = instrument(written, ("variants", variant, "wording", name))
+                wordings[variant, name] = _same_form(instruments, name, other)
+    problems.raise_any()
+    study = Study(
+        spec, tuple(instruments), personas, tuple(factors), variants, wordings,
+        context, layouts, templates, document,
+    )  # fmt: skip
+    _check_names(study, problems)
+    problems.raise_any()
+    return study
+
+
+def _context(spec: StudyFile, document: Document, templates: Templates) -> Template:
+    for key, text in (("prompt", spec.prompt), ("prompt_file", spec.prompt_file)):
+        if text is not None:
+            return templates.inline(text, document.name, document.text_line((key,)))
+    return templates.file(spec.template or "persona")
+
+
+def _same_form(instruments: list[Instrument], name: str, other: Instrument) -> Instrument:
+    known = {instrument.name: instrument for instrument in instruments}
+    if name not in known:
+        raise InputError(f"the study has no instrument '{name}'. {did_you_mean(name, known)}")
+    original = known[name]
+    keys = [
+        [(item.id, item.reverse, list(form.options_of(item))) for item in form.items]
+        for form in (original, other)
+    ]
+    if keys[0] != keys[1]:
+        raise InputError(
+            f"{other.name} cannot stand in for {name}: their item ids, reverse keys or option "
+            "codes differ. List it under `instruments` as a test of its own."
+        )
+    return other
+
+
+def _check_names(study: Study, problems: Problems) -> None:
+    names = Counter(instrument.name for instrument in study.instruments)
+    for name in (name for name, count in names.items() if count > 1):
+        problems.add(("instruments",), f"two instruments are called '{name}'. Rename one.")
+    attributes = study.personas.frame.columns
+    columns: list[tuple[str, Where]] = [(name, ("personas",)) for name in attributes]
+    columns += [(factor.name, ("factors", factor.name)) for factor in study.factors]
+    taken = set(RESERVED)
+    for name, at in columns:
+        if name.casefold() in taken:
+            problems.add(
+                at,
+                f"'{name}' is already a column of the data. Rename it, say to '{name}_name'; "
+                "`columns` under `personas` renames a file's columns.",
+            )
+        taken.add(name.casefold())
+    if study.spec.history and study.spec.history not in attributes:
+        hint = did_you_mean(study.spec.history, attributes)
+        problems.add(("history",), f"the personas have no '{study.spec.history}'. {hint}")

@@ -1,0 +1,37 @@
+"""A hard cap on spend. A request goes only when the most that it can cost is set aside."""
+
+import asyncio
+
+from panelist.run.stops import BudgetReached
+from panelist.store.status import dollars
+
+
+class Budget:
+    def __init__(self, cap: float, spent: float) -> None:
+        self.cap, self.spent = cap, spent
+        self._held = 0.0
+        self._holders = 0
+        self._queue = asyncio.Lock()
+        self._freed = asyncio.Event()
+
+    async def hold(self, most: float, least: float) -> float:
+        """Set aside `most`; or, for the last calls, all that is left if it is `least` at least."""
+        async with self._queue:
+            while self._holders and self.spent + self._held + most > self.cap:
+                self._freed.clear()
+                await self._freed.wait()
+            amount = min(most, self.cap - self.spent - self._held)
+            if amount < least:
+                raise BudgetReached(
+                    f"The budget of {dollars(self.cap)} is used: {dollars(self.spent)} is spent,"
+                    f" and the next call could cost {dollars(least)}. Raise --budget to go on."
+                )
+            self._held += amount
+            self._holders += 1
+            return amount
+
+    def settle(self, held: float, cost: float) -> None:
+        self._holders -= 1
+        self._held = self._held - held if self._holders else 0.0
+        self.spent += cost
+        self._freed.set()

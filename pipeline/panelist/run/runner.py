@@ -1,0 +1,218 @@
+"""Sends a backlog's calls, reads their replies, asks again where need be, and lands the rows."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from panelist.backends.base import Fault
+from panelist.run.backlog import Backlog
+from panelist.run.budget import Budget
+from panelist.run.lane import Connection, Lane, Shared
+from panelist.run.options import Options
+from panelist.run.stops import Breaker, Interrupted, RunStopped
+from panelist.run.task import Call, Job
+from panelist.store.attempt import NO_REPLY, Attempt
+from panelist.store.recorder import Recorder
+
+# How long Ctrl-C waits for calls in flight. Slurm kills 30 seconds after its SIGTERM.
+GRACE = 20.0
+_TICK = 0.1
+
+
+@dataclass
+class Progress:
+    """A run's counts, for another thread to show. `spend` is None where a price is unknown."""
+
+    total: int
+    done: int = 0
+    failed: int = 0
+    faults: int = 0
+    in_flight: int = 0
+    spend: float | None = 0.0
+    stopping: bool = False
+
+
+class Runner:
+    def __init__(
+        self,
+        job: Job,
+        backlog: Backlog,
+        connections: Sequence[Connection],
+        recorder: Recorder,
+        budget: Budget | None,
+        served: Mapping[str, set[str]],
+        options: Options,
+        progress: Progress,
+    ) -> None:
+        self._job, self._backlog, self._served = job, backlog, served
+        self._shared = Shared(options, recorder, budget, set())
+        self.lanes = {c.model.title: Lane(c, self._shared) for c in connections}
+        self._breakers = {title: Breaker(title) for title in self.lanes}
+        self._progress = progress
+        self._workers: set[asyncio.Task[None]] = set()
+        self._freed = asyncio.Event()
+        self._settled: list[Call] = []
+        self._given_up: list[tuple[float, Lane, list[Call], Fault]] = []
+        self._doubts: dict[str, int] = {}
+        self._next_write = time.monotonic() + 1
+        self.interruptions = 0
+
+    async def run(self) -> BaseException | None:
+        """Work until done or stopped. Returns what stopped it."""
+        watcher = asyncio.create_task(self._watch())
+        try:
+            await self._dispatch(self._bundles())
+            # Calls that failed while the server was down get one more go, if it has come back.
+            again = [entry for entry in self._given_up if entry[1].heard_at > entry[0]]
+            self._given_up = [entry for entry in self._given_up if entry[1].heard_at <= entry[0]]
+            await self._dispatch((lane, calls) for _, lane, calls, _ in again)
+        except BaseException as error:
+            self._stop(error)
+            await asyncio.gather(*self._workers)
+        watcher.cancel()
+        for lane in self.lanes.values():
+            await lane.backend.close()
+        try:
+            self._write(last=True)
+        except OSError as error:
+            self._stop(error)
+        if self._given_up:
+            count = sum(len(calls) for _, _, calls, _ in self._given_up)
+            self._stop(RunStopped(f"{count:,} calls got no reply. {self._given_up[-1][3]}"))
+        return self._shared.stop
+
+    def _bundles(self) -> Iterator[tuple[Lane, list[Call]]]:
+        """The calls, with repeats of one request together where the model takes `n`."""
+        bundle: list[Call] = []
+        for call in self._backlog.calls(self._job, self._shared.options.shard):
+            if bundle:
+                first = bundle[0].task
+                lane = self.lanes[first.model.title]
+                if len(bundle) >= lane.n or call.task.request is not first.request or first.then:
+                    yield lane, bundle
+                    bundle = []
+            bundle.append(call)
+        if bundle:
+            yield self.lanes[bundle[0].task.model.title], bundle
+
+    async def _dispatch(self, bundles: Iterator[tuple[Lane, list[Call]]]) -> None:
+        shared = self._shared
+        for lane, calls in bundles:
+            while lane.busy >= lane.room and not shared.stop:
+                self._freed.clear()
+                await self._freed.wait()
+            if shared.stop:
+                break
+            lane.busy += 1
+            worker = asyncio.create_task(self._work(lane, calls))
+            self._workers.add(worker)
+            worker.add_done_callback(self._workers.discard)
+        await asyncio.gather(*self._workers, return_exceptions=True)
+
+    async def _work(self, lane: Lane, calls: list[Call]) -> None:
+        try:
+            while calls := self._unsettled(lane, calls):
+                asked, waiting = calls[: lane.n], calls[lane.n :]
+                try:
+                    attempts = await lane.ask(asked)
+                except Fault as fault:
+                    self._give_up(lane, calls, fault)
+                    return
+                for call, attempt in zip(asked, attempts, strict=True):
+                    call.add(attempt)
+                    self._note(lane, attempt)
+                calls = asked + waiting
+        except asyncio.CancelledError:
+            pass
+        except Exception as error:
+            self._stop(error)
+        finally:
+            lane.busy -= 1
+            self._freed.set()
+
+    def _unsettled(self, lane: Lane, calls: list[Call]) -> list[Call]:
+        """Land the calls that are settled. Gives those left to ask, and any that follow."""
+        left, progress = [], self._progress
+        for call in calls:
+            while call.is_settled(self._job.reasks):
+                self._settled.append(call)
+                progress.done += 1
+                progress.failed += not call.is_ok
+                stop = self._breakers[lane.model.title].note(call.verdict.status)
+                if stop and not self._shared.options.keep_going and progress.done < progress.total:
+                    self._stop(stop)
+                if (follower := call.follower()) is None:
+                    break
+                call = self._backlog.known.pop(follower.id, Call(follower))
+            else:
+                left.append(call)
+        if self._shared.recorder.is_full:
+            self._write()
+        return left
+
+    def _note(self, lane: Lane, attempt: Attempt) -> None:
+        progress, title = self._progress, lane.model.title
+        lane.usable = lane.usable or attempt.status == "ok" or self._shared.options.keep_going
+        if attempt.status not in NO_REPLY and progress.spend is not None:
+            progress.spend += attempt.cost or 0
+        if attempt.status == "prompt_cut" and not lane.usable:
+            self._stop(RunStopped(f"{attempt.error} Then run again with `--retry prompt_cut`."))
+        served = self._served[title]
+        if attempt.served_model and attempt.served_model not in served:
+            if served and not self._shared.options.keep_going:
+                self._stop(
+                    RunStopped(
+                        f"The served model changed: {title} was {', '.join(sorted(served))} and is "
+                        f"now {attempt.served_model}. To keep to one, name a dated version in the "
+                        "study. To go on with both, run the same command again."
+                    )
+                )
+            served.add(attempt.served_model)
+
+    def _give_up(self, lane: Lane, calls: list[Call], fault: Fault) -> None:
+        """Leave calls that got no reply for later, or stop if none can get one."""
+        title = lane.model.title
+        # Before any reply, one failure may be that prompt's own; a second is the study's.
+        self._doubts[title] = self._doubts.get(title, 0) + (not lane.replied)
+        hopeless = not lane.replied and (self._doubts[title] > 1 or fault.kind == "unreachable")
+        if fault.kind == "fatal" or hopeless:
+            self._stop(RunStopped(str(fault)))
+        self._given_up.append((time.monotonic(), lane, calls, fault))
+
+    def _stop(self, cause: BaseException) -> None:
+        """Send nothing more. Workers that wait their turn go; those in flight bring their reply."""
+        if self._shared.stop is None:
+            self._shared.stop = cause
+            self._progress.stopping = True
+        for worker in self._workers - self._shared.flying - {asyncio.current_task()}:
+            worker.cancel()
+        self._freed.set()
+
+    async def _watch(self) -> None:
+        deadline = None
+        while True:
+            await asyncio.sleep(_TICK)
+            now = time.monotonic()
+            self._progress.in_flight = len(self._shared.flying)
+            self._progress.faults = sum(lane.faults for lane in self.lanes.values())
+            if self.interruptions:
+                deadline = deadline or now + GRACE
+                self._stop(Interrupted("Interrupted."))
+                for worker in self._workers if now > deadline or self.interruptions > 1 else ():
+                    worker.cancel()
+            elif self._shared.stop:
+                self._stop(self._shared.stop)
+            if now > self._next_write:
+                try:
+                    self._write()
+                except Exception as error:
+                    self._stop(error)
+
+    def _write(self, *, last: bool = False) -> None:
+        began = time.monotonic()
+        settled, self._settled = self._settled, []
+        self._shared.recorder.write(self._job.tabulate(settled) if settled else None, last=last)
+        # Often enough for `sql` to be fresh, and seldom enough to cost little.
+        now = time.monotonic()
+        self._next_write = now + min(max(1, 50 * (now - began)), 10)
