@@ -17,7 +17,12 @@ COMMANDS = {
     "sql": ("dataset:sql", "Query a dataset with DuckDB."),
     "import": ("importing:import_", "Bring human or foreign answers into a dataset."),
     "analyze": ("analyze:analyze", "Run one analysis on a dataset or a table of answers."),
+    "report": ("report:report", "Write a dataset's findings as one HTML page."),
+    "audit": ("audit:audit", "Judge the reliability and validity of a model's answers."),
     "items": ("items:items", "Write, adapt, code and check questionnaire items."),
+    "release": ("release:release", "Turn a dataset into one to publish."),
+    "verify": ("release:verify", "Check a release against its checksums."),
+    "merge": ("release:merge", "Join datasets: shards, models, waves or humans."),
 }
 
 
