@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from panelist import Instrument, cfa, dimensions, reliability
 from panelist.stats.reliability import coefficients
 
-REPLICATES = 40
+REPLICATES = 30
 NAMES = [f"q{j + 1}" for j in range(42)]
 SHARED = ("alpha", "ordinal_alpha", "omega", "omega3", "categorical_omega", "categorical_omega3")
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from panelist import InputError, cfa, dimensions, reliability
+from panelist import InputError, cfa, dimensions, import_answers, reliability
 from panelist.store.survey import Survey
 from tests.stats.factor_data import (
     ANSWERS,
@@ -49,6 +49,15 @@ def test_alpha_from_cells_alone_is_exposed():
     assert mentions(found.warnings, "between the 6 cells alone")
     real = reliability(pooled(0.8), instrument=TWO)[0]
     assert real.within_cell_alpha > 0.7 and not mentions(real.warnings, "cells")
+
+
+def test_a_dataset_gives_its_tables_results(tmp_path):
+    survey = pooled(0.5)
+    dataset = import_answers(survey, out=tmp_path / "data", instrument=TWO)
+    stored, direct = reliability(dataset)[0], reliability(survey, instrument=TWO)[0]
+    assert stored.cells == 6
+    assert stored.within_cell_alpha == pytest.approx(direct.within_cell_alpha)
+    assert cfa(dataset)[0].fit["cfi"] == pytest.approx(cfa(survey, instrument=TWO)[0].fit["cfi"])
 
 
 def test_repeated_personas_do_not_narrow_the_interval():

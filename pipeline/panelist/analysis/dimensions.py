@@ -1,7 +1,7 @@
 """`dimensions`: how many things an instrument measures, and which items measure which."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -293,6 +293,5 @@ def _detect(
     for partition, clusters in {"one cluster": None, **partitions}.items():
         if clusters is None or len(np.unique(clusters)) > 1:
             plain, weighted = (covariances.indices(clusters, weighted=w) for w in (False, True))
-            yield DetectRow(
-                kind, partition, *astuple(plain), *astuple(weighted), plain.unidimensional
-            )
+            figures = asdict(plain) | {f"weighted_{k}": v for k, v in asdict(weighted).items()}
+            yield DetectRow(kind, partition, **figures, below_cutoffs=plain.unidimensional)

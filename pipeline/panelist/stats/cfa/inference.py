@@ -108,10 +108,9 @@ def ordinal_inference(solution: Solution, groups: Sequence[OrdinalMoments]) -> I
         spreads.append(spread := group.gamma @ weighted)
         meats.append(group.weight * weighted.T @ spread)
         seconds.append(group.weight * spread.T @ (w[:, None] * spread))
-        squares = group.gamma**2
-        full += group.usable.sum(), w @ squares @ w
+        full += group.usable.sum(), _trace_square(group.gamma, w)
         chisq = group.weight * w[cuts:] @ group.statistics[cuts:] ** 2
-        null += chisq, group.usable[cuts:].sum(), w[cuts:] @ squares[cuts:, cuts:] @ w[cuts:]
+        null += chisq, group.usable[cuts:].sum(), _trace_square(group.gamma[cuts:, cuts:], w[cuts:])
     inverse, meat = invert(solution.information), model.collect_matrices(meats)
     filling = inverse @ meat
     moments, n = int(full[0]), sum(group.weight for group in groups)
@@ -139,6 +138,11 @@ def ordinal_inference(solution: Solution, groups: Sequence[OrdinalMoments]) -> I
     return Inference(solution, covariance, statistic, indices, meat)
 
 
+def _trace_square(gamma: Floats, weights: Floats) -> float:
+    """tr((WΓ)²) for a diagonal W."""
+    return float(weights @ np.einsum("ij,ij,j->i", gamma, gamma, weights))
+
+
 def _categorical_ml(
     solution: Solution,
     groups: Sequence[OrdinalMoments],
@@ -164,12 +168,15 @@ def _categorical_ml(
         observed = np.linalg.slogdet(group.matrix)[1]
         misfit = np.linalg.slogdet(fitted.matrix)[1] + np.vdot(precision, group.matrix) - p
         chisq, null = chisq + group.n * (misfit - observed), null - group.n * observed
-        rows, columns = precision[i], precision[j]
-        normal = rows.take(i, axis=1) * columns.take(j, axis=1)
-        normal += rows.take(j, axis=1) * columns.take(i, axis=1)
-        trace += np.einsum("ij,ij->", normal, group.gamma[cuts:, cuts:])
         null_trace += group.variances[cuts:].sum()
-        pulled = group.weight * jacobian[cuts:].T @ normal
+        pulled = np.empty((jacobian.shape[1], len(i)))
+        # The normal-theory weight matrix is as large as Γ, so it is made a few rows at a time.
+        for block in (slice(start, start + 128) for start in range(0, len(i), 128)):
+            rows, columns = precision[i[block]], precision[j[block]]
+            normal = rows.take(i, axis=1) * columns.take(j, axis=1)
+            normal += rows.take(j, axis=1) * columns.take(i, axis=1)
+            trace += np.einsum("ij,ij->", normal, group.gamma[cuts:, cuts:][block])
+            pulled[:, block] = group.weight * (normal @ jacobian[cuts:]).T
         crosses.append(pulled @ spread[cuts:])
         curves.append(pulled @ jacobian[cuts:])
     trace -= 2 * np.vdot(inverse, model.collect_matrices(crosses))

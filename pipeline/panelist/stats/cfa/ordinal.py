@@ -100,7 +100,9 @@ class OrdinalMoments:
             block[:cuts] = (below - self._below[:, None]) / self._height[:, None]
             _look_up(codes, self._first, self._second, self._influence, block[cuts:])
             gamma = dsyrk(1 / self.n, block.T, 1.0, gamma, trans=True, overwrite_c=True)
-        return gamma + np.triu(gamma, 1).T
+        for column in range(size):  # Only the upper triangle is filled; mirror it without a copy.
+            gamma[column + 1 :, column] = gamma[column, column + 1 :]
+        return gamma.T
 
 
 @kernel
