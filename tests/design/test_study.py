@@ -68,7 +68,8 @@ def contexts(grid):
         ),
         ("template: s.yaml", "must end in"),
         ("prompt: \"{% include 's.yaml' %}\"", "must end in"),
-        ("description: " + "[" * 5000 + "]" * 5000, "levels of nesting"),
+        ("description: " + "[" * 50 + "]" * 50, "levels of nesting"),
+        ("description: " + "[" * 50_000, "nesting"),
         (
             "personas:\n  a0: &a0 [x]\n"
             + "".join(f"  a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(12)),

@@ -40,6 +40,9 @@ _TRAILING = re.compile(
 _NAMED_SCORE = re.compile(rf"\b{_SCORE_WORD}{_PAD}[:=]")
 _REASON = re.compile(rf"^[-*_ \t]*+{_REASON_WORD}{_PAD}:[ \t*_]*+")
 _INLINE = re.compile(r"[,;|]? (?=\**[A-Za-z]{1,12}[0-9]{1,4}\**:\** ?[0-9])")
+_LEFT_OVER = re.compile(r"^[:, \t]*+(?:[-–—]++ *+(?![0-9]))?")
+# A number just before a closing score, as in "2 - 3" or "2: 3".
+_RIVAL = re.compile(r"(?:^|[-–—:|,/(]|or)[ *_]{0,4}+[0-9]{1,5}+[ *_]{0,4}+$")
 _LONE = "the item"
 _EDGES = " \t\n|"
 
@@ -112,8 +115,8 @@ class LinesReader:
         if len(parts) // 3 * 2 <= size:
             parts = self._split("\n" + _INLINE.sub("\n", whole))
         if size == 1 and all(name.isdigit() for name in parts[1::3]):
-            own = self._questions[0].id
-            numbered = any(n == own and s for n, s in zip(parts[1::3], parts[2::3], strict=True))
+            lines = zip(parts[1::3], parts[2::3], strict=True)
+            numbered = any(score and self._find(name) == 0 for name, score in lines)
             parts = parts if numbered else self._lone_answers(whole)
         reading = Reading.blank(size)
         extra = self._fill(reading, parts)
@@ -151,7 +154,8 @@ class LinesReader:
                 if named and named[index] != "missing":
                     continue
                 rest = rest.strip(_EDGES)
-                if number and rest[:1] not in marked and not score_last and "\n" not in rest:
+                plain = rest[:1] not in marked and rest[-1] != "*" and "\n" not in rest
+                if number and plain and not score_last:
                     score: int | None = int(number)
                     sentence: str | None = rest
                 elif answer := self._answer(index, number, rest, loose=not named):
@@ -185,7 +189,7 @@ class LinesReader:
         if not number and not rest.strip("*_"):
             return None
         found = [int(number)] if number else []
-        if not number and (leading := _LEADING.match(rest.lstrip("\n").removeprefix("- "))):
+        if not number and (leading := _LEADING.match(rest)):
             found, rest = [int(leading["score"])], leading.string[leading.end() :]
         elif not number and (leading := _named_score(rest)):
             found = [int(leading["score"])]
@@ -201,10 +205,8 @@ class LinesReader:
         if (self._score_last or not found) and (last := _TRAILING.search(sentence[-300:])):
             before = sentence[: len(sentence) - len(last[0])]
             named = self._codes[index].get((last[2] or "").strip(" .*").casefold(), int(last[1]))
-            # "2 - 3" and "2: 3" end in a number too.
-            unclear = re.search(r"[0-9][ *_]*$", before[-8:]) or (
-                last[2] and re.search("[0-9]", last[2])
-            )
+            rival = re.search("[0-9]", before[-4:]) and (last[0][0] == " " or _RIVAL.search(before))
+            unclear = rival or re.search("[0-9]", last[2] or "")
             codes += [int(last[1]), None if unclear else named]
             sentence = (before + (last[0][0] if last[0][0] in ".!?" else "")).strip()
         if not codes and not loose:
@@ -225,8 +227,10 @@ def _sentence(rest: str) -> str:
         if not line.strip() or not line.startswith((" ", "\t")):
             break
         first += " " + line.strip()
-    first = _REASON.sub("", first.strip().lstrip(":,-–— ")).strip(_EDGES)
+    first = _REASON.sub("", _LEFT_OVER.sub("", first)).strip(_EDGES)
     for mark in ("**", "*", "_", '"', "`"):
         if first.startswith(mark) and first.endswith(mark) and first.count(mark) == 2:
             first = first[len(mark) : -len(mark)]
-    return "" if first.startswith("```") else first.removeprefix("**").strip()
+    return (
+        "" if first.startswith("```") else (first.strip("* ") if first.count("**") == 1 else first)
+    )
