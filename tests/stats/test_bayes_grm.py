@@ -48,7 +48,8 @@ def test_density_is_the_papers_with_the_mean_of_delta_integrated_out():
         shift = np.linspace(-30, 30, 2001)
         joint = stats.norm.pdf(delta + shift[:, None], 0, tau_d**-0.5).prod(axis=1)
         value += np.log(integrate.trapezoid(joint * stats.norm.pdf(mu_b - shift, 0, 10), shift))
-        return value + np.log(positive).sum() + np.log(np.diff(delta)).sum()
+        jacobian = [*positive, *np.diff(delta), *np.hypot(1 / gamma, 1 / 1.7)]
+        return value + np.log(jacobian).sum()
 
     x, y = np.random.default_rng(0).normal(0, 0.4, (2, 15))
     assert posterior(x)[0] - posterior(y)[0] == pytest.approx(as_written(x) - as_written(y))

@@ -108,6 +108,7 @@ def test_identical_items_have_named_slopes_and_no_standard_errors():
 
 def test_a_search_that_stops_early_says_so(monkeypatch):
     monkeypatch.setattr(mml, "_ROUNDS", 1)
+    monkeypatch.setattr(mml, "_STEPS", 3)
     fit = fit_grm(scale()[0], standard_errors=True)
     assert not fit.converged
     assert said(fit, "did not converge")

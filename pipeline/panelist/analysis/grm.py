@@ -34,7 +34,7 @@ SHOWN = slice(800, 3201, 10)  # of DOMAIN: -6 to 6 in steps of .05
 class Sampling:
     chains: int = 4
     warmup: int = 100
-    draws: int = 500
+    draws: int = 1000
     seed: int = 0
 
     def __post_init__(self) -> None:

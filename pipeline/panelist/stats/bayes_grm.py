@@ -62,7 +62,12 @@ class BayesGrmFit:
 
 
 class _Posterior:
-    """Parameters: log gamma, beta, the logs of delta's steps, and the hyperparameters."""
+    """Parameters: log gamma, margins, the logs of delta's steps, and the hyperparameters.
+
+    An item's margin is about the logit of its share of low answers, at the thresholds that its
+    answers straddle. The data fix that whatever the slope, where beta and the slope of a nearly
+    constant item would lie on a curved ridge that the sampler crosses slowly.
+    """
 
     def __init__(self, codes: Ints, n_categories: int, points: int) -> None:
         self.p, self.h = codes.shape[1], n_categories - 1
@@ -71,12 +76,16 @@ class _Posterior:
         self.boundaries, self.patterns = Boundaries(sizes), Patterns(codes, sizes, latent)
         ladder = np.tri(self.h, self.h - 1, -1)
         self.ladder = ladder - ladder.mean(axis=0)
+        low = np.array([((codes >= 0) & (codes <= h)).sum(axis=0) for h in range(self.h)]).T
+        straddled = low * ((codes >= 0).sum(axis=0)[:, None] - low)
+        self.straddled = straddled / straddled.sum(axis=1, keepdims=True)
 
     def split(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """gamma, beta and delta, of one point or of draws."""
         p = self.p
         steps = np.exp(x[..., 2 * p : -len(HYPERPARAMETERS)])
-        return np.exp(x[..., :p]), x[..., p : 2 * p], steps @ self.ladder.T
+        gamma, delta = np.exp(x[..., :p]), steps @ self.ladder.T
+        return gamma, x[..., p : 2 * p] * _spread(gamma) - delta @ self.straddled.T, delta
 
     def tables(self, gamma: Floats, thresholds: Floats) -> tuple[Floats, ...]:
         d = -gamma[:, None] * thresholds
@@ -93,22 +102,31 @@ class _Posterior:
         of_gamma = gamma[:, None] * (pull @ self.theta).reshape(p, h) + of_thresholds * thresholds
 
         tau_d = np.exp(x[-1])
-        spread = 1 / (h * tau_d)  # the variance of delta's mean, which moves into that of mu_b
+        drift = 1 / (h * tau_d)  # the variance of delta's mean, which moves into that of mu_b
         prior_g, of_log_gamma, of_hyper_g, _ = _level(x[:p], x[-7:-4], 10)
-        prior_b, of_beta, of_hyper_b, of_variance = _level(beta, x[-4:-1], 100 + spread)
+        prior_b, of_beta, of_hyper_b, of_variance = _level(beta, x[-4:-1], 100 + drift)
         shape, rate = (h + 1) / 2, 5 + delta @ delta / 2
         value += prior_g + prior_b + shape * x[-1] - rate * tau_d + log_steps.sum()
-        of_delta = of_thresholds.sum(axis=0) - tau_d * delta
+        of_beta += of_thresholds.sum(axis=1)
+        of_delta = of_thresholds.sum(axis=0) - tau_d * delta - of_beta @ self.straddled
+        spread = _spread(gamma)
+        value += np.log(spread).sum()
+        of_log_gamma -= (of_beta * x[p : 2 * p] + 1 / spread) / (gamma**2 * spread)
         return value, np.concatenate(
             [
                 of_gamma.sum(axis=1) + of_log_gamma,
-                of_thresholds.sum(axis=1) + of_beta,
+                of_beta * spread,
                 of_delta @ self.ladder * np.exp(log_steps) + 1,
                 of_hyper_g,
                 of_hyper_b,
-                [shape - rate * tau_d - of_variance * spread],
+                [shape - rate * tau_d - of_variance * drift],
             ]
         )
+
+
+def _spread(gamma: Floats) -> Floats:
+    """Units of the trait to a logit of an item's margin."""
+    return np.hypot(1 / gamma, 1 / 1.7)
 
 
 def _level(
@@ -131,7 +149,7 @@ def fit_bayes_grm(
     options: Sequence[float] | None = None,
     chains: int = 4,
     warmup: int = 100,
-    draws: int = 500,
+    draws: int = 1000,
     seed: int = 0,
 ) -> BayesGrmFit:
     """Sample the posterior. `scores` is respondents × items, keyed, on one shared answer scale.
@@ -199,8 +217,8 @@ def _on_a_fine_enough_grid(codes: Ints, n_categories: int) -> tuple[_Posterior, 
     counts = np.bincount(codes[codes >= 0])
     cuts = 1.5 * special.logit(np.cumsum(counts)[:-1] / counts.sum())
     p = codes.shape[1]
-    hyper = [0, 0, 2, cuts.mean(), 0, 2, -1]
-    x = np.concatenate([np.zeros(p), np.full(p, cuts.mean()), np.log(np.diff(cuts)), hyper])
+    hyper = [0, 0, 2, 0, 0, 2, -1]
+    x = np.concatenate([np.zeros(p), np.zeros(p), np.log(np.diff(cuts)), hyper])
     posterior = _Posterior(codes, n_categories, _GRIDS[0])
     for points in _GRIDS[1:]:
         x, finer = mcmc.mode(posterior, x), _Posterior(codes, n_categories, points)

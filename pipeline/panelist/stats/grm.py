@@ -8,7 +8,6 @@ import numpy as np
 from panelist.stats.graded import Graded, starting_values
 from panelist.stats.irt_checks import (
     STEEP,
-    Usable,
     fit_warnings,
     grid_warnings,
     size_warnings,
@@ -65,8 +64,8 @@ def fit_grm(
     R: `mirt(y, 1, "graded")` and `fscores(fit, method = "EAP")`.
     """
     data = usable(scores, names)
-    items = Graded(data.sizes)
-    model = _model(items, data, points)
+    items, latent = Graded(data.sizes), Latent(points)
+    model = Model(items, latent, Patterns(data.codes, data.sizes, latent))
     found = maximise(model, items.pack(*starting_values(data.codes)))
     x = found.x.copy()
     if np.sign(x[: items.n_slopes]).sum() < 0:  # the likelihood is the same for -theta
@@ -80,8 +79,8 @@ def fit_grm(
     warnings += fit_warnings(data.names, a, found.converged) + size_warnings(len(data.rows), len(x))
     if negative := [data.names[j] for j in np.flatnonzero(a < 0)]:
         warnings.append(f"Negative slopes: {listed(negative)}. Check their reverse keys.")
-    finer = 4 * points - 3
-    on_finer = _model(items, data, finer).loglik(x)[0]
+    finer = 2 * points - 1
+    on_finer = Model(items, Latent(finer), model.patterns).loglik(x)[0]
     warnings += grid_warnings(points, finer, on_finer - found.loglik, len(data.rows))
 
     a_se, b_se = None, None
@@ -111,8 +110,3 @@ def fit_grm(
         converged=found.converged,
         warnings=tuple(warnings),
     )
-
-
-def _model(items: Graded, data: Usable, points: int) -> Model:
-    latent = Latent(points)
-    return Model(items, latent, Patterns(data.codes, data.sizes, latent))

@@ -108,12 +108,8 @@ def fit_tree(
         raise EstimationError(f"Fewer than 3 items vary at {listed(own)}: too few for a trait.")
     items = Graded(data.sizes, np.unique(nodes.node, return_inverse=True)[1] if rasch else None)
     points = points or (61 if count == 1 else 41)
-
-    def on_grid(points: int) -> Model:
-        latent = Latent(points, count)
-        return Model(items, latent, Patterns(data.codes, data.sizes, latent, trait))
-
-    model = on_grid(points)
+    latent = Latent(points, count)
+    model = Model(items, latent, Patterns(data.codes, data.sizes, latent, trait))
     start = items.pack(*starting_values(data.codes, trait))
     found = maximise(model, np.append(start, np.zeros(model.latent.n_parameters)))
     a, d = items.unpack(found.x)
@@ -124,8 +120,9 @@ def fit_tree(
     mean, sd = model.eap(found.x)
     warnings = fit_warnings(data.names, a, found.converged)
     warnings += size_warnings(len(data.rows), len(found.x))
-    change = on_grid(2 * points - 1).loglik(found.x)[0] - found.loglik
-    warnings += grid_warnings(points, 2 * points - 1, change, len(data.rows))
+    finer = 2 * points - 1
+    change = Model(items, Latent(finer, count), model.patterns).loglik(found.x)[0] - found.loglik
+    warnings += grid_warnings(points, finer, change, len(data.rows))
     if np.linalg.eigvalsh(correlations)[0] < 0.03:
         warnings.append("The traits are almost perfectly correlated: fewer would do.")
     return TreeFit(

@@ -19,8 +19,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 
 _BLOCK_CELLS = 60_000  # of a block's patterns-by-grid array, so that it stays in the cache
-_TOLERANCE = 2e-4  # on the gradient, in units of one complete-data standard error
-_ROUNDS, _STEPS = 30, 30
+_TOLERANCE = 1e-3  # on the gradient, in units of one complete-data standard error
+_ROUNDS, _STEPS = 40, 20
 
 
 class Items(Protocol):
@@ -248,7 +248,7 @@ class Maximum:
 def maximise(model: Model, start: Floats) -> Maximum:
     """L-BFGS in coordinates whitened by the complete-data information, renewed each round."""
     x, loglik = start, -np.inf
-    for turn in range(_ROUNDS):
+    for _ in range(_ROUNDS):
         # The ridge stops a slope that the data do not bound from running off in one step.
         root = linalg.cholesky(model.complete_information(x) + 0.01 * np.eye(len(x)))
         whiten = linalg.solve_triangular(root, np.eye(len(x)))
@@ -257,13 +257,12 @@ def maximise(model: Model, start: Floats) -> Maximum:
             value, gradient = model.loglik(x + whiten @ z)
             return -value, -gradient @ whiten
 
-        steps = _STEPS if turn else 6  # the information at the starting values is soon outdated
-        options = {"maxiter": steps, "gtol": _TOLERANCE, "ftol": 0, "maxcor": _STEPS}
+        options = {"maxiter": _STEPS, "gtol": _TOLERANCE, "ftol": 0, "maxcor": _STEPS}
         found = optimize.minimize(
             loss, np.zeros(len(x)), jac=True, method="L-BFGS-B", options=options
         )
         x, gain, loglik = x + whiten @ found.x, -found.fun - loglik, -found.fun
         steepest = np.abs(found.jac).max()
         if steepest <= _TOLERANCE or gain < 1e-5:
-            return Maximum(x, loglik, bool(steepest < 50 * _TOLERANCE))
+            return Maximum(x, loglik, bool(steepest < 10 * _TOLERANCE))
     return Maximum(x, loglik, False)

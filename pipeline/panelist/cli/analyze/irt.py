@@ -27,7 +27,7 @@ def _model_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "--points": (61, "Grid points for maximum likelihood."),
         "--chains": (4, "With --bayes: the number of chains."),
         "--warmup": (100, "With --bayes: warm-up iterations in each chain."),
-        "--draws": (500, "With --bayes: draws kept from each chain."),
+        "--draws": (1000, "With --bayes: draws kept from each chain."),
     }
     for name, (default, text) in reversed(counts.items()):
         command = click.option(name, default=default, show_default=True, help=text)(command)
