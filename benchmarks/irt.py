@@ -80,7 +80,7 @@ def mirt() -> None:
 def jags() -> None:
     scores = simulate(60, 18, 7, (0.7, 2))
     seconds, fit = timed(partial(fit_bayes_grm, scores))
-    theirs = peer("jags", scores, draws=700)
+    theirs = peer("jags", scores, draws=500)
     other = summarise(np.array(theirs["draws"]))
 
     def ours(figure: str) -> np.ndarray:

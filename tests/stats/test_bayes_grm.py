@@ -14,7 +14,7 @@ from tests.stats.irt_data import array, said, scale
 def test_agrees_with_jags(shared):
     folder = shared / "reference" / "sim_grm60"
     jags = json.loads((folder / "bayes_grm.json").read_text())
-    fit = fit_bayes_grm(array(pl.read_csv(folder / "data.csv")), chains=2, warmup=50, draws=300)
+    fit = fit_bayes_grm(array(pl.read_csv(folder / "data.csv")), chains=2, warmup=50, draws=800)
     for ours, key in ((fit.gamma, "gamma"), (fit.thresholds, "beta_plus_delta")):
         errors = (ours.mean - jags[key]["mean"]) / np.hypot(ours.mcse, jags[key]["mcse"])
         assert np.abs(errors).max() < 4

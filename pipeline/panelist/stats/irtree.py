@@ -122,9 +122,10 @@ def fit_tree(
     warnings += size_warnings(len(data.rows), len(found.x))
     finer = 2 * points - 1
     change = Model(items, Latent(finer, count), model.patterns).loglik(found.x)[0] - found.loglik
-    warnings += grid_warnings(points, finer, change, len(data.rows))
     if np.linalg.eigvalsh(correlations)[0] < 0.03:
         warnings.append("The traits are almost perfectly correlated: fewer would do.")
+    else:
+        warnings += grid_warnings(points, finer, change, len(data.rows))
     return TreeFit(
         traits=traits,
         a=a * sign[trait],
