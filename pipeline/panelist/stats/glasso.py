@@ -51,7 +51,7 @@ class Path:
         if not _solve(r, penalty, tolerance, start, self._slopes, precision, *self._work):
             raise EstimationError("The graphical lasso did not converge. Try the TMFG network.")
         misfit = self.n * (np.vdot(r, precision) - np.linalg.slogdet(precision)[1])
-        return precision, float(misfit), (np.count_nonzero(precision) - len(r)) // 2
+        return precision, float(misfit), int(np.count_nonzero(precision) - len(r)) // 2
 
 
 def ebic_glasso(correlation: Floats, n: int) -> Glasso:
