@@ -1,0 +1,176 @@
+"""Which humans belong beside a group of synthetic respondents."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelist.analysis.human import HumanTotals, _total_columns, human_totals
+from panelist.analysis.source import Pooled, Sample, Source, column, opened, samples
+from panelist.errors import InputError, did_you_mean
+from panelist.stats.wording import listed
+from panelist.store.survey import Survey
+
+# By column: the synthetic level that each human value stands for.
+Levels: TypeAlias = Mapping[str, Mapping[Any, Any]]
+
+_MOST_CODES = 10
+
+
+@dataclass(frozen=True)
+class Humans:
+    """Human answers on the synthetic coding, with a row of `design` for each total.
+
+    `levels` has each human's level in the columns that the two sides share.
+    """
+
+    answers: HumanTotals
+    design: pl.DataFrame
+    levels: dict[str, NDArray[np.str_]]
+    warnings: tuple[str, ...]
+
+    def shared(self, group: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: level for name, level in group.items() if name in self.levels}
+
+    def rows(self, group: Mapping[str, Any]) -> NDArray[np.bool_]:
+        """The humans of that group. A blank level matches nobody."""
+        kept = np.ones(self.design.height, bool)
+        for name, level in self.shared(group).items():
+            kept &= (self.levels[name] == spelling(level)) & (self.levels[name] != "")
+        return kept
+
+
+def spelling(level: Any) -> str:
+    """What 1, 1.0 and "1" have in common, or "Male" and "male "."""
+    text = "" if level is None else " ".join(str(level).casefold().split())
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+
+
+def by_instrument(
+    source: Source, found: Sequence[Sample], where: str | None
+) -> list[tuple[list[Sample], Humans, list[str]]]:
+    """Each instrument's samples and its humans, with a warning for each one that has no humans."""
+    forms: dict[str, list[Sample]] = {}
+    for sample in found:
+        forms.setdefault(sample.instrument.name if sample.instrument else "", []).append(sample)
+    pairs, refusals = [], {}
+    for name, family in forms.items():
+        try:
+            pairs.append((family, _read(source, family, where)))
+        except InputError as error:
+            refusals[name] = error
+    if not pairs:
+        raise next(iter(refusals.values()))
+    notes = [
+        f"{name} is left out, for lack of human answers. {why}" for name, why in refusals.items()
+    ]
+    return [(family, humans, notes) for family, humans in pairs]
+
+
+def _read(source: Source, found: Sequence[Sample], where: str | None) -> Humans:
+    """The humans for samples of one instrument, not yet matched on any column."""
+    while isinstance(source := opened(source), Pooled):
+        source = source.source
+    answers, instrument = human_totals(source, found[0], where), found[0].instrument
+    if answers.sample:
+        design = answers.sample.design
+        if instrument is None and isinstance(source, Survey) and source.shift is None:
+            _require_one_coding(found, answers.sample)
+    else:
+        assert isinstance(source, Survey) and instrument
+        totals = list(_total_columns(source.cells(instrument), instrument, source).values())
+        design = samples(replace(source, items=totals, shift=None), where=where)[0].design
+    return Humans(answers, design, {}, answers.warnings)
+
+
+def _require_one_coding(found: Sequence[Sample], human: Sample) -> None:
+    """Without an instrument, only the answers can show that both sides count from one number."""
+    sides = [np.concatenate([sample.scores for sample in found]), human.scores]
+    ours, theirs = (f"{np.nanmin(side):g} to {np.nanmax(side):g}" for side in sides)
+    if ours != theirs and not any((side % 1 > 0).any() for side in sides):
+        raise InputError(
+            f"The synthetic answers run from {ours} and the human ones from {theirs}, so they may "
+            "be coded differently. Name the --instrument, or say what to add to each human answer "
+            "with --human-shift (0 if they are coded alike)."
+        )
+
+
+def matched(
+    humans: Humans,
+    wanted: Mapping[str, Iterable[Any]],
+    columns: Mapping[str, str] | None = None,
+    levels: Levels | None = None,
+) -> Humans:
+    """`humans` with their level in each `wanted` column, which lists the synthetic levels.
+
+    `columns` names the human column where it has another name. Levels that differ in more than
+    letter case must be declared in `levels`: nothing is guessed.
+    """
+    renamed, declared = _by_column(columns or {}, wanted), _by_column(levels or {}, wanted)
+    theirs = {name.casefold() for name in humans.design.columns}
+    found, notes = {}, list(humans.warnings)
+    for name, ours in wanted.items():
+        if name.casefold() not in theirs and name not in renamed and name not in declared:
+            notes.append(
+                f"The humans have no column '{name}', so each level of it is set beside the same "
+                f"humans. If it has another name there, give --human-column {name}=COLUMN."
+            )
+            continue
+        try:
+            values = humans.design[column(humans.design, renamed.get(name, name))]
+        except InputError as error:
+            raise InputError(f"In the human source: {error}") from None
+        spelt = [spelling(value) for value in values]
+        own = {spelling(level) for level in ours} - {""}
+        meaning = {spelling(k): spelling(v) for k, v in declared.get(name, {}).items()}
+        notes += _checked(name, own, set(spelt) - {""}, meaning)
+        # An undeclared value keeps its own meaning, unless another was declared to have that.
+        meaning = dict.fromkeys(filter(_is_code, meaning.values()), "") | meaning
+        found[name] = np.array([meaning.get(value, value) for value in spelt], str)
+    return replace(humans, levels=found, warnings=tuple(notes))
+
+
+def _by_column(given: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    known = {name.casefold(): name for name in wanted}
+    for name in given:
+        if name.casefold() not in known:
+            raise InputError(
+                f"The humans are not matched on '{name}', so --human-level and --human-column "
+                f"cannot name it. {did_you_mean(name, wanted) if wanted else 'Group by it first.'}"
+            )
+    return {known[name.casefold()]: value for name, value in given.items()}
+
+
+def _is_code(level: str) -> bool:
+    return level.lstrip("-").isdigit()
+
+
+def _checked(name: str, ours: set[str], theirs: set[str], meaning: dict[str, str]) -> list[str]:
+    both = (
+        f"'{name}' is {listed(sorted(ours))} among the synthetic respondents and "
+        f"{listed(sorted(theirs)) or 'blank'} among the humans."
+    )
+    fix = f"Say what each human value means with --human-level {name}:HUMAN=SYNTHETIC."
+    if meaning:
+        if not any(value in theirs and level in ours for value, level in meaning.items()):
+            raise InputError(f"{both} No declared level joins the two. {fix}")
+        return []
+    coded = all(map(_is_code, ours | theirs)) and len(ours | theirs) <= _MOST_CODES
+    # 0/1 against 1/2 has a level in common, which may well mean two things.
+    if not ours & theirs or (coded and ours - theirs):
+        raise InputError(f"{both} {fix}")
+    return [f"{both} Equal codes are taken to mean the same. If not: {fix}"] if coded else []
+
+
+def one_sided(where: str | None, human_where: str | None, names: Iterable[str]) -> list[str]:
+    """A warning where a condition on one of `names` narrows the synthetic side alone."""
+    bare = re.sub("'[^']*'", "", where or "") if not human_where else ""
+    used = [name for name in names if re.search(rf"\b{re.escape(name)}\b", bare, re.IGNORECASE)]
+    text = (
+        f"--where tests {listed(used)} on the synthetic side only. The humans take --human-where."
+    )
+    return [text] if used else []

@@ -1,0 +1,85 @@
+"""`panelist analyze fidelity` and `rectify`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from panelist.analysis.result import Results
+from panelist.cli.analyze.common import analysis, declared, seed_option
+from panelist.errors import InputError
+
+_REPEATABLE = {
+    "--human-missing": ("VALUE", "A human value that means no answer, such as -9."),
+    "--human-column": ("COLUMN=HUMAN", "A grouping column's name there, such as gender=sex."),
+    "--human-level": ("COLUMN:HUMAN=LEVEL", "What a human value means, such as gender:1=male."),
+}
+
+
+def human_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that `_human` turns into an analysis's arguments."""
+    options = [
+        click.option("--human", required=True, metavar="SOURCE", help="Human answers or totals."),
+        click.option("--human-where", metavar="SQL", help="Keep the humans who meet this."),
+        click.option("--human-shift", type=int, help="Add this to each human item code."),
+        click.option("--human-id", metavar="COLUMN", help="The column that names the humans."),
+        *(
+            click.option(name, multiple=True, metavar=shape, help=f"{text} Repeatable.")
+            for name, (shape, text) in _REPEATABLE.items()
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _human(arguments: dict[str, Any]) -> dict[str, Any]:
+    table = {name: arguments.pop(f"human_{name}") for name in ("shift", "id", "missing")}
+    given = {name: value for name, value in table.items() if value not in (None, ())}
+    levels: dict[str, dict[str, str]] = {}
+    for text in arguments.pop("human_level"):
+        name, value, level = _parts("--human-level", text, ":=")
+        if levels.setdefault(name, {}).setdefault(value, level) != level:
+            raise InputError(f"--human-level gives {name}:{value} two meanings. Keep one.")
+    pairs = [_parts("--human-column", text, "=") for text in arguments.pop("human_column")]
+    return arguments | {
+        "human": declared(arguments["human"], given),
+        "human_columns": dict(pairs),
+        "human_levels": levels,
+    }
+
+
+def _parts(option: str, text: str, separators: str) -> list[str]:
+    parts = [text]
+    for separator in separators:
+        parts[-1:] = [part.strip() for part in parts[-1].split(separator, 1)]
+    if len(parts) <= len(separators) or not all(parts):
+        raise InputError(f"Write {option} as {_REPEATABLE[option][0]}, not as '{text}'.")
+    return parts
+
+
+@click.command()
+@analysis
+@seed_option
+@human_options
+@click.option(
+    "--estimator", default="MLR", show_default=True, metavar="ML|MLR|WLSMV", help="For invariance."
+)
+def fidelity(**arguments: Any) -> Results[Any]:
+    """How closely the answers match humans', beside a ceiling and a floor."""
+    from panelist.analysis.fidelity import fidelity
+
+    return fidelity(**_human(arguments))
+
+
+@click.command()
+@analysis
+@human_options
+@click.option("--factor", metavar="F", help="Also estimate the differences between its levels.")
+@click.option("--levels", metavar="A,B", help="Compare only these levels, in this order.")
+@click.option("--confidence", default=0.95, show_default=True, help="The intervals' level.")
+def rectify(**arguments: Any) -> Results[Any]:
+    """Human means and differences, from all the personas and some of the real people."""
+    from panelist.analysis.rectify import rectify
+
+    return rectify(**_human(arguments))
