@@ -16,6 +16,7 @@ COMMANDS = {
     "status": ("dataset:status", "Show a dataset's progress, loss and spend."),
     "sql": ("dataset:sql", "Query a dataset with DuckDB."),
     "import": ("importing:import_", "Bring human or foreign answers into a dataset."),
+    "download": ("importing:download", "Fetch the Glasgow norms or PhDGPT's release."),
     "analyze": ("analyze:analyze", "Run one analysis on a dataset or a table of answers."),
     "report": ("report:report", "Write a dataset's findings as one HTML page."),
     "audit": ("audit:audit", "Judge the reliability and validity of a model's answers."),
