@@ -4,7 +4,7 @@ import math
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, count
 from pathlib import Path
 from typing import Any, Self
@@ -64,12 +64,16 @@ class PersonaSource(Spec):
 
 @dataclass(frozen=True)
 class Personas:
-    """`frame` has one plain column per attribute; those in `nested` hold lists as JSON."""
+    """`frame` has one plain column per attribute; those in `nested` hold lists as JSON.
+
+    `notes` say what was odd about their file.
+    """
 
     frame: pl.DataFrame
     ids: list[str]
     nested: frozenset[str]
     place: Callable[[int], str]
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -165,7 +169,7 @@ def _from_file(path: Path, source: PersonaSource, library: Library, seed: int) -
             f"{path} has {table.frame.height:,} personas; a study takes 1 to {MAX_PERSONAS:,}."
         )
     columns = {name: table.frame[column].to_list() for name, column in names.items()}
-    return _assemble(columns, table.place)
+    return replace(_assemble(columns, table.place), notes=table.notes)
 
 
 def _cross(
@@ -205,7 +209,7 @@ def _subset(personas: Personas, size: int, seed: int, place: str) -> Personas:
     rows = sorted(ranked[:size])
     ids = [personas.ids[row] for row in rows]
     frame = personas.frame[rows] if personas.frame.width else personas.frame
-    return Personas(frame, ids, personas.nested, lambda index: personas.place(rows[index]))
+    return replace(personas, frame=frame, ids=ids, place=lambda index: personas.place(rows[index]))
 
 
 def _assemble(columns: dict[str, list[Any]], place: Callable[[int], str]) -> Personas:
