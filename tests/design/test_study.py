@@ -42,6 +42,8 @@ def contexts(grid):
         ("repeats: 0\nseed: x", r"(?s)line 4: `repeats`.*line 5: `seed`"),
         ("repeats: 1\nrepeats: 2", "line 5: 'repeats' is given twice"),
         ("prompt: {{ persona.age }}", "line 4: .*quotes"),
+        ("repeats:\xa03\nseed: 1", "non-breaking space"),
+        ("ask:\n\tformat: json", "not tabs"),
         ("prompt: a: b", "line 4: .*quotes"),
         ("prompt: |\n  Fine.\n  {% if x }", "line 6: "),
         (

@@ -35,6 +35,10 @@ def _ordered(options: dict[int, str]) -> dict[int, str]:
     return dict(sorted(options.items()))
 
 
+def _letters(name: str) -> str:
+    return " ".join(name.casefold().split()).strip(".,;:")
+
+
 def _plain_id(text: str) -> str:
     if not re.fullmatch(r"\w([\w.-]{0,62}\w)?", text):
         raise ValueError(f"'{text}' cannot be an item id. Use letters, digits and _, as in Q1.")
@@ -88,9 +92,9 @@ class Instrument(Spec):
         ids = Counter(item.id.casefold() for item in self.items)
         if twice := [item.id for item in self.items if ids[item.id.casefold()] > 1]:
             raise ValueError(f"the item id '{twice[0]}' is used twice. Give each item its own.")
-        spellings = {name.casefold(): name for name in self.subscales}
-        if odd := [name for name in self.subscales if spellings[name.casefold()] != name]:
-            other = spellings[odd[0].casefold()]
+        spellings = {_letters(name): name for name in self.subscales}
+        if odd := [name for name in self.subscales if spellings[_letters(name)] != name]:
+            other = spellings[_letters(odd[0])]
             raise ValueError(f"the subscale is spelt both '{odd[0]}' and '{other}'. Choose one.")
         for item in self.items:
             codes = list(self.options_of(item))

@@ -24,6 +24,13 @@ Where = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 
 _BLOCK = -1
+_FIXES = {
+    "\xa0": "There is a non-breaking space here or just above. Type a plain space instead.",
+    "\t": "Indent with spaces, not tabs.",
+    "```": "Remove the ``` lines.",
+    "": "Check the indentation, and put quotes around text that holds ': ' or starts with a "
+    "symbol such as {, [, * or %.",
+}
 _WORDS: dict[str, Any] = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)?\.[0-9]+|[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]{1,2})")
@@ -74,15 +81,15 @@ def read_text(path: Path) -> str:
 def read_yaml(path: Path) -> Document:
     """Read a YAML or JSON file that holds one mapping."""
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    reader = _Reader(str(path), yaml.parse(read_text(path), loader))
+    text = read_text(path)
+    reader = _Reader(str(path), yaml.parse(text, loader))
     try:
         data = reader.document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(
-            f"{path}, line {line}: {error.problem}. Indent with spaces, and put quotes around "
-            "text that holds ': ' or starts with a symbol such as {, [, * or %."
-        ) from None
+        near = "\n".join(text.split("\n")[max(0, line - 2) : line])
+        fix = next(fix for mark, fix in _FIXES.items() if mark in near)
+        raise InputError(f"{path}, line {line}: {error.problem}. {fix}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not YAML text: {error}") from None
     if not isinstance(data, dict):
