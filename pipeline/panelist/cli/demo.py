@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from panelist.cli.output import show_table
+from panelist.cli.output import say, show_table
+from panelist.cli.report import write_report
 from panelist.cli.study import run_study
 from panelist.store.dataset import Dataset
 
@@ -12,9 +13,11 @@ from panelist.store.dataset import Dataset
 @click.command()
 @click.option("--out", type=click.Path(path_type=Path), default="data/demo", show_default=True)
 def demo(out: Path) -> None:
-    """Run a whole small study on the embedded model. It needs no key."""
+    """Run a whole small study on the embedded model, and report it. It needs no key."""
     dataset = Dataset(run_study("demo", out, {}))
     means = dataset.sql(
         "PIVOT scores ON subscale USING avg(total) GROUP BY valence ORDER BY valence"
     )
     show_table(means, "Mean total by valence")
+    say()
+    write_report(dataset)

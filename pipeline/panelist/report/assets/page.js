@@ -1,0 +1,72 @@
+"use strict";
+
+// Paper has nothing to click, so folded warnings and figures open for it.
+let opened = [];
+addEventListener("beforeprint", () => {
+  opened = [...document.querySelectorAll("details.printed:not([open])")];
+  for (const one of opened) one.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const one of opened) one.open = false;
+});
+
+// Text reaches the page through textContent alone.
+function add(parent, tag, text = "", className = "") {
+  return parent.appendChild(
+    Object.assign(document.createElement(tag), { textContent: text, className }),
+  );
+}
+
+function browse(root, data) {
+  const STEP = 10;
+  const [filters, count, list, more] = root.children;
+  const number = (value) => value.toLocaleString("en");
+  // A stratum is one level of each facet, and then how many explanations the dataset has there.
+  const menus = data.facets.map(({ name, levels }) => {
+    const menu = add(add(filters, "label", name), "select");
+    menu.name = name;
+    menu.add(new Option("All", ""));
+    levels.forEach((level, index) => menu.add(new Option(level, index)));
+    return menu;
+  });
+  const search = add(add(filters, "label", "containing"), "input");
+  search.type = "search";
+  let found = [];
+
+  function extend() {
+    for (const [stratum, text, persona] of found.slice(list.children.length).slice(0, STEP)) {
+      const levels = data.facets.map((facet, k) => facet.levels[data.strata[stratum][k]]);
+      const [item, score] = levels.splice(-2);
+      const entry = add(list, "li");
+      add(entry, "b", score).title = "Score, as answered";
+      add(entry, "q", data.texts[text]);
+      const who = [...levels, data.personas[persona]].filter(Boolean).join(", ");
+      add(entry, "span", who ? `${item} · ${who}` : item, "about");
+    }
+    more.hidden = list.children.length >= found.length;
+  }
+
+  function update() {
+    const chosen = menus.map((menu) => menu.value);
+    const kept = data.strata.map((levels) => chosen.every((v, k) => v === "" || +v === levels[k]));
+    const words = search.value.trim().toLowerCase();
+    found = data.rows.filter(
+      ([stratum, text]) => kept[stratum] && (!words || data.texts[text].toLowerCase().includes(words)),
+    );
+    const total = data.strata.reduce((sum, levels, k) => sum + (kept[k] ? levels.at(-1) : 0), 0);
+    const known = data.sampled && data.every_stratum && !words;
+    count.textContent =
+      `${number(found.length)} explanation${found.length === 1 ? "" : "s"}` +
+      (data.sampled ? " in the sample" : "") +
+      (known ? `, of ${number(total)} in the dataset.` : ".");
+    list.replaceChildren();
+    extend();
+  }
+
+  filters.addEventListener("input", update);
+  more.addEventListener("click", extend);
+  update();
+}
+
+const browser = document.getElementById("browser");
+if (browser) browse(browser, JSON.parse(document.getElementById("browser-data").textContent));

@@ -1,0 +1,77 @@
+"""A section made ready for the page: figures rendered, tables named, warnings merged."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from panelist.analysis.result import Results
+from panelist.report.drawing import rendered
+from panelist.report.phrases import title
+from panelist.report.section import Section
+
+
+@dataclass(frozen=True)
+class Picture:
+    stem: str
+    svg: bytes
+    pdf: bytes
+    inches: tuple[float, float]
+    caption: str
+    folded: bool
+
+
+@dataclass(frozen=True)
+class Table:
+    stem: str
+    title: str
+    frame: pl.DataFrame
+    folded: bool
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """`warnings` pairs each distinct warning with the results that it is about."""
+
+    key: str
+    title: str
+    section: Section
+    absent: str = ""
+    pictures: tuple[Picture, ...] = ()
+    tables: tuple[Table, ...] = ()
+    warnings: tuple[tuple[str, list[str]], ...] = ()
+
+
+def chapter(key: str, heading: str, section: Section) -> Chapter:
+    taken: Counter[str] = Counter()
+
+    def stem(name: str) -> str:
+        words = re.findall(r"[a-z0-9]+", f"{key} {name}".lower())
+        base = "-".join(dict.fromkeys(words))[:80]
+        taken[base] += 1
+        return base if taken[base] == 1 else f"{base}_{taken[base]}"
+
+    pictures = []
+    for plot in section.plots:
+        svg = rendered(plot.figure, "svg")
+        plot.figure.set_layout_engine("none")  # The layout is half of the work, and is done.
+        pdf, inches = rendered(plot.figure, "pdf"), plot.figure.get_size_inches().tolist()
+        pictures.append(Picture(stem(plot.name), svg, pdf, (*inches,), plot.caption, plot.folded))
+    taken.clear()
+    tables = [
+        Table(stem(name), name, frame, not name.startswith(section.shown))
+        for name, frame in (section.tables | Results(section.results).tables()).items()
+    ]
+    warnings: dict[str, list[str]] = {warning: [] for warning in section.warnings}
+    for result in section.results:
+        for warning in dict.fromkeys(result.warnings):
+            warnings.setdefault(warning, []).append(title(result))
+    return Chapter(
+        key,
+        heading,
+        replace(section, plots=()),
+        pictures=tuple(pictures),
+        tables=tuple(tables),
+        warnings=tuple(sorted(warnings.items(), key=lambda pair: -len(pair[1]) or -1e9)),
+    )

@@ -1,0 +1,68 @@
+"""Where a report goes: NAME.html, and its figures and tables in NAME-files."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from panelist.errors import InputError
+from panelist.report.chapter import Chapter
+from panelist.store.files import replacing
+from panelist.store.spreadsheet import write_csv
+
+WARNINGS = "warnings.csv"
+_MARK = b'<meta name="generator" content="Panelist'
+_LINKED = re.compile(rb'<a data-file="([a-z0-9_-]+\.(?:svg|pdf|csv))"')
+
+
+def page_path(out: str | Path | None, name: str, dataset: Path | None) -> Path:
+    """`out`, or a place in the dataset. A release keeps to its checksums, and so gets no page."""
+    if out is not None:
+        path = Path(out).expanduser()
+        path = path if path.suffix.lower() in (".html", ".htm") else path / "report.html"
+    elif dataset and not (dataset / "SHA256SUMS").exists():
+        path = dataset / "report.html"
+    else:
+        path = Path(re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100] + "-report.html")
+    if path.parent.is_file():
+        raise InputError(
+            f"{path.parent} is a file. Give --out a folder, or a name ending in .html."
+        )
+    if path.exists() and (path.is_dir() or _MARK not in path.read_bytes()[:1000]):
+        raise InputError(f"{path} is there already and is not a report. Name another with --out.")
+    return path.absolute()
+
+
+def files_folder(page: Path) -> Path:
+    return page.with_name(f"{page.stem}-files")
+
+
+def save(page: Path, html: str, chapters: Sequence[Chapter]) -> tuple[Path, ...]:
+    """Write it all. The files of the page that this one replaces go, so that none is stale."""
+    folder, written = files_folder(page), []
+    earlier = _LINKED.findall(page.read_bytes()) if page.exists() else []
+    tables = {f"{table.stem}.csv": table.frame for one in chapters for table in one.tables}
+    tables[WARNINGS] = pl.DataFrame(
+        [
+            (one.title, subject, warning)
+            for one in chapters
+            for warning, subjects in one.warnings
+            for subject in subjects or [""]
+        ],
+        dict.fromkeys(("section", "about", "warning"), pl.String),
+        orient="row",
+    )
+    for name, frame in tables.items():
+        written.append(folder / name)
+        write_csv(frame, written[-1])
+    for picture in (picture for one in chapters for picture in one.pictures):
+        for form, content in (("svg", picture.svg), ("pdf", picture.pdf)):
+            written.append(folder / f"{picture.stem}.{form}")
+            with replacing(written[-1]) as file:
+                file.write(content)
+    for stale in {folder / name.decode() for name in earlier} - set(written):
+        stale.unlink(missing_ok=True)
+    with replacing(page) as file:
+        file.write(html.encode(errors="replace"))
+    return tuple(written)

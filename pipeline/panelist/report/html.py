@@ -1,0 +1,107 @@
+"""Chapters into one page. Everything is escaped, and the page's policy forbids any request."""
+
+import json
+import math
+from base64 import b64encode
+from collections.abc import Sequence
+from hashlib import sha256
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from panelist import __version__
+from panelist.report.chapter import Chapter, Table
+from panelist.report.files import WARNINGS, files_folder
+from panelist.report.inquiry import Inquiry
+from panelist.report.phrases import clipped, counted, joined, named
+from panelist.report.references import cited
+from panelist.report.sections import SECTIONS
+
+_TABLE_CELLS, _TABLE_COLUMNS = 4_000, 40
+
+
+def page(inquiry: Inquiry, chapters: Sequence[Chapter], path: Path) -> str:
+    def asset(name: str) -> str:
+        return (files("panelist.report") / "assets" / name).read_text(encoding="utf-8")
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "base64": lambda content: b64encode(content).decode(),
+        "counted": counted,
+        "joined": joined,
+        "named": named,
+        "inert_json": _inert_json,
+        "grid": _grid,
+    }
+    manifest, script = inquiry.dataset.manifest, asset("page.js")
+    methods = [one.section.methods for one in chapters if one.section.methods]
+    methods.append(f"All analyses were run in Panelist {__version__}, with seed {inquiry.seed}.")
+    citations = [instrument.citation for instrument in inquiry.instruments if instrument.citation]
+    present = {one.key for one in chapters}
+    return environment.from_string(asset("page.html")).render(
+        name=manifest.name,
+        description=(manifest.study or {}).get("description", ""),
+        version=__version__,
+        tiles=_tiles(inquiry),
+        chapters=chapters,
+        not_run={key: entry.title for key, entry in SECTIONS.items() if key not in present},
+        methods=methods,
+        references=sorted({*cited(" ".join(methods)), *citations}, key=str.casefold),
+        folder=files_folder(path).name,
+        warnings_file=WARNINGS,
+        style=Markup(asset("page.css")),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _tiles(inquiry: Inquiry) -> list[tuple[str, str]]:
+    state = inquiry.status
+    counts = {"respondent": 0, "answer": 0}
+    if state.answers:
+        counts = {
+            "respondent": inquiry.count("respondent_id"),
+            "answer": sum(int((s.scores == s.scores).sum()) for s in inquiry.samples),
+            "item": sum(len(instrument.items) for instrument in inquiry.instruments),
+        }
+        if inquiry.dataset.manifest.respondents == "model":
+            counts |= {"persona": inquiry.count("persona_id"), "model": inquiry.count("model")}
+        if inquiry.factors:
+            counts["condition"] = inquiry.count(*inquiry.factors)
+    return [(f"{count:,}", noun + "s" * (count != 1)) for noun, count in counts.items()]
+
+
+def _inert_json(value: Any) -> Markup:
+    """JSON without a `<`, so that no text in it can end its element."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def _grid(table: Table) -> dict[str, Any]:
+    """As much of a table as the page shows."""
+    frame = table.frame[:, :_TABLE_COLUMNS]
+    frame = frame.head(_TABLE_CELLS // max(frame.width, 1))
+    columns = [[_cell(value, name) for value in frame[name].to_list()] for name in frame.columns]
+    return {
+        "header": [clipped(name, 80).replace("_", " ") for name in frame.columns],
+        "numeric": [dtype.is_numeric() for dtype in frame.dtypes],
+        "rows": list(zip(*columns, strict=True)),
+        "cut": frame.shape != table.frame.shape,
+    }
+
+
+def _cell(value: Any, column: str) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        if {"p", "pvalue"} & set(column.split("_")) and 0 <= value < 0.001:
+            return "< .001"
+        return f"{value:.2g}" if 0 < abs(value) < 0.0005 else f"{value:.3f}"
+    return clipped(value, 400)

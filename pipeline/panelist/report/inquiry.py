@@ -1,0 +1,155 @@
+"""A dataset and what is asked of it: all that a section may draw on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import polars as pl
+
+from panelist.analysis.human import HumanTotals, human_totals
+from panelist.analysis.norms import read_norms
+from panelist.analysis.result import Result
+from panelist.analysis.source import InstrumentLike, Sample, Source, column, samples
+from panelist.design.instrument import Instrument
+from panelist.errors import InputError
+from panelist.report.phrases import HUMANS, SIDE, STUDY
+from panelist.report.section import Unsupported
+from panelist.store.dataset import Dataset
+from panelist.store.status import Status, status
+from panelist.store.survey import TableLike
+
+R = TypeVar("R", bound=Result)
+
+MAX_GROUPS = 200
+FEW_PERSONAS = 12
+_QUICK_ITEMS = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inquiry:
+    """The arguments of `report`. `requested` are the sections that the user named."""
+
+    dataset: Dataset
+    instrument: InstrumentLike
+    where: str | None
+    by: Sequence[str]
+    human: Source | None
+    human_where: str | None
+    norms: TableLike | None
+    factor: str | None
+    levels: Sequence[str]
+    algorithm: str
+    boot: int
+    reliability_boot: int
+    estimator: str
+    form: str | None
+    tree: str | None
+    seed: int
+    requested: Sequence[str]
+
+    def check(self) -> None:
+        """Refuse a wrong argument now, before it can pass for something the data cannot support."""
+        if self.norms is not None:
+            read_norms(self.norms)
+        if not self.status.answers:
+            return
+        if len(self.samples) > MAX_GROUPS:
+            raise InputError(
+                f"A report takes up to {MAX_GROUPS} groups, and here are {len(self.samples):,}. "
+                "Name fewer columns in --by, or keep fewer rows with --where."
+            )
+        for name in filter(None, (self.factor, self.form)):
+            column(self.people, name)
+        if self.human is not None and not self.humans:
+            raise self._matched[1][0]
+
+    @cached_property
+    def status(self) -> Status:
+        return status(self.dataset)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """The groups: each instrument, variant and model apart, and split by `by`."""
+        if not self.status.answers:
+            raise Unsupported("The dataset holds no usable answer.")
+        return samples(self.dataset, instrument=self.instrument, where=self.where, by=self.by)
+
+    @cached_property
+    def people(self) -> pl.DataFrame:
+        """The design columns of all groups: a row for each respondent, variant and instrument."""
+        return pl.concat([sample.design for sample in self.samples])
+
+    @cached_property
+    def instruments(self) -> list[Instrument]:
+        if not self.status.answers:
+            return list(self.dataset.instruments.values())
+        return list(
+            {s.instrument.name: s.instrument for s in self.samples if s.instrument}.values()
+        )
+
+    @cached_property
+    def factors(self) -> list[str]:
+        """The factors that vary."""
+        return [name for name in self.dataset.manifest.factors if self.count(name) > 1]
+
+    @cached_property
+    def traits(self) -> list[str]:
+        """The persona attributes that sort respondents into a few kinds, each in its own way."""
+        personas, kept = self.count("persona_id"), list[str]()
+        most = FEW_PERSONAS if personas <= FEW_PERSONAS else min(8, personas // 3)
+        for name in reversed(self.dataset.manifest.attributes):
+            levels = self.count(name)
+            if 1 < levels <= most and not any(
+                levels == self.count(other) == self.count(name, other) for other in kept
+            ):
+                kept.insert(0, name)
+        return kept
+
+    def count(self, *columns: str) -> int:
+        """How many combinations of these columns have answers."""
+        return self.people.select(columns).n_unique()
+
+    @cached_property
+    def _matched(self) -> tuple[dict[str, HumanTotals], list[InputError]]:
+        found, errors = {}, []
+        beside = {s.instrument.name: s for s in self.samples if s.instrument}
+        for name, sample in beside.items():
+            try:
+                if self.human is not None:
+                    found[name] = human_totals(self.human, sample, self.human_where)
+            except InputError as error:
+                errors.append(error)
+        return found, errors
+
+    @property
+    def humans(self) -> dict[str, HumanTotals]:
+        """The human answers, for each instrument that has them."""
+        return self._matched[0]
+
+    def run(self, analysis: Callable[..., Sequence[R]], **options: Any) -> list[R]:
+        """An analysis of each group; `by` among the options replaces the report's."""
+        scope = {"instrument": self.instrument, "where": self.where, "by": self.by}
+        return list(analysis(self.dataset, **(scope | options))) if self.samples else []
+
+    def run_beside_humans(self, analysis: Callable[..., Sequence[R]], **options: Any) -> list[R]:
+        """`run`, and the same analysis of the humans where their answers to each item are known."""
+        ours, theirs = self.run(analysis, **options), []
+        for name, humans in self.humans.items():
+            sample = humans.sample
+            if sample and sample.instrument and sample.items == sample.instrument.ids:
+                table = pl.DataFrame(sample.scores, list(sample.items), orient="row").fill_nan(None)
+                group = {SIDE: HUMANS} | ({"instrument": name} if len(self.instruments) > 1 else {})
+                theirs += [
+                    replace(result, group=group, warnings=(*humans.warnings, *result.warnings))
+                    for result in analysis(table, instrument=sample.instrument, **options)
+                ]
+        if not theirs:
+            return ours
+        return [replace(result, group={SIDE: STUDY} | result.group) for result in ours] + theirs
+
+    def require_quick(self, section: str) -> None:
+        """Leave out a model of all items at once where it would be slow, unless it is asked for."""
+        items = max(len(sample.items) for sample in self.samples)
+        if items > _QUICK_ITEMS and section not in self.requested:
+            raise Unsupported(f"With {items} items this is slow. Ask for it: --with {section}.")

@@ -1,0 +1,181 @@
+"""`report`: a dataset's findings as one HTML page, with its figures and tables beside it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from panelist.analysis.result import Result
+from panelist.analysis.source import Columns, InstrumentLike, Source, names
+from panelist.errors import EstimationError, InputError, did_you_mean
+from panelist.exchange.importing import import_answers
+from panelist.report.chapter import Chapter, chapter
+from panelist.report.drawing import styled
+from panelist.report.files import page_path, save
+from panelist.report.html import page
+from panelist.report.inquiry import Inquiry
+from panelist.report.section import Section, Unsupported
+from panelist.report.sections import SECTIONS, module
+from panelist.stats.cfa.fit import estimator_named
+from panelist.stats.ega import ALGORITHMS
+from panelist.stats.ega_bootstrap import MOST_REPLICATES
+from panelist.store.dataset import Dataset
+from panelist.store.manifest import NAME
+from panelist.store.survey import Survey, TableLike
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The page at `path`, and the `files` of its figures and tables.
+
+    `results` has each section's results, and `absent` the reason for each section without any.
+    """
+
+    path: Path
+    files: tuple[Path, ...]
+    findings: tuple[str, ...]
+    cautions: tuple[str, ...]
+    results: dict[str, Sequence[Result]]
+    absent: dict[str, str]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        cautions = [f"Caution: {caution}" for caution in self.cautions]
+        return "\n".join([*self.findings, *cautions, f"The report is {self.path}"])
+
+
+def report(
+    source: Dataset | Survey | TableLike,
+    *,
+    human: Source | None = None,
+    out: str | Path | None = None,
+    instrument: InstrumentLike = None,
+    model: str | None = None,
+    where: str | None = None,
+    by: Columns = (),
+    human_where: str | None = None,
+    norms: TableLike | None = None,
+    factor: str | None = None,
+    levels: Columns = (),
+    algorithm: str = "walktrap",
+    boot: int = 200,
+    reliability_boot: int = 0,
+    estimator: str = "MLR",
+    form: str | None = None,
+    tree: str | None = None,
+    include: Columns = (),
+    exclude: Columns = (),
+    seed: int = 0,
+    progress: Callable[[str], object] | None = None,
+) -> Report:
+    """Analyse a dataset, or anything that `import_answers` reads, and write the page.
+
+    `out` is an .html file or a folder; without it the page is report.html in the dataset. Each
+    instrument, variant and model is analysed apart, and `by` splits them further. `factor` is
+    tested between its `levels` within each cell of the other factors. `boot` replicates give item
+    stability. `include` adds sections that are slow, and `exclude` leaves sections out. `progress`
+    is told each section's title as it starts. The other options are those of the analyses.
+    """
+    requested = [*_keys(include), *(["irtree"] if tree else [])]
+    skipped = _keys(exclude)
+    if algorithm not in ALGORITHMS:
+        hint = did_you_mean(algorithm, ALGORITHMS)
+        raise InputError(f"There is no algorithm '{algorithm}'. {hint}")
+    if not all(0 <= count <= MOST_REPLICATES for count in (boot, reliability_boot)):
+        raise InputError(f"Ask for 0 to {MOST_REPLICATES:,} bootstrap replicates.")
+    if names(levels) and not factor:
+        raise InputError("--levels needs --factor, the column that has those levels.")
+    if human_where and human is None:
+        raise InputError("--human-where needs --human.")
+    name, folder = _origin(source)
+    path = page_path(out, name, folder)
+    with _dataset(source, name, instrument, model) as (dataset, chosen):
+        inquiry = Inquiry(
+            dataset=dataset,
+            instrument=chosen,
+            where=where,
+            by=names(by),
+            human=human,
+            human_where=human_where,
+            norms=norms,
+            factor=factor,
+            levels=names(levels),
+            algorithm=algorithm,
+            boot=boot,
+            reliability_boot=reliability_boot,
+            estimator=estimator_named(estimator),
+            form=form,
+            tree=tree,
+            seed=seed,
+            requested=requested,
+        )
+        inquiry.check()
+        chapters = []
+        for key, entry in SECTIONS.items():
+            if key not in skipped and (key in requested or not entry.on_request):
+                if progress:
+                    progress(entry.title)
+                chapters.append(_chapter(key, inquiry))
+        files = save(path, page(inquiry, chapters, path), chapters)
+    sections = {one.key: one.section for one in chapters if not one.absent}
+    return Report(
+        path=path,
+        files=files,
+        findings=tuple(line for s in sections.values() for line in (*s.verdict, *s.findings)),
+        cautions=tuple(line for s in sections.values() for line in s.cautions),
+        results={key: s.results for key, s in sections.items() if s.results},
+        absent={one.key: one.absent for one in chapters if one.absent},
+    )
+
+
+def _keys(sections: Columns) -> list[str]:
+    keys = [name.casefold() for name in names(sections)]
+    if odd := [key for key in keys if key not in SECTIONS]:
+        raise InputError(f"There is no section '{odd[0]}'. {did_you_mean(odd[0], SECTIONS)}")
+    return keys
+
+
+def _origin(source: Dataset | Survey | TableLike) -> tuple[str, Path | None]:
+    """A name for the source, and its folder if it is a dataset that will stay where it is."""
+    if isinstance(source, Dataset):
+        return source.manifest.name, None if hasattr(source, "_unpacked") else source.path
+    table = source.table if isinstance(source, Survey) else source
+    if not isinstance(table, str | Path):
+        return "answers", None
+    path = Path(table).expanduser().resolve()
+    return path.name if path.is_dir() else path.stem, path if (path / NAME).is_file() else None
+
+
+@contextmanager
+def _dataset(
+    source: Dataset | Survey | TableLike, name: str, instrument: InstrumentLike, model: str | None
+) -> Iterator[tuple[Dataset, InstrumentLike]]:
+    """The source as a dataset, imported for the while if need be, and the instrument to choose."""
+    if isinstance(source, str | Path):
+        path = Path(source).expanduser()
+        if (path / NAME).is_file() or path.suffix.lower() == ".zip":
+            source = Dataset(path)
+    if isinstance(source, Dataset):
+        if model:
+            raise InputError(
+                "--model names who answered a table. To keep one of a dataset's models, use "
+                "--where \"model = 'NAME'\"."
+            )
+        yield source, instrument
+        return
+    with TemporaryDirectory(prefix="panelist-") as scratch:
+        folder = Path(scratch) / (re.sub(r"^\.+", "", name) or "answers")
+        yield import_answers(source, folder, instrument=instrument, model=model), None
+
+
+def _chapter(key: str, inquiry: Inquiry) -> Chapter:
+    with styled():
+        try:
+            section = module(key).build(inquiry)
+        except (Unsupported, EstimationError) as reason:
+            return Chapter(key, SECTIONS[key].title, Section(intro=""), absent=str(reason))
+        return chapter(key, SECTIONS[key].title, section)

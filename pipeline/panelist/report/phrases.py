@@ -1,0 +1,64 @@
+"""Names and numbers inside sentences."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from panelist.analysis.result import Result
+
+# The group column that tells a study's results from those of the humans beside it.
+SIDE, STUDY, HUMANS = "answers from", "this study", "humans"
+
+
+def clipped(value: object, most: int) -> str:
+    text = " ".join(str(value).split())
+    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
+
+
+def named(group: Mapping[str, Any]) -> str:
+    """A group in few words: its levels, with the column's name where a level is not a word."""
+    return ", ".join(
+        clipped(level, 60) if isinstance(level, str) else f"{column} {_level(level)}"
+        for column, level in group.items()
+        if (column, level) != (SIDE, STUDY)
+    )
+
+
+def _level(level: object) -> object:
+    return "not given" if level is None else level
+
+
+def title(result: Result) -> str:
+    """A result's subscale, where it has one, and its group."""
+    subscale, group = getattr(result, "subscale", None), named(result.group)
+    return f"{subscale} ({group})" if subscale and group else subscale or group
+
+
+def is_human(result: Result) -> bool:
+    return result.group.get(SIDE) == HUMANS
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def joined(parts: Iterable[object], most: int = 6) -> str:
+    """ "a, b and c", with a count past the first `most`, and semicolons if parts hold commas."""
+    every = [str(part) for part in parts]
+    if len(every) > most:
+        every = [*every[:most], f"{len(every) - most:,} more"]
+    comma = "; " if any("," in part for part in every) else ", "
+    last = "; and " if comma == "; " and len(every) > 2 else " and "
+    return last.join(filter(None, [comma.join(every[:-1]), *every[-1:]]))
+
+
+def span(values: Iterable[float], form: str = ".2f") -> str:
+    """ "0.71 to 0.93", or one number where the ends print alike."""
+    every = list(values)
+    return " to ".join(dict.fromkeys(format(end, form) for end in (min(every), max(every))))
+
+
+def among(part: int, whole: int, noun: str) -> str:
+    """ " in 2 of 4 groups", and nothing where there is only one."""
+    if whole == 1:
+        return ""
+    return f" in all {whole:,} {noun}s" if part == whole else f" in {part:,} of {whole:,} {noun}s"

@@ -1,0 +1,62 @@
+"""The works that a methods paragraph may cite, by their citation in the text."""
+
+REFERENCES = {
+    "Angelelli et al.": "Angelelli, M., Oliva, M., Arima, S., & Ciavolino, E. Human- vs. "
+    "AI-generated tests: Dimensionality and information accuracy in latent trait evaluation.",
+    "Blondel et al., 2008": "Blondel, V. D., Guillaume, J.-L., Lambiotte, R., & Lefebvre, E. "
+    "(2008). Fast unfolding of communities in large networks. Journal of Statistical Mechanics: "
+    "Theory and Experiment, P10008.",
+    "Bock & Aitkin, 1981": "Bock, R. D., & Aitkin, M. (1981). Marginal maximum likelihood "
+    "estimation of item parameters: Application of an EM algorithm. Psychometrika, 46, 443–459.",
+    "Braeken & van Assen, 2017": "Braeken, J., & van Assen, M. A. L. M. (2017). An empirical "
+    "Kaiser criterion. Psychological Methods, 22, 450–466.",
+    "Chen, 2007": "Chen, F. F. (2007). Sensitivity of goodness of fit indexes to lack of "
+    "measurement invariance. Structural Equation Modeling, 14, 464–504.",
+    "Christensen & Golino, 2021": "Christensen, A. P., & Golino, H. (2021). Estimating the "
+    "stability of psychological dimensions via bootstrap exploratory graph analysis: A Monte Carlo "
+    "simulation and tutorial. Psych, 3, 479–500.",
+    "Cronbach, 1951": "Cronbach, L. J. (1951). Coefficient alpha and the internal structure of "
+    "tests. Psychometrika, 16, 297–334.",
+    "De Boeck & Partchev, 2012": "De Boeck, P., & Partchev, I. (2012). IRTrees: Tree-based item "
+    "response models of the GLMM family. Journal of Statistical Software, 48, Code Snippet 1.",
+    "De Duro et al.": "De Duro, E. S., Taietta, E., Improta, R., & Stella, M. PhDGPT: Introducing "
+    "a psychometric and linguistic dataset about how large language models perceive graduate "
+    "students and professors in psychology.",
+    "Dunn, 1964": "Dunn, O. J. (1964). Multiple comparisons using rank sums. Technometrics, 6, "
+    "241–252.",
+    "Foygel & Drton, 2010": "Foygel, R., & Drton, M. (2010). Extended Bayesian information "
+    "criteria for Gaussian graphical models. Advances in Neural Information Processing Systems, "
+    "23, 604–612.",
+    "Golino & Epskamp, 2017": "Golino, H. F., & Epskamp, S. (2017). Exploratory graph analysis: A "
+    "new approach for estimating the number of dimensions in psychological research. PLoS ONE, 12, "
+    "e0174035.",
+    "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
+    "Scandinavian Journal of Statistics, 6, 65–70.",
+    "Horn, 1965": "Horn, J. L. (1965). A rationale and test for the number of factors in factor "
+    "analysis. Psychometrika, 30, 179–185.",
+    "Hu & Bentler, 1999": "Hu, L., & Bentler, P. M. (1999). Cutoff criteria for fit indexes in "
+    "covariance structure analysis: Conventional criteria versus new alternatives. Structural "
+    "Equation Modeling, 6, 1–55.",
+    "Kruskal & Wallis, 1952": "Kruskal, W. H., & Wallis, W. A. (1952). Use of ranks in "
+    "one-criterion variance analysis. Journal of the American Statistical Association, 47, "
+    "583–621.",
+    "Lyu et al., 2023": "Lyu, W., Bolt, D. M., & Westby, S. (2023). Exploring the effects of "
+    "item-specific factors in sequential and IRTree models. Psychometrika, 88, 745–775.",
+    "McDonald, 1999": "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
+    "Pons & Latapy, 2006": "Pons, P., & Latapy, M. (2006). Computing communities in large networks "
+    "using random walks. Journal of Graph Algorithms and Applications, 10, 191–218.",
+    "Samejima, 1969": "Samejima, F. (1969). Estimation of latent ability using a response pattern "
+    "of graded scores. Psychometrika Monograph Supplement, 17.",
+    "Scott et al., 2019": "Scott, G. G., Keitel, A., Becirspahic, M., Yao, B., & Sereno, S. C. "
+    "(2019). The Glasgow Norms: Ratings of 5,500 words on nine scales. Behavior Research Methods, "
+    "51, 1258–1270.",
+    "Zhang, 2007": "Zhang, J. (2007). Conditional covariance theory and DETECT for polytomous "
+    "items. Psychometrika, 72, 69–91.",
+    "Zumbo et al., 2007": "Zumbo, B. D., Gadermann, A. M., & Zeisser, C. (2007). Ordinal versions "
+    "of coefficients alpha and theta for Likert rating scales. Journal of Modern Applied "
+    "Statistical Methods, 6, 21–29.",
+}
+
+
+def cited(text: str) -> list[str]:
+    return [reference for citation, reference in REFERENCES.items() if citation in text]

@@ -1,0 +1,50 @@
+"""What a section of the report gives the page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from panelist.analysis.result import Result
+from panelist.errors import PanelistError
+
+
+class Unsupported(PanelistError):
+    """These data cannot support a section. The page prints the message in its place."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`name` is part of a file name, so it never holds a user's text. `folded` opens on a click."""
+
+    name: str
+    figure: Figure
+    caption: str
+    folded: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """All strings are plain text.
+
+    `findings` and `cautions` open the page, in plain words, and a `verdict` stands above them. The
+    page itself prints the summary, the tables and every warning of each of the `results`; `tables`
+    and `warnings` are further ones. Tables are folded, but for those whose title starts as one in
+    `shown` does. `methods` cites by the keys of `references.REFERENCES`.
+    """
+
+    intro: str
+    verdict: Sequence[str] = ()
+    findings: Sequence[str] = ()
+    cautions: Sequence[str] = ()
+    facts: Sequence[tuple[str, str]] = ()
+    plots: Sequence[Plot] = ()
+    results: Sequence[Result] = ()
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    shown: tuple[str, ...] = ()
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    methods: str = ""
+    browser: dict[str, Any] | None = None

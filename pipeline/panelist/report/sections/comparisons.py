@@ -1,0 +1,118 @@
+"""Whether totals differ between conditions and between kinds of persona."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from panelist.analysis.compare import MAX_LEVELS, Comparison, compare
+from panelist.analysis.reliability import persona_clusters
+from panelist.analysis.source import column
+from panelist.report.drawing import INK, Drawing, canvas, heat, label_rows, scale_bar, text
+from panelist.report.inquiry import Inquiry
+from panelist.report.phrases import clipped, counted, joined, named, span
+from panelist.report.section import Section, Unsupported
+
+_MOST_TRAITS = 4
+_TESTED = "tested factor"
+
+
+def build(inquiry: Inquiry) -> Section:
+    unit = "row" if persona_clusters(inquiry.people.unique("respondent_id")) is None else "persona"
+    if inquiry.factor:
+        factor = column(inquiry.people, inquiry.factor)
+        by = [n for n in (*inquiry.by, *inquiry.factors) if n.casefold() != factor.casefold()]
+        families = [inquiry.run(compare, factor=factor, levels=inquiry.levels, by=by, unit=unit)]
+        scope = "within each cell of the other factors"
+    else:
+        traits = inquiry.traits if len(inquiry.traits) <= _MOST_TRAITS else []
+        families = [
+            inquiry.run(compare, factor=name, unit=unit)
+            for name in (*inquiry.factors, *traits)
+            if name not in inquiry.samples[0].group
+            and inquiry.people[name].drop_nulls().n_unique() in range(2, MAX_LEVELS + 1)
+        ]
+        scope = "with the other factors pooled"
+    if not families:
+        raise Unsupported(
+            "No condition, and no short list of attributes, varies within a group. To compare the "
+            "levels of a column, name it with --factor."
+        )
+    results = [replace(r, group={_TESTED: r.factor} | r.group) for own in families for r in own]
+    tested = [[result for result in own if result.H is not None] for own in families]
+    ranked = sorted(filter(None, tested), key=lambda own: -np.median(_effects(own)))
+    level = f"{unit}-level " if inquiry.count("persona_id") < inquiry.count("respondent_id") else ""
+    return Section(
+        intro=f"Kruskal-Wallis tests of totals, {scope}. The effect size ε² is the share of the "
+        "variation in ranks that lies between the levels.",
+        findings=_findings(ranked, level),
+        plots=DRAWINGS[0].plots(
+            results,
+            f"Each tile is one {level}test, with its H, and is darker for a larger effect. A star "
+            "marks p < .05 after Holm's correction over all tests of that factor.",
+            per=30 * min(6, len({result.subscale for result in results})),
+        ),
+        results=results,
+        methods=f"Totals were compared by {joined(own[0].factor for own in families)}, {scope}, "
+        f"in {level}Kruskal-Wallis tests (Kruskal & Wallis, 1952) with pairwise follow-ups (Dunn, "
+        "1964); p was adjusted over all tests of a factor (Holm, 1979).",
+    )
+
+
+def _effects(results: Sequence[Comparison]) -> list[float]:
+    return [result.epsilon_squared or 0 for result in results]
+
+
+def _clear(result: Comparison) -> bool:
+    return result.p_adjusted is not None and result.p_adjusted < 0.05
+
+
+def _findings(families: list[list[Comparison]], level: str) -> list[str]:
+    found, quiet = [], []
+    for own in families:
+        if not (clear := list(filter(_clear, own))):
+            quiet.append(own[0].factor)
+            continue
+        highest = [max(r.levels, key=lambda one: one.mean_rank or 0).level for r in clear]
+        top = max(highest, key=highest.count)
+        always = "each time" if highest.count(top) == len(clear) else f"in {highest.count(top)}"
+        found.append(
+            f"Totals differ by {own[0].factor} in {len(clear):,} of "
+            f"{counted(len(own), level + 'test')} (effect size {span(_effects(clear))} out of 1); "
+            f"“{clipped(top, 60)}” is highest {always}."
+        )
+    return found + ([f"No clear difference by {joined(quiet)} was found."] if quiet else [])
+
+
+def draw(results: Sequence[Comparison]) -> Figure:
+    def row(result: Comparison) -> str:
+        rest = named({name: level for name, level in result.group.items() if name != _TESTED})
+        several = len(factors) > 1 or not rest
+        return ": ".join(filter(None, [result.factor if several else "", rest]))
+
+    factors = list(dict.fromkeys(result.factor for result in results))
+    rows = list(dict.fromkeys(map(row, results)))
+    scales = list(dict.fromkeys(result.subscale for result in results))
+    effects = np.full((len(rows), len(scales)), np.nan)
+    figure = canvas(max(1.9, 0.8 + 0.24 * len(rows)), min(9, 4.5 + 1.3 * len(scales)))
+    axes = figure.subplots()
+    for result in results:
+        y, x = rows.index(row(result)), scales.index(result.subscale)
+        effects[y, x] = effect = result.epsilon_squared or 0
+        label = f"{result.H:.3f}{' *' if _clear(result) else '  '}"
+        if len(scales) <= 8:
+            axes.text(x, y, label, ha="center", va="center", c="white" if effect > 0.55 else INK)
+        elif _clear(result):
+            axes.text(x, y, "*", ha="center", va="center", c="white" if effect > 0.55 else INK)
+    scale_bar(figure, heat(axes, effects, "Blues", 0, 1), "Effect size ε²")
+    label_rows(axes, rows)
+    turn = 90 if len(scales) > 6 else 0
+    axes.set_xticks(range(len(scales)), [text(s, 14, 2) for s in scales], c=INK, rotation=turn)
+    if len(factors) == 1:
+        levels = joined((one.level for one in results[0].levels), 5)
+        axes.set_title(text(f"H by {factors[0]}: {levels}", 70))
+    return figure
+
+
+DRAWINGS = (Drawing("tests", Comparison, "H", draw),)

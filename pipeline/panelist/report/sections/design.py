@@ -1,0 +1,164 @@
+"""Who was asked what, and how the scores were obtained."""
+
+from typing import Any
+
+from panelist.design.ask import Ask
+from panelist.design.instrument import Instrument
+from panelist.report.inquiry import Inquiry
+from panelist.report.phrases import clipped, counted, joined, named, span
+from panelist.report.section import Section
+from panelist.store.status import dollars
+
+_MOST_LISTED = 12
+_FEW_RESPONDENTS = 100
+Facts = list[tuple[str, str]]
+
+
+def build(inquiry: Inquiry) -> Section:
+    manifest, state = inquiry.dataset.manifest, inquiry.status
+    study = manifest.study or {}
+    facts = [("Instrument", _instrument(one)) for one in inquiry.instruments]
+    if state.answers:
+        facts += _respondents(inquiry)
+    if prompt := study.get("prompt") or study.get("files", {}).get(study.get("template")):
+        facts.append(("Prompt template", prompt[:2000] + "…" * (len(prompt) > 2000)))
+    facts += _asking(study) + _models(inquiry, study)
+    if state.cost is not None and state.attempts:
+        tokens = f"{state.input_tokens:,} input and {state.output_tokens:,} output tokens"
+        partly = f"; {state.unpriced:,} replies have no known cost" if state.unpriced else ""
+        facts.append(("Spend", f"{dollars(state.cost)} for {tokens}{partly}"))
+    if origin := ". ".join(filter(None, map(manifest.source.get, ("file", "credit")))):
+        facts.append(("Source", origin))
+    for label, condition in (("Rows kept", inquiry.where), ("Humans kept", inquiry.human_where)):
+        facts += [(label, condition)] if condition else []
+    return Section(
+        intro="Who was asked what, and how the scores were obtained.",
+        facts=facts,
+        cautions=_cautions(inquiry, study) if state.answers else (),
+        warnings=manifest.source.get("notes", ()),
+        methods=_methods(inquiry) if state.answers else "",
+    )
+
+
+def _instrument(instrument: Instrument) -> str:
+    scales = [f"{name} ({len(ids)})" for name, ids in instrument.subscales.items()]
+    reversed_items = sum(item.reverse for item in instrument.items)
+    codings = {(min(o), max(o)) for o in map(instrument.options_of, instrument.items)}
+    return (
+        f"{instrument.title or instrument.name}: {counted(len(instrument.items), 'item')}, scored "
+        f"{joined(f'{low} to {high}' for low, high in sorted(codings))}"
+        + (f", {reversed_items} of them reverse-keyed." if reversed_items else ".")
+        + (f" Subscales: {joined(scales, 30)}." if len(scales) > 1 else "")
+    )
+
+
+def _respondents(inquiry: Inquiry) -> Facts:
+    manifest, people = inquiry.dataset.manifest, inquiry.people
+
+    def levels(name: str) -> str:
+        values = people[name].drop_nulls().unique().sort()
+        if len(values) <= _MOST_LISTED:
+            return joined((clipped(value, 80) for value in values), _MOST_LISTED)
+        if values.dtype.is_numeric():
+            return span([values[0], values[-1]], "g")
+        return f"{len(values):,} different values"
+
+    lines = [f"{name}: {levels(name)}" for name in list(manifest.attributes)[:_MOST_LISTED]]
+    if (more := len(manifest.attributes) - _MOST_LISTED) > 0:
+        lines.append(f"and {counted(more, 'more attribute')}")
+    who = "Respondents" if manifest.respondents == "human" else "Personas"
+    facts = [(who, "\n".join([f"{inquiry.count('persona_id'):,} in all", *lines]))]
+    if manifest.factors:
+        facts.append(("Factors", "\n".join(f"{n}: {levels(n)}" for n in manifest.factors)))
+    keys = ["persona_id", *manifest.factors, "model", "variant", "instrument"]
+    repeats = people.group_by(keys).len(" n")[" n"].unique().to_list()
+    if max(repeats) > 1:
+        facts.append(("Repeats", f"{span(repeats, ',')} for each persona in each condition"))
+    if len(inquiry.samples) > 1:
+        groups = (f"{named(sample.group)} (n = {sample.n:,})" for sample in inquiry.samples)
+        facts.append(("Analysed apart", joined(groups, _MOST_LISTED)))
+    return facts
+
+
+def _asking(study: dict[str, Any]) -> Facts:
+    usual, lines = Ask().model_dump(mode="json"), []
+    variants = study.get("variants", {})
+    for name, settings in list(variants.items())[:_MOST_LISTED]:
+        parts = [
+            f"{key.replace('_', ' ')}: {clipped(value, 60)}"
+            if key != "wording"
+            else "another wording"
+            for key, value in settings.items()
+            if key in ("presentation", "format", "explanation") or value != usual.get(key)
+        ]
+        lines.append((f"{name} – " if len(variants) > 1 else "") + "; ".join(parts))
+    if len(variants) > _MOST_LISTED:
+        lines.append(f"and {len(variants) - _MOST_LISTED:,} more")
+    return [("Asked as", "\n".join(lines))] if lines else []
+
+
+def _models(inquiry: Inquiry, study: dict[str, Any]) -> Facts:
+    params = {m.get("label") or m["name"]: m.get("params", {}) for m in study.get("models", ())}
+    facts = []
+    for model, method in _scoring(inquiry).items():
+        plain = {k: v for k, v in params.get(model, {}).items() if not isinstance(v, dict | list)}
+        settings = ", ".join(f"{key} = {clipped(value, 60)}" for key, value in plain.items())
+        lines = [model, method, settings and f"Settings: {settings}."]
+        facts.append(("Scores from", "\n".join(filter(None, lines))))
+    return facts
+
+
+def _scoring(inquiry: Inquiry) -> dict[str, str]:
+    """How each reported model's scores were obtained."""
+    methods = inquiry.dataset.manifest.methods
+    if not inquiry.status.answers:
+        return methods
+    return {model: methods.get(model, "") for model in inquiry.people["model"].unique().sort()}
+
+
+def _cautions(inquiry: Inquiry, study: dict[str, Any]) -> list[str]:
+    found = []
+    respondents, personas = inquiry.count("respondent_id"), inquiry.count("persona_id")
+    if inquiry.dataset.manifest.respondents != "human":
+        unchecked = "" if inquiry.humans else " Nothing here compares them with people's."
+        found.append(
+            f"A language model's answers show how it responds to these prompts, not how such "
+            f"people feel.{unchecked}"
+        )
+    if any(model.get("params", {}).get("yes_no") for model in study.get("models", ())):
+        found.append(
+            "The model did not use the rating scale: it was asked yes or no, and its probability "
+            "of yes was mapped onto the options."
+        )
+    if personas < respondents:
+        found.append(
+            f"The {respondents:,} respondents come from {counted(personas, 'persona')}, and are "
+            "not separate people. Tests that count them as such are called row-level."
+        )
+    sizes = [sample.n for sample in inquiry.samples if sample.n < _FEW_RESPONDENTS]
+    if sizes:
+        where = " in a group" if len(inquiry.samples) > 1 else ""
+        found.append(
+            f"With as few as {counted(min(sizes), 'respondent')}{where}, reliabilities, networks "
+            "and factors are very uncertain."
+        )
+    return found
+
+
+def _methods(inquiry: Inquiry) -> str:
+    manifest, scoring = inquiry.dataset.manifest, _scoring(inquiry)
+    tests = joined(one.title or one.name for one in inquiry.instruments)
+    text = f"{counted(inquiry.count('respondent_id'), 'respondent')} answered {tests}"
+    if manifest.respondents == "model":
+        text += (
+            f", as simulated by {joined(scoring)} from "
+            f"{counted(inquiry.count('persona_id'), 'persona')}"
+        )
+    if inquiry.factors:
+        text += f", in {inquiry.count(*inquiry.factors):,} conditions of {joined(inquiry.factors)}"
+    sentences = [f"{text}.", *dict.fromkeys(filter(None, scoring.values()))]
+    if inquiry.where:
+        sentences.append(f"Only answers that meet the condition {inquiry.where} were analysed.")
+    if inquiry.by:
+        sentences.append(f"Analyses were run separately by {joined(inquiry.by)}.")
+    return " ".join(sentences)
