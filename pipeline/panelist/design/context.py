@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import StrictUndefined
 
 from panelist.design.factors import Level
+from panelist.design.framing import CONTEXT
 from panelist.design.hashing import digest
 from panelist.design.request import Message
 from panelist.design.study import Study
@@ -52,7 +53,7 @@ class Persona:
         return StrictUndefined(hint=hint)
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in self._values if name not in ("id", self._owner.study.spec.history))
+        return (name for name in self._values if name not in self._owner.unprinted)
 
     def __str__(self) -> str:
         names = list(self)
@@ -68,7 +69,8 @@ class Contexts:
         self.study = study
         self.cells = prod(len(factor.levels) for factor in study.factors)
         self.spellings = {_fold(name): name for name in study.personas.frame.columns}
-        self.used: set[str] = set()
+        self.used: set[str] = {CONTEXT} if study.spec.contexts else set()
+        self.unprinted = {"id", *self.used, *(f.history for f in study.framings.values())}
         self._levels = [factor.levels.to_list() for factor in study.factors]
         self._persona = lru_cache(256)(self._read_persona)
 
@@ -95,16 +97,18 @@ class Contexts:
             index = cell // stride % len(levels)
             labels[factor.name] = levels[index]
             variables[factor.name] = Level(factor, index, levels[index], variables)
-        if study.spec.prompt is study.spec.template is study.spec.prompt_file is None:
+        framing = study.framings[str(stored[CONTEXT]) if study.spec.contexts else ""]
+        if framing.is_default:
             variables["factors"] = [variables[factor.name] for factor in study.factors]
-        text = study.context.render(variables, who)
+        text = framing.template.render(variables, who)
         if study.spec.prompt_file:
             text = study.templates.text(text).strip()
-        history = self._history(attributes, who) if study.spec.history else ()
+        history = self._history(framing.history, attributes, who) if framing.history else ()
         return Context(text, history, labels, digest(text, history))
 
-    def _history(self, attributes: dict[str, Any], who: Callable[[], str]) -> tuple[Message, ...]:
-        name = self.study.spec.history or ""
+    def _history(
+        self, name: str, attributes: dict[str, Any], who: Callable[[], str]
+    ) -> tuple[Message, ...]:
         self.used.add(name)
         turns = attributes.get(name)
         if not isinstance(turns, list) or not all(map(_is_turn, turns)):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from panelist.design.ask import Ask
 from panelist.design.context import Context, Contexts
 from panelist.design.hashing import digest
 from panelist.design.model import Model
@@ -22,6 +23,8 @@ MAX_CALLS = 1_000_000_000
 _MAX_PROBLEMS = 20
 # Personas take turns in blocks: small enough that a stopped run leaves few half-asked.
 _BLOCK = 32
+# Matches the id of a call whose persona and cell have the same prompt as an earlier one.
+TWIN_CALL = r"^[0-9a-f]+-[1-9][0-9]*\."
 
 
 class Shard(NamedTuple):
@@ -75,6 +78,17 @@ class Grid:
             for variant, ask in study.variants.items()
             for layout in [study.layouts[ask.template]]
             for i in study.instruments
+            if ask.asks(i.name)
+        ]
+        # A task is given once, whatever the variants.
+        variant, first = next(iter(study.variants.items()))
+        alone, layout = (
+            Ask(presentation="single", persona=first.persona),
+            study.layouts[first.template],
+        )
+        self.forms += [
+            Form(variant, name, alone, task.as_instrument(name), layout, task)
+            for name, task in study.tasks.items()
         ]
         self.openings = list(self._openings())
         asked = self.personas * self.cells * study.spec.repeats
@@ -101,6 +115,7 @@ class Grid:
                 ask.presentation == "sequential",
                 ask.item_order,
                 ask.option_order,
+                *(["logprobs"] if ask.format == "logprobs" else []),
             )
             for items in form.openings:
                 pages = form.pages(items, None)

@@ -8,12 +8,19 @@ from panelist.design.ask import Ask
 from panelist.design.context import Context
 from panelist.design.hashing import digest, shuffled
 from panelist.design.instrument import Instrument
+from panelist.design.open_tasks import OpenTask
 from panelist.design.request import Message, Question, Request, Sheet
 from panelist.design.templates import Template
 
 # GPT-3.5's 18,016 PhDGPT replies take 26 tokens an item, and 51 at most.
 _TOKENS_AN_ITEM = {"after": 80, "before": 80, "none": 16}
 _TOKENS_A_REPLY = 300
+_TOKENS_AN_OPTION = 12
+# Only the first token counts, but a space or an asterisk may come before it.
+_TOKENS_FOR_LOGPROBS = 4
+# Tokens an item, in a terse reply and a wordy one.
+_USUAL_TOKENS = {"none": (5, 8), "after": (15, 50), "before": (15, 50)}
+_USUAL_JSON_TOKENS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +43,32 @@ class Page:
     def key(self) -> str:
         return digest(self.text, self.schema)
 
+    @cached_property
+    def room(self) -> int:
+        """The tokens that a whole reply needs."""
+        ask = self.form.ask
+        if self.form.task:
+            return self.form.task.max_tokens
+        if ask.format == "logprobs":
+            return _TOKENS_FOR_LOGPROBS
+        room = _TOKENS_A_REPLY + len(self.questions) * _TOKENS_AN_ITEM[ask.explanation]
+        return room + self._stated * _TOKENS_AN_OPTION
+
+    @property
+    def usual_tokens(self) -> tuple[float, float]:
+        """The length of a terse reply and of a wordy one, for estimates."""
+        ask = self.form.ask
+        if self.form.task or ask.format in ("text", "logprobs"):
+            return self.room / 4 if self.form.task else 1, self.room
+        frame = _USUAL_JSON_TOKENS * (len(self.questions) * bool(self.schema) + self._stated)
+        terse, wordy = (n * len(self.questions) + frame for n in _USUAL_TOKENS[ask.explanation])
+        return terse, wordy
+
+    @property
+    def _stated(self) -> int:
+        """How many probabilities a reply states."""
+        return sum(map(len, self.codes)) if self.form.ask.format == "distribution" else 0
+
     def request(self, context: Context, earlier: tuple[Message, ...] = ()) -> Request:
         """This page for one respondent. `earlier` is the conversation so far, context included."""
         ask = self.form.ask
@@ -47,25 +80,31 @@ class Page:
         else:
             before, parts = context.history, [context.text, self.text]
         text = "\n\n".join(filter(None, parts[:: -1 if ask.persona == "last" else 1]))
+        messages = (*before, Message("user", text))
+        if self.form.task or ask.format in ("text", "similarity"):
+            return Request(messages, self.room)
         sheet = Sheet(
             earlier or persona + context.history,
             self.form.instrument.instructions,
             self.questions,
             ask.explanation,
         )
-        tokens = _TOKENS_A_REPLY + len(self.questions) * _TOKENS_AN_ITEM[ask.explanation]
-        return Request((*before, Message("user", text)), tokens, self.schema, sheet)
+        return Request(messages, self.room, self.schema, sheet, ask.format == "logprobs")
 
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    """An instrument under one variant. `name` is the instrument's; `instrument` its wording."""
+    """An instrument under one variant. `name` is the instrument's; `instrument` its wording.
+
+    The form of an open-ended `task` has the task's prompts for items, and shows them as they are.
+    """
 
     variant: str
     name: str
     ask: Ask
     instrument: Instrument
     layout: Template
+    task: OpenTask | None = None
 
     @property
     def is_shuffled(self) -> bool:
@@ -108,8 +147,8 @@ class Form:
             "explanation": ask.explanation,
             "follows": before > 0,
         }
-        schema = reply_schema(questions, ask) if ask.format == "json" else None
-        text = self.layout.render(variables)
+        schema = reply_schema(questions, ask) if ask.format in ("json", "distribution") else None
+        text = questions[0].text if self.task else self.layout.render(variables)
         return Page(self, tuple(questions), items, positions, tuple(codes), text, schema)
 
     def _options(
@@ -137,14 +176,16 @@ def reply_schema(questions: list[Question], ask: Ask) -> dict[str, Any]:
         codes = tuple(code for code, _ in question.options)
         name = scales.setdefault(codes, f"answer{len(scales) + 1}")
         answers[question.id] = {"$ref": f"#/$defs/{name}"}
-    fields = {"after": ("score", "explanation"), "before": ("explanation", "score")}
+    given = "probabilities" if ask.format == "distribution" else "score"
+    fields = {"after": (given, "explanation"), "before": ("explanation", given)}
     definitions = {}
     for codes, name in scales.items():
         types = {
             "score": {"type": "integer", "enum": list(codes)},
+            "probabilities": _object({str(code): {"type": "number"} for code in codes}),
             "explanation": {"type": "string"},
         }
-        definitions[name] = _object({f: types[f] for f in fields.get(ask.explanation, ("score",))})
+        definitions[name] = _object({f: types[f] for f in fields.get(ask.explanation, (given,))})
     return _object(answers) | {"$defs": definitions}
 
 

@@ -10,11 +10,15 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from panelist.design.ask import Ask, read_variants
+from panelist.design.audit_settings import AuditSettings
 from panelist.design.bundled import Library
 from panelist.design.columns import RESERVED
 from panelist.design.factors import Factor, read_factor
+from panelist.design.formats import conflicts
+from panelist.design.framing import ContextKind, Framing, as_chats, require_labels, side_by_side
 from panelist.design.instrument import Instrument, from_mapping
 from panelist.design.model import Model
+from panelist.design.open_tasks import OpenTask, read_task
 from panelist.design.personas import Personas, read_personas
 from panelist.design.spec import Spec, Text
 from panelist.design.templates import Template, Templates
@@ -54,6 +58,14 @@ class StudyFile(Spec):
     """A Jinja template of a path. That file's text, unchanged, is the persona and cell's prompt."""
     history: Text | None = None
     """The persona attribute that holds earlier chat turns, each with a role and its content."""
+    contexts: Annotated[dict[Text, Annotated[ContextKind, _Mapping]], _Mapping] = Field(
+        default_factory=dict
+    )
+    """Kinds of context to compare, each with its own `personas`, `prompt` and `history`."""
+    tasks: Annotated[dict[Text, OpenTask], _Mapping] = Field(default_factory=dict)
+    """Open-ended tasks for the same respondents, scored by word lists."""
+    audit: Annotated[AuditSettings, _Mapping] = AuditSettings()
+    """What `panelist audit` judges, and against what."""
     repeats: int = Field(1, ge=1, le=100_000_000)
     """How many times each persona answers in each cell."""
     seed: int = Field(0, ge=0, lt=2**63)
@@ -73,6 +85,11 @@ class StudyFile(Spec):
     def _consistent(self) -> Self:
         if sum(text is not None for text in (self.prompt, self.template, self.prompt_file)) > 1:
             raise ValueError("give only one of `prompt`, `template` and `prompt_file`.")
+        own = (self.prompt, self.template, self.prompt_file, self.history)
+        if self.contexts and any(text is not None for text in own):
+            raise ValueError("with `contexts`, give each context its own `prompt` and `history`.")
+        if any(kind.prompt and kind.template for kind in self.contexts.values()):
+            raise ValueError("give a context only one of `prompt` and `template`.")
         titles = Counter(model.title for model in self.models)
         if twice := [title for title, count in titles.items() if count > 1]:
             raise ValueError(f"two models are called '{twice[0]}'. Give each its own `label`.")
@@ -81,7 +98,10 @@ class StudyFile(Spec):
 
 @dataclass(frozen=True, repr=False)
 class Study:
-    """A study, checked, with its instruments, personas and templates read."""
+    """A study, checked, with its instruments, personas and templates read.
+
+    `framings` has each of the study's `contexts` by name, or else the only one, under "".
+    """
 
     spec: StudyFile
     instruments: tuple[Instrument, ...]
@@ -89,7 +109,8 @@ class Study:
     factors: tuple[Factor, ...]
     variants: dict[str, Ask]
     wordings: dict[tuple[str, str], Instrument]
-    context: Template
+    framings: dict[str, Framing]
+    tasks: dict[str, OpenTask]
     layouts: dict[str, Template]
     templates: Templates
     document: Document
@@ -143,6 +164,15 @@ class Study:
             | {"wording": {i: _written(w) for (v, i), w in self.wordings.items() if v == name}}
             for name, ask in self.variants.items()
         }
+        if self.tasks:
+            data["tasks"] = {
+                name: task.model_dump(mode="json", exclude_defaults=True)
+                for name, task in self.tasks.items()
+            }
+        for name, framing in self.framings.items():
+            kind = data["contexts"][name] if name else data
+            kind.pop("personas", None)
+            kind |= {"history": framing.history} if framing.history else {}
         fixed = {"repeats": self.spec.repeats, "seed": self.spec.seed, "reasks": self.spec.reasks}
         return data | fixed | {"files": dict(self.templates.files)}
 
@@ -197,13 +227,19 @@ def _resolve(document: Document, folder: Path, library: Library) -> Study:
     for index, written in enumerate(spec.instruments):
         with problems.at("instruments", index):
             instruments.append(instrument(written, ("instruments", index)))
-    with problems.at("personas"):
-        personas = read_personas(document, spec.personas, spec.seed, folder, library)
+    with problems.at("contexts" if spec.contexts else "personas"):
+        personas, histories = _personas(spec, document, templates)
     for name, written in spec.factors.items():
         with problems.at():
             factors.append(read_factor(document, name, written, templates))
-    with problems.at("template"):
-        context = _context(spec, document, templates)
+    contexts, tasks = {}, {}
+    kinds: dict[str, StudyFile | ContextKind] = dict(spec.contexts) or {"": spec}
+    for name, kind in kinds.items():
+        with problems.at(*(at := ("contexts", name) if name else ()), "template"):
+            contexts[name] = _context(kind, at, document, templates)
+    for name, task in spec.tasks.items():
+        with problems.at("tasks", name):
+            tasks[name] = read_task(document, name, task, templates)
     with problems.at():
         variants = read_variants(document, spec.ask, spec.variants)
     for variant, ask in variants.items():
@@ -214,20 +250,48 @@ def _resolve(document: Document, folder: Path, library: Library) -> Study:
                 other = instrument(written, ("variants", variant, "wording", name))
                 wordings[variant, name] = _same_form(instruments, name, other)
     problems.raise_any()
+    for variant, ask in variants.items():
+        for conflict in conflicts(ask, instruments, spec.models):
+            problems.add(("variants", variant) if variant in spec.variants else ("ask",), conflict)
+    framings = {name: Framing(t, histories[name], plain) for name, (t, plain) in contexts.items()}
     study = Study(
         spec, tuple(instruments), personas, tuple(factors), variants, wordings,
-        context, layouts, templates, document,
+        framings, tasks, layouts, templates, document,
     )  # fmt: skip
     _check_names(study, problems)
     problems.raise_any()
     return study
 
 
-def _context(spec: StudyFile, document: Document, templates: Templates) -> Template:
-    for key, text in (("prompt", spec.prompt), ("prompt_file", spec.prompt_file)):
-        if text is not None:
-            return templates.inline(text, document.name, document.text_line((key,)))
-    return templates.file(spec.template or "persona")
+def _personas(
+    spec: StudyFile, document: Document, templates: Templates
+) -> tuple[Personas, dict[str, str | None]]:
+    """The personas of every context, and the attribute that holds each context's earlier turns."""
+
+    def read(kind: StudyFile | ContextKind) -> tuple[Personas, str | None]:
+        found = read_personas(
+            document, kind.personas, spec.seed, templates.folder, templates.library
+        )
+        return as_chats(found, kind.history)
+
+    if spec.contexts and spec.personas is None:
+        kinds = {name: read(kind) for name, kind in spec.contexts.items()}
+        personas = side_by_side({name: own for name, (own, _) in kinds.items()})
+        return personas, {name: history for name, (_, history) in kinds.items()}
+    personas, history = read(spec)
+    if spec.contexts:
+        require_labels(personas, spec.contexts)
+    return personas, {name: kind.history for name, kind in spec.contexts.items()} or {"": history}
+
+
+def _context(
+    kind: StudyFile | ContextKind, at: Where, document: Document, templates: Templates
+) -> tuple[Template, bool]:
+    """A context's template, and whether it is the default one."""
+    for key in ("prompt", "prompt_file"):
+        if (text := getattr(kind, key, None)) is not None:
+            return templates.inline(text, document.name, document.text_line((*at, key))), False
+    return templates.file(kind.template or "persona"), kind.template is None
 
 
 def _same_form(instruments: list[Instrument], name: str, other: Instrument) -> Instrument:
@@ -251,6 +315,8 @@ def _check_names(study: Study, problems: Problems) -> None:
     names = Counter(instrument.name for instrument in study.instruments)
     for name in (name for name, count in names.items() if count > 1):
         problems.add(("instruments",), f"two instruments are called '{name}'. Rename one.")
+    for name in study.tasks.keys() & names.keys():
+        problems.add(("tasks", name), f"an instrument is called '{name}' too. Rename the task.")
     attributes = study.personas.frame.columns
     columns: list[tuple[str, Where]] = [(name, ("personas",)) for name in attributes]
     columns += [(factor.name, ("factors", factor.name)) for factor in study.factors]
@@ -263,6 +329,10 @@ def _check_names(study: Study, problems: Problems) -> None:
                 "`columns` under `personas` renames a file's columns.",
             )
         taken.add(name.casefold())
-    if study.spec.history and study.spec.history not in attributes:
-        hint = did_you_mean(study.spec.history, attributes)
-        problems.add(("history",), f"the personas have no '{study.spec.history}'. {hint}")
+    for name, framing in study.framings.items():
+        if framing.history and framing.history not in attributes:
+            problems.add(
+                ("contexts", name, "history") if name else ("history",),
+                f"the personas have no '{framing.history}'. "
+                + did_you_mean(framing.history, attributes),
+            )

@@ -1,6 +1,6 @@
 """A study as a job: its grid's prompts become tasks, and their replies become answers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from hashlib import sha256
 from io import BytesIO
@@ -11,17 +11,18 @@ import numpy as np
 import orjson
 import polars as pl
 
+from panelist.design.ask import DRAWN
 from panelist.design.grid import Grid, Prompt, Shard
 from panelist.design.hashing import digest
 from panelist.design.model import Model
 from panelist.design.pages import Page
 from panelist.design.request import Message, Request
 from panelist.design.study import Study
-from panelist.replies.json_reply import JsonReader
-from panelist.replies.lines import LinesReader
+from panelist.replies.chances import drawn
 from panelist.replies.reading import PARSER_VERSION, Reading, spoken
+from panelist.run.survey_readers import Readers
 from panelist.run.task import Call, Task
-from panelist.store.attempt import Attempt, labels_frame
+from panelist.store.attempt import labels_frame
 from panelist.store.manifest import Manifest, column_type
 from panelist.store.schema import ANSWER, with_design
 
@@ -37,14 +38,18 @@ class Survey:
         self.reasks, self.folder = study.spec.reasks, study.folder
         self._personas = _personas_file(study)
         self.manifest = self._manifest()
-        self._reader = lru_cache(4096)(_reader)
+        self._readers = Readers(study)
+        self._reader = lru_cache(4096)(self._readers.of)
         self._first_row: dict[str, int] = {}
-        rows: list[tuple[str, str, int, int]] = []
+        rows: list[tuple[str, str | None, int, int]] = []
         for instrument in study.instruments:
             self._first_row[instrument.name] = len(rows)
             rows += [
                 (i.id, instrument.subscale_of(i), *instrument.keying(i)) for i in instrument.items
             ]
+        for name, task in study.tasks.items():
+            self._first_row[name] = len(rows)
+            rows += [(case, None, 0, 1) for case in task.rows]
         self._items = pl.DataFrame(rows, ["item", "subscale", " offset", " sign"], orient="row")
 
     def _manifest(self) -> Manifest:
@@ -72,6 +77,7 @@ class Survey:
         return pins | ({PERSONAS_FILE: self._personas} if self._personas else {})
 
     def examples(self) -> Iterator[tuple[Model, Request]]:
+        self._readers.check()
         for index, opening in enumerate(self.grid.openings):
             yield opening.model, self.grid.prompt(0, 0, index).request
 
@@ -127,7 +133,8 @@ class Survey:
     def tabulate(self, calls: Sequence[Call]) -> pl.DataFrame:
         pages: list[Page] = [call.task.detail for call in calls]
         sizes = np.array([len(page.items) for page in pages])
-        readings = [_reading(call, page) for call, page in zip(calls, pages, strict=True)]
+        seed = self.study.spec.seed
+        readings = [_reading(call, page, seed) for call, page in zip(calls, pages, strict=True)]
         whose = np.repeat(np.arange(len(calls)), sizes)
         heads = labels_frame(
             [call.task.labels for call in calls], self.manifest.design
@@ -185,18 +192,13 @@ def _renamed(name: str, page: Page, said: str = "") -> str:
     return f"{digest(key, page.key, said)}-{numbers}"
 
 
-def _reader(page: Page, backend: str) -> Callable[[Attempt], Reading]:
-    ask = page.form.ask
-    as_json = ask.format == "json" or backend == "embedded"
-    reader = JsonReader(page.questions) if as_json else LinesReader(page.questions, ask.explanation)
-    return lambda attempt: reader.read(attempt.reply, attempt.finish_reason)
-
-
-def _reading(call: Call, page: Page) -> Reading:
+def _reading(call: Call, page: Page, seed: int) -> Reading:
     """A call's answers in the instrument's own codes, with probabilities from lowest code up."""
     reading = call.verdict
     if not isinstance(reading, Reading):
         return Reading.blank(len(page.items), reading.status)
+    if page.form.ask.format in DRAWN:
+        reading = drawn(reading, page.questions, seed, call.task.id)
     if page.form.ask.option_order == "standard":
         return reading
     scores = [
@@ -215,7 +217,7 @@ def _reading(call: Call, page: Page) -> Reading:
 def _personas_file(study: Study) -> bytes:
     """The personas with their ids, in a form that a study reads back unchanged."""
     personas = study.personas
-    if study.spec.personas is None:
+    if study.spec.personas is None and not study.spec.contexts:
         return b""
     file = BytesIO()
     ids = pl.DataFrame({"id": personas.ids})

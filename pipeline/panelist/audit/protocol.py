@@ -1,0 +1,197 @@
+"""`audit`: whether a model's answers to an instrument are reliable, and then valid."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from pydantic import ValidationError
+
+from panelist.analysis.reliability import MAX_BOOT
+from panelist.analysis.result import Results
+from panelist.analysis.source import Columns, Pooled, Source, names, opened
+from panelist.audit import criteria
+from panelist.audit.derive import audited, derive
+from panelist.audit.families import by_settings
+from panelist.audit.files import from_files
+from panelist.audit.gather import NO_ALTERNATE, from_dataset, from_table
+from panelist.audit.judge import judge
+from panelist.audit.panel import Panel
+from panelist.audit.verdict import Verdict, state_of, store_verdict
+from panelist.design.audit_settings import AuditSettings
+from panelist.design.framing import CONTEXT
+from panelist.design.spec import explain
+from panelist.design.study import STUDY_FILE, Study
+from panelist.errors import InputError, did_you_mean
+from panelist.run.api import run
+from panelist.run.plan import Plan
+from panelist.run.plan import plan as plan_study
+from panelist.store.dataset import Dataset
+from panelist.store.manifest import NAME as MANIFEST
+from panelist.store.survey import Survey
+
+# Their subscales are different traits, so a total would mean nothing.
+_WITHOUT_TOTAL = ("ipip50", "mini-ipip")
+_MIN_BOOT = 100
+
+
+@overload
+def audit(source: Study | str | Path, *, plan: Literal[True], **options: Any) -> Plan: ...
+@overload
+def audit(
+    source: Study | Source, *, plan: Literal[False] = False, **options: Any
+) -> Results[Verdict]: ...
+def audit(
+    source: Study | Source,
+    *,
+    plan: bool = False,
+    out: str | Path | None = None,
+    instrument: str | Path | None = None,
+    scale: str | None = None,
+    alternate: Any = None,
+    reordered: str | None = None,
+    convergent: Any = None,
+    by: Columns = (),
+    where: str | None = None,
+    keyed: bool | None = None,
+    boot: int = 1000,
+    seed: int = 0,
+    **options: Any,
+) -> Results[Verdict] | Plan:
+    """A verdict for each model and context, on a study or on existing answers.
+
+    A study gets the variants that it lacks, and is run or resumed in `out` with `run`'s `options`;
+    with `plan`, it is only priced. A run that stops raises its cause, and keeps what it bought.
+    `instrument`, `scale`, `alternate`, `convergent` and `by` replace the study's `audit` keys.
+
+    Existing answers are a dataset, a table with a `variant` column, or a folder of tables. There
+    `alternate` and `reordered` name variants, and `keyed` says that reverse keys are applied.
+    """
+    if not _MIN_BOOT <= boot <= MAX_BOOT:
+        raise InputError(f"boot is {boot}. Give from {_MIN_BOOT} to {MAX_BOOT:,} replicates.")
+    chosen = {"instrument": instrument and str(instrument), "scale": scale, "by": names(by)}
+    chosen |= {"convergent": convergent}
+    declared = {"alternate_form": alternate, "option_order": reordered}
+    if is_study(source):
+        if reordered or keyed is not None:
+            raise InputError("--reordered and --keyed are for existing answers, not for a study.")
+        study, folder = prepared(source, out, chosen | {"alternate": alternate})
+        if plan:
+            return priced(study, folder, options.get("allow_hosts", ()))
+        source = run(study, folder, **options)
+        if source.outcome.stopped:
+            raise source.outcome.stopped
+        chosen, declared = {}, {}
+    elif unused := [*(["plan"] * plan), *(["out"] if out else []), *options]:
+        raise InputError(f"Existing answers are not run, so `{unused[0]}` does not apply.")
+    return _on_answers(source, chosen, declared, where, keyed, boot, seed)
+
+
+def is_study(source: object) -> bool:
+    if not isinstance(source, str | Path):
+        return isinstance(source, Study)
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return (path / STUDY_FILE).is_file() and not (path / MANIFEST).is_file()
+    return path.suffix.lower() in (".yaml", ".yml") or not (path.suffix or path.exists())
+
+
+def prepared(source: Any, out: str | Path | None, chosen: dict[str, Any]) -> tuple[Study, Path]:
+    """The study with the audit's variants, and its dataset's folder."""
+    study = Study.load(source)
+    folder = Path("data", study.spec.name) if out is None else Path(out).expanduser()
+    study = study.pinned(folder / "study" / "bundled")
+    # A file named in a command is relative to where it is typed, not to the study.
+    local = {
+        key: Path(value).absolute()
+        for key in ("alternate", "convergent")
+        if isinstance(value := chosen.get(key), str) and Path(value).is_file()
+    }
+    return derive(study, _settings(study.spec.audit.model_dump(), chosen | local)), folder
+
+
+def priced(study: Study, folder: Path, allow_hosts: Any = ()) -> Plan:
+    """The plan of a `prepared` study, which warns of what its audit will not be able to assess."""
+    found = plan_study(study, folder, allow_hosts=allow_hosts)
+    return replace(found, warnings=(*found.warnings, *gaps(study)))
+
+
+def gaps(study: Study) -> list[str]:
+    """What a `prepared` study lacks for a verdict, to be said before money is spent."""
+    target = audited(study.spec.audit, {one.name: one for one in study.instruments})
+    found = []
+    if not all(
+        f.others["alternate_form"] for f in by_settings(study.resolved()["variants"], target.name)
+    ):
+        found.append(f"Reliability cannot pass, as {NO_ALTERNATE}.")
+    personas = study.personas
+    most = len(personas)
+    if study.spec.contexts:
+        most = max(personas.frame[CONTEXT].value_counts()["count"])
+    if most < criteria.MIN_PERSONAS:
+        found.append(
+            f"Nothing can be assessed on {most} personas: it takes {criteria.MIN_PERSONAS}, and "
+            f"{criteria.MIN_PERSONAS_FOR_CFA} for factorial validity. Repeats do not count."
+        )
+    return found
+
+
+def _settings(own: dict[str, Any], chosen: dict[str, Any]) -> AuditSettings:
+    try:
+        return AuditSettings(**own | {key: value for key, value in chosen.items() if value})
+    except ValidationError as error:
+        raise InputError(f"audit: {explain(AuditSettings, error.errors()[0])}") from None
+
+
+def _on_answers(
+    source: Any,
+    chosen: dict[str, Any],
+    declared: dict[str, Any],
+    where: str | None,
+    keyed: bool | None,
+    boot: int,
+    seed: int,
+) -> Results[Verdict]:
+    named = source.table if isinstance(source, Survey) else source
+    folder = Path(named).expanduser() if isinstance(named, str | Path) else None
+    settings, state = _settings({}, chosen), None
+    if folder and folder.is_dir() and not (folder / MANIFEST).exists():
+        reading = source if isinstance(source, Survey) else Survey(folder)
+        panels = from_files(folder, reading, reading.keyed or keyed, settings, where, declared)
+    elif isinstance(source := opened(source), Pooled):
+        raise InputError("Each model gets its own verdict, so an audit cannot pool them.")
+    elif isinstance(source, Survey):
+        table = replace(source, keyed=True) if keyed else source
+        panels = from_table(table, settings, where, declared)
+    elif keyed is not None:
+        raise InputError(f"{source.path} is a dataset, which knows its keys. Leave --keyed out.")
+    else:
+        if name := chosen.get("instrument"):
+            source.instrument(name)
+        if measure := settings.convergent:
+            source.instrument(str(measure.instrument))
+        settings = _settings((source.manifest.study or {}).get("audit", {}), chosen)
+        # A part of the answers must not speak for the whole, and a release must not change.
+        state = None if where or (source.path / "SHA256SUMS").exists() else state_of(source)
+        panels = from_dataset(source, settings, where, declared)
+    verdicts = Results(
+        judge(panel, scale, boot, seed) for panel in panels for scale in _scales(panel, settings)
+    )
+    if state and isinstance(source, Dataset):
+        try:
+            store_verdict(source, verdicts, state)
+        except OSError as error:
+            warnings.warn(f"The verdict is not stored in {source.path}: {error}", stacklevel=3)
+    return verdicts
+
+
+def _scales(panel: Panel, settings: AuditSettings) -> list[str | None]:
+    """The subscales to judge; None stands for all items together."""
+    wanted = settings.scale or ("each" if panel.instrument in _WITHOUT_TOTAL else "total")
+    known = list(panel.plain.subscales) if panel.plain else []
+    if wanted == "total" or not known:
+        return [None]
+    if wanted not in (*known, "each"):
+        hint = did_you_mean(wanted, [*known, "total", "each"])
+        raise InputError(f"{panel.instrument} has no scale '{wanted}'. {hint}")
+    return [name for name in known if wanted in (name, "each")]

@@ -1,0 +1,102 @@
+"""`audit`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from panelist.analysis.result import Results, group_name, plain
+from panelist.audit import protocol
+from panelist.audit.verdict import Verdict
+from panelist.audit.word_lists import task_scores, tasks_of
+from panelist.cli.analyze.common import by_option, output_options, seed_option, where_option
+from panelist.cli.declarations import declarations, table_options
+from panelist.cli.output import say, show_table
+from panelist.cli.study import run_options
+from panelist.errors import InputError
+from panelist.run.plan import Plan
+from panelist.run.stops import RunStopped
+from panelist.store.dataset import Dataset
+from panelist.store.manifest import NAME as MANIFEST
+from panelist.store.spreadsheet import write_tables
+from panelist.store.survey import Survey
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--out", type=click.Path(path_type=Path), help="A study's dataset.  [default: data/NAME]"
+)
+@click.option("--plan", is_flag=True, help="Price a study's audit, and send nothing.")
+@click.option("--instrument", metavar="NAME", help="The instrument to judge.  [default: the first]")
+@click.option("--scale", metavar="NAME", help="The score to judge: total, a subscale, or each.")
+@click.option("--alternate", metavar="NAME", help="The reworded instrument, or its variant.")
+@click.option("--reordered", metavar="NAME", help="The variant whose options were reordered.")
+@click.option("--convergent", metavar="NAME", help="The instrument for convergent validity.")
+@by_option
+@where_option
+@click.option("--boot", type=int, default=1000, show_default=True, help="Bootstrap replicates.")
+@seed_option
+@output_options
+@run_options
+@table_options
+@click.option("--as-answered", is_flag=True, help="Table: reverse keys are not yet applied.")
+def audit(source: str, as_json: bool, save: Path | None, as_answered: bool, **given: Any) -> None:
+    """Judge whether answers are reliable and then valid, for each model and context.
+
+    SOURCE is a study, whose variants are derived, priced and run; or existing answers: a dataset,
+    a table with a variant column, or a folder of tables named MODEL__CONTEXT__FORM.
+    """
+    declared = declarations(given)
+    if as_answered and declared.get("keyed"):
+        raise InputError("Give only one of --keyed and --as-answered.")
+    origin = click.get_current_context().get_parameter_source
+    options = {name: v for name, v in given.items() if origin(name) is not ParameterSource.DEFAULT}
+    options |= {"keyed": False} if as_answered else {}
+    folder, is_study = Path(source), protocol.is_study(source)
+    if declared and (is_study or (folder / MANIFEST).exists()):
+        raise InputError(f"{source} is no table, so it takes no --{next(iter(declared))}.")
+    if is_study:
+        stop_there = options.pop("plan", False)
+        plan = protocol.audit(source, plan=True, **options)
+        if stop_there:
+            _show_plan(plan, as_json)
+            return
+        say("\n".join(plan.lines()) + "\n", err=True)
+        folder = plan.out
+    try:
+        verdicts = protocol.audit(Survey(source, **declared) if declared else source, **options)
+    except RunStopped as stop:
+        say(f"Stopped: {stop}", err=True)
+        say("There is no verdict yet. What was bought is kept; the command resumes.", err=True)
+        sys.exit(1)
+    _show(verdicts, as_json)
+    if save:
+        tables = verdicts.tables()
+        if (folder / MANIFEST).exists():
+            data = Dataset(folder)
+            tables |= {f"Task {name}": task_scores(data, name) for name in tasks_of(data)}
+        paths = write_tables(tables, save)
+        say(f"Saved {', '.join(path.name for path in paths)} in {save}.", err=True)
+
+
+def _show_plan(plan: Plan, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(plain(plan), indent=1, default=str))
+    else:
+        say("\n".join([*plan.lines(), "", "Nothing was sent. Leave --plan out to run the audit."]))
+
+
+def _show(verdicts: Results[Verdict], as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(verdicts.to_dicts(), indent=1, default=str))
+        return
+    for title, table in verdicts.tables().items():
+        show_table(table, title, max_rows=600)
+    for verdict in verdicts:
+        say("\n" + "\n".join(filter(None, [group_name(verdict.group), verdict.summary()])))
+        for warning in verdict.warnings:
+            say(f"  Warning: {warning}")

@@ -1,0 +1,108 @@
+"""Replies that give each option a probability, and the seeded draw of a score from them."""
+
+import math
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+import orjson
+
+from panelist.design.hashing import uniform
+from panelist.design.request import Question
+from panelist.replies.json_reply import json_values
+from panelist.replies.reading import Checker, Reading, spoken
+
+# Stated probabilities are rounded: three times .33 is a whole distribution, .5 and .3 are not.
+_SLACK = 0.051
+_DRESS = " \t\r\n*_`\"'([▁Ġ"
+
+
+def drawn(reading: Reading, questions: Sequence[Question], seed: int, call_id: str) -> Reading:
+    """The reading with a score drawn for each usable item, from the seed and the call alone."""
+    scores = list(reading.scores)
+    for index, chances in enumerate(reading.probabilities or ()):
+        if chances and scores[index] is None and reading.statuses[index] == "ok":
+            edges = list(accumulate(chances))
+            option = bisect(edges, uniform(seed, call_id, index) * edges[-1])
+            scores[index] = questions[index].options[option][0]
+    return replace(reading, scores=scores)
+
+
+class LogprobsReader:
+    """The options' probabilities as the reply's first token. They sum to the mass on the options.
+
+    Spellings of one number (" 3", "3") add up, and an option outside the server's list counts as 0.
+    The list is read, not the text: llama.cpp's may hold tokens that the text lacks.
+    """
+
+    def __init__(self, question: Question, min_mass: float) -> None:
+        self._codes, self._min_mass = [str(code) for code, _ in question.options], min_mass
+
+    def read(self, envelope: str | None, finish_reason: str | None) -> Reading:
+        if finish_reason in ("refusal", "content_filter"):
+            return Reading.blank(1, "refused" if finish_reason == "refusal" else "filtered")
+        try:
+            chances = self._chances(orjson.loads(envelope or "")["choices"][0]["logprobs"])
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+            chances = []
+        if not chances or not sum(chances) < 1.01:
+            return Reading("unreadable", 0, [None], [None], ["no_logprobs"])
+        if sum(chances) < self._min_mass:
+            return Reading("invalid", 0, [None], [None], ["low_mass"], [chances])
+        return Reading("ok", 1, [None], [None], ["ok"], [chances])
+
+    def _chances(self, logprobs: dict[str, Any]) -> list[float]:
+        tokens = logprobs["content"]
+        # Some tokenizers write a space before any number, and some models a `**`.
+        first = next((token for token in tokens if token["token"].strip(_DRESS)), tokens[0])
+        found = dict.fromkeys(self._codes, 0.0)
+        for other in first["top_logprobs"]:
+            if (code := other["token"].strip(_DRESS)) in found and other["logprob"] is not None:
+                found[code] += math.exp(other["logprob"])
+        return list(found.values()) if first["top_logprobs"] else []
+
+
+class DistributionReader:
+    """{"Q1": {"probabilities": {"1": 0.2, "2": 0.8}}, …}, in fractions or in percent.
+
+    A distribution must name every option and no other, and add up, apart from rounding.
+    """
+
+    def __init__(self, questions: Sequence[Question]) -> None:
+        self._questions, self._checker = questions, Checker(questions)
+        self._index = {question.id.casefold(): i for i, question in enumerate(questions)}
+
+    def read(self, text: str | None, finish_reason: str | None) -> Reading:
+        said, size = spoken(text), len(self._questions)
+        reading = Reading.blank(size)
+        listed: list[list[float] | None] = [None] * size
+        reading.probabilities = listed
+        for value in (value for value in json_values(said) if isinstance(value, dict)):
+            if size == 1 and "probabilities" in value:
+                value = {self._questions[0].id: value}
+            for name, answer in value.items():
+                if (index := self._index.get(name.strip().casefold())) is None:
+                    continue
+                if reading.statuses[index] != "missing":
+                    reading.drop(index, "duplicate")
+                    continue
+                fields = answer if isinstance(answer, dict) else {}
+                listed[index] = _stated(fields.get("probabilities"), self._questions[index])
+                reading.statuses[index] = "ok" if listed[index] else "invalid"
+                if isinstance(sentence := fields.get("explanation"), str):
+                    reading.explanations[index] = sentence.encode(errors="replace").decode() or None
+        return self._checker.finish(reading, said, finish_reason)
+
+
+def _stated(given: Any, question: Question) -> list[float] | None:
+    codes = [str(code) for code, _ in question.options]
+    if not isinstance(given, dict) or given.keys() != set(codes):
+        return None
+    values = [given[code] for code in codes]
+    if not all(type(value) in (int, float) and 0 <= value <= 100 for value in values):
+        return None
+    total = sum(values)
+    is_whole = min(abs(total - 1), abs(total / 100 - 1)) <= _SLACK
+    return [value / total for value in values] if is_whole else None
