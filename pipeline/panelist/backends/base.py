@@ -38,6 +38,13 @@ class Allowance(NamedTuple):
     reset: float
 
 
+class Cut(NamedTuple):
+    """The end of a prefix worth caching: after `length` characters of the `message`-th message."""
+
+    message: int
+    length: int
+
+
 class Response(NamedTuple):
     replies: list[Reply]
     allowances: Sequence[Allowance] = ()
@@ -52,16 +59,25 @@ class Fault(PanelistError):
     rate_limit  wait and go slower
     transient   try again
     unreachable try again; no connection was made
-    timeout     try again; the provider may have billed it
+    timeout     try again
     rejected    this prompt cannot succeed, though others may
     fatal       no prompt can succeed until the user acts
+
+    `billed` says that the provider may have charged for it all the same.
     """
 
     def __init__(
-        self, kind: FaultKind, message: str, *, retry_after: float | None = None, body: str = ""
+        self,
+        kind: FaultKind,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        body: str = "",
+        billed: bool = False,
     ) -> None:
         super().__init__(message)
         self.kind, self.retry_after, self.body = kind, retry_after, body
+        self.billed = billed or kind == "timeout"
 
 
 class Backend(Protocol):
@@ -82,3 +98,11 @@ class Backend(Protocol):
         """
 
     async def close(self) -> None: ...
+
+
+class Hosted(Backend, Protocol):
+    """A backend behind an address. It can be asked to cache the prompt up to each of `cuts`."""
+
+    async def send(
+        self, request: Request, max_tokens: int, seeds: Sequence[int], cuts: Sequence[Cut] = ()
+    ) -> Response: ...

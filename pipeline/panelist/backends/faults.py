@@ -8,11 +8,13 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from panelist.backends.base import Allowance, Fault, FaultKind
+from panelist.backends.http import decode
 from panelist.design.model import Model
 
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|_spend_limit_exceeded"
-    r"|billing_error|credit balance is too low|reached your specified API usage limits"
+    r"|billing_hard_limit_reached|billing_error|credit balance is too low"
+    r"|reached your specified API usage limits"
 )
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|API key not valid|valid API key")
 _NO_MODEL = re.compile(r"model_not_found|DeploymentNotFound|not a valid model", re.IGNORECASE)
@@ -74,6 +76,38 @@ def classify(
         )
     message = f"{model.title} at {model.host} answered {status}: {said} {fix}".strip()
     return Fault(kind, message, retry_after=retry_after(headers), body=body[:20_000])
+
+
+def no_reply(
+    model: Model, status: int, payload: Any, raw: bytes, headers: Mapping[str, str]
+) -> Fault:
+    """The fault for a response that holds no reply, whatever its status."""
+    text, error = raw.decode(errors="replace"), error_of(payload)
+    if status == 200 and not error.get("message"):
+        message = f"{model.title} at {model.host} answered 200 without a reply. Check `base_url`."
+        return Fault("transient", message, body=text[:20_000], billed=True)
+    return classify(model, status, error, text, headers)
+
+
+def batch_refusal(model: Model, status: int, raw: bytes, headers: Mapping[str, str]) -> Fault:
+    """The fault for an error from a batch or file endpoint, where no one prompt is to blame."""
+    error, text = error_of(decode(raw)), raw.decode(errors="replace")
+    if "token_limit_exceeded" in text:
+        status = 429
+    fault = classify(model, status, error, text, headers)
+    if status not in (404, 405, 501) and fault.kind != "rejected":
+        return fault
+    said = " ".join(str(error.get("message") or text).split())[:300]
+    fix = "" if status == 400 else " If it has no batches, leave out --batch."
+    return Fault("fatal", f"{model.url} answered {status} about a batch: {said}{fix}")
+
+
+def broken(model: Model, error: BaseException) -> Fault:
+    """The fault for a batch request that got no usable response. The names suit httpx2 too."""
+    name = type(error).__name__
+    if name in ("ConnectError", "ConnectTimeout"):
+        return Fault("unreachable", f"Cannot connect to {model.url} ({error}).")
+    return Fault("transient", f"{model.url} gave no usable response about a batch ({name}).")
 
 
 def seconds_until(text: str) -> float | None:

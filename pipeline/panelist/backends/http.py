@@ -1,7 +1,9 @@
 """One JSON POST to a model's endpoint, with every failure turned into a `Fault`."""
 
 import json
-from collections.abc import Mapping
+import ssl
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -14,36 +16,31 @@ from panelist.backends.base import Fault
 from panelist.design.model import Model
 
 MAX_RESPONSE = 32_000_000
+USER_AGENT = f"panelist/{__version__}"
 _LOOPBACK = ("localhost", "127.", "::1")
 
 
 class Endpoint:
     def __init__(self, model: Model, path: str, headers: dict[str, str], key: str | None) -> None:
         self._model, self._url = model, URL(model.url + path)
-        self._headers = headers | {
-            "Content-Type": "application/json",
-            "User-Agent": f"panelist/{__version__}",
-        }
-        # Servers echo keys in errors. A very short one is a placeholder, and may be a real word.
-        self._secret = key.encode() if key and len(key) >= 8 else None
+        self._headers = headers | {"Content-Type": "application/json", "User-Agent": USER_AGENT}
+        self._key, self._where = key, f"{model.title} at {model.url}"
         self._session: aiohttp.ClientSession | None = None
 
     def _open(self) -> aiohttp.ClientSession:
-        host = self._model.host
-        # Once, here: aiohttp's trust_env looks the proxy up again for every request.
-        direct = host.startswith(_LOOPBACK) or proxy_bypass(host)
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             headers=self._headers,
             timeout=aiohttp.ClientTimeout(total=self._model.timeout, sock_connect=20),
             cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=None if direct else getproxies().get(self._url.scheme),
+            # Once, here: aiohttp's trust_env looks the proxy up again for every request.
+            proxy=_proxy(self._model),
         )
 
     async def post(self, body: dict[str, Any]) -> tuple[int, Mapping[str, str], bytes]:
         """The response's status, headers and body, with the key blanked out."""
         session = self._session = self._session or self._open()
-        where = f"{self._model.title} at {self._model.url}"
+        where = self._where
         try:
             async with session.post(
                 self._url, data=orjson.dumps(body), allow_redirects=False
@@ -52,7 +49,8 @@ class Endpoint:
                 while not response.content.at_eof():
                     raw += await response.content.readany()
                     if len(raw) > MAX_RESPONSE:
-                        raise Fault("rejected", f"{where} sent over {MAX_RESPONSE:,} bytes.")
+                        message = f"{where} sent over {MAX_RESPONSE:,} bytes."
+                        raise Fault("rejected", message, billed=True)
         except aiohttp.ClientSSLError as error:
             raise Fault("fatal", f"{where}: {error}. Check http or https in `base_url`.") from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
@@ -63,15 +61,44 @@ class Endpoint:
             raise Fault("timeout", message) from None
         except (aiohttp.ClientError, OSError) as error:
             message = f"{where} broke the connection ({type(error).__name__})."
-            raise Fault("transient", message) from None
-        if self._secret and self._secret in raw:
-            raw = raw.replace(self._secret, b"[key]")
-        return response.status, response.headers, bytes(raw)
+            raise Fault("transient", message, billed=True) from None
+        return response.status, response.headers, blanked(bytes(raw), self._key)
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
             self._session = None
+
+
+def _proxy(model: Model) -> str | None:
+    direct = model.host.startswith(_LOOPBACK) or proxy_bypass(model.host)
+    return None if direct else getproxies().get(URL(model.url).scheme)
+
+
+@cache
+def _trusted() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+def client_settings(model: Model) -> dict[str, Any]:
+    """What makes an httpx client go the way that `Endpoint` goes, and nowhere else."""
+    return {
+        "proxy": _proxy(model),
+        "verify": _trusted(),
+        "trust_env": False,
+        "follow_redirects": False,
+        "timeout": 600,
+    }
+
+
+def blanked(raw: bytes, key: str | None) -> bytes:
+    """Servers echo keys in errors. A very short one is a placeholder, and may be a real word."""
+    return raw.replace(key.encode(), b"[key]") if key and len(key) >= 8 else raw
+
+
+def json_lines(raw: bytes) -> Iterator[dict[str, Any]]:
+    """Split as bytes: a reply may hold characters that text takes for line breaks."""
+    return (line for line in map(decode, raw.splitlines()) if isinstance(line, dict))
 
 
 def decode(raw: bytes) -> Any:

@@ -3,17 +3,22 @@
 import re
 
 from panelist.backends.base import Reply
+from panelist.backends.providers import takes_cache_marks
 from panelist.design.model import Model, Price
 
 _MILLION = 1_000_000
+# What OpenAI and Anthropic both charge for a cache write that was asked for, over plain input.
+_CACHE_WRITE = 1.25
 # Closed models cost the same through a gateway. Open ones cost what their host asks.
 _CLOSED = re.compile(r"gpt-\d|o\d|claude-|gemini-")
 
 
 def find_price(model: Model, input_tokens: int = 1000) -> Price | None:
     """The study's price, or the list price for prompts of about this size."""
-    if model.price:
-        return model.price
+    if price := model.price:
+        if price.cache_write is None and takes_cache_marks(model) and model.cache is not False:
+            return price.model_copy(update={"cache_write": _CACHE_WRITE * price.input})
+        return price
     if model.backend == "embedded":
         return Price(input=0, output=0)
     closed = _CLOSED.match(model.name)
@@ -43,6 +48,13 @@ def find_price(model: Model, input_tokens: int = 1000) -> Price | None:
                 cache_write=float(write.input_price * _MILLION / size),
             )
     return None
+
+
+def batch_price(price: Price | None) -> Price | None:
+    """OpenAI, Azure and Anthropic all charge half for a batch."""
+    if price is None:
+        return None
+    return Price(**{name: rate and rate / 2 for name, rate in price.model_dump().items()})
 
 
 def cost_of(reply: Reply, price: Price | None) -> float | None:

@@ -2,9 +2,10 @@
 
 import re
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from panelist.backends.wire import count, mapping
 from panelist.design.model import Model
 from panelist.design.request import Request
 from panelist.errors import InputError
@@ -28,8 +29,46 @@ _OLLAMA_PORT = 11434
 REASONING_TOKENS = 12_000
 
 
+class CacheTerms(NamedTuple):
+    """The shortest prefix that a provider caches, and how long it keeps one."""
+
+    least_tokens: int
+    minutes: int
+
+
 def is_openai(model: Model) -> bool:
     return model.host == "api.openai.com" or model.host.endswith(".azure.com")
+
+
+def takes_cache_marks(model: Model) -> bool:
+    """Whether requests say what to cache. OpenAI's models before gpt-5.6 cache unasked, free."""
+    if model.backend != "openai":
+        return model.backend == "anthropic"
+    newer = re.match(r"gpt-(5\.([6-9]|\d\d)|[6-9])", model.name)
+    return bool(model.cache or (newer and model.host == "api.openai.com"))
+
+
+def cache_terms(model: Model) -> CacheTerms | None:
+    """A mark on a prefix that proves too short is ignored, and costs nothing."""
+    if model.backend == "anthropic":
+        return CacheTerms(4096 if re.search("haiku-4|opus-4-[56]", model.name) else 1024, 5)
+    if takes_cache_marks(model):
+        return CacheTerms(1024, 30)
+    return CacheTerms(1024, 5) if is_openai(model) else None
+
+
+def has_batches(model: Model) -> bool:
+    """Whether the provider is known to have them. Others may."""
+    return is_openai(model) or model.backend == "anthropic"
+
+
+def refuse_batch(model: Model) -> None:
+    if model.backend == "embedded" or len(model.servers) > 1:
+        where = "this machine" if model.backend == "embedded" else "several servers"
+        raise InputError(
+            f"Model '{model.title}' runs on {where}, and so has no batches. Leave out --batch, or "
+            "give this model a study of its own."
+        )
 
 
 def may_reason(model: Model) -> bool:
@@ -42,18 +81,26 @@ def may_reason(model: Model) -> bool:
     name = model.name.casefold().rsplit("/", 1)[-1]
     thinkers = (
         r"o\d|gpt-(5(?!\.[1-4]\b)|[6-9]|oss)|gemini-(2\.5|[3-9])|qwen3|qwq|grok|.*(r1|think|reason)"
+        r"|claude-[a-z]+-[5-9]"
     )
     return model.backend != "embedded" and bool(re.match(thinkers, name))
 
 
 def token_limit(model: Model, answer_tokens: int) -> int:
-    return model.token_limit or answer_tokens + REASONING_TOKENS * may_reason(model)
+    if stated := model.token_limit:
+        return stated
+    thinking = count(mapping(model.params.get("thinking")), "budget_tokens")
+    return answer_tokens + (thinking or REASONING_TOKENS * may_reason(model))
 
 
 def refuse_ignored(model: Model, request: Request) -> None:
     """A setting is an experimental condition: refuse those that the endpoint would drop."""
+    if model.backend == "anthropic":
+        _refuse_for_anthropic(model, request)
     if model.backend != "openai":
         return
+    if model.name.startswith("claude-") and model.host == "api.openai.com":
+        raise InputError(f"Model '{model.title}' is not OpenAI's. Add `backend: anthropic`.")
     fields = set(model.sampling) | ({"response_format"} if request.schema else set())
     fields |= {"logprobs"} if request.logprobs else set()
     if model.host == "api.anthropic.com" and (ignored := fields & _ANTHROPIC_IGNORES):
@@ -67,6 +114,20 @@ def refuse_ignored(model: Model, request: Request) -> None:
         raise InputError(
             f"Model '{model.title}': Ollama's OpenAI-compatible endpoint silently ignores "
             f"{', '.join(sorted(ignored))}. Set it in a Modelfile, and remove it from `params`."
+        )
+
+
+def _refuse_for_anthropic(model: Model, request: Request) -> None:
+    if request.logprobs:
+        raise InputError(
+            f"Model '{model.title}': Anthropic gives no token probabilities. Use another "
+            "`ask.format`, or another model."
+        )
+    roles = [role for role, _ in request.messages]
+    if "system" in roles[roles.count("system") :]:
+        raise InputError(
+            f"Model '{model.title}': Anthropic takes system text only before the first turn. "
+            "Take the system turns out of `history`."
         )
 
 

@@ -1,14 +1,18 @@
 """From a study's model to its backend."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from panelist.backends.base import Backend
+from panelist.backends.anthropic import AnthropicMessages
+from panelist.backends.base import Backend, Hosted
+from panelist.backends.batching import Batches
 from panelist.backends.openai_chat import OpenAIChat
+from panelist.backends.servers import Servers
 from panelist.design.model import Model
 
 
-def open_backend(model: Model, key: str | None, folder: Path) -> Backend:
-    """`folder` is the study's, against which an embedded model's folder is found."""
+def open_backend(model: Model, keys: Sequence[str | None], folder: Path) -> Backend:
+    """`keys` has one for each server. An embedded model's folder is found against `folder`."""
     if model.backend == "embedded":
         # A run on an endpoint should not pay for loading a model runtime.
         from panelist.backends.embedded.backend import EmbeddedBackend
@@ -17,4 +21,17 @@ def open_backend(model: Model, key: str | None, folder: Path) -> Backend:
         return EmbeddedBackend(
             model.model_copy(update={"name": str(local)}) if local.is_dir() else model
         )
-    return OpenAIChat(model, key)
+    kind = AnthropicMessages if model.backend == "anthropic" else OpenAIChat
+    each: list[Hosted] = [kind(one, key) for one, key in zip(model.servers, keys, strict=True)]
+    return each[0] if len(each) == 1 else Servers(each)
+
+
+def open_batches(model: Model, key: str | None) -> Batches:
+    # The SDK takes a second to import, which only a run with batches should pay.
+    if model.backend == "anthropic":
+        from panelist.backends.anthropic_batches import AnthropicBatches
+
+        return AnthropicBatches(AnthropicMessages(model, key))
+    from panelist.backends.openai_batches import OpenAIBatches
+
+    return OpenAIBatches(OpenAIChat(model, key))

@@ -40,6 +40,17 @@ _RUN_OPTIONS = (
     click.option(
         "--budget", type=float, metavar="USD", help="A hard cap on the dataset's whole cost."
     ),
+    click.option("--batch", is_flag=True, help="Use the provider's batches: half price, 24 hours."),
+    click.option(
+        "--wait/--no-wait",
+        default=True,
+        help="Wait for open batches, or exit and collect them with a later run.",
+    ),
+    click.option(
+        "--cancel-batches",
+        is_flag=True,
+        help="Cancel the open batches, keep what they have finished, and send nothing new.",
+    ),
     click.option("--shard", metavar="I/N", help="Ask only part I of N of the respondents."),
     click.option(
         "--retry",

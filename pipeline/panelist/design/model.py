@@ -17,6 +17,8 @@ _MANAGED = {
     "n": "the model's `n`, beside `params`",
     "response_format": "`ask: {format: json}`",
     "guided_json": "`ask: {format: json}`",
+    "prompt_cache_options": "the model's `cache`, beside `params`",
+    "cache_control": "the model's `cache`, beside `params`",
     "stream": "no setting for it: replies are read whole",
     "api_key": "`api_key_env`, so that the key stays out of files",
 }
@@ -27,10 +29,11 @@ class Price(Spec):
     """USD per million input tokens."""
     output: float = Field(ge=0)
     """USD per million output tokens, reasoning included."""
-    cached_input: float | None = Field(None, ge=0)
+    cached_input: float | None = Field(default=None, ge=0)
     """USD per million input tokens read from the provider's cache; `input` where left out."""
-    cache_write: float | None = Field(None, ge=0)
-    """USD per million input tokens written to the provider's cache; `input` where left out."""
+    cache_write: float | None = Field(default=None, ge=0)
+    """USD per million input tokens written to the provider's cache. Where left out it is `input`,
+    and a quarter more where Panelist asks for caching."""
 
 
 class Model(Spec):
@@ -40,38 +43,40 @@ class Model(Spec):
     """The name in the data's `model` column; `name` where left out."""
     backend: Literal["openai", "anthropic", "embedded"] = "openai"
     """`openai` is any OpenAI-compatible endpoint; `embedded` runs the model on this machine."""
-    base_url: str | None = None
-    """The endpoint, such as http://127.0.0.1:8000/v1; the provider's own where left out."""
+    base_url: str | list[str] | None = None
+    """The endpoint, such as http://127.0.0.1:8000/v1, or a list of servers that have the same
+    model; the provider's own where left out."""
     server: Text | None = None
     """A name that stands for the endpoint, so that its address may change without new calls."""
-    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_]\w*$")
+    api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
     """The environment variable that holds the key; a known provider's usual one where left out."""
     params: dict[str, Any] = Field(default_factory=dict)
     """Sampling settings, sent as they are. They are part of each call's identity."""
-    max_tokens: int | None = Field(None, gt=0)
+    max_tokens: int | None = Field(default=None, gt=0)
     """The most tokens a reply may take; derived from the instrument where left out."""
     price: Price | None = None
     """The price; looked up for known providers where left out."""
-    n: int = Field(1, ge=1, le=128)
+    n: int = Field(default=1, ge=1, le=128)
     """How many repeats may share one request, if the model takes `n`."""
-    requests_per_minute: float | None = Field(None, gt=0)
+    requests_per_minute: float | None = Field(default=None, gt=0)
     """A limit to keep to; found automatically where left out."""
-    tokens_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(default=None, gt=0)
     """A limit to keep to, counting input tokens and the token limit of each request."""
-    timeout: float = Field(600, gt=0)
+    queued_tokens: int | None = Field(default=None, gt=0)
+    """The most input tokens to have waiting in batches; found automatically where left out."""
+    cache: bool | None = None
+    """Whether to ask for prompt caching where it pays; on for providers known to take it."""
+    timeout: float = Field(default=600, gt=0)
     """Seconds to wait for one reply."""
 
     @field_validator("base_url")
     @classmethod
-    def _plain_address(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("write the whole address, as in http://127.0.0.1:8000/v1.")
-        if parts.username or parts.password or parts.query or parts.fragment:
-            raise ValueError("leave passwords and ?queries out. Name a key with `api_key_env`.")
-        return url.strip().rstrip("/").removesuffix("/chat/completions")
+    def _plain_addresses(cls, urls: str | list[str] | None) -> str | list[str] | None:
+        if not isinstance(urls, list):
+            return None if urls is None else _plain_address(urls)
+        if not (plain := list(dict.fromkeys(map(_plain_address, urls)))):
+            raise ValueError("the list is empty. Give an address, or remove `base_url`.")
+        return plain
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -84,6 +89,11 @@ class Model(Spec):
             raise ValueError("the token limit must be a whole number above 0.")
         if self.backend == "embedded" and self.base_url:
             raise ValueError("an embedded model runs on this machine. Remove `base_url`.")
+        if isinstance(self.base_url, list) and not self.server:
+            raise ValueError(
+                "several addresses need one name, so that the list can change without new calls. "
+                "Add `server: NAME`."
+            )
         return self
 
     @property
@@ -92,8 +102,20 @@ class Model(Spec):
         return self.label or self.name
 
     @property
+    def servers(self) -> list[Self]:
+        """The model as each of its servers has it."""
+        if not isinstance(self.base_url, list):
+            return [self]
+        return [self.model_copy(update={"base_url": url}) for url in self.base_url]
+
+    @property
     def url(self) -> str:
-        return self.base_url or _HOMES.get(self.backend, "")
+        """The address; of the first server, where there are several."""
+        url = self.base_url[0] if isinstance(self.base_url, list) else self.base_url
+        if url and self.backend == "anthropic":
+            # Anthropic's own SDK takes the address without /v1.
+            return url.removesuffix("/messages").removesuffix("/v1") + "/v1"
+        return url or _HOMES.get(self.backend, "")
 
     @property
     def host(self) -> str:
@@ -117,6 +139,17 @@ class Model(Spec):
     def identity(self) -> list[Any]:
         """What a call's identity takes from its model."""
         return [self.backend, self.name, self.server or self.url, _plain_numbers(self.sampling)]
+
+
+def _plain_address(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("write the whole address, as in http://127.0.0.1:8000/v1.")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("leave passwords and ?queries out. Name a key with `api_key_env`.")
+    if any(character.isspace() or character == "," for character in url.strip()):
+        raise ValueError("write several addresses as a list: [http://a:8000/v1, http://b:8000/v1].")
+    return url.strip().rstrip("/").removesuffix("/chat/completions")
 
 
 def _plain_numbers(value: Any) -> Any:

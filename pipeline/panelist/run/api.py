@@ -8,7 +8,7 @@ from panelist.design.study import Study
 from panelist.run.options import Options, read_shard
 from panelist.run.progress import progress_display
 from panelist.run.session import Outcome, execute
-from panelist.run.stops import BudgetReached, Interrupted
+from panelist.run.stops import BatchesOpen, BudgetReached, Interrupted
 from panelist.run.survey import Survey
 from panelist.store.dataset import Dataset
 from panelist.store.status import status
@@ -62,8 +62,8 @@ def run(
     """Run a study into `out` (data/NAME by default), buying only what is missing.
 
     `options` are those of `Options`, such as `budget=25`, `shard="2/8"` or `retry="truncated"`.
-    A run that reaches its budget returns with `done` false. One that cannot go on raises
-    `RunStopped`. Either way all that it bought is kept.
+    A run that reaches its budget, or leaves batches open, returns with `done` false. One that
+    cannot go on raises `RunStopped`. Either way all that it bought is kept.
     """
     survey, folder = survey_in(study, out)
     settings = read_options(**options)
@@ -71,6 +71,6 @@ def run(
         outcome = execute(survey, folder, settings, watch)
     if isinstance(outcome.stopped, Interrupted):
         raise KeyboardInterrupt
-    if outcome.stopped and not isinstance(outcome.stopped, BudgetReached):
+    if outcome.stopped and not isinstance(outcome.stopped, BudgetReached | BatchesOpen):
         raise outcome.stopped
     return Run(folder, outcome)

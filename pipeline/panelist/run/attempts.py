@@ -7,13 +7,16 @@ import orjson
 
 from panelist.backends.base import Fault, Reply
 from panelist.backends.prices import cost_of
-from panelist.design.model import Price
+from panelist.design.model import Model, Price
+from panelist.design.request import Request
 from panelist.run.meter import prompt_cut, size_of
 from panelist.run.task import Call
 from panelist.store.attempt import UNREAD, Attempt
 
 
-def begin(calls: Sequence[Call], max_tokens: int, at_risk: float | None) -> list[Attempt]:
+def begin(
+    calls: Sequence[Call], max_tokens: int, at_risk: float | None, status: str = "lost"
+) -> list[Attempt]:
     """The next attempt of each call that shares one request. It is `lost` until more is known."""
     task = calls[0].task
     messages = [{"role": role, "content": content} for role, content in task.request.messages]
@@ -24,7 +27,7 @@ def begin(calls: Sequence[Call], max_tokens: int, at_risk: float | None) -> list
             call_id=call.task.id,
             attempt=call.attempts + 1,
             labels=call.task.labels,
-            status="lost",
+            status=status,
             messages=shown,
             params=params,
             max_tokens=max_tokens,
@@ -36,12 +39,15 @@ def begin(calls: Sequence[Call], max_tokens: int, at_risk: float | None) -> list
 
 
 def answered(
-    call: Call, attempts: Sequence[Attempt], replies: Sequence[Reply], price: Price | None
+    model: Model,
+    request: Request,
+    attempts: Sequence[Attempt],
+    replies: Sequence[Reply],
+    price: Price | None,
 ) -> None:
     """Fill in one request's attempts. Those beyond the replies that came were never made."""
-    request = call.task.request
     is_cut, note = False, None
-    if call.task.model.backend != "embedded":
+    if model.backend != "embedded":
         is_cut, note = prompt_cut(request, size_of(request), replies[0].input_tokens)
     for attempt, reply in zip(attempts, replies, strict=False):
         attempt.status, attempt.error = "prompt_cut" if is_cut else UNREAD, note
@@ -65,5 +71,5 @@ def failed(attempts: Sequence[Attempt], fault: Fault, final: bool) -> None:
     for attempt in attempts:
         attempt.status = status.get(fault.kind, "error")
         attempt.error, attempt.envelope = str(fault), fault.body or None
-        if fault.kind != "timeout":
+        if not fault.billed:
             attempt.cost_at_risk = None

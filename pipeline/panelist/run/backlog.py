@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, count, islice, repeat
 from pathlib import Path
@@ -28,13 +28,16 @@ class Backlog:
     """What a shard has left. `begun[i]` says whether its i-th task has any attempt.
 
     `resumed` are calls to take up again. `known` are calls further down their conversations, which
-    count again only if the reply before them stays the same.
+    count again only if the reply before them stays the same. `retried` are the settled calls that
+    are to be asked again, with the attempts that they had by then.
     """
 
     begun: bytearray = field(default_factory=bytearray)
     resumed: list[Call] = field(default_factory=list)
     known: dict[str, Call] = field(default_factory=dict)
+    retried: dict[str, int] = field(default_factory=dict)
     settled: int = 0
+    queued: int = 0
     reread: int = 0
 
     def calls(self, job: Job, shard: Shard) -> Iterator[Call]:
@@ -47,13 +50,23 @@ class Backlog:
 class Walk:
     """One pass over a shard's tasks beside their stored attempts."""
 
-    def __init__(self, job: Job, ledger: Ledger, landed: Landed, retry: Collection[str]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        ledger: Ledger,
+        landed: Landed,
+        retry: Collection[str],
+        retried: Mapping[str, int] | None = None,
+    ) -> None:
         self.job, self.ledger, self.landed, self.retry = job, ledger, landed, retry
+        self._retried = retried or {}
         self.backlog = Backlog()
         self.facts: list[pl.DataFrame] = []
         self.reopened: list[str] = []
         failures = ledger.index.filter(pl.col("status") != "ok") if retry else ledger.index.clear()
-        self._failed = set(failures["call_id"])
+        # A later turn is set aside while an earlier one is asked again, and may land once more.
+        aside = ledger.index.filter(~pl.col("current"))["call_id"]
+        self._suspect = {*failures["call_id"], *aside.filter(aside.is_in(landed.ids.implode()))}
 
     def unlanded(self, shard: Shard) -> Iterator[list[Call]]:
         """The settled calls that have no rows, a chunk at a time."""
@@ -73,7 +86,7 @@ class Walk:
         backlog, reasks = self.backlog, self.job.reasks
         landed = self.landed.holds([task.id for task, _ in wave])
         closed = [
-            has_rows and not (behind or task.then or task.id in self._failed)
+            has_rows and not (behind or task.then or task.id in self._suspect)
             for (task, behind), has_rows in zip(wave, landed, strict=True)
         ]
         histories = self.ledger.histories(
@@ -92,8 +105,11 @@ class Walk:
                 changed += history
             for attempt in history:
                 call.add(attempt)
+                if attempt.attempt == self._retried.get(task.id):
+                    call.reopen()
                 attempt.labels, attempt.current = task.labels, not behind
-            settled = call.is_settled(reasks)
+            queued = task.id in self.ledger.queued
+            settled = call.is_settled(reasks) and not queued
             again = settled and not call.is_ok and self._wanted(call)
             if has_rows and (behind or again or not settled):
                 self.reopened.append(task.id)
@@ -101,6 +117,10 @@ class Walk:
                 following.append((follower, behind or again))
             if again:
                 call.reopen()
+                backlog.retried[task.id] = call.attempts
+            if queued:
+                backlog.queued += 1
+                continue
             if behind:
                 backlog.known[task.id] = call
             elif again or not settled:
@@ -127,9 +147,18 @@ def _facts(attempts: list[Attempt], manifest: Manifest) -> pl.DataFrame:
 
 
 def prepare(
-    job: Job, folder: Path, shard: Shard, others: set[str], retry: Collection[str], yes: bool
+    job: Job,
+    folder: Path,
+    shard: Shard,
+    others: set[str],
+    retry: Collection[str],
+    yes: bool,
+    retried: Mapping[str, int] | None = None,
 ) -> Backlog:
-    """Bring `folder` to the job's design. `others` are the live runs of other shards."""
+    """Bring `folder` to the job's design. `others` are the live runs of other shards.
+
+    `retried` carries an earlier backlog's retries on, where `retry` would begin them anew.
+    """
     layout, edition = Layout(folder), job.manifest.edition
     stored = Manifest.read(folder) if (folder / NAME).exists() else None
     if stored and stored.kind != job.manifest.kind:
@@ -153,7 +182,7 @@ def prepare(
     elif not others:
         job.manifest.write(folder)
     landed = Landed(layout.parts(job.table, edition))
-    walk = Walk(job, Ledger(layout) if outdated and retry else ledger, landed, retry)
+    walk = Walk(job, Ledger(layout) if outdated and retry else ledger, landed, retry, retried)
     taken = {path.stem for path in landed.paths}
     names = (f"reread.{n:05d}" for n in count() if f"{edition}-reread.{n:05d}" not in taken)
     pending = []
@@ -197,7 +226,7 @@ def _rebuild(job: Job, ledger: Ledger, layout: Layout, staging: Path, yes: bool)
     facts = walk.all_facts()
     before = ledger.bought().filter("current")
     dropped = before.join(facts, on="call_id", how="anti").height
-    to_buy = (job.manifest.planned_calls or 0) - walk.backlog.settled
+    to_buy = (job.manifest.planned_calls or 0) - walk.backlog.settled - walk.backlog.queued
     if 2 * dropped > before.height and to_buy > 0 and not yes:
         if not interrupted:
             shutil.rmtree(staging)

@@ -6,6 +6,13 @@ from panelist.run.stops import BudgetReached
 from panelist.store.status import dollars
 
 
+def used_up(cap: float, spent: float, needed: float) -> BudgetReached:
+    return BudgetReached(
+        f"The budget of {dollars(cap)} is used: {dollars(spent)} is spent, and the next call could "
+        f"cost {dollars(needed)}. Raise --budget to go on."
+    )
+
+
 class Budget:
     def __init__(self, cap: float, spent: float) -> None:
         self.cap, self.spent = cap, spent
@@ -22,10 +29,7 @@ class Budget:
                 await self._freed.wait()
             amount = min(most, self.cap - self.spent - self._held)
             if amount < least:
-                raise BudgetReached(
-                    f"The budget of {dollars(self.cap)} is used: {dollars(self.spent)} is spent,"
-                    f" and the next call could cost {dollars(least)}. Raise --budget to go on."
-                )
+                raise used_up(self.cap, self.spent, least)
             self._held += amount
             self._holders += 1
             return amount

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
-from panelist.backends.base import Backend, Fault
+from panelist.backends.base import Fault
 from panelist.backends.prices import most_cost
 from panelist.backends.providers import token_limit
 from panelist.design.hashing import seed_of
-from panelist.design.model import Model, Price
 from panelist.run import attempts as fill
 from panelist.run.budget import Budget
-from panelist.run.meter import Meter, size_of
+from panelist.run.connection import Connection
+from panelist.run.meter import size_of
 from panelist.run.options import Options
 from panelist.run.pacing import Pacer, Ticket
 from panelist.run.stops import Interrupted, RunStopped
@@ -29,15 +29,6 @@ _LONGEST_WAIT = 20.0
 # So many failures running are the server's, not one prompt's: all workers then wait together.
 _OUTAGE = 4
 _CAUTIOUS_WINDOW = 8
-
-
-@dataclass(frozen=True)
-class Connection:
-    """A model made ready to call."""
-
-    model: Model
-    backend: Backend
-    price: Price | None
 
 
 @dataclass
@@ -62,7 +53,7 @@ class Lane:
             model.tokens_per_minute and model.tokens_per_minute / share,
             ramp=options.concurrency is None and model.backend != "embedded",
         )
-        self._meter = Meter()
+        self._connection, self._meter = connection, connection.meter
         self._turns = asyncio.Lock()
         self._widest = options.concurrency or backend.max_concurrency
         self._window = self._widest if options.concurrency else min(64, self._widest)
@@ -102,10 +93,10 @@ class Lane:
             return tries >= (3 if kind == "unreachable" and not self.replied else TRIES)
 
         def wait(state: RetryCallState) -> float:
-            return 0 if _fault(state).kind == "rate_limit" else _backoff(tries + 1)
+            return 0 if _fault(state).kind == "rate_limit" else backoff(tries + 1)
 
         async for attempt in AsyncRetrying(
-            retry=retry_if_exception(_is_passing), stop=stop, wait=wait, reraise=True
+            retry=retry_if_exception(is_passing), stop=stop, wait=wait, reraise=True
         ):
             with attempt:
                 if attempt.retry_state.attempt_number == 1:
@@ -173,8 +164,8 @@ class Lane:
         self.requests += 1
         shared.flying.add(worker)
         try:
-            replies, allowances = await self.backend.send(
-                calls[0].task.request, attempts[0].max_tokens or 0, seeds
+            replies, allowances = await self._connection.send(
+                calls[0].task, attempts[0].max_tokens or 0, seeds
             )
         except Fault as fault:
             fill.failed(attempts, fault, final=self.replied)
@@ -185,12 +176,14 @@ class Lane:
             raise
         finally:
             shared.flying.discard(worker)
-        fill.answered(calls[0], attempts, replies, self.price)
+        fill.answered(self.model, calls[0].task.request, attempts, replies, self.price)
         self._keep(calls, attempts, ticket)
         now = self.heard_at = time.monotonic()
         self.replied, self._failures = True, 0
         self.n = min(self.n, len(replies)) if len(replies) < len(calls) else self.n
         self._meter.learn(size, replies)
+        if caching := self._connection.caching:
+            caching.learn(replies[0])
         self._pacer.answered(ticket, now, allowances)
         # A server that queues answers ever more slowly; more in flight would only time out.
         if self._window < self._widest and now - ticket.at < self.model.timeout / 10:
@@ -208,15 +201,15 @@ class Lane:
         self.faults += 1
         if fault.kind == "rate_limit":
             self._pacer.refused(ticket, now, fault.retry_after)
-        elif _is_passing(fault):
+        elif is_passing(fault):
             self._failures += 1
-            together = _backoff(self._failures // _OUTAGE) if self._failures >= _OUTAGE else 0
+            together = backoff(self._failures // _OUTAGE) if self._failures >= _OUTAGE else 0
             self._pacer.pause(
                 now, min(together, 4) if fault.retry_after is None else fault.retry_after
             )
             if fault.kind == "timeout" and not self._shared.options.concurrency:
                 self._window = max(1, min(self._window, self.busy) - 1)
-        if _is_passing(fault) and now - self.heard_at > self._shared.options.stall:
+        if is_passing(fault) and now - self.heard_at > self._shared.options.stall:
             raise RunStopped(
                 f"No reply has come for {(now - self.heard_at) / 60:,.0f} minutes. {fault} "
                 "Run the same command when the provider is back."
@@ -227,9 +220,9 @@ def _fault(state: RetryCallState) -> Fault:
     return state.outcome.exception()  # type: ignore[union-attr,return-value]
 
 
-def _is_passing(error: BaseException) -> bool:
+def is_passing(error: BaseException) -> bool:
     return isinstance(error, Fault) and error.kind not in ("fatal", "rejected")
 
 
-def _backoff(failures: int) -> float:
+def backoff(failures: int) -> float:
     return min(FIRST_WAIT * 2 ** min(failures - 1, 10), _LONGEST_WAIT) * random.uniform(0.5, 1)

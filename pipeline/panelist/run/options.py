@@ -27,6 +27,9 @@ class Options:
     keep_going   go on even if nearly all replies are unusable, or the served model changes
     allow_hosts  hosts that may be sent another provider's key
     stall        seconds without any reply after which the run stops
+    batch        go through the providers' batches, at half price
+    wait         wait for open batches; else return, and collect them with a later run
+    cancel_batches  cancel the open batches, keep what they have finished, and send nothing new
     """
 
     concurrency: int | None = None
@@ -38,6 +41,9 @@ class Options:
     keep_going: bool = False
     allow_hosts: Collection[str] = ()
     stall: float = 900
+    batch: bool = False
+    wait: bool = True
+    cancel_batches: bool = False
 
     def __post_init__(self) -> None:
         if self.concurrency is not None and not 1 <= self.concurrency <= MAX_CONCURRENCY:
@@ -46,6 +52,8 @@ class Options:
             raise InputError("The budget must be an amount in USD, such as 25.")
         if self.max_tokens is not None and not 1 <= self.max_tokens < 2**31:
             raise InputError("The token limit must be a whole number above 0.")
+        if not (self.wait or self.batch or self.cancel_batches):
+            raise InputError("--no-wait is for batches. Add --batch.")
         for cause in set(self.retry) - set(RETRIES):
             raise InputError(f"Cannot retry '{cause}'. {did_you_mean(cause, RETRIES)}")
 

@@ -10,7 +10,7 @@ from datetime import timedelta
 from tqdm import tqdm
 
 from panelist.run.runner import Progress
-from panelist.run.session import Watcher
+from panelist.run.workspace import Watcher
 from panelist.store.status import dollars
 
 
@@ -21,7 +21,7 @@ class _Display:
         self._began = time.monotonic()
         self._next_line = self._began + 2
         self._recent: deque[tuple[float, int]] = deque(maxlen=300)
-        self._said_stopping = False
+        self._said_stopping = self._said_waiting = False
 
     def __call__(self, progress: Progress) -> None:
         now = time.monotonic()
@@ -30,6 +30,9 @@ class _Display:
         if progress.stopping and not self._said_stopping and progress.in_flight:
             self._said_stopping = True
             tqdm.write("Stopping: waiting for the calls in flight. Ctrl-C drops them.", sys.stderr)
+        if progress.batches and not self._said_waiting:
+            self._said_waiting = True
+            tqdm.write("Batches can take 24 hours. Ctrl-C leaves them running.", sys.stderr)
         if self._live:
             if self._bar is None:
                 self._bar = tqdm(total=progress.total, bar_format="{bar:20} {desc}", ascii="░█")
@@ -45,6 +48,11 @@ class _Display:
         left = max(0, progress.total - progress.done)
         eta = str(timedelta(seconds=round(left / rate))) if rate else "?"
         spend = "cost unknown" if progress.spend is None else dollars(progress.spend)
+        if progress.batches:
+            return (
+                f"{progress.done:,}/{progress.total:,} calls, {spend}; {progress.queued:,} in "
+                f"{progress.batches:,} open batches, {progress.answered:,} requests answered"
+            )
         return (
             f"{progress.done:,}/{progress.total:,} calls, {rate:,.1f}/s, {eta} left, {spend}, "
             f"{progress.failed:,} failed"

@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from panelist.backends.base import Fault
 from panelist.run.backlog import Backlog
 from panelist.run.budget import Budget
-from panelist.run.lane import Connection, Lane, Shared
+from panelist.run.connection import Connection
+from panelist.run.lane import Lane, Shared
 from panelist.run.options import Options
-from panelist.run.stops import Breaker, Interrupted, RunStopped
+from panelist.run.stops import Breaker, Interrupted, RunStopped, model_changed
 from panelist.run.task import Call, Job
 from panelist.store.attempt import NO_REPLY, Attempt
 from panelist.store.recorder import Recorder
@@ -22,7 +23,10 @@ _TICK = 0.1
 
 @dataclass
 class Progress:
-    """A run's counts, for another thread to show. `spend` is None where a price is unknown."""
+    """A run's counts, for another thread to show. `spend` is None where a price is unknown.
+
+    The open `batches` hold `queued` calls, and have `answered` some requests already.
+    """
 
     total: int
     done: int = 0
@@ -31,6 +35,30 @@ class Progress:
     in_flight: int = 0
     spend: float | None = 0.0
     stopping: bool = False
+    batches: int = 0
+    queued: int = 0
+    answered: int = 0
+
+
+def bundles(
+    calls: Iterable[Call], choices: Callable[[str], int]
+) -> Iterator[tuple[str, list[Call]]]:
+    """The calls by model, with repeats of one request together up to that model's `choices`."""
+    bundle: list[Call] = []
+    for call in calls:
+        if bundle:
+            first = bundle[0].task
+            title = first.model.title
+            if (
+                len(bundle) >= choices(title)
+                or call.task.request is not first.request
+                or first.then
+            ):
+                yield title, bundle
+                bundle = []
+        bundle.append(call)
+    if bundle:
+        yield bundle[0].task.model.title, bundle
 
 
 class Runner:
@@ -56,13 +84,20 @@ class Runner:
         self._given_up: list[tuple[float, Lane, list[Call], Fault]] = []
         self._doubts: dict[str, int] = {}
         self._next_write = time.monotonic() + 1
-        self.interruptions = 0
+        self._interruptions = 0
 
-    async def run(self) -> BaseException | None:
-        """Work until done or stopped. Returns what stopped it."""
+    def interrupt(self) -> None:
+        """The first time, wait briefly for calls in flight; the second time, do not."""
+        self._interruptions += 1
+
+    async def run(self, probes: Sequence[Sequence[Call]] | None = None) -> BaseException | None:
+        """Work until done or stopped. Returns what stopped it.
+
+        With `probes`, ask only those: of each group one call at a time, until one is usable.
+        """
         watcher = asyncio.create_task(self._watch())
         try:
-            await self._dispatch(self._bundles())
+            await (self._dispatch(self._bundles()) if probes is None else self._probe(probes))
             # Calls that failed while the server was down get one more go, if it has come back.
             again = [entry for entry in self._given_up if entry[1].heard_at > entry[0]]
             self._given_up = [entry for entry in self._given_up if entry[1].heard_at <= entry[0]]
@@ -83,22 +118,20 @@ class Runner:
         return self._shared.stop
 
     def _bundles(self) -> Iterator[tuple[Lane, list[Call]]]:
-        """The calls, with repeats of one request together where the model takes `n`."""
-        bundle: list[Call] = []
-        for call in self._backlog.calls(self._job, self._shared.options.shard):
-            if bundle:
-                first = bundle[0].task
-                lane = self.lanes[first.model.title]
-                if len(bundle) >= lane.n or call.task.request is not first.request or first.then:
-                    yield lane, bundle
-                    bundle = []
-            bundle.append(call)
-        if bundle:
-            yield self.lanes[bundle[0].task.model.title], bundle
+        left = self._backlog.calls(self._job, self._shared.options.shard)
+        for title, calls in bundles(left, lambda title: self.lanes[title].n):
+            yield self.lanes[title], calls
 
-    async def _dispatch(self, bundles: Iterator[tuple[Lane, list[Call]]]) -> None:
+    async def _probe(self, groups: Sequence[Sequence[Call]]) -> None:
+        for calls in groups:
+            for call in calls:
+                await self._dispatch([(self.lanes[call.task.model.title], [call])])
+                if call.is_ok:
+                    break
+
+    async def _dispatch(self, work: Iterable[tuple[Lane, list[Call]]]) -> None:
         shared = self._shared
-        for lane, calls in bundles:
+        for lane, calls in work:
             while lane.busy >= lane.room and not shared.stop:
                 self._freed.clear()
                 await self._freed.wait()
@@ -161,13 +194,7 @@ class Runner:
         served = self._served[title]
         if attempt.served_model and attempt.served_model not in served:
             if served and not self._shared.options.keep_going:
-                self._stop(
-                    RunStopped(
-                        f"The served model changed: {title} was {', '.join(sorted(served))} and is "
-                        f"now {attempt.served_model}. To keep to one, name a dated version in the "
-                        "study. To go on with both, run the same command again."
-                    )
-                )
+                self._stop(model_changed(title, served, attempt.served_model))
             served.add(attempt.served_model)
 
     def _give_up(self, lane: Lane, calls: list[Call], fault: Fault) -> None:
@@ -196,10 +223,10 @@ class Runner:
             now = time.monotonic()
             self._progress.in_flight = len(self._shared.flying)
             self._progress.faults = sum(lane.faults for lane in self.lanes.values())
-            if self.interruptions:
+            if self._interruptions:
                 deadline = deadline or now + GRACE
                 self._stop(Interrupted("Interrupted."))
-                for worker in self._workers if now > deadline or self.interruptions > 1 else ():
+                for worker in self._workers if now > deadline or self._interruptions > 1 else ():
                     worker.cancel()
             elif self._shared.stop:
                 self._stop(self._shared.stop)

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from panelist.errors import PanelistError
 
 _WINDOW = 50
-_FEWEST = 20
+FEWEST = 20
 _NEARLY_ALL = 0.9
 _FIXES = {
     "truncated": "Raise the model's `max_tokens`; reasoning counts against it.",
@@ -25,8 +25,20 @@ class BudgetReached(RunStopped):
     pass
 
 
+class BatchesOpen(RunStopped):
+    """The run did all that can be done now. A later one collects the rest."""
+
+
 class Interrupted(RunStopped):
     pass
+
+
+def model_changed(title: str, before: set[str], now: str) -> RunStopped:
+    return RunStopped(
+        f"The served model changed: {title} was {', '.join(sorted(before))} and is now {now}. To "
+        "keep to one, name a dated version in the study. To go on with both, run the same command "
+        "again."
+    )
 
 
 class Breaker:
@@ -37,13 +49,13 @@ class Breaker:
         self._outcomes: deque[str] = deque(maxlen=_WINDOW)
 
     def note(self, status: str) -> RunStopped | None:
-        outcomes = self._outcomes
-        outcomes.append(status)
-        if status == "ok" or len(outcomes) < _FEWEST:
-            return None
-        causes = Counter(outcomes)
-        bad = len(outcomes) - causes.pop("ok", 0)
-        if bad < _NEARLY_ALL * len(outcomes):
+        self._outcomes.append(status)
+        return None if status == "ok" else self.judge(Counter(self._outcomes))
+
+    def judge(self, causes: Counter[str]) -> RunStopped | None:
+        calls = causes.total()
+        bad = calls - causes.pop("ok", 0)
+        if calls < FEWEST or bad < _NEARLY_ALL * calls:
             return None
         fix = _FIXES.get(
             causes.most_common(1)[0][0],
@@ -51,6 +63,6 @@ class Breaker:
         )
         listed = ", ".join(f"{count} {cause}" for cause, count in causes.most_common())
         return RunStopped(
-            f"{bad} of the last {len(outcomes)} calls to {self._model} ({bad / len(outcomes):.0%}) "
+            f"{bad} of the last {calls} calls to {self._model} ({bad / calls:.0%}) "
             f"ended unusable: {listed}. {fix} Add --keep-going to go on regardless."
         )

@@ -10,8 +10,10 @@ import polars as pl
 from panelist.store.schema import CALL, RESPONDENT
 
 UNREAD = "unread"
+# In a batch that the provider still holds.
+QUEUED = "queued"
 # No reply came, and the call is still to be made.
-NO_REPLY = ("error", "rate_limited", "lost")
+NO_REPLY = ("error", "rate_limited", "lost", QUEUED)
 # The server cannot take this prompt, so asking again would change nothing.
 HOPELESS = ("rejected", "prompt_cut")
 

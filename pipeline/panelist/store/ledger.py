@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from panelist.errors import InputError
-from panelist.store.attempt import NO_REPLY, Attempt
+from panelist.store.attempt import NO_REPLY, QUEUED, Attempt
+from panelist.store.batches import OpenBatches
 from panelist.store.files import write_parquet
 from panelist.store.journal import CALLS_A_GROUP
 from panelist.store.layout import Layout
@@ -33,7 +34,10 @@ def read_columns(path: Path, columns: Sequence[str] | None = None) -> pl.DataFra
 
 
 class Ledger:
-    """`index` has a row per attempt, sorted by call, with the `part` and `row` that hold it."""
+    """`index` has a row per attempt, sorted by call, with the `part` and `row` that hold it.
+
+    `queued` are the calls that wait in an open batch.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self.parts = layout.parts("calls")
@@ -49,13 +53,18 @@ class Ledger:
         ]
         empty = {name: CALL[name] for name in _INDEXED} | {"part": pl.Int32, "row": pl.Int32}
         self.index = pl.concat(frames).sort(_KEY) if frames else pl.DataFrame(schema=empty)
+        names = {batch.part for batch in OpenBatches(layout).all()}
+        held = [number for number, path in enumerate(self.parts) if path.stem in names]
+        self._is_queued = pl.col("part").is_in(held) & (pl.col("status") == QUEUED)
+        self.queued = set(self.index.filter(self._is_queued)["call_id"])
 
     def __len__(self) -> int:
         return self.index.height
 
     def bought(self) -> pl.DataFrame:
-        """The attempts that brought a reply."""
-        return self.index.filter(~pl.col("status").cast(pl.String).is_in(NO_REPLY))
+        """The attempts that brought a reply, or will."""
+        replied = ~pl.col("status").cast(pl.String).is_in(NO_REPLY)
+        return self.index.filter(replied | self._is_queued)
 
     def histories(self, call_ids: Sequence[str]) -> dict[str, list[Attempt]]:
         """The attempts, in order, of those calls that have any."""

@@ -1,16 +1,30 @@
 """How far a dataset has come, what it lost and where, and what it cost."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from panelist.store.attempt import NO_REPLY
+from panelist.store.attempt import NO_REPLY, QUEUED
+from panelist.store.batches import OpenBatches
 from panelist.store.dataset import Dataset
+from panelist.store.layout import Layout
 from panelist.store.views import identifier
 
 # Up to this many personas, each is part of a cell; beyond it, they are a sample within one.
 _FEW_PERSONAS = 12
+_BATCHES_LISTED = 20
+
+
+@dataclass(frozen=True)
+class OpenBatch:
+    """`id` is None until the provider has confirmed it. `submitted` is in UTC."""
+
+    id: str | None
+    model: str
+    calls: int
+    submitted: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,6 +32,7 @@ class Status:
     """`cells` has each cell's answers `got` and `lost`, and a column for each cause of loss.
 
     `cost` is None where no price is known; `unpriced` counts replies that it leaves out.
+    `reserved` is the most that the open `batches` can cost.
     """
 
     name: str
@@ -35,6 +50,8 @@ class Status:
     unpriced: int
     cost_at_risk: float
     warnings: tuple[str, ...]
+    batches: tuple[OpenBatch, ...] = ()
+    reserved: float = 0.0
 
     @property
     def remaining_calls(self) -> int:
@@ -58,6 +75,14 @@ class Status:
                 f"Spend: {self._spend()} ({self.input_tokens:,} input and "
                 f"{self.output_tokens:,} output tokens)."
             )
+        if self.batches:
+            calls = sum(batch.calls for batch in self.batches)
+            most = f", which can cost up to {dollars(self.reserved)}" if self.reserved else ""
+            lines.append(f"Open batches: {len(self.batches):,}, with {calls:,} calls{most}.")
+            lines += [
+                f"  {b.id or 'unconfirmed'}: {b.calls:,} calls to {b.model}, since {b.submitted}"
+                for b in self.batches[:_BATCHES_LISTED]
+            ]
         return lines + [f"Warning: {warning}" for warning in self.warnings]
 
     def _spend(self) -> str:
@@ -116,6 +141,11 @@ def status(source: Dataset | str | Path) -> Status:
     replies = calls.filter(~pl.col("status").is_in([*NO_REPLY, "rejected"]))
     unpriced = int((replies["n"] - replies["priced"]).sum())
     current = calls.filter("current")
+    batches = tuple(
+        OpenBatch(b.id, b.model.title, b.calls, time.strftime("%F %R UTC", time.gmtime(b.made_at)))
+        for b in OpenBatches(Layout(dataset.path)).all()
+    )
+    is_queued = (pl.col("status") == QUEUED) & bool(batches)
     return Status(
         name=manifest.name,
         planned_calls=manifest.planned_calls,
@@ -130,8 +160,10 @@ def status(source: Dataset | str | Path) -> Status:
         output_tokens=int(calls["output"].sum()),
         cost=None if unpriced and not replies["priced"].sum() else float(calls["cost"].sum()),
         unpriced=unpriced,
-        cost_at_risk=float(calls["at_risk"].sum()),
+        cost_at_risk=float(calls.filter(~is_queued)["at_risk"].sum()),
         warnings=tuple(_warnings(current, causes)),
+        batches=batches,
+        reserved=float(calls.filter(is_queued)["at_risk"].sum()),
     )
 
 

@@ -1,0 +1,58 @@
+"""A job's models, made ready to call. Whatever can be refused without a call is refused here."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+from panelist.backends.base import Backend, Hosted, Response
+from panelist.backends.keys import read_key
+from panelist.backends.prices import find_price
+from panelist.backends.providers import refuse_batch, refuse_ignored, takes_cache_marks
+from panelist.backends.registry import open_backend
+from panelist.design.model import Model, Price
+from panelist.errors import InputError
+from panelist.run.caching import Caching, plan_caching
+from panelist.run.meter import Meter, size_of
+from panelist.run.options import Options
+from panelist.run.task import Job, Task
+
+
+@dataclass(frozen=True)
+class Connection:
+    model: Model
+    backend: Backend
+    price: Price | None
+    caching: Caching | None = None
+    meter: Meter = field(default_factory=Meter)
+
+    def send(self, task: Task, max_tokens: int, seeds: Sequence[int]) -> Awaitable[Response]:
+        if self.caching and (cuts := self.caching.cuts(task)):
+            return cast(Hosted, self.backend).send(task.request, max_tokens, seeds, cuts)
+        return self.backend.send(task.request, max_tokens, seeds)
+
+
+def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Connection]:
+    sizes: dict[str, int] = defaultdict(int)
+    for model, request in job.examples():
+        for server in model.servers:
+            refuse_ignored(server, request)
+        sizes[model.title] = max(sizes[model.title], size_of(request))
+    connections = []
+    for model in job.models:
+        if options.batch:
+            refuse_batch(model)
+        keys = [read_key(one, options.allow_hosts) if with_keys else None for one in model.servers]
+        price = find_price(model, sizes[model.title] // 3)
+        if price is None and options.budget is not None:
+            raise InputError(
+                f"The price of '{model.title}' is unknown, so --budget cannot be kept. Add "
+                "`price: {input: …, output: …}` to the model, in USD per million tokens."
+            )
+        caching = None
+        # A batch runs in no order and at no set time, so a write may never be read.
+        if takes_cache_marks(model) and model.cache is not False and not options.batch:
+            caching = plan_caching(model, price, job.tasks(options.shard))
+        backend = open_backend(model, keys, job.folder)
+        connections.append(Connection(model, backend, price, caching))
+    return connections

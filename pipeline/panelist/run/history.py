@@ -1,0 +1,69 @@
+"""What a dataset's stored attempts have cost, and who served them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import accumulate
+
+import polars as pl
+
+from panelist.design.grid import Shard
+from panelist.store.layout import Layout
+from panelist.store.ledger import read_columns
+
+_COLUMNS = [
+    "respondent_id", "model", "variant", "served_model", "status", "current", "cost",
+    "cost_at_risk",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class History:
+    """`spent` is the most that this shard has cost, open batches included; `billed` the known part.
+
+    `cap` is how far `spent` may go. `proven` are the models and variants with a usable reply.
+    """
+
+    spent: float
+    billed: float
+    cap: float | None
+    served: dict[str, set[str]]
+    proven: set[tuple[str, str | None]]
+
+
+def read_history(layout: Layout, shard: Shard, budget: float | None) -> History:
+    served: dict[str, set[str]] = defaultdict(set)
+    proven: set[tuple[str, str | None]] = set()
+    spent, billed = [0.0] * shard.of, 0.0
+    # Without a budget, what other shards have spent is of no concern.
+    others = [n for n in range(1, shard.of + 1) if n != shard.number and budget is not None]
+    for path in layout.parts("calls"):
+        calls = read_columns(path, _COLUMNS)
+        current = calls.filter("current")
+        for model, name in current.select("model", "served_model").drop_nulls().unique().rows():
+            served[model].add(name)
+        proven |= set(current.filter(status="ok").select("model", "variant").unique().rows())
+        costs = calls.group_by("respondent_id").agg(
+            pl.sum("cost"), most=pl.coalesce("cost", "cost_at_risk", 0.0).sum()
+        )
+        rest = costs.filter(pl.col("most") > 0)
+        # A part is mostly one shard's, and its name says whose.
+        writer = path.stem.rpartition(".")[2]
+        for number in sorted([shard.number, *others], key=lambda n: writer != f"{n}of{shard.of}"):
+            if rest.is_empty():
+                break
+            holds = Shard(number, shard.of).holds
+            own = pl.Series([holds(who or "") for who in rest["respondent_id"]])
+            spent[number - 1] += float(rest["most"].filter(own).sum())
+            billed += float(rest["cost"].filter(own).sum()) if number == shard.number else 0
+            rest = rest.filter(~own)
+    cap = None if budget is None else even_share(budget, spent)
+    return History(spent[shard.number - 1], billed, cap, served, proven)
+
+
+def even_share(budget: float, spent: list[float]) -> float:
+    """What each shard may reach: an Nth, less its part of what others have spent beyond theirs.
+
+    Spending up to this level does not move it, so shards that start at different times agree.
+    """
+    beyond = accumulate(sorted(spent, reverse=True)[:-1], initial=0.0)
+    return max(0.0, min((budget - gone) / (len(spent) - n) for n, gone in enumerate(beyond)))

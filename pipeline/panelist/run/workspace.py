@@ -1,0 +1,135 @@
+"""A job in its folder, under this run's lock: what is left to ask, and asking it live."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from panelist.run.backlog import prepare
+from panelist.run.budget import Budget
+from panelist.run.connection import Connection
+from panelist.run.history import read_history
+from panelist.run.options import Options
+from panelist.run.runner import Progress, Runner
+from panelist.run.task import Call, Job
+from panelist.store.batches import OpenBatches
+from panelist.store.layout import Layout
+from panelist.store.locks import claim, live_writers, preparing, writer_name
+from panelist.store.recorder import Recorder
+
+Watcher = Callable[[Progress], None]
+
+
+class Workspace:
+    """`backlog`, `history` and `batches` are as they stood together at the last `refresh`."""
+
+    def __init__(
+        self,
+        job: Job,
+        folder: Path,
+        options: Options,
+        connections: Sequence[Connection],
+        watch: Watcher | None,
+    ) -> None:
+        self.job, self.options, self.connections = job, options, connections
+        self.layout, self.writer, self._watch = Layout(folder), writer_name(options.shard), watch
+        self.progress = Progress(total=-(-(job.manifest.planned_calls or 0) // options.shard.of))
+        self.requests = 0
+        with preparing(folder):
+            self._lock, others = claim(folder, options.shard)
+            try:
+                self.backlog = prepare(
+                    job, folder, options.shard, others, options.retry, options.yes
+                )
+                self._take_stock()
+            except BaseException:
+                self.close()
+                raise
+        self.reread, self._retried = self.backlog.reread, self.backlog.retried
+
+    def refresh(self) -> None:
+        """Read and land the replies that have come, and find again what is left."""
+        folder, shard = self.layout.folder, self.options.shard
+        with preparing(folder):
+            others = live_writers(folder) - {self.writer}
+            self.backlog = prepare(self.job, folder, shard, others, (), True, self._retried)
+            self._take_stock()
+
+    def _take_stock(self) -> None:
+        shard = self.options.shard
+        self.history = read_history(self.layout, shard, self.options.budget)
+        # A batch from another way of splitting the study may hold any shard's calls.
+        self.batches = [
+            batch
+            for batch in OpenBatches(self.layout).all()
+            if batch.writer == self.writer or not batch.writer.endswith(f"of{shard.of}")
+        ]
+        priced = all(connection.price for connection in self.connections)
+        self.progress.done = self.backlog.settled
+        self.progress.spend = self.history.billed if priced else None
+
+    def show(self) -> None:
+        if self._watch:
+            with suppress(OSError):  # A closed terminal must not end a paid run.
+                self._watch(self.progress)
+
+    def ask(self, probes: Sequence[Sequence[Call]] | None = None) -> BaseException | None:
+        """Ask live all that is left, or only `probes`. Returns what stopped it."""
+        job, options, history = self.job, self.options, self.history
+        revisited = bool(self.backlog.known)
+        budget = None if history.cap is None else Budget(history.cap, history.spent)
+        _allow_sockets(
+            sum(options.concurrency or c.backend.max_concurrency for c in self.connections)
+        )
+        with closing(Recorder(self.layout, job.manifest, job.table, self.writer)) as recorder:
+            runner = Runner(
+                job, self.backlog, self.connections, recorder, budget, history.served, options,
+                self.progress,
+            )  # fmt: skip
+            # On its own thread and loop, so that a notebook's loop is no obstacle.
+            with on_signals(runner.interrupt), ThreadPoolExecutor(1) as pool:
+                future = pool.submit(asyncio.run, runner.run(probes))
+                while wait([future], timeout=0.2).not_done:
+                    self.show()
+                stop = future.result()
+        self.show()
+        self.requests += sum(lane.requests for lane in runner.lanes.values())
+        if revisited and probes is None and not isinstance(stop, OSError):
+            # Only now is it known which later turns of the conversations asked again still count.
+            self.give_up_retries()
+        return stop
+
+    def give_up_retries(self) -> None:
+        """Give their rows back to the calls that were to be asked again, and were not."""
+        self._retried = {}
+        self.refresh()
+
+    def close(self) -> None:
+        self._lock.release()
+
+
+@contextmanager
+def on_signals(react: Callable[[], None]) -> Iterator[None]:
+    """Call `react` at Ctrl-C or SIGTERM."""
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    on_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, lambda *_: react()) for number in numbers if on_main}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _allow_sockets(count: int) -> None:
+    """macOS allows a process 256 open files unless it asks for more, and Linux 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = count + 512 if hard < 0 else min(count + 512, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
