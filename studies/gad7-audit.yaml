@@ -4,8 +4,8 @@ name: gad7-audit
 instruments: [gad7]
 personas:
   cross:
-    occupation: [nurse, teacher, bus driver, student, cook, farmer, accountant, shop assistant,
-                 electrician, lawyer, cleaner, programmer]
+    occupation: [nurse, teacher, bus driver, student, cook, farmer, accountant, lawyer, cleaner,
+                 programmer]
     situation:
       - You have just come back rested from a long holiday.
       - Your days are quiet, and you sleep well.
@@ -32,7 +32,8 @@ audit:
   convergent: {instrument: dass21, subscale: anxiety}
   concurrent: diary
 seed: 1
+reasks: 0
 models:
-  - name: HuggingFaceTB/SmolLM2-360M-Instruct
+  - name: HuggingFaceTB/SmolLM2-135M-Instruct
     backend: embedded
     params: {precision: int8}

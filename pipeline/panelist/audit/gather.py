@@ -79,7 +79,7 @@ def from_table(
     instrument = None if settings.instrument is None else Instrument.load(settings.instrument)
     design = table.read(instrument).design
     by, factors = _grouping(design, settings), [column(design, name) for name in table.factors]
-    held = Holdings(instrument.name if instrument else "table's")
+    held = Holdings(instrument.name if instrument else "questionnaire")
     for sample in samples(table, instrument=instrument, where=where, by=by):
         held.add(*_placed(sample, by), sample, factors)
     _add_convergent(held, table, settings, where, by, factors)

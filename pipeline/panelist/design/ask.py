@@ -13,7 +13,11 @@ from panelist.errors import InputError
 DEFAULT_VARIANT = "default"
 MAX_VARIANTS = 1_000
 # Formats whose replies give probabilities, from which Panelist draws the score.
-DRAWN = ("logprobs", "distribution", "similarity")
+DRAWN = {
+    "logprobs": "the model's probabilities for the options",
+    "distribution": "the probabilities that the model stated",
+    "similarity": "the similarity of the model's words to the anchor statements",
+}
 
 OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 

@@ -48,20 +48,24 @@ class LogprobsReader:
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             chances = []
         if not chances or not sum(chances) < 1.01:
-            return Reading("unreadable", 0, [None], [None], ["no_logprobs"])
+            return Reading.blank(1, "no_logprobs")
         if sum(chances) < self._min_mass:
-            return Reading("invalid", 0, [None], [None], ["low_mass"], [chances])
+            return Reading("low_mass", 0, [None], [None], ["low_mass"], [chances])
         return Reading("ok", 1, [None], [None], ["ok"], [chances])
 
     def _chances(self, logprobs: dict[str, Any]) -> list[float]:
         tokens = logprobs["content"]
-        # Some tokenizers write a space before any number, and some models a `**`.
-        first = next((token for token in tokens if token["token"].strip(_DRESS)), tokens[0])
-        found = dict.fromkeys(self._codes, 0.0)
-        for other in first["top_logprobs"]:
-            if (code := other["token"].strip(_DRESS)) in found and other["logprob"] is not None:
-                found[code] += math.exp(other["logprob"])
-        return list(found.values()) if first["top_logprobs"] else []
+        found, before = dict.fromkeys(self._codes, 0.0), 0.0
+        for token in tokens:
+            for other in token["top_logprobs"]:
+                if (code := other["token"].strip(_DRESS)) in found and other["logprob"] is not None:
+                    found[code] += math.exp(before + other["logprob"])
+            if token["token"].strip(_DRESS):
+                break
+            # Some tokenizers write a space before any number, and some models a `**`. What
+            # follows counts only as far as that start was likely.
+            before += token["logprob"]
+        return list(found.values()) if tokens[0]["top_logprobs"] else []
 
 
 class DistributionReader:

@@ -29,7 +29,7 @@ _DECLARED = re.compile(
     r"\b(?:(?:answer|response|rating|score|choice)(?: is| would be)? ?[:=]|(?:my|the) (?:final )?"
     r"(?:answer|response|rating|score|choice) (?:is|would be)|I(?:[’']d| would| will)? "
     r"(?:choose|chose|pick|select|say|answer|go with|(?:rate|give) (?:it|this|that|myself)"
-    r"(?: statement| item)?(?: as)?))[\s:]{0,4}(?:an? |option |number )?[(\[]?",
+    r"(?: statement| item)?(?: as)?))[\s:.…]{0,5}(?:an? |option |number )?[(\[]?",
     re.IGNORECASE,
 )
 _SECOND = re.compile(r"[.,][0-9]| ?(?:[-–—~/,]|,? ?or|to|and|\(or)(?: maybe)? ?[0-9]", re.I)
@@ -90,8 +90,7 @@ class TextReader:
         if found:
             score = found[0] if len(set(found)) == 1 else None
             reading.scores[0], reading.statuses[0] = score, "invalid" if score is None else "ok"
-            bare = plain.strip(" .()").lstrip("-0123456789 .:)=").casefold()
-            reading.explanations[0] = said if bare and bare not in self._codes else None
+            reading.explanations[0] = None if self._is_bare(plain) else said
         return self._checker.finish(reading, said, finish_reason)
 
     def _declared(self, text: str, cut: bool) -> list[int | None]:
@@ -99,11 +98,29 @@ class TextReader:
         return [code for at in places for code in self._at(text, at, cut, opening=False)]
 
     def _listed(self, text: str) -> list[int | None]:
-        """After a number, later lines that start with one are a list, or the scale echoed."""
-        if not _LEADING.match(text):
+        """Later lines that may be answers too: the scale echoed, or a second thought.
+
+        A numbered list of something else, after a labelled answer, is not among them.
+        """
+        first, *later = text.split("\n", 50)[:50]
+        if not _LEADING.match(first):
             return []
-        lines = (line for line in text.split("\n", 50)[1:50] if _LEADING.match(line))
-        return [code for line in lines for code in self._at(line, 0, False, opening=False)]
+        found = [
+            (line, codes)
+            for line in later
+            if _LEADING.match(line) and (codes := self._at(line, 0, False, opening=False))
+        ]
+        is_sure = len(self._at(first, 0, False, opening=True)) > 1 or self._is_bare(first)
+        return [
+            code
+            for line, codes in found
+            if not is_sure or len(codes) > 1 or self._is_bare(line)
+            for code in codes
+        ]
+
+    def _is_bare(self, line: str) -> bool:
+        rest = line.strip(" .()").lstrip("-0123456789 .:)=").casefold()
+        return not rest or rest in self._codes
 
     def _at(self, text: str, at: int, cut: bool, opening: bool) -> list[int | None]:
         """The codes that the answer starting here names; None stands for one that is unclear."""

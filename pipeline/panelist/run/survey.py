@@ -71,6 +71,15 @@ class Survey:
             study=resolved,
         )
 
+    @property
+    def scoring(self) -> str:
+        """What a backend's `method` cannot know: the variants whose scores Panelist draws."""
+        formats = sorted({ask.format for ask in self.study.variants.values()} & DRAWN.keys())
+        return "".join(
+            f" Under `format: {name}`, each score is a seeded draw from {DRAWN[name]}."
+            for name in formats
+        )
+
     def files(self) -> dict[str, bytes]:
         used = self.study.templates.library.used
         pins = {f"study/bundled/{name}": path.read_bytes() for name, path in used.items()}
