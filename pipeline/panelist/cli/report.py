@@ -12,6 +12,7 @@ from panelist.cli.analyze.common import (
     seed_option,
     where_option,
 )
+from panelist.cli.analyze.human import _human, human_options
 from panelist.cli.declarations import declarations, table_options
 from panelist.cli.output import say
 from panelist.errors import InputError
@@ -30,9 +31,7 @@ def _sections(name: str, key: str, text: str) -> Any:
 @click.command(epilog=f"Sections: {', '.join(SECTIONS)}.")
 @click.argument("source")
 @click.option("--out", metavar="PATH", help="An .html file or a folder; default: in the dataset.")
-@click.option("--human", metavar="SOURCE", help="Human answers or totals to set beside these.")
-@click.option("--human-where", metavar="SQL", help="Keep the humans who meet this.")
-@click.option("--human-shift", type=int, help="Add this to each human item code.")
+@human_options
 @click.option("--norms", metavar="FILE", help="A table of word norms; default: Glasgow's.")
 @instrument_option
 @where_option
@@ -56,16 +55,22 @@ def _sections(name: str, key: str, text: str) -> Any:
 @seed_option
 @click.option("--model", metavar="NAME", help="Table: the model that answered, if not people.")
 @table_options
-def report(source: str, human: str | None, human_shift: int | None, **arguments: Any) -> None:
+def report(source: str, **arguments: Any) -> None:
     """Write the findings as one HTML page that works offline, with its figures and tables.
 
     SOURCE is a dataset, or anything that `panelist import` reads.
     """
-    if human is None and human_shift is not None:
-        raise InputError("--human-shift needs --human.")
-    shift = {} if human_shift is None else {"shift": human_shift}
-    named = declared(source, declarations(arguments))
-    write_report(named, human=None if human is None else declared(human, shift), **arguments)
+    if arguments["human"] is None:
+        for name in [name for name in arguments if name.startswith("human_")]:
+            if arguments.pop(name) not in (None, ()):
+                raise InputError(f"--{name.replace('_', '-')} needs --human.")
+    else:
+        arguments = _human(arguments)
+    write_report(declared(source, declarations(arguments)), **arguments)
+
+
+# The analyses that share these options cannot do without humans; a report can.
+next(option for option in report.params if option.name == "human").required = False
 
 
 def write_report(source: Any, **options: Any) -> Path:

@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from panelist.analysis.result import Result
@@ -131,6 +132,21 @@ def label_rows(axes: Axes, names: Sequence[object], size: float = 8) -> None:
     axes.set_yticks(range(len(names)), [text(name, 56) for name in names], size=size, color=INK)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
+
+
+def stacks(rows: Sequence[str], parts: Mapping[str, NDArray[np.float64]], label: str) -> Figure:
+    """A bar of shares for each row, in a colour for each part."""
+    figure = canvas(1.1 + 0.22 * len(rows))
+    axes, left = figure.subplots(), np.zeros(len(rows))
+    for index, shares in enumerate(parts.values()):
+        axes.barh(range(len(rows)), shares, 0.7, left, color=colour(index))
+        left = left + shares
+    label_rows(axes, rows)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel(label)
+    axes.grid(axis="x")
+    legend(figure, {name: dot(colour(index), "s") for index, name in enumerate(parts)})
+    return figure
 
 
 def heat(axes: Axes, values: NDArray[np.float64], shades: str, low: float, high: float) -> QuadMesh:

@@ -31,6 +31,8 @@ def page_path(out: str | Path | None, name: str, dataset: Path | None) -> Path:
         )
     if path.exists() and (path.is_dir() or _MARK not in path.read_bytes()[:1000]):
         raise InputError(f"{path} is there already and is not a report. Name another with --out.")
+    if (folder := files_folder(path)).is_symlink() or folder.is_file():
+        raise InputError(f"{folder} is needed for figures, and is no plain folder. Use --out.")
     return path.absolute()
 
 

@@ -9,6 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
@@ -20,10 +21,19 @@ from panelist.report.phrases import clipped, counted, joined, named
 from panelist.report.references import cited
 from panelist.report.sections import SECTIONS
 
+MAX_BYTES = 9_500_000
 _TABLE_CELLS, _TABLE_COLUMNS = 4_000, 40
 
 
 def page(inquiry: Inquiry, chapters: Sequence[Chapter], path: Path) -> str:
+    """The page. One that would be too large to send shows less of what the files hold."""
+    whole = _page(inquiry, chapters, path, compact=False)
+    if len(whole.encode(errors="replace")) <= MAX_BYTES:
+        return whole
+    return _page(inquiry, chapters, path, compact=True)
+
+
+def _page(inquiry: Inquiry, chapters: Sequence[Chapter], path: Path, *, compact: bool) -> str:
     def asset(name: str) -> str:
         return (files("panelist.report") / "assets" / name).read_text(encoding="utf-8")
 
@@ -49,6 +59,7 @@ def page(inquiry: Inquiry, chapters: Sequence[Chapter], path: Path) -> str:
         version=__version__,
         tiles=_tiles(inquiry),
         chapters=chapters,
+        compact=compact,
         not_run={key: entry.title for key, entry in SECTIONS.items() if key not in present},
         methods=methods,
         references=sorted({*cited(" ".join(methods)), *citations}, key=str.casefold),
@@ -66,7 +77,7 @@ def _tiles(inquiry: Inquiry) -> list[tuple[str, str]]:
     if state.answers:
         counts = {
             "respondent": inquiry.count("respondent_id"),
-            "answer": sum(int((s.scores == s.scores).sum()) for s in inquiry.samples),
+            "answer": sum(int(np.isfinite(s.scores).sum()) for s in inquiry.samples),
             "item": sum(len(instrument.items) for instrument in inquiry.instruments),
         }
         if inquiry.dataset.manifest.respondents == "model":
@@ -82,10 +93,10 @@ def _inert_json(value: Any) -> Markup:
     return Markup(text.replace("<", "\\u003c"))
 
 
-def _grid(table: Table) -> dict[str, Any]:
+def _grid(table: Table, compact: bool) -> dict[str, Any]:
     """As much of a table as the page shows."""
     frame = table.frame[:, :_TABLE_COLUMNS]
-    frame = frame.head(_TABLE_CELLS // max(frame.width, 1))
+    frame = frame.head((_TABLE_CELLS // 10 if compact else _TABLE_CELLS) // max(frame.width, 1))
     columns = [[_cell(value, name) for value in frame[name].to_list()] for name in frame.columns]
     return {
         "header": [clipped(name, 80).replace("_", " ") for name in frame.columns],

@@ -1,6 +1,6 @@
 """A dataset and what is asked of it: all that a section may draw on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from panelist.analysis.human import HumanTotals, human_totals
 from panelist.analysis.norms import read_norms
 from panelist.analysis.result import Result
 from panelist.analysis.source import InstrumentLike, Sample, Source, column, samples
+from panelist.analysis.subgroups import Levels
 from panelist.design.instrument import Instrument
 from panelist.errors import InputError
 from panelist.report.phrases import HUMANS, SIDE, STUDY
@@ -36,6 +37,8 @@ class Inquiry:
     by: Sequence[str]
     human: Source | None
     human_where: str | None
+    human_columns: Mapping[str, str] | None
+    human_levels: Levels | None
     norms: TableLike | None
     factor: str | None
     levels: Sequence[str]

@@ -132,7 +132,8 @@ def _network(axes: Axes, result: EgaResult, common: Common, diameter: float) -> 
         own, marker = common.scale == k, MARKERS[k] if len(common.scales) <= len(MARKERS) else "o"
         size = (diameter * {"s": 0.9, "D": 0.82}.get(marker, 1)) ** 2
         pale = 0.55 + 0.45 * shades[own]
-        axes.scatter(*places[own].T, size, pale, marker=marker, edgecolors=shades[own], zorder=3)
+        x, y = places[own].T
+        axes.scatter(x, y, size, pale, marker=marker, edgecolors=shades[own], zorder=3)
     if len(common.items) <= _MOST_LABELS:
         for item, (x, y) in zip(common.items, places, strict=True):
             size = min(8, diameter * 0.36)

@@ -1,7 +1,7 @@
 """`report`: a dataset's findings as one HTML page, with its figures and tables beside it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from panelist.analysis.result import Result
 from panelist.analysis.source import Columns, InstrumentLike, Source, names
+from panelist.analysis.subgroups import Levels
 from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.exchange.importing import import_answers
 from panelist.report.chapter import Chapter, chapter
@@ -23,6 +24,7 @@ from panelist.stats.ega import ALGORITHMS
 from panelist.stats.ega_bootstrap import MOST_REPLICATES
 from panelist.store.dataset import Dataset
 from panelist.store.manifest import NAME
+from panelist.store.places import is_url
 from panelist.store.survey import Survey, TableLike
 
 
@@ -58,6 +60,8 @@ def report(
     where: str | None = None,
     by: Columns = (),
     human_where: str | None = None,
+    human_columns: Mapping[str, str] | None = None,
+    human_levels: Levels | None = None,
     norms: TableLike | None = None,
     factor: str | None = None,
     levels: Columns = (),
@@ -89,8 +93,9 @@ def report(
         raise InputError(f"Ask for 0 to {MOST_REPLICATES:,} bootstrap replicates.")
     if names(levels) and not factor:
         raise InputError("--levels needs --factor, the column that has those levels.")
-    if human_where and human is None:
-        raise InputError("--human-where needs --human.")
+    if human is None and (human_where or human_columns or human_levels):
+        raise InputError("--human-where, --human-column and --human-level need --human.")
+    source = _opened(source)
     name, folder = _origin(source)
     path = page_path(out, name, folder)
     with _dataset(source, name, instrument, model) as (dataset, chosen):
@@ -101,6 +106,8 @@ def report(
             by=names(by),
             human=human,
             human_where=human_where,
+            human_columns=human_columns,
+            human_levels=human_levels,
             norms=norms,
             factor=factor,
             levels=names(levels),
@@ -120,13 +127,14 @@ def report(
                 if progress:
                     progress(entry.title)
                 chapters.append(_chapter(key, inquiry))
+        chapters.sort(key=lambda one: bool(one.absent))
         files = save(path, page(inquiry, chapters, path), chapters)
     sections = {one.key: one.section for one in chapters if not one.absent}
     return Report(
         path=path,
         files=files,
-        findings=tuple(line for s in sections.values() for line in (*s.verdict, *s.findings)),
-        cautions=tuple(line for s in sections.values() for line in s.cautions),
+        findings=(*dict.fromkeys(x for s in sections.values() for x in (*s.verdict, *s.findings)),),
+        cautions=(*dict.fromkeys(line for s in sections.values() for line in s.cautions),),
         results={key: s.results for key, s in sections.items() if s.results},
         absent={one.key: one.absent for one in chapters if one.absent},
     )
@@ -139,15 +147,24 @@ def _keys(sections: Columns) -> list[str]:
     return keys
 
 
+def _opened(source: Dataset | Survey | TableLike) -> Dataset | Survey | TableLike:
+    """A path to a dataset as that dataset. Anything else is for `import_answers` to recognise."""
+    if isinstance(source, str | Path):
+        path = Path(source).expanduser()
+        if is_url(source) or (path / NAME).is_file() or path.suffix.lower() == ".zip":
+            return Dataset(source)
+    return source
+
+
 def _origin(source: Dataset | Survey | TableLike) -> tuple[str, Path | None]:
     """A name for the source, and its folder if it is a dataset that will stay where it is."""
     if isinstance(source, Dataset):
-        return source.manifest.name, None if hasattr(source, "_unpacked") else source.path
+        return source.manifest.name, None if source.place.scratch else source.path
     table = source.table if isinstance(source, Survey) else source
     if not isinstance(table, str | Path):
         return "answers", None
     path = Path(table).expanduser().resolve()
-    return path.name if path.is_dir() else path.stem, path if (path / NAME).is_file() else None
+    return path.name if path.is_dir() else path.stem, None
 
 
 @contextmanager
@@ -155,10 +172,6 @@ def _dataset(
     source: Dataset | Survey | TableLike, name: str, instrument: InstrumentLike, model: str | None
 ) -> Iterator[tuple[Dataset, InstrumentLike]]:
     """The source as a dataset, imported for the while if need be, and the instrument to choose."""
-    if isinstance(source, str | Path):
-        path = Path(source).expanduser()
-        if (path / NAME).is_file() or path.suffix.lower() == ".zip":
-            source = Dataset(path)
     if isinstance(source, Dataset):
         if model:
             raise InputError(

@@ -47,7 +47,7 @@ def joined(parts: Iterable[object], most: int = 6) -> str:
     if len(every) > most:
         every = [*every[:most], f"{len(every) - most:,} more"]
     comma = "; " if any("," in part for part in every) else ", "
-    last = "; and " if comma == "; " and len(every) > 2 else " and "
+    last = "; and " if comma == "; " else " and "
     return last.join(filter(None, [comma.join(every[:-1]), *every[-1:]]))
 
 
@@ -61,4 +61,6 @@ def among(part: int, whole: int, noun: str) -> str:
     """ " in 2 of 4 groups", and nothing where there is only one."""
     if whole == 1:
         return ""
-    return f" in all {whole:,} {noun}s" if part == whole else f" in {part:,} of {whole:,} {noun}s"
+    if part == whole:
+        return f" in both {noun}s" if whole == 2 else f" in all {whole:,} {noun}s"
+    return f" in {part:,} of {whole:,} {noun}s"

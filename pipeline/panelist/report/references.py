@@ -37,6 +37,8 @@ REFERENCES = {
     "Hu & Bentler, 1999": "Hu, L., & Bentler, P. M. (1999). Cutoff criteria for fit indexes in "
     "covariance structure analysis: Conventional criteria versus new alternatives. Structural "
     "Equation Modeling, 6, 1–55.",
+    "Jung's validation": "Jung, J. Measuring ambivalent sexism in large language models: A "
+    "validation study [Thesis].",
     "Kruskal & Wallis, 1952": "Kruskal, W. H., & Wallis, W. A. (1952). Use of ranks in "
     "one-criterion variance analysis. Journal of the American Statistical Association, 47, "
     "583–621.",

@@ -16,10 +16,12 @@ class Entry(NamedTuple):
 
 
 SECTIONS = {
+    "audit": Entry("Audit"),
     "design": Entry("Design"),
     "loss": Entry("Lost answers"),
     "distributions": Entry("Distributions"),
     "comparisons": Entry("Comparisons"),
+    "fidelity": Entry("Fidelity to humans"),
     "reliability": Entry("Reliability"),
     "networks": Entry("Networks and item stability"),
     "dimensions": Entry("Number of factors"),

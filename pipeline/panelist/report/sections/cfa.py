@@ -23,8 +23,10 @@ def build(inquiry: Inquiry) -> Section:
     if fits:
         good = sum(fit["cfi"] >= _GOOD_CFI and fit["rmsea"] <= _GOOD_RMSEA for fit in fits)
         verdict = "meets" if good else "misses"
+        several = any(len(result.factors) > 1 for result in results)
+        model = "a factor for each subscale" if several else "one factor"
         findings.append(
-            f"The scoring key's factor model {verdict} the usual cut-offs for good fit"
+            f"A model with {model} {verdict} the usual cut-offs for good fit"
             f"{among(good or len(fits), len(results), 'group')}: CFI "
             f"{span(fit['cfi'] for fit in fits)} (good from {_GOOD_CFI}), RMSEA "
             f"{span((fit['rmsea'] for fit in fits), '.3f')} (good up to {_GOOD_RMSEA})."

@@ -25,6 +25,7 @@ def build(inquiry: Inquiry) -> Section:
         by = [n for n in (*inquiry.by, *inquiry.factors) if n.casefold() != factor.casefold()]
         families = [inquiry.run(compare, factor=factor, levels=inquiry.levels, by=by, unit=unit)]
         scope = "within each cell of the other factors"
+        scope += f", between the levels {joined(inquiry.levels)}" if inquiry.levels else ""
     else:
         traits = inquiry.traits if len(inquiry.traits) <= _MOST_TRAITS else []
         families = [
@@ -77,10 +78,12 @@ def _findings(families: list[list[Comparison]], level: str) -> list[str]:
         highest = [max(r.levels, key=lambda one: one.mean_rank or 0).level for r in clear]
         top = max(highest, key=highest.count)
         always = "each time" if highest.count(top) == len(clear) else f"in {highest.count(top)}"
+        two = [clipped(one.level, 40) for one in own[0].levels]
+        which = f" ({' against '.join(two)})" if len(two) == 2 else ""
         found.append(
-            f"Totals differ by {own[0].factor} in {len(clear):,} of "
+            f"Totals differ by {own[0].factor}{which} in {len(clear):,} of "
             f"{counted(len(own), level + 'test')} (effect size {span(_effects(clear))} out of 1); "
-            f"“{clipped(top, 60)}” is highest {always}."
+            f"“{clipped(top, 60)}” is {'higher' if which else 'highest'} {always}."
         )
     return found + ([f"No clear difference by {joined(quiet)} was found."] if quiet else [])
 

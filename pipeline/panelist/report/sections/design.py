@@ -16,26 +16,31 @@ Facts = list[tuple[str, str]]
 
 def build(inquiry: Inquiry) -> Section:
     manifest, state = inquiry.dataset.manifest, inquiry.status
-    study = manifest.study or {}
+    origins = manifest.origins().values()
+    studies = [origin.study for origin in origins if origin.study]
+    models = [model for study in studies for model in study.get("models", ())]
     facts = [("Instrument", _instrument(one)) for one in inquiry.instruments]
     if state.answers:
         facts += _respondents(inquiry)
-    if prompt := study.get("prompt") or study.get("files", {}).get(study.get("template")):
+    prompts = (s.get("prompt") or s.get("files", {}).get(s.get("template")) for s in studies)
+    for prompt in dict.fromkeys(filter(None, prompts)):
         facts.append(("Prompt template", prompt[:2000] + "…" * (len(prompt) > 2000)))
-    facts += _asking(study) + _models(inquiry, study)
+    facts += dict.fromkeys(fact for study in studies for fact in _asking(study))
+    facts += _models(inquiry, models)
     if state.cost is not None and state.attempts:
         tokens = f"{state.input_tokens:,} input and {state.output_tokens:,} output tokens"
         partly = f"; {state.unpriced:,} replies have no known cost" if state.unpriced else ""
         facts.append(("Spend", f"{dollars(state.cost)} for {tokens}{partly}"))
-    if origin := ". ".join(filter(None, map(manifest.source.get, ("file", "credit")))):
-        facts.append(("Source", origin))
+    for origin in origins:
+        if credit := ". ".join(filter(None, map(origin.source.get, ("file", "credit")))):
+            facts.append(("Source", credit))
     for label, condition in (("Rows kept", inquiry.where), ("Humans kept", inquiry.human_where)):
         facts += [(label, condition)] if condition else []
     return Section(
         intro="Who was asked what, and how the scores were obtained.",
         facts=facts,
-        cautions=_cautions(inquiry, study) if state.answers else (),
-        warnings=manifest.source.get("notes", ()),
+        cautions=_cautions(inquiry, models) if state.answers else (),
+        warnings=[note for origin in origins for note in origin.source.get("notes", ())],
         methods=_methods(inquiry) if state.answers else "",
     )
 
@@ -97,8 +102,8 @@ def _asking(study: dict[str, Any]) -> Facts:
     return [("Asked as", "\n".join(lines))] if lines else []
 
 
-def _models(inquiry: Inquiry, study: dict[str, Any]) -> Facts:
-    params = {m.get("label") or m["name"]: m.get("params", {}) for m in study.get("models", ())}
+def _models(inquiry: Inquiry, models: list[dict[str, Any]]) -> Facts:
+    params = {_label(m): m.get("params", {}) for m in models}
     facts = []
     for model, method in _scoring(inquiry).items():
         plain = {k: v for k, v in params.get(model, {}).items() if not isinstance(v, dict | list)}
@@ -106,6 +111,10 @@ def _models(inquiry: Inquiry, study: dict[str, Any]) -> Facts:
         lines = [model, method, settings and f"Settings: {settings}."]
         facts.append(("Scores from", "\n".join(filter(None, lines))))
     return facts
+
+
+def _label(model: dict[str, Any]) -> str:
+    return model.get("label") or model["name"]
 
 
 def _scoring(inquiry: Inquiry) -> dict[str, str]:
@@ -116,7 +125,7 @@ def _scoring(inquiry: Inquiry) -> dict[str, str]:
     return {model: methods.get(model, "") for model in inquiry.people["model"].unique().sort()}
 
 
-def _cautions(inquiry: Inquiry, study: dict[str, Any]) -> list[str]:
+def _cautions(inquiry: Inquiry, models: list[dict[str, Any]]) -> list[str]:
     found = []
     respondents, personas = inquiry.count("respondent_id"), inquiry.count("persona_id")
     if inquiry.dataset.manifest.respondents != "human":
@@ -125,11 +134,9 @@ def _cautions(inquiry: Inquiry, study: dict[str, Any]) -> list[str]:
             f"A language model's answers show how it responds to these prompts, not how such "
             f"people feel.{unchecked}"
         )
-    if any(model.get("params", {}).get("yes_no") for model in study.get("models", ())):
-        found.append(
-            "The model did not use the rating scale: it was asked yes or no, and its probability "
-            "of yes was mapped onto the options."
-        )
+    # Panelist draws an embedded model's scores itself, in ways that bear on every finding.
+    drawn = [_label(m) for m in models if m.get("backend") == "embedded"]
+    found += [method for model, method in _scoring(inquiry).items() if method and model in drawn]
     if personas < respondents:
         found.append(
             f"The {respondents:,} respondents come from {counted(personas, 'persona')}, and are "

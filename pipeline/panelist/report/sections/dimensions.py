@@ -1,6 +1,7 @@
 """How many factors the eigenvalues support."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from panelist.report.phrases import span, title
 from panelist.report.section import Section
 
 _MOST_RANKS = 12
-_LINES = {
+_LINES: dict[str, tuple[str, dict[str, Any]]] = {
     "observed": ("eigenvalues", {"color": colour(0), "marker": "o", "markersize": 4}),
     "empirical Kaiser criterion": ("ekc_reference", {"color": colour(1), "linestyle": "--"}),
     "parallel analysis": ("parallel_reference", {"color": colour(2), "linestyle": ":"}),

@@ -27,7 +27,7 @@ def build(inquiry: Inquiry) -> Section:
     groups = inquiry.run(describe, **options)
     factors = [name for name in inquiry.factors if name not in groups[0].group]
     cells = inquiry.run(describe, by=[*inquiry.by, *factors], **options) if factors else []
-    beside = " Grey is the humans." if inquiry.humans else ""
+    beside = " Grey is all the humans." if inquiry.humans else ""
     grid, lines, shown = _grid_factors(inquiry, factors), groups, []
     if grid and len(inquiry.samples) == len(inquiry.instruments):
         lines = inquiry.run(describe, by=[*inquiry.by, grid[0]], **options)
@@ -51,7 +51,7 @@ def build(inquiry: Inquiry) -> Section:
 def _grid_factors(inquiry: Inquiry, factors: list[str]) -> list[str]:
     """The factor for the columns, by choice the tested one, and perhaps one for the rows."""
     tested = column(inquiry.people, inquiry.factor) if inquiry.factor else None
-    ranked = sorted(factors[::-1], key=lambda name: (name != tested, inquiry.count(name)))
+    ranked = sorted(factors, key=lambda n: (n != tested, inquiry.count(n), -factors.index(n)))
     columns = [name for name in ranked if inquiry.count(name) <= _MOST_COLUMNS][:1]
     rows = [n for n in ranked if n not in columns and inquiry.count(n) <= _MOST_ROWS][:1]
     return columns + rows if columns else []
@@ -66,10 +66,10 @@ def _findings(results: Sequence[Description]) -> list[str]:
     for name, own in scales.items():
         human, possible = own[0].human, own[0].possible
         context = f" (humans {human.mean:.1f})" if human else ""
-        context = context or (" (of a possible {} to {})".format(*possible) if possible else "")
+        context = context or (" (scale {}–{})".format(*possible) if possible else "")
         parts.append(f"{name} {span((r.mean or 0 for r in own), '.1f')}{context}")
     several = " across the groups" if any(len(own) > 1 for own in scales.values()) else ""
-    found = [f"Mean totals{several} are: {joined(parts, 5)}."] if parts else []
+    found = [f"Mean totals{several}: {joined(parts, 5)}."] if parts else []
     if ratios := [
         r.sd / r.human.sd for r in results if r.sd is not None and r.human and r.human.sd
     ]:
@@ -117,7 +117,8 @@ def _histograms(
     if human := next((result.human for result in results.values() if result.human), None):
         axes.stairs(shares(human), edges, fill=True, color=FAINT)
     for name, result in results.items():
-        axes.stairs(shares(result), edges, fill=True, color=shades[name], alpha=0.12)
+        if len(shades) <= 2:  # More would blend into the humans' grey.
+            axes.stairs(shares(result), edges, fill=True, color=shades[name], alpha=0.15)
         axes.stairs(shares(result), edges, color=shades[name], linewidth=1.2)
     axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

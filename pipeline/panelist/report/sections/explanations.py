@@ -11,7 +11,7 @@ from panelist.report.inquiry import FEW_PERSONAS, Inquiry
 from panelist.report.phrases import clipped
 from panelist.report.section import Section, Unsupported
 
-BUDGET = 3_500_000  # bytes of the page
+BUDGET = 3_000_000  # bytes of the page
 LONGEST = 1_000
 _MOST_LEVELS = 500
 _ESCAPED = r'[<"\\\x00-\x1f]'  # up to 6 bytes each in JSON

@@ -88,7 +88,8 @@ def _against(axes: Axes, result: FormsResult, field: str, label: str, names: lis
     for pair in result.comparisons:
         points = [(values[pair.first][i], values[pair.second][j]) for i, j in pair.matches.items()]
         if pair.first == first and (points := [point for point in points if None not in point]):
-            axes.scatter(*zip(*points, strict=True), s=16, color=colour(names.index(pair.second)))
+            x, y = zip(*points, strict=True)
+            axes.scatter(x, y, s=16, color=colour(names.index(pair.second)))
             drawn += [value for point in points for value in point]
     if drawn:
         ends = [min(drawn), max(drawn)]

@@ -44,8 +44,8 @@ def section(results: Sequence[GrmResult], methods: str) -> Section:
         intro="Information is high where a scale tells respondents apart precisely. The trait is "
         "in standard deviations from each group's own mean, so groups share no common zero.",
         findings=[
-            f"Measurement is most precise at {span(peaks, '+.1f')} standard deviations from the "
-            f"mean{among(len(sound), len(results), 'scale') if doubtful else ''}."
+            f"{'Where the model is sound, the' if doubtful else 'The'} subscales are most precise "
+            f"for respondents {span(peaks, '+.1f')} standard deviations from the mean."
         ]
         if peaks
         else (),

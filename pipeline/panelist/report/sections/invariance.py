@@ -29,7 +29,7 @@ def build(inquiry: Inquiry) -> Section:
         + (f": {meaning[level]}." if level in meaning else ".")
         for level in dict.fromkeys(held)
     ]
-    if none := len(results) - len(held):
+    if none := len(DRAWINGS[0].usable(results)) - len(held):
         findings.append(
             f"Across {joined(across)}, no invariance is shown"
             f"{among(none, len(results), 'comparison')}: the scale may not mean the same in each."

@@ -1,6 +1,6 @@
 """Answers as sequences of decisions, and whether the decisions measure one trait."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -30,7 +30,8 @@ def build(inquiry: Inquiry) -> Section:
         intro="Each answer is taken as a series of decisions. Slopes that fall at later stages "
         "suggest that something particular to each item carries over between them.",
         findings=findings if tested else (),
-        cautions=[f"No tree model converged{among(failed, len(results), 'scale')}."] * bool(failed),
+        cautions=[f"The tree models did not converge{among(failed, len(results), 'scale')}."]
+        * bool(failed),
         plots=DRAWINGS[0].plots(
             results,
             "Left: each item's slope at each stage, and their median. Middle: a later stage's mean "
@@ -79,7 +80,7 @@ def _median(values: Sequence[float | None] | np.ndarray) -> float:
     return float(np.nanmedian(known)) if np.isfinite(known).any() else np.nan
 
 
-def _lines(axes: Axes, lines: dict[str, list[tuple[float, float]]]) -> None:
+def _lines(axes: Axes, lines: Mapping[str, Sequence[tuple[float, float]]]) -> None:
     drawn = [
         axes.plot(*np.transpose(points), "o-", color=colour(k), markersize=3)[0]
         for k, points in enumerate(lines.values())

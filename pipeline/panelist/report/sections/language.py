@@ -34,6 +34,9 @@ def build(inquiry: Inquiry) -> Section:
         raise Unsupported(str(error)) from None
     known = [result for result in results if any(r is not None for r in result.r.values())]
     first = results[0]
+    if len(first.group) > 2:
+        # Blocks of the last factor's levels are easier to read than its levels in turn.
+        known.sort(key=lambda result: str([*result.group.values()][-1]))
     norms = (
         "the Glasgow Norms (Scott et al., 2019)"
         if set(first.dimensions) == set(_GLASGOW)
@@ -48,7 +51,7 @@ def build(inquiry: Inquiry) -> Section:
         plots=DRAWINGS[0].plots(
             known,
             "Pearson correlations of totals with the word norms of their explanations. A dot marks "
-            "row-level p < .05 after Holm's correction over all tiles. Grey has no correlation.",
+            "row-level p < .05 after Holm's correction over all cells. Grey has no correlation.",
             per=64 * min(3, len(scales) or 1),
             apart=lambda r: (
                 r.group.get("instrument"),

@@ -2,10 +2,8 @@
 
 import numpy as np
 import polars as pl
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from panelist.report.drawing import canvas, colour, dot, label_rows, legend
+from panelist.report.drawing import stacks
 from panelist.report.inquiry import Inquiry
 from panelist.report.phrases import counted, joined, named
 from panelist.report.section import Plot, Section
@@ -31,7 +29,8 @@ def build(inquiry: Inquiry) -> Section:
         )
         parts = {c: (n / (got + missed))[worst] for c, n in zip(state.lost, causes, strict=True)}
         most = f" The {len(worst)} cells with most loss." if len(worst) < cells.height else ""
-        plots = [Plot("cells", _figure(labels, parts), f"Answers lost, by cell and cause.{most}")]
+        figure = stacks(labels, parts, "Share of the cell's answers")
+        plots = [Plot("cells", figure, f"Answers lost, by cell and cause.{most}")]
         cells = cells.with_columns(pl.Series("share lost", shares))
         notes = cautions[:1]
     elif state.answers:
@@ -58,17 +57,3 @@ def build(inquiry: Inquiry) -> Section:
         if lost
         else "",
     )
-
-
-def _figure(labels: list[str], parts: dict[str, np.ndarray]) -> Figure:
-    figure = canvas(1.1 + 0.22 * len(labels))
-    axes, left = figure.subplots(), np.zeros(len(labels))
-    for index, shares in enumerate(parts.values()):
-        axes.barh(range(len(labels)), shares, 0.7, left, color=colour(index))
-        left = left + shares
-    label_rows(axes, labels)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel("Share of the cell's answers")
-    axes.grid(axis="x")
-    legend(figure, {cause: dot(colour(index), "s") for index, cause in enumerate(parts)})
-    return figure

@@ -83,11 +83,12 @@ def _findings(fitted: list[EgaResult]) -> list[str]:
     if len(set(counts)) > 1 and len(ours) <= 4:
         text += f" ({'; '.join(f'{named(r.group)}: {r.n_dimensions}' for r in ours)})"
     intended = [len(set(r.subscales.values())) for r in ours if r.subscales]
-    text += f", where the scoring key has {span(intended, 'd')}." if intended else "."
+    keyed = max(intended, default=1) > 1
+    text += f", where the scoring key has {span(intended, 'd')}." if keyed else "."
     if humans := [r.n_dimensions or 0 for r in fitted if is_human(r)]:
-        text += f" The humans' form {span(humans, 'd')}."
-    if purities := [r.purity for r in ours if r.purity is not None and max(intended) > 1]:
-        text += f" {span(purities, '.0%')} of the items are of their dimension's main subscale."
+        text += f" Among humans they form {span(humans, 'd')}."
+    if purities := [r.purity for r in ours if r.purity is not None and keyed]:
+        text += f" Purity, the match with the key, is {span(purities)} out of 1."
     return [text]
 
 
@@ -99,10 +100,10 @@ def _cautions(ours: list[EgaResult]) -> list[str]:
 
     found = []
     if failed := [result for result in ours if result.network is None]:
-        found.append(f"No network could be estimated{where(failed)}.")
+        found.append(f"The network could not be estimated{where(failed)}.")
     if flat := [result for result in ours if result.constant_items]:
         items = joined(dict.fromkeys(item for r in flat for item in r.constant_items))
-        found.append(f"Items that never vary are set aside{where(flat)}: {items}.")
+        found.append(f"Items with no variation are set aside{where(flat)}: {items}.")
     if repaired := [result for result in ours if result.repaired]:
         found.append(
             f"The correlations were inconsistent with each other and had to be repaired"
@@ -116,6 +117,6 @@ def _cautions(ours: list[EgaResult]) -> list[str]:
     if shaky := [(result, share) for result, share in shares if share < STABLE]:
         found.append(
             f"The number of dimensions is uncertain{where([result for result, _ in shaky])}: only "
-            f"{span((share for _, share in shaky), '.0%')} of bootstrap replicates agree."
+            f"{span((share for _, share in shaky), '.1%')} of bootstrap replicates agree."
         )
     return found

@@ -11,9 +11,9 @@ from panelist.report.inquiry import Inquiry
 from panelist.report.phrases import among, is_human, span, title
 from panelist.report.section import Section
 
-_ADEQUATE = 0.7
+_ADEQUATE, _WITHIN = 0.7, 0.5
 _SHOWN = {
-    "alpha": dot(colour(0), markersize=7),
+    "alpha": dot(colour(0), markersize=8, markerfacecolor="white", markeredgewidth=1.4),
     "omega": dot(colour(2), "x"),
     "ordinal alpha": dot(colour(3), "D", markersize=4),
     "within-cell alpha": dot(colour(1), "s"),
@@ -31,24 +31,28 @@ def build(inquiry: Inquiry) -> Section:
     if alphas:
         low = sum(alpha < _ADEQUATE for alpha in alphas)
         verdict = f"poorly{among(low, len(alphas), 'scale')}" if low else "well"
+        if not low and within and min(within) < _WITHIN:
+            verdict = "well only when the design's cells are pooled"
+            if max(within) >= _WITHIN:
+                verdict = "well, in part only because the design's cells are pooled"
         findings.append(
             f"The items of a subscale agree {verdict}: alpha is {span(alphas)}"
-            + (f", and {span(within)} among respondents given the same prompt" if within else "")
+            + (f", and {span(within)} within a cell of the design" if within else "")
             + (f" (humans {span(humans)})." if humans else ".")
         )
     hollow = sum(
         (r.alpha or 0) >= _ADEQUATE
         and r.between_cell_share is not None
-        and (r.within_cell_alpha or 0) < 0.5
+        and (r.within_cell_alpha or 0) < _WITHIN
         for r in ours
     )
     if hollow:
         cautions.append(
-            f"High alpha comes mostly from differences between prompts"
-            f"{among(hollow, len(ours), 'scale')}: totals tell prompts apart, not respondents."
+            f"High alpha comes mostly from differences between the design's cells"
+            f"{among(hollow, len(ours), 'scale')}: totals tell cells apart, not those within."
         )
     if absent := len(ours) - len(alphas):
-        cautions.append(f"No reliability exists{among(absent, len(ours), 'scale')}.")
+        cautions.append(f"Reliability could not be estimated{among(absent, len(ours), 'scale')}.")
     pooled = " Alpha was also computed on answers centred within cells." if within else ""
     return Section(
         intro="Whether a subscale's items rise and fall together. Differences between cells alone "
