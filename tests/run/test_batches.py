@@ -459,3 +459,11 @@ def test_shards_keep_their_own_batches_and_any_run_can_collect_them(study, out, 
     assert len(provider.batches) == 2
     assert_whole(finish(provider, path, out), 20)
     assert provider.bought == 20
+
+
+def test_a_live_retry_does_not_buy_a_later_turn_that_a_batch_holds(study, out, provider):
+    path = study(ask={"presentation": "sequential"}, reasks=0, **ONE_CELL)
+    provider.script = lambda asked: "No." if "Q1" in asked.items else None
+    leave_open(provider, path, out)
+    assert panelist.run(path, out, retry="failed").outcome.requests == 1
+    assert finish(provider, path, out).answers.height == 3 and provider.bought == 4

@@ -15,10 +15,9 @@ from panelist.cli.dataset import show_status
 from panelist.cli.output import say
 from panelist.design import starter
 from panelist.run import plan as planning
-from panelist.run.api import read_options, survey_in
+from panelist.run.api import execute_study, read_options, survey_in
 from panelist.run.options import RETRIES
 from panelist.run.progress import progress_display
-from panelist.run.session import execute
 from panelist.store.status import status
 
 Command = Callable[..., None]
@@ -126,6 +125,8 @@ def plan(study: str, out: Path | None, prompts: int, allow_hosts: list[str], as_
 @click.argument("study")
 @_OUT
 @run_options
+@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
+@click.option("--workers", type=int, metavar="N", help="Shards on Ray.  [default: one a node]")
 def run(study: str, out: Path | None, **options: Any) -> None:
     """Run STUDY, or resume it. Only what is missing is bought."""
     run_study(study, out, options)
@@ -133,12 +134,14 @@ def run(study: str, out: Path | None, **options: Any) -> None:
 
 def run_study(study: str, out: Path | None, options: dict[str, Any]) -> Path:
     """Run a study and say how it went. Exits 1 unless it is done."""
+    options = dict(options)
+    ray, workers = options.pop("ray", None), options.pop("workers", None)
     settings = read_options(**options)
     survey, folder = survey_in(study, out)
     notes = survey.grid.warnings()
     notes += [n for m in survey.models for n in cautions(m, survey.study.spec.repeats)]
     with progress_display(notes=notes) as watch:
-        outcome = execute(survey, folder, settings, watch)
+        outcome = execute_study(survey, folder, settings, watch, ray, workers)
     state, place = status(folder), shlex.quote(str(folder))
     reread = f", and read {outcome.reread:,} stored calls again" if outcome.reread else ""
     say(f"Sent {outcome.requests:,} requests{reread}. The dataset is in {folder}.")

@@ -1,13 +1,15 @@
 """`panelist.run`: run a study, or resume it."""
 
 from collections.abc import Collection
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from panelist.design.study import Study
+from panelist.errors import InputError
 from panelist.run.options import Options, read_shard
 from panelist.run.progress import progress_display
-from panelist.run.session import Outcome, execute
+from panelist.run.session import Outcome, Watcher, execute
 from panelist.run.stops import BatchesOpen, BudgetReached, Interrupted
 from panelist.run.survey import Survey
 from panelist.store.dataset import Dataset
@@ -52,23 +54,46 @@ def read_options(
     )
 
 
+def execute_study(
+    survey: Survey,
+    folder: Path,
+    options: Options,
+    watch: Watcher | None,
+    ray: str | None = None,
+    workers: int | None = None,
+) -> Outcome:
+    """Run a study in this process, or on the Ray cluster at `ray`."""
+    if ray is None:
+        if workers is not None:
+            raise InputError("--workers is for --ray. On one machine, use --concurrency.")
+        return execute(survey, folder, options, watch)
+    if find_spec("ray") is None:
+        raise InputError("--ray needs Ray. Run `pip install 'panelist[ray]'` on every node.")
+    from panelist.run.cluster import execute_on_ray
+
+    return execute_on_ray(survey, folder, options, watch, ray, workers)
+
+
 def run(
     study: Study | str | Path,
     out: str | Path | None = None,
     *,
     progress: bool = True,
+    ray: str | None = None,
+    workers: int | None = None,
     **options: Any,
 ) -> Run:
     """Run a study into `out` (data/NAME by default), buying only what is missing.
 
     `options` are those of `Options`, such as `budget=25`, `shard="2/8"` or `retry="truncated"`.
+    `ray` is the address of a Ray cluster to run it on, as `workers` shards.
     A run that reaches its budget, or leaves batches open, returns with `done` false. One that
     cannot go on raises `RunStopped`. Either way all that it bought is kept.
     """
     survey, folder = survey_in(study, out)
     settings = read_options(**options)
     with progress_display(progress, notes=survey.grid.warnings()) as watch:
-        outcome = execute(survey, folder, settings, watch)
+        outcome = execute_study(survey, folder, settings, watch, ray, workers)
     if isinstance(outcome.stopped, Interrupted):
         raise KeyboardInterrupt
     if outcome.stopped and not isinstance(outcome.stopped, BudgetReached | BatchesOpen):

@@ -29,7 +29,7 @@ class Backlog:
 
     `resumed` are calls to take up again. `known` are calls further down their conversations, which
     count again only if the reply before them stays the same. `retried` are the settled calls that
-    are to be asked again, with the attempts that they had by then.
+    are to be asked again, with the attempts that they had by then. `queued` wait in a batch.
     """
 
     begun: bytearray = field(default_factory=bytearray)
@@ -37,7 +37,7 @@ class Backlog:
     known: dict[str, Call] = field(default_factory=dict)
     retried: dict[str, int] = field(default_factory=dict)
     settled: int = 0
-    queued: int = 0
+    queued: set[str] = field(default_factory=set)
     reread: int = 0
 
     def calls(self, job: Job, shard: Shard) -> Iterator[Call]:
@@ -113,13 +113,14 @@ class Walk:
             again = settled and not call.is_ok and self._wanted(call)
             if has_rows and (behind or again or not settled):
                 self.reopened.append(task.id)
-            if settled and (follower := call.follower()):
-                following.append((follower, behind or again))
+            # A call that is asked again may keep its reply, and then its later turns still count.
+            if call.chosen and (follower := call.follower()):
+                following.append((follower, behind or again or not settled))
             if again:
                 call.reopen()
                 backlog.retried[task.id] = call.attempts
             if queued:
-                backlog.queued += 1
+                backlog.queued.add(task.id)
                 continue
             if behind:
                 backlog.known[task.id] = call
@@ -226,7 +227,7 @@ def _rebuild(job: Job, ledger: Ledger, layout: Layout, staging: Path, yes: bool)
     facts = walk.all_facts()
     before = ledger.bought().filter("current")
     dropped = before.join(facts, on="call_id", how="anti").height
-    to_buy = (job.manifest.planned_calls or 0) - walk.backlog.settled - walk.backlog.queued
+    to_buy = (job.manifest.planned_calls or 0) - walk.backlog.settled - len(walk.backlog.queued)
     if 2 * dropped > before.height and to_buy > 0 and not yes:
         if not interrupted:
             shutil.rmtree(staging)

@@ -42,7 +42,9 @@ class BatchRun:
         self._cancelled: set[str] = set()
         self._seen_open: set[str] = set()
         self._stop: RunStopped | None = None
-        self._poll, self._failed_starts = FIRST_POLL, 0
+        # Each batch that ends costs a pass over the study, so a large one looks less often.
+        self._first_poll = min(FIRST_POLL * (1 + workspace.progress.total / 10_000), _LONGEST_POLL)
+        self._poll, self._failed_starts = self._first_poll, 0
         self._heard_at = self._taken_at = time.monotonic()
 
     def run(self) -> BaseException | None:
@@ -165,7 +167,6 @@ class BatchRun:
     def _collect(self) -> bool:
         """Ask after every open batch, and land those that have ended. Says whether any had."""
         workspace, endings = self._workspace, []
-        served = {title: set(names) for title, names in workspace.history.served.items()}
         try:
             for batch in workspace.batches:
                 if (model := self._desk.reach(batch)) is None:
@@ -179,19 +180,23 @@ class BatchRun:
                 self._heard_at = time.monotonic()
         finally:
             if endings:
-                workspace.refresh()
-        for ending in endings:
-            self._note(ending)
-        if endings and not self._options.keep_going:
-            self._stop = self._stop or self._spoilt(endings, served)
+                self._land(endings)
         self._show()
         return bool(endings)
+
+    def _land(self, endings: list[Ending]) -> None:
+        served = self._workspace.history.served
+        self._workspace.refresh()
+        for ending in endings:
+            self._note(ending)
+        if not self._options.keep_going:
+            self._stop = self._stop or self._spoilt(endings, served)
 
     def _note(self, ending: Ending) -> None:
         batch, fault, now = ending.batch, ending.fault, time.monotonic()
         title = batch.model.title
         if fault is None:
-            self._poll, self._failed_starts, self._taken_at = FIRST_POLL, 0, now
+            self._poll, self._failed_starts, self._taken_at = self._first_poll, 0, now
             # The queue may have been full of other people's work.
             if title in self._queues:
                 most = self._limits.get(title, math.inf)

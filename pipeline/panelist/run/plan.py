@@ -134,4 +134,4 @@ def _bought(survey: Survey, folder: Path) -> int:
     walk = Walk(survey, Ledger(layout), landed, ())
     for _ in walk.unlanded(Shard()):
         pass
-    return walk.backlog.settled + walk.backlog.queued
+    return walk.backlog.settled + len(walk.backlog.queued)

@@ -26,6 +26,7 @@ class Progress:
     """A run's counts, for another thread to show. `spend` is None where a price is unknown.
 
     The open `batches` hold `queued` calls, and have `answered` some requests already.
+    A watcher may stop the run by raising `interruptions`, the count of Ctrl-Cs.
     """
 
     total: int
@@ -35,6 +36,7 @@ class Progress:
     in_flight: int = 0
     spend: float | None = 0.0
     stopping: bool = False
+    interruptions: int = 0
     batches: int = 0
     queued: int = 0
     answered: int = 0
@@ -84,11 +86,10 @@ class Runner:
         self._given_up: list[tuple[float, Lane, list[Call], Fault]] = []
         self._doubts: dict[str, int] = {}
         self._next_write = time.monotonic() + 1
-        self._interruptions = 0
 
     def interrupt(self) -> None:
         """The first time, wait briefly for calls in flight; the second time, do not."""
-        self._interruptions += 1
+        self._progress.interruptions += 1
 
     async def run(self, probes: Sequence[Sequence[Call]] | None = None) -> BaseException | None:
         """Work until done or stopped. Returns what stopped it.
@@ -175,7 +176,7 @@ class Runner:
                 stop = self._breakers[lane.model.title].note(call.verdict.status)
                 if stop and not self._shared.options.keep_going and progress.done < progress.total:
                     self._stop(stop)
-                if (follower := call.follower()) is None:
+                if (follower := call.follower()) is None or follower.id in self._backlog.queued:
                     break
                 call = self._backlog.known.pop(follower.id, Call(follower))
             else:
@@ -223,10 +224,10 @@ class Runner:
             now = time.monotonic()
             self._progress.in_flight = len(self._shared.flying)
             self._progress.faults = sum(lane.faults for lane in self.lanes.values())
-            if self._interruptions:
+            if interruptions := self._progress.interruptions:
                 deadline = deadline or now + GRACE
                 self._stop(Interrupted("Interrupted."))
-                for worker in self._workers if now > deadline or self._interruptions > 1 else ():
+                for worker in self._workers if now > deadline or interruptions > 1 else ():
                     worker.cancel()
             elif self._shared.stop:
                 self._stop(self._shared.stop)

@@ -12,7 +12,7 @@ from panelist.run.stops import RunStopped
 from panelist.run.task import Job
 from panelist.run.workspace import Watcher, Workspace
 
-__all__ = ["Outcome", "Watcher", "connect", "execute"]
+__all__ = ["Outcome", "Watcher", "connect", "execute", "open_workspace"]
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,25 @@ class Outcome:
     stopped: PanelistError | None
 
 
-def execute(job: Job, folder: Path, options: Options, watch: Watcher | None = None) -> Outcome:
-    """Run or resume a job. It can be called inside a running event loop, as in a notebook."""
-    connections = connect(job, options)
+def open_workspace(
+    job: Job,
+    folder: Path,
+    options: Options,
+    watch: Watcher | None = None,
+    *,
+    with_keys: bool = True,
+) -> closing[Workspace]:
+    """Check the job, take the folder's lock, and bring the folder to the job's design."""
+    connections = connect(job, options, with_keys=with_keys)
     job.manifest.methods = {c.model.title: c.backend.method for c in connections}
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the dataset.")
-    with closing(Workspace(job, folder, options, connections, watch)) as workspace:
+    return closing(Workspace(job, folder, options, connections, watch))
+
+
+def execute(job: Job, folder: Path, options: Options, watch: Watcher | None = None) -> Outcome:
+    """Run or resume a job. It can be called inside a running event loop, as in a notebook."""
+    with open_workspace(job, folder, options, watch) as workspace:
         batched = options.batch or options.cancel_batches or workspace.batches
         stop = BatchRun(workspace).run() if batched else workspace.ask()
     if isinstance(stop, OSError):

@@ -1,0 +1,206 @@
+"""A study on a Ray cluster. Each worker runs one shard in the shared folder, as `--shard` would.
+
+So the journal, the locks and the shares of the budget and of rate limits are those of any shard,
+and Ray only has to start a dead worker's shard again.
+"""
+
+import logging
+import math
+import secrets
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import ray
+from ray.exceptions import RayError
+
+from panelist.design.grid import Shard
+from panelist.design.study import Study
+from panelist.errors import InputError, PanelistError
+from panelist.run.api import survey_in
+from panelist.run.options import Options
+from panelist.run.runner import Progress
+from panelist.run.session import Outcome, execute, open_workspace
+from panelist.run.stops import BudgetReached, Interrupted, RunStopped
+from panelist.run.survey import Survey
+from panelist.run.workspace import Watcher, on_signals
+
+MAX_WORKERS = 1_000
+_RESTARTS = 5
+_REPORT_EVERY = 0.5
+
+
+@dataclass(frozen=True)
+class _Order:
+    """What a worker needs to build the driver's job. `sign` is a file that the driver just made."""
+
+    study: dict[str, Any]
+    study_folder: Path
+    out: Path
+    edition: str
+    sign: Path
+
+
+class _Board:
+    """Workers leave their progress here, and learn whether the user has pressed Ctrl-C."""
+
+    def __init__(self) -> None:
+        self._progress: dict[Shard, Progress] = {}
+        self._interruptions = 0
+
+    def post(self, shard: Shard, progress: Progress | None) -> int:
+        if progress:
+            self._progress = {s: p for s, p in self._progress.items() if s.of == shard.of}
+            self._progress[shard] = progress
+        return self._interruptions
+
+    def read(self, interruptions: int) -> list[Progress]:
+        self._interruptions = interruptions
+        return list(self._progress.values())
+
+
+def _work(order: _Order, options: Options, board: Any) -> Outcome:
+    posted = -math.inf
+
+    def watch(progress: Progress) -> None:
+        nonlocal posted
+        if time.monotonic() - posted > _REPORT_EVERY:
+            posted = time.monotonic()
+            with suppress(RayError):
+                asked = ray.get(board.post.remote(options.shard, progress), timeout=5)
+                progress.interruptions = max(progress.interruptions, asked)
+
+    if ray.get(board.post.remote(options.shard, None)):
+        return Outcome(0, 0, Interrupted("Interrupted."))
+    try:
+        if not order.sign.exists():
+            raise InputError(f"{order.out} is not there. Every node needs it, at the same path.")
+        survey, folder = survey_in(Study.from_dict(order.study, order.study_folder), order.out)
+        if survey.manifest.edition != order.edition:
+            raise InputError("The study reads differently. Give every node the same Panelist.")
+        return execute(survey, folder, options, watch)
+    except PanelistError as error:
+        kind = InputError if isinstance(error, InputError) else RunStopped
+        return Outcome(0, 0, kind(f"On the Ray node {socket.gethostname()}: {error}"))
+
+
+def execute_on_ray(
+    survey: Survey,
+    folder: Path,
+    options: Options,
+    watch: Watcher | None,
+    address: str,
+    workers: int | None,
+) -> Outcome:
+    """Run a study as `workers` shards: one for each node, where that is None."""
+    if options.shard.of > 1 or options.batch or options.cancel_batches:
+        raise InputError(
+            "--ray makes its own shards, and asks live. Leave out --shard and --batch."
+        )
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"The number of workers must be from 1 to {MAX_WORKERS:,}.")
+    with _joined(address):
+        # Whatever is wrong with the study or the folder is said once, here. Keys stay on the nodes.
+        with open_workspace(survey, folder, replace(options, retry=()), with_keys=False) as opened:
+            reread = opened.reread
+        study, out = survey.study, folder.absolute()
+        sign = out / ".locks" / f"{secrets.token_hex(8)}.ray"
+        order = _Order(study.document.data, study.folder, out, survey.manifest.edition, sign)
+        sign.touch()
+        try:
+            crew = _Crew(survey, order, watch)
+            outcomes = crew.run(options, workers)
+            stops = [outcome.stopped for outcome in outcomes if outcome.stopped]
+            if stops and len(outcomes) > 1 and all(isinstance(s, BudgetReached) for s in stops):
+                # What some shards left of their shares may pay for the others' last calls.
+                outcomes += crew.run(replace(options, retry=()), 1)
+                stops = [stop for stop in [outcomes[-1].stopped] if stop]
+        finally:
+            sign.unlink(missing_ok=True)
+    stop = min(stops, key=lambda stop: isinstance(stop, BudgetReached), default=None)
+    if isinstance(stop, InputError):
+        raise stop
+    reread += sum(outcome.reread for outcome in outcomes)
+    return Outcome(sum(outcome.requests for outcome in outcomes), reread, stop)
+
+
+class _Crew:
+    def __init__(self, survey: Survey, order: _Order, watch: Watcher | None) -> None:
+        self._survey, self._order, self._watch = survey, order, watch
+        self._board: Any = (
+            ray.remote(_Board).options(num_cpus=0, max_restarts=-1, max_task_retries=-1).remote()
+        )
+        self._interruptions = 0
+
+    def run(self, options: Options, workers: int | None) -> list[Outcome]:
+        nodes = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+        nodes = [int(cpus) for cpus in nodes if cpus >= 1] or [1]
+        workers, cpus = workers or len(nodes), 1
+        embedded = [model.backend == "embedded" for model in self._survey.models]
+        if any(embedded):
+            cpus = max(1, min(nodes) // math.ceil(workers / len(nodes)))
+        if all(embedded):
+            options = replace(options, concurrency=options.concurrency or cpus)
+        task = ray.remote(_work).options(
+            num_cpus=cpus, max_retries=_RESTARTS, scheduling_strategy="SPREAD"
+        )
+        shards = [
+            task.remote(self._order, replace(options, shard=Shard(number, workers)), self._board)
+            for number in range(1, workers + 1)
+        ]
+        with on_signals(self._interrupt):
+            while ray.wait(shards, num_returns=len(shards), timeout=_REPORT_EVERY)[1]:
+                self._show()
+        return [_outcome(shard) for shard in shards]
+
+    def _interrupt(self) -> None:
+        self._interruptions += 1
+
+    def _show(self) -> None:
+        with suppress(RayError, OSError):
+            parts = ray.get(self._board.read.remote(self._interruptions), timeout=5)
+            if self._watch and parts:
+                self._watch(_together(parts, self._survey.grid.calls))
+
+
+def _together(parts: list[Progress], total: int) -> Progress:
+    counts = ("done", "failed", "faults", "in_flight")
+    sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in counts}
+    spends = [part.spend for part in parts if part.spend is not None]
+    stopping = any(part.interruptions for part in parts)
+    return Progress(total, spend=sum(spends) if spends else None, stopping=stopping, **sums)
+
+
+def _outcome(shard: Any) -> Outcome:
+    try:
+        return ray.get(shard)
+    except RayError as error:
+        last = str(error).strip().splitlines()[-1]
+        return Outcome(0, 0, RunStopped(f"A Ray worker failed: {last}"))
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    """Join a cluster that is running. None is ever started, nor left if it was joined before."""
+    if ray.is_initialized():
+        yield
+        return
+    try:
+        if address != "auto":
+            # Ray itself would go on knocking for many minutes.
+            place = urlsplit(address if "//" in address else f"//{address}")
+            if not place.hostname or not place.port:
+                raise ValueError("write it as HOST:PORT, or as auto")
+            socket.create_connection((place.hostname, place.port), timeout=20).close()
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, ValueError, RuntimeError, RayError) as error:
+        raise InputError(f"Cannot join a Ray cluster at '{address}': {error}.") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()

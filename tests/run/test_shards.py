@@ -1,0 +1,74 @@
+"""Many requests at once, and many processes in one folder."""
+
+import asyncio
+import subprocess
+import sys
+
+from aiohttp import web
+
+import panelist
+from panelist.run.history import even_share
+from tests.provider import completion
+
+
+def test_512_requests_are_in_flight_at_once(study, out, provider):
+    """Pitfall 14. After the first reply, none is given until 512 requests are waiting."""
+    crowd = asyncio.Event()
+
+    async def script(asked):
+        if provider.in_flight == 512:
+            crowd.set()
+        if asked.number > 1:
+            await asyncio.wait_for(crowd.wait(), 60)
+
+    provider.script = script
+    assert panelist.run(study(repeats=130), out, concurrency=512).done
+    assert provider.most_in_flight == 512 and len(provider.asked) == 520
+
+
+def test_shards_that_start_together_give_the_respondents_of_one_run(study, out, tmp_path, provider):
+    path = study(repeats=40, ask={"presentation": "sequential"})
+    whole = panelist.run(path, tmp_path / "whole").answers
+    provider.asked.clear()
+    everyone = asyncio.Event()
+
+    async def script(asked):
+        if provider.in_flight == 3:
+            everyone.set()
+        await asyncio.wait_for(everyone.wait(), 120)
+
+    provider.script = script
+    command = [sys.executable, "-m", "panelist", "run", path, "--out", out, "--shard"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    shards = [subprocess.Popen([*command, f"{number}/3"], **pipes) for number in (1, 2, 3)]
+    for shard in shards:
+        printed = shard.communicate(timeout=240)[0]
+        assert shard.returncode == 0, printed
+    keys = ["respondent_id", "item", "score", "status"]
+    assert panelist.open(out).answers.select(keys).sort(keys).equals(whole.select(keys).sort(keys))
+    assert len(provider.asked) == 480 and panelist.run(path, out).outcome.requests == 0
+
+
+def test_shards_at_once_cannot_pass_a_budget_that_one_has_overdrawn():
+    assert even_share(1, [0, 0, 0, 0]) == 0.25
+    assert even_share(10, [6, 0, 0]) == even_share(10, [6, 2, 1]) == 2
+    assert even_share(1, [0.7, 0.6, 0]) == 0
+
+
+def test_a_shard_leaves_room_for_the_others(study, out, provider):
+    provider.script = lambda asked: completion(asked.answer(), output_tokens=100)
+    path = study({"price": {"input": 0, "output": 100}, "max_tokens": 100}, repeats=60)
+    runs = [("1/3", 1.815), ("2/3", 1.01), ("3/3", 1.01)]
+    sent = [panelist.run(path, out, shard=s, budget=b).outcome.requests for s, b in runs]
+    assert sent == [60, 20, 20]
+
+
+def test_a_reply_that_broke_on_its_way_counts_against_the_budget(study, out, provider, impatient):
+    def script(asked):
+        if asked.number % 2:
+            return completion(asked.answer(), output_tokens=100)
+        return web.Response(text='{"choices": [{"mess')
+
+    provider.script = script
+    path = study({"price": {"input": 0, "output": 100}, "max_tokens": 100}, repeats=10)
+    assert not panelist.run(path, out, budget=0.105).done and len(provider.asked) == 10
