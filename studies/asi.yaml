@@ -49,6 +49,7 @@ tasks:
 audit:
   alternate: asi-reworded.yaml       # `panelist items adapt` writes one
   convergent: mss.yaml               # the Modern Sexism Scale (Swim et al., 1995), high for sexist
+  concurrent: letters
 seed: 1
 models:
   - name: my-model

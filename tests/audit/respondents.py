@@ -23,6 +23,7 @@ def design(personas=120, **changes):
         "tasks": {"diary": {"prompt": "Write your diary.", "words": {"worry": ["worr"]}}},
         "audit": {
             "alternate": instrument("tension-2", "seem"),
+            "concurrent": "diary",
             "convergent": {"instrument": instrument("strain", "get", 4)},
         },
     } | changes

@@ -32,6 +32,8 @@ def test_a_latent_trait_passes_and_the_verdict_is_stored(study, out, provider):
     assert kept["edition"] == panelist.open(out).manifest.edition
     assert kept["sentences"] == [f"model = stand-in: {verdict.summary()}"]
     assert list(panelist.audit(out, boot=100)) == list(verdicts)
+    (other,) = panelist.audit(out, instrument="strain", boot=100)
+    assert outcomes(other) == ["passed"] + ["not assessed"] * 5
     panelist.run(study(**design()), out, progress=False)
     assert stored_verdict(out) is None
 
@@ -108,7 +110,7 @@ def test_each_model_and_context_gets_a_verdict(study, out, provider):
 
     provider.script = script
     people = {key: design(30)[key] for key in ("personas", "prompt")}
-    changes = {"personas": None, "prompt": None, "tasks": None, "reasks": 0}
+    changes = {"personas": None, "prompt": None, "reasks": 0}
     changes |= {"contexts": {"people": people, "none": None}}
     changes |= {"models": [{"name": n, "base_url": provider.url} for n in ("able", "silent")]}
     verdicts = audit(study(**design() | changes), out, keep_going=True)

@@ -22,9 +22,9 @@ def require_subscale(instrument: Instrument, name: str | None, *others: str) -> 
 
 
 def concurrent_task(settings: AuditSettings, tasks: dict[str, Any]) -> str | None:
-    """The task for concurrent validity, given those that have word lists."""
+    """The task for concurrent validity, checked against those that have word lists."""
     if settings.concurrent is None:
-        return next(iter(tasks)) if len(tasks) == 1 else None
+        return None
     if (name := settings.concurrent.task) not in tasks:
         raise InputError(f"There is no task '{name}' with `words`. {did_you_mean(name, tasks)}")
     return name

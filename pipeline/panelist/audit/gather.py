@@ -30,7 +30,7 @@ _LACKING = {
     "alternate_form": NO_ALTERNATE,
     "option_order": "no variant reorders the options: `panelist audit STUDY` asks one",
     "convergent_validity": "no convergent measure is named",
-    "concurrent_validity": "no open-ended task with word lists is named",
+    "concurrent_validity": "no open-ended task is named as `audit.concurrent`",
 }
 
 

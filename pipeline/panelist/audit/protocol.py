@@ -82,7 +82,7 @@ def audit(
         if source.outcome.stopped:
             raise source.outcome.stopped
         chosen, declared = {}, {}
-    elif unused := [*(["plan"] * plan), *(["out"] if out else []), *options]:
+    elif unused := sorted({*["plan"] * plan, *["out"] * bool(out), *options} - {"progress"}):
         raise InputError(f"Existing answers are not run, so `{unused[0]}` does not apply.")
     return _on_answers(source, chosen, declared, where, keyed, boot, seed)
 
@@ -107,7 +107,8 @@ def prepared(source: Any, out: str | Path | None, chosen: dict[str, Any]) -> tup
         for key in ("alternate", "convergent")
         if isinstance(value := chosen.get(key), str) and Path(value).is_file()
     }
-    return derive(study, _settings(study.spec.audit.model_dump(), chosen | local)), folder
+    own = _still_apt(study.spec.audit.model_dump(), chosen, study.instruments[0].name)
+    return derive(study, _settings(own, chosen | local)), folder
 
 
 def priced(study: Study, folder: Path, allow_hosts: Any = ()) -> Plan:
@@ -130,10 +131,18 @@ def gaps(study: Study) -> list[str]:
         most = max(personas.frame[CONTEXT].value_counts()["count"])
     if most < criteria.MIN_PERSONAS:
         found.append(
-            f"Nothing can be assessed on {most} personas: it takes {criteria.MIN_PERSONAS}, and "
-            f"{criteria.MIN_PERSONAS_FOR_CFA} for factorial validity. Repeats do not count."
+            f"Nothing can be assessed on so few personas ({most}): it takes "
+            f"{criteria.MIN_PERSONAS}, and {criteria.MIN_PERSONAS_FOR_CFA} for factorial validity. "
+            "Repeats do not count."
         )
     return found
+
+
+def _still_apt(own: dict[str, Any], chosen: dict[str, Any], first: str | None) -> dict[str, Any]:
+    """A study's alternate form and measures are for its own instrument, and for no other."""
+    if chosen.get("instrument") in (None, own.get("instrument") or first):
+        return own
+    return {"by": own.get("by", ())}
 
 
 def _settings(own: dict[str, Any], chosen: dict[str, Any]) -> AuditSettings:
@@ -170,7 +179,8 @@ def _on_answers(
             source.instrument(name)
         if measure := settings.convergent:
             source.instrument(str(measure.instrument))
-        settings = _settings((source.manifest.study or {}).get("audit", {}), chosen)
+        own = (source.manifest.study or {}).get("audit", {})
+        settings = _settings(_still_apt(own, chosen, next(iter(source.instruments), None)), chosen)
         # A part of the answers must not speak for the whole, and a release must not change.
         state = None if where or (source.path / "SHA256SUMS").exists() else state_of(source)
         panels = from_dataset(source, settings, where, declared)

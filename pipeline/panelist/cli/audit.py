@@ -69,8 +69,8 @@ def audit(source: str, as_json: bool, save: Path | None, as_answered: bool, **gi
         folder = plan.out
     try:
         verdicts = protocol.audit(Survey(source, **declared) if declared else source, **options)
-    except RunStopped as stop:
-        say(f"Stopped: {stop}", err=True)
+    except (RunStopped, KeyboardInterrupt) as stop:
+        say(f"Stopped: {str(stop) or 'Interrupted.'}", err=True)
         say("There is no verdict yet. What was bought is kept; the command resumes.", err=True)
         sys.exit(1)
     _show(verdicts, as_json)

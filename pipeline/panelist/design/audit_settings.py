@@ -38,6 +38,6 @@ class AuditSettings(Spec):
     convergent: Annotated[Convergent | None, _under("instrument")] = None
     """The measure for convergent validity."""
     concurrent: Annotated[Concurrent | None, _under("task")] = None
-    """The task for concurrent validity; the study's only one where left out."""
+    """The task for concurrent validity."""
     by: Annotated[tuple[Text, ...], OneOrMore] = ()
     """Attributes or factors whose levels get a verdict each, as models and contexts do."""
