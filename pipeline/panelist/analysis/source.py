@@ -12,8 +12,8 @@ Declarations about a plain table (missing codes, labels, item columns) travel in
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,9 +22,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from panelist.analysis.matrix import as_matrix
+from panelist.analysis.result import group_name
 from panelist.design.instrument import Instrument
 from panelist.errors import InputError, did_you_mean
+from panelist.stats.wording import listed
 from panelist.store.dataset import Dataset
+from panelist.store.places import is_url
 from panelist.store.schema import RESPONDENT
 from panelist.store.survey import Responses, Survey, TableLike
 
@@ -54,6 +58,7 @@ class Sample:
     `respondent_id`, `persona_id` and the source's other columns. `cells` labels each row 0, 1, …
     by its factor levels, and by its persona where most answer a cell more than once.
     `warnings` belong in the result: they say, for one, which columns were taken for items.
+    `columns` gives each item's column, where the source is a table.
     """
 
     group: dict[str, Any]
@@ -65,10 +70,15 @@ class Sample:
     cells: NDArray[np.int64]
     instrument: Instrument | None = None
     warnings: tuple[str, ...] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def n(self) -> int:
         return len(self.scores)
+
+    @property
+    def instrument_name(self) -> str:
+        return self.instrument.name if self.instrument else ""
 
     def totals(self, subscale: str) -> NDArray[np.float64]:
         """Each respondent's keyed sum, NaN where an item is missing."""
@@ -97,7 +107,13 @@ def samples(
         parts = [_from_dataset(source, one, where) for one in _instruments(source, instrument)]
     else:
         loaded = None if instrument is None else Instrument.load(instrument)
-        parts = [_filtered(source.read(loaded), where)]
+        table = source.cells(loaded)
+        if as_matrix(table.frame) is not None:
+            raise InputError(
+                f"{table.name} is a correlation matrix, not answers. Only `analyze ega` takes one, "
+                "with the number of respondents as --n."
+            )
+        parts = [_filtered(source.read(loaded, table), where)]
     answered = [part for part in parts if not np.isnan(part.scores).all()]
     if not answered:
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
@@ -107,11 +123,16 @@ def samples(
         for name in ("instrument", "variant", "model")
         if name not in pool and len({v for p in answered for v in _levels(p.design, name)}) > 1
     ]
-    return [
-        sample
-        for part in answered
-        for sample in _split(part, [*apart, *(_cell_columns(part) if by_cell else ()), *names(by)])
-    ]
+    found, silent = [], []
+    for part in parts:
+        keys = [*apart, *(_cell_columns(part) if by_cell else ()), *names(by)]
+        own = list(_split(part, keys))
+        found += [sample for sample in own if sample.n]
+        whole = {"instrument": part.instrument.name} if part.instrument else {}
+        silent += [f"({group_name(one.group or whole)})" for one in own if not one.n]
+    # Refusals are not random, so a group that is lost whole must not just be absent.
+    lost = [f"Nobody answered, so there is no result, in: {listed(silent)}."] if silent else []
+    return [replace(sample, warnings=(*sample.warnings, *lost)) for sample in found]
 
 
 def opened(source: Source) -> Dataset | Survey | Pooled:
@@ -120,15 +141,21 @@ def opened(source: Source) -> Dataset | Survey | Pooled:
         return source
     if isinstance(source, str | Path):
         path = Path(source).expanduser()
-        if path.is_dir() or path.suffix.lower() == ".zip":
-            return Dataset(path)
+        if is_url(source) or path.is_dir() or path.suffix.lower() == ".zip":
+            return Dataset(source)
     return Survey(source)
+
+
+def unpooled(source: Source) -> Dataset | Survey:
+    """The dataset or the table behind a source."""
+    source = opened(source)
+    return unpooled(source.source) if isinstance(source, Pooled) else source
 
 
 def names(columns: Columns) -> list[str]:
     """Column names from a list, or from text such as "role, gender"."""
-    listed = columns.split(",") if isinstance(columns, str) else columns or ()
-    return [name.strip() for name in listed if name.strip()]
+    given = columns.split(",") if isinstance(columns, str) else columns or ()
+    return [name.strip() for name in given if name.strip()]
 
 
 def column(design: pl.DataFrame, name: str) -> str:
@@ -137,6 +164,37 @@ def column(design: pl.DataFrame, name: str) -> str:
         if candidate in design.columns and candidate.casefold() == name.casefold():
             return candidate
     raise InputError(f"There is no column '{name}'. {did_you_mean(name, design.columns)}")
+
+
+def subscale_named(name: str, found: Sequence[Sample]) -> str:
+    """The samples' subscale of that name, in any letter case."""
+    known = {own.casefold(): own for sample in found for own in sample.subscales}
+    if name.casefold() not in known:
+        raise InputError(f"There is no subscale '{name}'. {did_you_mean(name, known.values())}")
+    return known[name.casefold()]
+
+
+def spelling(level: Any) -> str:
+    """What 1, 1.0 and "1" have in common, or "Male" and "male "."""
+    text = "" if level is None else " ".join(str(level).casefold().split())
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+
+
+def chosen_levels(values: pl.Series, asked: str | Iterable[Any] | None, most: int) -> list[Any]:
+    """The levels of a factor to compare: those `asked` for, in that order, or else all."""
+    levels = values.drop_nulls().unique().sort().to_list()
+    if texts := names(asked if isinstance(asked, str) else [str(one) for one in asked or ()]):
+        known = {spelling(level): level for level in levels} | {str(v): v for v in levels}
+        if odd := [text for text in texts if text not in known and spelling(text) not in known]:
+            close = did_you_mean(odd[0], map(str, levels))
+            raise InputError(f"'{values.name}' has no level '{odd[0]}'. {close}")
+        levels = list(dict.fromkeys(known.get(t, known.get(spelling(t))) for t in texts))
+    if not 2 <= len(levels) <= most:
+        raise InputError(
+            f"A comparison needs 2 to {most} levels, and '{values.name}' has {len(levels):,} "
+            "here. Check --factor, --levels and --where."
+        )
+    return levels
 
 
 def _levels(design: pl.DataFrame, name: str) -> list[Any]:
@@ -174,7 +232,7 @@ def _from_dataset(dataset: Dataset, instrument: Instrument, where: str | None) -
             notes.append(f"The condition keeps {len(kept)} of the {len(items)} items.")
             items = tuple(item for item in items if item in kept)
     return Responses(
-        name=str(dataset.path),
+        name=dataset.place.name,
         items=items,
         scores=wide.select(items).cast(pl.Float64).to_numpy(order="c"),
         design=wide.drop(instrument.ids),
@@ -211,8 +269,6 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
     answered = np.isfinite(part.scores).sum(axis=1) > 0
     for group, everyone in _groups(part.design, by):
         rows = everyone[answered[everyone]]
-        if not len(rows):
-            continue
         silent = len(everyone) - len(rows)
         lost = [f"{silent:,} of {len(everyone):,} respondents answered no item and are left out."]
         scores, design = part.scores[rows], part.design[rows]
@@ -226,6 +282,7 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
             cells=_cells(design, part.factors),
             instrument=instrument,
             warnings=(*part.notes, *(lost if silent else ())),
+            columns=part.columns,
         )
 
 

@@ -16,7 +16,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        with draft.open("wb") as file:
+        # Never through a link that came with the folder.
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

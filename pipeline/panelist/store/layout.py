@@ -1,20 +1,52 @@
 """Where a dataset keeps what.
 
 manifest.json
+audit.json                        the audit's verdict, if any
+study/                            the personas, and the bundled files that a run began with
 journal/<part>.jsonl              replies not yet sealed in Parquet
 calls/<part>.parquet              every attempt: the record
 <table>/<edition>-<part>.parquet  rows derived from the record, such as `answers`
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
+from panelist.errors import InputError
+
+MANIFEST = "manifest.json"
+AUDIT = "audit.json"
+
 
 @dataclass(frozen=True)
 class Layout:
     folder: Path
+
+    def file(self, name: str) -> Path:
+        """The path of a file that a dataset names. It cannot lead out of the folder."""
+        path = self.folder / name
+        if not path.resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(
+                f"'{name}' leads out of {self.folder}, and a dataset may use only its own files. "
+                "If it is a link that you trust, copy the dataset with `cp -rL`."
+            )
+        return path
+
+    def check(self) -> None:
+        """Refuse links out of the folder, among the files that are read or written by name."""
+        names = ("journal", "batches", "study", ".locks", ".staging")
+        folders = [self.folder / name for name in names]
+        self._own([self.folder / name for name in (MANIFEST, AUDIT, "answers", "calls")] + folders)
+        self._own(path for folder in folders for path in _below(folder))
+
+    def _own(self, paths: Iterable[Path]) -> list[Path]:
+        found = sorted(paths)
+        for path in (*{path.parent for path in found} - {self.folder}, *found):
+            if path.is_symlink():
+                self.file(str(path.relative_to(self.folder)))
+        return found
 
     def journal(self, part: str) -> Path:
         return self.folder / "journal" / f"{part}.jsonl"
@@ -28,14 +60,18 @@ class Layout:
     def derived(self, table: str, edition: str, part: str) -> Path:
         return self.folder / table / f"{edition}-{part}.parquet"
 
+    @staticmethod
+    def pattern(table: str, edition: str) -> str:
+        """The names of a table's files. `calls` has no editions."""
+        return "[!.]*.parquet" if table == "calls" else f"{edition}-*.parquet"
+
     def parts(self, table: str, edition: str = "") -> list[Path]:
-        """A table's files. `calls` has no editions."""
-        pattern = "[!.]*.parquet" if table == "calls" else f"{edition}-*.parquet"
-        return sorted((self.folder / table).glob(pattern))
+        return self._own((self.folder / table).glob(self.pattern(table, edition)))
 
     def tables(self, edition: str) -> list[str]:
         """The derived tables that have files."""
-        return sorted({path.parent.name for path in self.folder.glob(f"*/{edition}-*.parquet")})
+        found = {path.parent.name for path in self.folder.glob(f"[!.]*/{edition}-*.parquet")}
+        return sorted(name for name in found if name.casefold() not in ("calls", "scores"))
 
     def settled_parts(self, table: str, edition: str) -> tuple[list[Path], list[pl.DataFrame]]:
         """The files that will not change, and the rows of those that a run still rewrites."""
@@ -46,3 +82,10 @@ class Layout:
             else:
                 files.append(path)
         return files, held
+
+
+def _below(folder: Path) -> list[Path]:
+    try:
+        return list(folder.rglob("*"))
+    except FileNotFoundError:  # A live run removed it meanwhile.
+        return []

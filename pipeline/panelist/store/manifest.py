@@ -11,9 +11,10 @@ from panelist import __version__
 from panelist.design.instrument import Instrument
 from panelist.errors import InputError
 from panelist.store.files import replacing
+from panelist.store.layout import MANIFEST, Layout
 from panelist.store.schema import FORMAT_VERSION
 
-NAME = "manifest.json"
+NAME = MANIFEST
 
 ColumnType = Literal["text", "integer", "number", "boolean"]
 DTYPES: dict[ColumnType, pl.DataType] = {
@@ -30,7 +31,8 @@ class Manifest(BaseModel):
     `edition` names the derived files that belong to this manifest: `answers/<edition>-*.parquet`.
     Writing the manifest therefore switches from one design's answers to the next in one step.
     `methods` says in words how each model's scores were obtained. `study` is the resolved study,
-    and `source` the facts of a dataset that no study made.
+    and `source` the facts of a dataset that no study made. `members` are the datasets that were
+    merged into this one, by their label.
     """
 
     format_version: int = FORMAT_VERSION
@@ -46,11 +48,20 @@ class Manifest(BaseModel):
     planned_calls: int | None = None
     study: dict[str, Any] | None = None
     source: dict[str, Any] = {}
+    members: dict[str, "Manifest"] = {}
 
     @property
     def design(self) -> pl.Schema:
         columns = self.attributes | self.factors
         return pl.Schema({name: DTYPES[kind] for name, kind in columns.items()})
+
+    def origins(self) -> dict[str, "Manifest"]:
+        """The runs and imports that the rows came from, by label: itself, unless it was merged."""
+        return {
+            f"{label}/{inner}" if member.members else label: origin
+            for label, member in self.members.items()
+            for inner, origin in member.origins().items()
+        } or {self.name: self}
 
     def write(self, folder: Path) -> None:
         with replacing(folder / NAME) as file:
@@ -64,6 +75,7 @@ class Manifest(BaseModel):
                 f"{folder} is not a dataset: it has no {NAME}. "
                 "Name the folder that `panelist run` or `panelist import` wrote."
             )
+        Layout(folder).check()
         return cls.parse(path.read_bytes(), str(path))
 
     @classmethod
@@ -76,7 +88,7 @@ class Manifest(BaseModel):
                     f"formats up to {FORMAT_VERSION}. Upgrade Panelist to open it."
                 )
             return cls.model_validate(data)
-        except (ValueError, KeyError, TypeError, ValidationError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError, ValidationError) as error:
             raise InputError(
                 f"{place} is damaged or is not Panelist's ({error}). Restore it from a copy."
             ) from None

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import duckdb
-import polars as pl
 
 from panelist.store.manifest import Manifest
 from panelist.store.schema import RESPONDENT
@@ -23,9 +23,9 @@ def add_table(
     connection: duckdb.DuckDBPyConnection,
     name: str,
     files: Sequence[Path | str],
-    held: Sequence[pl.DataFrame],
+    held: Sequence[Any],
 ) -> None:
-    """A view of `files` and of the frames `held` in memory, of which there is one at least."""
+    """A view of `files` and of the polars or Arrow tables `held`; there is one at least."""
     selects = []
     for index, frame in enumerate(held):
         connection.register(f"_{name}_{index}", frame)
@@ -42,6 +42,26 @@ def add_table(
 
 def _no_wildcards(path: str) -> str:
     return "".join(f"[{character}]" if character in "*?[" else character for character in path)
+
+
+def in_order(table: str, manifest: Manifest, rows: str = "") -> str:
+    """A query for a view, or for `rows` of it, in an order that does not depend on arrival."""
+    rows = rows or identifier(table)
+    who = "respondent_id, variant, instrument"
+    if table != "answers":
+        keys = {"scores": f"{who}, subscale", "calls": f"{who}, call_id, attempt, sent_at"}
+        return f"FROM {rows} ORDER BY {keys.get(table, 'ALL')}"
+    places = ", ".join(
+        f"({literal(instrument.name)}, {literal(item)}, {place})"
+        for instrument in manifest.instruments
+        for place, item in enumerate(instrument.ids)
+    )
+    # The items of open-ended tasks are in no instrument, and are numbered T1, T2, …
+    return f"""
+        SELECT _rows.* FROM {rows} AS _rows
+        LEFT JOIN (VALUES {places or "('', '', 0)"}) AS _places(instrument, item, " place")
+        USING (instrument, item) ORDER BY {who}, coalesce(" place", length(item)), item
+    """
 
 
 def scores_view(manifest: Manifest) -> str:

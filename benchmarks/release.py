@@ -1,0 +1,94 @@
+"""Releases and large queries: `python benchmarks/release.py [release] [tenfold] [query]`.
+
+`--replies FILE` gives real replies, such as PhDGPT's, to the loopback run that is released.
+`tenfold` releases ten merged copies of that run. `query` groups 75.6 million answer rows, which
+are the run's, a hundred times over. `--dataset DIR` takes a run that is already there.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from loopback import running
+from run import PANELIST, measure, ours
+
+QUERY = "SELECT role, gender, event, valence, item, avg(score), count(*) FROM {} GROUP BY ALL"
+ROUNDS = 3
+
+
+def show(name, cost, more=""):
+    print(
+        f"{name:<34}{cost.seconds:>8.2f}{cost.cpu:>8.2f}{cost.megabytes:>9.0f}  {more}", flush=True
+    )
+
+
+def megabytes(paths):
+    return sum(path.stat().st_size for path in paths) / 1e6
+
+
+def best(*commands):
+    """Each command's cheapest of a few turns."""
+    rounds = [[measure(command) for command in commands] for _ in range(ROUNDS)]
+    return [min(costs, key=lambda cost: cost.cpu) for costs in zip(*rounds, strict=True)]
+
+
+def release(name, dataset, out, *flags):
+    cost = measure([*PANELIST, "release", dataset, "--out", out, *flags])
+    parquet, whole = megabytes(out.rglob("*.parquet")), megabytes(out.rglob("*"))
+    show(name, cost, f"{parquet:.1f} MB of Parquet, {whole:.0f} MB in all")
+
+
+def usual(dataset, scratch):
+    release("release, 756,000 answers", dataset, scratch / "whole")
+    release("  Parquet alone", dataset, scratch / "bare", "--formats", "parquet")
+    show("verify", measure([*PANELIST, "verify", scratch / "whole"]))
+    show("sql, with start-up", *best([*PANELIST, "sql", dataset, QUERY.format("answers")]))
+
+
+def tenfold(dataset, scratch):
+    copies = [shutil.copytree(dataset, scratch / f"copy{number}") for number in range(10)]
+    labels = ",".join(copy.name for copy in copies)
+    merge = [*PANELIST, "merge", *copies, "--labels", labels, "--out", scratch / "ten"]
+    show("merge, 7,560,000 answers", measure(merge))
+    release("release, 7,560,000 answers", scratch / "ten", scratch / "ten-whole")
+
+
+def query(dataset, scratch):
+    large = shutil.copytree(dataset, scratch / "large")
+    for path in [*large.glob("answers/*.parquet"), *large.glob("calls/*.parquet")]:
+        for number in range(1, 100):
+            os.link(path, path.with_stem(f"{path.stem}.{number}"))
+    plain = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall())"
+    files = QUERY.format(f"'{large}/answers/*.parquet'")
+    theirs, own = best(
+        [sys.executable, "-c", plain, files], [*PANELIST, "sql", large, QUERY.format("answers")]
+    )
+    show("75.6 million rows, plain DuckDB", theirs)
+    ratios = (
+        f"{own.seconds / theirs.seconds:.2f} of its time, {own.cpu / theirs.cpu:.2f} of its CPU"
+    )
+    show("75.6 million rows, panelist sql", own, ratios)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["release", "query"])
+    parser.add_argument("--replies")
+    parser.add_argument("--dataset", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        if not options.dataset:
+            with running(*(["--replies", options.replies] if options.replies else [])) as url:
+                ours(scratch, url, 300, 256)
+        print(f"{'':<34}{'seconds':>8}{'CPU s':>8}{'peak MB':>9}")
+        for part in options.parts:
+            parts = {"release": usual, "tenfold": tenfold, "query": query}
+            parts[part](options.dataset or scratch / "out", scratch)
+
+
+if __name__ == "__main__":
+    main()

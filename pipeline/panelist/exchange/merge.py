@@ -1,0 +1,97 @@
+"""`panelist.merge`: shards into the dataset of one run, or different datasets side by side."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from panelist.errors import InputError
+from panelist.exchange.folders import check_free, new_folder
+from panelist.exchange.shards import Overlap, unite
+from panelist.exchange.side_by_side import join
+from panelist.store.dataset import Dataset
+from panelist.store.status import status
+
+
+class Merged(Dataset):
+    """The dataset that was written. `notes` say how it was made."""
+
+    def __init__(self, path: Path, notes: Sequence[str]) -> None:
+        super().__init__(path)
+        self.notes = tuple(notes)
+
+
+def merge(
+    sources: Sequence[Dataset | str | Path],
+    out: str | Path,
+    *,
+    labels: str | Sequence[str] | None = None,
+    column: str = "dataset",
+) -> Merged:
+    """Merge datasets into the new folder `out`. They are left as they are.
+
+    Shards of one study become its dataset, which `run` can resume. Other datasets, and any that
+    are given `labels`, are joined with a factor `column` that tells them apart.
+    """
+    out = Path(out).expanduser().absolute()
+    check_free(out)
+    if isinstance(sources, str | Path | Dataset) or len(sources) < 2:
+        raise InputError("Name at least two datasets to merge.")
+    datasets = [one if isinstance(one, Dataset) else Dataset(one) for one in sources]
+    places = Counter(d.place.name if d.place.scratch else d.path.resolve() for d in datasets)
+    if twice := [place for place, count in places.items() if count > 1]:
+        raise InputError(f"{twice[0]} is named twice, and its answers would count twice.")
+    if labels is None and _are_shards(datasets):
+        try:
+            with new_folder(out) as folder:
+                unite(datasets, folder)
+        except Overlap as overlap:
+            # Whole runs of one study can only be waves.
+            if not all(map(_is_complete, datasets)):
+                raise InputError(
+                    f"{overlap} Shards do not overlap. If these are waves, name them with --labels."
+                ) from None
+        else:
+            head = f"Merged {len(datasets)} shards of one study into {out}."
+            return Merged(out, [head, *status(out).lines()])
+    named = dict(zip(_labels(datasets, labels), datasets, strict=True))
+    with new_folder(out) as folder:
+        notes = join(named, column.strip(), out.name, folder)
+    head = f"Joined {', '.join(named)} in {out}; the column '{column}' tells them apart."
+    return Merged(out, [head, *notes])
+
+
+def _is_complete(dataset: Dataset) -> bool:
+    done = dataset.sql("SELECT count(DISTINCT call_id) FROM answers").item()
+    return done >= (dataset.manifest.planned_calls or 0)
+
+
+def _are_shards(datasets: Sequence[Dataset]) -> bool:
+    manifests = [dataset.manifest for dataset in datasets]
+    if len({(m.kind, m.name) for m in manifests}) > 1 or manifests[0].kind != "run":
+        return False
+    odd = [d for d in datasets if d.manifest.edition != manifests[0].edition]
+    if odd and not any(map(_is_complete, datasets)):
+        raise InputError(
+            f"{datasets[0].place.name} and {odd[0].place.name} look like shards, but of different "
+            "versions of the study. Run the same study file on each; where only the server's "
+            "address differs, give the model a `server` name before the run. To compare them as "
+            "they are, name them with --labels."
+        )
+    return not odd
+
+
+def _labels(datasets: Sequence[Dataset], labels: str | Sequence[str] | None) -> list[str]:
+    if labels is None:
+        paths = [PurePosixPath(Path(dataset.place.name).as_posix()) for dataset in datasets]
+        labels = [path.name.removesuffix(".zip") for path in paths]
+    found = [label.strip() for label in (labels.split(",") if isinstance(labels, str) else labels)]
+    if (
+        len({*found} - {""}) != len(datasets)
+        or len(found) != len(datasets)
+        or "/" in "".join(found)
+    ):
+        raise InputError(
+            f"The labels {', '.join(found)} do not tell the datasets apart. "
+            f"Give {len(datasets)} different names without a slash, as in --labels before,after."
+        )
+    return found

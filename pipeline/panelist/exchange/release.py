@@ -1,0 +1,201 @@
+"""`panelist.release`: a dataset that a stranger can cite, verify and rerun."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from panelist.design.yaml_file import dump_yaml
+from panelist.errors import InputError, did_you_mean
+from panelist.exchange import duckdb_file, metadata, phdgpt_layout
+from panelist.exchange.card import card
+from panelist.exchange.facts import Credit, gather
+from panelist.exchange.folders import check_free, new_folder
+from panelist.exchange.parts import batches, file_names, reading, write_table
+from panelist.exchange.personas import stored_personas
+from panelist.exchange.privacy import REMOVED, Redactor
+from panelist.exchange.public_rows import public_rows
+from panelist.exchange.public_study import PublicStudy, study_files
+from panelist.exchange.selection import Selection, select
+from panelist.exchange.spss_file import write_spss
+from panelist.exchange.verify import write_sums
+from panelist.store.dataset import Dataset
+from panelist.store.layout import AUDIT, Layout
+from panelist.store.spreadsheet import write_csv
+from panelist.store.views import in_order
+
+FORMATS = ("duckdb", "csv", "spss")
+
+
+class Release(Dataset):
+    """The dataset that was written. `notes` say what was left out of it."""
+
+    def __init__(self, path: Path, notes: Sequence[str]) -> None:
+        super().__init__(path)
+        self.notes = tuple(notes)
+
+
+def release(
+    source: Dataset | str | Path,
+    out: str | Path,
+    *,
+    title: str | None = None,
+    authors: str | Sequence[str] = (),
+    licence: str | None = None,
+    version: str = "1.0.0",
+    url: str | None = None,
+    formats: str | Sequence[str] = FORMATS,
+    phdgpt: bool = False,
+    wording: bool = False,
+    humans: bool = False,
+) -> Release:
+    """Write `source` to the new folder `out`, without keys, private addresses or local paths.
+
+    Parquet is always written, and `formats` adds to it. `wording` includes that of instruments
+    not marked `redistribute`, and `humans` includes people's rows. Write an author who is a
+    person as "Family, Given", and the `licence` as an SPDX id, such as CC-BY-4.0.
+    """
+    dataset = source if isinstance(source, Dataset) else Dataset(source)
+    out, chosen = Path(out).expanduser().absolute(), _formats(formats)
+    _check(dataset, out, licence, url)
+    redactor = Redactor([dataset.path.parent, out.parent, Path.cwd()])
+    with new_folder(out) as folder:
+        with reading(dataset, folder.parent) as connection:
+            kept = select(connection, dataset, humans)
+            if phdgpt:
+                phdgpt_layout.instrument_for(kept.manifest)
+            study = PublicStudy(kept.manifest, redactor, kept.models, kept.local, wording)
+            _write_tables(connection, kept, study, redactor, folder)
+        _write_study(dataset, kept, study, folder)
+        verdict = _write_audit(dataset, kept, study, folder)
+        notes = [*kept.notes, *_notes(study, redactor, kept)]
+        # From here on, only what is already fit to publish is read.
+        public = Dataset(folder)
+        _write_formats(public, chosen, phdgpt)
+        people = (authors,) if isinstance(authors, str) else tuple(authors)
+        credit = Credit(title or public.manifest.name, people, licence, version, url)
+        _write_documents(public, credit, verdict, notes)
+        write_sums(folder)
+    return Release(out, notes)
+
+
+def _formats(formats: str | Sequence[str]) -> set[str]:
+    listed = formats.split(",") if isinstance(formats, str) else formats
+    chosen, known = {name.strip().casefold() for name in listed} - {""}, ("parquet", *FORMATS)
+    if odd := sorted(chosen.difference(known)):
+        raise InputError(f"There is no format '{odd[0]}'. {did_you_mean(odd[0], known)}")
+    return chosen
+
+
+def _check(dataset: Dataset, out: Path, licence: str | None, url: str | None) -> None:
+    check_free(out)
+    if licence and not re.fullmatch(r"[A-Za-z0-9.+-]+", licence):
+        raise InputError(f"Give the licence '{licence}' as its SPDX id, such as CC-BY-4.0.")
+    if url and not re.fullmatch(r"https?://\S+", url):
+        raise InputError(f"Give '{url}' as a whole address, such as https://doi.org/10.1234/abc.")
+    if Layout(dataset.path).journals() or (dataset.path / ".staging").exists():
+        raise InputError(
+            f"A run is writing to {dataset.path}, or was killed there. Let it end, or run it "
+            "again to put the folder in order."
+        )
+
+
+def _write_tables(
+    connection: duckdb.DuckDBPyConnection,
+    kept: Selection,
+    study: PublicStudy,
+    redactor: Redactor,
+    folder: Path,
+) -> None:
+    for table, query in kept.queries.items():
+        rows = (public_rows(b, study, redactor) for b in batches(connection.sql(query), table))
+        write_table(rows, folder, table, kept.manifest.edition)
+
+
+def _write_study(dataset: Dataset, kept: Selection, study: PublicStudy, folder: Path) -> None:
+    manifest = study.manifest(kept.manifest)
+    # Of another kind than a run's, so that no run takes the folder for its own.
+    manifest.kind = "release" if manifest.kind == "run" else manifest.kind
+    for name, origin in study_files(manifest):
+        if found := stored_personas(dataset, origin):
+            people = study.text([json.loads(line) for line in found[1].splitlines()])
+            lines = (json.dumps(person, ensure_ascii=False) + "\n" for person in people)
+            _save(folder / found[0], "".join(lines))
+        _save(folder / name, dump_yaml(origin.study))
+    manifest.write(folder)
+
+
+def _write_audit(dataset: Dataset, kept: Selection, study: PublicStudy, folder: Path) -> list[str]:
+    """Copy the verdict, if it was reached on just these answers, and give its sentences."""
+    path = Layout(dataset.path).file(AUDIT)
+    if not path.is_file() or kept.has_lost_rows:
+        return []
+    try:
+        audit: dict[str, Any] = json.loads(path.read_bytes())
+        sentences, state = list(map(str, audit["sentences"])), dataset.state()
+        if audit["edition"] != state["edition"] or any(
+            audit.get(k, v) != v for k, v in state.items()
+        ):
+            return []
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Run `panelist audit` again, or delete it.") from None
+    # A respondent's id may have been cleaned, and the verdict holds all the same.
+    audit = study.text(audit | {"sentences": sentences}) | Dataset(folder).state()
+    _save(folder / AUDIT, json.dumps(audit, indent=1, ensure_ascii=False))
+    return audit["sentences"]
+
+
+def _notes(study: PublicStudy, redactor: Redactor, kept: Selection) -> list[str]:
+    notes = []
+    if study.withheld:
+        names = {name if not v else f"{name} (variant {v})" for v, name in study.withheld}
+        notes.append(
+            f"The wording of {', '.join(sorted(names))} is not marked as free to redistribute, so "
+            "it is left out, with the prompts that showed it. Replies and explanations are as the "
+            "model wrote them, and may echo it."
+        )
+    if "calls" in kept.queries:
+        notes.append(
+            "Private addresses, local paths, the text of errors and servers' own fields are left "
+            "out of the study and the calls."
+        )
+    if changed := ", ".join(f"{n:,} of {c}" for c, n in sorted(redactor.changed.items()) if n):
+        notes.append(
+            f"Some values held a key, a private address or a local path, which is cut or marked "
+            f"{REMOVED}: {changed}."
+        )
+    return notes
+
+
+def _write_formats(public: Dataset, chosen: set[str], phdgpt: bool) -> None:
+    folder, manifest = public.path, public.manifest
+    if phdgpt:
+        phdgpt_layout.write_phdgpt(public, folder / "phdgpt")
+    if "duckdb" in chosen:
+        duckdb_file.write_duckdb(public, folder / duckdb_file.NAME)
+    with reading(public, folder.parent) as connection:
+        scores = batches(connection.sql(in_order("scores", manifest)), "scores")
+        write_table(scores, folder, "scores", manifest.edition)
+    for name, stem in file_names(public.instruments).items() if chosen & {"csv", "spss"} else ():
+        wide = public.wide(name)
+        if "csv" in chosen:
+            write_csv(wide, folder / "wide" / f"{stem}.csv")
+        if "spss" in chosen and wide.height:
+            write_spss(wide, public.instruments[name], folder / "wide" / f"{stem}.sav")
+
+
+def _write_documents(public: Dataset, credit: Credit, verdict: list[str], notes: list[str]) -> None:
+    folder, facts = public.path, gather(public, credit, verdict, notes)
+    write_csv(facts.status.cells, folder / "loss.csv")
+    _save(folder / "CODEBOOK.md", metadata.codebook(facts))
+    _save(folder / "CITATION.cff", metadata.citation(facts))
+    _save(folder / "croissant.json", metadata.croissant(facts, folder))
+    _save(folder / "README.md", card(facts, [path.name for path in folder.iterdir()]))
+
+
+def _save(path: Path, text: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(text.encode())

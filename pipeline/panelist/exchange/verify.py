@@ -1,0 +1,92 @@
+"""A release's checksums: writing them, and checking its files against them."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from panelist.errors import InputError
+from panelist.store.layout import AUDIT
+from panelist.store.places import Place
+
+SUMS = "SHA256SUMS"
+_MAX_SUMS_BYTES = 50_000_000
+_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *](?:\./)?(.+)")
+
+
+@dataclass(frozen=True, repr=False)
+class Verification:
+    """Files that are not listed are `added` where Panelist would read them, and else `others`."""
+
+    listed: int
+    changed: tuple[str, ...]
+    missing: tuple[str, ...]
+    added: tuple[str, ...]
+    others: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not (self.changed or self.missing or self.added)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        kinds = {
+            "Changed": self.changed,
+            "Missing": self.missing,
+            "Added": self.added,
+            "Not listed, and not data": self.others,
+        }
+        verdict = (
+            f"All {self.listed:,} files match {SUMS}."
+            if self.ok
+            else "This is not the release as it was made. Get another copy."
+        )
+        return "\n".join([*(f"{k}: {n}" for k, names in kinds.items() for n in names), verdict])
+
+
+def checksum(place: Place, name: str) -> str:
+    digest = hashlib.sha256()
+    with place.open(name) as file:
+        while block := file.read(2**23):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def write_sums(folder: Path) -> None:
+    place = Place(folder)
+    lines = [f"{checksum(place, name)}  {name}\n" for name in place.names()]
+    (folder / SUMS).write_bytes("".join(lines).encode())
+
+
+def verify(path: str | Path) -> Verification:
+    """Check a release (a folder, a zip file or s3://bucket/prefix) against its SHA256SUMS."""
+    place = Place(path)
+    present = set(place.names())
+    if SUMS not in present:
+        raise InputError(
+            f"{place.name} is not a release: it has no {SUMS}. "
+            "Name the folder that `panelist release` wrote."
+        )
+    with place.open(SUMS) as file:
+        lines = file.read(_MAX_SUMS_BYTES).decode("utf-8-sig", "replace").rstrip().splitlines()
+    sums = {}
+    for number, line in enumerate(lines or [""], 1):
+        if not (entry := _LINE.fullmatch(line)):
+            raise InputError(
+                f"{place.name}/{SUMS}, line {number}: expected a checksum and a file's name. "
+                "Get another copy."
+            )
+        sums[entry[2]] = entry[1].lower()
+    # Only files found in the release are opened, whatever the list names.
+    changed = [name for name in sums if name in present and checksum(place, name) != sums[name]]
+    unlisted = [name for name in sorted(present - {SUMS, *sums}) if not name.startswith(".")]
+    added = [name for name in unlisted if name.endswith(".parquet") or name == AUDIT]
+    return Verification(
+        listed=len(sums),
+        changed=tuple(changed),
+        missing=tuple(name for name in sums if name not in present),
+        added=tuple(added),
+        others=tuple(name for name in unlisted if name not in added),
+    )
