@@ -2,6 +2,8 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from panelist import InputError, Instrument, check_items
@@ -149,3 +151,12 @@ def test_bad_input_is_refused(tmp_path):
     (tmp_path / "p.json").write_text("[1]")
     with pytest.raises(InputError, match="is not a predictor"):
         check(WORRY, predictor=tmp_path / "p.json")
+
+
+def test_a_frame_is_read_as_a_saved_table_is():
+    columns = {"Item": ["I like art.", "I hate art.", "I enjoy music."], "Key": [1, -1, 1]}
+    for frame in (pl.DataFrame(columns), pd.DataFrame(columns)):
+        (result,) = check(frame)
+        assert [(item.text, item.reverse) for item in result.items][1] == ("I hate art.", True)
+    with pytest.raises(InputError, match=r"^The table, row 2: cannot read '7'"):
+        check(pl.DataFrame(columns | {"Key": [1, 7, 1]}))

@@ -34,10 +34,10 @@ def check_items(
 ) -> Results[SubscaleCheck]:
     """For each subscale: its items' similarity, its predicted alpha, and the items to review.
 
-    `instrument` is an `Instrument`, a bundled name, a file (a table needs no options), a list of
-    texts, or a dict with such a list for each subscale. `redundant` is the similarity from which an
-    item repeats another. `predictor` comes from `train_predictor`: one of alpha replaces the
-    shipped one, and one of another outcome is reported beside it.
+    `instrument` is an `Instrument`, a bundled name, a file or a polars or pandas frame (a table
+    needs no options), a list of texts, or a dict with such a list for each subscale. `redundant` is
+    the similarity from which an item repeats another. `predictor` comes from `train_predictor`: one
+    of alpha replaces the shipped one, and one of another outcome is reported beside it.
     """
     if not 0 < redundant <= 1:
         raise InputError(f"`redundant` is a similarity above 0 and up to 1, not {redundant}.")

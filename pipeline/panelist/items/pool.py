@@ -3,22 +3,27 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from panelist.design.bundled import Library
-from panelist.design.instrument import Instrument, from_mapping
+from panelist.design.instrument import Instrument, Item
+from panelist.design.item_table import read_item_table
 from panelist.design.yaml_file import Document
 from panelist.errors import InputError
 
-Pool = str | Path | Instrument | Sequence[str] | Mapping[str, Sequence[str]]
+# Any stands for a polars or pandas frame.
+Pool = str | Path | Instrument | Sequence[str] | Mapping[str, Sequence[str]] | Any
 
-_ANY_OPTIONS = {"options": {0: "", 1: ""}, "allow_gaps": True}
+# What an instrument holds in place of options that were not given.
+NO_OPTIONS = {-10_000: "", 10_000: ""}
+_ANY_OPTIONS = {"options": NO_OPTIONS, "allow_gaps": True}
 # A scoring key's `item` column holds numbers or ids, which would be read as the wording.
 _WORDLESS = re.compile(r"[\W\d_]*|[A-Za-z]+_?\d+")
 
 
 def read_pool(source: Pool) -> Instrument:
-    """An instrument, a table with one item a row, a list of texts, or such lists by subscale."""
+    """An instrument, a file or frame with one item a row, a list of texts, or lists by subscale."""
     instrument = source if isinstance(source, Instrument) else _load(source)
     if blank := [item.id for item in instrument.items if _WORDLESS.fullmatch(item.text)]:
         listed = ", ".join(blank[:5]) + ", …" * (len(blank) > 5)
@@ -26,21 +31,37 @@ def read_pool(source: Pool) -> Instrument:
     return instrument
 
 
-def _load(source: str | Path | Sequence[str] | Mapping[str, Sequence[str]]) -> Instrument:
+def _load(source: Pool) -> Instrument:
     library = Library()
+    if hasattr(source, "columns"):
+        return _from_frame(source)
     if isinstance(source, str | Path):
         path = library.locate("instruments", source)
         if path.suffix.lower() in (".yaml", ".yml", ".json"):
             return Instrument.load(source)
-        data: dict[str, Any] = {"name": path.stem, "items": path.name} | _ANY_OPTIONS
-        return from_mapping(Document(str(path), data), data, path.parent, library)
+        data = {"name": path.stem} | _ANY_OPTIONS | read_item_table(path, Item, has_options=True)
+        return Document(str(path), data).validate(Instrument)
     lists = source if isinstance(source, Mapping) else {"items": source}
     if not all(isinstance(texts, list | tuple) for texts in lists.values()):
         raise InputError(
-            "Give the items as an instrument, a file, a list of texts, or a dict with such a list "
-            "for each subscale."
+            "Give the items as an instrument, a file, a frame, a list of texts, or a dict with "
+            "such a list for each subscale."
         )
     pairs = [(name, text) for name, texts in lists.items() for text in texts]
     items = [{"id": f"Q{n}", "text": t, "subscale": s} for n, (s, t) in enumerate(pairs, 1)]
     data = {"name": "items", "items": items} | _ANY_OPTIONS
     return Document("The items", data).validate(Instrument)
+
+
+def _from_frame(frame: Any) -> Instrument:
+    """Through a file, so that a frame's columns are read exactly as a saved table's are."""
+    # DuckDB comes with this module, and a check of a file need not wait for it.
+    from panelist.store.survey import Survey
+
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "items.parquet")
+        Survey(frame).cells().frame.write_parquet(path)
+        try:
+            return _load(path)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), "The table")) from None

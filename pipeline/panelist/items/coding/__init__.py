@@ -1,0 +1,1 @@
+"""Items' formal and linguistic characteristics: counted, judged, corrected and compared."""
