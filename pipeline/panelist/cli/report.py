@@ -1,6 +1,5 @@
 """`panelist report`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -39,6 +38,11 @@ def _sections(name: str, key: str, text: str) -> Any:
 @click.option("--factor", metavar="F", help="Test this column within each cell of the factors.")
 @click.option("--levels", metavar="A,B", help="Compare only these levels of --factor.")
 @click.option(
+    "--unit",
+    type=click.Choice(["row", "persona"]),
+    help="What comparisons rank. Default: personas' means where 30 or more answer repeatedly.",
+)
+@click.option(
     "--algorithm",
     type=click.Choice(["walktrap", "louvain"], case_sensitive=False),
     default="walktrap",
@@ -73,16 +77,12 @@ def report(source: str, **arguments: Any) -> None:
 next(option for option in report.params if option.name == "human").required = False
 
 
-def write_report(source: Any, **options: Any) -> Path:
+def write_report(source: Any, **options: Any) -> None:
     """Make a report, and say what it found and where it is."""
-    from rich.console import Console
-
     from panelist.report.page import report
 
-    with Console(stderr=True).status("Reading the answers") as spinner:
-        made = report(source, progress=spinner.update, **options)
+    made = report(source, **options)
     for heading, lines in (("Findings", made.findings), ("Cautions", made.cautions)):
         if lines:
             say(f"{heading}:\n" + "".join(f"  - {line}\n" for line in lines))
     say(f"The report is {made.path}")
-    return made.path

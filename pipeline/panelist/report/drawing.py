@@ -20,7 +20,7 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from panelist.analysis.result import Result
-from panelist.report.phrases import clipped, is_human, named
+from panelist.report.phrases import elided, is_human, named
 from panelist.report.section import Plot
 
 R = TypeVar("R", bound=Result)
@@ -47,6 +47,8 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.06,
     "figure.labelsize": 8.5,
     "grid.color": "#e9ecef",
     "xtick.color": MUTED,
@@ -80,7 +82,7 @@ def rendered(figure: Figure, form: str) -> bytes:
 
 def text(value: object, most: int = 44, lines: int = 1) -> str:
     """A user's or a model's words as a label: of bounded size, and never a $formula$."""
-    short = _NOT_XML.sub("\ufffd", clipped(value, most * lines))
+    short = _NOT_XML.sub("\ufffd", elided(value, most * lines))
     return (fill(short, most) if lines > 1 else short).replace("$", r"\$")
 
 
@@ -129,9 +131,10 @@ def dot(shade: str, marker: str = "o", **more: Any) -> dict[str, Any]:
 
 def label_rows(axes: Axes, names: Sequence[object], size: float = 8) -> None:
     """Name the rows 0, 1, … from the top down."""
-    axes.set_yticks(range(len(names)), [text(name, 56) for name in names], size=size, color=INK)
+    axes.set_yticks(range(len(names)), [text(name, 56) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0)
+    for sharing in axes.get_shared_y_axes().get_siblings(axes):
+        sharing.tick_params(axis="y", length=0, labelsize=size, labelcolor=INK)
 
 
 def stacks(rows: Sequence[str], parts: Mapping[str, NDArray[np.float64]], label: str) -> Figure:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from panelist.analysis.compare import Unit
 from panelist.analysis.human import HumanTotals, human_totals
 from panelist.analysis.norms import read_norms
 from panelist.analysis.result import Result
@@ -42,6 +43,7 @@ class Inquiry:
     norms: TableLike | None
     factor: str | None
     levels: Sequence[str]
+    unit: Unit | None
     algorithm: str
     boot: int
     reliability_boot: int

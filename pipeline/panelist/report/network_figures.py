@@ -141,12 +141,12 @@ def _network(axes: Axes, result: EgaResult, common: Common, diameter: float) -> 
     heading = f"{counted(result.n_dimensions or 0, 'dimension')}, n = {result.n:,}"
     name = text(named(result.group), 30 if len(common.items) <= 22 else 50)
     axes.set_title(f"{name}\n{heading}" if name else heading, loc="center")
-    axes.set(xlim=(-0.09, 1.09), ylim=(-0.14, 1.07))
+    axes.set(xlim=(-0.09, 1.09), ylim=(-0.17, 1.1))
     axes.set_axis_off()
     numbers = list(common.dimensions(result).items())[:12]
     for k, (number, shade) in enumerate(numbers):
         x = 0.5 + (k - (len(numbers) - 1) / 2) * min(0.14, 1.05 / len(numbers))
-        axes.text(x, -0.13, f"● {number}", color=shade, size=8, ha="center")
+        axes.text(x, -0.16, f"● {number}", color=shade, size=8, ha="center")
 
 
 def stability(results: Sequence[EgaResult], common: Common | None = None) -> Figure:

@@ -1,15 +1,17 @@
 """`report`: a dataset's findings as one HTML page, with its figures and tables beside it."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from panelist.analysis.compare import Unit
 from panelist.analysis.result import Result
 from panelist.analysis.source import Columns, InstrumentLike, Source, names
 from panelist.analysis.subgroups import Levels
+from panelist.analysis.waiting import waiting
 from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.exchange.importing import import_answers
 from panelist.report.chapter import Chapter, chapter
@@ -22,6 +24,7 @@ from panelist.report.sections import SECTIONS, module
 from panelist.stats.cfa.fit import estimator_named
 from panelist.stats.ega import ALGORITHMS
 from panelist.stats.ega_bootstrap import MOST_REPLICATES
+from panelist.stats.progress import counted
 from panelist.store.dataset import Dataset
 from panelist.store.manifest import NAME
 from panelist.store.places import is_url
@@ -50,6 +53,7 @@ class Report:
         return "\n".join([*self.findings, *cautions, f"The report is {self.path}"])
 
 
+@waiting("the report")
 def report(
     source: Dataset | Survey | TableLike,
     *,
@@ -65,6 +69,7 @@ def report(
     norms: TableLike | None = None,
     factor: str | None = None,
     levels: Columns = (),
+    unit: Unit | None = None,
     algorithm: str = "walktrap",
     boot: int = 200,
     reliability_boot: int = 0,
@@ -74,18 +79,22 @@ def report(
     include: Columns = (),
     exclude: Columns = (),
     seed: int = 0,
-    progress: Callable[[str], object] | None = None,
 ) -> Report:
     """Analyse a dataset, or anything that `import_answers` reads, and write the page.
 
     `out` is an .html file or a folder; without it the page is report.html in the dataset. Each
     instrument, variant and model is analysed apart, and `by` splits them further. `factor` is
     tested between its `levels` within each cell of the other factors. `boot` replicates give item
-    stability. `include` adds sections that are slow, and `exclude` leaves sections out. `progress`
-    is told each section's title as it starts. The other options are those of the analyses.
+    stability. `include` adds sections that are slow, and `exclude` leaves sections out. The other
+    options are those of the analyses.
     """
     requested = [*_keys(include), *(["irtree"] if tree else [])]
     skipped = _keys(exclude)
+    wanted = [
+        key
+        for key, entry in SECTIONS.items()
+        if key not in skipped and (key in requested or not entry.on_request)
+    ]
     if algorithm not in ALGORITHMS:
         hint = did_you_mean(algorithm, ALGORITHMS)
         raise InputError(f"There is no algorithm '{algorithm}'. {hint}")
@@ -111,6 +120,7 @@ def report(
             norms=norms,
             factor=factor,
             levels=names(levels),
+            unit=unit,
             algorithm=algorithm,
             boot=boot,
             reliability_boot=reliability_boot,
@@ -121,19 +131,15 @@ def report(
             requested=requested,
         )
         inquiry.check()
-        chapters = []
-        for key, entry in SECTIONS.items():
-            if key not in skipped and (key in requested or not entry.on_request):
-                if progress:
-                    progress(entry.title)
-                chapters.append(_chapter(key, inquiry))
+        chapters = [_chapter(key, inquiry) for key in counted(wanted, "sections", len(wanted))]
         chapters.sort(key=lambda one: bool(one.absent))
         files = save(path, page(inquiry, chapters, path), chapters)
     sections = {one.key: one.section for one in chapters if not one.absent}
+    verdicts = [headline for s in sections.values() for headline, _ in s.verdict]
     return Report(
         path=path,
         files=files,
-        findings=(*dict.fromkeys(x for s in sections.values() for x in (*s.verdict, *s.findings)),),
+        findings=(*verdicts, *dict.fromkeys(x for s in sections.values() for x in s.findings)),
         cautions=(*dict.fromkeys(line for s in sections.values() for line in s.cautions),),
         results={key: s.results for key, s in sections.items() if s.results},
         absent={one.key: one.absent for one in chapters if one.absent},

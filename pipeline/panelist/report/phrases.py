@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from typing import Any
+from zlib import crc32
 
 from panelist.analysis.result import Result
 
@@ -14,12 +15,25 @@ def clipped(value: object, most: int) -> str:
     return text if len(text) <= most else text[: most - 1].rstrip() + "…"
 
 
+def elided(value: object, most: int) -> str:
+    """Shortened in the middle, since long names tend to differ at their ends."""
+    text, tail = " ".join(str(value).split()), (most - 1) // 2
+    return text if len(text) <= most else f"{text[: most - 1 - tail]}…{text[-tail:]}"
+
+
 def named(group: Mapping[str, Any]) -> str:
     """A group in few words: its levels, with the column's name where a level is not a word."""
     return ", ".join(
-        clipped(level, 60) if isinstance(level, str) else f"{column} {_level(level)}"
+        _word(level) if isinstance(level, str) else f"{column} {_level(level)}"
         for column, level in group.items()
         if (column, level) != (SIDE, STUDY)
+    )
+
+
+def _word(level: str) -> str:
+    """Figures tell groups apart by name, so a level that is shortened gets a mark of its own."""
+    return (
+        level if len(level) <= 60 else f"{elided(level, 54)} #{crc32(level.encode()) % 65536:04x}"
     )
 
 
@@ -29,7 +43,8 @@ def _level(level: object) -> object:
 
 def title(result: Result) -> str:
     """A result's subscale, where it has one, and its group."""
-    subscale, group = getattr(result, "subscale", None), named(result.group)
+    subscale = getattr(result, "subscale", None)
+    group = named({k: v for k, v in result.group.items() if (k, v) != ("instrument", subscale)})
     return f"{subscale} ({group})" if subscale and group else subscale or group
 
 

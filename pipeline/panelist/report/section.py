@@ -29,14 +29,14 @@ class Plot:
 class Section:
     """All strings are plain text.
 
-    `findings` and `cautions` open the page, in plain words, and a `verdict` stands above them. The
-    page itself prints the summary, the tables and every warning of each of the `results`; `tables`
-    and `warnings` are further ones. Tables are folded, but for those whose title starts as one in
-    `shown` does. `methods` cites by the keys of `references.REFERENCES`.
+    `findings` and `cautions` open the page, in plain words, and above them stands a `verdict`, as
+    headlines with their grounds. The page itself prints the summary, the tables and every warning
+    of each of the `results`; `tables` and `warnings` are further ones. Tables are folded unless
+    their title starts with one of `shown`. `methods` cites by the keys of `references.REFERENCES`.
     """
 
     intro: str
-    verdict: Sequence[str] = ()
+    verdict: Sequence[tuple[str, str]] = ()
     findings: Sequence[str] = ()
     cautions: Sequence[str] = ()
     facts: Sequence[tuple[str, str]] = ()

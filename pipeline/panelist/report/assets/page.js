@@ -10,6 +10,10 @@ addEventListener("afterprint", () => {
   for (const one of opened) one.open = false;
 });
 
+for (const image of document.images) {
+  image.addEventListener("click", () => image.classList.toggle("large"));
+}
+
 // Text reaches the page through textContent alone.
 function add(parent, tag, text = "", className = "") {
   return parent.appendChild(

@@ -29,15 +29,17 @@ def build(inquiry: Inquiry) -> Section:
             )
         raise Unsupported("These answers have not been audited. `panelist audit` gives a verdict.")
     lines = [
-        (f"{name}: " if (name := named(verdict.group)) else "")
-        + (verdict.summary() if len(verdicts) <= _IN_FULL else verdict.headline())
+        (
+            (f"{name}: " if (name := named(verdict.group)) else "") + verdict.headline(),
+            verdict.summary().removeprefix(verdict.headline()) * (len(verdicts) <= _IN_FULL),
+        )
         for verdict in verdicts
     ]
     if len(lines) > _MOST_HEADLINES:
         reliable = sum(verdict.reliability == "passed" for verdict in verdicts)
         valid = sum(verdict.passed for verdict in verdicts)
         lines = [
-            f"Of {len(lines):,} audited scores, {reliable:,} are reliable and {valid:,} valid."
+            (f"Of {len(lines):,} scores, {reliable:,} are reliable and {valid:,} also valid.", "")
         ]
     failed = sum("failed" in (verdict.reliability, verdict.validity) for verdict in verdicts)
     narrowed = inquiry.where or inquiry.instrument

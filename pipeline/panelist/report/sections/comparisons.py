@@ -19,7 +19,8 @@ _TESTED = "tested factor"
 
 
 def build(inquiry: Inquiry) -> Section:
-    unit = "row" if persona_clusters(inquiry.people.unique("respondent_id")) is None else "persona"
+    repeated = persona_clusters(inquiry.people.unique("respondent_id")) is not None
+    unit = inquiry.unit or ("persona" if repeated else "row")
     if inquiry.factor:
         factor = column(inquiry.people, inquiry.factor)
         by = [n for n in (*inquiry.by, *inquiry.factors) if n.casefold() != factor.casefold()]
@@ -85,7 +86,7 @@ def _findings(families: list[list[Comparison]], level: str) -> list[str]:
             f"{counted(len(own), level + 'test')} (effect size {span(_effects(clear))} out of 1); "
             f"“{clipped(top, 60)}” is {'higher' if which else 'highest'} {always}."
         )
-    return found + ([f"No clear difference by {joined(quiet)} was found."] if quiet else [])
+    return found + ([f"Totals show no clear difference by {joined(quiet)}."] if quiet else [])
 
 
 def draw(results: Sequence[Comparison]) -> Figure:

@@ -90,7 +90,7 @@ def _asking(study: dict[str, Any]) -> Facts:
     variants = study.get("variants", {})
     for name, settings in list(variants.items())[:_MOST_LISTED]:
         parts = [
-            f"{key.replace('_', ' ')}: {clipped(value, 60)}"
+            f"{key.replace('_', ' ')}: {joined(value) if isinstance(value, list) else value}"
             if key != "wording"
             else "another wording"
             for key, value in settings.items()
@@ -108,7 +108,11 @@ def _models(inquiry: Inquiry, models: list[dict[str, Any]]) -> Facts:
     for model, method in _scoring(inquiry).items():
         plain = {k: v for k, v in params.get(model, {}).items() if not isinstance(v, dict | list)}
         settings = ", ".join(f"{key} = {clipped(value, 60)}" for key, value in plain.items())
-        lines = [model, method, settings and f"Settings: {settings}."]
+        lines = [
+            "" if method.startswith(model) else model,
+            method,
+            settings and f"Settings: {settings}.",
+        ]
         facts.append(("Scores from", "\n".join(filter(None, lines))))
     return facts
 

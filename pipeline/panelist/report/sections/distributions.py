@@ -60,8 +60,9 @@ def _grid_factors(inquiry: Inquiry, factors: list[str]) -> list[str]:
 def _findings(results: Sequence[Description]) -> list[str]:
     scales: dict[str, list[Description]] = {}
     for result in DRAWINGS[0].usable(results):
-        test = f" in {result.group['instrument']}" if "instrument" in result.group else ""
-        scales.setdefault(result.subscale + test, []).append(result)
+        test = result.group.get("instrument", result.subscale)
+        name = result.subscale + (f" in {test}" if test != result.subscale else "")
+        scales.setdefault(name, []).append(result)
     parts = []
     for name, own in scales.items():
         human, possible = own[0].human, own[0].possible

@@ -17,6 +17,7 @@ def build(inquiry: Inquiry) -> Section:
         raise Unsupported("There is only one group. Name the groups to compare with --by.")
     found = inquiry.run(cfa, by=(), invariance=across, estimator=inquiry.estimator)
     results = [result for result in found if isinstance(result, CfaInvariance)]
+    tested = len(DRAWINGS[0].usable(results))
     held = [result.supported for result in results if result.supported]
     meaning = {
         "configural": "the same items form each factor, but totals cannot be compared",
@@ -25,14 +26,14 @@ def build(inquiry: Inquiry) -> Section:
     }
     findings = [
         f"Across {joined(across)}, {level} invariance holds"
-        f"{among(held.count(level), len(results), 'comparison')}"
+        f"{among(held.count(level), tested, 'comparison')}"
         + (f": {meaning[level]}." if level in meaning else ".")
         for level in dict.fromkeys(held)
     ]
-    if none := len(DRAWINGS[0].usable(results)) - len(held):
+    if none := tested - len(held):
         findings.append(
             f"Across {joined(across)}, no invariance is shown"
-            f"{among(none, len(results), 'comparison')}: the scale may not mean the same in each."
+            f"{among(none, tested, 'comparison')}: the scale may not mean the same in each."
         )
     return Section(
         intro="The groups are fitted together under ever stricter equalities. Means can be "

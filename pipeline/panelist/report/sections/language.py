@@ -104,7 +104,7 @@ def draw(results: Sequence[Language]) -> Figure:
     rows = list(dict.fromkeys(named(result.group) for result in results))
     dimensions = results[0].dimensions[:20]
     height = 1.9 + len(rows) * (0.135 if len(rows) > 20 else 0.24)
-    figure = canvas(height, min(9, 4 + 0.3 * len(scales) * len(dimensions)))
+    figure = canvas(height, min(9, 4.5 + len(scales) * max(1.5, 0.3 * len(dimensions))))
     every = figure.subplots(1, len(scales), sharey=True, squeeze=False)[0]
     for axes, subscale in zip(every, scales, strict=True):
         values, dots = np.full((len(rows), len(dimensions)), np.nan), []
@@ -117,7 +117,7 @@ def draw(results: Sequence[Language]) -> Figure:
         labels = [text(_GLASGOW.get(name, name), 20) for name in dimensions]
         axes.set_xticks(range(len(labels)), labels, rotation=90, size=7.5, color=INK)
         axes.set(facecolor="#b8bfc6", xlim=(-0.5, len(labels) - 0.5))
-        axes.set_title(text(subscale, 24), loc="center")
+        axes.set_title(text(subscale, 18, 2), loc="center")
         axes.yaxis.set_visible(axes is every[0])
     label_rows(every[0], rows, 7 if len(rows) > 20 else 8)
     scale_bar(figure, mesh, "Correlation with the total")
