@@ -58,7 +58,11 @@ def test_the_walk_finds_the_item_that_the_rewording_changed(cli, blocks):
     answers = panelist.open("data/walk").answers
     assert answers["status"].to_list() == ["ok"] * 200 * 2 * 7
     (result,) = panelist.forms("data/walk")
-    assert list(result.comparisons[0].dif.flagged) == ["Q4"]
+    dif = result.comparisons[0].dif
+    assert "Q4" in dif.flagged
+    # One point, less what the ends of the scale cut off. Other items differ by chance alone.
+    shifts = {name: found["signed"] for name, found in dif.items.items()}
+    assert shifts == pytest.approx(dict.fromkeys(shifts, 0) | {"Q4": 0.72}, abs=0.25)
 
 
 def test_the_other_examples_run(cli, blocks, provider):

@@ -37,7 +37,7 @@ def profile(coded: pl.DataFrame, by: str, codebook: Sequence[Characteristic]) ->
     return (
         levels.drop(by)
         .cast(pl.Float64)
-        .transpose(include_header=True, header_name=" ", column_names=levels[by])
+        .transpose(include_header=True, header_name="mean or share", column_names=levels[by])
     )
 
 
