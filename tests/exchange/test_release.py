@@ -303,3 +303,24 @@ def test_strict_text(text, clean):
 def test_markdown_keeps_text_as_text():
     assert plain("[a](b) <i>\n# keyed_score") == r"\[a\](b) &lt;i&gt; # keyed_score"
     assert fenced("```\nx").startswith("````text\n")
+
+
+@pytest.mark.parametrize(("name", "public"), [("/model", "model"), ("llama-3", "llama-3")])
+def test_cleaning_spares_what_only_resembles_it(study, provider, out, rel, name, public):
+    provider.script = lambda asked: completion(f"{asked.answer()} A role/model llama.", model=name)
+    data = panelist.run(study({"name": name, "server": "llama"}), out)
+    made = panelist.release(out, rel, formats=())
+    assert made.answers["explanation"].equals(data.answers["explanation"])
+    assert made.calls.select("model", "served_model").unique().rows() == [(public, public)]
+    assert made.manifest.methods[public].startswith(f"{public} wrote")
+
+
+def test_a_real_servers_path_and_address_stay_out(study, llama, out, rel, cli):
+    model = {"base_url": llama, "max_tokens": 8}
+    path = study(model, personas=None, factors=None, prompt="Be brief.", reasks=0)
+    cli("run", path, "--out", out)
+    data = panelist.open(out)
+    made = panelist.release(out, rel)
+    assert made.answers.equals(data.answers)
+    assert "/" not in made.calls["served_model"].item()
+    assert holding(rel, "127.0.0.1", "/model.gguf") == []

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -120,8 +120,14 @@ class Redactor:
                 self._hosts.add(host := parts.hostname or text)
                 # A bare name such as `gpu` is also a word.
                 for name in (parts.netloc, host):
-                    if re.search(r"[.:\d]", name):
+                    if re.search(r"[.:]", name):
                         self.swap(name, REMOVED)
+
+    def spare(self, models: Collection[str]) -> None:
+        """A server is often called after its model, whose name must stay whole."""
+        for host in [h for h in self._hosts if any(h.casefold() in m.casefold() for m in models)]:
+            self._hosts.remove(host)
+            self._swaps.pop(host, None)
 
     def column(self, column: pl.Series, *, strict: bool = False) -> pl.Series:
         homes = "|".join(

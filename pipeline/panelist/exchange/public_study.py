@@ -25,6 +25,7 @@ _OPERATIONAL = (
 )  # fmt: skip
 # Shorter wording, such as the item "Happy", turns up in other text by chance.
 _FEWEST_WORDS = 3
+_PROMPTS = "prompts/"
 
 
 class PublicStudy:
@@ -46,6 +47,7 @@ class PublicStudy:
         self.withheld: set[tuple[str | None, str]] = set()
         self._phrases: set[str] = set()
         self._names: dict[str, str] = {}
+        self._files: dict[str, str] = {}
         origins = [manifest, *manifest.origins().values()]
         studies = [origin.study for origin in origins if origin.study]
         for origin in origins:
@@ -58,9 +60,12 @@ class PublicStudy:
         self.models = {name: name for name in plain} | _distinct(paths, plain)
         self._names |= {path: self.models[path] for path in paths}
         for study in studies:
-            self._names |= _moved_files(study)
+            self._files |= _moved_files(study)
+        self._names |= self._files
+        redactor.spare(self.models.values())
         for private, public in self._names.items():
-            if is_path(private) and re.search(r"\w", private):
+            # A path as short as /model could be part of a sentence.
+            if is_path(private) and re.search(r"\w[/\\]+\w", private):
                 redactor.swap(private, public)
         if not wording:
             for origin in origins:
@@ -95,6 +100,9 @@ class PublicStudy:
 
         def unworded(text: str) -> str:
             text = self._names.get(text, text)
+            if "{%" in text:
+                for path, name in self._files.items():
+                    text = text.replace(f'"{path}"', f'"{name}"').replace(f"'{path}'", f"'{name}'")
             for phrase in phrases:
                 text = text.replace(phrase, WITHHELD)
             return text
@@ -153,9 +161,8 @@ class PublicStudy:
             public["audit"]["convergent"]["instrument"] = self._form(
                 audit["convergent"]["instrument"]
             )
-        for private, name in self._names.items():
-            if public.get("prompt_file", "").startswith(private):
-                public["prompt_file"] = name + public["prompt_file"].removeprefix(private)
+        if root := _prompt_folder(study):
+            public["prompt_file"] = self.text(_PROMPTS + study["prompt_file"].removeprefix(root))
         if "description" in study:
             public["description"] = self.text(study["description"], strict=True)
         public["models"] = [self._model(model) for model in study.get("models", ())]
@@ -212,13 +219,16 @@ def _distinct(paths: list[str], taken: list[str]) -> dict[str, str]:
 def _moved_files(study: dict[str, Any]) -> dict[str, str]:
     """New names for the files that a study names by a path that leads out of its folder."""
     names = [name for name in study.get("files", ()) if is_path(name)]
-    # `prompt_file` makes names at run time, so those under its fixed beginning move as one.
-    fixed = re.match(r"[^{]*[/\\]", study.get("prompt_file") or "")
-    root = fixed[0] if fixed and is_path(fixed[0]) else None
-    moved = {n: "prompts/" + n.removeprefix(root) for n in names if root and n.startswith(root)}
+    root = _prompt_folder(study)
+    moved = {n: _PROMPTS + n.removeprefix(root) for n in names if root and n.startswith(root)}
     others = _distinct([name for name in names if name not in moved], [])
-    moved |= {name: f"included/{short}" for name, short in others.items()}
-    return moved | ({root: "prompts/"} if root else {})
+    return moved | {name: f"included/{short}" for name, short in others.items()}
+
+
+def _prompt_folder(study: dict[str, Any]) -> str | None:
+    """`prompt_file` makes names at run time, so those under its fixed beginning move as one."""
+    fixed = re.match(r"[^{]*[/\\]", study.get("prompt_file") or "")
+    return fixed[0] if fixed and is_path(fixed[0]) else None
 
 
 def study_files(manifest: Manifest) -> Iterator[tuple[str, Manifest]]:

@@ -143,7 +143,7 @@ def _write_audit(dataset: Dataset, kept: Selection, study: PublicStudy, folder: 
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Run `panelist audit` again, or delete it.") from None
     # A respondent's id may have been cleaned, and the verdict holds all the same.
-    audit = study.text(audit | {"sentences": sentences}) | Dataset(folder).state()
+    audit = study.text(audit | {"sentences": sentences}, strict=True) | Dataset(folder).state()
     _save(folder / AUDIT, json.dumps(audit, indent=1, ensure_ascii=False))
     return audit["sentences"]
 
