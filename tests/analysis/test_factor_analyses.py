@@ -128,14 +128,14 @@ def test_dimensions_does_not_pass_two_factors_for_one():
     verdicts = {(row.partition, row.below_cutoffs) for row in found.detect}
     assert verdicts == {("one cluster", True), ("subscales", False), ("factors", False)}
     assert mentions(found.warnings, "no evidence of one dimension")
-    part = dimensions(TABLE, instrument=TWO, subscale="F2", draws=0, scores="sum")[0]
+    part = dimensions(TABLE, instrument=TWO, subscale="F2", draws=0, detect_on="sum")[0]
     assert part.items == ("x5", "x6", "x7", "x8") and part.ekc_factors == 1
 
 
 def test_detect_on_our_own_grm_score(shared):
     data = reference(shared, "sim_unidim")
     expected = data.read("detect")["by_score"]["eap"]["unweighted"]["DETECT"]
-    found = dimensions(data.keyed, scores="grm", draws=0)[0]
+    found = dimensions(data.keyed, detect_on="grm", draws=0)[0]
     assert found.detect[0].detect == pytest.approx(expected, abs=0.01)
 
 
@@ -171,7 +171,7 @@ def test_commands(cli, arguments, keys, printed):
     [
         "reliability --boot -1",
         "dimensions --subscale nope",
-        "dimensions --scores mode",
+        "dimensions --detect-on mode",
         "cfa --invariance x",
     ],
 )

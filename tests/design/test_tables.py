@@ -123,3 +123,8 @@ def test_a_crash_in_the_spss_reader_is_an_input_error(tmp_path, monkeypatch):
     monkeypatch.setattr(tables.spss, "__file__", str(crash))
     with pytest.raises(InputError, match=r"cannot be read as a \.sav file \(damaged\)"):
         read_table(saved(tmp_path, "x", "a.sav"))
+
+
+def test_too_many_lines_are_refused_before_any_is_read(tmp_path):
+    with pytest.raises(InputError, match="limit of 10,000,000 lines"):
+        read_table(saved(tmp_path, "\n" * (tables.MAX_LINES + 1)))

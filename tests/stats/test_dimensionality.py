@@ -105,8 +105,7 @@ def by_score(data):
 def test_detect_reference(shared, name):
     data = reference(shared, name)
     for score, found, expected in by_score(data):
-        if score != "median":
-            assert_allclose(found.values, expected["ccov"], atol=1e-4)
+        assert_allclose(found.values, expected["ccov"], atol=1e-4)
         for kind in ("unweighted", "weighted"):
             one = found.indices(data.read("detect")["cluster"], weighted=kind == "weighted")
             figures = [expected[kind][key] for key in ("DETECT", "ASSI", "RATIO")]

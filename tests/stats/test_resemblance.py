@@ -5,7 +5,8 @@ import pytest
 
 from panelist.errors import EstimationError
 from panelist.stats import response_styles as styles
-from panelist.stats.resemblance import adjusted_rand, matrix_agreement, sphericity, wasserstein
+from panelist.stats.correlation import sphericity
+from panelist.stats.resemblance import adjusted_rand, matrix_agreement, wasserstein
 from panelist.stats.variance_shares import variance_shares
 
 

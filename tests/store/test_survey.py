@@ -116,3 +116,39 @@ def test_signs_tell_labels_apart(tmp_path):
     signs = scale("signs", ["Q1", "Q2"], {1: "--", 2: "-", 3: "+", 4: "++"})
     scores = Survey(saved(tmp_path, "Q1,Q2\n++,-\n--,+\n")).read(signs).scores
     assert scores.tolist() == [[4, 2], [1, 3]]
+
+
+GRID = np.random.default_rng(0).integers(1, 5, (8, 3))
+LINES = ["Q1,Q2,Q3", *(",".join(map(str, row)) for row in GRID)]
+
+
+def test_pasted_files_repeat_their_header(tmp_path):
+    path = saved(tmp_path, "\n".join([*LINES[:4], LINES[0], *LINES[4:]]))
+    assert Survey(path).read().scores.tolist() == GRID.tolist()
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([*LINES, ",".join(map(str, GRID.sum(axis=0)))], "row 10.*holds the sums"),
+        ([*LINES, ",".join(f"{mean:.2f}" for mean in GRID.mean(axis=0))], "holds the means"),
+        (["2.5,1.25,3", *LINES[1:]], "row 1 holds numbers, not names"),
+    ],
+)
+def test_a_row_that_would_be_misread_is_refused(tmp_path, lines, message):
+    with pytest.raises(InputError, match=message):
+        Survey(saved(tmp_path, "\n".join(lines))).read()
+
+
+def test_groups_ids_and_items_in_another_case_are_the_same(tmp_path):
+    text = "id,sex,item,score\np1,Male,Q1,1\nP1,,Q2,2\np2,male,q1,3\np2,,Q2,4\np3,Male,Q1,2"
+    found = Survey(saved(tmp_path, text)).read()
+    np.testing.assert_equal(found.scores, [[1, 2], [3, 4], [2, np.nan]])
+    assert found.design["sex"].to_list() == ["Male"] * 3
+    assert "'male' as 'Male' in sex" in " ".join(found.notes)
+
+
+def test_a_frame_without_names_is_an_array():
+    for frame in (pl.DataFrame(GRID), pd.DataFrame(GRID)):
+        found = Survey(frame).read()
+        assert (found.items, found.scores.tolist()) == (("Q1", "Q2", "Q3"), GRID.tolist())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from panelist.analysis.result import Result, Results, group_name
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, column, names, samples
+from panelist.analysis.waiting import waiting
 from panelist.errors import EstimationError, InputError
 from panelist.stats.cfa.fit import Estimates, Fit, confirm, estimator_named
 from panelist.stats.cfa.invariance import Step
@@ -161,6 +162,7 @@ class CfaInvariance(Result):
         return {title: table.fill_nan(None) for title, table in found.items()}
 
 
+@waiting("cfa")
 def cfa(
     source: Source,
     *,

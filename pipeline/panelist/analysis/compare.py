@@ -13,11 +13,12 @@ from panelist.analysis.source import (
     InstrumentLike,
     Sample,
     Source,
+    chosen_levels,
     column,
     names,
     samples,
 )
-from panelist.errors import EstimationError, InputError, did_you_mean
+from panelist.errors import EstimationError, InputError
 from panelist.stats.distribution import distribution
 from panelist.stats.multiplicity import Correction, adjusted
 from panelist.stats.ranks import kruskal_wallis
@@ -117,7 +118,9 @@ def compare(
         raise InputError(f"'{factor}' is the factor, so it cannot also be in --by.")
     found = samples(source, instrument=instrument, where=where, by=by, pool=[factor.casefold()])
     factor = column(found[0].design, factor)
-    wanted = _levels(pl.concat([sample.design[factor] for sample in found]), levels)
+    wanted = chosen_levels(
+        pl.concat([sample.design[factor] for sample in found]), levels, MAX_LEVELS
+    )
     tests = [
         _compare(sample, subscale, factor, wanted, unit, correction)
         for sample in found
@@ -125,23 +128,6 @@ def compare(
     ]
     corrected = adjusted([test.p for test in tests], correction)
     return Results(replace(test, p_adjusted=p) for test, p in zip(tests, corrected, strict=True))
-
-
-def _levels(values: pl.Series, asked: Columns | list[Any]) -> list[Any]:
-    levels = values.drop_nulls().unique().sort().to_list()
-    if asked:
-        known = {str(v).casefold(): v for v in levels} | {str(v): v for v in levels}
-        texts = names(asked if isinstance(asked, str) else [str(level) for level in asked])
-        if odd := [text for text in texts if text not in known and text.casefold() not in known]:
-            close = did_you_mean(odd[0], map(str, levels))
-            raise InputError(f"'{values.name}' has no level '{odd[0]}'. {close}")
-        levels = list(dict.fromkeys(known.get(t, known.get(t.casefold())) for t in texts))
-    if not 2 <= len(levels) <= MAX_LEVELS:
-        raise InputError(
-            f"A comparison needs 2 to {MAX_LEVELS} levels, and '{values.name}' has {len(levels):,} "
-            "here. Check --factor, --levels and --where."
-        )
-    return levels
 
 
 def _compare(

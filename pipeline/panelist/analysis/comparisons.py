@@ -9,7 +9,7 @@ from panelist.errors import EstimationError
 from panelist.stats.cfa.invariance import invariance as test_invariance
 from panelist.stats.correlation import constant_columns, pearson
 from panelist.stats.ega import ega
-from panelist.stats.resemblance import adjusted_rand, matrix_agreement, sphericity, wasserstein
+from panelist.stats.resemblance import adjusted_rand, matrix_agreement, wasserstein
 from panelist.stats.response_styles import duplicate_share
 from panelist.stats.wording import listed
 
@@ -115,14 +115,10 @@ def invariance(subscale: str, items: Sequence[str], estimator: str) -> Compariso
 
     def compare(ours: Rows, theirs: Rows) -> Found:
         groups = {"the humans": theirs, "the synthetic sample": ours}
-        # Noise adds nothing to the misfit, so the humans' own CFI would pass it as invariant.
-        for label, side in groups.items():
-            varied = side[:, ~constant_columns(side)]
-            if 2 < varied.shape[1] < len(side) and sphericity(pearson(varied), len(side)) > 0.001:
-                lack = f"The items do not clearly correlate in {label}, so there is no factor."
-                return Found(dict.fromkeys(INVARIANCE, lack), {}, {"invariance": "none"})
         factor = {subscale: list(range(len(items)))}
         tested = test_invariance(groups, factor, items, estimator=estimator)
+        if tested.factorless:
+            return Found(dict.fromkeys(INVARIANCE, tested.factorless), {}, {"invariance": "none"})
         values: dict[str, float | str] = {}
         reported = dict(zip(("configural", "metric", "scalar"), INVARIANCE, strict=True))
         fault = None  # A change is no better than the models before it.

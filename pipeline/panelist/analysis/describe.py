@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelist.analysis.human import HumanTotals, human_totals
+from panelist.analysis.human import HumanTotals, humans_by_instrument
 from panelist.analysis.result import Result, Results
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, samples
-from panelist.errors import InputError
 from panelist.stats.distribution import Distribution, distribution
 
 _FIGURES = ("mean", "sd", "min", "q1", "median", "q3", "max")
@@ -43,8 +42,8 @@ class Description(Result):
 
     def summary(self) -> str:
         if self.mean is None:
-            return f"Nobody has a {self.subscale} total."
-        text = f"The mean {self.subscale} total is {_moments(self)}"
+            return f"Nobody has a {total_name(self.subscale)}."
+        text = f"The mean {total_name(self.subscale)} is {_moments(self)}"
         return text + (f"; for humans, {_moments(self.human)}." if self.human else ".")
 
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -77,27 +76,25 @@ def describe(
     A total is the sum of keyed scores, and exists only where every item is answered.
     """
     found = samples(source, instrument=instrument, where=where, by=by)
-    forms = {sample.instrument.name if sample.instrument else "": sample for sample in found}
-    humans: dict[str, HumanTotals] = {}
-    for name, sample in forms.items() if human is not None else ():
-        try:
-            humans[name] = human_totals(human, sample, human_where)  # type: ignore[arg-type]
-        except InputError as error:
-            if len(forms) == 1:
-                raise
-            humans[name] = HumanTotals({}, None, (f"No human totals for {name}. {error}",))
+    humans, refusals = (
+        ({}, {}) if human is None else humans_by_instrument(human, found, human_where)
+    )
+    notes = {name: [f"No human totals for {name}. {why}"] for name, why in refusals.items()}
     return Results(
-        _describe(sample, subscale, humans.get(sample.instrument.name if sample.instrument else ""))
-        for sample in found
-        for subscale in sample.subscales
+        _describe(s, subscale, humans.get(s.instrument_name), notes.get(s.instrument_name, []))
+        for s in found
+        for subscale in s.subscales
     )
 
 
-def _describe(sample: Sample, subscale: str, humans: HumanTotals | None) -> Description:
+def _describe(
+    sample: Sample, subscale: str, humans: HumanTotals | None, notes: list[str]
+) -> Description:
     totals, columns = sample.totals(subscale), sample.subscales[subscale]
-    shape, warnings = distribution(totals), [*sample.warnings, *incomplete(sample, subscale)]
+    shape = distribution(totals)
+    warnings = [*sample.warnings, *incomplete(sample, subscale), *notes]
     if shape.sd == 0:
-        warnings.append(f"Every {subscale} total is {shape.mean:g}.")
+        warnings.append(f"Every {total_name(subscale)} is {shape.mean:g}.")
     possible = floor = ceiling = None
     if instrument := sample.instrument:
         items = {sample.items[column] for column in columns}
@@ -111,7 +108,7 @@ def _describe(sample: Sample, subscale: str, humans: HumanTotals | None) -> Desc
         human = distribution(humans.totals.get(subscale, np.empty(0)))
         if not human.n:
             human = None
-            warnings.append(f"The human source has no {subscale} totals.")
+            warnings.append(f"The human source has no {total_name(subscale)}s.")
     answers = {sample.items[column]: sample.keyed[:, column] for column in columns}
     return Description(
         group=sample.group,
@@ -132,5 +129,11 @@ def _describe(sample: Sample, subscale: str, humans: HumanTotals | None) -> Desc
 def incomplete(sample: Sample, subscale: str) -> list[str]:
     """A warning where respondents have no total."""
     lost = int(np.isnan(sample.totals(subscale)).sum())
-    text = f"{lost:,} of {sample.n:,} respondents miss an item of {subscale}, and so have no total."
+    of = "" if subscale == "total" else f" of {subscale}"
+    text = f"{lost:,} of {sample.n:,} respondents miss an item{of}, and so have no total."
     return [text] if lost else []
+
+
+def total_name(subscale: str) -> str:
+    """An undivided instrument's one scale is itself called "total"."""
+    return "total" if subscale == "total" else f"{subscale} total"

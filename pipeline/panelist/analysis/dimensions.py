@@ -8,8 +8,17 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from panelist.analysis.result import Result, Results
-from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, names, samples
-from panelist.errors import EstimationError, InputError, did_you_mean
+from panelist.analysis.source import (
+    Columns,
+    InstrumentLike,
+    Sample,
+    Source,
+    names,
+    samples,
+    subscale_named,
+)
+from panelist.analysis.waiting import waiting
+from panelist.errors import EstimationError, InputError
 from panelist.stats.correlation import constant_columns, correlate
 from panelist.stats.detect import (
     ConditionalCovariances,
@@ -123,6 +132,7 @@ class Dimensions(Result):
         return found
 
 
+@waiting("dimensions")
 def dimensions(
     source: Source,
     *,
@@ -133,28 +143,24 @@ def dimensions(
     n_factors: int | None = None,
     extraction: str = "minres",
     rotation: str = "oblimin",
-    scores: Columns = ("median", "sum", "grm"),
+    detect_on: Columns = ("median", "sum", "grm"),
     draws: int = 100,
     seed: int = 0,
 ) -> Results[Dimensions]:
     """Eigenvalue criteria, an exploratory factor analysis and polyDETECT, on keyed scores.
 
     `n_factors` defaults to the number that the empirical Kaiser criterion keeps. `draws` is for
-    parallel analysis (0 skips it), and `scores` are those that polyDETECT conditions on.
+    parallel analysis (0 skips it), and polyDETECT conditions on each score in `detect_on`.
     """
     method = choice("extraction", extraction, EXTRACTIONS), choice("rotation", rotation, ROTATIONS)
-    kinds = [choice("score", kind, SCORES) for kind in names(scores)]
+    kinds = [choice("score", kind, SCORES) for kind in names(detect_on)]
     if n_factors is not None and n_factors < 1:
         raise InputError(f"n_factors is {n_factors}. Ask for at least 1, or leave it out.")
     if not 0 <= draws <= MAX_DRAWS:
         raise InputError(f"draws is {draws}. Give a number from 0 to {MAX_DRAWS:,}.")
     found = samples(source, instrument=instrument, where=where, by=by)
     if subscale is not None:
-        known = {name.casefold(): name for sample in found for name in sample.subscales}
-        if subscale.casefold() not in known:
-            hint = did_you_mean(subscale, known.values())
-            raise InputError(f"There is no subscale '{subscale}'. {hint}")
-        subscale = known[subscale.casefold()]
+        subscale = subscale_named(subscale, found)
         found = [sample for sample in found if subscale in sample.subscales]
     return Results(_analyse(s, subscale, n_factors, method, kinds, draws, seed) for s in found)
 

@@ -1,14 +1,26 @@
 """Exploratory graph analysis of each group's answers."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from panelist.analysis.matrix import read_matrix
 from panelist.analysis.result import Result, Results
-from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, samples
+from panelist.analysis.source import (
+    Columns,
+    InstrumentLike,
+    Sample,
+    Source,
+    names,
+    samples,
+    unpooled,
+)
+from panelist.analysis.waiting import waiting
+from panelist.design.instrument import Instrument
 from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.stats import ega as graph
 from panelist.stats.communities import Membership, purity
@@ -16,6 +28,7 @@ from panelist.stats.correlation import constant_columns
 from panelist.stats.ega_bootstrap import Bootstrap, bootstrap_ega, check_settings
 from panelist.stats.glasso import ebic_glasso
 from panelist.stats.uva import uva
+from panelist.stats.wording import listed
 
 Floats = NDArray[np.float64]
 
@@ -125,6 +138,7 @@ class EgaResult(Result):
         return tables
 
 
+@waiting("ega")
 def ega(
     source: Source,
     *,
@@ -138,43 +152,34 @@ def ega(
     bootstrap: str = "parametric",
     seed: int = 0,
     workers: int | None = None,
+    n: int | None = None,
 ) -> Results[EgaResult]:
     """How many dimensions the items form, and which items form each, from scores as answered.
 
     `algorithm` is walktrap or louvain, `network` glasso or tmfg, and `correlation` auto,
     polychoric or pearson. `boot` replicates, parametric or by resampling, show how stable the
-    result is; they run on `workers` cores (all, unless given). In R, `EGAnet::EGA` and `bootEGA`.
+    result is; they run on `workers` cores (all, unless given).
+    With `n`, the source is a correlation matrix from that many respondents.
+    In R, `EGAnet::EGA` and `bootEGA`.
     """
     if correlation not in CORRELATIONS:
         hint = did_you_mean(correlation, CORRELATIONS)
         raise InputError(f"There is no correlation '{correlation}'. {hint}")
     check_settings(boot or 1, bootstrap, workers)
 
-    def analyse(sample: Sample) -> EgaResult:
-        if sample.n > 2 and graph.is_correlation_matrix(sample.scores):
-            raise InputError(
-                "This table is a correlation matrix, not answers. Pass it, with the number of "
-                "respondents, to panelist.stats.ega.ega_from_correlation."
-            )
-        scales = {sample.items[j]: name for name, its in sample.subscales.items() for j in its}
+    settings: dict[str, Any] = {"model": network, "algorithm": algorithm, "seed": seed}
+
+    def analyse(blank: EgaResult, estimate: Callable[[], tuple[graph.Ega, list[str]]]) -> EgaResult:
         fields: dict[str, Any] = {}
-        warnings = list(sample.warnings)
+        warnings = list(blank.warnings)
         try:
-            fit = graph.ega(
-                sample.scores,
-                sample.items,
-                model=network,
-                algorithm=algorithm,
-                ordinal=CORRELATIONS[correlation],
-                seed=seed,
-            )
+            fit, cautions = estimate()
             fields |= _network(fit)
-            warnings += [*fit.warnings, *_cautions(sample, fit)]
-            if sample.instrument:
-                intended = np.array([scales[item] for item in sample.items])[fit.kept]
-                fields["purity"], fields["inverse_purity"] = purity(
-                    fit.structure.membership, intended
-                )
+            warnings += [*fit.warnings, *cautions]
+            if blank.subscales:
+                intended = np.array(list(blank.subscales.values()))[fit.kept]
+                both = purity(fit.structure.membership, intended)
+                fields["purity"], fields["inverse_purity"] = both
             fields |= _redundancy(fit)
             if boot:
                 drawn = bootstrap_ega(fit, boot, kind=bootstrap, seed=seed, workers=workers)
@@ -182,20 +187,41 @@ def ega(
                 warnings += drawn.warnings
         except EstimationError as error:
             warnings.append(str(error))
+        return replace(blank, warnings=tuple(warnings), **fields)
+
+    def blank(items: tuple[str, ...], form: Instrument | None, **fields: Any) -> EgaResult:
+        scales = {item.id: form.subscale_of(item) for item in form.items} if form else {}
         return EgaResult(
-            group=sample.group,
-            n=sample.n,
-            warnings=tuple(warnings),
-            items=sample.items,
-            subscales={item: scales[item] for item in sample.items} if sample.instrument else None,
+            items=items,
+            subscales={item: scales[item] for item in items} if form else None,
             network_method=network,
             algorithm=algorithm,
             seed=seed,
-            constant_items=tuple(np.array(sample.items)[constant_columns(sample.scores)].tolist()),
             **fields,
         )
 
-    return Results(map(analyse, samples(source, instrument=instrument, where=where, by=by)))
+    def of_answers(sample: Sample) -> EgaResult:
+        def estimate() -> tuple[graph.Ega, list[str]]:
+            ordinal = CORRELATIONS[correlation]
+            fit = graph.ega(sample.scores, sample.items, ordinal=ordinal, **settings)
+            return fit, _cautions(sample, fit)
+
+        flat = tuple(np.array(sample.items)[constant_columns(sample.scores)].tolist())
+        about = {"group": sample.group, "n": sample.n, "warnings": sample.warnings}
+        return analyse(
+            blank(sample.items, sample.instrument, constant_items=flat, **about), estimate
+        )
+
+    if n is None:
+        return Results(map(of_answers, samples(source, instrument=instrument, where=where, by=by)))
+    if where or names(by) or correlation != "auto":
+        raise InputError("A matrix has no answers for --where, --by or --correlation to act on.")
+    form = None if instrument is None else Instrument.load(instrument)
+    items, matrix, notes = read_matrix(unpooled(source), form)
+    given = blank(items, form, n=n, warnings=notes)
+    return Results(
+        [analyse(given, lambda: (graph.ega_from_correlation(matrix, n, items, **settings), []))]
+    )
 
 
 def _by_item(fit: graph.Ega, values: NDArray[Any]) -> dict[str, Any]:
@@ -271,7 +297,7 @@ def _cautions(sample: Sample, fit: graph.Ega) -> list[str]:
     if rare := [name for name, column in columns.items() if _is_nearly_constant(column)]:
         notes.append(
             f"At least {_NEARLY_CONSTANT:.0%} of the answers are the same, so a few respondents "
-            f"decide the place of: {graph.listed(rare)}."
+            f"decide the place of: {listed(rare, 60)}."
         )
     if (cells := len(np.unique(sample.cells))) > 1:
         notes.append(

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from panelist.analysis.source import (
     Columns,
     InstrumentLike,
-    Pooled,
     Sample,
     Source,
-    opened,
     samples,
+    subscale_named,
+    unpooled,
 )
 from panelist.design.table_cells import tidy
-from panelist.errors import InputError, did_you_mean
+from panelist.errors import InputError
 from panelist.store.dataset import Dataset
 
 
@@ -55,9 +55,7 @@ def explained(source: Source, found: Sequence[Sample], where: str | None) -> Exp
 
 
 def _rows(source: Source, found: Sequence[Sample], where: str | None) -> pl.DataFrame:
-    source = opened(source)
-    if isinstance(source, Pooled):
-        return _rows(source.source, found, where)
+    source = unpooled(source)
     if isinstance(source, Dataset):
         return source.sql(
             "SELECT respondent_id, variant, instrument, item, explanation FROM answers "
@@ -89,15 +87,13 @@ def sample_explanations(
     if n < 1:
         raise InputError("The size of the sample must be 1 or more.")
     found = samples(source, instrument=instrument, where=where, by=by)
-    known = {name.casefold(): name for sample in found for name in sample.subscales}
-    if top is not None and top.casefold() not in known:
-        raise InputError(f"There is no subscale '{top}'. {did_you_mean(top, known.values())}")
+    top = None if top is None else subscale_named(top, found)
     texts, random, parts = explained(source, found, where), np.random.default_rng(seed), []
     for sample, index in zip(found, texts.index, strict=True):
         if top is None:
             cells = random.permutation(np.argwhere(index >= 0))[:n]
-        elif columns := sample.subscales.get(known[top.casefold()]):
-            totals = sample.totals(known[top.casefold()])
+        elif columns := sample.subscales.get(top):
+            totals = sample.totals(top)
             able = np.flatnonzero(~np.isnan(totals) & (index[:, columns] >= 0).any(axis=1))
             able = random.permutation(able)
             best = able[np.argsort(-totals[able], kind="stable")][:n]

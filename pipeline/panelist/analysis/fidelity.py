@@ -10,11 +10,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis import comparisons
-from panelist.analysis.describe import incomplete
+from panelist.analysis.describe import incomplete, total_name
 from panelist.analysis.result import Result, Results, group_name
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, column, names, samples
-from panelist.analysis.subgroups import Humans, Levels, by_instrument, matched, one_sided
+from panelist.analysis.subgroups import (
+    NOT_OF_HUMANS,
+    Humans,
+    Levels,
+    by_instrument,
+    matched,
+    one_sided,
+)
 from panelist.analysis.variance_sources import conditions, variance_sources
+from panelist.analysis.waiting import waiting
 from panelist.analysis.yardsticks import Measure, Measured, Yardsticks, unmeasured
 from panelist.stats import response_styles as styles
 from panelist.stats.cfa.fit import estimator_named
@@ -111,6 +119,7 @@ def _table(measures: Mapping[str, Measure]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row").with_columns(like_humans=verdicts)
 
 
+@waiting("fidelity")
 def fidelity(
     source: Source,
     *,
@@ -133,7 +142,7 @@ def fidelity(
     estimator = estimator_named(estimator)
     found = samples(source, instrument=instrument, where=where, by=by)
     across = [column(found[0].design, name) for name in names(by)]
-    across = [name for name in across if name not in ("model", "variant", "instrument", "repeat")]
+    across = [name for name in across if name not in NOT_OF_HUMANS]
     asked = conditions(source, found[0].design)
     results: list[Fidelity] = []
     for forms, humans, skipped in by_instrument(human, found, human_where):
@@ -195,7 +204,7 @@ class _Judge:
             shares, cautions = self.shares(_family(sample), subscale)
             own = [*incomplete(sample, subscale), *model.found.warnings, *cautions]
             if lost := int(rows.sum()) - len(theirs):
-                own.append(f"{lost:,} of {rows.sum():,} humans have no {subscale} total.")
+                own.append(f"{lost:,} of {rows.sum():,} humans have no {total_name(subscale)}.")
             yield Fidelity(
                 group=sample.group,
                 n=len(ours),

@@ -39,7 +39,10 @@ class Choices:
 
 @dataclass(frozen=True)
 class AlphaTest:
-    """Feldt's test, with the alphas and the numbers of respondents or of means that it compared."""
+    """Feldt's test, with the alphas and the numbers of respondents or of means that it compared.
+
+    The paired `p` runs small where short forms correlate highly; `p_corrected` allows for that.
+    """
 
     level: str
     paired: bool
@@ -48,6 +51,7 @@ class AlphaTest:
     statistic: float
     df: tuple[int, ...]
     p: float
+    p_corrected: float | None
 
 
 @dataclass(frozen=True)
@@ -134,7 +138,7 @@ def _feldt(
         one, other = map(complete_rows, scores)
         test = feldt_test(alpha(one), len(one), alpha(other), len(other))
     alphas, n = (alpha(one), alpha(other)), (len(one), len(other))
-    return AlphaTest(level, test.paired, alphas, n, test.statistic, test.df, test.p)
+    return AlphaTest(level=level, alphas=alphas, n=n, **vars(test))
 
 
 def _means(scores: Floats, labels: Ints) -> Floats:

@@ -14,13 +14,13 @@ from panelist.analysis.irt_samples import units
 from panelist.analysis.source import (
     Columns,
     InstrumentLike,
-    Pooled,
     Sample,
     Source,
     column,
     names,
     opened,
     samples,
+    unpooled,
 )
 from panelist.errors import InputError, did_you_mean
 from panelist.stats.mml import Ints
@@ -74,7 +74,7 @@ def within(
         rest = tuple((name, value) for name, value in sample.group.items() if name not in tied)
         sets.setdefault(rest, {})[str(sample.group[key])] = sample
     present = list(dict.fromkeys(str(sample.group[key]) for sample in found))
-    bare = _bare(source)
+    bare = unpooled(source)
     study = (bare.manifest.study if isinstance(bare, Dataset) else None) or {}
     planned = [name for name in study.get("variants", ()) if key == "variant" and name in present]
     wanted = names(levels) or list(dict.fromkeys([*planned, *present]))
@@ -110,11 +110,11 @@ def between(
     found = [samples(source, instrument=one, where=where, by=by) for source, one, _ in pairs]
     if any("instrument" in own[0].group for own in found):
         raise InputError("A dataset here holds several instruments. Name one with --instrument.")
-    titles = names(labels) or _titles([_bare(source) for source, _, _ in pairs], found)
+    titles = names(labels) or _titles([unpooled(source) for source, _, _ in pairs], found)
     if len(set(titles)) != count:
         raise InputError(f"Give {count} different names, one for each form.")
     # Row numbers and survey ids repeat between files; only a run derives ids from who answered.
-    runs = [isinstance(s, Dataset) and s.manifest.kind == "run" for s in map(_bare, kept)]
+    runs = [isinstance(s, Dataset) and s.manifest.kind == "run" for s in map(unpooled, kept)]
     sets = []
     for chosen in product(*found):
         group = {name: value for sample in chosen for name, value in sample.group.items()}
@@ -125,10 +125,6 @@ def between(
         matched = {id(one.forms[title]) for one in sets}
         sets += [FormSet(s.group, {title: s}, False) for s in own if id(s) not in matched]
     return sets
-
-
-def _bare(source: Source) -> Any:
-    return _bare(opened(source.source)) if isinstance(source, Pooled) else source
 
 
 def _titles(sources: Sequence[Any], found: Sequence[Sequence[Sample]]) -> list[str]:

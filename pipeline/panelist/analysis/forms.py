@@ -12,15 +12,16 @@ from panelist.analysis.form_pairs import Choices, Comparison, Side, compare_pair
 from panelist.analysis.form_sets import MATCHES, FormSet, between, scales, within
 from panelist.analysis.grm import GrmResult, Sampling, fit_subscale
 from panelist.analysis.irt_samples import check_points, clustering, known, tables_of, units
+from panelist.analysis.reliability import check_boot, is_ordinal
 from panelist.analysis.result import Result, Results
 from panelist.analysis.source import Columns, InstrumentLike, Source, names
+from panelist.analysis.waiting import waiting
 from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.stats.correlation import constant_columns, correlate
 from panelist.stats.detect import conditional_covariances
 from panelist.stats.eigenvalues import eigenvalues, empirical_kaiser
-from panelist.stats.irt_checks import MAX_CATEGORIES
-from panelist.stats.mml import Floats, code
-from panelist.stats.reliability import bootstrap, coefficients
+from panelist.stats.mml import Floats
+from panelist.stats.reliability import bootstrap, coefficients, complete_rows
 
 _SHOWN = ("alpha", "ordinal_alpha", "omega", "omega3", "composite_reliability")
 
@@ -117,7 +118,8 @@ def _form_rows(form: Form) -> Rows:
 def _pair_rows(pair: Comparison) -> Rows:
     if test := pair.feldt:
         alphas = {"alpha_first": test.alphas[0], "alpha_second": test.alphas[1]}
-        yield "Feldt's test", {"of": test.level, "paired": test.paired} | alphas | {"p": test.p}
+        ps = {"p": test.p} | ({"p_corrected": test.p_corrected} if test.paired else {})
+        yield "Feldt's test", {"of": test.level, "paired": test.paired} | alphas | ps
     for name, order in (("difficulty", pair.difficulty), ("discrimination", pair.discrimination)):
         if order:
             yield "Co-monotonicity", {"by": name} | {k: known(v) for k, v in vars(order).items()}
@@ -132,6 +134,7 @@ def _pair_rows(pair: Comparison) -> Rows:
             yield "Differential item functioning", {"item": item} | shown | flags
 
 
+@waiting("forms")
 def forms(
     source: Source,
     *others: Source,
@@ -165,8 +168,7 @@ def forms(
     check_points(points)
     if match not in MATCHES:
         raise InputError(f"Items cannot be matched by '{match}'. {did_you_mean(match, MATCHES)}")
-    if not 0 <= boot <= 100_000:
-        raise InputError(f"The bootstrap takes up to 100,000 resamples, not {boot}.")
+    check_boot(boot)
     listed = isinstance(instrument, Sequence) and not isinstance(instrument, str)
     instruments: list[Any] = list(instrument or [None]) if listed else [instrument]  # type: ignore[arg-type]
     if others or len(instruments) > 1:
@@ -221,7 +223,7 @@ def _compare(
 def _describe(side: Side, boot: int, seed: int, notes: list[str]) -> Form:
     fit, items = side.grm, tuple(side.grm.a)
     scores = side.sample.keyed[:, side.columns]
-    ordinal = max(map(len, code(scores)[1])) <= MAX_CATEGORIES
+    ordinal = is_ordinal(complete_rows(scores))
 
     def order(values: dict[str, Any]) -> tuple[str, ...]:
         return tuple(sorted(fit.intercepts, key=values.__getitem__))
@@ -232,6 +234,10 @@ def _describe(side: Side, boot: int, seed: int, notes: list[str]) -> Form:
 
     found = coefficients(scores, items, ordinal=ordinal)
     notes += found.warnings
+    if lost := fit.n - len(complete_rows(scores)):
+        notes.append(
+            f"{lost:,} of {fit.n:,} respondents missed an item, and count in no reliability."
+        )
     form = Form(side.name, fit.n, items, fit, order(fit.difficulty), order(fit.a), found.values)
     if boot and found.values:
         clusters, row_notes = clustering(units(side.sample), "Bootstrap intervals")
@@ -243,7 +249,7 @@ def _describe(side: Side, boot: int, seed: int, notes: list[str]) -> Form:
         return form
     kept, kept_items = scores[np.ix_(answered, varies)], [items[j] for j in np.flatnonzero(varies)]
     try:
-        correlation = correlate(kept, kept_items, ordinal=ordinal or None)
+        correlation = correlate(kept, kept_items)
         notes += correlation.warnings()
         values = eigenvalues(correlation.matrix)
         kaiser = empirical_kaiser(values, len(kept))
@@ -265,4 +271,12 @@ def _describe(side: Side, boot: int, seed: int, notes: list[str]) -> Form:
             form.detect[name] = vars(indices) | {"unidimensional": indices.unidimensional}
         except EstimationError as error:
             notes.append(f"No DETECT on the {name} score. {error}")
+    if any(figures["unidimensional"] for figures in form.detect.values()):
+        found_more = (form.n_dimensions or 0) > 1
+        notes.append(
+            "DETECT takes the items as one cluster, where two clear factors can cancel out: its "
+            "pass is no evidence of one dimension"
+            + (f", and the eigenvalues show {form.n_dimensions}" if found_more else "")
+            + ". `analyze dimensions` also tries splits."
+        )
     return form

@@ -21,6 +21,7 @@ from panelist.analysis.irt_samples import (
 )
 from panelist.analysis.result import Result, Results, plain
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, samples
+from panelist.analysis.waiting import waiting
 from panelist.errors import EstimationError, InputError
 from panelist.stats.graded import difficulties, item_information
 from panelist.stats.grm import fit_grm
@@ -121,6 +122,7 @@ class GrmResult(Result):
         return super().to_dict() | ({"scores": plain(self.scores)} if self.list_scores else {})
 
 
+@waiting("grm")
 def grm(
     source: Source,
     *,

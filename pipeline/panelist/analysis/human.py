@@ -1,14 +1,17 @@
 """Human answers, brought onto the coding of the instrument that they are to stand beside."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from panelist.analysis.source import Pooled, Sample, Source, opened, samples
+from panelist.analysis.source import Sample, Source, samples, unpooled
 from panelist.design.instrument import Instrument
 from panelist.design.tables import Table
 from panelist.errors import InputError
+from panelist.stats.wording import listed
 from panelist.store.dataset import Dataset
 from panelist.store.survey import Survey
 from panelist.store.survey_columns import words
@@ -16,34 +19,75 @@ from panelist.store.survey_columns import words
 
 @dataclass(frozen=True)
 class HumanTotals:
-    """Keyed totals by subscale, NaN where incomplete. `sample` is None for a table of totals."""
+    """Keyed totals by subscale, NaN where incomplete, each with a row of `design`.
+
+    `sample` is None for a table of totals. `meanings` says what each column was taken to hold.
+    """
 
     totals: dict[str, NDArray[np.float64]]
     sample: Sample | None
+    design: pl.DataFrame
     warnings: tuple[str, ...]
+    meanings: dict[str, str]
 
 
-def human_totals(source: Source, beside: Sample, where: str | None = None) -> HumanTotals:
-    """The human totals for each subscale of `beside`, on its coding.
+def humans_by_instrument(
+    source: Source, found: Sequence[Sample], where: str | None = None
+) -> tuple[dict[str, HumanTotals], dict[str, InputError]]:
+    """`human_totals` by each instrument's name, and why the others have none. One must have."""
+    humans, refusals = {}, {}
+    for name in dict.fromkeys(sample.instrument_name for sample in found):
+        try:
+            own = [sample for sample in found if sample.instrument_name == name]
+            humans[name] = human_totals(source, own, where)
+        except InputError as error:
+            refusals[name] = error
+    if not humans:
+        raise next(iter(refusals.values()))
+    taken: dict[str, tuple[str, str]] = {}
+    for name, totals in humans.items():
+        for column, meaning in totals.meanings.items():
+            other, meant = taken.setdefault(column, (name, meaning))
+            if meant != meaning:
+                raise InputError(
+                    f"The humans' '{column}' fits both {other} and {name}, which ask different "
+                    "things. Say which they answered with --instrument."
+                )
+    return humans, refusals
+
+
+def human_totals(
+    source: Source, beside: Sample | Sequence[Sample], where: str | None = None
+) -> HumanTotals:
+    """The human totals for each subscale of `beside` (one instrument's samples), on its coding.
 
     The source is a dataset, a table of items, or a table with a column of totals per subscale.
     A coding that starts at 1 instead of 0, or the reverse, is shifted only where the data or the
     dataset's instrument leave no doubt, and a warning says so. `Survey(shift=)` settles the rest.
     """
-    source = opened(source)
-    if isinstance(source, Pooled):
-        return human_totals(source.source, beside, where)
+    family = [beside] if isinstance(beside, Sample) else beside
+    source, beside = unpooled(source), family[0]
     instrument = beside.instrument
     if isinstance(source, Dataset):
         sample, shift = _from_dataset(source, beside, where)
     elif instrument is None:
         sample, shift = _one(replace(source, items=source.items or beside.items), None, where), 0
+        if source.shift is None:
+            _require_one_coding(family, sample)
     elif columns := _total_columns(source.cells(instrument), instrument, source):
         return _from_totals(source, columns, beside, instrument, where)
     else:
         sample, shift = _from_items(source, instrument, where)
     if absent := [item for item in beside.items if item not in sample.items]:
         raise InputError(f"The human answers lack the item {absent[0]}.")
+    notes = [f"Humans: {warning}" for warning in sample.warnings]
+    notes += [*_shifted(instrument, shift), *_reworded(instrument, sample.instrument)]
+    # Without its wording, an item is known only by its instrument.
+    asked = {i.id: words(i.text) or instrument.name for i in instrument.items} if instrument else {}
+    meanings = {
+        sample.columns.get(item, f"{sample.instrument_name} {item}"): asked.get(item, item)
+        for item in beside.items
+    }
     order = [sample.items.index(item) for item in beside.items]
     sample = replace(
         sample,
@@ -53,8 +97,33 @@ def human_totals(source: Source, beside: Sample, where: str | None = None) -> Hu
         subscales=beside.subscales,
         instrument=instrument,
     )
-    notes = [*(f"Humans: {warning}" for warning in sample.warnings), *_shifted(instrument, shift)]
-    return HumanTotals({name: sample.totals(name) for name in beside.subscales}, sample, (*notes,))
+    totals = {name: sample.totals(name) for name in beside.subscales}
+    return HumanTotals(totals, sample, sample.design, (*notes,), meanings)
+
+
+def _require_one_coding(found: Sequence[Sample], human: Sample) -> None:
+    """Without an instrument, only the answers can show that both sides count from one number."""
+    sides = [np.concatenate([sample.scores for sample in found]), human.scores]
+    ours, theirs = (f"{np.nanmin(side):g} to {np.nanmax(side):g}" for side in sides)
+    if ours != theirs and not any((side % 1 > 0).any() for side in sides):
+        raise InputError(
+            f"The synthetic answers run from {ours} and the human ones from {theirs}, so they may "
+            "be coded differently. Name the --instrument, or say what to add to each human answer "
+            "with --human-shift (0 if they are coded alike)."
+        )
+
+
+def _reworded(ours: Instrument | None, theirs: Instrument | None) -> list[str]:
+    """Any two instruments may number their items alike."""
+    if not (ours and theirs):
+        return []
+    asked = {item.id: words(item.text) for item in theirs.items}
+    other = [i.id for i in ours.items if i.text and asked[i.id] not in ("", words(i.text))]
+    text = (
+        f"The humans answered {theirs.name}, which words {listed(other)} otherwise than "
+        f"{ours.name}. The items are matched by their ids: check that they correspond."
+    )
+    return [text] if other else []
 
 
 def _shifted(instrument: Instrument | None, shift: int) -> list[str]:
@@ -166,4 +235,5 @@ def _from_totals(
         f"The human table has totals only ({', '.join(columns.values())}); they are taken for "
         f"sums of the items of {ours.name}."
     )
-    return HumanTotals(totals, None, (note, *_shifted(ours, shifts[0])))
+    meanings = {columns[name]: ours.name for name in totals}
+    return HumanTotals(totals, None, table.design, (note, *_shifted(ours, shifts[0])), meanings)

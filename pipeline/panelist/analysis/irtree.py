@@ -19,6 +19,7 @@ from panelist.analysis.irt_samples import (
 from panelist.analysis.result import Result, Results, plain
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, names, samples
 from panelist.analysis.tree_mapping import MappingLike, mapped_tree
+from panelist.analysis.waiting import waiting
 from panelist.errors import EstimationError, InputError
 from panelist.stats.irt_checks import MAX_CATEGORIES, fit_warnings
 from panelist.stats.irtree import (
@@ -154,6 +155,7 @@ class _Choices:
     seed: int
 
 
+@waiting("irtree")
 def irtree(
     source: Source,
     *,
@@ -213,6 +215,8 @@ def _on_its_scale(
     # A group that never uses an end of the scale must not get a different tree.
     everyone = replace(sample, keyed=np.concatenate([one.keyed for one in found]))
     options = shared_options(everyone, columns) or []
+    if len(options) < 2:
+        raise EstimationError("The answers do not vary, so no tree can be fitted.")
     if len(options) > MAX_CATEGORIES:
         raise EstimationError(f"A tree takes up to {MAX_CATEGORIES} answers, not {len(options)}.")
     notes.append(

@@ -19,6 +19,7 @@ from panelist.analysis.source import (
     opened,
     samples,
 )
+from panelist.analysis.waiting import waiting
 from panelist.stats.multiplicity import Correction, adjusted
 from panelist.stats.word_norms import SentenceNorms, pearson, sentence_norms
 from panelist.store.survey import TableLike
@@ -56,9 +57,12 @@ class Language(Result):
 
     def tables(self) -> dict[str, pl.DataFrame]:
         def table(values: dict[str, float | None], **more: float | None) -> pl.DataFrame:
-            figures = pl.DataFrame([values | more]).cast(pl.Float64)
-            labels = pl.DataFrame({"subscale": [self.subscale], "n": [self.n]})
-            return labels.hstack(figures.rename({"subscale": "subscale_", "n": "n_"}, strict=False))
+            figures = {
+                f"{name}_" if name in ("subscale", "n") else name: value
+                for name, value in (values | more).items()
+            }
+            schema = {"subscale": pl.String, "n": pl.Int64} | dict.fromkeys(figures, pl.Float64)
+            return pl.DataFrame([(self.subscale, self.n, *figures.values())], schema, orient="row")
 
         return {
             "Correlations with the total": table(self.r),
@@ -67,6 +71,7 @@ class Language(Result):
         }
 
 
+@waiting("language")
 def language(
     source: Source,
     *,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelist.analysis.source import Pooled, Source, opened
+from panelist.analysis.source import Source, unpooled
 from panelist.errors import InputError
 from panelist.stats.wording import listed
 from panelist.store.dataset import Dataset
@@ -36,8 +36,7 @@ def persona_means(
 
 def check_ids(source: Source, design: pl.DataFrame, side: str, option: str) -> list[str]:
     """Rows without ids are numbered, and those numbers would pair strangers."""
-    while isinstance(source := opened(source), Pooled):
-        source = source.source
+    source = unpooled(source)
     if isinstance(source, Dataset):
         ids = design["persona_id"].unique().sort().to_list()
         numbers = [str(row + 1).zfill(len(str(len(ids)))) for row in range(len(ids))]

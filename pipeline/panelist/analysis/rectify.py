@@ -12,10 +12,26 @@ import polars as pl
 from panelist.analysis.describe import incomplete
 from panelist.analysis.persona_join import Floats, check_ids, check_overlap, persona_means, roster
 from panelist.analysis.result import Result, Results
-from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, column, names, samples
-from panelist.analysis.subgroups import Humans, Levels, by_instrument, matched, one_sided, spelling
+from panelist.analysis.source import (
+    Columns,
+    InstrumentLike,
+    Sample,
+    Source,
+    chosen_levels,
+    column,
+    names,
+    samples,
+)
+from panelist.analysis.subgroups import (
+    NOT_OF_HUMANS,
+    Humans,
+    Levels,
+    by_instrument,
+    matched,
+    one_sided,
+)
 from panelist.analysis.variance_sources import conditions
-from panelist.errors import EstimationError, InputError, did_you_mean
+from panelist.errors import EstimationError, InputError
 from panelist.stats.ppi import Interval, Statistic, mean, rectified_mean
 
 FEW_HUMANS, MOST_LEVELS = 30, 30
@@ -130,7 +146,7 @@ def rectify(
     where: str | None = None,
     by: Columns = (),
     factor: str | None = None,
-    levels: Columns = (),
+    levels: Columns | list[Any] = None,
     confidence: float = 0.95,
     human_where: str | None = None,
     human_columns: Mapping[str, str] | None = None,
@@ -146,7 +162,7 @@ def rectify(
     """
     if not 0.5 <= confidence < 1:
         raise InputError(f"The confidence is a share such as 0.95, not {confidence:g}.")
-    if names(levels) and not factor:
+    if levels and not factor:
         raise InputError("--levels needs --factor, the column that has those levels.")
     found = samples(source, instrument=instrument, where=where, by=by)
     design = found[0].design
@@ -154,7 +170,7 @@ def rectify(
     if factor in found[0].group:
         raise InputError(f"The results are already apart by '{factor}', so it cannot be --factor.")
     across = [column(design, name) for name in names(by)] + ([factor] if factor else [])
-    across = [name for name in across if name == factor or name not in ("model", "variant")]
+    across = [name for name in across if name == factor or name not in NOT_OF_HUMANS]
     results = []
     for forms, humans, skipped in by_instrument(human, found, human_where):
         everyone = pl.concat(sample.design for sample in forms)
@@ -167,7 +183,8 @@ def rectify(
             *one_sided(where, human_where, [name for name in asked if name in humans.design]),
         ]
         humans = _by_condition(humans, everyone, across, factor, human_columns, human_levels)
-        compared = _levels(everyone[factor], names(levels)) if factor else {}
+        chosen = chosen_levels(everyone[factor], levels, MOST_LEVELS) if factor else []
+        compared = {str(level): level for level in chosen}
         join = _Join(personas, humans, asked, confidence, factor, compared, notes)
         results += [join.result(sample, scale) for sample in forms for scale in sample.subscales]
     return Results(results)
@@ -197,23 +214,6 @@ def _by_condition(
             f"it a column '{factor}', or name that with --human-column {factor}=COLUMN."
         )
     return humans
-
-
-def _levels(values: pl.Series, chosen: Sequence[str]) -> dict[str, Any]:
-    known = {str(level): level for level in values.drop_nulls().unique().sort()}
-    if chosen:
-        spelt = {spelling(name): name for name in known} | {name: name for name in known}
-        picked = [spelt.get(name) or spelt.get(spelling(name)) for name in chosen]
-        if None in picked:
-            odd = chosen[picked.index(None)]
-            raise InputError(f"'{values.name}' has no level '{odd}'. {did_you_mean(odd, known)}")
-        known = {name: known[name] for name in picked if name}
-    if not 2 <= len(known) <= MOST_LEVELS:
-        raise InputError(
-            f"--factor compares 2 to {MOST_LEVELS} levels, and '{values.name}' has {len(known):,} "
-            "here. Choose another column, or other --levels."
-        )
-    return known
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from panelist.analysis.result import Result, Results, group_name
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, samples
+from panelist.analysis.waiting import waiting
 from panelist.errors import EstimationError, InputError
 from panelist.stats import reliability as stats
 from panelist.stats.correlation import MAX_CATEGORIES
@@ -121,6 +122,7 @@ class Reliability(Result):
         return {title: table.select(label, pl.all()) for title, table in found.items()}
 
 
+@waiting("reliability")
 def reliability(
     source: Source,
     *,
@@ -135,8 +137,7 @@ def reliability(
     Where cells are pooled, alpha is also given within them. Up to 10 groups are compared by
     Feldt's test.
     """
-    if not 0 <= boot <= MAX_BOOT:
-        raise InputError(f"boot is {boot}. Give a number of replicates from 0 to {MAX_BOOT:,}.")
+    check_boot(boot)
     found = samples(source, instrument=instrument, where=where, by=by)
     every = [(sample, result) for sample in found for result in _analyse(sample, boot, seed)]
     results = [result for _, result in every]
@@ -146,6 +147,11 @@ def reliability(
                 if test := _compare(*every[i], *every[j]):
                     results[i] = replace(results[i], feldt=(*results[i].feldt, test))
     return Results(results)
+
+
+def check_boot(boot: int) -> None:
+    if not 0 <= boot <= MAX_BOOT:
+        raise InputError(f"boot is {boot}. Give a number of replicates from 0 to {MAX_BOOT:,}.")
 
 
 def is_ordinal(scores: Floats) -> bool:
@@ -288,7 +294,8 @@ def _compare(
         return None
     (rows, left), (others, right) = (_by_respondent(s, one.subscale) for s in (first, second))
     _, here, there = np.intersect1d(rows, others, return_indices=True)
-    if 2 * len(here) > min(one.n, two.n):
+    # Where few answered in both groups, pairing would test other alphas than those reported.
+    if 2 * len(here) >= max(one.n, two.n):
         test = stats.feldt_paired(left[here], right[there])
     else:
         test = stats.feldt_test(one.alpha, one.n, two.alpha, two.n)

@@ -59,14 +59,22 @@ class Results(Sequence[R]):
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """Every result's tables, stacked by title, after a column for each part of the group."""
-        stacks: dict[str, list[pl.DataFrame]] = {}
+        stacks: dict[str, list[tuple[dict[str, Any], pl.DataFrame]]] = {}
         for result in self:
             for title, table in result.tables().items():
-                names = [name for name in result.group if name not in table.columns]
-                labels = [pl.lit(result.group[name]).alias(name) for name in names]
-                labelled = table.with_columns(labels)[[*names, *table.columns]]
-                stacks.setdefault(title, []).append(labelled)
-        return {title: pl.concat(parts, how="diagonal_relaxed") for title, parts in stacks.items()}
+                stacks.setdefault(title, []).append((result.group, table))
+        return {title: _stacked(parts) for title, parts in stacks.items()}
+
+
+def _stacked(parts: Sequence[tuple[dict[str, Any], pl.DataFrame]]) -> pl.DataFrame:
+    whole = pl.concat([table for _, table in parts], how="diagonal_relaxed")
+    names = dict.fromkeys(name for group, _ in parts for name in group if name not in whole)
+    owners = np.repeat(np.arange(len(parts)), [table.height for _, table in parts])
+    labels = [
+        pl.Series(name, [group.get(name) for group, _ in parts], strict=False).gather(owners)
+        for name in names
+    ]
+    return pl.DataFrame([*labels, *whole]).fill_nan(None)
 
 
 def group_name(group: Mapping[str, Any]) -> str:

@@ -9,29 +9,33 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelist.analysis.human import HumanTotals, _total_columns, human_totals
-from panelist.analysis.source import Pooled, Sample, Source, column, opened, samples
+from panelist.analysis.human import HumanTotals, humans_by_instrument
+from panelist.analysis.source import Sample, Source, column, spelling
 from panelist.errors import InputError, did_you_mean
 from panelist.stats.wording import listed
-from panelist.store.survey import Survey
 
 # By column: the synthetic level that each human value stands for.
 Levels: TypeAlias = Mapping[str, Mapping[Any, Any]]
 
+# Groups of these say how the synthetic answers were got, so they pick no humans.
+NOT_OF_HUMANS = ("model", "variant", "instrument", "repeat")
 _MOST_CODES = 10
 
 
 @dataclass(frozen=True)
 class Humans:
-    """Human answers on the synthetic coding, with a row of `design` for each total.
+    """Human answers on the synthetic coding.
 
     `levels` has each human's level in the columns that the two sides share.
     """
 
     answers: HumanTotals
-    design: pl.DataFrame
     levels: dict[str, NDArray[np.str_]]
     warnings: tuple[str, ...]
+
+    @property
+    def design(self) -> pl.DataFrame:
+        return self.answers.design
 
     def shared(self, group: Mapping[str, Any]) -> dict[str, Any]:
         return {name: level for name, level in group.items() if name in self.levels}
@@ -44,59 +48,18 @@ class Humans:
         return kept
 
 
-def spelling(level: Any) -> str:
-    """What 1, 1.0 and "1" have in common, or "Male" and "male "."""
-    text = "" if level is None else " ".join(str(level).casefold().split())
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
-
-
 def by_instrument(
     source: Source, found: Sequence[Sample], where: str | None
 ) -> list[tuple[list[Sample], Humans, list[str]]]:
     """Each instrument's samples and its humans, with a warning for each one that has no humans."""
-    forms: dict[str, list[Sample]] = {}
-    for sample in found:
-        forms.setdefault(sample.instrument.name if sample.instrument else "", []).append(sample)
-    pairs, refusals = [], {}
-    for name, family in forms.items():
-        try:
-            pairs.append((family, _read(source, family, where)))
-        except InputError as error:
-            refusals[name] = error
-    if not pairs:
-        raise next(iter(refusals.values()))
+    humans, refusals = humans_by_instrument(source, found, where)
     notes = [
         f"{name} is left out, for lack of human answers. {why}" for name, why in refusals.items()
     ]
-    return [(family, humans, notes) for family, humans in pairs]
-
-
-def _read(source: Source, found: Sequence[Sample], where: str | None) -> Humans:
-    """The humans for samples of one instrument, not yet matched on any column."""
-    while isinstance(source := opened(source), Pooled):
-        source = source.source
-    answers, instrument = human_totals(source, found[0], where), found[0].instrument
-    if answers.sample:
-        design = answers.sample.design
-        if instrument is None and isinstance(source, Survey) and source.shift is None:
-            _require_one_coding(found, answers.sample)
-    else:
-        assert isinstance(source, Survey) and instrument
-        totals = list(_total_columns(source.cells(instrument), instrument, source).values())
-        design = samples(replace(source, items=totals, shift=None), where=where)[0].design
-    return Humans(answers, design, {}, answers.warnings)
-
-
-def _require_one_coding(found: Sequence[Sample], human: Sample) -> None:
-    """Without an instrument, only the answers can show that both sides count from one number."""
-    sides = [np.concatenate([sample.scores for sample in found]), human.scores]
-    ours, theirs = (f"{np.nanmin(side):g} to {np.nanmax(side):g}" for side in sides)
-    if ours != theirs and not any((side % 1 > 0).any() for side in sides):
-        raise InputError(
-            f"The synthetic answers run from {ours} and the human ones from {theirs}, so they may "
-            "be coded differently. Name the --instrument, or say what to add to each human answer "
-            "with --human-shift (0 if they are coded alike)."
-        )
+    return [
+        ([s for s in found if s.instrument_name == name], Humans(one, {}, one.warnings), notes)
+        for name, one in humans.items()
+    ]
 
 
 def matched(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelist.analysis.source import Pooled, Sample, Source, opened
+from panelist.analysis.source import Sample, Source, unpooled
 from panelist.errors import EstimationError
 from panelist.stats.variance_shares import variance_shares
 from panelist.stats.wording import listed
@@ -16,8 +16,7 @@ from panelist.store.schema import RESPONDENT
 
 def conditions(source: Source, design: pl.DataFrame) -> list[str]:
     """The design's columns that say what a persona was asked: factors, variant and model."""
-    while isinstance(source := opened(source), Pooled):
-        source = source.source
+    source = unpooled(source)
     declared = source.manifest.factors if isinstance(source, Dataset) else source.factors
     # A table's column that has one of a dataset's own names gets a prefix.
     known = {name.casefold(): name for name in design.columns}

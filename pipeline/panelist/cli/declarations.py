@@ -1,6 +1,6 @@
 """The options that declare how a plain table is to be read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -25,6 +25,11 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--id", metavar="COLUMN", help="Table: the column that names respondents."),
         click.option("--sheet", metavar="NAME", help="Table: the sheet of a workbook to read."),
     ]
+    return with_options(command, options)
+
+
+def with_options(command: Callable[..., Any], options: Sequence[Any]) -> Callable[..., Any]:
+    """Apply click's decorators so that the help lists them in this order."""
     for option in reversed(options):
         command = option(command)
     return command

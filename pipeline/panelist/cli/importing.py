@@ -7,6 +7,7 @@ import click
 
 from panelist.cli.declarations import declarations, table_options
 from panelist.cli.output import say
+from panelist.stats.wording import listed
 
 
 @click.command("import")
@@ -34,9 +35,8 @@ def import_(path: str, **arguments: Any) -> None:
         f"Imported {people:,} {manifest.respondents} respondents to {dataset.instrument().name} "
         f"into {arguments['out']}: {rows:,} rows, {scored:,} scored, {explained:,} explained."
     )
-    if columns := [name[:40] for name in manifest.design]:
-        more = f" and {len(columns) - 20} more" if len(columns) > 20 else ""
-        say(f"Columns: {', '.join(columns[:20])}{more}.")
+    if columns := list(manifest.design):
+        say(f"Columns: {listed(columns, 20)}.")
     for note in manifest.source["notes"]:
         say(f"Note: {note}")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from io import StringIO
-from itertools import islice
+from itertools import islice, pairwise
 
 import polars as pl
 
@@ -37,6 +37,11 @@ def records(text: str, name: str) -> tuple[str, Iterator[list[list[str]]]]:
                     yield batch
                     batch, done = [], done + len(batch)
         except csv.Error as error:
+            if "field limit" in str(error):
+                raise InputError(
+                    f"{name}, row {done + len(batch) + 1}: a cell is over the limit of "
+                    f"{csv.field_size_limit():,} characters. Shorten it, or close its quote."
+                ) from None
             raise InputError(
                 f"{name}, row {done + len(batch) + 1}: a quoted cell does not end properly "
                 f'({error}). Close its quote, and write a quote inside it twice, as "".'
@@ -111,18 +116,34 @@ def under_header(grid: pl.DataFrame, name: str) -> Body:
     wording, extra = _extra_rows(header, below)
     if not extra and below and _continues(header, below[0]):
         header, extra = _joined(header, below[0]), 1
+    _require_names(header, f"{name}, row {rows[start]}")
     given = [cell or f"column_{i}" for i, cell in zip(used, header, strict=True)]
     grid.columns = names(given, name)
     questions = {c: text for c, text in zip(grid.columns, wording, strict=False) if text}
     first = start + 1 + extra
-    body, notes = grid[first:], list[str]()
+    # Files that were pasted together repeat their header.
+    again = pl.all_horizontal(pl.nth(i).eq_missing(cell) for i, cell in enumerate(top[start]))
+    own = ~grid[first:].select(again & (grid.width > 1)).to_series()
+    body, rows_below, notes = grid[first:].filter(own), rows[first:].filter(own), list[str]()
     while len(notes) < 4 and _is_footer(body):
-        notes.append(f"Row {rows[first + body.height - 1]} ({body[-1, 0]}) is left out of {name}.")
+        notes.append(f"Row {rows_below[body.height - 1]} ({body[-1, 0]}) is left out of {name}.")
         body = body[:-1]
     unnamed = {c for c, cell in zip(grid.columns, header, strict=True) if not cell}
     kept = {i: c for i, c in zip(used, body, strict=True) if c.name not in unnamed or c.count()}
-    frame, numbers = pl.DataFrame(list(kept.values())), rows.slice(first, body.height)
+    frame, numbers = pl.DataFrame(list(kept.values())), rows_below.head(body.height)
     return Body(frame, numbers, rows[start], max(kept), questions, (*notes,))
+
+
+def _require_names(header: _Row, place: str) -> None:
+    """Items may be headed 1, 2, 3 or 1.1, 1.2. Other numbers are someone's answers."""
+    numbers = [cell for cell in header if cell and re.fullmatch(r"-?\d+([.,]\d+)?", cell)]
+    parts = [[int(part) for part in re.findall(r"\d{1,9}", cell)] for cell in numbers]
+    ascending = all(a < b for a, b in pairwise(parts))
+    like_ids = ascending or (len(set(numbers)) == len(numbers) and all(map(str.isdigit, numbers)))
+    if 2 * len(numbers) > len(header) > 1 and not like_ids:
+        raise InputError(
+            f"{place} holds numbers, not names. Add a first row that names the columns."
+        )
 
 
 def _header_index(top: Sequence[_Row], rows: pl.Series) -> int:

@@ -19,6 +19,7 @@ from panelist.errors import InputError
 MAX_BYTES = 500_000_000
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 20_000
+MAX_LINES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,10 @@ def read_text(path: Path) -> str:
 
 
 def _delimited(path: Path) -> Table:
-    separator, batches = records(read_text(path), str(path))
+    text = read_text(path)
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise InputError(f"{path} is over the limit of {MAX_LINES:,} lines. Save it as Parquet.")
+    separator, batches = records(text, str(path))
     parts, lengths, widest = [], list[int](), 0
     for batch in batches:
         lengths += map(len, batch)

@@ -15,13 +15,14 @@ from panelist.design.instrument import Instrument, Item
 from panelist.errors import InputError, did_you_mean
 from panelist.exchange import phdgpt
 from panelist.exchange.folders import check_free, new_folder
+from panelist.stats.wording import listed
 from panelist.store.dataset import Dataset
 from panelist.store.files import write_parquet
 from panelist.store.layout import Layout
 from panelist.store.manifest import NAME, Manifest, column_type
 from panelist.store.survey import Responses, Survey, TableLike
 from panelist.store.survey_answers import answer_rows
-from panelist.store.survey_columns import listed, words
+from panelist.store.survey_columns import words
 
 HUMAN = "human"
 _PART_CELLS = 5_000_000
@@ -119,7 +120,9 @@ def _attributes(part: Responses, keep: str | Sequence[str] | None) -> tuple[list
         return [name for name in columns if name in chosen or name in part.factors], []
     filled = [c for c in columns if c in part.factors or part.design[c].count()]
     private = [c for c in filled if c not in part.factors and _IDENTIFYING.search(words(c))]
-    note = f"Left out, as they may identify people: {listed(private)}. --keep names what to store."
+    note = (
+        f"Left out, as they may identify people: {listed(private, 60)}. --keep names what to store."
+    )
     return [name for name in filled if name not in private], [note] if private else []
 
 

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri
+from scipy.special import chdtrc, ndtri
 
 from panelist.errors import EstimationError, InputError
 from panelist.stats.kernel import kernel
 from panelist.stats.polychoric import BOUNDARY, OUTLIER, UNDEFINED, polychorics, polyserial
+from panelist.stats.wording import listed
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -82,9 +83,8 @@ class Correlation:
         return found
 
     def _name(self, pairs: Pairs) -> str:
-        named = ", ".join(f"{self.names[i]} with {self.names[j]}" for i, j in pairs[:5])
-        more = f" and {len(pairs) - 5} more" if len(pairs) > 5 else ""
-        return f"{len(pairs)} item pair{'s' * (len(pairs) > 1)}: {named}{more}"
+        named = listed((f"{self.names[i]} with {self.names[j]}" for i, j in pairs), 5)
+        return f"{len(pairs)} item pair{'s' * (len(pairs) > 1)}: {named}"
 
 
 def constant_columns(scores: ArrayLike) -> NDArray[np.bool_]:
@@ -111,8 +111,8 @@ def correlate(
         name = names[np.isinf(columns).any(axis=1).argmax()]
         raise InputError(f"{name} has an infinite score. Correct it, or leave it empty.")
     if (constant := constant_columns(columns.T)).any():
-        listed = ", ".join(names[j] for j in np.flatnonzero(constant))
-        raise EstimationError(f"No correlation exists for {listed}: the answers do not vary.")
+        flat = listed(np.array(names)[constant])
+        raise EstimationError(f"No correlation exists for {flat}: the answers do not vary.")
     answered = ~np.isnan(columns)
     _require_overlap(answered, names)
 
@@ -195,6 +195,13 @@ def pearson(scores: Floats) -> Floats:
         matrix = np.clip(products / np.sqrt(squares * squares.T), -1, 1)
     np.fill_diagonal(matrix, 1)
     return matrix
+
+
+def sphericity(matrix: Floats, n: int) -> float:
+    """The p of Bartlett's (1950) test that no items correlate. In R, `psych::cortest.bartlett`."""
+    p = len(matrix)
+    chisq = -(n - 1 - (2 * p + 5) / 6) * np.linalg.slogdet(matrix)[1]
+    return float(chdtrc(p * (p - 1) / 2, max(chisq, 0)))
 
 
 def is_positive_definite(matrix: Floats) -> bool:

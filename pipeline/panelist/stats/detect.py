@@ -14,8 +14,8 @@ from panelist.errors import EstimationError
 Floats = NDArray[np.float64]
 
 _POINTS = 200
-# 1.1 N^(-1/5) is the bandwidth in R's `ksmooth` units, which put the quartiles at ±1/4 of it.
-_KERNEL_SD = 0.3706506 * 1.1
+# A bandwidth in R's `ksmooth` puts the kernel's quartiles at ±1/4 of it. This is its SD.
+_KSMOOTH = 0.3706506
 _BLOCK = 2_000_000
 
 
@@ -121,7 +121,7 @@ def _regress(
         sums, weights = np.zeros((2, len(grid), len(columns)))
         step = max(_BLOCK // max(len(columns), 50), 1)
         for rows in (slice(start, start + step) for start in range(0, len(z), step)):
-            kernel = _kernel(z[rows], grid, _KERNEL_SD * count**-0.2)
+            kernel = _kernel(z[rows], grid, _KSMOOTH * 1.1 * count**-0.2)
             sums += kernel @ (filled[rows].take(i, axis=1) * filled[rows].take(j, axis=1))
             if count == len(z):
                 weights += kernel.sum(axis=1)[:, None]
@@ -141,7 +141,11 @@ def _kernel(z: Floats, grid: Floats, sd: float) -> csc_array:
 
 
 def _density(z: Floats, grid: Floats) -> Floats:
-    """A binned Gaussian density with Silverman's bandwidth (R's `density`), scaled to sum to 1."""
+    """A binned Gaussian density with Silverman's bandwidth (R's `density`), scaled to sum to 1.
+
+    As in sirt, it reaches the grid through a second, narrow kernel. That shows where a score has
+    few distinct values, as a median has, and so a density of sharp peaks.
+    """
     spread = float(np.ptp(np.quantile(z, [0.25, 0.75]))) / 1.34
     bandwidth = 0.9 * (min(1.0, spread) or 1.0) * len(z) ** -0.2
     bins, width = np.linspace(z.min() - 4 * bandwidth, z.max() + 4 * bandwidth, 512, retstep=True)
@@ -149,5 +153,11 @@ def _density(z: Floats, grid: Floats) -> Floats:
     lower, rest = position.astype(np.int64), position % 1
     mass = np.bincount(lower, 1 - rest, len(bins)) + np.bincount(lower + 1, rest, len(bins))
     kernel = np.exp(-0.5 * (np.arange(1 - len(bins), len(bins)) * width / bandwidth) ** 2)
-    density = np.interp(grid, bins, np.convolve(kernel, mass, "valid"))
+    fine = np.linspace(z.min(), z.max(), len(bins))
+    smoother = _kernel(fine, grid, _KSMOOTH * 0.1 * len(fine) ** -0.2)
+    heights = np.interp(fine, bins, np.convolve(kernel, mass, "valid"))
+    weights = smoother.sum(axis=1)
+    # A far outlier can stretch the grid until a point has no neighbour within the kernel.
+    density = np.interp(grid, fine, heights)
+    np.divide(smoother @ heights, weights, out=density, where=weights > 0)
     return density / density.sum()

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg, special
 
 from panelist.errors import EstimationError
+from panelist.stats import multiplicity
 from panelist.stats.graded import Graded, expected_scores, starting_values
 from panelist.stats.irt_checks import Usable, fit_warnings, size_warnings, unused_categories, usable
 from panelist.stats.latent import Latent
@@ -181,7 +182,7 @@ def _round(fits: _Fits, anchors: frozenset[int], clusters: Ints | None, notes: l
         chi2 = 2 * (free.found.loglik - shared.found.loglik)
         sound = shared.found.converged and free.found.converged and chi2 > -0.01
         chi2 = max(chi2, 0) if sound else np.nan
-        p_rows = stats.chi2.sf(chi2, df[j])
+        p_rows = special.chdtrc(df[j], chi2)
         effect, p = 1.0, p_rows
         if clusters is not None:
             effect, p = _rao_scott(chi2, df[j], shared, j, fits.groups, clusters)
@@ -190,7 +191,7 @@ def _round(fits: _Fits, anchors: frozenset[int], clusters: Ints | None, notes: l
     chi2s, p_by_rows, effects, ps = np.array(rows).T
     tested = ~np.isnan(ps)
     adjusted = np.full(len(ps), np.nan)
-    adjusted[tested] = stats.false_discovery_control(ps[tested])
+    adjusted[tested] = multiplicity.adjusted(ps[tested].tolist(), "fdr")
     if untested := [data.names[j] for j in np.flatnonzero(~tested)]:
         warnings.append(f"No test, as a model did not converge, for {listed(untested)}.")
     if impure := [data.names[j] for j in sorted(anchors) if adjusted[j] < 0.05]:
@@ -246,8 +247,8 @@ def _rao_scott(
     relative = linalg.pinvh(efficient.T @ efficient) @ (sums.T @ sums) * len(sums) / left
     effect = np.trace(relative) / df
     if effect < 1e-6:  # the clusters do not vary, as when a form is compared with itself
-        return 1.0, stats.chi2.sf(chi2, df)
+        return 1.0, special.chdtrc(df, chi2)
     # Squared eigenvalues from few clusters are too large by about this much.
     squares = np.trace(relative @ relative) - np.trace(relative) ** 2 / left
     freedom = min(df, (effect * df) ** 2 / max(squares, 1e-300))
-    return effect, stats.f.sf(chi2 / (effect * df), freedom, left)
+    return effect, special.fdtrc(freedom, left, chi2 / (effect * df))

@@ -28,6 +28,7 @@ from panelist.stats.louvain import Consensus, consensus_louvain
 from panelist.stats.network_loadings import network_loadings
 from panelist.stats.tefi import tefi
 from panelist.stats.tmfg import tmfg
+from panelist.stats.wording import listed
 
 Floats = NDArray[np.float64]
 
@@ -116,7 +117,7 @@ def ega(
     kept = ~constant_columns(values)
     aside = [name for name, varies in zip(names, kept, strict=True) if not varies]
     if kept.sum() < 3:
-        cause = f" These do not: {listed(aside)}." if aside else ""
+        cause = f" These do not: {listed(aside, 60)}." if aside else ""
         raise EstimationError(f"A network needs at least 3 items whose answers vary.{cause}")
     values = values[:, kept]
     correlation = correlate(values, [names[j] for j in np.flatnonzero(kept)], ordinal=ordinal)
@@ -128,7 +129,7 @@ def ega(
         algorithm=algorithm,
         seed=seed,
     )
-    notes = [f"Set aside, because their answers do not vary: {listed(aside)}."] if aside else []
+    notes = [f"Set aside, because their answers do not vary: {listed(aside, 60)}."] if aside else []
     notes += [*correlation.warnings(repair=False), *fit.warnings]
     return replace(
         fit, names=names, kept=kept, warnings=tuple(notes), correlation=correlation, scores=values
@@ -217,10 +218,6 @@ def widen_square(values: Floats, kept: NDArray[np.bool_], fill: float = 0) -> Fl
     return widen(widen(values, kept, fill).T, kept, fill).T
 
 
-def listed(names: Sequence[str], most: int = 60) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def _checked(
     values: Floats, names: Sequence[str] | None, model: str, algorithm: str
 ) -> tuple[str, ...]:
@@ -248,7 +245,7 @@ def _cautions(raw: Floats, found: Structure, names: Sequence[str], n: int | None
     if not found.membership.any():
         notes.append("No items are connected, so there are no dimensions.")
     elif alone := [names[j] for j in np.flatnonzero(found.membership == 0).tolist()]:
-        notes.append(f"In no dimension, because they join no other item: {listed(alone)}.")
+        notes.append(f"In no dimension, because they join no other item: {listed(alone, 60)}.")
     if found.consensus and found.consensus.shares[0] < 0.5:
         shares, rival = found.consensus.shares, as_membership(found.consensus.partitions[1])
         notes.append(

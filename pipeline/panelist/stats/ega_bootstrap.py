@@ -12,8 +12,10 @@ from threadpoolctl import threadpool_limits
 from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.stats.communities import Membership
 from panelist.stats.correlation import constant_columns, correlate
-from panelist.stats.ega import Ega, communities, find_structure, listed, widen, widen_square
+from panelist.stats.ega import Ega, communities, find_structure, widen, widen_square
 from panelist.stats.item_stability import Stability, stability
+from panelist.stats.progress import counted
+from panelist.stats.wording import listed
 
 Floats = NDArray[np.float64]
 # Draws a replicate's correlations, and says which items they cover.
@@ -82,7 +84,7 @@ def bootstrap_ega(
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with threadpool_limits(1), ThreadPoolExecutor(workers or cores) as pool:
-        outcomes = list(pool.map(run, range(replicates)))
+        outcomes = list(counted(pool.map(run, range(replicates)), "replicates", replicates))
     done = [outcome for outcome in outcomes if not isinstance(outcome, str)]
     failures = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if not done:
@@ -194,6 +196,6 @@ def _cautions(
     if unstable := [fit.names[j] for j in np.flatnonzero(stable.items < STABLE)]:
         notes.append(
             f"Unstable, in their own dimension in under {STABLE:.0%} of replicates: "
-            f"{listed(unstable)}."
+            f"{listed(unstable, 60)}."
         )
     return notes

@@ -22,6 +22,7 @@ from panelist.stats.trees import Tree
 from panelist.stats.wording import listed
 
 MAX_TRAITS = 3
+_COARSE = 21
 _FEW = 10
 
 
@@ -54,6 +55,9 @@ def at_nodes(scores: Floats, tree: Tree, names: Sequence[str] | None = None) -> 
     labels = [f"{name} at '{node}'" for node in tree.nodes for name in names]
     data = usable(outcomes.transpose(0, 2, 1).reshape(len(scores), -1), labels)
     node, item = np.divmod(data.columns, len(names))
+    # One item's nodes are its own categories, whose shares any slopes can reproduce.
+    if len(set(item)) < 2:
+        raise EstimationError("A tree model needs at least 2 items whose answers vary.")
     warnings = list(data.warnings)
     possible = np.array([len(np.unique(k[~np.isnan(k)])) for k in tree.matrix.T])[node]
     if gaps := [data.names[j] for j in np.flatnonzero(data.sizes < possible)]:
@@ -111,7 +115,11 @@ def fit_tree(
     latent = Latent(points, count)
     model = Model(items, latent, Patterns(data.codes, data.sizes, latent, trait))
     start = items.pack(*starting_values(data.codes, trait))
-    found = maximise(model, np.append(start, np.zeros(model.latent.n_parameters)))
+    start = np.append(start, np.zeros(latent.n_parameters))
+    if count > 2 and points > _COARSE:
+        # A pass costs the cube of the points, so most of the way is covered on fewer.
+        start = maximise(Model(items, Latent(_COARSE, count), model.patterns), start).x
+    found = maximise(model, start)
     a, d = items.unpack(found.x)
     # A trait points the way that most of its slopes do, those of the stages first.
     votes = np.sign(a) * np.where(np.isin(nodes.node, tree.stages), 1, 0.001)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import mici
 import numpy as np
@@ -9,6 +10,7 @@ from arviz_stats.base.array import array_stats
 from scipy import optimize
 
 from panelist.stats.mml import Floats, hessian
+from panelist.stats.progress import counter
 
 LogDensity = Callable[[Floats], tuple[float, Floats]]
 
@@ -82,6 +84,15 @@ def sample(
         system, mici.integrators.LeapfrogIntegrator(system), rng, max_tree_depth=7
     )
     starts = list(1.5 * rng.standard_normal((chains, len(centre))))
+    step = counter("draws", chains * (warmup + draws))
+
+    def trace(state: Any) -> dict[str, Any]:
+        step()
+        return {"pos": state.pos}
+
     with np.errstate(all="ignore"):  # an overflow is a divergence, and is counted as one
-        _, traces, statistics = sampler.sample_chains(warmup, draws, starts, display_progress=False)
-    return centre + np.array(traces["pos"]) @ whiten.T, int(np.sum(statistics["diverging"]))
+        _, traces, statistics = sampler.sample_chains(
+            warmup, draws, starts, trace_funcs=[trace], trace_warm_up=True, display_progress=False
+        )
+    kept, diverged = (np.array(x)[:, warmup:] for x in (traces["pos"], statistics["diverging"]))
+    return centre + kept @ whiten.T, int(diverged.sum())

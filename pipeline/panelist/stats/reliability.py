@@ -18,6 +18,7 @@ from panelist.stats.cfa.normal import NormalMoments
 from panelist.stats.cfa.ordinal import OrdinalMoments
 from panelist.stats.correlation import constant_columns
 from panelist.stats.kernel import kernel
+from panelist.stats.progress import counted
 from panelist.stats.wording import listed
 
 Floats = NDArray[np.float64]
@@ -285,7 +286,7 @@ def bootstrap(
     labels = np.arange(n) if clusters is None else np.unique(clusters, return_inverse=True)[1]
     size, random = int(labels.max()) + 1, np.random.default_rng(seed)
     found: dict[str, list[float]] = {name: [] for name in statistic(np.arange(n))}
-    for _ in range(draws):
+    for _ in counted(range(draws), "replicates", draws):
         times = np.bincount(random.integers(size, size=size), minlength=size)
         try:
             values = statistic(np.repeat(np.arange(n), times[labels]))

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtrc
 
 from panelist.errors import EstimationError
 from panelist.stats.communities import Membership
@@ -35,13 +34,6 @@ def matrix_agreement(first: Floats, second: Floats) -> tuple[float, float]:
     patterned = pairs.shape[1] >= 6 and np.ptp(pairs, axis=1).min() > 1e-9
     r = float(np.corrcoef(pairs)[0, 1]) if patterned else np.nan
     return r, float(np.sqrt(np.mean((pairs[0] - pairs[1]) ** 2)))
-
-
-def sphericity(matrix: Floats, n: int) -> float:
-    """The p of Bartlett's (1950) test that no items correlate. In R, `psych::cortest.bartlett`."""
-    p = len(matrix)
-    chisq = -(n - 1 - (2 * p + 5) / 6) * np.linalg.slogdet(matrix)[1]
-    return float(chdtrc(p * (p - 1) / 2, max(chisq, 0)))
 
 
 def adjusted_rand(first: Membership, second: Membership) -> float:

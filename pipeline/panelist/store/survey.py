@@ -13,10 +13,15 @@ from numpy.typing import NDArray
 from panelist.design.instrument import Instrument
 from panelist.design.tables import Table, from_frame, read_table
 from panelist.errors import InputError
-from panelist.store.survey_columns import find, likely_items, listed, match, selected, words
+from panelist.stats.wording import listed
+from panelist.store.survey_columns import find, likely_items, match, selected, words
 from panelist.store.survey_long import Widened, long_columns, named, widen
 from panelist.store.survey_people import id_column, people
+from panelist.store.survey_spelling import one_spelling
 from panelist.store.survey_values import Codebook, on_scale, without_scale
+
+# A column with more distinct values than this is free text, not a set of groups.
+_MOST_LEVELS = 30
 
 
 class PandasFrame(Protocol):
@@ -31,7 +36,7 @@ class Responses:
     """Scores as answered (respondents × items, NaN for missing), and who gave them.
 
     `explanations` and `positions` have a column for each item, where the source has them.
-    `wording` and `options` are what the table itself says of its items.
+    `wording` and `options` are what the table itself says of its items; `columns` is where.
     """
 
     name: str
@@ -43,6 +48,7 @@ class Responses:
     notes: tuple[str, ...] = ()
     explanations: pl.DataFrame | None = None
     positions: pl.DataFrame | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
     wording: Mapping[str, str] = field(default_factory=dict)
     options: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
 
@@ -90,6 +96,10 @@ class Survey:
             return from_frame(_from_array(table, instrument), "the array")
         if not isinstance(table, pl.DataFrame):
             table = _from_pandas(table)
+        # A frame made from an array counts its columns from 0, so they must not pass for ids.
+        numbers = [str(j) for j in range(table.width)]
+        if numbers and [name.removeprefix("column_") for name in table.columns] == numbers:
+            return from_frame(_from_array(table.to_numpy(), instrument), "the table")
         return from_frame(table, "the table")
 
     def read(self, instrument: Instrument | None = None, table: Table | None = None) -> Responses:
@@ -114,7 +124,7 @@ class Survey:
         free = long.items if long else [c for c in table.frame.columns if c not in (who, *factors)]
         free = selected(table, self.items) if self.items else free
         if instrument:
-            columns, notes = self._matched(table, instrument, free, partial=bool(long))
+            columns, notes = self.matched(table, instrument, free, partial=bool(long))
         else:
             columns, notes = self._picked(table, free, book, sure=bool(long or self.items))
         options = {i.id: instrument.options_of(i) for i in instrument.items} if instrument else {}
@@ -129,6 +139,8 @@ class Survey:
         items = instrument.ids if instrument else tuple(columns)
         shown, timed = (_beside(table, columns, letter) for letter in "IE")
         used = {*columns.values(), *shown.values(), *timed.values(), *(long.items if long else ())}
+        described = [c for c in table.frame.columns if c not in used and c != who]
+        table = one_spelling(table, described, most=_MOST_LEVELS)
         design, factors, more = people(table, who, factors, used, items)
         return Responses(
             name=table.name,
@@ -140,6 +152,7 @@ class Survey:
             notes=(*table.notes, *notes, *more),
             explanations=_by_item(long.explanations, columns, items) if long else None,
             positions=_by_item(table.frame, shown, items),
+            columns=columns,
             wording={item: table.questions.get(c, c) for item, c in columns.items()},
             options={item: table.labels[c] for item, c in columns.items() if c in table.labels},
         )
@@ -165,11 +178,13 @@ class Survey:
                 "Name that column with --id."
             )
         occasions = [c for name in ("model", "variant", "repeat") if (c := named(table, [name]))]
-        return widen(table, *columns, list(dict.fromkeys([who, *factors, *occasions])))
+        keys = list(dict.fromkeys([who, *factors, *occasions]))
+        return widen(one_spelling(table, [*keys, columns[0]]), *columns, keys)
 
-    def _matched(
-        self, table: Table, instrument: Instrument, free: list[str], partial: bool
+    def matched(
+        self, table: Table, instrument: Instrument, free: list[str], partial: bool = False
     ) -> tuple[dict[str, str], list[str]]:
+        """Each item's column among those `free`, and notes."""
         columns, notes = match(table, instrument, free, self.columns, chosen=bool(self.items))
         lost = [item for item in instrument.ids if item not in columns]
         # In a long table, an item that nobody answered has no rows.
@@ -179,7 +194,7 @@ class Survey:
                 f"{table.name} has nothing with the id or the wording of {listed(lost, 8)} of "
                 f"{instrument.name}. Say where each is with --column {lost[0]}=COLUMN, or list "
                 f"all {len(instrument.ids)} in order with --items. "
-                f"Not yet used: {listed(unused, 12) or 'nothing'}."
+                f"Not yet used: {listed(unused) or 'nothing'}."
             )
         return columns, notes
 
@@ -195,12 +210,10 @@ class Survey:
         if self.items or isinstance(self.table, np.ndarray):
             return {item: item for item in items}, []
         left = [column for column in coded if column not in items]
-        note = (
-            f"Without an instrument, these {len(items)} items are one scale, none reversed: "
-            f"{listed(items)}."
-        )
+        taken = f"these {len(items)} items are" if len(items) > 1 else "this item is"
+        note = f"Without an instrument, {taken} one scale, none reversed: {listed(items, 60)}."
         if left:
-            note += f" Not counted: {listed(left, 12)}. Choose others with --items."
+            note += f" Not counted: {listed(left)}. Choose others with --items."
         return {item: item for item in items}, [note]
 
 
@@ -243,7 +256,7 @@ def _from_array(array: NDArray[Any], instrument: Instrument | None) -> pl.DataFr
         width = f"{len(instrument.ids)} columns" if instrument else "a column for each item"
         raise InputError(f"The array's shape is {array.shape}. It needs respondents by {width}.")
     try:
-        values = np.ma.filled(array.astype(float), np.nan)
+        values = np.asarray(np.ma.filled(array.astype(float), np.nan))
     except (TypeError, ValueError):
         raise InputError("The array must hold numbers, with NaN for missing answers.") from None
     ids = instrument.ids if instrument else [f"Q{i + 1}" for i in range(array.shape[1])]

@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -13,6 +13,7 @@ import numpy as np
 from panelist.design.instrument import Instrument
 from panelist.design.tables import Table
 from panelist.errors import InputError, did_you_mean
+from panelist.stats.wording import listed
 
 _ABOUT_PEOPLE = re.compile(
     r"\b(id|ids|row|index|case|subject|participant|respondent|persona|unnamed|column|source|"
@@ -31,12 +32,6 @@ def words(text: str) -> str:
     """Text without case, punctuation or HTML entities: what two spellings of it share."""
     text = unicodedata.normalize("NFKC", html.unescape(text)).casefold()
     return " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text)))
-
-
-def listed(names: Iterable[str], most: int = 60) -> str:
-    shown = [name if len(name) <= 50 else f"{name[:15]}…{name[-34:]}" for name in names]
-    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
 
 
 def find(table: Table, name: str) -> str:

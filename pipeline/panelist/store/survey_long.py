@@ -47,7 +47,8 @@ def long_columns(table: Table) -> tuple[str, str] | None:
 def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
     """One row for each combination of `keys`. Rows and items are sorted, so file order is moot.
 
-    A column that varies within a respondent describes answers, not people, and is left out.
+    A column that varies within a respondent describes answers, not people, and is left out. One
+    that is filled in on some of their rows only counts for all.
     """
     frame = table.frame
     for name in (keys[0], item):
@@ -62,9 +63,13 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
         )
     text = named(table, _TEXT)
     others = [c for c in frame.columns if c not in (*keys, item, score, text, *ANSWER)]
-    people = frame.with_row_index(" row").group_by(keys).agg(" row", pl.col(others).unique())
+    people = (
+        frame.with_row_index(" row")
+        .group_by(keys)
+        .agg(" row", pl.col(others).drop_nulls().unique())
+    )
     people = people.sort(keys, nulls_last=True)
-    steady = [c for c in others if (people[c].list.len() == 1).all()]
+    steady = [c for c in others if (people[c].list.len() <= 1).all()]
     wide = people.select(*keys, pl.col(steady).list.first())
     labels = frame[item].cast(pl.String).str.strip_chars()
     items = sorted(labels.unique(), key=lambda t: re.sub(r"\d+", lambda m: m[0].zfill(20), t))

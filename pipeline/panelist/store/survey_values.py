@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from panelist.design.instrument import Instrument, Item
 from panelist.design.table_cells import NO_NUMBER
 from panelist.errors import InputError
-from panelist.store.survey_columns import listed, words
+from panelist.stats.wording import listed
+from panelist.store.survey_columns import words
 
 Place: TypeAlias = Callable[[str, int], str]
 _MISSING_CODES = (-999, -99, -88, -77, -9, -8, -7, -1, 9, 77, 88, 97, 98, 99, 999, 9999)
@@ -192,6 +193,11 @@ def _off_scale(
 def without_scale(columns: Sequence[Coded], shift: int | None, at: Place) -> NDArray[np.float64]:
     """Scores with no scale to check. A usual missing code, apart from the rest, is refused."""
     scores = np.column_stack([column.codes for column in columns])
+    if kind := _summary_row(scores):
+        raise InputError(
+            f"{at(columns[0].name, len(scores) - 1)}: this row holds the {kind} of the rows above, "
+            "and is nobody's answers. Remove it."
+        )
     values = np.unique(scores[~np.isnan(scores)])
     rest = values[~np.isin(values, _MISSING_CODES) & np.isfinite(values)]
     odd = list(values[np.isinf(values)])
@@ -208,3 +214,14 @@ def without_scale(columns: Sequence[Coded], shift: int | None, at: Place) -> NDA
             "that has it."
         )
     return scores + (shift or 0) * np.column_stack([column.numeric for column in columns])
+
+
+def _summary_row(scores: NDArray[np.float64]) -> str | None:
+    """What the last row is, where a spreadsheet's formula made it and no label says so."""
+    above, last = np.ma.masked_invalid(scores[:-1]), scores[-1]
+    if len(above) < 5 or not above.count() or not np.isfinite(last).all():
+        return None
+    if last.max() > above.max() and np.allclose(above.sum(axis=0).filled(0), last):
+        return "sums"
+    unlike = (last % 1 > 0).any() and not (above % 1 > 0).any()
+    return "means" if unlike and np.allclose(above.mean(axis=0), last, atol=0.051) else None

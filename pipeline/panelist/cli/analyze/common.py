@@ -3,7 +3,7 @@
     @click.command()
     @analysis
     @seed_option
-    @click.option("--boot", type=int, default=0)
+    @boot_option
     def ega(**arguments: Any) -> Results[Any]:
         '''Its help.'''
         return run_ega(**arguments)
@@ -13,7 +13,7 @@
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ import click
 
 from panelist.analysis.result import Results, describe
 from panelist.analysis.source import Pooled, Source
-from panelist.cli.declarations import declarations, table_options
+from panelist.cli.declarations import declarations, table_options, with_options
 from panelist.cli.output import say, show_table
 from panelist.errors import InputError
 from panelist.store.spreadsheet import write_tables
@@ -48,6 +48,24 @@ _SEED: dict[str, Any] = {
     "metavar": "N",
 }
 seed_option = click.option("--seed", help="Seeds whatever is random.", **_SEED)
+boot_option = click.option(
+    "--boot", default=0, metavar="N", help="Bootstrap replicates, such as 1000."
+)
+pool_option = click.option("--pool-models", is_flag=True, help="Treat all models as one sample.")
+levels_option = click.option(
+    "--levels", metavar="A,B", help="Compare only these levels, in this order."
+)
+
+
+def choice_option(flag: str, choices: Sequence[str], help: str) -> Any:
+    """An option whose default is the first choice."""
+    kind = click.Choice(choices, case_sensitive=False)
+    return click.option(flag, type=kind, default=choices[0], show_default=True, help=help)
+
+
+estimator_option = choice_option(
+    "--estimator", ["MLR", "ML", "WLSMV"], "WLSMV treats the answers as ordered categories."
+)
 
 
 def output_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -76,17 +94,13 @@ def analysis(command: Callable[..., Results[Any]]) -> Callable[..., None]:
         instrument_option,
         where_option,
         by_option,
-        click.option("--pool-models", is_flag=True, help="Treat all models as one sample."),
+        pool_option,
         output_options,
         table_options,
     ]
     if not seeded:
         options.append(click.option("--seed", expose_value=False, hidden=True, **_SEED))
-    # click lists options in reverse, so this puts the kind's own after the table's.
-    wrapped: Callable[..., None] = run
-    for option in reversed(options):
-        wrapped = option(wrapped)
-    return wrapped
+    return with_options(run, options)
 
 
 def declared(source: str, given: dict[str, Any]) -> Source:

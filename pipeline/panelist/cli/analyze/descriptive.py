@@ -6,47 +6,33 @@ from typing import Any, get_args
 import click
 
 from panelist.analysis.result import Results
-from panelist.cli.analyze.common import analysis, declared, seed_option
+from panelist.cli.analyze.common import analysis, choice_option, levels_option, seed_option
+from panelist.cli.analyze.human import human_source, optional_human_options
 from panelist.cli.output import say
 from panelist.errors import InputError
 from panelist.stats.multiplicity import Correction
 from panelist.store.spreadsheet import write_csv
 
-correction_option = click.option(
-    "--correction",
-    type=click.Choice(get_args(Correction)),
-    default="holm",
-    show_default=True,
-    help="How p is adjusted for the number of tests.",
+correction_option = choice_option(
+    "--correction", get_args(Correction), "How p is adjusted for the number of tests."
 )
 
 
 @click.command()
 @analysis
-@click.option("--human", metavar="SOURCE", help="Human answers or totals to set beside these.")
-@click.option("--human-where", metavar="SQL", help="Keep the humans who meet this.")
-@click.option("--human-shift", type=int, help="Add this to each human item code.")
-def describe(human: str | None, human_shift: int | None, **arguments: Any) -> Results[Any]:
+@optional_human_options
+def describe(**arguments: Any) -> Results[Any]:
     """Subscale totals by any factors, beside humans."""
     from panelist.analysis.describe import describe
 
-    given = {} if human_shift is None else {"shift": human_shift}
-    if human is None and (given or arguments["human_where"]):
-        raise InputError("--human-where and --human-shift need --human.")
-    return describe(human=None if human is None else declared(human, given), **arguments)
+    return describe(**human_source(arguments))
 
 
 @click.command()
 @analysis
 @click.option("--factor", required=True, metavar="F", help="The column whose levels are compared.")
-@click.option("--levels", metavar="A,B", help="Compare only these levels.")
-@click.option(
-    "--unit",
-    type=click.Choice(["row", "persona"]),
-    default="row",
-    show_default=True,
-    help="Rank every respondent, or each persona's mean.",
-)
+@levels_option
+@choice_option("--unit", ["row", "persona"], "Rank every respondent, or each persona's mean.")
 @correction_option
 def compare(**arguments: Any) -> Results[Any]:
     """Kruskal-Wallis tests of subscale totals, with effect sizes and Dunn's pairwise tests."""

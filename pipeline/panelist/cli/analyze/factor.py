@@ -5,21 +5,19 @@ from typing import Any
 import click
 
 from panelist.analysis.result import Results
-from panelist.cli.analyze.common import analysis, seed_option
-
-
-def _choice(flag: str, choices: list[str], help: str) -> Any:
-    """An option whose default is the first choice."""
-    kind = click.Choice(choices, case_sensitive=False)
-    return click.option(flag, type=kind, default=choices[0], show_default=True, help=help)
+from panelist.cli.analyze.common import (
+    analysis,
+    boot_option,
+    choice_option,
+    estimator_option,
+    seed_option,
+)
 
 
 @click.command()
 @analysis
 @seed_option
-@click.option(
-    "--boot", type=int, default=0, metavar="N", help="Bootstrap replicates, such as 1000."
-)
+@boot_option
 def reliability(**arguments: Any) -> Results[Any]:
     """Alpha, omega and their relatives for each subscale.
 
@@ -37,14 +35,14 @@ def reliability(**arguments: Any) -> Results[Any]:
 @click.option(
     "--n-factors", type=int, metavar="N", help="Extract this many, not the criterion's number."
 )
-@_choice("--extraction", ["minres", "ml"], "Least squares or maximum likelihood.")
-@_choice(
+@choice_option("--extraction", ["minres", "ml"], "Least squares or maximum likelihood.")
+@choice_option(
     "--rotation",
     ["oblimin", "geomin", "varimax", "quartimax", "none"],
     "Oblimin and geomin let factors correlate.",
 )
 @click.option(
-    "--scores",
+    "--detect-on",
     metavar="A,B",
     default="median,sum,grm",
     show_default=True,
@@ -67,7 +65,7 @@ def dimensions(**arguments: Any) -> Results[Any]:
 
 @click.command()
 @analysis
-@_choice("--estimator", ["MLR", "ML", "WLSMV"], "WLSMV treats the answers as ordered categories.")
+@estimator_option
 @click.option("--one-factor", is_flag=True, help="One factor for all items, not one a subscale.")
 @click.option("--invariance", metavar="A,B", help="Test invariance across these columns' groups.")
 def cfa(**arguments: Any) -> Results[Any]:

@@ -10,9 +10,12 @@ from panelist.analysis.result import Results
 from panelist.analysis.source import Pooled, names
 from panelist.cli.analyze.common import (
     analysis,
+    boot_option,
     by_option,
+    choice_option,
     declared,
     output_options,
+    pool_option,
     seed_option,
     show,
     where_option,
@@ -60,7 +63,7 @@ def grm(**arguments: Any) -> Results[Any]:
 )
 @where_option
 @by_option
-@click.option("--pool-models", is_flag=True, help="Treat all models as one sample.")
+@pool_option
 @click.option("--form", metavar="COLUMN", help="One source: the column that names the forms.")
 @click.option("--levels", metavar="A,B", help="One source: the forms to compare, in order.")
 @click.option("--labels", metavar="A,B", help="Several sources: names for the forms.")
@@ -69,16 +72,12 @@ def grm(**arguments: Any) -> Results[Any]:
     default=None,
     help="Whether one respondent_id is one respondent. Default: within a source and between runs.",
 )
-@click.option(
-    "--match",
-    type=click.Choice(["auto", "text", "id", "position", "none"], case_sensitive=False),
-    default="auto",
-    show_default=True,
-    help="How the forms' items correspond.",
+@choice_option(
+    "--match", ["auto", "text", "id", "position", "none"], "How the forms' items correspond."
 )
 @click.option("--dif/--no-dif", default=True, help="Test for differential item functioning.")
 @click.option("--anchors", metavar="A,B", help="Items known to be free of DIF.")
-@click.option("--boot", default=0, metavar="N", help="Resamples for the reliabilities' intervals.")
+@boot_option
 @_model_options
 @seed_option
 @output_options

@@ -86,7 +86,9 @@ def confirm(
     """
     problem = Problem({"": scores}, factors, names, estimator)
     fit = problem.fit()
-    return replace(fit, warnings=(*problem.warnings, *fit.warnings))
+    noise = problem.data.uncorrelated()
+    vacuous = [f"{noise}. Noise fits any model, so a good fit shows no factor."] if noise else []
+    return replace(fit, warnings=(*problem.warnings, *vacuous, *fit.warnings))
 
 
 class Problem:

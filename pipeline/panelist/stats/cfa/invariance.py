@@ -40,11 +40,15 @@ class Step:
 
 @dataclass(frozen=True)
 class Invariance:
-    """`fits` holds the levels that could be estimated; `warnings` says why another could not."""
+    """`fits` holds the levels that could be estimated; `warnings` says why another could not.
+
+    `factorless` says why nothing was fitted, where a factor's items are noise in some group.
+    """
 
     steps: tuple[Step, ...]
     fits: dict[str, Fit]
     warnings: tuple[str, ...]
+    factorless: str | None = None
 
     @property
     def supported(self) -> str | None:
@@ -83,6 +87,11 @@ def invariance(
     if len(groups) < 2:
         raise EstimationError("Invariance needs at least 2 groups.")
     problem = Problem(groups, factors, names, estimator)
+    # Noise fits any model and adds nothing to the baseline's misfit, so the pooled indices would
+    # be those of the other groups alone, and would pass it as invariant.
+    if noise := problem.data.uncorrelated():
+        lack = f"{noise}, so there is no factor to compare."
+        return Invariance((Step("configural"),), {}, (*problem.warnings, lack), lack)
     suffix = "" if problem.estimator == "ML" else ".scaled"
     steps: list[Step] = []
     fits: dict[str, Fit] = {}

@@ -8,7 +8,7 @@ import numpy as np
 
 from panelist.errors import EstimationError
 from panelist.stats.cfa.model import Floats, Integers
-from panelist.stats.correlation import constant_columns
+from panelist.stats.correlation import constant_columns, pearson, sphericity
 from panelist.stats.wording import listed
 
 
@@ -22,6 +22,20 @@ class Prepared:
     factor: Integers
     cut_labels: tuple[tuple[str, ...], ...]  # By item; empty unless the items are ordinal.
     warnings: tuple[str, ...]
+
+    def uncorrelated(self) -> str | None:
+        """The start of a sentence that names the factors whose items are noise in some group."""
+        for label, scores in self.groups.items():
+            if noise := [
+                name
+                for k, name in enumerate(self.factors)
+                if not sphericity(pearson(scores[:, self.factor == k]), len(scores)) <= 0.001
+            ]:
+                return (
+                    f"The items of {listed(noise)} do not clearly correlate"
+                    f"{f' in {label}' if label else ''} (Bartlett's p > .001)"
+                )
+        return None
 
 
 def prepare(

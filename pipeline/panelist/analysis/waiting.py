@@ -1,0 +1,48 @@
+"""No silent waits: an analysis that runs long says so on standard error."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from threading import Event, Thread
+
+from panelist.stats.progress import listener
+
+QUIET_SECONDS = 3.0
+_LOG_SECONDS = 20.0
+
+
+@contextmanager
+def waiting(name: str) -> Iterator[None]:
+    """One line that is redrawn in a terminal or notebook, and a new one now and then elsewhere.
+
+    It is also a decorator. Within another, it leaves the talking to that one.
+    """
+    if listener.get():
+        yield
+        return
+    stream, began, finished, count = sys.stderr, time.monotonic(), Event(), ""
+    live = stream.isatty() or "ipykernel" in sys.modules
+
+    def listen(what: str, done: int, total: int) -> None:
+        nonlocal count
+        count = f", {done:,} of {total:,} {what}" if done < total else ""
+
+    def talk() -> None:
+        pause, width = QUIET_SECONDS, 0
+        while not finished.wait(pause):
+            line = f"Working on {name}: {timedelta(seconds=round(time.monotonic() - began))}{count}"
+            pause, width = 1 if live else _LOG_SECONDS, max(width, len(line))
+            print(f"\r{line:{width}}" if live else f"{line}\n", end="", file=stream, flush=True)
+        if live and width:
+            print(f"\r{'':{width}}\r", end="", file=stream, flush=True)
+
+    token, talker = listener.set(listen), Thread(target=talk, daemon=True)
+    talker.start()
+    try:
+        yield
+    finally:
+        listener.reset(token)
+        finished.set()
+        talker.join()
