@@ -1,9 +1,12 @@
 import json
+from contextlib import closing
+from importlib import import_module
 
 import pytest
 
 import panelist
 from panelist import InputError, Instrument
+from tests.batch_server import AnthropicServer, OpenAIServer
 from tests.conftest import CALM
 from tests.items.encoder import ENCODER
 from tests.items.writer import model_of, reword, texts
@@ -119,3 +122,16 @@ def test_an_embedded_model_gets_no_schema(out):
     model = {"name": "HuggingFaceTB/SmolLM2-135M-Instruct", "backend": "embedded"}
     plan = panelist.adapt_items("gad7", model, out=out, plan=True)
     assert plan.models["ceiling"].to_list() == [0]
+
+
+@pytest.mark.parametrize(
+    ("backend", "server"), [("openai", OpenAIServer), ("anthropic", AnthropicServer)]
+)
+def test_a_form_can_come_from_a_batch(backend, server, out, monkeypatch):
+    monkeypatch.setattr(import_module("panelist.run.batches"), "FIRST_POLL", 0.001)
+    with closing(server()) as provider:
+        provider.script = reword
+        model = model_of(provider, backend=backend)
+        found = panelist.adapt_items("gad7", model, language="Dutch", out=out, batch=True)
+    assert found.instrument.items[3].text == "Lately: Trouble relaxing"
+    assert provider.batched

@@ -84,7 +84,7 @@ def read_corrections(path: Path, coded: pl.DataFrame) -> Cells:
 
 def _code(each: Characteristic, text: str) -> Value:
     if each.is_number:
-        number = _number(text)
+        number = math.nan if each.whole and "," in text else _number(text)
         if each.values and number not in each.values:
             raise ValueError(f"Write one of {', '.join(map(str, each.values))}.")
         if not abs(number) < 1e9 or (each.whole and not number.is_integer()):
@@ -101,7 +101,7 @@ def _code(each: Characteristic, text: str) -> Value:
 
 def _number(text: str) -> float:
     try:
-        # No code or score reaches a thousand, so a comma is a decimal mark.
+        # No fractional code or score reaches a thousand, so a comma is a decimal mark.
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         return math.nan
