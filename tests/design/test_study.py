@@ -110,6 +110,12 @@ def test_what_no_prompt_prints_is_a_warning(load):
     assert "factor 'g'" in first and "attribute 'b'" in second
 
 
+def test_a_spreadsheets_total_row_is_no_persona_and_says_so(load, tmp_path):
+    (tmp_path / "p.csv").write_text("id,age\np1,20\np2,30\nMean,25\n")
+    grid = load("personas: p.csv")
+    assert grid.personas == 2 and "Row 4 (Mean) is left out" in grid.warnings()[0]
+
+
 def test_a_levels_text_may_depend_on_the_persona_and_other_factors(load):
     grid = load(
         "personas: [{Home town: Rome, values: thrift}]\nfactors:\n"

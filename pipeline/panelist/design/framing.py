@@ -68,7 +68,8 @@ def side_by_side(kinds: dict[str, Personas]) -> Personas:
         return parts[part].place(index - starts[part])
 
     ids = [f"{name}:{own}" for name, personas in kinds.items() for own in personas.ids]
-    return Personas(pl.concat(frames, how="diagonal_relaxed"), ids, nested, place)
+    notes = tuple(note for personas in parts for note in personas.notes)
+    return Personas(pl.concat(frames, how="diagonal_relaxed"), ids, nested, place, notes)
 
 
 def require_labels(personas: Personas, kinds: dict[str, ContextKind]) -> None:

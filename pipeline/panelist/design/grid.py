@@ -219,7 +219,7 @@ class Grid:
                 f"{twins:,} of the persona and cell pairs have the same prompt as another. "
                 "Each still gets its own replies."
             )
-        return found
+        return [*study.personas.notes, *found]
 
 
 def _occurrences(hashes: np.ndarray) -> np.ndarray:
