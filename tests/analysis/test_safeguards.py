@@ -133,3 +133,12 @@ def test_the_sampler_counts_its_draws():
     finally:
         listener.reset(token)
     assert ("draws", 80, 80) in heard
+
+
+def test_a_condition_on_single_answers_and_pooled_cells_are_named(tmp_path):
+    rows = table(SCORES, mood=["good", "bad"] * 200)
+    data = panelist.import_answers(rows, tmp_path / "d", factors="mood")
+    assert "tests single answers (score)" in said(panelist.describe(data, where="score > 1")[0])
+    assert "single answers" not in said(panelist.describe(data, where="mood <> 'score'")[0])
+    for analysis in (panelist.cfa, panelist.grm, panelist.ega):
+        assert "2 cells of the design are pooled" in said(analysis(data)[0])

@@ -110,8 +110,8 @@ def test_thresholds_carry_the_real_categories():
     gapped = scores.copy()
     gapped[:, 0] = np.array([2, 3, 5, 7])[scores[:, 0].astype(int) - 1]
     found = correlate(gapped, ["a", "b"])
-    assert list(found.labelled_thresholds()["a"]) == ["2|3", "3|5", "5|7"]
-    assert found.labelled_thresholds()["a"]["3|5"] == special.ndtri(np.mean(gapped[:, 0] <= 3))
+    assert found.categories[0].tolist() == [2, 3, 5, 7]
+    assert found.thresholds[0][1] == special.ndtri(np.mean(gapped[:, 0] <= 3))
     assert_allclose(found.raw, correlate(scores).raw)
 
 

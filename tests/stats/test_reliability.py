@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import fdtri
 from scipy.stats import pearsonr
 
 from panelist.errors import EstimationError
@@ -118,9 +119,9 @@ def test_the_bootstrap_is_seeded_and_near_normal_theory():
         for seed in (1, 1, 2)
     )
     assert one == same != other and not one.warnings()
-    assert_allclose(
-        one.intervals["alpha"], stats.feldt_interval(stats.alpha(scores), 499, 4), atol=0.008
-    )
+    # Feldt's (1965) normal-theory interval.
+    theory = 1 - (1 - stats.alpha(scores)) * fdtri(499, 499 * 3, [0.975, 0.025])
+    assert_allclose(one.intervals["alpha"], theory, atol=0.008)
 
 
 def test_failed_replicates_are_counted_and_too_many_give_no_interval():

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from panelist.analysis.cautions import pooled_cells, repeated_personas
 from panelist.analysis.result import Result, Results, group_name
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, column, names, samples
 from panelist.analysis.waiting import waiting
@@ -17,6 +18,7 @@ from panelist.stats.cfa.invariance import invariance as test_invariance
 
 Floats = NDArray[np.float64]
 
+_TESTS = "Tests and standard errors"
 _HEADLINE = ("chisq", "df", "pvalue", "cfi", "tli", "rmsea", "rmsea.ci.lower", "rmsea.ci.upper")
 
 
@@ -204,16 +206,6 @@ def _complete(sample: Sample) -> int:
     return int((~np.isnan(sample.keyed).any(axis=1)).sum())
 
 
-def _repeats(family: list[Sample]) -> list[str]:
-    personas = pl.concat([sample.design["persona_id"] for sample in family])
-    if (count := personas.n_unique()) == len(personas):
-        return []
-    return [
-        f"The {len(personas):,} rows come from {count:,} persona{'s' * (count > 1)}. Tests and "
-        "standard errors are row-level: they take each reply for a separate respondent."
-    ]
-
-
 def _fit(sample: Sample, estimator: str, one_factor: bool) -> Cfa:
     common: dict[str, Any] = {"group": sample.group, "n": _complete(sample), "estimator": estimator}
     try:
@@ -223,7 +215,12 @@ def _fit(sample: Sample, estimator: str, one_factor: bool) -> Cfa:
     found = fit.estimates
     return Cfa(
         **common,
-        warnings=(*sample.warnings, *fit.warnings, *_repeats([sample])),
+        warnings=(
+            *sample.warnings,
+            *fit.warnings,
+            *pooled_cells(sample, "the factors"),
+            *repeated_personas([sample], _TESTS),
+        ),
         converged=True,
         admissible=fit.admissible,
         fit=fit.indices,
@@ -269,7 +266,7 @@ def _compare(
         common |= {"items": fit.items, "item_factors": fit.item_factors, "factors": fit.factors}
     return CfaInvariance(
         **common,
-        warnings=(*notes, *found.warnings, *_repeats(family)),
+        warnings=(*notes, *found.warnings, *repeated_personas(family, _TESTS)),
         supported=found.supported,
         steps=found.steps,
         fits={level: fit.indices for level, fit in found.fits.items()},

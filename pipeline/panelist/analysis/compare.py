@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from panelist.analysis.describe import incomplete
+from panelist.analysis.cautions import incomplete
 from panelist.analysis.result import Result, Results
 from panelist.analysis.source import (
     Columns,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from panelist.analysis.cautions import incomplete, total_name
 from panelist.analysis.human import HumanTotals, humans_by_instrument
 from panelist.analysis.result import Result, Results
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, samples
@@ -124,16 +125,3 @@ def _describe(
         human=human,
         **vars(shape),
     )
-
-
-def incomplete(sample: Sample, subscale: str) -> list[str]:
-    """A warning where respondents have no total."""
-    lost = int(np.isnan(sample.totals(subscale)).sum())
-    of = "" if subscale == "total" else f" of {subscale}"
-    text = f"{lost:,} of {sample.n:,} respondents miss an item{of}, and so have no total."
-    return [text] if lost else []
-
-
-def total_name(subscale: str) -> str:
-    """An undivided instrument's one scale is itself called "total"."""
-    return "total" if subscale == "total" else f"{subscale} total"

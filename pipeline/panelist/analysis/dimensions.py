@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from panelist.analysis.cautions import pooled_cells
 from panelist.analysis.result import Result, Results
 from panelist.analysis.source import (
     Columns,
@@ -200,7 +201,7 @@ def _analyse(
         correlation = correlate(keyed, items)
     except EstimationError as error:
         return replace(result, warnings=(*notes, str(error)))
-    notes += correlation.warnings()
+    notes += [*correlation.warnings(), *pooled_cells(sample, "the dimensions")]
     if len(keyed) < max(50, 2 * len(items)):
         notes.append(f"{len(keyed)} respondents are few for {len(items)} items: expect much noise.")
     values = eigenvalues(correlation.matrix)

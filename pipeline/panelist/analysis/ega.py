@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from panelist.analysis.cautions import pooled_cells
 from panelist.analysis.matrix import read_matrix
 from panelist.analysis.result import Result, Results
 from panelist.analysis.source import (
@@ -299,12 +300,7 @@ def _cautions(sample: Sample, fit: graph.Ega) -> list[str]:
             f"At least {_NEARLY_CONSTANT:.0%} of the answers are the same, so a few respondents "
             f"decide the place of: {listed(rare, 60)}."
         )
-    if (cells := len(np.unique(sample.cells))) > 1:
-        notes.append(
-            f"{cells:,} cells of the design are pooled, so the dimensions also reflect differences "
-            "between the cells' means."
-        )
-    return notes
+    return notes + pooled_cells(sample, "the dimensions")
 
 
 def _is_nearly_constant(column: Floats) -> bool:

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis import comparisons
-from panelist.analysis.describe import incomplete, total_name
+from panelist.analysis.cautions import incomplete, pooled_cells, repeated_personas, total_name
 from panelist.analysis.result import Result, Results, group_name
 from panelist.analysis.source import Columns, InstrumentLike, Sample, Source, column, names, samples
 from panelist.analysis.subgroups import (
@@ -266,17 +266,8 @@ def _cautions(sample: Sample, theirs: Floats) -> list[str]:
     notes = comparisons.constant_items(sample.items, sample.keyed, theirs)
     if sample.instrument and len({item.reverse for item in sample.instrument.items}) == 1:
         notes.append("All items are keyed one way, so acquiescence also measures the trait itself.")
-    if (cells := len(np.unique(sample.cells))) > 1:
-        notes.append(
-            f"{cells:,} cells of the design are pooled, so the synthetic variance and structure "
-            "also reflect differences between the cells' means."
-        )
-    if (count := sample.design["persona_id"].n_unique()) < sample.n:
-        notes.append(
-            f"The {sample.n:,} rows come from {count:,} persona{'s' * (count > 1)}. The "
-            "comparison is row-level: it takes each reply for a separate respondent."
-        )
-    return notes
+    notes += pooled_cells(sample, "the synthetic variance and structure")
+    return notes + repeated_personas([sample], "The comparisons")
 
 
 def _family(sample: Sample) -> str:

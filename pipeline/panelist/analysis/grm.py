@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from panelist.analysis.cautions import pooled_cells
 from panelist.analysis.irt_samples import (
     by_item,
     check_points,
@@ -149,7 +150,7 @@ def grm(
     for sample in samples(source, instrument=instrument, where=where, by=by):
         for name, columns in sample.subscales.items():
             result = fit_subscale(sample, name, columns, points, sampling)
-            warnings = (*sample.warnings, *result.warnings)
+            warnings = (*sample.warnings, *result.warnings, *pooled_cells(sample, "the slopes"))
             results.append(replace(result, warnings=warnings, list_scores=scores))
     return Results(results)
 

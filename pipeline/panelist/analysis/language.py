@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelist.analysis.describe import incomplete
+from panelist.analysis.cautions import incomplete
 from panelist.analysis.explanations import explained
 from panelist.analysis.norms import Norms, read_norms
 from panelist.analysis.result import Result, Results

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelist.analysis.describe import incomplete
+from panelist.analysis.cautions import incomplete
 from panelist.analysis.persona_join import Floats, check_ids, check_overlap, persona_means, roster
 from panelist.analysis.result import Result, Results
 from panelist.analysis.source import (

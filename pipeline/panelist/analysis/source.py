@@ -29,7 +29,7 @@ from panelist.errors import InputError, did_you_mean
 from panelist.stats.wording import listed
 from panelist.store.dataset import Dataset
 from panelist.store.places import is_url
-from panelist.store.schema import RESPONDENT
+from panelist.store.schema import ANSWER, RESPONDENT
 from panelist.store.survey import Responses, Survey, TableLike
 
 MIN_REPEATS = 30
@@ -166,6 +166,12 @@ def column(design: pl.DataFrame, name: str) -> str:
     raise InputError(f"There is no column '{name}'. {did_you_mean(name, design.columns)}")
 
 
+def mentioned(where: str | None, columns: Iterable[str]) -> list[str]:
+    """Those of the columns that a condition names."""
+    bare = re.sub("'[^']*'", "", where or "")
+    return [name for name in columns if re.search(rf"\b{re.escape(name)}\b", bare, re.IGNORECASE)]
+
+
 def subscale_named(name: str, found: Sequence[Sample]) -> str:
     """The samples' subscale of that name, in any letter case."""
     known = {own.casefold(): own for sample in found for own in sample.subscales}
@@ -223,7 +229,12 @@ def _codes(instrument: Instrument) -> list[tuple[str, list[int]]]:
 def _from_dataset(dataset: Dataset, instrument: Instrument, where: str | None) -> Responses:
     wide = dataset.wide(instrument.name, where=where)
     items, notes = instrument.ids, []
-    if where and re.search(r"\b(item|subscale)\b", re.sub("'[^']*'", "", where), re.IGNORECASE):
+    if tested := mentioned(where, [name for name in ANSWER if name not in ("item", "subscale")]):
+        notes.append(
+            f"The condition tests single answers ({listed(tested)}). Those that fail it count as "
+            "missing, and respondents left with none are not counted as lost."
+        )
+    if mentioned(where, ["item", "subscale"]):
         kept = dataset.sql(
             f"SELECT DISTINCT item FROM answers WHERE instrument = ? AND ({where}\n)",
             [instrument.name],
@@ -252,7 +263,8 @@ def _filtered(responses: Responses, where: str | None) -> Responses:
         try:
             kept = connection.sql(f'SELECT " row" FROM answers WHERE ({where}\n) ORDER BY 1').pl()
         except duckdb.Error as error:
-            raise InputError(f"Cannot apply the condition {where}. {error}") from None
+            hint = " Text goes in 'single' quotes." if '"' in where else ""
+            raise InputError(f"Cannot apply the condition {where}.{hint} {error}") from None
     rows = kept.to_series().to_numpy()
     return replace(responses, scores=responses.scores[rows], design=responses.design[rows])
 

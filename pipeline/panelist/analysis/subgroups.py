@@ -1,6 +1,5 @@
 """Which humans belong beside a group of synthetic respondents."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -10,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis.human import HumanTotals, humans_by_instrument
-from panelist.analysis.source import Sample, Source, column, spelling
+from panelist.analysis.source import Sample, Source, column, mentioned, spelling
 from panelist.errors import InputError, did_you_mean
 from panelist.stats.wording import listed
 
@@ -131,8 +130,7 @@ def _checked(name: str, ours: set[str], theirs: set[str], meaning: dict[str, str
 
 def one_sided(where: str | None, human_where: str | None, names: Iterable[str]) -> list[str]:
     """A warning where a condition on one of `names` narrows the synthetic side alone."""
-    bare = re.sub("'[^']*'", "", where or "") if not human_where else ""
-    used = [name for name in names if re.search(rf"\b{re.escape(name)}\b", bare, re.IGNORECASE)]
+    used = [] if human_where else mentioned(where, names)
     text = (
         f"--where tests {listed(used)} on the synthetic side only. The humans take --human-where."
     )

@@ -56,14 +56,6 @@ class Correlation:
         filled = np.nan_to_num(self.raw)
         return nearest_correlation(filled) if self.repaired else filled
 
-    def labelled_thresholds(self) -> dict[str, dict[str, float]]:
-        """By item, then by the two answers that a threshold separates: "3|5" if nobody chose 4."""
-        return {
-            name: {f"{values[k]:g}|{values[k + 1]:g}": float(cut) for k, cut in enumerate(cuts)}
-            for name, values, cuts in zip(self.names, self.categories, self.thresholds, strict=True)
-            if len(cuts)
-        }
-
     def warnings(self, *, repair: bool = True) -> list[str]:
         """What a reader must know, in words. `repair=False` suits a caller that uses `raw`."""
         notes = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import fdtr, fdtri, ndtr, stdtr
+from scipy.special import fdtr, ndtr, stdtr
 
 from panelist.errors import EstimationError
 from panelist.stats.bivariate import cdf
@@ -345,12 +345,6 @@ def feldt_paired(first: Floats, second: Floats) -> Feldt:
     errors = sum(2 / (_varying(form).shape[1] - 1) for form in (first, second))
     p, corrected = 2 * stdtr(n - 2, -abs(t) * np.sqrt([1, apart / (apart + errors / 4)]))
     return Feldt(float(t), (n - 2,), float(p), paired=True, p_corrected=float(corrected))
-
-
-def feldt_interval(value: float, df: int, k: int, level: float = 0.95) -> tuple[float, float]:
-    """Feldt's (1965) normal-theory interval for an alpha of k items; df is n - 1 in one sample."""
-    high, low = 1 - (1 - value) * fdtri(df, df * (k - 1), [(1 - level) / 2, (1 + level) / 2])
-    return float(low), float(high)
 
 
 def _require_error(first: float, second: float, n: int) -> None:
