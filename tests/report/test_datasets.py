@@ -145,7 +145,7 @@ def test_a_table_a_zip_and_a_release_are_reported_in_the_working_folder(
         (["--by", "grop"], "Did you mean 'group'?"),
         (["--factor", "grop"], "Did you mean 'group'?"),
         (["--levels", "a,b"], "--levels needs --factor"),
-        (["--human-level", "group:1=a"], "needs --human"),
+        (["--human-level", "group:1=a"], "need --human"),
         (["--human", "nowhere.csv"], "nowhere.csv"),
         (["--norms", "nowhere.csv"], "nowhere.csv"),
         (["--where", "Q9 ="], "query failed"),

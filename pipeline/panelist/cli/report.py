@@ -14,7 +14,6 @@ from panelist.cli.analyze.common import (
 from panelist.cli.analyze.human import _human, human_options
 from panelist.cli.declarations import declarations, table_options
 from panelist.cli.output import say
-from panelist.errors import InputError
 from panelist.report.sections import SECTIONS
 
 _ON_REQUEST = ", ".join(key for key, entry in SECTIONS.items() if entry.on_request)
@@ -64,12 +63,7 @@ def report(source: str, **arguments: Any) -> None:
 
     SOURCE is a dataset, or anything that `panelist import` reads.
     """
-    if arguments["human"] is None:
-        for name in [name for name in arguments if name.startswith("human_")]:
-            if arguments.pop(name) not in (None, ()):
-                raise InputError(f"--{name.replace('_', '-')} needs --human.")
-    else:
-        arguments = _human(arguments)
+    arguments = _human(arguments)
     write_report(declared(source, declarations(arguments)), **arguments)
 
 

@@ -1,5 +1,6 @@
 """Names and numbers inside sentences."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 from zlib import crc32
@@ -61,7 +62,7 @@ def joined(parts: Iterable[object], most: int = 6) -> str:
     every = [str(part) for part in parts]
     if len(every) > most:
         every = [*every[:most], f"{len(every) - most:,} more"]
-    comma = "; " if any("," in part for part in every) else ", "
+    comma = "; " if any("," in re.sub(r"\(.*?\)", "", part) for part in every) else ", "
     last = "; and " if comma == "; " else " and "
     return last.join(filter(None, [comma.join(every[:-1]), *every[-1:]]))
 

@@ -133,7 +133,8 @@ def _cautions(inquiry: Inquiry, models: list[dict[str, Any]]) -> list[str]:
     found = []
     respondents, personas = inquiry.count("respondent_id"), inquiry.count("persona_id")
     if inquiry.dataset.manifest.respondents != "human":
-        unchecked = "" if inquiry.humans else " Nothing here compares them with people's."
+        compared = inquiry.humans or inquiry.dataset.manifest.respondents == "mixed"
+        unchecked = "" if compared else " Nothing here compares them with people's."
         found.append(
             f"A language model's answers show how it responds to these prompts, not how such "
             f"people feel.{unchecked}"

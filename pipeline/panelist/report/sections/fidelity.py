@@ -1,6 +1,7 @@
 """How closely the answers match humans', beside what humans and noise reach."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,9 +30,14 @@ _OF_ALL_ITEMS = {
     "straight_lining": "Straight lines, less humans'",
     "duplicates": "Duplicates, less humans'",
 }
-_KEY = {
+_KEY: dict[str, dict[str, Any]] = {
     "this study against humans": dot(colour(0)),
-    "humans against humans": {"color": "#8fd3bd", "linewidth": 6, "solid_capstyle": "projecting"},
+    "humans against humans": {
+        "color": "#8fd3bd",
+        "linewidth": 6,
+        "solid_capstyle": "butt",
+        "marker": "|",
+    },
     "shuffled answers": dot(MUTED, "x"),
 }
 
@@ -101,8 +107,8 @@ def _cautions(results: Sequence[Fidelity]) -> list[str]:
     tested = [result for result in results if result.invariance]
     short = sum(result.invariance != "scalar" for result in tested)
     text = (
-        "The items are not shown to measure alike in this study and in humans"
-        f"{among(short, len(tested), 'scale')}, so a difference in means is not one in the trait."
+        "Evidence that the items measure the same as in humans is lacking"
+        f"{among(short, len(tested), 'scale')}, so a gap in means need not be one in the trait."
     )
     return [text] if short else []
 

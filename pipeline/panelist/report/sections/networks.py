@@ -5,7 +5,7 @@ from functools import partial
 
 from panelist.analysis.ega import EgaResult, ega
 from panelist.report import network_figures as figures
-from panelist.report.drawing import Drawing
+from panelist.report.drawing import COLOURS, Drawing
 from panelist.report.inquiry import Inquiry
 from panelist.report.phrases import among, is_human, joined, named, span
 from panelist.report.section import Plot, Section
@@ -61,6 +61,8 @@ def _plots(fitted: list[EgaResult]) -> list[Plot]:
         "Item stability: how often each item stays in its dimension when the sample is drawn "
         f"again. Colours are those of the networks; under {STABLE:.0%} an item counts as unstable.",
     )
+    many = any((result.n_dimensions or 0) > len(COLOURS) for result in fitted)
+    repeats = f" Colours repeat after {len(COLOURS)} dimensions." * many
     plots: list[Plot] = []
     for test in dict.fromkeys(result.group.get("instrument") for result in fitted):
         own = [result for result in fitted if result.group.get("instrument") == test]
@@ -69,7 +71,7 @@ def _plots(fitted: list[EgaResult]) -> list[Plot]:
             DRAWINGS, (figures.networks, figures.stability), captions, strict=True
         ):
             shared = replace(drawing, draw=partial(draw, common=common))
-            plots += shared.plots(own, caption, per=6, folded=later)
+            plots += shared.plots(own, caption + repeats, per=6, folded=later)
     return plots
 
 

@@ -37,8 +37,8 @@ def build(inquiry: Inquiry) -> Section:
                 verdict = "well, in part only because the design's cells are pooled"
         findings.append(
             f"The items of a subscale agree {verdict}: alpha is {span(alphas)}"
-            + (f", and {span(within)} within a cell of the design" if within else "")
-            + (f" (humans {span(humans)})." if humans else ".")
+            + (f" (humans {span(humans)})" if humans else "")
+            + (f", and {span(within)} within a cell of the design." if within else ".")
         )
     hollow = sum(
         (r.alpha or 0) >= _ADEQUATE
