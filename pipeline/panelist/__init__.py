@@ -38,6 +38,7 @@ _PUBLIC = {
     "fidelity": "analysis.fidelity",
     "rectify": "analysis.rectify",
     "report": "report.page",
+    "figure": "report.figures",
     "audit": "audit.protocol",
     "release": "exchange.release",
     "verify": "exchange.verify",
