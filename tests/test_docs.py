@@ -1,0 +1,118 @@
+"""Every bash and python example in the docs runs, a page at a time, in an empty folder."""
+
+import json
+import os
+import random
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import polars as pl
+import pytest
+
+import panelist
+from panelist.design.bundled import bundled
+from panelist.design.yaml_file import read_yaml
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^[^\n]*<<'END'\n.*?^END$|^[^\n]+$", re.MULTILINE | re.DOTALL)
+# The docs' address for a server of one's own stands for the loopback provider here.
+ADDRESS = "http://127.0.0.1:8080/v1"
+
+
+def varied(asked):
+    """Answers that follow the persona's prompt, with some noise."""
+    level, noise = random.Random(asked.body["messages"][0]["content"]).random(), random.Random(asked.number)
+    codes = sorted(asked.options)
+    return asked.answer(lambda _: codes[min(len(codes) - 1, int((level + noise.random()) / 2 * len(codes)))])
+
+
+def write_answers():
+    """The `answers.csv` of the analysis pages: simulated DASS-42 answers, with a gender."""
+    dass, rng = panelist.Instrument.load("dass42"), np.random.default_rng(0)
+    factor = [list(dass.subscales).index(item.subscale) for item in dass.items]
+    traits = rng.normal(size=(500, 3)) + 0.6 * rng.normal(size=(500, 1))
+    scores = np.digitize(traits[:, factor] + rng.normal(size=(500, 42)), [-1, 0, 1])
+    table = pl.DataFrame(scores, list(dass.ids))
+    table.with_columns(gender=pl.Series(["female", "male"] * 250)).write_csv("answers.csv")
+
+
+@pytest.fixture
+def follow(study, provider, cli, tmp_path, monkeypatch):
+    """Runs a page's examples where `study.yaml` and `answers.csv` exist. Gives what they print."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    provider.script = varied
+    study({"price": {"input": 1, "output": 1}}, repeats=5)
+    write_answers()
+
+    def run(page):
+        printed, names = [], {}
+        for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+            code = code.replace(ADDRESS, provider.url)
+            if language == "python":
+                exec(code, names)
+                continue
+            for command in COMMAND.findall(code.replace("\\\n", "")):
+                words = shlex.split(command.split("\n")[0], comments=True)
+                if words[:1] == ["panelist"] and not {">", "|", "&&"} & set(words):
+                    result = cli(*words[1:])
+                    assert result.code == 0, f"{command}\n{result.out}{result.err}"
+                    printed.append(result.out)
+                else:
+                    subprocess.run(["bash", "-ec", command], check=True)
+        return "".join(printed)
+
+    return run
+
+
+# These pages' examples are run by the tests of what they show.
+ELSEWHERE = {"embedded"}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [p for p in PAGES if p.stem not in ELSEWHERE and BLOCK.search(p.read_text(encoding="utf-8"))],
+    ids=lambda page: page.stem,
+)
+def test_examples_run(page, follow):
+    assert "Traceback" not in follow(page)
+
+
+def test_the_demo_runs_on_a_real_model(follow):
+    printed = follow(ROOT / "docs/embedded.md")
+    for words in ("SmolLM2-360M", "Binomial", "only shows the workflow", "report.html"):
+        assert words in printed
+    answers = panelist.open("data/demo").answers
+    assert answers["status"].to_list() == ["ok"] * 120 * 21
+    assert answers["explanation"].null_count() == 0 and answers["explanation"].n_unique() >= 100
+    means = dict(answers.group_by("valence").agg(pl.mean("score")).rows())
+    assert means["negative"] > means["positive"] + 0.5
+
+
+def test_the_reference_is_current_and_its_schemas_take_the_bundled_files():
+    files = runpy.run_path(str(ROOT / "docs/make_reference.py"))["files"]()
+    for name, text in files.items():
+        current = (ROOT / "docs" / name).read_text(encoding="utf-8")
+        assert current == text, "Run `python docs/make_reference.py`."
+    for kind, name in (("studies", "study"), ("instruments", "instrument")):
+        schema = json.loads(files[f"{name}.schema.json"])
+        for path in bundled(kind).values():
+            jsonschema.validate(read_yaml(path).data, schema)
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(read_yaml(path).data | {"repeets": 1}, schema)
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    for page in [ROOT / "README.md", *PAGES]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES if f"docs/{page.name}" not in readme] == []
