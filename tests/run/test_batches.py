@@ -9,6 +9,7 @@ from importlib import import_module
 from itertools import count
 from pathlib import Path
 
+import polars as pl
 import pytest
 from aiohttp import web
 
@@ -58,11 +59,13 @@ def finish(provider, path, out, **options):
 
 
 def assert_whole(data, calls):
-    answers = data.answers
+    answers = pl.read_parquet(data.path / "answers/*.parquet")
+    columns = ["call_id", "attempt", "status", "current"]
+    attempts = pl.concat(pl.read_parquet(f, columns=columns) for f in data.path.glob("calls/*"))
     assert data.done and set(answers["status"]) == {"ok"}
     assert answers.height == answers.n_unique(["respondent_id", "item"]) == 3 * calls
-    assert not data.calls.select("call_id", "attempt").is_duplicated().any()
-    assert not {"queued", "unread"} & set(data.calls.filter("current")["status"])
+    assert not attempts.select("call_id", "attempt").is_duplicated().any()
+    assert not {"queued", "unread"} & set(attempts.filter("current")["status"])
     assert not list(data.path.glob("batches/*.json"))
 
 

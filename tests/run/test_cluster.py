@@ -116,3 +116,15 @@ def test_a_study_on_two_nodes(study, out, provider, on_ray, tmp_path, monkeypatc
     answers = panelist.open(out).answers.select(columns).sort(columns)
     assert answers.equals(alone.answers.select(columns).sort(columns))
     assert {path.stem[-4:] for path in out.glob("calls/*")} >= {"1of2", "2of2"}
+
+    # Ctrl-C stops every worker, and each keeps the replies that it had in flight.
+    provider.asked.clear()
+    provider.latency, stopped = 0.2, tmp_path / "stopped"
+    with on_ray(study(repeats=500), "--out", stopped, "--concurrency", 2) as run:
+        while len(provider.asked) < 10:
+            assert run.poll() is None, run.stdout.read()
+            time.sleep(0.05)
+        run.send_signal(signal.SIGINT)
+        printed = run.communicate(timeout=240)[0]
+    assert run.returncode == 1 and "Interrupted" in printed and "Traceback" not in printed, printed
+    assert panelist.open(stopped).answers.height == 3 * len(provider.asked) < 3000

@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 
+import pytest
 from aiohttp import web
 
 import panelist
@@ -72,3 +73,14 @@ def test_a_reply_that_broke_on_its_way_counts_against_the_budget(study, out, pro
     provider.script = script
     path = study({"price": {"input": 0, "output": 100}, "max_tokens": 100}, repeats=10)
     assert not panelist.run(path, out, budget=0.105).done and len(provider.asked) == 10
+
+
+def test_ray_options_that_cannot_work_are_refused(study, out, cli):
+    pytest.importorskip("ray")
+    for flags, words in {
+        ("--workers", 2): "is for --ray",
+        ("--ray", "local"): "HOST:PORT",
+        ("--ray", "local", "--batch"): "Leave out",
+    }.items():
+        result = cli("run", study(), "--out", out, *flags)
+        assert result.code == 2 and words in result.err

@@ -21,8 +21,8 @@ from panelist.store.attempt import QUEUED, Attempt
 from panelist.store.batches import Batch
 
 # Far under the providers' limits (50,000 requests, 200 MB): a batch is read back in one piece.
-MOST_CALLS = 4_000
-MOST_BYTES = 20_000_000
+MOST_CALLS = 2_000
+MOST_BYTES = 10_000_000
 
 
 @dataclass
