@@ -74,7 +74,7 @@ def follow(study, provider, cli, tmp_path, monkeypatch):
 
 
 # These pages' examples are run by the tests of what they show.
-ELSEWHERE = {"embedded"}
+ELSEWHERE = {"embedded", "item-lab"}
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ _PUBLIC = {
     "generate_items": "items.generate",
     "adapt_items": "items.adapt",
     "code_items": "items.code",
+    "export_items": "items.export",
     "check_items": "items.check",
     "train_predictor": "items.prediction.train",
 }

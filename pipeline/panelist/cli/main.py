@@ -1,5 +1,7 @@
 """The `panelist` command. It exits 0 when done, 1 when work remains or failed, 2 for bad input."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -36,6 +38,8 @@ def panelist() -> None:
 
 
 def main(args: list[str] | None = None) -> None:
+    # Otherwise Python spends up to 0.4 s at exit looking for cycles among the libraries' objects.
+    atexit.register(gc.freeze)
     try:
         panelist(args, prog_name="panelist")
     except (PanelistError, OSError) as error:
