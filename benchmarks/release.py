@@ -7,10 +7,13 @@ are the run's, a hundred times over. `--dataset DIR` takes a run that is already
 
 import argparse
 import os
+import resource
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from loopback import running
 from run import PANELIST, measure, ours
@@ -29,9 +32,9 @@ def megabytes(paths):
     return sum(path.stat().st_size for path in paths) / 1e6
 
 
-def best(*commands):
+def best(*commands, how=measure):
     """Each command's cheapest of a few turns."""
-    rounds = [[measure(command) for command in commands] for _ in range(ROUNDS)]
+    rounds = [[how(command) for command in commands] for _ in range(ROUNDS)]
     return [min(costs, key=lambda cost: cost.cpu) for costs in zip(*rounds, strict=True)]
 
 
@@ -61,16 +64,31 @@ def query(dataset, scratch):
     for path in [*large.glob("answers/*.parquet"), *large.glob("calls/*.parquet")]:
         for number in range(1, 100):
             os.link(path, path.with_stem(f"{path.stem}.{number}"))
+    files, view = QUERY.format(f"'{large}/answers/*.parquet'"), QUERY.format("answers")
     plain = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall())"
-    files = QUERY.format(f"'{large}/answers/*.parquet'")
-    theirs, own = best(
-        [sys.executable, "-c", plain, files], [*PANELIST, "sql", large, QUERY.format("answers")]
-    )
-    show("75.6 million rows, plain DuckDB", theirs)
-    ratios = (
-        f"{own.seconds / theirs.seconds:.2f} of its time, {own.cpu / theirs.cpu:.2f} of its CPU"
-    )
-    show("75.6 million rows, panelist sql", own, ratios)
+    commands = [sys.executable, "-c", plain, files], [*PANELIST, "sql", large, view]
+    compare("with start-up", *best(*commands))
+
+    import duckdb
+
+    import panelist
+
+    calls = lambda: duckdb.connect().sql(files).fetchall(), lambda: panelist.open(large).sql(view)
+    compare("in Python", *best(*calls, how=timed))
+
+
+def timed(call):
+    began, cpu = time.perf_counter(), time.process_time()
+    call()
+    seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return SimpleNamespace(seconds=seconds, cpu=cpu, megabytes=peak)
+
+
+def compare(way, theirs, own):
+    show(f"75.6M rows {way}, DuckDB", theirs)
+    ratios = own.seconds / theirs.seconds, own.cpu / theirs.cpu
+    show("  Panelist", own, "{:.2f} of its time, {:.2f} of its CPU".format(*ratios))
 
 
 def main():

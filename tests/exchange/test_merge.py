@@ -4,6 +4,9 @@ import polars as pl
 import pytest
 
 import panelist
+from panelist.store.attempt import Attempt
+from panelist.store.journal import Journal
+from panelist.store.schema import CALL
 from tests.conftest import CALM
 from tests.exchange.releases import by_prompt, people
 
@@ -43,6 +46,22 @@ def test_shards_that_began_as_copies_of_a_pilot(study, tmp_path, out):
     merged = panelist.merge(shards(study(repeats=4), tmp_path, (1, 2), 2), out)
     assert merged.answers.equals(panelist.run(study(repeats=4), tmp_path / "whole").answers)
     assert merged.calls.height == 16
+
+
+def test_replies_in_a_killed_shards_journal_are_kept(study, tmp_path, out):
+    path = study(repeats=3)
+    parts = shards(path, tmp_path, (1, 2), 2)
+    killed = panelist.open(parts[1])
+    journal = Journal(parts[1] / "journal" / "killed.2of2.jsonl")
+    for row in killed.calls.with_columns(pl.col("sent_at").cast(pl.Int64)).iter_rows(named=True):
+        labels = {name: row.pop(name) for name in list(row) if name not in CALL}
+        journal.append(Attempt(labels=labels, **row))
+    journal.close()
+    for table in ("answers", "calls"):
+        shutil.rmtree(parts[1] / table)
+    assert panelist.merge(parts, out).calls.height == 12
+    resumed = panelist.run(path, out)
+    assert resumed.outcome.requests == 0 and resumed.answers.height == 36
 
 
 def test_what_only_looks_like_shards_is_refused(study, tmp_path, out, cli):

@@ -42,11 +42,11 @@ def test_a_release_has_the_same_answers_in_every_form(study, provider, out, rel,
     assert cli("release", out, "--out", rel, *flags).code == 0
 
     assert panelist.open(rel).answers.equals(data.answers)
-    assert pl.read_parquet(rel / "answers").equals(data.answers)
+    assert pl.read_parquet(rel / "answers").sort("respondent_id", "item").equals(data.answers)
     assert pl.read_parquet(rel / "scores").equals(data.scores)
     assert pl.read_parquet(rel / "calls")["reply"].sort().equals(data.calls["reply"].sort())
     with duckdb.connect(rel / "data.duckdb", read_only=True) as connection:
-        assert connection.sql("FROM answers").pl().equals(data.answers)
+        assert connection.sql("FROM answers ORDER BY respondent_id, item").pl().equals(data.answers)
         assert connection.sql("SELECT count(total) FROM scores").fetchall() == [(12,)]
     wide = pl.read_csv(rel / "wide/calm.csv")
     assert wide["Q2"].to_list() == data.wide()["Q2"].to_list()
@@ -86,8 +86,7 @@ def test_the_same_dataset_gives_the_same_checksums(study, out, rel, tmp_path):
 
 
 def test_croissant_and_hugging_face_load_it(study, out, rel, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_DATASETS_OFFLINE", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     mlcroissant, datasets = map(pytest.importorskip, ("mlcroissant", "datasets"))
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
@@ -97,7 +96,7 @@ def test_croissant_and_hugging_face_load_it(study, out, rel, tmp_path, monkeypat
     described = mlcroissant.Dataset(rel / "croissant.json")
     assert not described.metadata.issues.errors
     records = list(described.records("answers"))
-    assert [row["answers/score"] for row in records] == data.answers["score"].to_list()
+    assert sorted(row["answers/score"] for row in records) == sorted(data.answers["score"])
     assert len(list(described.records("calls"))) == 4
     for name, rows in ((None, data.answers), ("calls", data.calls), ("scores", data.scores)):
         loaded = datasets.load_dataset(
@@ -241,7 +240,7 @@ def test_the_phdgpt_layout_survives_import(provider, out, rel, tmp_path, study, 
     data = panelist.run(panelist.Study.from_dict(spec), out)
     panelist.release(out, rel, formats=(), phdgpt=True)
     keys = ["role", "gender", "event", "valence", "repeat", "item"]
-    ours = data.answers.select(*keys, "score", "explanation").sort(keys)
+    ours = data.answers.select(*keys, "call_id", "score", "explanation").sort(keys)
     assert ours["score"].null_count() > 0
     for name, bar in (("whole", "|"), ("without-fmn", "/")):
         back = panelist.import_answers(rel / "phdgpt", tmp_path / name).answers

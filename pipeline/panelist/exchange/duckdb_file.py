@@ -17,7 +17,8 @@ def write_duckdb(dataset: Dataset, path: Path) -> None:
     """The tables themselves: a view of files would work from one directory only."""
     with reading(dataset, path.parent.parent) as connection:
         # Threads would place the blocks in the order in which they finish.
-        connection.execute(f"SET threads = 1; ATTACH {literal(str(path))} AS released")
+        connection.execute("SET threads = 1")
+        connection.execute(f"ATTACH {literal(str(path))} AS released")
         for table in map(identifier, dataset.tables):
             connection.execute(f"CREATE TABLE released.{table} AS FROM memory.{table}")
         connection.execute(f"USE released; {scores_view(dataset.manifest)}")

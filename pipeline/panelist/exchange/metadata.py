@@ -28,6 +28,7 @@ _CROISSANT_TERMS = (
     "citeAs", "column", "extract", "field", "fileProperty", "fileObject", "fileSet", "format",
     "includes", "isLiveDataset", "jsonPath", "key", "md5", "parentField", "path", "recordSet",
     "references", "regex", "repeated", "replace", "separator", "source", "subField", "transform",
+    "equivalentProperty", "samplingRate",
 )  # fmt: skip
 _CONTEXT = {
     "@language": "en",

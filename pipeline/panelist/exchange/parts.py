@@ -20,16 +20,15 @@ from panelist.store.views import literal
 _BATCH_ROWS = {"calls": 4_096}
 _USUAL_ROWS = 122_880
 _BATCHES_A_FILE = 32
-MEMORY = "1GB"
 
 
 @contextmanager
 def reading(dataset: Dataset, beside: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A dataset's views. A sort that outgrows memory goes on in a folder under `beside`."""
+    """A dataset's views. A query that outgrows memory goes on in a folder under `beside`."""
     with TemporaryDirectory(dir=beside) as spill, dataset.connect() as connection:
-        connection.execute(f"SET temp_directory = {literal(spill)}; SET memory_limit = '{MEMORY}'")
-        # Each thread needs its share of that memory.
-        connection.execute("SET threads = least(current_setting('threads'), 2)")
+        connection.execute(f"SET temp_directory = {literal(spill)}")
+        # Each file is read once, so keeping it would only take memory.
+        connection.execute("SET enable_external_file_cache = false")
         try:
             yield connection
         except duckdb.Error as error:

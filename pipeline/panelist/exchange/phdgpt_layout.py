@@ -45,7 +45,8 @@ def write_phdgpt(dataset: Dataset, folder: Path) -> None:
     titles = ["-".join(map(str, levels)) for levels in cells.select(named).iter_rows()]
     folders = file_names(titles)
     query = (
-        "SELECT respondent_id, list_position(?, item) AS item, score, explanation FROM answers "
+        "SELECT respondent_id, list_position(?, item) AS item, score, explanation, call_id "
+        "FROM answers "
         f"WHERE instrument = ? AND {' AND '.join(f'{key} IS NOT DISTINCT FROM ?' for key in keys)} "
         "ORDER BY persona_id, repeat, respondent_id, 2"
     )
@@ -69,8 +70,9 @@ def _spelt(column: str, level: str) -> str:
 
 def _write_cell(rows: pl.DataFrame, items: int, stem: Path) -> None:
     every = pl.DataFrame({"item": pl.Series(range(1, items + 1), dtype=rows["item"].dtype)})
-    people = rows.select(pl.col("respondent_id").unique(maintain_order=True))
-    people = people.with_columns(id="r" + pl.col("respondent_id").str.replace_all(r"[^\w/.-]", "_"))
+    people = rows.group_by("respondent_id", maintain_order=True).agg(id=pl.min("call_id"))
+    plain = pl.coalesce("id", "respondent_id").str.replace_all(r"^\W|[^\w/.-]", "_")
+    people = people.with_columns(id=plain)
     # A space keeps a spreadsheet from taking what follows a separator for a formula.
     sentence = pl.col("explanation").str.replace_all(r"\s*[\r\n]\s*", " ")
     sentence = sentence.str.replace_all(r'([,;|\t])("?[=+@-])', "${1} ${2}")

@@ -11,12 +11,15 @@ from panelist.store.dataset import Dataset
 from panelist.store.manifest import Manifest
 from panelist.store.schema import CALL, with_design
 from panelist.store.status import dollars
-from panelist.store.views import identifier, in_order, literal
+from panelist.store.views import identifier, literal
 
 
 @dataclass(frozen=True)
 class Selection:
-    """`queries` give each table's rows in order. `local` are the models read from a folder."""
+    """`queries` give each table's rows in the order of its files, which takes no memory to sort.
+
+    `local` are the models that were read from a folder.
+    """
 
     manifest: Manifest
     queries: dict[str, str]
@@ -65,11 +68,10 @@ def select(connection: duckdb.DuckDBPyConnection, dataset: Dataset, humans: bool
         conditions += [f"NOT {is_person}"] if drop and "model" in columns else []
         if table == "calls":
             columns = [name for name in with_design(manifest.design, CALL) if name in columns]
-        rows = (
-            f"(SELECT {', '.join(identifier(name) for name in columns if name not in gone)} "
-            f"FROM {identifier(table)} WHERE {' AND '.join(conditions) or 'true'})"
+        queries[table] = (
+            f"SELECT {', '.join(identifier(name) for name in columns if name not in gone)} "
+            f"FROM {identifier(table)} WHERE {' AND '.join(conditions) or 'true'}"
         )
-        queries[table] = in_order(table, manifest, rows)
     titles = {row[0] for row in current if row[4]}
     studies = [origin.study or {} for origin in manifest.origins().values()]
     local = [

@@ -107,7 +107,7 @@ class Dataset:
     @property
     def calls(self) -> pl.DataFrame:
         """One row per attempt."""
-        return self.sql("FROM calls ORDER BY call_id, attempt")
+        return self.sql(in_order("calls", self.manifest))
 
     def state(self) -> dict[str, object]:
         """What a verdict is reached on. A resumed run adds answers within one edition."""

@@ -44,13 +44,12 @@ def _no_wildcards(path: str) -> str:
     return "".join(f"[{character}]" if character in "*?[" else character for character in path)
 
 
-def in_order(table: str, manifest: Manifest, rows: str = "") -> str:
-    """A query for a view, or for `rows` of it, in an order that does not depend on arrival."""
-    rows = rows or identifier(table)
+def in_order(table: str, manifest: Manifest) -> str:
+    """A query for a whole view, in an order that does not depend on how replies arrived."""
     who = "respondent_id, variant, instrument"
     if table != "answers":
-        keys = {"scores": f"{who}, subscale", "calls": f"{who}, call_id, attempt, sent_at"}
-        return f"FROM {rows} ORDER BY {keys.get(table, 'ALL')}"
+        keys = {"scores": f"{who}, subscale", "calls": "call_id, attempt"}[table]
+        return f"FROM {table} ORDER BY {keys}"
     places = ", ".join(
         f"({literal(instrument.name)}, {literal(item)}, {place})"
         for instrument in manifest.instruments
@@ -58,7 +57,7 @@ def in_order(table: str, manifest: Manifest, rows: str = "") -> str:
     )
     # The items of open-ended tasks are in no instrument, and are numbered T1, T2, …
     return f"""
-        SELECT _rows.* FROM {rows} AS _rows
+        SELECT answers.* FROM answers
         LEFT JOIN (VALUES {places or "('', '', 0)"}) AS _places(instrument, item, " place")
         USING (instrument, item) ORDER BY {who}, coalesce(" place", length(item)), item
     """
