@@ -152,3 +152,10 @@ def test_a_frame_without_names_is_an_array():
     for frame in (pl.DataFrame(GRID), pd.DataFrame(GRID)):
         found = Survey(frame).read()
         assert (found.items, found.scores.tolist()) == (("Q1", "Q2", "Q3"), GRID.tolist())
+
+
+def test_a_pattern_takes_no_timer_or_total_and_lists_what_it_took(tmp_path):
+    path = saved(tmp_path, "a_1,a_2,a_t_First Click,a_total\n1,2,17.5,3\n2,3,40.1,5")
+    found = Survey(path, items="a_*").read()
+    assert found.items == ("a_1", "a_2") and "a_1, a_2." in found.notes[0]
+    assert Survey(path, items="*_total").read().items == ("a_total",)

@@ -20,6 +20,7 @@ from panelist.stats.mml import (
     cluster_sums,
     maximise,
 )
+from panelist.stats.progress import counted
 from panelist.stats.wording import listed
 
 _SHARED = -1
@@ -176,7 +177,7 @@ def _round(fits: _Fits, anchors: frozenset[int], clusters: Ints | None, notes: l
     base = fits.common if anchors == fits.everything else fits.fit(anchors, fits.common)
     df = (fits.latent.n_groups - 1) * data.sizes
     rows, differences = [], []
-    for j in range(len(data.names)):
+    for j in counted(range(len(data.names)), "items tested for DIF", len(data.names)):
         other = fits.fit(anchors ^ {j}, base)
         shared, free = (base, other) if j in anchors else (other, base)
         chi2 = 2 * (free.found.loglik - shared.found.loglik)

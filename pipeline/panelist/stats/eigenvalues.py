@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from panelist.errors import EstimationError
 from panelist.stats.correlation import correlate
+from panelist.stats.progress import counted
 
 Floats = NDArray[np.float64]
 
@@ -51,7 +52,7 @@ def parallel_analysis(
     random, columns = np.random.default_rng(seed), scores.T.copy()
     answered = [np.flatnonzero(~np.isnan(column)) for column in columns]
     null = []
-    for _ in range(draws):
+    for _ in counted(range(draws), "shuffles", draws):
         for column, rows in zip(columns, answered, strict=True):
             column[rows] = random.permutation(column[rows])
         null.append(eigenvalues(correlate(columns.T, ordinal=ordinal).matrix))

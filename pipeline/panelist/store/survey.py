@@ -207,7 +207,8 @@ class Survey:
         items = coded if sure else likely_items(table, coded)
         if not sure and not any(table.frame[item].count() for item in items):
             raise InputError(_no_items(table))
-        if self.items or isinstance(self.table, np.ndarray):
+        patterns = any(not set(name).isdisjoint("*?") for name in {*self.items} - {*items})
+        if (self.items and not patterns) or isinstance(self.table, np.ndarray):
             return {item: item for item in items}, []
         left = [column for column in coded if column not in items]
         taken = f"these {len(items)} items are" if len(items) > 1 else "this item is"

@@ -44,23 +44,38 @@ def find(table: Table, name: str) -> str:
 
 
 def selected(table: Table, patterns: Sequence[str]) -> list[str]:
-    """The columns that names, or patterns with * and ?, select, in the order given."""
+    """The columns that names, or patterns with * and ?, select, in the order given.
+
+    A pattern for a scale also fits its timers and its total, which it is not meant to take.
+    """
     found = []
     for pattern in patterns:
         shape = pattern.casefold().replace("[", "[[]")
         matches = [c for c in table.frame.columns if fnmatchcase(c.casefold(), shape)]
-        found += matches or [find(table, pattern)]
+        items = [c for c in matches if not _beside_items(c)]
+        found += items or matches or [find(table, pattern)]
     return list(dict.fromkeys(found))
+
+
+def _spaced(column: str) -> str:
+    return words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))
+
+
+def _is_timer(column: str) -> bool:
+    return len(_spaced(column).split()) <= 7 and bool(_TIMER.search(_spaced(column)))
+
+
+def _beside_items(column: str) -> bool:
+    *start, last = _spaced(column).split() or [""]
+    return _is_timer(column) or (len(start) < 4 and last in ("total", "sum", "mean", "score"))
 
 
 def likely_items(table: Table, candidates: Sequence[str]) -> list[str]:
     """Of the columns that hold codes, those that are not ids, demographics, timers or totals."""
     if len(answers := [c for c in candidates if re.fullmatch(r"[Qq]\d+[Aa]", c)]) > 2:
         return answers
-    spaced = {c: words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", c)) for c in candidates}
-    candidates = [
-        c for c in candidates if len(spaced[c].split()) > 7 or not _TIMER.search(spaced[c])
-    ]
+    spaced = {c: _spaced(c) for c in candidates}
+    candidates = [c for c in candidates if not _is_timer(c)]
     stems = {c: numbered[0] for c in candidates if (numbered := _numbered(c))}
     sizes = Counter(stems.values())
 
