@@ -214,13 +214,11 @@ def test_superseded_calls_stay_out_and_other_tables_go_in(study, out, rel):
 
 
 def test_the_verdict_comes_along_only_while_it_holds(study, out, rel, tmp_path):
-    from panelist.audit.verdict import state_of
-
     data = panelist.run(study(), out)
-    (out / "audit.json").write_text(json.dumps(state_of(data) | {"sentences": ["It is sound."]}))
+    (out / "audit.json").write_text(json.dumps(data.state() | {"sentences": ["It is sound."]}))
     made = panelist.release(out, rel, formats=())
     assert "It is sound." in (rel / "README.md").read_text()
-    assert json.loads((rel / "audit.json").read_text()).items() >= state_of(made).items()
+    assert json.loads((rel / "audit.json").read_text()).items() >= made.state().items()
     panelist.run(study(repeats=2), out)
     panelist.release(out, tmp_path / "later", formats=())
     assert holding(tmp_path / "later", "It is sound.") == []
@@ -244,7 +242,6 @@ def test_the_phdgpt_layout_survives_import(provider, out, rel, tmp_path, study, 
     assert ours["score"].null_count() > 0
     for name, bar in (("whole", "|"), ("without-fmn", "/")):
         back = panelist.import_answers(rel / "phdgpt", tmp_path / name).answers
-        back = back.with_columns(pl.col("explanation").replace("", None))
         said = pl.col("explanation").str.replace(",=", ", =").str.replace("|", bar, literal=True)
         assert_frame_equal(back.select(ours.columns).sort(keys), ours.with_columns(said))
         for path in rel.rglob("*_FMN.csv"):

@@ -114,7 +114,7 @@ def between(
     if len(set(titles)) != count:
         raise InputError(f"Give {count} different names, one for each form.")
     # Row numbers and survey ids repeat between files; only a run derives ids from who answered.
-    runs = [isinstance(s, Dataset) and s.manifest.kind == "run" for s in map(unpooled, kept)]
+    runs = [isinstance(s, Dataset) and s.manifest.study is not None for s in map(unpooled, kept)]
     sets = []
     for chosen in product(*found):
         group = {name: value for sample in chosen for name, value in sample.group.items()}

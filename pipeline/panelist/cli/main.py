@@ -38,7 +38,8 @@ def panelist() -> None:
 
 
 def main(args: list[str] | None = None) -> None:
-    # Otherwise Python spends up to 0.4 s at exit looking for cycles among the libraries' objects.
+    # Otherwise Python spends up to 0.4 s looking for cycles among the libraries' objects.
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
         panelist(args, prog_name="panelist")

@@ -89,7 +89,7 @@ def _answers(files: dict[str, Path]) -> tuple[Path, pl.DataFrame]:
         if "_sentence" in files:
             sentences = _across(files["_sentence"], "|", "explanation").drop("row")
             rows = rows.join(sentences, ["call_id", "item"], "left", maintain_order="left")
-    return path, rows
+    return path, rows.with_columns(pl.col("^explanation$").replace("", None))
 
 
 def _lines(path: Path) -> pl.DataFrame:

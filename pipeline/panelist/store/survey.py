@@ -114,11 +114,11 @@ class Survey:
         long = self._widened(table, instrument, factors)
         table = long.table if long else table
         who = find(table, self.id) if self.id else id_column(table)
-        rows = table.rows
+        rows, name = table.rows, table.name
 
         def place(column: str, index: int) -> str:
             row = (long.rows[column] if long else rows)[index]
-            return f"{table.name}, row {row}, {'item' if long else 'column'} '{column}'"
+            return f"{name}, row {row}, {'item' if long else 'column'} '{column}'"
 
         book = Codebook(self.labels, self.missing, place)
         free = long.items if long else [c for c in table.frame.columns if c not in (who, *factors)]
