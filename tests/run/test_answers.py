@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 import panelist
+from panelist.replies.lines import LinesReader
 from tests.conftest import CALM
 from tests.provider import completion
 
@@ -138,8 +139,8 @@ def test_a_better_parser_costs_no_call(study, out, provider, monkeypatch):
     survey = import_module("panelist.run.survey")
     provider.script = lambda asked: asked.answer(2).replace("Q", "§")
     assert set(panelist.run(study(), out).answers["status"]) == {"unreadable"}
-    read = survey.LinesReader.read
-    monkeypatch.setattr(survey.LinesReader, "read", lambda s, t, f: read(s, t.replace("§", "Q"), f))
+    read = LinesReader.read
+    monkeypatch.setattr(LinesReader, "read", lambda s, t, f: read(s, t.replace("§", "Q"), f))
     monkeypatch.setattr(survey, "PARSER_VERSION", survey.PARSER_VERSION + 1)
     data = panelist.run(study(), out)
     assert data.outcome.requests == 0

@@ -470,3 +470,12 @@ def test_a_live_retry_does_not_buy_a_later_turn_that_a_batch_holds(study, out, p
     leave_open(provider, path, out)
     assert panelist.run(path, out, retry="failed").outcome.requests == 1
     assert finish(provider, path, out).answers.height == 3 and provider.bought == 4
+
+
+def test_open_batches_are_neither_released_nor_merged(study, out, provider, tmp_path):
+    leave_open(provider, study(), out)
+    other = panelist.run(study(), tmp_path / "live")
+    with pytest.raises(panelist.InputError, match="open batches"):
+        panelist.release(out, tmp_path / "release")
+    with pytest.raises(panelist.InputError, match="open batches"):
+        panelist.merge([out, other], tmp_path / "merged")

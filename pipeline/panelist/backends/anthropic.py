@@ -11,6 +11,7 @@ import orjson
 from panelist.backends.base import Cut, Reply, Response
 from panelist.backends.faults import allowances, no_reply
 from panelist.backends.http import Endpoint, decode
+from panelist.backends.providers import refuse_ignored
 from panelist.backends.wire import count, mapping, marked, words
 from panelist.design.model import Model
 from panelist.design.request import Request
@@ -50,6 +51,9 @@ class AnthropicMessages:
     @property
     def method(self) -> str:
         return f"{self.model.name} wrote each reply, and the scores were read from its text."
+
+    def check(self, request: Request) -> None:
+        refuse_ignored(self.model, request)
 
     def body(
         self, request: Request, max_tokens: int, n: int = 1, cuts: Sequence[Cut] = ()

@@ -91,6 +91,9 @@ class Backend(Protocol):
     def max_concurrency(self) -> int:
         """The most requests worth having in flight when the user states no number."""
 
+    def check(self, request: Request) -> None:
+        """Refuse, without a call, a request that cannot be honoured as it stands."""
+
     async def send(self, request: Request, max_tokens: int, seeds: Sequence[int]) -> Response:
         """Ask for one reply per seed; fewer may come back. Raises `Fault`.
 

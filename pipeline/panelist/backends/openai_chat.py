@@ -8,7 +8,7 @@ import orjson
 from panelist.backends.base import Cut, Reply, Response
 from panelist.backends.faults import allowances, error_of, no_reply
 from panelist.backends.http import Endpoint, decode
-from panelist.backends.providers import is_openai, takes_cache_marks
+from panelist.backends.providers import is_openai, refuse_ignored, takes_cache_marks
 from panelist.backends.wire import count, mapping, marked, words
 from panelist.design.model import TOKEN_LIMITS, Model
 from panelist.design.request import Request
@@ -39,6 +39,9 @@ class OpenAIChat:
     @property
     def method(self) -> str:
         return f"{self.model.name} wrote each reply, and the scores were read from its text."
+
+    def check(self, request: Request) -> None:
+        refuse_ignored(self.model, request)
 
     def body(
         self, request: Request, max_tokens: int, n: int, cuts: Sequence[Cut] = ()

@@ -37,6 +37,10 @@ class Servers:
         self.method = backends[0].method
         self.max_concurrency = sum(backend.max_concurrency for backend in backends)
 
+    def check(self, request: Request) -> None:
+        for server in self._servers:
+            server.backend.check(request)
+
     async def send(
         self, request: Request, max_tokens: int, seeds: Sequence[int], cuts: Sequence[Cut] = ()
     ) -> Response:

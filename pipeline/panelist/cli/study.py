@@ -145,8 +145,7 @@ def run_study(study: str, out: Path | None, options: dict[str, Any]) -> Path:
     state, place = status(folder), shlex.quote(str(folder))
     reread = f", and read {outcome.reread:,} stored calls again" if outcome.reread else ""
     say(f"Sent {outcome.requests:,} requests{reread}. The dataset is in {folder}.")
-    for model, method in survey.manifest.methods.items():
-        say(f"Model {model}: {method}")
+    say("\n".join(dict.fromkeys(survey.manifest.methods.values())))
     show_status(state, every_cell=False)
     if outcome.stopped:
         say(f"\nStopped: {outcome.stopped}", err=True)

@@ -8,7 +8,9 @@ from panelist.errors import InputError
 from panelist.exchange.folders import check_free, new_folder
 from panelist.exchange.shards import Overlap, unite
 from panelist.exchange.side_by_side import join
+from panelist.store.batches import OpenBatches
 from panelist.store.dataset import Dataset
+from panelist.store.layout import Layout
 from panelist.store.status import status
 
 
@@ -40,6 +42,8 @@ def merge(
     places = Counter(d.place.name if d.place.scratch else d.path.resolve() for d in datasets)
     if twice := [place for place, count in places.items() if count > 1]:
         raise InputError(f"{twice[0]} is named twice, and its answers would count twice.")
+    for dataset in datasets:
+        OpenBatches(Layout(dataset.path)).refuse("merge")
     if labels is None and _are_shards(datasets):
         try:
             with new_folder(out) as folder:

@@ -22,6 +22,7 @@ from panelist.exchange.public_study import PublicStudy, study_files
 from panelist.exchange.selection import Selection, select
 from panelist.exchange.spss_file import write_spss
 from panelist.exchange.verify import write_sums
+from panelist.store.batches import OpenBatches
 from panelist.store.dataset import Dataset
 from panelist.store.layout import AUDIT, Layout
 from panelist.store.spreadsheet import write_csv
@@ -96,6 +97,7 @@ def _check(dataset: Dataset, out: Path, licence: str | None, url: str | None) ->
         raise InputError(f"Give the licence '{licence}' as its SPDX id, such as CC-BY-4.0.")
     if url and not re.fullmatch(r"https?://\S+", url):
         raise InputError(f"Give '{url}' as a whole address, such as https://doi.org/10.1234/abc.")
+    OpenBatches(Layout(dataset.path)).refuse("release")
     if Layout(dataset.path).journals() or (dataset.path / ".staging").exists():
         raise InputError(
             f"A run is writing to {dataset.path}, or was killed there. Let it end, or run it "

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from panelist.backends.base import Backend, Hosted, Response
+from panelist.backends.base import Backend, Fault, Hosted, Response
 from panelist.backends.keys import read_key
 from panelist.backends.prices import find_price
-from panelist.backends.providers import refuse_batch, refuse_ignored, takes_cache_marks
+from panelist.backends.providers import refuse_batch, takes_cache_marks
 from panelist.backends.registry import open_backend
 from panelist.design.model import Model, Price
 from panelist.errors import InputError
@@ -20,8 +20,11 @@ from panelist.run.task import Job, Task
 
 @dataclass(frozen=True)
 class Connection:
+    """`method` says in words which model answers, and how its scores are obtained."""
+
     model: Model
     backend: Backend
+    method: str
     price: Price | None
     caching: Caching | None = None
     meter: Meter = field(default_factory=Meter)
@@ -35,10 +38,8 @@ class Connection:
 def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Connection]:
     sizes: dict[str, int] = defaultdict(int)
     for model, request in job.examples():
-        for server in model.servers:
-            refuse_ignored(server, request)
         sizes[model.title] = max(sizes[model.title], size_of(request))
-    connections = []
+    connections = {}
     for model in job.models:
         if options.batch:
             refuse_batch(model)
@@ -54,5 +55,11 @@ def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Conne
         if takes_cache_marks(model) and model.cache is not False and not options.batch:
             caching = plan_caching(model, price, job.tasks(options.shard))
         backend = open_backend(model, keys, job.folder)
-        connections.append(Connection(model, backend, price, caching))
-    return connections
+        method = backend.method + getattr(job, "scoring", "")
+        connections[model.title] = Connection(model, backend, method, price, caching)
+    for model, request in job.examples():
+        try:
+            connections[model.title].backend.check(request)
+        except Fault as fault:
+            raise InputError(f"Model '{model.title}': {fault}") from None
+    return list(connections.values())

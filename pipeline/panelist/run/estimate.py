@@ -75,7 +75,7 @@ def estimate(survey: Survey, connection: Connection) -> Estimate:
             savings = {"--batch": _range(full / 2)} if has_batches(model) else {}
             savings |= _input_savings(model, price, spec.repeats, total, caching)
     return Estimate(
-        model.title, connection.backend.method, asked * len(turns), _range(total.sent),
+        model.title, connection.method, asked * len(turns), _range(total.sent),
         _range(total.said), max((turn.limit for turn in turns), default=0), cost, ceiling, savings,
     )  # fmt: skip
 

@@ -11,7 +11,7 @@ from panelist.errors import InputError, did_you_mean
 MAX_CONCURRENCY = 10_000
 RETRIES = (
     "failed", "truncated", "refused", "filtered", "incomplete", "invalid", "empty", "unreadable",
-    "rejected", "prompt_cut",
+    "rejected", "prompt_cut", "low_mass", "no_logprobs",
 )  # fmt: skip
 
 

@@ -34,7 +34,8 @@ def open_workspace(
 ) -> closing[Workspace]:
     """Check the job, take the folder's lock, and bring the folder to the job's design."""
     connections = connect(job, options, with_keys=with_keys)
-    job.manifest.methods = {c.model.title: c.backend.method for c in connections}
+    job.manifest.methods = {c.model.title: c.method for c in connections}
+    job.manifest.table = job.table
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the dataset.")
     return closing(Workspace(job, folder, options, connections, watch))

@@ -13,6 +13,8 @@ _FIXES = {
     "refused": "Reword the prompt, or try another model.",
     "filtered": "The provider's content filter blocks this prompt. Reword it.",
     "rejected": "The `error` column of `calls` has the server's words.",
+    "low_mass": "Use `format: text`, or lower `min_mass`.",
+    "no_logprobs": "This server gives no log-probabilities. Use `format: distribution`.",
     "prompt_cut": "Give the server a longer context.",
 }
 

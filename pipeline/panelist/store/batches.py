@@ -56,6 +56,14 @@ class OpenBatches:
     def note_of(self, batch: Batch) -> Path:
         return self.layout.folder / "batches" / f"{batch.part}.json"
 
+    def refuse(self, action: str) -> None:
+        """A copy would lack these batches' replies, and would buy their calls again."""
+        if self.all():
+            raise InputError(
+                f"{self.layout.folder} has open batches. Before you {action} it, collect them "
+                "with `panelist run … --batch`, or give them up with `--cancel-batches`."
+            )
+
     def all(self) -> list[Batch]:
         found = []
         for path in sorted((self.layout.folder / "batches").glob("[!.]*.json")):

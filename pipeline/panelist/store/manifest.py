@@ -30,6 +30,7 @@ class Manifest(BaseModel):
 
     `edition` names the derived files that belong to this manifest: `answers/<edition>-*.parquet`.
     Writing the manifest therefore switches from one design's answers to the next in one step.
+    `table` is where the calls' rows land.
     `methods` says in words how each model's scores were obtained. `study` is the resolved study,
     and `source` the facts of a dataset that no study made. `members` are the datasets that were
     merged into this one, by their label.
@@ -41,6 +42,7 @@ class Manifest(BaseModel):
     kind: str = "run"
     respondents: Literal["model", "human", "mixed"] = "model"
     edition: str = Field("data", pattern=r"^\w+$")
+    table: str = Field(default="answers", pattern=r"^\w+$")
     attributes: dict[str, ColumnType] = {}
     factors: dict[str, ColumnType] = {}
     instruments: list[Instrument] = []

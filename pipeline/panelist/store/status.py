@@ -118,18 +118,25 @@ def status(source: Dataset | str | Path) -> Status:
         connection.execute("SET threads = 1")
 
         def query(sql: str) -> pl.DataFrame:
-            return connection.sql(sql).pl()
+            return pl.DataFrame(connection.sql(sql))
 
+        rows = "answers"
+        # The item lab lands its rows in a table of its own.
+        if manifest.table != rows and manifest.table in dataset.tables:
+            rows = (
+                "(SELECT calls.* EXCLUDE (status), own.status "
+                f"FROM {identifier(manifest.table)} AS own JOIN calls USING (call_id, attempt))"
+            )
         totals = query(
             "SELECT count(DISTINCT call_id) AS calls, count(DISTINCT persona_id) AS personas, "
-            "count(DISTINCT respondent_id) FILTER (status = 'ok') AS respondents FROM answers"
+            f"count(DISTINCT respondent_id) FILTER (status = 'ok') AS respondents FROM {rows}"
         ).row(0, named=True)
         few = totals["personas"] <= _FEW_PERSONAS and len(manifest.attributes) <= 3
         keys = [*(manifest.attributes if few else ()), *manifest.factors]
         keys += ["model", "variant", "instrument"]
         outcomes = query(
             f'SELECT {", ".join(map(identifier, keys))}, status, count(*) AS " n" '
-            "FROM answers GROUP BY ALL ORDER BY ALL"
+            f"FROM {rows} GROUP BY ALL ORDER BY ALL"
         )
         calls = query(
             "SELECT model, served_model, status, current, count(*) AS n, "
