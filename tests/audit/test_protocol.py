@@ -3,6 +3,7 @@
 import json
 import re
 
+import polars as pl
 import pytest
 
 import panelist
@@ -73,6 +74,9 @@ def test_repeats_and_twins_are_not_more_people(study, out, tmp_path, provider):
     (verdict,) = audit(study(**design(**plain) | {"personas": twins}), tmp_path / "twins")
     assert verdict.n == 4 and verdict.reliability == "not assessed"
     assert "36 respondents are left out" in verdict.warnings[0]
+    assert "call_id" not in " ".join(verdict.warnings)
+    merged = panelist.merge([out, tmp_path / "twins"], tmp_path / "both", labels=["a", "b"])
+    assert [one.n for one in panelist.audit(merged, by="dataset", boot=100)] == [4, 4]
 
 
 def test_without_an_alternate_form_nothing_passes(study, out, provider, cli):
@@ -176,3 +180,16 @@ def test_a_real_embedded_model(study, out):
     (verdict,) = audit(study(**design(30, ask={"explanation": "none"}, **small)), out)
     assert verdict.n == 30 and verdict.reliability == "failed"
     assert all(criterion.value is not None for criterion in verdict.criteria[:3])
+
+
+def test_options_that_were_never_shown_stay_unassessed_after_a_merge(study, out, provider):
+    provider.script = latent
+    audit(study(**design(30, tasks=None, audit=None)), out)
+    manifest = json.loads((out / "manifest.json").read_text())
+    manifest["study"]["variants"]["default"]["format"] = "similarity"
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    table = {"Q1": [1, 2], "Q2": [2, 1]}
+    other = panelist.import_answers(pl.DataFrame(table), out.parent / "other")
+    merged = panelist.merge([out, other], out.parent / "both")
+    (verdict,) = panelist.audit(merged, instrument="tension", boot=100)
+    assert "shows the model no options" in verdict.summary()

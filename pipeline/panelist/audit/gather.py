@@ -95,19 +95,25 @@ def from_dataset(
     by = _grouping(pl.Schema({"model": pl.String(), **manifest.design}).to_frame(), settings)
     held, factors = Holdings(name), list(manifest.factors)
     tallies = _tally(held, dataset, where, by)
-    where = f"NOT {_IS_TWIN} AND ({where or 'true'}\n)"
+    own, where = where or "", f"NOT {_IS_TWIN} AND ({where or 'true'}\n)"
     if tallies["answered"].sum():
         for sample in samples(dataset, instrument=name, where=where, by=by):
-            held.add(*_placed(sample, by), sample, factors)
+            # The test of call_id is ours, and `_tally` has said what it leaves out.
+            notes = tuple(w for w in sample.warnings if "(call_id)" not in w or "call_id" in own)
+            held.add(*_placed(sample, by), replace(sample, warnings=notes), factors)
     _add_convergent(held, dataset, settings, where, by, factors)
     _add_concurrent(held, dataset, settings, where, by, factors)
     variants = (manifest.study or {}).get("variants", {})
     present = tallies["variant"].unique().sort().to_list()
     if any(declared.values()) or not set(present) <= set(variants):
-        return list(held.panels(by_names(present, declared)))
-    families = [f for f in by_settings(variants, name) if f.plain in present]
-    panels = held.panels(families or [Family(variant) for variant in present])
-    return [_shown_options(panel, manifest.study or {}, families) for panel in panels]
+        families = by_names(present, declared)
+    else:
+        families = [f for f in by_settings(variants, name) if f.plain in present]
+    panels = list(held.panels(families or [Family(variant) for variant in present]))
+    # A merged dataset has a study for each of its parts.
+    for study in filter(None, (origin.study for origin in manifest.origins().values())):
+        panels = [_shown_options(panel, study, families) for panel in panels]
+    return panels
 
 
 def _grouping(design: pl.DataFrame, settings: AuditSettings) -> list[str]:
@@ -206,9 +212,11 @@ def _shown_options(panel: Panel, study: dict[str, Any], families: list[Family]) 
     """A model that never sees the options would pass any test of their order."""
     titles = {model.get("label") or model["name"]: model for model in study.get("models", ())}
     variant = panel.group.get("variant", families[0].plain if families else None)
-    if "yes_no" in titles.get(panel.group["model"], {}).get("params", {}):
+    if (model := titles.get(panel.group["model"])) is None:
+        return panel
+    if "yes_no" in model.get("params", {}):
         cause = "`yes_no` shows the model no options"
-    elif study["variants"].get(variant, {}).get("format") == "similarity":
+    elif study.get("variants", {}).get(variant, {}).get("format") == "similarity":
         cause = "`format: similarity` shows the model no options"
     else:
         return panel

@@ -23,8 +23,9 @@ MAX_CALLS = 1_000_000_000
 _MAX_PROBLEMS = 20
 # Personas take turns in blocks: small enough that a stopped run leaves few half-asked.
 _BLOCK = 32
-# Matches the id of a call whose persona and cell have the same prompt as an earlier one.
-TWIN_CALL = r"^[0-9a-f]+-[1-9][0-9]*\."
+# Matches the id of a call whose persona and cell have the same prompt as an earlier one. Merging
+# puts a dataset's label and a slash before it.
+TWIN_CALL = r"(^|/)[0-9a-f]+-[1-9][0-9]*\.[^/]*$"
 
 
 class Shard(NamedTuple):
