@@ -214,7 +214,8 @@ def test_an_instrument_survives_a_round_trip(tmp_path, ending):
 def test_an_instrument_from_a_spreadsheet(tmp_path):
     (tmp_path / "calm.csv").write_text(
         "Item;Text;Subscale;Reversed;Options;Instructions\n"
-        "Q1;I felt calm.;calm;;1=Never, 2=Sometimes, 3=Often;How often was each true of you last week?\n"
+        "Q1;I felt calm.;calm;;1=Never, 2=Sometimes, 3=Often;"
+        "How often was each true of you last week?\n"
         "Q2;I felt tense.;calm;Yes;;\nQ3;I slept well.;sleep;no;;\n"
     )
     assert Instrument.load(tmp_path / "calm.csv").digest == Instrument.model_validate(CALM).digest
@@ -272,3 +273,8 @@ def test_init_writes_a_study_that_plans_and_overwrites_nothing(tmp_path, cli, so
     assert cli("init", tmp_path / "mine", "--from", source).code == 0
     assert panelist.plan(tmp_path / "mine").calls == panelist.plan(source).calls
     assert cli("init", tmp_path / "mine").code == 2
+
+
+def test_a_wrong_attribute_is_answered_with_names_that_a_template_can_write(study, cli):
+    result = cli("plan", study(personas=[{"Job title": "nurse"}], prompt="A {{ persona.job }}."))
+    assert result.code == 2 and "Choose from: job_title." in result.err

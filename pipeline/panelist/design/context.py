@@ -1,6 +1,5 @@
 """What a respondent is told before the questions: the persona in its cell, and earlier turns."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,6 +8,7 @@ from typing import Any
 
 from jinja2 import StrictUndefined
 
+from panelist.design.columns import plain_name
 from panelist.design.factors import Level
 from panelist.design.framing import CONTEXT
 from panelist.design.hashing import digest
@@ -27,10 +27,6 @@ class Context:
     key: str
 
 
-def _fold(name: str) -> str:
-    return re.sub(r"\W+", "_", name.casefold()).strip("_")
-
-
 class Persona:
     """A persona in a template. `persona.home_town` also finds a column headed "Home town".
 
@@ -42,14 +38,14 @@ class Persona:
 
     def __getitem__(self, wanted: str) -> Any:
         known = self._owner.spellings
-        name = wanted if wanted in self._values else known.get(_fold(str(wanted)))
+        name = wanted if wanted in self._values else known.get(plain_name(str(wanted)))
         if name in self._values:
             self._owner.used.add(name)
             return self._values[name]
         if name:
             hint = f"'{name}' is empty. Fill it in, or write {{% if persona.{wanted} is defined %}}"
         else:
-            hint = f"personas have no '{wanted}'. {did_you_mean(str(wanted), known.values())}"
+            hint = f"personas have no '{wanted}'. {did_you_mean(str(wanted), known)}"
         return StrictUndefined(hint=hint)
 
     def __iter__(self) -> Iterator[str]:
@@ -68,7 +64,7 @@ class Contexts:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.cells = prod(len(factor.levels) for factor in study.factors)
-        self.spellings = {_fold(name): name for name in study.personas.frame.columns}
+        self.spellings = {plain_name(name): name for name in study.personas.frame.columns}
         self.used: set[str] = {CONTEXT} if study.spec.contexts else set()
         self.unprinted = {"id", *self.used, *(f.history for f in study.framings.values())}
         self._levels = [factor.levels.to_list() for factor in study.factors]

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from panelist.design.columns import plain_name
 from panelist.design.tables import read_table
 from panelist.design.yaml_file import Document
 from panelist.errors import InputError
@@ -57,7 +58,7 @@ def read_item_table(path: Path, item: type[BaseModel], has_options: bool) -> dic
 
 
 def _columns(path: Path, headers: list[str]) -> dict[str, str]:
-    plain = {re.sub(r"\W+", "_", header.casefold()).strip("_"): header for header in headers}
+    plain = {plain_name(header): header for header in headers}
     columns = {
         name: plain[spelling]
         for name, spellings in _HEADERS.items()

@@ -11,6 +11,7 @@ from panelist.design.instrument import Instrument, Item
 from panelist.design.item_table import read_item_table
 from panelist.design.yaml_file import Document
 from panelist.errors import InputError
+from panelist.stats.wording import listed
 
 # Any stands for a polars or pandas frame.
 Pool = str | Path | Instrument | Sequence[str] | Mapping[str, Sequence[str]] | Any
@@ -26,8 +27,9 @@ def read_pool(source: Pool) -> Instrument:
     """An instrument, a file or frame with one item a row, a list of texts, or lists by subscale."""
     instrument = source if isinstance(source, Instrument) else _load(source)
     if blank := [item.id for item in instrument.items if _WORDLESS.fullmatch(item.text)]:
-        listed = ", ".join(blank[:5]) + ", …" * (len(blank) > 5)
-        raise InputError(f"{instrument.name} gives no wording for {listed}. Give each item a text.")
+        raise InputError(
+            f"{instrument.name} gives no wording for {listed(blank, 5)}. Give each item a text."
+        )
     return instrument
 
 
