@@ -5,7 +5,7 @@ REFERENCES = {
     "AI-generated tests: Dimensionality and information accuracy in latent trait evaluation.",
     "Blondel et al., 2008": "Blondel, V. D., Guillaume, J.-L., Lambiotte, R., & Lefebvre, E. "
     "(2008). Fast unfolding of communities in large networks. Journal of Statistical Mechanics: "
-    "Theory and Experiment, P10008.",
+    "Theory and Experiment, 2008(10), P10008.",
     "Bock & Aitkin, 1981": "Bock, R. D., & Aitkin, M. (1981). Marginal maximum likelihood "
     "estimation of item parameters: Application of an EM algorithm. Psychometrika, 46, 443–459.",
     "Braeken & van Assen, 2017": "Braeken, J., & van Assen, M. A. L. M. (2017). An empirical "
@@ -18,7 +18,8 @@ REFERENCES = {
     "Cronbach, 1951": "Cronbach, L. J. (1951). Coefficient alpha and the internal structure of "
     "tests. Psychometrika, 16, 297–334.",
     "De Boeck & Partchev, 2012": "De Boeck, P., & Partchev, I. (2012). IRTrees: Tree-based item "
-    "response models of the GLMM family. Journal of Statistical Software, 48, Code Snippet 1.",
+    "response models of the GLMM family. Journal of Statistical Software, Code Snippets, 48(1), "
+    "1–28.",
     "De Duro et al.": "De Duro, E. S., Taietta, E., Improta, R., & Stella, M. PhDGPT: Introducing "
     "a psychometric and linguistic dataset about how large language models perceive graduate "
     "students and professors in psychology.",
@@ -43,7 +44,8 @@ REFERENCES = {
     "one-criterion variance analysis. Journal of the American Statistical Association, 47, "
     "583–621.",
     "Lyu et al., 2023": "Lyu, W., Bolt, D. M., & Westby, S. (2023). Exploring the effects of "
-    "item-specific factors in sequential and IRTree models. Psychometrika, 88, 745–775.",
+    "item-specific factors in sequential and IRTree models. Psychometrika. "
+    "doi:10.1007/s11336-023-09912-x",
     "McDonald, 1999": "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
     "Pons & Latapy, 2006": "Pons, P., & Latapy, M. (2006). Computing communities in large networks "
     "using random walks. Journal of Graph Algorithms and Applications, 10, 191–218.",
