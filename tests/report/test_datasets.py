@@ -66,10 +66,29 @@ def test_the_verdict_leads_until_the_answers_change(study, provider, out):
     assert "failed the audit" in made.cautions[0]
     html = made.path.read_text()
     assert html.index("Internal consistency failed") < html.index("<h2>Findings")
+    assert "<code>panelist items adapt</code>" in html and "`panelist" not in html
+    prose = panelist.report(out, exclude=only("audit", "design")).path.read_text()
+    assert '"prose">30 respondents answered' in prose
     panelist.run(study(**design(31, **plain)), out, progress=False)
     assert (
         "not of the present answers" in panelist.report(out, exclude=only("audit")).absent["audit"]
     )
+
+
+def test_people_in_a_merged_dataset_are_the_humans_and_its_release_is_reported(tmp_path, out):
+    parts = [
+        panelist.import_answers(answers(n), tmp_path / name, instrument=TEST, model=model)
+        for n, name, model in ((20, "sim", "m"), (70, "staff", None))
+    ]
+    merged, sections = panelist.merge(parts, out), only("design", "distributions", "fidelity")
+    made = panelist.report(merged, exclude=sections)
+    assert "(humans " in made.findings[0] and {r.n for r in made.results["fidelity"]} == {20}
+    assert "With 20 respondents, only a large difference would show" in made.findings[1]
+    assert "20 respondents answered mood, as simulated by m" in made.path.read_text()
+    assert "fidelity" in panelist.report(merged, where="true", exclude=sections).absent
+    panelist.release(merged, tmp_path / "public", formats="parquet")
+    made = panelist.report(tmp_path / "public", out=tmp_path, exclude=sections)
+    assert "Nothing here compares them with people's" in made.cautions[0]
 
 
 def test_many_long_personas_get_a_seeded_sample_within_the_budget(out, monkeypatch):

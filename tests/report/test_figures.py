@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import matplotlib
 import numpy as np
 import polars as pl
@@ -21,6 +23,14 @@ def test_one_result_is_drawn_and_saved_without_touching_matplotlibs_settings(tmp
     assert len(figure(result, tmp_path / "items.PNG", kind="items").axes[0].lines) == 4
     assert (tmp_path / "items.PNG").read_bytes().startswith(b"\x89PNG")
     assert dict(matplotlib.rcParams) == settings
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_omega_above_one_does_not_wreck_the_layout_and_a_notebook_can_show_it():
+    result = panelist.reliability(GROUPS, instrument=TEST)[0]
+    drawn = figure(replace(result, omega=5.5))
+    assert max(np.nanmax(line.get_xdata()) for line in drawn.axes[0].lines) <= 1
+    assert drawn._repr_png_()[0].startswith(b"\x89PNG")
 
 
 def test_histograms_hold_everyone_once():

@@ -43,7 +43,7 @@ def page(made, visit):
 
 def test_each_section_is_there_or_says_why(made, page):
     assert list(made.absent) == ["audit"]
-    assert "`panelist audit` gives a verdict" in page.inner_text("#audit")
+    assert page.inner_text("#audit code") == "panelist audit"
     for key in ("loss", *made.results):
         assert page.locator(f"#{key} > figure img").count(), key
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
@@ -74,7 +74,7 @@ def test_every_warning_is_in_its_section_and_in_a_file(made, page):
     warnings = [(k, w) for k, results in made.results.items() for r in results for w in r.warnings]
     assert len({key for key, _ in warnings}) >= 5
     texts = {key: page.text_content(f"#{key}") for key in made.results}
-    assert all(warning in texts[key] and warning in saved for key, warning in warnings)
+    assert all(w.replace("`", "") in texts[key] and w in saved for key, w in warnings)
 
 
 def test_text_stays_text(made, page):

@@ -97,8 +97,16 @@ def group_colours(results: Sequence[Result]) -> dict[str, str]:
     return {name: colour(index) for index, name in enumerate(names)} | humans
 
 
+class _ShownFigure(Figure):
+    """A notebook shows a plain figure only once pyplot has been used, and nothing here uses it."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        with styled():
+            return rendered(self, "png"), {"width": round(100 * self.get_figwidth())}
+
+
 def canvas(height: float, width: float = WIDTH) -> Figure:
-    return Figure(figsize=(width, height), layout="constrained")
+    return _ShownFigure(figsize=(width, height), layout="constrained")
 
 
 def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
@@ -171,12 +179,16 @@ def scale_bar(figure: Figure, mesh: QuadMesh, label: str) -> None:
 
 @dataclass(frozen=True)
 class Drawing(Generic[R]):
-    """How results of the class `of` are drawn. Only those whose field `needs` is filled can be."""
+    """How results of the class `of` are drawn. Only those whose field `needs` is filled can be.
+
+    One figure takes up to `most` of them.
+    """
 
     name: str
     of: type[R]
     needs: str
     draw: Callable[[Sequence[R]], Figure]
+    most: int = 200
 
     def usable(self, results: Sequence[R]) -> list[R]:
         def filled(value: Any) -> bool:

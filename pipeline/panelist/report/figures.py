@@ -1,17 +1,18 @@
 """One analysis's figure, outside any report."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from panelist.analysis.result import Result
 from panelist.errors import EstimationError, InputError
-from panelist.report.drawing import FORMATS, rendered, styled
+from panelist.report import similarity
+from panelist.report.drawing import FORMATS, Drawing, rendered, styled
 from panelist.report.sections import SECTIONS, module
 from panelist.store.files import replacing
-
-MAX_RESULTS = 200
 
 
 def figure(
@@ -23,23 +24,20 @@ def figure(
     `ega` has "network" and "stability".
     """
     every = [results] if isinstance(results, Result) else list(results)
-    if not 0 < len(every) <= MAX_RESULTS or len({type(result) for result in every}) > 1:
-        raise InputError(f"A figure takes 1 to {MAX_RESULTS} results, all of one analysis.")
+    if len({type(result) for result in every}) != 1:
+        raise InputError("A figure takes one or more results, all of one analysis.")
     form = None if path is None else Path(path).suffix.lower()[1:]
     if form is not None and form not in FORMATS:
         raise InputError(f"Cannot draw to {path}. End the name in .svg, .pdf or .png.")
-    offered = {
-        drawing.name: drawing
-        for key in SECTIONS
-        for drawing in getattr(module(key), "DRAWINGS", ())
-        if isinstance(every[0], drawing.of)
-    }
+    offered = _drawings(every[0])
     if not offered or (kind and kind not in offered):
         raise InputError(
             f"{type(every[0]).__name__} has no {f'{kind!r} ' if kind else ''}figure."
             + (f" Choose from: {', '.join(offered)}." if offered else "")
         )
     drawing = offered[kind or next(iter(offered))]
+    if len(every) > drawing.most:
+        raise InputError(f"A figure takes up to {drawing.most:,} results. Draw them in parts.")
     if not (usable := drawing.usable(every)):
         reasons = dict.fromkeys(warning for result in every for warning in result.warnings)
         raise EstimationError(" ".join([f"There is no {drawing.name} to draw.", *reasons]))
@@ -49,3 +47,11 @@ def figure(
             with replacing(Path(path).expanduser()) as file:
                 file.write(rendered(drawn, form))
     return drawn
+
+
+def _drawings(result: Result) -> dict[str, Drawing[Any]]:
+    """Those of the one module that draws such results; later ones need not be imported."""
+    for owner in chain([similarity], map(module, SECTIONS)):
+        if own := {d.name: d for d in getattr(owner, "DRAWINGS", ()) if isinstance(result, d.of)}:
+            return own
+    return {}

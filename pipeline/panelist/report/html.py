@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha256
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from panelist import __version__
 from panelist.report.chapter import Chapter, Table
@@ -42,6 +43,7 @@ def _page(inquiry: Inquiry, chapters: Sequence[Chapter], path: Path, *, compact:
     )
     environment.filters |= {
         "base64": lambda content: b64encode(content).decode(),
+        "commands": _commands,
         "counted": counted,
         "joined": joined,
         "named": named,
@@ -49,7 +51,9 @@ def _page(inquiry: Inquiry, chapters: Sequence[Chapter], path: Path, *, compact:
         "grid": _grid,
     }
     manifest, script = inquiry.dataset.manifest, asset("page.js")
-    methods = [one.section.methods for one in chapters if one.section.methods]
+    # The page opens with the verdict, but a methods paragraph opens with who was asked.
+    told = sorted(chapters, key=lambda one: one.key != "design")
+    methods = [one.section.methods for one in told if one.section.methods]
     methods.append(f"All analyses were run in Panelist {__version__}, with seed {inquiry.seed}.")
     citations = [instrument.citation for instrument in inquiry.instruments if instrument.citation]
     present = {one.key for one in chapters}
@@ -80,11 +84,16 @@ def _tiles(inquiry: Inquiry) -> list[tuple[str, str]]:
             "answer": sum(int(np.isfinite(s.scores).sum()) for s in inquiry.samples),
             "item": sum(len(instrument.items) for instrument in inquiry.instruments),
         }
-        if inquiry.dataset.manifest.respondents == "model":
+        if inquiry.simulated:
             counts |= {"persona": inquiry.count("persona_id"), "model": inquiry.count("model")}
         if inquiry.factors:
             counts["condition"] = inquiry.count(*inquiry.factors)
     return [(f"{count:,}", noun + "s" * (count != 1)) for noun, count in counts.items()]
+
+
+def _commands(message: str) -> Markup:
+    """A message with what stands between backticks set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def _inert_json(value: Any) -> Markup:
@@ -108,7 +117,7 @@ def _grid(table: Table, compact: bool) -> dict[str, Any]:
 
 def _cell(value: Any, column: str) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
-        return "–"
+        return "" if column == "rating" else "–"  # There a dash would read as a failing mark.
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

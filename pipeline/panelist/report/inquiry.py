@@ -15,11 +15,13 @@ from panelist.analysis.source import InstrumentLike, Sample, Source, column, sam
 from panelist.analysis.subgroups import Levels
 from panelist.design.instrument import Instrument
 from panelist.errors import InputError
+from panelist.exchange.importing import HUMAN
 from panelist.report.phrases import HUMANS, SIDE, STUDY
 from panelist.report.section import Unsupported
 from panelist.store.dataset import Dataset
 from panelist.store.status import Status, status
 from panelist.store.survey import TableLike
+from panelist.store.views import literal
 
 R = TypeVar("R", bound=Result)
 
@@ -52,6 +54,25 @@ class Inquiry:
     tree: str | None
     seed: int
     requested: Sequence[str]
+
+    def beside_own_humans(self) -> "Inquiry":
+        """People merged into a dataset are the humans to compare with, and not one more model.
+
+        They stay a group like the others where the user has chosen rows, groups or humans, or
+        where some of their answers would then be left out of the report.
+        """
+        chosen = self.human is not None or self.where or self.by or self.factor or self.form
+        if chosen or "invariance" in self.requested or self.dataset.manifest.respondents != "mixed":
+            return self
+        people = f"model = {literal(HUMAN)}"
+        split = replace(
+            self, where=f"model <> {literal(HUMAN)}", human=self.dataset, human_where=people
+        )
+        try:
+            theirs = [s.instrument_name for s in self.samples if s.group.get("model") == HUMAN]
+            return split if theirs and set(theirs) <= set(split.humans) else self
+        except (InputError, Unsupported):
+            return self
 
     def check(self) -> None:
         """Refuse a wrong argument now, before it can pass for something the data cannot support."""
@@ -110,6 +131,11 @@ class Inquiry:
             ):
                 kept.insert(0, name)
         return kept
+
+    @property
+    def simulated(self) -> bool:
+        """Whether models gave all the answers in the groups."""
+        return self.dataset.manifest.respondents != "human" and HUMAN not in self.people["model"]
 
     def count(self, *columns: str) -> int:
         """How many combinations of these columns have answers."""

@@ -27,7 +27,7 @@ from panelist.report.drawing import (
     panels,
     text,
 )
-from panelist.report.phrases import counted, named
+from panelist.report.phrases import SIDE, counted, named
 from panelist.stats.ega_bootstrap import STABLE
 
 Floats = NDArray[np.float64]
@@ -74,6 +74,10 @@ class Common:
 
     def shades(self, result: EgaResult) -> list[str]:
         return [self.dimensions(result).get(label, FAINT) for label in _labels(result)]
+
+
+def _heading(result: EgaResult) -> str:
+    return named(result.group) or result.group.get(SIDE, "")
 
 
 def _labels(result: EgaResult) -> NDArray[np.int64]:
@@ -139,9 +143,9 @@ def _network(axes: Axes, result: EgaResult, common: Common, diameter: float) -> 
             size = min(8, diameter * 0.36)
             axes.text(x, y, text(item, 10), size=size, ha="center", va="center_baseline")
     heading = f"{counted(result.n_dimensions or 0, 'dimension')}, n = {result.n:,}"
-    name = text(named(result.group), 30 if len(common.items) <= 22 else 50)
+    name = text(_heading(result), 30 if len(common.items) <= 22 else 50)
     axes.set_title(f"{name}\n{heading}" if name else heading, loc="center")
-    axes.set(xlim=(-0.09, 1.09), ylim=(-0.17, 1.1))
+    axes.set(xlim=(-0.16, 1.16), ylim=(-0.17, 1.1))
     axes.set_axis_off()
     numbers = list(common.dimensions(result).items())[:12]
     for k, (number, shade) in enumerate(numbers):
@@ -165,7 +169,7 @@ def stability(results: Sequence[EgaResult], common: Common | None = None) -> Fig
         axes.axvline(STABLE, color=MUTED, linestyle="--", linewidth=0.8)
         axes.set_xticks([0, STABLE, 1], ["0", f"{STABLE:.0%}", "100%"])
         axes.set_xlim(0, 1.06)
-        axes.set_title(text(named(result.group), 20, 3), loc="center", size=8.5)
+        axes.set_title(text(_heading(result), 20, 3), loc="center", size=8.5)
         axes.tick_params(axis="y", length=0)
         if len(results) > 1 and axes is not every[0]:
             axes.yaxis.set_visible(False)

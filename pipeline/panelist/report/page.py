@@ -130,6 +130,7 @@ def report(
             seed=seed,
             requested=requested,
         )
+        inquiry = inquiry.beside_own_humans()
         inquiry.check()
         chapters = [_chapter(key, inquiry) for key in counted(wanted, "sections", len(wanted))]
         chapters.sort(key=lambda one: bool(one.absent))

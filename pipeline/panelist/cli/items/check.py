@@ -81,9 +81,9 @@ def check(
         raise click.BadParameter("that file holds the items. Name another.", param_hint="--matrix")
     results = check_items(**arguments)
     if heatmap:
-        from panelist.report.similarity import save_similarity
+        from panelist.report.figures import figure
 
-        save_similarity(results, heatmap)
+        figure(results, heatmap)
     if matrix:
         write_csv(similarity_table(results), matrix)
     show(results, as_json=as_json, save=save)

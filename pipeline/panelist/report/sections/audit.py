@@ -79,7 +79,8 @@ def draw(verdicts: Sequence[Verdict]) -> Figure:
             look = _OUTCOMES[criterion.outcome]
             if criterion.value is None:
                 left, shade = axes.get_yaxis_transform(), look["color"]
-                axes.text(0.03, row, criterion.outcome, c=shade, va="center", transform=left)
+                x = 0.03 if blank.threshold > 0.5 else 0.6  # Clear of the threshold's line.
+                axes.text(x, row, criterion.outcome, c=shade, va="center", transform=left)
                 continue
             axes.hlines(row, *(criterion.interval or (0, 0)), color=look["color"], linewidth=1.2)
             axes.plot(criterion.value, row, clip_on=False, **look)

@@ -92,8 +92,7 @@ def _findings(families: list[list[Comparison]], level: str) -> list[str]:
 def draw(results: Sequence[Comparison]) -> Figure:
     def row(result: Comparison) -> str:
         rest = named({name: level for name, level in result.group.items() if name != _TESTED})
-        several = len(factors) > 1 or not rest
-        return ": ".join(filter(None, [result.factor if several else "", rest]))
+        return f"{result.factor} ({rest})" if rest and len(factors) > 1 else rest or result.factor
 
     factors = list(dict.fromkeys(result.factor for result in results))
     rows = list(dict.fromkeys(map(row, results)))

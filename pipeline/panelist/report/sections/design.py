@@ -4,6 +4,7 @@ from typing import Any
 
 from panelist.design.ask import Ask
 from panelist.design.instrument import Instrument
+from panelist.exchange.importing import HUMAN
 from panelist.report.inquiry import Inquiry
 from panelist.report.phrases import clipped, counted, joined, named, span
 from panelist.report.section import Section
@@ -68,8 +69,10 @@ def _respondents(inquiry: Inquiry) -> Facts:
             return span([values[0], values[-1]], "g")
         return f"{len(values):,} different values"
 
-    lines = [f"{name}: {levels(name)}" for name in list(manifest.attributes)[:_MOST_LISTED]]
-    if (more := len(manifest.attributes) - _MOST_LISTED) > 0:
+    # A merged dataset has the columns of all its parts, whichever of them are reported.
+    attributes = [name for name in manifest.attributes if people[name].count()]
+    lines = [f"{name}: {levels(name)}" for name in attributes[:_MOST_LISTED]]
+    if (more := len(attributes) - _MOST_LISTED) > 0:
         lines.append(f"and {counted(more, 'more attribute')}")
     who = "Respondents" if manifest.respondents == "human" else "Personas"
     facts = [(who, "\n".join([f"{inquiry.count('persona_id'):,} in all", *lines]))]
@@ -131,7 +134,10 @@ def _scoring(inquiry: Inquiry) -> dict[str, str]:
 
 def _cautions(inquiry: Inquiry, models: list[dict[str, Any]]) -> list[str]:
     found = []
-    respondents, personas = inquiry.count("respondent_id"), inquiry.count("persona_id")
+    people = inquiry.people
+    if inquiry.dataset.manifest.respondents == "mixed":
+        people = people.filter(people["model"] != HUMAN)
+    respondents, personas = people["respondent_id"].n_unique(), people["persona_id"].n_unique()
     if inquiry.dataset.manifest.respondents != "human":
         compared = inquiry.humans or inquiry.dataset.manifest.respondents == "mixed"
         unchecked = "" if compared else " Nothing here compares them with people's."
@@ -158,10 +164,10 @@ def _cautions(inquiry: Inquiry, models: list[dict[str, Any]]) -> list[str]:
 
 
 def _methods(inquiry: Inquiry) -> str:
-    manifest, scoring = inquiry.dataset.manifest, _scoring(inquiry)
+    scoring = _scoring(inquiry)
     tests = joined(one.title or one.name for one in inquiry.instruments)
     text = f"{counted(inquiry.count('respondent_id'), 'respondent')} answered {tests}"
-    if manifest.respondents == "model":
+    if inquiry.simulated:
         text += (
             f", as simulated by {joined(scoring)} from "
             f"{counted(inquiry.count('persona_id'), 'persona')}"

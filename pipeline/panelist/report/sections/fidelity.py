@@ -13,9 +13,10 @@ from panelist.analysis.yardsticks import Measure
 from panelist.errors import InputError
 from panelist.report.drawing import MUTED, Drawing, colour, dot, label_rows, legend, panels, stacks
 from panelist.report.inquiry import Inquiry
-from panelist.report.phrases import among, named, span, title
+from panelist.report.phrases import among, counted, named, span, title
 from panelist.report.section import Section, Unsupported
 
+_FEW = 50
 _OF_SUBSCALES = {
     "standardized_difference": "Difference in mean (SDs)",
     "variance_ratio": "Variance ratio",
@@ -91,7 +92,9 @@ def _findings(results: Sequence[Fidelity]) -> list[str]:
         "Totals cannot be told apart from the humans'"
         if alike
         else "Totals are further from the humans' than humans are from each other"
-    ) + f"{among(alike or len(judged), len(judged), 'scale')}."
+    ) + f"{among(alike or len(judged), len(judged), 'comparison')}."
+    if alike and (fewest := min(result.n for result in results)) < _FEW:
+        text += f" With {counted(fewest, 'respondent')}, only a large difference would show."
     agreement = [r.instrument_measures["correlation_agreement"] for r in results]
     pairs = [(m.value, m.ceiling) for m in agreement if m.value is not None and m.ceiling]
     if pairs:
@@ -108,7 +111,8 @@ def _cautions(results: Sequence[Fidelity]) -> list[str]:
     short = sum(result.invariance != "scalar" for result in tested)
     text = (
         "Evidence that the items measure the same as in humans is lacking"
-        f"{among(short, len(tested), 'scale')}, so a gap in means need not be one in the trait."
+        f"{among(short, len(tested), 'comparison')}, so a gap in means need not be one in the "
+        "trait."
     )
     return [text] if short else []
 
@@ -123,6 +127,7 @@ def _measures(axes: Axes, label: str, measures: Sequence[Measure]) -> None:
     axes.plot(np.array([measure.value for measure in measures], float), rows, **study)
     if all(measure.value is None for measure in measures):
         axes.text(0.5, 0.5, "not available", c=MUTED, ha="center", transform=axes.transAxes)
+        axes.tick_params(bottom=False, labelbottom=False)
     axes.set_title(label, size=8.5)
     axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.margins(x=0.1)

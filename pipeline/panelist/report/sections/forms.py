@@ -97,6 +97,7 @@ def _against(axes: Axes, result: FormsResult, field: str, label: str, names: lis
     else:
         axes.text(0.5, 0.5, "No items to compare", ha="center", transform=axes.transAxes)
     axes.set(title=label, xlabel=text(first, 30), ylabel="Other version")
+    axes.locator_params(nbins=4)
 
 
 DRAWINGS = (Drawing("versions", FormsResult, "comparisons", draw),)

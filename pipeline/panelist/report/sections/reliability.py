@@ -83,6 +83,7 @@ def draw(results: Sequence[Reliability]) -> Figure:
     for name, look in _SHOWN.items():
         field = name.replace("-", "_").replace(" ", "_")
         values = np.array([getattr(result, field) for result in results], float)
+        values[values > 1 + 1e-9] = np.nan  # A Heywood case; its warning says so.
         if not np.isnan(values).all():
             axes.plot(values, range(len(results)), clip_on=False, **look)
             key[name], lowest = look, min(lowest, np.nanmin(values))
