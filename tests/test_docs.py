@@ -29,9 +29,14 @@ ADDRESS = "http://127.0.0.1:8080/v1"
 
 def varied(asked):
     """Answers that follow the persona's prompt, with some noise."""
-    level, noise = random.Random(asked.body["messages"][0]["content"]).random(), random.Random(asked.number)
+    level, noise = (
+        random.Random(asked.body["messages"][0]["content"]).random(),
+        random.Random(asked.number),
+    )
     codes = sorted(asked.options)
-    return asked.answer(lambda _: codes[min(len(codes) - 1, int((level + noise.random()) / 2 * len(codes)))])
+    return asked.answer(
+        lambda _: codes[min(len(codes) - 1, int((level + noise.random()) / 2 * len(codes)))]
+    )
 
 
 def write_answers():

@@ -1,5 +1,6 @@
 """Real processes, killed at seeded points."""
 
+import asyncio
 import errno
 import random
 import signal
@@ -203,3 +204,17 @@ def test_a_kill_cannot_hide_spend_from_the_budget(study, out, provider):
     provider.latency = 0
     assert not panelist.run(path, out, budget=0.25).done
     assert 45 <= len(provider.asked) <= 50
+
+
+def test_a_second_ctrl_c_drops_the_calls_in_flight_and_says_so(study, out, provider):
+    async def script(asked):
+        await asyncio.sleep(0 if asked.number == 1 else 600)
+
+    provider.script = script
+    with start(study(), "--out", out) as process:
+        wait_for(lambda: len(provider.asked) == 4)
+        process.send_signal(signal.SIGINT)
+        next(line for line in process.stdout if "Stopping" in line)
+        process.send_signal(signal.SIGINT)
+        printed = process.communicate(timeout=15)[0]
+    assert process.returncode == 1 and "in flight (3) were dropped" in printed

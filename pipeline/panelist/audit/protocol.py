@@ -17,7 +17,7 @@ from panelist.audit.files import from_files
 from panelist.audit.gather import NO_ALTERNATE, from_dataset, from_table
 from panelist.audit.judge import judge
 from panelist.audit.panel import Panel
-from panelist.audit.verdict import Verdict, state_of, store_verdict
+from panelist.audit.verdict import Verdict, store_verdict
 from panelist.design.audit_settings import AuditSettings
 from panelist.design.framing import CONTEXT
 from panelist.design.spec import explain
@@ -182,7 +182,7 @@ def _on_answers(
         own = (source.manifest.study or {}).get("audit", {})
         settings = _settings(_still_apt(own, chosen, next(iter(source.instruments), None)), chosen)
         # A part of the answers must not speak for the whole, and a release must not change.
-        state = None if where or (source.path / "SHA256SUMS").exists() else state_of(source)
+        state = None if where or (source.path / "SHA256SUMS").exists() else source.state()
         panels = from_dataset(source, settings, where, declared)
     verdicts = Results(
         judge(panel, scale, boot, seed) for panel in panels for scale in _scales(panel, settings)

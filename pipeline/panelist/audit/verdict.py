@@ -108,15 +108,6 @@ def sentences(verdicts: Results[Verdict]) -> list[str]:
     ]
 
 
-def state_of(dataset: Dataset) -> dict[str, object]:
-    """What a verdict was reached on. A resumed run adds answers within one edition."""
-    rows, checksum = dataset.sql(
-        "SELECT count(*), coalesce(bit_xor(md5_number(concat_ws(chr(31), respondent_id, variant, "
-        "instrument, item, keyed_score, attempt))), 0)::VARCHAR FROM answers"
-    ).row(0)
-    return {"edition": dataset.manifest.edition, "answers": rows, "checksum": checksum}
-
-
 def store_verdict(dataset: Dataset, verdicts: Results[Verdict], state: dict[str, object]) -> None:
     content = state | {"sentences": sentences(verdicts), "verdicts": verdicts.to_dicts()}
     with replacing(dataset.path / NAME) as file:
@@ -131,6 +122,6 @@ def stored_verdict(dataset: Dataset | str | Path) -> Results[Verdict] | None:
         verdicts = TypeAdapter(list[Verdict]).validate_python(content["verdicts"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
-    is_current = all(content.get(key) == value for key, value in state_of(dataset).items())
+    is_current = all(content.get(key) == value for key, value in dataset.state().items())
     is_whole = all(tuple(c.name for c in v.criteria) == RELIABILITY + VALIDITY for v in verdicts)
     return Results(verdicts) if is_current and is_whole else None

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,9 @@ def audit(source: str, as_json: bool, save: Path | None, as_answered: bool, **gi
         if stop_there:
             _show_plan(plan, as_json)
             return
-        say("\n".join(plan.lines()) + "\n", err=True)
+        # The run repeats the design's own warnings.
+        own = [note for note in plan.warnings if not note.startswith("No prompt prints")]
+        say("\n".join(replace(plan, warnings=tuple(own)).lines()) + "\n", err=True)
         folder = plan.out
     try:
         verdicts = protocol.audit(Survey(source, **declared) if declared else source, **options)

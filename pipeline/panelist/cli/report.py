@@ -1,5 +1,6 @@
 """`panelist report`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -11,7 +12,7 @@ from panelist.cli.analyze.common import (
     seed_option,
     where_option,
 )
-from panelist.cli.analyze.human import _human, human_options
+from panelist.cli.analyze.human import human_arguments, human_options
 from panelist.cli.declarations import declarations, table_options
 from panelist.cli.output import say
 from panelist.report.sections import SECTIONS
@@ -29,7 +30,7 @@ def _sections(name: str, key: str, text: str) -> Any:
 @click.command(epilog=f"Sections: {', '.join(SECTIONS)}.")
 @click.argument("source")
 @click.option("--out", metavar="PATH", help="An .html file or a folder; default: in the dataset.")
-@human_options
+@partial(human_options, required=False)
 @click.option("--norms", metavar="FILE", help="A table of word norms; default: Glasgow's.")
 @instrument_option
 @where_option
@@ -63,12 +64,8 @@ def report(source: str, **arguments: Any) -> None:
 
     SOURCE is a dataset, or anything that `panelist import` reads.
     """
-    arguments = _human(arguments)
+    arguments = human_arguments(arguments)
     write_report(declared(source, declarations(arguments)), **arguments)
-
-
-# The analyses that share these options cannot do without humans; a report can.
-next(option for option in report.params if option.name == "human").required = False
 
 
 def write_report(source: Any, **options: Any) -> None:

@@ -52,6 +52,7 @@ class LabJob:
     table: str
     columns: pl.Schema
     manifest: Manifest
+    scoring = ""
 
     def __init__(
         self,

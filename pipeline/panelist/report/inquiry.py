@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from panelist.analysis.compare import Unit
-from panelist.analysis.human import HumanTotals, human_totals
+from panelist.analysis.human import HumanTotals, humans_by_instrument
 from panelist.analysis.norms import read_norms
 from panelist.analysis.result import Result
 from panelist.analysis.source import InstrumentLike, Sample, Source, column, samples
@@ -88,7 +88,7 @@ class Inquiry:
         for name in filter(None, (self.factor, self.form)):
             column(self.people, name)
         if self.human is not None and not self.humans:
-            raise self._matched[1][0]
+            raise InputError("There are no answers to set beside the humans'. Leave --human out.")
 
     @cached_property
     def status(self) -> Status:
@@ -142,21 +142,11 @@ class Inquiry:
         return self.people.select(columns).n_unique()
 
     @cached_property
-    def _matched(self) -> tuple[dict[str, HumanTotals], list[InputError]]:
-        found, errors = {}, []
-        beside = {s.instrument.name: s for s in self.samples if s.instrument}
-        for name, sample in beside.items():
-            try:
-                if self.human is not None:
-                    found[name] = human_totals(self.human, sample, self.human_where)
-            except InputError as error:
-                errors.append(error)
-        return found, errors
-
-    @property
     def humans(self) -> dict[str, HumanTotals]:
         """The human answers, for each instrument that has them."""
-        return self._matched[0]
+        if self.human is None or not self.samples:
+            return {}
+        return humans_by_instrument(self.human, self.samples, self.human_where)[0]
 
     def run(self, analysis: Callable[..., Sequence[R]], **options: Any) -> list[R]:
         """An analysis of each group; `by` among the options replaces the report's."""

@@ -55,7 +55,7 @@ def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Conne
         if takes_cache_marks(model) and model.cache is not False and not options.batch:
             caching = plan_caching(model, price, job.tasks(options.shard))
         backend = open_backend(model, keys, job.folder)
-        method = backend.method + getattr(job, "scoring", "")
+        method = backend.method + job.scoring
         connections[model.title] = Connection(model, backend, method, price, caching)
     for model, request in job.examples():
         try:

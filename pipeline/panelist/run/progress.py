@@ -29,7 +29,9 @@ class _Display:
         line = self._line(progress, now)
         if progress.stopping and not self._said_stopping and progress.in_flight:
             self._said_stopping = True
-            tqdm.write("Stopping: waiting for the calls in flight. Ctrl-C drops them.", sys.stderr)
+            tqdm.write(
+                "Stopping: waiting briefly for calls in flight. Ctrl-C drops them.", sys.stderr
+            )
         if progress.batches and not self._said_waiting:
             self._said_waiting = True
             tqdm.write("Batches can take 24 hours. Ctrl-C leaves them running.", sys.stderr)

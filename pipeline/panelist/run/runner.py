@@ -227,8 +227,8 @@ class Runner:
             if interruptions := self._progress.interruptions:
                 deadline = deadline or now + GRACE
                 self._stop(Interrupted("Interrupted."))
-                for worker in self._workers if now > deadline or interruptions > 1 else ():
-                    worker.cancel()
+                if now > deadline or interruptions > 1:
+                    self._drop_in_flight()
             elif self._shared.stop:
                 self._stop(self._shared.stop)
             if now > self._next_write:
@@ -236,6 +236,15 @@ class Runner:
                     self._write()
                 except Exception as error:
                     self._stop(error)
+
+    def _drop_in_flight(self) -> None:
+        if (dropped := len(self._shared.flying)) and isinstance(self._shared.stop, Interrupted):
+            self._shared.stop = Interrupted(
+                f"Interrupted. The requests still in flight ({dropped:,}) were dropped: the "
+                "provider may bill them, and they will be sent again."
+            )
+        for worker in self._workers:
+            worker.cancel()
 
     def _write(self, *, last: bool = False) -> None:
         began = time.monotonic()

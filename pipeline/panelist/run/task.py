@@ -109,6 +109,10 @@ class Job(Protocol):
     reasks: int
     folder: Path
 
+    @property
+    def scoring(self) -> str:
+        """What to add to a backend's `method`, where the job itself draws the scores."""
+
     def files(self) -> dict[str, bytes]: ...
 
     def examples(self) -> Iterator[tuple[Model, Request]]:

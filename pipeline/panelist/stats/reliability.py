@@ -164,9 +164,9 @@ def coefficients(
             notes.append(f"No categorical omega. {error}")
     if above := [name for name, value in found.items() if value > 1 + 1e-9]:
         notes.append(
-            f"Above 1, and so not a reliability: {listed(above)}. One factor does not describe "
-            "these items."
+            f"Above 1, and so left out: {listed(above)}. One factor does not describe these items."
         )
+        found = {name: value for name, value in found.items() if name not in above}
     return Coefficients({key: float(value) for key, value in found.items()}, loadings, tuple(notes))
 
 

@@ -57,7 +57,10 @@ class Dataset:
     def _connect(self, unused: Collection[str]) -> duckdb.DuckDBPyConnection:
         manifest = self.manifest = Manifest.read(self.path)
         connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        connection.execute("SET TimeZone = 'UTC'")
+        # In a notebook without ipywidgets the bar is off, and DuckDB refuses to set it.
+        if connection.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+            connection.execute("SET enable_progress_bar = false")
         for name in (name for name in self.tables if name not in unused):
             try:
                 files, held = self._parts(name)

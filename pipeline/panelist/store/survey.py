@@ -91,7 +91,7 @@ class Survey:
         """The table before any reading of it. An array's columns are the items, in order."""
         table = self.table
         if isinstance(table, str | Path):
-            return read_table(Path(table).expanduser(), self.sheet)
+            return _without_previews(read_table(Path(table).expanduser(), self.sheet))
         if isinstance(table, np.ndarray):
             return from_frame(_from_array(table, instrument), "the array")
         if not isinstance(table, pl.DataFrame):
@@ -250,6 +250,22 @@ def _by_item(
         return None
     empty = frame[next(iter(columns.values()))].clear(frame.height)
     return pl.DataFrame({i: frame[columns[i]] if i in columns else empty for i in items})
+
+
+def _without_previews(table: Table) -> Table:
+    """Qualtrics exports its previews, and what it took for spam, among the real responses."""
+    if table.questions.get("Status") != "Response Type":
+        return table
+    kinds = ["Survey Preview", "Survey Test", "Spam", "1", "2", "8"]
+    real = ~table.frame["Status"].cast(pl.String).is_in(kinds).fill_null(False)
+    if real.all():
+        return table
+    note = (
+        f"Qualtrics marks {(~real).sum():,} of the rows as previews, tests or spam, first row "
+        f"{table.rows.filter(~real)[0]}. They are left out; to keep them, rename the Status column."
+    )
+    rows, notes = table.rows.filter(real), (*table.notes, note)
+    return replace(table, frame=table.frame.filter(real), rows=rows, notes=notes)
 
 
 def _from_array(array: NDArray[Any], instrument: Instrument | None) -> pl.DataFrame:

@@ -81,7 +81,7 @@ def people(
     return (
         pl.DataFrame(design),
         [renamed[f] for f in factors if f in renamed],
-        notes + _tests(table),
+        notes,
     )
 
 
@@ -103,12 +103,3 @@ def _labelled(column: pl.Series, table: Table) -> pl.Series:
     if not set(column.drop_nulls().unique()) <= labels.keys():
         return column
     return column.cast(pl.Float64).replace_strict(labels, default=None, return_dtype=pl.String)
-
-
-def _tests(table: Table) -> list[str]:
-    """Qualtrics exports its previews and what it took for spam among the real responses."""
-    if "Status" not in table.questions:
-        return []
-    kinds = ["Survey Preview", "Survey Test", "Spam", "1", "2", "8"]
-    count = table.frame["Status"].cast(pl.String).is_in(kinds).sum()
-    return [f"{count:,} rows are previews, tests or spam; see source_Status."] if count else []

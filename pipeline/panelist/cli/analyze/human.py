@@ -37,9 +37,9 @@ _READING = [
 ]
 
 
-def human_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options that `_human` turns into an analysis's arguments."""
-    source = click.option("--human", required=True, **_SOURCE)
+def human_options(command: Callable[..., Any], *, required: bool = True) -> Callable[..., Any]:
+    """Add the options that `human_arguments` turns into an analysis's arguments."""
+    source = click.option("--human", required=required, **_SOURCE)
     return with_options(
         command, [source, *_READING, *map(_repeatable, ["--human-column", "--human-level"])]
     )
@@ -61,7 +61,7 @@ def human_source(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _human(arguments: dict[str, Any]) -> dict[str, Any]:
+def human_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     arguments = human_source(arguments)
     levels: dict[str, dict[str, str]] = {}
     for text in arguments.pop("human_level"):
@@ -90,7 +90,7 @@ def fidelity(**arguments: Any) -> Results[Any]:
     """How closely the answers match humans', beside a ceiling and a floor."""
     from panelist.analysis.fidelity import fidelity
 
-    return fidelity(**_human(arguments))
+    return fidelity(**human_arguments(arguments))
 
 
 @click.command()
@@ -103,4 +103,4 @@ def rectify(**arguments: Any) -> Results[Any]:
     """Human means and differences, from all the personas and some of the real people."""
     from panelist.analysis.rectify import rectify
 
-    return rectify(**_human(arguments))
+    return rectify(**human_arguments(arguments))
