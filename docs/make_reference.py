@@ -26,6 +26,11 @@ HEADINGS = {
     "Ask": "`ask`, and each of `variants`",
     "Model": "Each of `models`",
     "Price": "A model's `price`",
+    "ContextKind": "Each of `contexts`",
+    "OpenTask": "Each of `tasks`",
+    "AuditSettings": "`audit`",
+    "Convergent": "`audit.convergent`, as a mapping",
+    "Concurrent": "`audit.concurrent`, as a mapping",
     "Instrument": "An instrument",
     "Item": "Each of an instrument's `items`",
 }
@@ -60,6 +65,9 @@ def definitions():
     for key, field in found["Ask"]["properties"].items():
         if "enum" in field or field.get("type") == "boolean":
             allow("Ask", key, *one_or_many({k: field[k] for k in ("enum", "type") if k in field}))
+    allow("AuditSettings", "convergent", TEXT, ref("Convergent"))
+    allow("AuditSettings", "concurrent", TEXT, ref("Concurrent"))
+    allow("AuditSettings", "by", *one_or_many(TEXT))
     options = {"type": "object", "additionalProperties": LABEL}
     allow("Instrument", "options", options)
     allow("Instrument", "items", TEXT, {"type": "array", "items": ref("Item")})
@@ -74,7 +82,11 @@ def table(definition):
     rows = ["| Key | Default | Meaning |", "| --- | --- | --- |"]
     for key, field in definition["properties"].items():
         default = field.get("default")
-        shown = "" if default in (None, "", []) else f"`{json.dumps(default).strip(chr(34))}`"
+        shown = (
+            ""
+            if default in (None, "", []) or isinstance(default, dict)
+            else f"`{json.dumps(default).strip(chr(34))}`"
+        )
         choices = field.get("enum") or field.get("anyOf", [{}])[0].get("enum") or ()
         listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
         meaning = " ".join(field.get("description", "").split()).replace("|", "\\|")

@@ -178,3 +178,10 @@ def test_commands(cli, arguments, keys, printed):
 def test_bad_options_exit_2(cli, arguments):
     kind, *options = arguments.split()
     assert cli("analyze", kind, FOLDER / "answers.csv", *options).code == 2
+
+
+def test_a_coefficient_above_one_is_absent_with_its_reason(shared):
+    table = shared / "reference/cell_phd_male_e3_neg/data.csv"
+    results = reliability(table, instrument="dass42-1to4")
+    odd = [result for result in results if any("Above 1" in note for note in result.warnings)]
+    assert odd and all(result.categorical_omega3 is None for result in odd)

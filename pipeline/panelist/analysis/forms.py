@@ -230,7 +230,7 @@ def _describe(side: Side, boot: int, seed: int, notes: list[str]) -> Form:
 
     def statistic(rows: Any) -> dict[str, float]:
         values = coefficients(scores[rows], items, ordinal=ordinal).values
-        return {name: values[name] for name in _SHOWN if name in values}
+        return {name: values[name] for name in _SHOWN if name in values and name in found.reported}
 
     found = coefficients(scores, items, ordinal=ordinal)
     notes += found.warnings
@@ -238,7 +238,7 @@ def _describe(side: Side, boot: int, seed: int, notes: list[str]) -> Form:
         notes.append(
             f"{lost:,} of {fit.n:,} respondents missed an item, and count in no reliability."
         )
-    form = Form(side.name, fit.n, items, fit, order(fit.difficulty), order(fit.a), found.values)
+    form = Form(side.name, fit.n, items, fit, order(fit.difficulty), order(fit.a), found.reported)
     if boot and found.values:
         clusters, row_notes = clustering(units(side.sample), "Bootstrap intervals")
         resampled = bootstrap(statistic, len(scores), draws=boot, seed=seed, clusters=clusters)

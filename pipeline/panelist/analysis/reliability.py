@@ -228,7 +228,7 @@ def _subscale(sample: Sample, subscale: str, boot: int, seed: int) -> Reliabilit
             f"These run against the rest of the subscale: {listed(np.array(items)[against])}. "
             "Check their reverse keys, and whether the respondents ignore negation."
         )
-    figures: dict[str, Any] = dict(found.values)
+    figures: dict[str, Any] = found.reported
     cells = np.unique(sample.cells[complete], return_inverse=True)[1]
     count = int(cells.max()) + 1
     if count > 1:
@@ -250,7 +250,8 @@ def _subscale(sample: Sample, subscale: str, boot: int, seed: int) -> Reliabilit
 
         drawn = stats.bootstrap(statistic, n, draws=boot, seed=seed, clusters=clusters)
         unit = "rows" if clusters is None else "personas"
-        figures |= {"intervals": drawn.intervals, "boot": boot, "resampled": unit}
+        intervals = {name: span for name, span in drawn.intervals.items() if name in figures}
+        figures |= {"intervals": intervals, "boot": boot, "resampled": unit}
         notes += drawn.warnings()
         if boot < 100:
             notes.append(f"{boot} replicates are too few for 95% intervals; 1,000 is usual.")

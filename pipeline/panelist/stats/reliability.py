@@ -106,6 +106,9 @@ def centre_within(scores: Floats, cells: Integers) -> Floats:
     return shifted - means.take(cells, axis=0)
 
 
+_WHOLE = 1 + 1e-9
+
+
 @dataclass(frozen=True)
 class Coefficients:
     """The `COEFFICIENTS` that exist, by name; `warnings` says why another does not."""
@@ -113,6 +116,11 @@ class Coefficients:
     values: dict[str, float]
     loadings: Floats  # Standardised, by maximum likelihood; NaN where there are none.
     warnings: tuple[str, ...]
+
+    @property
+    def reported(self) -> dict[str, float]:
+        """Those that can be a reliability. R prints a value above 1 too, as `values` does."""
+        return {name: value for name, value in self.values.items() if value <= _WHOLE}
 
 
 def coefficients(
@@ -162,11 +170,10 @@ def coefficients(
             found |= _categorical(moments, kept, notes)
         except EstimationError as error:
             notes.append(f"No categorical omega. {error}")
-    if above := [name for name, value in found.items() if value > 1 + 1e-9]:
+    if above := [name for name, value in found.items() if value > _WHOLE]:
         notes.append(
             f"Above 1, and so left out: {listed(above)}. One factor does not describe these items."
         )
-        found = {name: value for name, value in found.items() if name not in above}
     return Coefficients({key: float(value) for key, value in found.items()}, loadings, tuple(notes))
 
 

@@ -127,8 +127,10 @@ def status(source: Dataset | str | Path) -> Status:
                 "(SELECT calls.* EXCLUDE (status), own.status "
                 f"FROM {identifier(manifest.table)} AS own JOIN calls USING (call_id, attempt))"
             )
+        # Hashes take a fraction of the ids' memory, and 64 bits do not collide in a dataset.
         totals = query(
-            "SELECT count(DISTINCT call_id) AS calls, count(DISTINCT persona_id) AS personas, "
+            "SELECT count(DISTINCT hash(call_id)) AS calls, "
+            "count(DISTINCT persona_id) AS personas, "
             f"count(DISTINCT respondent_id) FILTER (status = 'ok') AS respondents FROM {rows}"
         ).row(0, named=True)
         few = totals["personas"] <= _FEW_PERSONAS and len(manifest.attributes) <= 3
