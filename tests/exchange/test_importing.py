@@ -174,7 +174,7 @@ def test_openpsychometrics(shared, tmp_path):
     scores = import_answers(path, tmp_path / "d", instrument="dass42", shift=-1).scores
     assert scores.filter(subscale="depression")["total"].mean() == pytest.approx(21.04, abs=0.005)
     raw = import_answers(shared / "data/dass/raw_layout_standin_pwe_data.csv", tmp_path / "e")
-    first = raw.sql("SELECT item, score, position FROM answers LIMIT 2").rows()
+    first = raw.sql("SELECT item, score, item_position FROM answers LIMIT 2").rows()
     assert first == [("Q1A", 4, 18), ("Q2A", 1, 6)]
 
 

@@ -204,8 +204,8 @@ def test_real_replies_land_with_their_authors_scores(shared, out, provider):
     provider.script = serve
     data = panelist.run(panelist.Study.from_dict(design), out, concurrency=64)
     ours = data.sql(
-        "SELECT row, list(score ORDER BY position) AS scores, list(status) AS statuses, "
-        "list(explanation ORDER BY position) AS said FROM answers GROUP BY row ORDER BY row"
+        "SELECT row, list(score ORDER BY item_position) AS scores, list(status) AS statuses, "
+        "list(explanation ORDER BY item_position) AS said FROM answers GROUP BY row ORDER BY row"
     ).hstack(real.select("content", "rejected", pl.col("published_scores").cast(pl.List(pl.Int32))))
     accepted = ours.filter(~pl.col("rejected"))
     assert accepted.height == 17_989

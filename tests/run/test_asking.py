@@ -26,7 +26,7 @@ def test_scores_map_back_from_any_order(study, out, provider, presentation, form
     answers = panelist.run(study(ask=ask, repeats=2), out).answers
     assert answers.height == 8 * 6 * 3 and answers["variant"].n_unique() == 6
     assert set(answers.select("item", "score").rows()) == {("Q1", 1), ("Q2", 2), ("Q3", 3)}
-    assert set(answers.filter(item="Q1")["position"]) == (
+    assert set(answers.filter(item="Q1")["item_position"]) == (
         {1} if presentation == "single" else {1, 2, 3}
     )
 
@@ -38,7 +38,7 @@ def test_one_seed_gives_one_order_live_and_resumed(study, tmp_path, provider, re
 
     def orders(data):
         rows = data.answers.sort("respondent_id", "item")
-        return rows.select("position", "options_shown", "score").rows()
+        return rows.select("item_position", "options_shown", "score").rows()
 
     whole = orders(panelist.run(study(ask=ask, repeats=5), tmp_path / "a", concurrency=1))
     assert all(score == shown[0] for _, shown, score in whole)

@@ -9,7 +9,7 @@ import polars as pl
 RESERVED = frozenset(
     """
     respondent_id persona_id model variant repeat instrument
-    item subscale score keyed_score explanation status probabilities position options_shown
+    item subscale score keyed_score explanation status probabilities item_position options_shown
     call_id attempt parser_version total mean answered
     current reply finish_reason error messages params max_tokens served_model fingerprint
     input_tokens output_tokens cached_tokens cache_write_tokens reasoning_tokens

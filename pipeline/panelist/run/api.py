@@ -68,7 +68,7 @@ def execute_study(
             raise InputError("--workers is for --ray. On one machine, use --concurrency.")
         return execute(survey, folder, options, watch)
     if find_spec("ray") is None:
-        raise InputError("--ray needs Ray. Run `pip install 'panelist[ray]'` on every node.")
+        raise InputError('--ray needs Ray. On every node, run `pip install ".[ray]"` in the clone.')
     from panelist.run.cluster import execute_on_ray
 
     return execute_on_ray(survey, folder, options, watch, ray, workers)

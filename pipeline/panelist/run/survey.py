@@ -190,7 +190,9 @@ class Survey:
             for codes in page.codes
         ]
         return self._items[rows].with_columns(
-            position=pl.Series([at for page in pages for at in page.positions], dtype=pl.Int32),
+            item_position=pl.Series(
+                [at for page in pages for at in page.positions], dtype=pl.Int32
+            ),
             options_shown=pl.Series(orders, dtype=ANSWER["options_shown"]),
         )
 

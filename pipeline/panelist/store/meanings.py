@@ -14,7 +14,7 @@ MEANINGS = {
     "explanation": "The respondent's words for this item.",
     "status": "ok, or why there is no usable answer.",
     "probabilities": "Each option's probability, from the lowest code up, where there are any.",
-    "position": "The item's place in the order shown, from 1.",
+    "item_position": "The item's place in the order shown, from 1.",
     "options_shown": "The options' codes in the order shown, where it was not the standard one.",
     "call_id": "A hash of what was asked and of whom, with its occurrence and repeat.",
     "attempt": "Which try at the call, from 1.",

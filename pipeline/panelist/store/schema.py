@@ -24,7 +24,7 @@ ANSWER = pl.Schema(
         "explanation": pl.String(),
         "status": pl.String(),
         "probabilities": pl.List(pl.Float64),
-        "position": pl.Int32(),
+        "item_position": pl.Int32(),
         "options_shown": pl.List(pl.Int32),
         "call_id": pl.String(),
         "attempt": pl.Int32(),

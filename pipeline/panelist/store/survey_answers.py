@@ -33,7 +33,7 @@ def answer_rows(
     if responses.explanations is not None:
         columns["explanation"] = by_row(responses.explanations)
     if responses.positions is not None:
-        columns["position"] = by_row(responses.positions.cast(pl.Int32, strict=False))
+        columns["item_position"] = by_row(responses.positions.cast(pl.Int32, strict=False))
     for name, default in (("model", model), ("variant", DEFAULT_VARIANT)):
         columns[name] = pl.col(name).fill_null(default) if name in people else pl.lit(default)
     schema = with_design(design, ANSWER)
