@@ -146,7 +146,7 @@ class Pacer:
                 self._surprises = 0
             # What got through between two refusals is a floor under the limit.
             floor = min(accepted / max(at - last, 1.0), pace)
-            step = 0.93 if surprise and at - last >= 1 else 1
+            step = 0.96 if surprise and at - last >= 1 else 1
             ceiling = min(max(carried, 1), step * pace)
             # Below a request a second, a second shows nothing: go halfway to the floor.
             ceiling = math.sqrt(floor * ceiling) if pace < 1.5 and surprise else ceiling

@@ -252,4 +252,4 @@ class Runner:
         self._shared.recorder.write(self._job.tabulate(settled) if settled else None, last=last)
         # Often enough for `sql` to be fresh, and seldom enough to cost little.
         now = time.monotonic()
-        self._next_write = now + min(max(1, 50 * (now - began)), 10)
+        self._next_write = now + min(max(1, 150 * (now - began)), 10)
