@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from panelist.design.bundled import Library
-from panelist.design.study import STUDY_FILE
+from panelist.design.study import STUDY_FILE, study_file
 from panelist.design.yaml_file import read_text, read_yaml
 from panelist.errors import InputError
 
@@ -12,8 +12,7 @@ from panelist.errors import InputError
 def init(folder: str | Path, source: str | Path = "starter") -> Path:
     """Copy a study into `folder`, with the files that it names. Returns its file."""
     folder = Path(folder)
-    origin = Path(source) / STUDY_FILE
-    origin = origin if origin.is_file() else Library().locate("studies", source)
+    origin = study_file(source, Library())
     data = read_yaml(origin).data
     text = read_text(origin)
     copies: dict[Path, Path] = {}
@@ -28,7 +27,7 @@ def init(folder: str | Path, source: str | Path = "starter") -> Path:
                 )
     for name in _strings(data):
         path = origin.parent / name
-        if len(name) < 200 and "\0" not in name and path.is_file():
+        if "\0" not in name and path.is_file():
             if Path(name).is_absolute():
                 continue
             if ".." in Path(name).parts:

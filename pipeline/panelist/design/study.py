@@ -128,8 +128,7 @@ class Study:
         if isinstance(source, Study):
             return source
         library = Library()
-        inside = Path(source) / STUDY_FILE
-        path = inside if inside.is_file() else library.locate("studies", source)
+        path = study_file(source, library)
         return _resolve(read_yaml(path), path.parent.absolute(), library)
 
     @classmethod
@@ -175,6 +174,12 @@ class Study:
             kind |= {"history": framing.history} if framing.history else {}
         fixed = {"repeats": self.spec.repeats, "seed": self.spec.seed, "reasks": self.spec.reasks}
         return data | fixed | {"files": dict(self.templates.files)}
+
+
+def study_file(source: str | Path, library: Library) -> Path:
+    """The file that a path, a study's folder or a bundled name stands for."""
+    inside = Path(source) / STUDY_FILE
+    return inside if inside.is_file() else library.locate("studies", source)
 
 
 def _written(instrument: Instrument) -> dict[str, Any]:

@@ -18,7 +18,6 @@ from panelist.run.backlog import Walk
 from panelist.run.meter import size_of
 from panelist.run.progress import progress_display
 from panelist.run.session import connect, execute
-from panelist.run.stops import BatchesOpen, BudgetReached, Interrupted
 from panelist.store.dataset import Dataset
 from panelist.store.layout import Layout
 from panelist.store.ledger import Landed, Ledger
@@ -142,10 +141,7 @@ def carry_out(
     settings = read_options(**options)
     with progress_display(progress, notes=job.cautions()) as watch:
         outcome = execute(job, job.out, settings, watch)
-    if isinstance(outcome.stopped, Interrupted):
-        raise KeyboardInterrupt
-    if outcome.stopped and not isinstance(outcome.stopped, BudgetReached | BatchesOpen):
-        raise outcome.stopped
+    outcome.raise_failure()
     rows = job.landed()
     cost, unpriced = (
         Dataset(job.out)

@@ -10,7 +10,6 @@ from panelist.errors import InputError
 from panelist.run.options import Options, read_shard
 from panelist.run.progress import progress_display
 from panelist.run.session import Outcome, Watcher, execute
-from panelist.run.stops import BatchesOpen, BudgetReached, Interrupted
 from panelist.run.survey import Survey
 from panelist.store.dataset import Dataset
 from panelist.store.status import status
@@ -94,8 +93,5 @@ def run(
     settings = read_options(**options)
     with progress_display(progress, notes=survey.grid.warnings()) as watch:
         outcome = execute_study(survey, folder, settings, watch, ray, workers)
-    if isinstance(outcome.stopped, Interrupted):
-        raise KeyboardInterrupt
-    if outcome.stopped and not isinstance(outcome.stopped, BudgetReached | BatchesOpen):
-        raise outcome.stopped
+    outcome.raise_failure()
     return Run(folder, outcome)

@@ -8,7 +8,7 @@ from panelist.errors import InputError, PanelistError
 from panelist.run.batches import BatchRun
 from panelist.run.connection import connect
 from panelist.run.options import Options
-from panelist.run.stops import RunStopped
+from panelist.run.stops import BatchesOpen, BudgetReached, Interrupted, RunStopped
 from panelist.run.task import Job
 from panelist.run.workspace import Watcher, Workspace
 
@@ -22,6 +22,13 @@ class Outcome:
     requests: int
     reread: int
     stopped: PanelistError | None
+
+    def raise_failure(self) -> None:
+        """For Python callers, the budget and open batches are outcomes; other stops are errors."""
+        if isinstance(self.stopped, Interrupted):
+            raise KeyboardInterrupt
+        if self.stopped and not isinstance(self.stopped, BudgetReached | BatchesOpen):
+            raise self.stopped
 
 
 def open_workspace(
