@@ -84,6 +84,11 @@ def has_batches(model: Model) -> bool:
     return is_openai(model) or model.backend == "anthropic"
 
 
+def batch_model_answers_live(model: Model) -> bool:
+    """Azure's batches need a deployment of a kind of its own, not meant for live calls."""
+    return provider_of(model) != "Azure"
+
+
 def refuse_batch(model: Model) -> None:
     if model.backend == "embedded" or len(model.servers) > 1:
         where = "this machine" if model.backend == "embedded" else "several servers"

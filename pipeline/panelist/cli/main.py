@@ -10,6 +10,7 @@ import click
 from panelist import __version__
 from panelist.cli.lazy import LazyGroup
 from panelist.errors import InputError, PanelistError
+from panelist.garbage import rare_collections
 
 COMMANDS = {
     "demo": ("demo:demo", "Run a whole small study on the embedded model; needs no key."),
@@ -39,14 +40,14 @@ def panelist() -> None:
 
 
 def main(args: list[str] | None = None) -> None:
-    # Otherwise Python spends up to 0.4 s looking for cycles among the libraries' objects.
-    gc.set_threshold(50_000)
+    # Otherwise Python searches the libraries' objects for cycles as it exits.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Output sent to a file would otherwise take a code page, which has no α.
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        panelist(args, prog_name="panelist")
+        with rare_collections():
+            panelist(args, prog_name="panelist")
     except (PanelistError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -11,7 +11,7 @@ import polars as pl
 
 from panelist.backends.base import Fault
 from panelist.backends.batching import Report
-from panelist.backends.providers import provider_of
+from panelist.backends.providers import batch_model_answers_live
 from panelist.run.batch_desk import Desk, Ending
 from panelist.run.lane import TRIES, is_passing
 from panelist.run.stops import FEWEST, BatchesOpen, Breaker, Interrupted, RunStopped, model_changed
@@ -112,8 +112,7 @@ class BatchRun:
             task = call.task
             kind = task.model.title, bool(task.request.schema), task.request.logprobs
             tried = (task.model.title, task.labels.get("variant")) in workspace.history.proven
-            # Azure's batches need a deployment of a kind of its own, not meant for live calls.
-            if tried or provider_of(task.model) == "Azure":
+            if tried or not batch_model_answers_live(task.model):
                 proven.add(kind)
             elif len(kinds[kind]) < (1 if self._options.keep_going else FEWEST):
                 # The rest of its conversation goes by batch.

@@ -12,11 +12,12 @@ from panelist.backends.base import Fault
 from panelist.backends.prices import most_cost
 from panelist.design.hashing import seed_of
 from panelist.run import attempts as fill
+from panelist.run.allowances import Ticket
 from panelist.run.budget import Budget
 from panelist.run.connection import Connection
 from panelist.run.meter import BYTES_A_TOKEN, size_of
 from panelist.run.options import Options
-from panelist.run.pacing import Pacer, Ticket
+from panelist.run.pacing import Pacer
 from panelist.run.stops import Interrupted, RunStopped
 from panelist.run.task import Call
 from panelist.store.attempt import Attempt

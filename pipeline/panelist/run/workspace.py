@@ -1,7 +1,6 @@
 """A job in its folder, under this run's lock: what is left to ask, and asking it live."""
 
 import asyncio
-import gc
 import signal
 import sys
 import threading
@@ -10,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from panelist.garbage import rare_collections
 from panelist.run.backlog import prepare
 from panelist.run.connection import Connection
 from panelist.run.history import read_history
@@ -90,7 +90,7 @@ class Workspace:
                 job, self.backlog, self.connections, recorder, self.history, options, self.progress
             )
             # On its own thread and loop, so that a notebook's loop is no obstacle.
-            with on_signals(runner.interrupt), _rare_collections(), ThreadPoolExecutor(1) as pool:
+            with on_signals(runner.interrupt), rare_collections(), ThreadPoolExecutor(1) as pool:
                 future = pool.submit(asyncio.run, runner.run(probes))
                 while wait([future], timeout=0.2).not_done:
                     self.show()
@@ -140,17 +140,6 @@ def on_signals(react: Callable[[], None]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Replies make many short-lived lists, and Python would search them all for cycles."""
-    before = gc.get_threshold()
-    gc.set_threshold(max(before[0], 50_000))
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 def _allow_sockets(count: int) -> None:
