@@ -32,7 +32,7 @@ def write_gguf(out):
 
 
 def _add_shape(writer, config):
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
@@ -71,7 +71,8 @@ def _add_weights(writer, config, weights):
             weight = (
                 weight.reshape(heads, 2, -1, weight.shape[1]).swapaxes(1, 2).reshape(weight.shape)
             )
-        stored = weight.astype(np.float32).astype(np.float16 if weight.ndim == 2 else np.float32)
+        # conda-forge's build lacks F16C, and is up to four times slower on half floats.
+        stored = weight.astype(np.float32)
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), stored)
 
 
