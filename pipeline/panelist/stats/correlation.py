@@ -1,6 +1,6 @@
 """The correlation matrix of a questionnaire's items, and its repair."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -141,18 +141,20 @@ def correlate(
     )
 
 
-def shuffled_matrices(
-    scores: Floats, ordinal: ArrayLike, draws: int, rng: np.random.Generator
-) -> Iterator[Floats]:
-    """`correlate`'s matrix, with each item's answers shuffled among those who gave one."""
-    columns = scores.T.copy()
-    codes, _, counts = _encoded(columns, ordinal)
-    flags, answered = counts[:, 0] > 0, [np.flatnonzero(~np.isnan(c)) for c in columns]
-    for _ in range(draws):
+def shuffler(scores: Floats, ordinal: ArrayLike) -> Callable[[np.random.Generator], Floats]:
+    """Draws `correlate`'s matrix, with each item's answers shuffled among those who gave one."""
+    values = scores.T.copy()
+    numbers, _, counts = _encoded(values, ordinal)
+    flags, answered = counts[:, 0] > 0, [np.flatnonzero(~np.isnan(c)) for c in values]
+
+    def draw(rng: np.random.Generator) -> Floats:
+        codes, columns = numbers.copy(), values if flags.all() else values.copy()
         for j, rows in enumerate(answered):
             _shuffle(codes[j] if flags[j] else columns[j], rows, rng.random(len(rows)))
         raw = np.nan_to_num(_pairwise(columns, codes, flags)[0])
-        yield raw if is_positive_definite(raw) else nearest_correlation(raw)
+        return raw if is_positive_definite(raw) else nearest_correlation(raw)
+
+    return draw
 
 
 @kernel

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from panelist.errors import EstimationError
-from panelist.stats.correlation import shuffled_matrices
-from panelist.stats.progress import counted
+from panelist.stats.correlation import shuffler
+from panelist.stats.parallel import each
 
 Floats = NDArray[np.float64]
 
@@ -49,8 +49,8 @@ def parallel_analysis(
     """
     if draws < 1:
         raise EstimationError("Parallel analysis needs at least one draw.")
-    matrices = shuffled_matrices(scores, ordinal, draws, np.random.default_rng(seed))
-    null = [eigenvalues(matrix) for matrix in counted(matrices, "shuffles", draws)]
+    draw, streams = shuffler(scores, ordinal), np.random.default_rng(seed).spawn(draws)
+    null = each(lambda k: eigenvalues(draw(streams[k])), draws, "shuffles")
     return _retain(values, np.quantile(null, 0.95, axis=0))
 
 

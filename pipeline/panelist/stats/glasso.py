@@ -34,24 +34,25 @@ class Path:
         self.penalties = max(np.abs(correlation - np.eye(p)).max(), 1e-12) * np.logspace(-1, 0, 100)
         self._index, self._slopes = 0, np.zeros((p, p))
         # The sweeps need a start that is positive definite and within the penalty of R.
-        self._covariance = self._before = 0.9 * self.correlation + 0.1 * np.eye(p)
+        self._covariance = 0.9 * self.correlation + 0.1 * np.eye(p)
+        self._before = self._covariance.copy()
         self._work = np.empty((p + 3, p)), np.empty(p, np.int64)
         self._stride = 0
 
     def solve(self, index: int, tolerance: float = _EXACT) -> tuple[Floats, float, int]:
         """The precision matrix K, the misfit -n (log det K - tr RK) and the number of edges."""
-        r, penalty, last = self.correlation, self.penalties[index], self._covariance
-        stride = index - self._index
-        if stride == self._stride and abs(stride) == 1:  # Follow the path's direction.
-            start = r + np.clip(2 * last - self._before - r, -penalty, penalty)
-        else:
-            start = r + (last - r) * min(1, penalty / self.penalties[self._index])
+        r, penalty, stride = self.correlation, self.penalties[index], index - self._index
+        ahead = stride == self._stride and abs(stride) == 1
+        shrink = 1.0 if ahead else min(1.0, penalty / self.penalties[self._index])
+        last, start, precision = self._covariance, self._before, np.empty(r.shape)
         self._index, self._before, self._covariance, self._stride = index, last, start, stride
-        precision = np.empty(r.shape)
-        if not _solve(r, penalty, tolerance, start, self._slopes, precision, *self._work):
+        # All in one call, which lets go of the GIL, so that replicates can run side by side.
+        misfit, edges = _step(
+            r, penalty, tolerance, ahead, shrink, last, start, self._slopes, precision, *self._work
+        )
+        if math.isnan(misfit):
             raise EstimationError("The graphical lasso did not converge. Try the TMFG network.")
-        misfit = self.n * (np.vdot(r, precision) - np.linalg.slogdet(precision)[1])
-        return precision, float(misfit), int(np.count_nonzero(precision) - len(r)) // 2
+        return precision, self.n * misfit, edges
 
 
 def ebic_glasso(correlation: Floats, n: int) -> Glasso:
@@ -92,6 +93,46 @@ def ebic_glasso(correlation: Floats, n: int) -> Glasso:
     network = 0.0 - best / np.outer(scale, scale)
     np.fill_diagonal(network, 0)
     return Glasso(network, GAMMAS[choice], float(path.penalties[winner]), winner, float(ebic))
+
+
+@kernel
+def _step(
+    correlation: Floats,
+    penalty: float,
+    tolerance: float,
+    ahead: bool,
+    shrink: float,
+    last: Floats,
+    covariance: Floats,
+    slopes: Floats,
+    precision: Floats,
+    work: Floats,
+    active: NDArray[np.int64],
+) -> tuple[float, int]:
+    """Solve at one penalty, and give tr RK - log det K (NaN on failure) and the number of edges.
+
+    `covariance` comes in as the solution before `last`. The start is a step `ahead` in the
+    direction of the two, or else `last` with its gap to R shrunk.
+    """
+    p = len(correlation)
+    for i in range(p):
+        for j in range(p):
+            gap = (last[i, j] - correlation[i, j]) * shrink
+            if ahead:
+                gap = min(max(gap + last[i, j] - covariance[i, j], -penalty), penalty)
+            covariance[i, j] = correlation[i, j] + gap
+    if not _solve(correlation, penalty, tolerance, covariance, slopes, precision, work, active):
+        return math.nan, 0
+    misfit, entries = 0.0, 0
+    for i in range(p):
+        active[i] = i
+        for j in range(p):
+            misfit += correlation[i, j] * precision[i, j]
+            entries += precision[i, j] != 0
+    _factor(precision, active, p - p, p, work)
+    for i in range(p):
+        misfit += 2 * math.log(work[i, i])
+    return misfit, (entries - p) // 2
 
 
 @kernel
