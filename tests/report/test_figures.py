@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import panelist
+from panelist.report.drawing import item_labels
 from panelist.report.figures import figure
 from panelist.report.network_figures import Common
 from tests.report.data import answers, instrument, only
@@ -50,6 +51,12 @@ def test_networks_share_places_and_colours():
     distances = np.linalg.norm(places[:, None] - places, axis=2)
     assert distances[np.triu_indices(8, 1)].min() > 0.15
     assert distances[:4, :4].mean() < distances[:4, 4:].mean()
+
+
+def test_long_ids_lose_only_the_words_that_all_share():
+    assert item_labels(["legitimacy_1_1", "legitimacy_2_1"]) == ["1_1", "2_1"]
+    assert item_labels(["GAD_1", "GAD_2"]) == ["GAD_1", "GAD_2"]
+    assert item_labels(["legitimacy_1", "trust_1"]) == ["legit…cy_1", "trust_1"]
 
 
 def test_what_cannot_be_drawn_says_why(tmp_path):

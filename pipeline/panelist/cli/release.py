@@ -42,7 +42,9 @@ def release(source: str, out: Path, **options: Any) -> None:
         say(f"Note: {note}")
     given = {"author": options["authors"], "licence": options["licence"]}
     if absent := [flag for flag, value in given.items() if not value]:
-        say(f"Note: it names no {' and no '.join(absent)}. See --{' and --'.join(absent)}.")
+        say(
+            f"Note: The release names no {' and no '.join(absent)}. See --{' and --'.join(absent)}."
+        )
     say(f"Read {out / 'README.md'} before you publish it.")
 
 

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
@@ -85,6 +85,17 @@ def text(value: object, most: int = 44, lines: int = 1) -> str:
     """A user's or a model's words as a label: of bounded size, and never a $formula$."""
     short = _NOT_XML.sub("\ufffd", elided(value, most * lines))
     return (fill(short, most) if lines > 1 else short).replace("$", r"\$")
+
+
+def item_labels(items: Iterable[str], most: int = 10) -> list[str]:
+    """Ids for tight places. Long ones lose the words that all begin with, as in `legitimacy_2`."""
+    ids = list(items)
+    while len(ids) > 1 and max(map(len, ids)) > most:
+        word = re.match(r"[^\W_]*[\W_]", ids[0])
+        if not word or not all(item[:-1].startswith(word[0]) for item in ids):
+            break
+        ids = [item.removeprefix(word[0]) for item in ids]
+    return [text(item, most) for item in ids]
 
 
 def colour(index: int) -> str:

@@ -22,6 +22,7 @@ from panelist.report.drawing import (
     canvas,
     colour,
     dot,
+    item_labels,
     label_rows,
     legend,
     panels,
@@ -139,9 +140,9 @@ def _network(axes: Axes, result: EgaResult, common: Common, diameter: float) -> 
         x, y = places[own].T
         axes.scatter(x, y, size, pale, marker=marker, edgecolors=shades[own], zorder=3)
     if len(common.items) <= _MOST_LABELS:
-        for item, (x, y) in zip(common.items, places, strict=True):
+        for label, (x, y) in zip(item_labels(common.items), places, strict=True):
             size = min(8, diameter * 0.36)
-            axes.text(x, y, text(item, 10), size=size, ha="center", va="center_baseline")
+            axes.text(x, y, label, size=size, ha="center", va="center_baseline")
     heading = f"{counted(result.n_dimensions or 0, 'dimension')}, n = {result.n:,}"
     name = text(_heading(result), 30 if len(common.items) <= 22 else 50)
     axes.set_title(f"{name}\n{heading}" if name else heading, loc="center")

@@ -6,7 +6,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from panelist.analysis.grm import GrmResult, grm
-from panelist.report.drawing import Drawing, colour, group_colours, legend, panels, text
+from panelist.report.drawing import (
+    Drawing,
+    colour,
+    group_colours,
+    item_labels,
+    legend,
+    panels,
+    text,
+)
 from panelist.report.inquiry import Inquiry
 from panelist.report.phrases import among, named, span, title
 from panelist.report.section import Section
@@ -85,7 +93,7 @@ def draw_items(results: Sequence[GrmResult]) -> Figure:
             for k, curve in enumerate(curves.values())
         ]
         if len(curves) <= _MOST_NAMED:
-            labels, columns = [text(item, 10) for item in curves], 1 + (len(curves) > 12)
+            labels, columns = item_labels(curves), 1 + (len(curves) > 12)
             look = {"fontsize": 6.5, "handlelength": 1.4, "labelspacing": 0.2, "columnspacing": 0.8}
             axes.legend(lines, labels, ncols=columns, loc="upper left", **look)
         axes.set(title=text(title(result), 56), xlim=(-4, 4), ylim=(0, None))

@@ -90,7 +90,9 @@ def _findings(fitted: list[EgaResult]) -> list[str]:
     if humans := [r.n_dimensions or 0 for r in fitted if is_human(r)]:
         text += f" Among humans they form {span(humans, 'd')}."
     if purities := [r.purity for r in ours if r.purity is not None and keyed]:
-        text += f" Purity, the match with the key, is {span(purities)} out of 1."
+        inverse = [r.inverse_purity for r in ours if r.inverse_purity is not None]
+        text += f" Their match with the key, out of 1, is {span(purities)} in purity and "
+        text += f"{span(inverse)} in inverse purity."
     return [text]
 
 
