@@ -26,6 +26,8 @@ REFERENCES = {
     "perceive graduate students and professors in psychology. arXiv:2411.10473.",
     "Dunn, 1964": "Dunn, O. J. (1964). Multiple comparisons using rank sums. Technometrics, 6, "
     "241–252.",
+    "Efron & Tibshirani, 1993": "Efron, B., & Tibshirani, R. J. (1993). An introduction to the "
+    "bootstrap. Chapman & Hall.",
     "Foygel & Drton, 2010": "Foygel, R., & Drton, M. (2010). Extended Bayesian information "
     "criteria for Gaussian graphical models. Advances in Neural Information Processing Systems, "
     "23, 604–612.",

@@ -77,7 +77,8 @@ def build(inquiry: Inquiry) -> Section:
         methods="Fidelity to the human sample was measured by differences in mean, variance "
         "ratios, Wasserstein distances, agreement of correlations and of dimensions, measurement "
         "invariance and response styles, each beside the same measure between random halves of the "
-        "humans. Intervals for the measures of totals come from 2,000 resamples of both sides.",
+        "humans. Intervals for the measures of totals come from 2,000 resamples of both sides, "
+        "studentised for all but the Wasserstein distance (Efron & Tibshirani, 1993).",
     )
 
 
