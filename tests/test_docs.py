@@ -19,6 +19,7 @@ import panelist
 from panelist.design.bundled import bundled
 from panelist.design.grid import Grid
 from panelist.design.yaml_file import read_yaml
+from tests.pages import commands, fenced
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -26,11 +27,6 @@ BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^[^\n]*<<'END'\n.*?^END$|^[^\n]+$", re.MULTILINE | re.DOTALL)
 # The docs' address for a server of one's own stands for the loopback provider here.
 ADDRESS = "http://127.0.0.1:8080/v1"
-
-
-def fenced(page, language):
-    text = page.read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
 
 
 def varied(asked):
@@ -97,6 +93,23 @@ def test_examples_run(page, follow):
     assert "Traceback" not in follow(page)
 
 
+def test_r_reads_a_dataset(follow):
+    if not (program := os.environ.get("PANELIST_TEST_R")):
+        pytest.skip("needs R with arrow and dplyr at PANELIST_TEST_R; .ci/run installs it")
+    follow(ROOT / "docs/data.md")
+    (example,) = fenced("data", "r")
+    Path("example.R").write_text(f"{example}write.csv(.Last.value, 'means.csv')\n")
+    with Path("example.R").open() as script:
+        subprocess.run([program, "--no-save"], stdin=script, check=True)
+    found = dict(pl.read_csv("means.csv").select("item", "mean").rows())
+    expected = pl.read_csv("worry.csv").drop("id", "group").mean().row(0, named=True)
+    assert found == pytest.approx(expected)
+
+
+def test_no_command_stands_in_a_block_that_is_not_run():
+    assert not [p.name for p in PAGES if "panelist " in "".join(fenced(p.stem, "text"))]
+
+
 def test_the_demo_runs_on_a_real_model(follow):
     printed = follow(ROOT / "docs/embedded.md")
     for words in ("SmolLM2-360M", "Binomial", "only shows the workflow", "report.html"):
@@ -138,7 +151,7 @@ STUDY = {
 EXAMPLES = [
     pytest.param(text, id=f"{page.stem}-{number}")
     for page in PAGES
-    for number, text in enumerate(fenced(page, "yaml"), 1)
+    for number, text in enumerate(fenced(page.stem, "yaml"), 1)
     # The reference shows only a comment; the item lab's walk has a test of its own.
     if page.stem not in ("reference", "item-lab")
 ]
@@ -161,11 +174,9 @@ def test_yaml_examples_are_valid_parts_of_a_study(text, tmp_path):
 
 
 def test_the_readme_s_own_study_goes_from_init_to_release(follow, provider, cli):
-    (session,) = fenced(ROOT / "README.md", "console")
-    for line in session.splitlines():
-        words = shlex.split(line.removeprefix("$ panelist"), comments=True)
+    for words in commands("../README"):
         result = cli(*words)
-        assert result.code == 0, f"{line}\n{result.out}{result.err}"
+        assert result.code == 0, f"{words}\n{result.out}{result.err}"
         if words[0] == "init":
             path = Path(words[1], "study.yaml")
             own = f"stand-in\n    base_url: {provider.url}\n    price: {{input: 1, output: 1}}"

@@ -179,6 +179,18 @@ def test_the_grid_is_lazy_and_any_prefix_is_balanced():
     assert len(seen) == 60 and set(seen.values()) == {2, 3}
 
 
+def test_the_limit_counts_the_calls_that_the_grid_makes(load, monkeypatch):
+    text = (
+        "personas: [{a: 1}, {a: 2}]\nfactors: {b: [x, y, z]}\nrepeats: 5\n"
+        "variants: {c: {}, d: {presentation: single}, e: {presentation: sequential}}\n"
+        "tasks: {f: {prompt: 'Write on {{ g }}.', cases: {g: [h, i]}, words: {j: [kind]}}}"
+    )
+    assert load(text).calls == 2 * 3 * 5 * (1 + 7 + 7 + 2) == 510
+    monkeypatch.setattr("panelist.design.limits.MAX_CALLS", 509)
+    with pytest.raises(InputError, match="has 510 calls"):
+        load(text)
+
+
 def test_the_phdgpt_study_has_the_papers_design():
     grid = Grid(Study.load("phdgpt"))
     assert (grid.calls, grid.answers, grid.warnings()) == (18_000, 756_000, [])

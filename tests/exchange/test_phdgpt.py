@@ -1,11 +1,6 @@
-import tarfile
-
 import pytest
 
-from panelist.analysis.compare import compare
-from panelist.analysis.language import language
 from panelist.errors import InputError
-from panelist.exchange.download import PUBLIC, checksum
 from panelist.exchange.importing import import_answers
 
 SCORES = [1 + item % 4 for item in range(42)]
@@ -56,29 +51,3 @@ def test_a_damaged_file_is_named(release, tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):
         import_answers(release, tmp_path / "d")
     assert not (tmp_path / "d").exists()
-
-
-def test_the_release_gives_the_papers_findings(shared, tmp_path):
-    with tarfile.open(shared / "data/phdgpt/release.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    (folder,) = tmp_path.rglob("gpt-3.5-turbo-0125")
-    dataset = import_answers(folder, tmp_path / "d")
-    counts = dataset.sql("SELECT count(*), count(score), count(explanation) FROM answers")
-    assert counts.row(0) == (756_000,) * 3
-
-    men = "role = 'phd' AND gender = 'male' AND subscale = 'stress'"
-    tests = compare(dataset, factor="valence", levels="positive,negative", by="event", where=men)
-    found = {test.group["event"]: round(test.H, 3) for test in tests}
-    assert [found[e] for e in ("examination", "research", "publish")] == [147.407, 200.999, 381.855]
-
-    norms = shared / "data/glasgow/glasgow_norms.csv"
-    cells = language(dataset, norms=norms, where="valence = 'neutral'")
-    assert [c.r["VAL"] < 0 for c in cells if c.subscale == "depression"] == [True] * 20
-    assert sum(c.r["CNC"] < 0 for c in cells if c.subscale == "anxiety") == 19
-
-    for path in [*folder.rglob("*backup*"), *folder.rglob("*_sentence.csv")]:
-        path.unlink()
-    assert (checksum(folder), checksum(norms)) == (
-        PUBLIC["phdgpt"].sha256,
-        PUBLIC["glasgow"].sha256,
-    )

@@ -12,8 +12,7 @@ import pytest
 
 import panelist
 from tests.items.writer import item, judge, reword
-
-PAGE = (Path(__file__).parents[2] / "docs" / "item-lab.md").read_text(encoding="utf-8")
+from tests.pages import fenced
 
 
 def stand_in(seen, asked):
@@ -42,8 +41,10 @@ def stand_in(seen, asked):
 def blocks(provider, tmp_path, monkeypatch):
     provider.script = partial(stand_in, Counter())
     monkeypatch.chdir(tmp_path)
-    page = PAGE.replace("http://127.0.0.1:8000/v1", provider.url).replace("\\\n", "")
-    return lambda kind: re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL)
+    return lambda kind: [
+        block.replace("http://127.0.0.1:8000/v1", provider.url).replace("\\\n", "")
+        for block in fenced("item-lab", kind)
+    ]
 
 
 def run_all(cli, block):

@@ -17,8 +17,8 @@ import panelist
 from panelist.run.stops import RunStopped
 from panelist.store.ledger import Ledger
 from tests.batch_server import AnthropicServer, OpenAIServer
+from tests.pages import commands
 from tests.provider import completion, error
-from tests.run.pages import commands
 
 PRICE = {"price": {"input": 2, "output": 10}}
 ONE_CELL = {"personas": [{"role": "x"}], "factors": {"mood": ["calm"]}}

@@ -17,8 +17,8 @@ import panelist
 from panelist.backends.embedded import checkpoint
 from tests.backends.reference_decoder import write_checkpoint
 from tests.llama import NAME
+from tests.pages import commands
 from tests.provider import completion
-from tests.run.pages import commands
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not find_spec("ray"), reason="needs Linux and panelist[ray]"

@@ -13,8 +13,8 @@ from aiohttp import web
 
 import panelist
 from panelist.run.history import even_share
+from tests.pages import commands, examples
 from tests.provider import Provider, completion
-from tests.run.pages import commands, examples
 
 
 def test_512_requests_are_in_flight_at_once(study, out, provider):

@@ -9,9 +9,9 @@ import zipfile
 import pytest
 
 import panelist
-from panelist.report.sections import SECTIONS
 from panelist.store import places
 from tests.exchange.releases import by_prompt
+from tests.pages import commands
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def storage(tmp_path, monkeypatch):
 def test_a_release_is_read_from_a_bucket(storage, study, provider, out, cli, tmp_path, monkeypatch):
     provider.script = by_prompt
     data = panelist.run(study(repeats=3), out)
-    local, url = panelist.release(out, storage / "small", formats=()), "s3://lab/small"
+    local, url = panelist.release(out, storage / "study-1.0", formats=()), "s3://lab/study-1.0"
     remote = panelist.open(url)
     assert remote.answers.equals(data.answers) and remote.calls.equals(local.calls)
     query = (
@@ -51,9 +51,10 @@ def test_a_release_is_read_from_a_bucket(storage, study, provider, out, cli, tmp
     assert json.loads(cli("sql", url, query, "--format", "json").out) == [{"n": 12}]
     described = cli("analyze", "describe", url, "--json")
     assert described.code == 0 and described.out == cli("analyze", "describe", out, "--json").out
-    others = ",".join(SECTIONS.keys() - {"loss"})
-    assert cli("report", url, "--out", tmp_path / "page.html", "--without", others).code == 0
-    assert "small" in (tmp_path / "page.html").read_text()
+    monkeypatch.chdir(tmp_path)
+    queried, reported = (cli(*words) for words in commands("release"))
+    assert (queried.code, reported.code) == (0, 0) and "stand-in" in queried.out
+    assert "small" in (tmp_path / "report.html").read_text()
     assert cli("verify", url).code == 0
     assert cli("status", "s3://lab/absent").code == 2
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "another")

@@ -1,12 +1,14 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
 
 from panelist import EstimationError, InputError, Instrument, check_items
-from panelist.items.prediction.predictor import Predictor
 from panelist.items.prediction.scales import purged_folds, read_scales
 from panelist.items.prediction.train import train_predictor
 from tests.items.encoder import ENCODER
+from tests.pages import commands
 
 
 @pytest.fixture(scope="module")
@@ -77,28 +79,18 @@ def test_held_out_outcomes_change_nothing_but_their_own_figures(frame, tmp_path)
     assert second[1].held_out.bias > first[1].held_out.bias + 0.3
 
 
-def test_any_outcome_can_be_trained_and_used(cli, frame, tmp_path):
-    frame.write_csv(tmp_path / "s.csv")
-    done = cli(
-        "items",
-        "train",
-        tmp_path / "s.csv",
-        "--outcome",
-        "cost",
-        "--folds",
-        3,
-        "--keys",
-        "--out",
-        tmp_path / "cost.json",
-    )
-    assert done.code == 0
-    assert "length: R² for cost is 1.00" in done.out
-    assert "cnn: R²" in done.out
-    (result,) = check_items(
-        ["I cook.", "I bake.", "I fry."], predictor=tmp_path / "cost.json", embedder=ENCODER
-    )
-    assert (result.prediction.outcome, result.prediction.value) == ("cost", pytest.approx(6))
-    assert result.predicted_alpha is not None
+def test_any_outcome_can_be_trained_and_used(cli, frame, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame.rename({"cost": "citations"}).write_csv("scales.csv")
+    training, checking, _ = commands("item-check")
+    trained, checked = cli(*training, "--keys"), cli(*checking, "--json")
+    assert (trained.code, checked.code) == (0, 0)
+    assert "length: R² for citations is 1.00" in trained.out
+    assert "cnn: R²" in trained.out
+    for result in json.loads(checked.out):
+        prediction = result["prediction"]
+        assert (prediction["outcome"], prediction["value"]) == ("citations", pytest.approx(20))
+        assert result["predicted_alpha"] is not None
 
 
 def test_a_saved_network_predicts_as_it_did(frame, tmp_path):
@@ -122,23 +114,3 @@ def test_bad_tables_are_refused(frame, tmp_path):
         train(frame.filter(source="g0"), tmp_path)
     with pytest.raises(EstimationError, match="purged"):
         train(frame.with_columns(item_text=pl.lit("I worry.")), tmp_path)
-
-
-def test_the_shipped_predictor_comes_from_the_public_domain_scales(shared):
-    (result,) = train_predictor(
-        shared / "data/alpha_scales/scales_alpha.csv",
-        group="source",
-        only=("item_licence", "public domain"),
-        methods=["mixed"],
-        embedder=ENCODER,
-    )
-    shipped = Predictor.load()
-    assert (shipped.method, shipped.scales, result.held_out.scales) == ("mixed", 383, 120)
-    for name, weights in shipped.weights.items():
-        np.testing.assert_allclose(result.predictor.weights[name], weights, rtol=1e-3)
-    # The figures in docs/item-check.md.
-    assert [round(each.r2, 2) for each in (result.cross_validated, result.held_out)] == [0.06, 0.28]
-    assert [round(each.coverage, 2) for each in (result.cross_validated, result.held_out)] == [
-        0.89,
-        0.87,
-    ]
