@@ -28,14 +28,15 @@ from panelist.design.yaml_file import dump_yaml
 SIZES = {"small": 100, "usual": 2_500, "tenfold": 25_000}
 IPIP = panelist.Instrument.load("ipip50")
 STANDARD = "variant = 'standard'"
+ONE_SCALE = f"{STANDARD} AND subscale = 'extraversion'"
 QUERY = "SELECT valence, item, avg(score) FROM answers GROUP BY ALL"
 GENERATE = "--technique zero-shot --repeats {repeats} --model m --base-url {writer}"
 
 
-def analysis(kind, flags="", arguments=""):
+def analysis(kind, flags="", arguments="", where=STANDARD):
     return (
-        f'analyze {kind} data --where "{STANDARD}" {flags}',
-        f'{kind}("data", where="{STANDARD}", {arguments})',
+        f'analyze {kind} data --where "{where}" {flags}',
+        f'{kind}("data", where="{where}", {arguments})',
     )
 
 
@@ -60,6 +61,9 @@ JOBS = {
     "compare": analysis("compare", "--factor valence", 'factor="valence"'),
     "language": analysis("language", "--norms norms.csv", 'norms="norms.csv"'),
     **{kind: analysis(kind) for kind in ("ega", "reliability", "dimensions", "cfa", "grm")},
+    "grm --bayes": analysis(
+        "grm", "--bayes --chains 2 --draws 100", "bayes=True, chains=2, draws=100", ONE_SCALE
+    ),
     "irtree": analysis("irtree"),
     "forms": ("analyze forms data", 'forms("data")'),
     "fidelity": analysis("fidelity", "--human humans", 'human="humans"'),
@@ -71,6 +75,12 @@ JOBS = {
         'generate_items("calm", dict(name="m", base_url="{writer}"), out="out", '
         'techniques="zero-shot", repeats={repeats})',
     ),
+    "items adapt": (
+        "items adapt long.yaml --out out --model m --base-url {writer}",
+        'adapt_items("long.yaml", dict(name="m", base_url="{writer}"), out="out")',
+    ),
+    "items check": ("items check long.yaml", 'check_items("long.yaml")'),
+    "items train": ("items train scales.csv", 'train_predictor("scales.csv")'),
     "items code": ("items code pool --out out", 'code_items("pool", out="out")'),
     "items export": ("items export pool out.jsonl", 'export_items("pool", "out.jsonl")'),
 }
@@ -114,6 +124,14 @@ def simulate(personas):
     options = [{"code": code, "label": label} for code, label in IPIP.options.items()]
     item = {"introduction": "", "options": options, "other_options": [], "reverse": False}
     save_replies("items.parquet", [json.dumps(item | {"question": q + "?"}) for q in said[:5_000]])
+    texts = enumerate(said[: personas // 5])
+    items = [{"id": f"Q{j}", "text": text, "subscale": f"S{j // 10}"} for j, text in texts]
+    long = {"name": "long", "options": IPIP.options, "items": items}
+    Path("long.yaml").write_text(dump_yaml(long))
+    scale = np.arange(max(40, personas // 5)).repeat(8)
+    alpha = rng.uniform(0.6, 0.9, len(scale))[scale]
+    table = {"scale_id": scale, "item_text": said[: len(scale)], "alpha": alpha}
+    pl.DataFrame(table).write_csv("scales.csv")
     people = pl.DataFrame(scores(rng, size), list(IPIP.ids)).with_row_index("id", 1)
     people.write_csv("people.csv")
     people.head(personas // 2).write_csv("surveyed.csv")
@@ -142,8 +160,10 @@ def prepare(url, fill, names):
     }
     Path("study.yaml").write_text(dump_yaml(study))
     inputs = {"data": "run", "humans": "import", "published": "release", "pool": "items generate"}
+    needed = {word for name in names for word in JOBS[name][0].split()}
+    needed |= {"data"} if "published" in needed else set()
     for folder, job in inputs.items():
-        if folder == "data" or any(folder in JOBS[name][0].split() for name in names):
+        if folder in needed:
             measure([*PANELIST, *shlex.split(JOBS[job][0].format(**fill))])
             Path("out").rename(folder)
 

@@ -1,7 +1,8 @@
 """A fast loopback server for the run benchmarks. It is not a model.
 
 It answers any request with prepared replies of 42 scores and sentences, or of one where the prompt
-is short. `--replies FILE` serves the `content` column of a Parquet file, such as PhDGPT's replies.
+is short. It echoes items that are to be reworded. `--replies FILE` serves the `content` column of a
+Parquet file, such as PhDGPT's replies.
 """
 
 import argparse
@@ -49,6 +50,12 @@ def completion(text, input_tokens):
     )
 
 
+def reworded(body):
+    listed = json.loads(body)["messages"][-1]["content"].rpartition("\n\n")[2]
+    texts = (line.split(": ", 1) for line in listed.splitlines())
+    return completion(json.dumps({key: f"Lately: {text}" for key, text in texts}), 400)
+
+
 async def serve(options):
     draw = random.Random(1)
     if options.replies:
@@ -94,7 +101,8 @@ async def serve(options):
                     return
                 recent.append(now)
             item = len(body) < 2000 and re.search(rb"\\nQ(\d+): ", body)
-            reply = next(singles[item[1]] if item else batteries)
+            source = singles[item[1]] if item else batteries
+            reply = reworded(body) if b'"Reword these' in body[:200] else next(source)
             loop.call_later(options.latency, self.transport.write, reply)
 
     server = await loop.create_server(Connection, "127.0.0.1", 0, backlog=4096)
