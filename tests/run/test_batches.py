@@ -14,6 +14,7 @@ import pytest
 from aiohttp import web
 
 import panelist
+from panelist.backends import providers
 from panelist.run.stops import RunStopped
 from panelist.store.ledger import Ledger
 from tests.batch_server import AnthropicServer, OpenAIServer
@@ -513,7 +514,7 @@ def test_open_batches_are_neither_released_nor_merged(study, out, provider, tmp_
 
 
 def test_azure_s_batch_deployment_gets_no_live_call(study, out, provider, monkeypatch):
-    monkeypatch.setattr(import_module("panelist.run.batches"), "provider_of", lambda _: "Azure")
+    monkeypatch.setitem(providers._HOSTS, "Azure", ("127.0.0.1",))
     data = panelist.run(study(), out, batch=True)
     assert_whole(data, 4)
     assert data.calls["batch_id"].null_count() == 0
