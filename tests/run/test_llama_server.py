@@ -2,10 +2,12 @@
 
 import json
 
+import httpx
 import pytest
 
 import panelist
 from panelist.run.stops import RunStopped
+from tests.conftest import CALM
 
 
 def test_strict_json_from_a_real_server(study, out, llama):
@@ -18,6 +20,18 @@ def test_strict_json_from_a_real_server(study, out, llama):
         assert json.loads(replies[call])[item]["score"] == score
     assert data.calls["output_tokens"].min() > 0
     assert panelist.run(path, out).outcome.requests == 0
+
+
+@pytest.mark.parametrize("stem", ["Q", "legitimacy_1_", "Lebenszufriedenheit_Übersicht_"])
+def test_the_token_limit_holds_a_long_indented_reply(study, out, provider, llama, stem):
+    items = [{"id": f"{stem}{n}", "text": f"I did task {n}."} for n in range(1, 301)]
+    reply = json.dumps({item["id"]: {"score": 1} for item in items}, indent=4, ensure_ascii=False)
+    provider.script = lambda asked: reply
+    ask = {"format": "json", "explanation": "none"}
+    data = panelist.run(study(instruments=[CALM | {"items": items}], ask=ask), out)
+    url = llama.removesuffix("v1") + "tokenize"
+    tokens = httpx.post(url, json={"content": reply}, trust_env=False).json()["tokens"]
+    assert len(tokens) < data.calls["max_tokens"].min() < 2 * len(tokens)
 
 
 def test_a_real_server_truncates_and_refuses(study, out, llama):

@@ -1,5 +1,6 @@
 """Questions as a respondent sees them: worded, ordered, laid out, and sent with a context."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,7 +21,9 @@ _TOKENS_AN_OPTION = 12
 _TOKENS_FOR_LOGPROBS = 4
 # Tokens an item, in a terse reply and a wordy one.
 _USUAL_TOKENS = {"none": (5, 8), "after": (15, 50), "before": (15, 50)}
-_USUAL_JSON_TOKENS = 8
+_JSON_TOKENS = 8
+# About one token of an item's id. The figures above allow for three, as in `Q42`.
+_ID_PIECE, _USUAL_PIECES = re.compile(r"[A-Za-z]{1,4}|."), 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class Page:
         if ask.format == "logprobs":
             return _TOKENS_FOR_LOGPROBS
         room = _TOKENS_A_REPLY + len(self.questions) * _TOKENS_AN_ITEM[ask.explanation]
-        return room + self._stated * _TOKENS_AN_OPTION
+        return room + self._frame + self._stated * _TOKENS_AN_OPTION
 
     @property
     def usual_tokens(self) -> tuple[float, float]:
@@ -60,9 +63,16 @@ class Page:
         ask = self.form.ask
         if self.form.task or ask.format in ("text", "logprobs"):
             return self.room / 4 if self.form.task else 1, self.room
-        frame = _USUAL_JSON_TOKENS * (len(self.questions) * bool(self.schema) + self._stated)
+        frame = self._frame + _JSON_TOKENS * self._stated
         terse, wordy = (n * len(self.questions) + frame for n in _USUAL_TOKENS[ask.explanation])
         return terse, wordy
+
+    @property
+    def _frame(self) -> int:
+        """The tokens that long ids, and JSON's keys and indents, add to a reply."""
+        pieces = (len(_ID_PIECE.findall(question.id)) for question in self.questions)
+        each = _JSON_TOKENS if self.schema else 0
+        return sum(each + max(0, count - _USUAL_PIECES) for count in pieces)
 
     @property
     def _stated(self) -> int:
