@@ -7,32 +7,14 @@ from panelist.stats.resampled_totals import total_intervals
 RNG = np.random.default_rng(0)
 
 
-NAMES = ("mean_difference", "standardized_difference", "variance_ratio")
-
-
-def figures(a, b):
-    """The three figures and their standard errors, from each row's influence."""
-    gap, spreads = a.mean() - b.mean(), (a.var(ddof=1), b.var(ddof=1))
-    x, y = a - a.mean(), b - b.mean()
-    u, v = (x**2 - a.var()) / (len(a) - 1), (y**2 - b.var()) / (len(b) - 1)
-    x, y, sd = x / len(a), y / len(b), np.sqrt(spreads[1])
-    influences = [x, y], [x / sd, y / sd + gap * v / (2 * sd**3)], [u / spreads[0], v / spreads[1]]
-    errors = [np.linalg.norm(np.concatenate(pair)) for pair in influences]
-    return np.array([gap, gap / sd, np.log(spreads[0] / spreads[1])]), np.array(errors)
-
-
-@pytest.mark.parametrize("digits", [0, 6])
-def test_intervals_agree_with_a_plain_bootstrap_t_of_rows(digits):
-    rng = np.random.default_rng(1)
-    first, second = rng.gamma(2, 2, 60).round(digits), rng.gamma(4, 3, 90).round(digits)
-    estimates, errors = figures(first, second)
-    drawn = [figures(rng.choice(first, 60), rng.choice(second, 90)) for _ in range(8000)]
-    t = [(own - estimates) / error for own, error in drawn]
-    ends = estimates - errors * np.quantile(t, [0.975, 0.025], axis=0)
-    found = total_intervals(first, second, draws=8000)
-    found["variance_ratio"] = np.log(found["variance_ratio"])
-    for name, (low, high) in zip(NAMES, ends.T, strict=True):
-        assert found[name] == pytest.approx((low, high), abs=0.06 * (high - low))
+def test_intervals_agree_with_rs_boot():
+    """boot 1.3.32: `boot.ci(type = "stud")` on 100,000 resamples, stratified by side."""
+    first = np.arange(10.0).repeat([18, 14, 9, 6, 4, 3, 2, 2, 1, 1])
+    second = np.arange(13.0).repeat([2, 4, 7, 10, 12, 13, 12, 10, 8, 5, 4, 2, 1])
+    found = total_intervals(first, second, draws=100_000)
+    assert found["mean_difference"] == pytest.approx((-4.114, -2.501), abs=0.02)
+    assert found["standardized_difference"] == pytest.approx((-1.554, -0.915), abs=0.01)
+    assert found["variance_ratio"] == pytest.approx((0.424, 1.262), abs=0.01)
     assert np.mean(found["wasserstein"]) == pytest.approx(stats.wasserstein_distance(first, second))
 
 

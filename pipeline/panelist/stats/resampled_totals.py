@@ -75,8 +75,8 @@ def total_intervals(
     """95% intervals for the first sample against the second, each drawn by its rows or clusters.
 
     The difference in means, that in the second's SDs and the log of the ratio of variances get
-    bootstrap-t intervals, θ − se × the percentiles of (θ* − θ) / se* (Efron & Tibshirani, 1993,
-    ch. 12); one that would be unbounded is left out. In R, `boot::boot.ci(type = "stud")`.
+    bootstrap-t intervals, θ − se × the percentiles of (θ* − θ) / se* (Efron & Tibshirani, 1993);
+    one that would be unbounded is left out. In R, `boot::boot.ci(type = "stud")`.
 
     Resampling only adds to a Wasserstein distance near 0, so its percentiles would never hold 0.
     But it is a norm of the difference D of the distribution functions, and so errs by at most
