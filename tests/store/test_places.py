@@ -98,6 +98,15 @@ def test_a_manifest_cannot_name_a_file_to_publish(study, out, tmp_path, cli):
     assert "not in its study folder" in cli("release", out, "--out", tmp_path / "rel").err
 
 
+def test_a_folder_name_in_another_encoding_is_refused_before_any_work(study, provider, out):
+    odd = out.parent / "caf\udce9" / "out"
+    with pytest.raises(panelist.InputError, match="not UTF-8"):
+        panelist.run(study(), odd)
+    assert not provider.asked
+    with pytest.raises(panelist.InputError, match="not UTF-8"):
+        panelist.release(panelist.run(study(), out), odd)
+
+
 def test_queries_give_intervals_and_repeated_names(study, out):
     data = panelist.run(study(), out)
     assert data.sql("SELECT INTERVAL 2 DAY, 1 AS a, 2 AS a").row(0) == ("2 days", 1, 2)

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from panelist.errors import InputError
 from panelist.store.dataset import Dataset
+from panelist.store.layout import check_name
 
 
 class Written(Dataset):
@@ -18,6 +19,7 @@ class Written(Dataset):
 
 
 def check_free(folder: Path) -> None:
+    check_name(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already, and is left as it is. Name a new folder.")
 

@@ -22,9 +22,22 @@ MANIFEST = "manifest.json"
 AUDIT = "audit.json"
 
 
+def check_name(folder: Path) -> None:
+    # Python keeps a name's stray bytes as surrogates.
+    for part in folder.absolute().parts:
+        if re.search("[\udc80-\udcff]", part):
+            raise InputError(
+                f"The folder name {part!r} is not UTF-8, so DuckDB cannot read a dataset under it. "
+                "Rename it, or use another folder."
+            )
+
+
 @dataclass(frozen=True)
 class Layout:
     folder: Path
+
+    def __post_init__(self) -> None:
+        check_name(self.folder)
 
     def file(self, name: str) -> Path:
         """The path of a file that a dataset names. It cannot lead out of the folder."""
