@@ -11,7 +11,7 @@ from panelist.stats.communities import Membership
 from panelist.stats.correlation import constant_columns, correlate
 from panelist.stats.ega import Ega, communities, find_structure, widen, widen_square
 from panelist.stats.item_stability import Stability, stability
-from panelist.stats.parallel import each
+from panelist.stats.parallel import each, stream
 from panelist.stats.wording import listed
 
 Floats = NDArray[np.float64]
@@ -67,7 +67,7 @@ def bootstrap_ega(
     draw = _parametric(fit) if kind == "parametric" else _resampling(fit)
 
     def run(number: int) -> _Replicate | str:
-        rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
+        rng = stream(seed, number)
         try:
             raw, varied = draw(rng)
             found = find_structure(raw, fit.n or 0, fit.model, fit.algorithm, rng, quick=True)

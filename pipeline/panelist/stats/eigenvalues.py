@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from panelist.errors import EstimationError
 from panelist.stats.correlation import shuffler
-from panelist.stats.parallel import each
+from panelist.stats.parallel import each, stream
 
 Floats = NDArray[np.float64]
 
@@ -49,8 +49,8 @@ def parallel_analysis(
     """
     if draws < 1:
         raise EstimationError("Parallel analysis needs at least one draw.")
-    draw, streams = shuffler(scores, ordinal), np.random.default_rng(seed).spawn(draws)
-    null = each(lambda k: eigenvalues(draw(streams[k])), draws, "shuffles")
+    draw = shuffler(scores, ordinal)
+    null = each(lambda k: eigenvalues(draw(stream(seed, k))), draws, "shuffles")
     return _retain(values, np.quantile(null, 0.95, axis=0))
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from panelist.stats.progress import counted
@@ -18,6 +19,11 @@ def plain_blas() -> Iterator[None]:
     """For many small products, on which BLAS's own threads lose time. It is also a decorator."""
     with threadpool_limits(1):
         yield
+
+
+def stream(seed: int, number: int) -> np.random.Generator:
+    """One step's own random numbers, which are the same for any number of workers."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
 
 
 def each(step: Callable[[int], T], total: int, what: str, workers: int | None = None) -> list[T]:

@@ -30,8 +30,8 @@ class _Side:
     def __init__(self, totals: Floats, clusters: Ints | None, values: Floats) -> None:
         codes, self.centre = np.searchsorted(values, totals), totals.mean()
         labels = np.unique(codes if clusters is None else clusters, return_inverse=True)[1]
-        self.kinds = np.bincount(labels) if clusters is None else None
-        self.times = np.ones(labels.max() + 1) if self.kinds is None else self.kinds.astype(float)
+        self.by_rows, sizes = clusters is None, np.bincount(labels).astype(float)
+        self.times = sizes if self.by_rows else np.ones(len(sizes))
         self.counts = csr_array(
             (1 / self.times[labels], (labels, codes)), (len(self.times), len(values))
         )
@@ -41,9 +41,9 @@ class _Side:
 
     def draw(self, draws: int, rng: np.random.Generator) -> Floats:
         """How often each unit is drawn: draws × units."""
-        if self.kinds is not None:
-            rows = self.kinds.sum()
-            return rng.multinomial(rows, self.kinds / rows, draws).astype(float)
+        if self.by_rows:
+            rows = int(self.times.sum())
+            return rng.multinomial(rows, self.times / rows, draws).astype(float)
         size = len(self.times)
         drawn = rng.integers(size, size=(draws, size)) + size * np.arange(draws)[:, None]
         return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(draws, size).astype(float)
