@@ -97,6 +97,8 @@ def test_the_shipped_predictor_comes_from_the_public_domain_scales(follow):
     assert (made.method, made.scales) == (shipped.method, shipped.scales) == ("mixed", 383)
     for name, weights in shipped.weights.items():
         assert made.weights[name] == pytest.approx(weights, rel=1e-3)
+    assert [result["method"] for result in results] == ["length", "regression", "cnn", "mixed"]
+    assert figures("item-check", "`mixed`") == [".06", "89", ".28", "87"]
     for result in results:
         assert result["held_out"]["scales"] == 120
         tests = result["cross_validated"], result["held_out"]

@@ -87,7 +87,9 @@ def test_any_outcome_can_be_trained_and_used(cli, frame, tmp_path, monkeypatch):
     assert (trained.code, checked.code) == (0, 0)
     assert "length: R² for citations is 1.00" in trained.out
     assert "cnn: R²" in trained.out
-    for result in json.loads(checked.out):
+    results = json.loads(checked.out)
+    assert len(results) == 5
+    for result in results:
         prediction = result["prediction"]
         assert (prediction["outcome"], prediction["value"]) == ("citations", pytest.approx(20))
         assert result["predicted_alpha"] is not None
