@@ -22,7 +22,7 @@ from loopback import WORDS, running
 from run import PANELIST, measure
 
 import panelist
-from panelist.design.yaml_file import dump_yaml
+from panelist.files.yaml_file import dump_yaml
 
 # Personas; each gives 300 answers.
 SIZES = {"small": 100, "usual": 2_500, "tenfold": 25_000}

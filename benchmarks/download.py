@@ -17,7 +17,7 @@ from random import Random
 from loopback import sentence
 from run import measure
 
-from panelist.exchange.download import checksum
+from panelist.importing.download import checksum
 
 SCRIPT = """import pathlib, time
 from panelist.cli.main import main

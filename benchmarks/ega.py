@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from panelist.stats.communities import as_membership
-from panelist.stats.ega import ALGORITHMS, ega
-from panelist.stats.ega_bootstrap import bootstrap_ega
+from panelist.stats.network.bootstrap import bootstrap_ega
+from panelist.stats.network.communities import as_membership
+from panelist.stats.network.ega import ALGORITHMS, ega
 
 # Answers, algorithm, kind of bootstrap, and the number of EGAnet's replicates.
 Case = tuple[np.ndarray, str, str, int]

@@ -15,7 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from panelist import Instrument, cfa, dimensions, reliability
-from panelist.stats.reliability import coefficients
+from panelist.stats.factor.reliability import coefficients
 
 REPLICATES = 30
 NAMES = [f"q{j + 1}" for j in range(42)]

@@ -10,8 +10,8 @@ from itertools import product
 import numpy as np
 from scipy import special, stats
 
+from panelist.stats.inference.resampled_totals import total_intervals
 from panelist.stats.parallel import plain_blas
-from panelist.stats.resampled_totals import total_intervals
 
 SHAPES = {"bell": 0.0, "floor": -2.0}
 

@@ -23,12 +23,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from panelist.stats.bayes_grm import fit_bayes_grm
-from panelist.stats.dif import dif
-from panelist.stats.grm import fit_grm
-from panelist.stats.irtree import at_nodes, fit_tree
-from panelist.stats.mcmc import summarise
-from panelist.stats.trees import named_tree
+from panelist.stats.irt.bayes_grm import fit_bayes_grm
+from panelist.stats.irt.dif import dif
+from panelist.stats.irt.grm import fit_grm
+from panelist.stats.irt.irtree import at_nodes, fit_tree
+from panelist.stats.irt.mcmc import summarise
+from panelist.stats.irt.trees import named_tree
 
 
 def simulate(n: int, p: int, options: int, slopes: tuple[float, float] = (0.8, 2.5)) -> np.ndarray:

@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from panelist import Instrument, check_items
-from panelist.backends.embedder import Embedder
-from panelist.items.similarity import affinities, misplaced
+from panelist.itemlab.checking.similarity import affinities, misplaced
+from panelist.llm.embedder import Embedder
 
 PLACES = [
     "",

@@ -17,8 +17,8 @@ from types import SimpleNamespace
 
 from loopback import running
 
-from panelist.design.bundled import locate
-from panelist.design.yaml_file import dump_yaml, read_yaml
+from panelist.files.bundled import locate
+from panelist.files.yaml_file import dump_yaml, read_yaml
 
 HERE = Path(__file__).parent
 PANELIST = [sys.executable, "-m", "panelist"]

@@ -6,9 +6,9 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from panelist.design.ask import Ask
-from panelist.design.instrument import Instrument
-from panelist.design.personas import PersonaSource
+from panelist.design.personas.sources import PersonaSource
 from panelist.design.study import StudyFile
+from panelist.questionnaire.instrument import Instrument
 
 INTRODUCTION = """# Study file reference
 

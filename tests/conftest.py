@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from panelist.cli.main import main
-from panelist.design.yaml_file import dump_yaml
+from panelist.files.yaml_file import dump_yaml
 from tests.provider import Provider
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -88,7 +88,7 @@ def out(tmp_path):
 @pytest.fixture
 def impatient(monkeypatch):
     """Shortens the waits between tries, and changes nothing else about them."""
-    monkeypatch.setattr(import_module("panelist.run.lane"), "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(import_module("panelist.engine.live.dispatcher"), "FIRST_WAIT", 0.001)
 
 
 @pytest.fixture(scope="session")

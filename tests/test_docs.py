@@ -16,9 +16,9 @@ import polars as pl
 import pytest
 
 import panelist
-from panelist.design.bundled import bundled
-from panelist.design.grid import Grid
-from panelist.design.yaml_file import read_yaml
+from panelist.design.prompts.grid import Grid
+from panelist.files.bundled import bundled
+from panelist.files.yaml_file import read_yaml
 from tests.pages import commands, fenced
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -5,7 +5,7 @@ import os
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from tests.audit.respondents import design, latent
+from tests.validity.respondents import design, latent
 
 
 @pytest.fixture

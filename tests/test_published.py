@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import panelist
-from panelist.exchange.download import PUBLIC, checksum
-from panelist.items.prediction.predictor import Predictor
+from panelist.importing.download import PUBLIC, checksum
+from panelist.itemlab.prediction.predictor import Predictor
 from tests.pages import commands, figures
 
 FILES = (

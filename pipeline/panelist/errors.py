@@ -5,7 +5,18 @@ from difflib import get_close_matches
 
 
 class PanelistError(Exception):
-    """The root. The command line prints the message, without a traceback, and exits 1."""
+    """The root. The command line prints the message, without a traceback, and exits 1.
+
+    `place` is the file, line, row or model at fault, and `fix` what to do. Either may be empty.
+    """
+
+    def __init__(self, problem: str = "", fix: str = "", *, place: object = "") -> None:
+        super().__init__(problem)
+        self.problem, self.fix, self.place = problem, fix, str(place)
+
+    def __str__(self) -> str:
+        place = "" if self.problem.startswith(self.place) else f"{self.place}: "
+        return f"{place}{self.problem} {self.fix}".strip()
 
 
 class InputError(PanelistError):
@@ -23,3 +34,13 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
         return f"Did you mean '{names[close[0]]}'?"
     listed = ", ".join(list(names.values())[:20]) + (", …" if len(names) > 20 else "")
     return f"Choose from: {listed}." if names else "There are none to choose from."
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """Names joined by commas, with a count for those past the first `most`.
+
+    A long one, such as a whole question in a header, keeps its two ends.
+    """
+    every = [name if len(name) <= 60 else f"{name[:20]}…{name[-39:]}" for name in map(str, names)]
+    more = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + more

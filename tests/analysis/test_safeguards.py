@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 
 import panelist
-from panelist.analysis import waiting
-from panelist.analysis.source import samples
+from panelist import progress
+from panelist.analysis.samples.source import samples
 from panelist.errors import InputError
-from panelist.stats.progress import counted, listener
-from panelist.stats.reliability import feldt_paired
-from tests.stats.irt_data import scale, table
+from panelist.progress import counted, listener
+from panelist.stats.factor.reliability import feldt_paired
+from tests.stats.irt.irt_data import scale, table
 
 SCORES = scale(p=6)[0]
 NOISE = np.random.default_rng(0).permuted(SCORES, axis=0)
@@ -114,10 +114,10 @@ def test_a_tree_needs_two_items_that_vary(scores):
 
 
 def test_a_long_wait_is_not_silent(monkeypatch, capsys):
-    monkeypatch.setattr(waiting, "QUIET_SECONDS", 0)
-    monkeypatch.setattr(waiting, "_LOG_SECONDS", 0.005)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_LOG_SECONDS", 0.005)
     printed, deadline = "", time.monotonic() + 20
-    with waiting.waiting("grm"):
+    with progress.waiting("grm"):
         list(counted(range(1), "draws", 2))
         while "1 of 2 draws" not in printed and time.monotonic() < deadline:
             time.sleep(0.01)

@@ -14,9 +14,9 @@ import pytest
 
 import panelist
 from panelist import InputError, Instrument, Study
-from panelist.design.bundled import bundled
-from panelist.design.grid import Grid
-from panelist.design.yaml_file import read_yaml
+from panelist.design.prompts.grid import Grid
+from panelist.files.bundled import bundled
+from panelist.files.yaml_file import read_yaml
 from tests.conftest import CALM
 
 HEAD = "name: t\ninstruments: [gad7]\nmodels: [{name: m, base_url: 'http://127.0.0.1:9/v1'}]\n"

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import panelist
-from panelist.design.grid import Shard
-from panelist.run.survey import Survey
+from panelist.dataset.shard import Shard
+from panelist.fieldwork.job import StudyJob
 from tests.batch_server import AnthropicServer, OpenAIServer
 from tests.conftest import CALM
-from tests.items.writer import item, judge, reword
+from tests.itemlab.writer import item, judge, reword
 
 RELEASED = Path(__file__).with_name("released")
 MODELS = {
@@ -37,7 +37,7 @@ def call_ids(backend, changes):
     """Every call's id, with the turns that follow a reply of "1"."""
     study = panelist.Study.from_dict(STUDY | {"models": [MODELS[backend]]} | changes)
     ids = []
-    for task in Survey(study).tasks(Shard()):
+    for task in StudyJob(study).tasks(Shard()):
         while task:
             ids.append(task.id)
             task = task.then and task.then("1")

@@ -9,21 +9,21 @@ import click
 from click.core import ParameterSource
 
 from panelist.analysis.result import Results, group_name, plain
-from panelist.audit import protocol
-from panelist.audit.verdict import Verdict
-from panelist.audit.word_lists import task_scores, tasks_of
 from panelist.cli.analyze.common import by_option, output_options, seed_option, where_option
 from panelist.cli.declarations import declarations, table_options
 from panelist.cli.output import say, show_table
 from panelist.cli.study import run_options
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.manifest import NAME as MANIFEST
+from panelist.engine.stops import RunStopped
 from panelist.errors import InputError
-from panelist.run.api import study_in
-from panelist.run.plan import Plan
-from panelist.run.stops import RunStopped
-from panelist.store.dataset import Dataset
-from panelist.store.manifest import NAME as MANIFEST
-from panelist.store.spreadsheet import write_tables
-from panelist.store.survey import Survey
+from panelist.fieldwork.plan import Plan
+from panelist.fieldwork.run import study_in
+from panelist.files.spreadsheet import write_tables
+from panelist.importing.survey.survey import Survey
+from panelist.validity import protocol
+from panelist.validity.verdict import Verdict
+from panelist.validity.word_lists import task_scores, tasks_of
 
 
 @click.command()

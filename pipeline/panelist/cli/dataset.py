@@ -8,11 +8,11 @@ import click
 import polars as pl
 
 from panelist.cli.output import say, show_table
-from panelist.store.dataset import Dataset
-from panelist.store.spreadsheet import csv_text
+from panelist.dataset.dataset import Dataset
+from panelist.files.spreadsheet import csv_text
 
 if TYPE_CHECKING:
-    from panelist.store.status import Status
+    from panelist.dataset.status import Status
 
 
 def show_status(state: "Status", *, every_cell: bool) -> None:
@@ -26,7 +26,7 @@ def show_status(state: "Status", *, every_cell: bool) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the status as JSON.")
 def status(folder: str, as_json: bool) -> None:
     """Show a dataset's progress, its loss by cell and cause, and its spend."""
-    from panelist.store import status as progress
+    from panelist.dataset import status as progress
 
     state = progress.status(folder)
     if as_json:

@@ -7,7 +7,7 @@ import click
 from panelist.cli.output import say, show_table
 from panelist.cli.report import write_report
 from panelist.cli.study import run_study
-from panelist.store.dataset import Dataset
+from panelist.dataset.dataset import Dataset
 
 
 @click.command()

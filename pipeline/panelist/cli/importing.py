@@ -7,7 +7,7 @@ import click
 
 from panelist.cli.declarations import declarations, table_options
 from panelist.cli.output import say
-from panelist.stats.wording import listed
+from panelist.errors import listed
 
 
 @click.command("import")
@@ -22,7 +22,7 @@ def import_(path: str, **arguments: Any) -> None:
 
     PATH is a wide or long CSV, TSV, JSONL, Excel, SPSS or Parquet file, or the release's folder.
     """
-    from panelist.exchange.importing import import_answers
+    from panelist.importing.answers import import_answers
 
     declared = declarations(arguments)
     dataset = import_answers(path, **arguments, **declared)
@@ -48,8 +48,8 @@ def download(name: str) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress
 
-    from panelist.exchange.download import PUBLIC
-    from panelist.exchange.download import download as fetch
+    from panelist.importing.download import PUBLIC
+    from panelist.importing.download import download as fetch
 
     say(f"{PUBLIC[name].credit}. Source: {PUBLIC[name].url}", err=True)
     with Progress(

@@ -9,8 +9,8 @@ import click
 
 from panelist import __version__
 from panelist.cli.lazy import LazyGroup
+from panelist.engine.live.gc_threshold import rare_collections
 from panelist.errors import InputError, PanelistError
-from panelist.garbage import rare_collections
 
 COMMANDS = {
     "demo": ("demo:demo", "Run a whole small study on the embedded model; needs no key."),

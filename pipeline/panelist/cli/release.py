@@ -33,7 +33,7 @@ _out = click.option("--out", required=True, type=Path, metavar="DIR", help="A ne
 @click.option("--humans", is_flag=True, help="Include imported people's rows.")
 def release(source: str, out: Path, **options: Any) -> None:
     """Turn a dataset into one that a stranger can cite, verify and rerun."""
-    from panelist.exchange.release import release as write
+    from panelist.publishing.release import release as write
 
     made = write(source, out, **options)
     sizes = [path.stat().st_size for path in made.path.rglob("*") if path.is_file()]
@@ -52,7 +52,7 @@ def release(source: str, out: Path, **options: Any) -> None:
 @click.argument("source", metavar="DIR")
 def verify(source: str) -> None:
     """Check a release against its SHA256SUMS. Exits 1 where a file is changed, missing or added."""
-    from panelist.exchange.verify import verify as check
+    from panelist.publishing.verify import verify as check
 
     say(repr(found := check(source)))
     if not found.ok:
@@ -68,7 +68,7 @@ def verify(source: str) -> None:
 )
 def merge(sources: tuple[str, ...], out: Path, labels: str | None, column: str) -> None:
     """Join the shards of one study into its dataset, or different datasets for comparison."""
-    from panelist.exchange.merge import merge as join
+    from panelist.publishing.merging.merge import merge as join
 
     for note in join(sources, out, labels=labels, column=column).notes:
         say(note)

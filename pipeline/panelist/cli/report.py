@@ -16,7 +16,7 @@ from panelist.cli.analyze.common import (
 from panelist.cli.analyze.human import human_arguments, human_options
 from panelist.cli.declarations import declarations, table_options
 from panelist.cli.output import say
-from panelist.report.sections import SECTIONS
+from panelist.reporting.sections import SECTIONS
 
 _ON_REQUEST = ", ".join(key for key, entry in SECTIONS.items() if entry.on_request)
 
@@ -65,7 +65,7 @@ def report(source: str, **arguments: Any) -> None:
 
 def write_report(source: Any, **options: Any) -> None:
     """Make a report, and say what it found and where it is."""
-    from panelist.report.page import report
+    from panelist.reporting.page import report
 
     made = report(source, **options)
     for heading, lines in (("Findings", made.findings), ("Cautions", made.cautions)):

@@ -10,15 +10,15 @@ from typing import Any
 import click
 
 from panelist.analysis.result import plain
-from panelist.analysis.waiting import waiting
 from panelist.cli.dataset import show_status
 from panelist.cli.declarations import with_options
 from panelist.cli.output import say
+from panelist.dataset.status import status
 from panelist.design import starter
-from panelist.run import plan as planning
-from panelist.run.api import run_survey, survey_in
-from panelist.run.options import RETRIES
-from panelist.store.status import status
+from panelist.engine.options import RETRIES
+from panelist.fieldwork import plan as planning
+from panelist.fieldwork.run import run_survey, survey_in
+from panelist.progress import waiting
 
 Command = Callable[..., None]
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from panelist.design.limits import MAX_LISTED
-from panelist.design.request import Explanation
-from panelist.design.spec import Spec, Text
-from panelist.design.yaml_file import Document
 from panelist.errors import InputError
+from panelist.files.spec import Spec, Text
+from panelist.files.yaml_file import Document
+from panelist.questionnaire.question import Explanation
 
 DEFAULT_VARIANT = "default"
 # Formats whose replies give probabilities, from which Panelist draws the score.

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from panelist.design.ask import OneOrMore
-from panelist.design.spec import Spec, Text
+from panelist.files.spec import Spec, Text
 
 
 class Convergent(Spec):

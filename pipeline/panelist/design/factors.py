@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from panelist.design.columns import column_of
-from panelist.design.templates import Template, Templates
-from panelist.design.yaml_file import Document, Where
 from panelist.errors import InputError, did_you_mean
+from panelist.files.templates import Template, Templates
+from panelist.files.yaml_file import Document, Where
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Factor:
     texts: tuple[str | Template | Lookup, ...]
 
 
-class Level:
+class FactorLevel:
     """A factor in a template. It prints as its text, and equals its level's name."""
 
     def __init__(self, factor: Factor, index: int, level: Any, variables: dict[str, Any]) -> None:
@@ -56,7 +56,9 @@ class Level:
             if isinstance(found, dict):
                 other = self._variables.get(name)
                 key = str(
-                    other.level if isinstance(other, Level) else self._variables["persona"][name]
+                    other.level
+                    if isinstance(other, FactorLevel)
+                    else self._variables["persona"][name]
                 )
                 if key not in found:
                     raise InputError(

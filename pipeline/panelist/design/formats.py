@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from panelist.design.ask import Ask
-from panelist.design.instrument import Instrument
 from panelist.design.model import Model
 from panelist.errors import did_you_mean
+from panelist.questionnaire.instrument import Instrument
 
 # Servers report log-probabilities from before these act, or differ on it.
 _NEUTRAL = {"temperature": (1,), "top_p": (1,), "top_k": (0, -1), "min_p": (0,)}

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from panelist.errors import InputError
 
-MAX_ITEMS = 5_000
-MAX_OPTIONS = 1_001
 MAX_LISTED = 1_000
 MAX_PERSONAS = 2_000_000
 MAX_ATTRIBUTE_VALUES = 100_000_000

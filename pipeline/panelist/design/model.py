@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from panelist.design.spec import Spec, Text
+from panelist.files.spec import Spec, Text
 
 _HOMES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com/v1"}
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from panelist.design.bundled import Library
 from panelist.design.study import STUDY_FILE, study_file
-from panelist.design.templates import ENDINGS
-from panelist.design.text_file import read_text
-from panelist.design.yaml_file import read_yaml
 from panelist.errors import InputError
+from panelist.files.bundled import Library
+from panelist.files.templates import ENDINGS
+from panelist.files.text import read_text
+from panelist.files.yaml_file import read_yaml
 
 _INCLUDED = re.compile(r"""\{%[-+]?\s*(?:include|extends|import|from)\s+["']([^"']{1,200})""")
 

@@ -12,20 +12,26 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from panelist.design.ask import Ask, read_variants
 from panelist.design.audit_settings import AuditSettings
-from panelist.design.bundled import Library
 from panelist.design.columns import RESERVED
 from panelist.design.factors import Factor, read_factor
 from panelist.design.formats import conflicts
-from panelist.design.framing import ContextKind, Framing, as_chats, require_labels, side_by_side
-from panelist.design.instrument import Instrument, from_mapping
 from panelist.design.limits import MAX_LISTED, Workload
 from panelist.design.model import Model
-from panelist.design.open_tasks import OpenTask, read_task
-from panelist.design.personas import Personas, read_personas
-from panelist.design.spec import Spec, Text, listing
-from panelist.design.templates import Template, Templates
-from panelist.design.yaml_file import Document, Where, read_yaml
+from panelist.design.personas.kinds import (
+    ContextKind,
+    ContextTemplate,
+    as_chats,
+    require_labels,
+    side_by_side,
+)
+from panelist.design.personas.sources import Personas, read_personas
+from panelist.design.prompts.open_tasks import OpenTask, read_task
 from panelist.errors import InputError, did_you_mean
+from panelist.files.bundled import Library
+from panelist.files.spec import Spec, Text, listing
+from panelist.files.templates import Template, Templates
+from panelist.files.yaml_file import Document, Where, read_yaml
+from panelist.questionnaire.instrument import Instrument, from_mapping
 
 STUDY_FILE = "study.yaml"
 
@@ -110,7 +116,7 @@ class StudyFile(Spec):
 class Study:
     """A study, checked, with its instruments, personas and templates read.
 
-    `framings` has each of the study's `contexts` by name, or else the only one, under "".
+    `context_templates` has each of the study's `contexts` by name, or else the only one, under "".
     """
 
     spec: StudyFile
@@ -119,7 +125,7 @@ class Study:
     factors: tuple[Factor, ...]
     variants: dict[str, Ask]
     wordings: dict[tuple[str, str], Instrument]
-    framings: dict[str, Framing]
+    context_templates: dict[str, ContextTemplate]
     tasks: dict[str, OpenTask]
     layouts: dict[str, Template]
     templates: Templates
@@ -178,10 +184,10 @@ class Study:
                 name: task.model_dump(mode="json", exclude_defaults=True)
                 for name, task in self.tasks.items()
             }
-        for name, framing in self.framings.items():
+        for name, context_template in self.context_templates.items():
             kind = data["contexts"][name] if name else data
             kind.pop("personas", None)
-            kind |= {"history": framing.history} if framing.history else {}
+            kind |= {"history": context_template.history} if context_template.history else {}
         fixed = {"repeats": self.spec.repeats, "seed": self.spec.seed, "reasks": self.spec.reasks}
         return data | fixed | {"files": dict(self.templates.files)}
 
@@ -271,10 +277,12 @@ def _resolve(document: Document, folder: Path, library: Library) -> Study:
     for variant, ask in variants.items():
         for conflict in conflicts(ask, instruments, spec.models):
             problems.add(("variants", variant) if variant in spec.variants else ("ask",), conflict)
-    framings = {name: Framing(t, histories[name], plain) for name, (t, plain) in contexts.items()}
+    context_templates = {
+        name: ContextTemplate(t, histories[name], plain) for name, (t, plain) in contexts.items()
+    }
     study = Study(
         spec, tuple(instruments), personas, tuple(factors), variants, wordings,
-        framings, tasks, layouts, templates, document,
+        context_templates, tasks, layouts, templates, document,
     )  # fmt: skip
     _check_names(study, problems)
     problems.raise_any()
@@ -364,10 +372,10 @@ def _check_names(study: Study, problems: Problems) -> None:
                 "`columns` under `personas` renames a file's columns.",
             )
         taken.add(name.casefold())
-    for name, framing in study.framings.items():
-        if framing.history and framing.history not in attributes:
+    for name, context_template in study.context_templates.items():
+        if context_template.history and context_template.history not in attributes:
             problems.add(
                 ("contexts", name, "history") if name else ("history",),
-                f"the personas have no '{framing.history}'. "
-                + did_you_mean(framing.history, attributes),
+                f"the personas have no '{context_template.history}'. "
+                + did_you_mean(context_template.history, attributes),
             )

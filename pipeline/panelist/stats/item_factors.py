@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from panelist.stats.graded import Graded
-from panelist.stats.irtree import Nodes, TreeFit
-from panelist.stats.mml import Floats, Ints, Model, maximise
-from panelist.stats.patterns import Patterns
+from panelist.stats.irt.graded import Graded
+from panelist.stats.irt.irtree import Nodes, TreeFit
+from panelist.stats.irt.mml import Floats, Ints, IrtModel, maximise
+from panelist.stats.irt.patterns import Patterns
 
 
 class SharedFactor:
@@ -82,7 +82,7 @@ def fit_with_factors(nodes: Nodes, plain: TreeFit, sd: float) -> FactorFit:
         return FactorFit(0.0, plain.a, plain.d, plain.eap[:, 0], plain.loglik, plain.converged)
     latent = plain.model.latent
     items = SharedFactor(nodes, plain.items, sd, _signs(nodes, plain.a))
-    model = Model(items, latent, Patterns(items.codes, items.sizes, latent))
+    model = IrtModel(items, latent, Patterns(items.codes, items.sizes, latent))
     found = maximise(model, plain.items.pack(plain.a, plain.d))
     eap = nodes.data.spread(model.eap(found.x)[0][:, 0], len(nodes.outcomes))
     return FactorFit(sd, *plain.items.unpack(found.x), eap, found.loglik, found.converged)

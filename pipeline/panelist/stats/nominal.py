@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panelist.stats.graded import starting_values
-from panelist.stats.irt_checks import fit_warnings, size_warnings, usable
-from panelist.stats.latent import Latent
-from panelist.stats.mml import Floats, Ints, Model, maximise
-from panelist.stats.patterns import Patterns
-from panelist.stats.wording import listed
+from panelist.errors import listed
+from panelist.stats.irt.checks import fit_warnings, size_warnings, usable
+from panelist.stats.irt.graded import starting_values
+from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.mml import Floats, Ints, IrtModel, maximise
+from panelist.stats.irt.patterns import Patterns
 
 _RARE = 10
 
@@ -79,7 +79,7 @@ def fit_nominal(
     slopes = starting_values(data.codes)[0]
     start = [a * np.arange(1, len(n)) / (len(n) - 1) for a, n in zip(slopes, counts, strict=True)]
     start += [np.log(n[1:] / n[0]) for n in counts]
-    model = Model(items, latent, Patterns(data.codes, data.sizes, latent))
+    model = IrtModel(items, latent, Patterns(data.codes, data.sizes, latent))
     found = maximise(model, np.concatenate(start))
     c, d = (np.split(values, np.cumsum(data.sizes)[:-1]) for values in items.unpack(found.x))
     a, scoring = np.full(len(c), np.nan), []

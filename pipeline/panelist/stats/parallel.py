@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from panelist.stats.progress import counted
+from panelist.progress import counted
 
 T = TypeVar("T")
 

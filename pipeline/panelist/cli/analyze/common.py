@@ -21,12 +21,12 @@ from typing import Any
 import click
 
 from panelist.analysis.result import Results, describe
-from panelist.analysis.source import Pooled, Source
+from panelist.analysis.samples.source import Pooled, Source
 from panelist.cli.declarations import declarations, table_options, with_options
 from panelist.cli.output import say, show_table
 from panelist.errors import InputError
-from panelist.store.spreadsheet import write_tables
-from panelist.store.survey import Survey
+from panelist.files.spreadsheet import write_tables
+from panelist.importing.survey.survey import Survey
 
 instrument_option = click.option(
     "--instrument", metavar="NAME", help="A bundled instrument, a file, or one of the dataset's."

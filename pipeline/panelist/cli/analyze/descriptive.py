@@ -10,8 +10,8 @@ from panelist.cli.analyze.common import analysis, choice_option, levels_option, 
 from panelist.cli.analyze.human import human_source, optional_human_options
 from panelist.cli.output import say
 from panelist.errors import InputError
-from panelist.stats.multiplicity import Correction
-from panelist.store.spreadsheet import write_csv
+from panelist.files.spreadsheet import write_csv
+from panelist.stats.inference.multiplicity import Correction
 
 correction_option = choice_option(
     "--correction", get_args(Correction), "How p is adjusted for the number of tests."
@@ -23,7 +23,7 @@ correction_option = choice_option(
 @optional_human_options
 def describe(**arguments: Any) -> Results[Any]:
     """Subscale totals by any factors, beside humans."""
-    from panelist.analysis.describe import describe
+    from panelist.analysis.descriptive.describe import describe
 
     return describe(**human_source(arguments))
 
@@ -36,7 +36,7 @@ def describe(**arguments: Any) -> Results[Any]:
 @correction_option
 def compare(**arguments: Any) -> Results[Any]:
     """Kruskal-Wallis tests of subscale totals, with effect sizes and Dunn's pairwise tests."""
-    from panelist.analysis.compare import compare
+    from panelist.analysis.descriptive.compare import compare
 
     return compare(**arguments)
 
@@ -58,12 +58,12 @@ def language(
 ) -> Results[Any]:
     """Word norms of the explanations against subscale totals, in each design cell."""
     if export is None:
-        from panelist.analysis.language import language
+        from panelist.analysis.text.language import language
 
         if sample or top:
             raise InputError("--sample and --top need --export, with the CSV file to write.")
         return language(**arguments)
-    from panelist.analysis.explanations import sample_explanations
+    from panelist.analysis.text.explanations import sample_explanations
 
     if export.exists():
         raise InputError(f"{export} is there already, and may hold someone's codes. Name another.")

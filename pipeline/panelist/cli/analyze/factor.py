@@ -23,7 +23,7 @@ def reliability(**arguments: Any) -> Results[Any]:
 
     Pooled cells also get alpha within a cell, and groups are compared by Feldt's test.
     """
-    from panelist.analysis.reliability import reliability as run
+    from panelist.analysis.structure.reliability import reliability as run
 
     return run(**arguments)
 
@@ -58,7 +58,7 @@ def reliability(**arguments: Any) -> Results[Any]:
 )
 def dimensions(**arguments: Any) -> Results[Any]:
     """How many factors the answers hold: eigenvalues, exploratory factors and polyDETECT."""
-    from panelist.analysis.dimensions import dimensions as run
+    from panelist.analysis.structure.dimensions import dimensions as run
 
     return run(**arguments)
 
@@ -70,6 +70,6 @@ def dimensions(**arguments: Any) -> Results[Any]:
 @click.option("--invariance", metavar="A,B", help="Test invariance across these columns' groups.")
 def cfa(**arguments: Any) -> Results[Any]:
     """Confirmatory factor analysis of the instrument's subscales, and measurement invariance."""
-    from panelist.analysis.cfa import cfa as run
+    from panelist.analysis.structure.cfa import cfa as run
 
     return run(**arguments)

@@ -90,7 +90,7 @@ def _parts(option: str, text: str, separators: str) -> list[str]:
 @algorithm_option
 def fidelity(**arguments: Any) -> Results[Any]:
     """How closely the answers match humans', beside a ceiling and a floor."""
-    from panelist.analysis.fidelity import fidelity
+    from panelist.analysis.humans.fidelity import fidelity
 
     return fidelity(**human_arguments(arguments))
 
@@ -103,6 +103,6 @@ def fidelity(**arguments: Any) -> Results[Any]:
 @click.option("--confidence", default=0.95, show_default=True, help="The intervals' level.")
 def rectify(**arguments: Any) -> Results[Any]:
     """Human means and differences, from all the personas and some of the real people."""
-    from panelist.analysis.rectify import rectify
+    from panelist.analysis.humans.rectify import rectify
 
     return rectify(**human_arguments(arguments))

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from panelist.analysis.result import Results
-from panelist.analysis.source import Pooled, names
+from panelist.analysis.samples.source import Pooled, names
 from panelist.cli.analyze.common import (
     analysis,
     boot_option,
@@ -51,7 +51,7 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
 @seed_option
 def grm(**arguments: Any) -> Results[Any]:
     """Fit the graded response model to each subscale, with item and test information."""
-    from panelist.analysis.grm import grm
+    from panelist.analysis.irt.grm import grm
 
     return grm(**arguments)
 
@@ -89,7 +89,7 @@ def forms(
 
     The forms are the SOURCES, or the variants or instruments of a single dataset.
     """
-    from panelist.analysis.forms import forms
+    from panelist.analysis.irt.forms import forms
 
     given = declarations(arguments)
     # Declarations are for the tables, which may stand beside a dataset.
@@ -126,6 +126,6 @@ def forms(
 @seed_option
 def irtree(**arguments: Any) -> Results[Any]:
     """Fit a sequential or tree model, and check it for item-specific factors."""
-    from panelist.analysis.irtree import irtree
+    from panelist.analysis.irt.irtree import irtree
 
     return irtree(**arguments)

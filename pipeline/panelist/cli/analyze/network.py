@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from panelist.analysis.ega import CORRELATIONS
-from panelist.analysis.ega import ega as run_ega
 from panelist.analysis.result import Results
+from panelist.analysis.structure.ega import CORRELATIONS
+from panelist.analysis.structure.ega import ega as run_ega
 from panelist.cli.analyze.common import (
     algorithm_option,
     analysis,
@@ -14,8 +14,8 @@ from panelist.cli.analyze.common import (
     choice_option,
     seed_option,
 )
-from panelist.stats.ega import MODELS
-from panelist.stats.ega_bootstrap import KINDS
+from panelist.stats.network.bootstrap import KINDS
+from panelist.stats.network.ega import MODELS
 
 
 @click.command()

@@ -13,8 +13,8 @@ from panelist.cli.analyze.common import output_options, show
 from panelist.cli.output import say
 from panelist.cli.study import run_options
 from panelist.errors import InputError, did_you_mean
-from panelist.items.models import read_models
-from panelist.items.running import LabResult, Preview
+from panelist.itemlab.jobs.models import read_models
+from panelist.itemlab.jobs.running import LabResult, Preview
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a file that differs.")

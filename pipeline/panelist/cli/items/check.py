@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
-from panelist.backends.embedder import DEFAULT_EMBEDDER
 from panelist.cli.analyze.common import output_options, seed_option, show
 from panelist.cli.output import say
-from panelist.items.check import check_items
-from panelist.items.findings import similarity_table
-from panelist.items.prediction.methods import METHODS
-from panelist.items.prediction.train import train_predictor
-from panelist.items.similarity import REDUNDANT
-from panelist.store.spreadsheet import write_csv
+from panelist.files.spreadsheet import write_csv
+from panelist.itemlab.checking.check import check_items
+from panelist.itemlab.checking.findings import similarity_table
+from panelist.itemlab.checking.similarity import REDUNDANT
+from panelist.itemlab.prediction.methods import METHODS
+from panelist.itemlab.prediction.train import train_predictor
+from panelist.llm.embedder import DEFAULT_EMBEDDER
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 embedder_option = click.option(
@@ -81,7 +81,7 @@ def check(
         raise click.BadParameter("that file holds the items. Name another.", param_hint="--matrix")
     results = check_items(**arguments)
     if heatmap:
-        from panelist.report.figures import figure
+        from panelist.reporting.figures.figure import figure
 
         figure(results, heatmap)
     if matrix:

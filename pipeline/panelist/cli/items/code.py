@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from panelist.cli.items.asking import FILE, asking_options, finish, pop_models, where_option
-from panelist.items.code import code_items
+from panelist.itemlab.coding.code import code_items
 
 
 @click.command()

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from panelist.backends.embedder import DEFAULT_EMBEDDER
 from panelist.cli.items.asking import (
     FILE,
     asking_options,
@@ -15,10 +14,11 @@ from panelist.cli.items.asking import (
     where_option,
 )
 from panelist.cli.output import say
-from panelist.items.adapt import adapt_items
-from panelist.items.export import export_items
-from panelist.items.generate import TECHNIQUES, generate_items
-from panelist.items.similarity import REDUNDANT
+from panelist.itemlab.checking.similarity import REDUNDANT
+from panelist.itemlab.export import export_items
+from panelist.itemlab.writing.adapt import adapt_items
+from panelist.itemlab.writing.generate import TECHNIQUES, generate_items
+from panelist.llm.embedder import DEFAULT_EMBEDDER
 
 _GUIDANCE = click.option(
     "--guidance", default="", metavar="TEXT", help="Added to the prompt, such as who will answer."

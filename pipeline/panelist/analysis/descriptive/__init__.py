@@ -1,0 +1,1 @@
+"""Totals, and how they differ between groups."""

@@ -1,0 +1,1 @@
+"""Synthetic answers beside people's."""

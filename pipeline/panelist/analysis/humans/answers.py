@@ -1,0 +1,238 @@
+"""Human answers, brought onto the coding of the instrument that they are to stand beside."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelist.analysis.samples.source import Sample, Source, samples, unpooled
+from panelist.dataset.dataset import Dataset
+from panelist.errors import InputError, listed
+from panelist.files.tables.read import Table
+from panelist.importing.survey.columns import words
+from panelist.importing.survey.survey import Survey
+from panelist.questionnaire.instrument import Instrument
+
+
+@dataclass(frozen=True)
+class HumanTotals:
+    """Keyed totals by subscale, NaN where incomplete, each with a row of `design`.
+
+    `sample` is None for a table of totals. `meanings` says what each column was taken to hold.
+    """
+
+    totals: dict[str, NDArray[np.float64]]
+    sample: Sample | None
+    design: pl.DataFrame
+    warnings: tuple[str, ...]
+    meanings: dict[str, str]
+
+
+def humans_by_instrument(
+    source: Source, found: Sequence[Sample], where: str | None = None
+) -> tuple[dict[str, HumanTotals], dict[str, InputError]]:
+    """`human_totals` by each instrument's name, and why the others have none. One must have."""
+    humans, refusals = {}, {}
+    for name in dict.fromkeys(sample.instrument_name for sample in found):
+        try:
+            own = [sample for sample in found if sample.instrument_name == name]
+            humans[name] = human_totals(source, own, where)
+        except InputError as error:
+            refusals[name] = error
+    if not humans:
+        raise next(iter(refusals.values()))
+    taken: dict[str, tuple[str, str]] = {}
+    for name, totals in humans.items():
+        for column, meaning in totals.meanings.items():
+            other, meant = taken.setdefault(column, (name, meaning))
+            if meant != meaning:
+                raise InputError(
+                    f"The humans' '{column}' fits both {other} and {name}, which ask different "
+                    "things. Say which they answered with --instrument."
+                )
+    return humans, refusals
+
+
+def human_totals(
+    source: Source, beside: Sample | Sequence[Sample], where: str | None = None
+) -> HumanTotals:
+    """The human totals for each subscale of `beside` (one instrument's samples), on its coding.
+
+    The source is a dataset, a table of items, or a table with a column of totals per subscale.
+    A coding that starts at 1 instead of 0, or the reverse, is shifted only where the data or the
+    dataset's instrument leave no doubt, and a warning says so. `Survey(shift=)` settles the rest.
+    """
+    family = [beside] if isinstance(beside, Sample) else beside
+    source, beside = unpooled(source), family[0]
+    instrument = beside.instrument
+    if isinstance(source, Dataset):
+        sample, shift = _from_dataset(source, beside, where)
+    elif instrument is None:
+        sample, shift = _one(replace(source, items=source.items or beside.items), None, where), 0
+        if source.shift is None:
+            _require_one_coding(family, sample)
+    elif columns := _total_columns(source.cells(instrument), instrument, source):
+        return _from_totals(source, columns, beside, instrument, where)
+    else:
+        sample, shift = _from_items(source, instrument, where)
+    if absent := [item for item in beside.items if item not in sample.items]:
+        raise InputError(f"The human answers lack the item {absent[0]}.")
+    notes = [f"Humans: {warning}" for warning in sample.warnings]
+    notes += [*_shifted(instrument, shift), *_reworded(instrument, sample.instrument)]
+    # Without its wording, an item is known only by its instrument.
+    asked = {i.id: words(i.text) or instrument.name for i in instrument.items} if instrument else {}
+    meanings = {
+        sample.columns.get(item, f"{sample.instrument_name} {item}"): asked.get(item, item)
+        for item in beside.items
+    }
+    order = [sample.items.index(item) for item in beside.items]
+    sample = replace(
+        sample,
+        items=beside.items,
+        scores=sample.scores[:, order],
+        keyed=sample.keyed[:, order],
+        subscales=beside.subscales,
+        instrument=instrument,
+    )
+    totals = {name: sample.totals(name) for name in beside.subscales}
+    return HumanTotals(totals, sample, sample.design, (*notes,), meanings)
+
+
+def _require_one_coding(found: Sequence[Sample], human: Sample) -> None:
+    """Without an instrument, only the answers can show that both sides count from one number."""
+    sides = [np.concatenate([sample.scores for sample in found]), human.scores]
+    ours, theirs = (f"{np.nanmin(side):g} to {np.nanmax(side):g}" for side in sides)
+    if ours != theirs and not any((side % 1 > 0).any() for side in sides):
+        raise InputError(
+            f"The synthetic answers run from {ours} and the human ones from {theirs}, so they may "
+            "be coded differently. Name the --instrument, or say what to add to each human answer "
+            "with --human-shift (0 if they are coded alike)."
+        )
+
+
+def _reworded(ours: Instrument | None, theirs: Instrument | None) -> list[str]:
+    """Any two instruments may number their items alike."""
+    if not (ours and theirs):
+        return []
+    asked = {item.id: words(item.text) for item in theirs.items}
+    other = [i.id for i in ours.items if i.text and asked[i.id] not in ("", words(i.text))]
+    text = (
+        f"The humans answered {theirs.name}, which words {listed(other)} otherwise than "
+        f"{ours.name}. The items are matched by their ids: check that they correspond."
+    )
+    return [text] if other else []
+
+
+def _shifted(instrument: Instrument | None, shift: int) -> list[str]:
+    if not (instrument and shift):
+        return []
+    low, high = min(instrument.options), max(instrument.options)
+    return [
+        f"The human answers are coded {low - shift}-{high - shift}, so each item counts "
+        f"{abs(shift)} {'more' if shift > 0 else 'less'} here, to match {low}-{high}."
+    ]
+
+
+def _one(source: Source, instrument: Instrument | None, where: str | None) -> Sample:
+    first, *others = samples(source, instrument=instrument, where=where)
+    if others:
+        raise InputError(
+            f"The human source mixes several values of {', '.join(first.group)}. "
+            "Choose one with --human-where."
+        )
+    return first
+
+
+def _shape(instrument: Instrument) -> dict[str, tuple[bool, list[int]]]:
+    low = min(instrument.options)
+    return {
+        item.id: (item.reverse, [code - low for code in instrument.options_of(item)])
+        for item in instrument.items
+    }
+
+
+def _from_dataset(dataset: Dataset, beside: Sample, where: str | None) -> tuple[Sample, int]:
+    ours = beside.instrument
+    if ours is None:
+        raise InputError("Name the --instrument, so that both sides are known to be coded alike.")
+    fits = [one for one in dataset.instruments.values() if _shape(one) == _shape(ours)]
+    fits = [one for one in fits if one.name == ours.name] or fits
+    if len(fits) != 1:
+        raise InputError(
+            f"{dataset.path} has {', '.join(dataset.instruments)}, and not just one instrument "
+            f"with the items, keys and number of options of {ours.name}."
+        )
+    sample, shift = _one(dataset, fits[0], where), min(ours.options) - min(fits[0].options)
+    return replace(sample, scores=sample.scores + shift, keyed=sample.keyed + shift), shift
+
+
+def _from_items(survey: Survey, instrument: Instrument, where: str | None) -> tuple[Sample, int]:
+    ends = min(instrument.options), max(instrument.options)
+    try:
+        return _one(survey, instrument, where), 0
+    except InputError as error:
+        refusal = str(error).replace("--shift", "--human-shift")
+    if survey.shift is None and ends[0] in (0, 1):
+        shift = 1 if ends[0] else -1
+        other = replace(survey, shift=shift)
+        try:
+            scores = other.read(instrument).scores
+        except InputError:
+            scores = None
+        # Only answers that reach both ends of the other coding can be nothing else.
+        if scores is not None and (int(np.nanmin(scores)), int(np.nanmax(scores))) == ends:
+            return _one(other, instrument, where), shift
+    raise InputError(f"{refusal}\nFor other declarations, import the human table first.")
+
+
+def _total_columns(table: Table, instrument: Instrument, survey: Survey) -> dict[str, str]:
+    """Each subscale's column of totals, in a table too narrow to hold the items."""
+    if survey.items or survey.columns or table.frame.width >= len(instrument.ids):
+        return {}
+    known = {words(column): column for column in table.frame.columns}
+    return {
+        name: known[spelling]
+        for name in instrument.subscales
+        for ending in ("", " score", " sum", " total")
+        if (spelling := words(name) + ending) in known
+    }
+
+
+def _from_totals(
+    survey: Survey, columns: dict[str, str], beside: Sample, ours: Instrument, where: str | None
+) -> HumanTotals:
+    table = _one(replace(survey, items=list(columns.values()), shift=None), None, where)
+    items = {item.id: list(ours.options_of(item)) for item in ours.items}
+    codes = [[items[item] for item in ours.subscales[name]] for name in columns]
+    size = np.array([len(scale) for scale in codes])
+    low, high = (np.array([sum(c[end] for c in scale) for scale in codes]) for end in (0, -1))
+
+    def fits(shift: int) -> bool:
+        moved = table.scores + shift * size
+        return not ((moved < low) | (moved > high) | (moved % 1 > 0)).any()
+
+    own = min(ours.options)
+    possible = {0, own, own - 1} if survey.shift is None else {survey.shift}
+    shifts = sorted(filter(fits, possible))
+    if len(shifts) != 1:
+        span = f"{np.nanmin(table.scores):g} to {np.nanmax(table.scores):g}"
+        raise InputError(
+            f"The human totals run from {span}, which fits sums of items coded from "
+            + " or from ".join(f"{own - shift} (--human-shift {shift})" for shift in shifts)
+            + ". Say which it is."
+            if shifts
+            else f"The human totals run from {span}, so they are not whole-number sums of the "
+            f"items of {ours.name} ({low.min()} to {high.max()}). Check the instrument, and any "
+            "missing codes or --human-shift."
+        )
+    moved = table.scores + shifts[0] * size
+    whole = {n for n, kept in beside.subscales.items() if len(kept) == len(ours.subscales[n])}
+    totals = {name: moved[:, index] for index, name in enumerate(columns) if name in whole}
+    note = (
+        f"The human table has totals only ({', '.join(columns.values())}); they are taken for "
+        f"sums of the items of {ours.name}."
+    )
+    meanings = {columns[name]: ours.name for name in totals}
+    return HumanTotals(totals, None, table.design, (note, *_shifted(ours, shifts[0])), meanings)

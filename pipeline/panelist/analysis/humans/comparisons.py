@@ -1,0 +1,150 @@
+"""The comparisons that `fidelity` makes between synthetic rows and human rows."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from panelist.analysis.humans.measures import FidelityMetric, MetricValues, Rows
+from panelist.errors import EstimationError, listed
+from panelist.stats.correlation.matrix import constant_columns, pearson
+from panelist.stats.descriptive.resemblance import adjusted_rand, matrix_agreement, wasserstein
+from panelist.stats.descriptive.response_styles import duplicate_share
+from panelist.stats.factor.confirmatory.invariance import invariance as test_invariance
+from panelist.stats.network.ega import ega
+
+LEAST_FOR_STRUCTURE = 30
+CORRELATIONS = {"correlation_agreement": 1.0, "correlation_rmsd": 0.0}
+INVARIANCE = {"configural_cfi": 1.0, "metric_cfi_change": 0.0, "scalar_cfi_change": 0.0}
+
+
+def _totals(ours: Rows, theirs: Rows) -> MetricValues:
+    means = float(ours.mean()), float(theirs.mean())
+    variances = float(ours.var(ddof=1)), float(theirs.var(ddof=1))
+    gap, flat = means[0] - means[1], None if np.ptp(theirs) else "The human totals do not vary."
+    values = {
+        "mean_difference": gap,
+        "standardized_difference": flat or gap / variances[1] ** 0.5,
+        "variance_ratio": flat or variances[0] / variances[1],
+        "wasserstein": wasserstein(ours, theirs),
+    }
+    return MetricValues(values, {"mean_difference": means, "variance_ratio": variances})
+
+
+TOTALS = FidelityMetric(
+    {"mean_difference": 0, "standardized_difference": 0, "variance_ratio": 1, "wasserstein": 0},
+    _totals,
+)
+
+
+def style(name: str) -> FidelityMetric:
+    """The difference in the mean of a figure that each respondent has."""
+
+    def compare(ours: Rows, theirs: Rows) -> MetricValues:
+        sides = float(ours.mean()), float(theirs.mean())
+        return MetricValues({name: sides[0] - sides[1]}, {name: sides})
+
+    return FidelityMetric({name: 0}, compare)
+
+
+def _duplicates(ours: Rows, theirs: Rows) -> MetricValues:
+    size = min(len(ours), len(theirs))
+    sides = duplicate_share(ours, size), duplicate_share(theirs, size)
+    return MetricValues({"duplicates": sides[0] - sides[1]}, {"duplicates": sides})
+
+
+DUPLICATES = FidelityMetric({"duplicates": 0}, _duplicates)
+
+
+def correlations(scopes: Mapping[str, Sequence[int]]) -> FidelityMetric:
+    """Agreement within each set of columns, named `scope/measure`, from one matrix a side."""
+
+    def compare(ours: Rows, theirs: Rows) -> MetricValues:
+        first, second = _correlated(ours), _correlated(theirs)
+        values: dict[str, float | str] = {}
+        for scope, columns in scopes.items():
+            block, names = np.ix_(columns, columns), [f"{scope}/{name}" for name in CORRELATIONS]
+            try:
+                r, rmsd = matrix_agreement(first[block], second[block])
+            except EstimationError as error:
+                values |= dict.fromkeys(names, str(error))
+                continue
+            lack = "A pattern needs 4 items that vary, and correlations that differ."
+            values |= {names[0]: lack if np.isnan(r) else r, names[1]: rmsd}
+        return MetricValues(values, details={"correlations": first, "human_correlations": second})
+
+    ideals = {f"{scope}/{name}": best for scope in scopes for name, best in CORRELATIONS.items()}
+    return FidelityMetric(ideals, compare, LEAST_FOR_STRUCTURE, shuffles=10)
+
+
+def _correlated(scores: Rows) -> Rows:
+    varies = ~constant_columns(scores)
+    matrix = np.full((len(varies), len(varies)), np.nan)
+    matrix[np.ix_(varies, varies)] = pearson(scores if varies.all() else scores[:, varies])
+    return matrix
+
+
+def partitions(items: Sequence[str], algorithm: str, seed: int) -> FidelityMetric:
+    """The agreement of the two sides' EGA dimensions, on the items that vary on both."""
+
+    def compare(ours: Rows, theirs: Rows) -> MetricValues:
+        kept = ~(constant_columns(ours) | constant_columns(theirs))
+        if kept.sum() < 3:
+            raise EstimationError("A network needs 3 items that vary on both sides.")
+        names = np.array(items)[kept].tolist()
+        first, second = (
+            ega(side[:, kept], names, algorithm=algorithm, seed=seed) for side in (ours, theirs)
+        )
+        index = adjusted_rand(first.membership, second.membership)
+        members = [
+            dict.fromkeys(items)
+            | {name: int(k) or None for name, k in zip(names, fit.membership, strict=True)}
+            for fit in (first, second)
+        ]
+        return MetricValues(
+            {"ega_agreement": "Neither side has any dimension." if np.isnan(index) else index},
+            {"ega_agreement": (first.n_dimensions, second.n_dimensions)},
+            {"membership": members[0], "human_membership": members[1]},
+            [f"Synthetic network: {note}" for note in first.warnings]
+            + [f"Human network: {note}" for note in second.warnings],
+        )
+
+    return FidelityMetric({"ega_agreement": 1}, compare, LEAST_FOR_STRUCTURE, splits=10, shuffles=3)
+
+
+def invariance(subscale: str, items: Sequence[str], estimator: str) -> FidelityMetric:
+    """One factor on both sides: its fit, and the CFI lost to equal loadings, then intercepts."""
+
+    def compare(ours: Rows, theirs: Rows) -> MetricValues:
+        groups = {"the humans": theirs, "the synthetic sample": ours}
+        factor = {subscale: list(range(len(items)))}
+        tested = test_invariance(groups, factor, items, estimator=estimator)
+        if tested.factorless:
+            return MetricValues(
+                dict.fromkeys(INVARIANCE, tested.factorless), {}, {"invariance": "none"}
+            )
+        values: dict[str, float | str] = {}
+        reported = dict(zip(("configural", "metric", "scalar"), INVARIANCE, strict=True))
+        fault = None  # A change is no better than the models before it.
+        for step in tested.steps:
+            if not fault and not step.admissible:
+                cause = "is inadmissible" if step.level in tested.fits else "has no solution"
+                fault = f"The {step.level} model {cause}."
+            figure = step.cfi if step.level == "configural" else step.cfi_diff
+            if step.level in reported:
+                values[reported[step.level]] = fault or (
+                    "The CFI does not exist." if np.isnan(figure) else float(figure)
+                )
+        level = {"invariance": tested.supported or "none"} if tested.steps[0].admissible else {}
+        notes = [f"Invariance of {subscale}: {note}" for note in tested.warnings]
+        return MetricValues(values, {}, level | {"invariance_steps": tested.steps}, notes)
+
+    return FidelityMetric(INVARIANCE, compare, LEAST_FOR_STRUCTURE, splits=3, shuffles=1)
+
+
+def constant_items(items: Sequence[str], ours: Rows, theirs: Rows) -> list[str]:
+    return [
+        f"The {side} answers never vary on {listed(np.array(items)[flat])}. The measures of "
+        "structure leave that out, and so flatter the match."
+        for side, scores in (("synthetic", ours), ("human", theirs))
+        if len(scores) > 1 and (flat := constant_columns(scores)).any()
+    ]

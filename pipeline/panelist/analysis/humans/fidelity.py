@@ -1,0 +1,359 @@
+"""`fidelity`: how closely synthetic answers match humans', beside a ceiling and a floor."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelist.analysis.descriptive.variance_sources import conditions, variance_sources
+from panelist.analysis.humans import comparisons
+from panelist.analysis.humans.measures import FidelityMeasures, Measure, Measured, unmeasured
+from panelist.analysis.humans.subgroups import (
+    NOT_OF_HUMANS,
+    Humans,
+    Levels,
+    by_instrument,
+    matched,
+    one_sided,
+)
+from panelist.analysis.result import Result, Results, group_name
+from panelist.analysis.samples.cautions import (
+    incomplete,
+    pooled_cells,
+    repeated_personas,
+    total_name,
+)
+from panelist.analysis.samples.source import (
+    Columns,
+    InstrumentLike,
+    Sample,
+    Source,
+    column,
+    names,
+    samples,
+)
+from panelist.analysis.samples.units import clustering, persona_clusters, unit_name, units
+from panelist.analysis.seeds import check_seed
+from panelist.dataset.schema import RESPONDENT
+from panelist.progress import waiting
+from panelist.stats.descriptive import response_styles as styles
+from panelist.stats.descriptive.distribution import Distribution, distribution
+from panelist.stats.factor.confirmatory.fit import estimator_named
+from panelist.stats.factor.confirmatory.invariance import Step
+from panelist.stats.inference.resampled_totals import total_intervals
+from panelist.stats.network.ega import check_algorithm
+from panelist.stats.parallel import plain_blas
+
+Floats = NDArray[np.float64]
+
+_LEAST_FOR_INTERVALS = 30
+_STYLES = ("acquiescence", "extreme_responding", "straight_lining")
+_FIGURES = ("synthetic", "human", "value", "low", "high")
+_YARDSTICKS = ("ceiling", "ceiling_low", "ceiling_high", "floor")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fidelity(Result):
+    """One subscale in one group, against the humans of `human_group` (all of them, if empty).
+
+    `n` and `human_n` have a total. `measures` are the subscale's own. `instrument_measures`, the
+    memberships and the correlations cover all of `items`, and are the same in each of the group's
+    `subscales`. `invariance` is the strictest level that holds, "none" where the two sides share no
+    factor model, and None where it could not be tested. `variance_shares` span all variants.
+    `resampled` names the synthetic units behind the measures' intervals.
+    """
+
+    subscale: str
+    subscales: tuple[str, ...]
+    human_n: int
+    human_group: dict[str, Any]
+    mean_difference: float | None
+    standardized_difference: float | None
+    variance_ratio: float | None
+    wasserstein: float | None
+    measures: dict[str, Measure]
+    instrument_measures: dict[str, Measure]
+    variance_shares: dict[str, float] | None
+    totals: Distribution
+    human_totals: Distribution
+    items: tuple[str, ...]
+    resampled: str | None = None
+    invariance: str | None = None
+    invariance_ceiling: str | None = None
+    invariance_floor: str | None = None
+    invariance_steps: tuple[Step, ...] = ()
+    membership: dict[str, int | None] | None = None
+    human_membership: dict[str, int | None] | None = None
+    correlations: Floats | None = field(default=None, repr=False)
+    human_correlations: Floats | None = field(default=None, repr=False)
+
+    def summary(self) -> str:
+        sizes = f"{self.n:,} synthetic and {self.human_n:,} human totals"
+        if (gap := self.mean_difference) is None:
+            return f"{self.subscale} cannot be compared with humans ({sizes})."
+        text = (
+            f"The synthetic {self.subscale} mean is {abs(gap):.2f} points "
+            f"{'below' if gap < 0 else 'above'} the humans'"
+        )
+        if self.variance_ratio is not None:
+            text += f", with {self._worded('variance_ratio')} times their variance"
+        unit = f"; 95% intervals over {self.resampled}" if self.resampled else ""
+        text += f" ({sizes}{unit}). "
+        text += f"The distributions are {self._worded('wasserstein')} points apart"
+        if (ceiling := self.measures["wasserstein"].ceiling) is not None:
+            text += f"; two halves of the humans, {ceiling:.2f}"
+        return f"{text}."
+
+    def _worded(self, name: str) -> str:
+        measure = self.measures[name]
+        interval = " [{:.2f}, {:.2f}]".format(*measure.interval) if measure.interval else ""
+        return f"{measure.value:.2f}{interval}"
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """What the subscales have in common comes with the first alone, so that tables stack."""
+        subscale = pl.lit(self.subscale).alias("subscale")
+        found = {"Subscales against humans": _table(self.measures).select(subscale, pl.all())}
+        if self.subscale == self.subscales[0]:
+            found["All items against humans"] = _table(self.instrument_measures).drop("low", "high")
+        if self.invariance or self.invariance_ceiling:
+            levels = [(self.invariance, self.invariance_ceiling, self.invariance_floor)]
+            schema = dict.fromkeys(("holds", "ceiling", "floor"), pl.String)
+            table = pl.DataFrame(levels, schema, orient="row")
+            found["Invariance with humans"] = table.select(subscale, pl.all())
+        if self.variance_shares:
+            table = pl.DataFrame([self.variance_shares]).select(subscale, pl.all())
+            found["Shares of the synthetic variance"] = table
+        return found
+
+
+def _table(measures: Mapping[str, Measure]) -> pl.DataFrame:
+    rows = [
+        (
+            name,
+            m.synthetic,
+            m.human,
+            m.value,
+            *(m.interval or (None, None)),
+            m.ceiling,
+            *(m.ceiling_range or (None, None)),
+            m.floor,
+        )
+        for name, m in measures.items()
+    ]
+    schema = {"measure": pl.String} | dict.fromkeys(_FIGURES + _YARDSTICKS, pl.Float64)
+    verdicts = pl.Series([m.like_humans for m in measures.values()], dtype=pl.Boolean)
+    return pl.DataFrame(rows, schema, orient="row").with_columns(like_humans=verdicts)
+
+
+@waiting("fidelity")
+@plain_blas()
+def fidelity(
+    source: Source,
+    *,
+    human: Source,
+    instrument: InstrumentLike = None,
+    where: str | None = None,
+    by: Columns = (),
+    human_where: str | None = None,
+    human_columns: Mapping[str, str] | None = None,
+    human_levels: Levels | None = None,
+    estimator: str = "MLR",
+    algorithm: str = "walktrap",
+    seed: int = 0,
+) -> Results[Fidelity]:
+    """Compare each subscale, in each group, with the human answers of the same group.
+
+    A `by` column that the humans have too picks their subgroup. `human_columns` gives its name
+    there, as in {"gender": "sex"}, and `human_levels` the meaning of its values, as in
+    {"gender": {1: "male", 2: "female"}}. `estimator` is for the test of invariance, and
+    `algorithm` cuts each side's network into dimensions, as in `ega`.
+    """
+    estimator = estimator_named(estimator)
+    check_algorithm(algorithm)
+    check_seed(seed)
+    found = samples(source, instrument=instrument, where=where, by=by)
+    across = [column(found[0].design, name) for name in names(by)]
+    across = [name for name in across if name not in NOT_OF_HUMANS]
+    asked = conditions(source, found[0].design)
+    results: list[Fidelity] = []
+    for forms, humans, skipped in by_instrument(human, found, human_where):
+        wanted = {name: [sample.group[name] for sample in forms] for name in across}
+        humans = matched(humans, wanted, human_columns, human_levels)
+        unmatched = set(humans.design.columns) - {*RESPONDENT, *across}
+        notes = [*skipped, *one_sided(where, human_where, sorted(unmatched))]
+        judge = _FidelityAnalysis(humans, forms, asked, estimator, algorithm, seed)
+        results += [result for sample in forms for result in judge.results(sample, notes)]
+    return Results(results)
+
+
+class _FidelityAnalysis:
+    """Sets one instrument's samples beside the humans, and keeps what they have in common."""
+
+    def __init__(
+        self,
+        humans: Humans,
+        forms: Sequence[Sample],
+        asked: list[str],
+        estimator: str,
+        algorithm: str,
+        seed: int,
+    ) -> None:
+        self.humans, self.estimator, self.algorithm, self.seed = humans, estimator, algorithm, seed
+        self.sticks = cache(lambda humans: FidelityMeasures(seed))
+        families: dict[str, list[Sample]] = {}
+        for sample in forms:
+            families.setdefault(_family(sample), []).append(sample)
+        self.shares = cache(lambda key, scale: variance_sources(families[key], scale, asked))
+
+    def results(self, sample: Sample, notes: Sequence[str]) -> Iterator[Fidelity]:
+        rows, human_group = self.humans.rows(sample.group), self.humans.shared(sample.group)
+        sticks, people = self.sticks(group_name(human_group)), self.humans.answers.sample
+        common = [*sample.warnings, *self.humans.warnings, *notes]
+        lack = None if people else "The human source has totals only, and this needs the items."
+        if not rows.any():
+            lack = f"No human has {group_name(human_group)}; --human-level can say who does."
+        scopes = {str(i): columns for i, columns in enumerate(sample.subscales.values())}
+        correlating = comparisons.correlations(scopes | {"all": range(len(sample.items))})
+        if people and not lack:
+            keyed = people.keyed[rows]
+            related = sticks.measure("correlations", correlating, sample.keyed, keyed)
+            whole = self._whole(sample, people.scores[rows], sticks)
+            common += _cautions(sample, keyed)
+        else:
+            related = unmeasured(correlating.ideals, str(lack))
+            whole = [unmeasured(["ega_agreement", *_STYLES, "duplicates"], str(lack))]
+        overall = _scoped(related, "all") | {k: m for one in whole for k, m in one.measures.items()}
+        common += [*whole[0].found.warnings, *_absences(overall, "all items")]
+
+        for scope, (subscale, columns) in zip(scopes, sample.subscales.items(), strict=True):
+            ours = _known(sample.totals(subscale))
+            everyone = self.humans.answers.totals.get(subscale, np.full(len(rows), np.nan))
+            theirs = _known(everyone[rows])
+            totals = sticks.measure(("totals", subscale), comparisons.TOTALS, ours, theirs)
+            if lack:
+                model = unmeasured(comparisons.INVARIANCE, lack)
+            else:
+                items = [sample.items[j] for j in columns]
+                how = comparisons.invariance(subscale, items, self.estimator)
+                sides = _known(sample.keyed[:, columns]), _known(keyed[:, columns])
+                model = sticks.measure(("invariance", subscale), how, *sides)
+            measures = totals.measures | _scoped(related, scope) | model.measures
+            intervals, unit, remarks = self._intervals(sample, subscale, rows & ~np.isnan(everyone))
+            for name, interval in intervals.items():
+                measures[name] = replace(measures[name], interval=interval)
+            shares, cautions = self.shares(_family(sample), subscale)
+            own = [*incomplete(sample, subscale), *remarks, *model.found.warnings, *cautions]
+            if lost := int(rows.sum()) - len(theirs):
+                own.append(f"{lost:,} of {rows.sum():,} humans have no {total_name(subscale)}.")
+            yield Fidelity(
+                group=sample.group,
+                n=len(ours),
+                warnings=tuple(dict.fromkeys([*common, *own, *_absences(measures, subscale)])),
+                subscale=subscale,
+                subscales=tuple(sample.subscales),
+                human_n=len(theirs),
+                human_group=human_group,
+                measures=measures,
+                instrument_measures=overall,
+                variance_shares=shares,
+                totals=distribution(ours),
+                human_totals=distribution(theirs),
+                items=sample.items,
+                resampled=unit,
+                invariance_ceiling=_middle([one.details for one in model.ceiling]),
+                invariance_floor=_middle([one.details for one in model.floor]),
+                **{name: measure.value for name, measure in totals.measures.items()},  # type: ignore[arg-type]
+                **model.found.details,
+                **related.found.details,
+                **whole[0].found.details,
+            )
+
+    def _intervals(
+        self, sample: Sample, subscale: str, humans: NDArray[np.bool_]
+    ) -> tuple[dict[str, tuple[float, float]], str | None, list[str]]:
+        """Intervals for the measures of totals, the synthetic unit resampled, and warnings."""
+        ours = sample.totals(subscale)
+        known = ~np.isnan(ours)
+        if min(known.sum(), humans.sum()) < _LEAST_FOR_INTERVALS:
+            return {}, None, [f"Intervals need {_LEAST_FOR_INTERVALS} totals on each side."]
+        clusters, notes = clustering(units(sample)[known], "The intervals")
+        people = persona_clusters(self.humans.design.filter(humans))
+        theirs = self.humans.answers.totals[subscale][humans]
+        found = total_intervals(ours[known], theirs, (clusters, people), seed=self.seed)
+        return found, unit_name(sample, clusters, plural=True), notes
+
+    def _whole(self, sample: Sample, theirs: Floats, sticks: FidelityMeasures) -> list[Measured]:
+        """The measures that read all the items, as answered: EGA first, then response styles."""
+        sides = sample.scores, theirs
+        networks = comparisons.partitions(sample.items, self.algorithm, self.seed)
+        found = [sticks.measure("ega", networks, *sides)]
+        ours, humans = (_styles(sample, scores) for scores in sides)
+        for name in _STYLES:
+            if isinstance(figures := ours[name], str):
+                found.append(unmeasured([name], figures))
+            else:
+                how = comparisons.style(name)
+                found.append(sticks.measure(name, how, _known(figures), _known(humans[name])))
+        labels = map(styles.patterns, sides)
+        return [*found, sticks.measure("duplicates", comparisons.DUPLICATES, *labels)]
+
+
+def _styles(sample: Sample, scores: Floats) -> dict[str, Any]:
+    """Each respondent's figure for each style, or the reason why there is none."""
+    found: dict[str, Any] = dict.fromkeys(_STYLES, "The ends of the scale need an --instrument.")
+    several = len(sample.items) > 1
+    found["straight_lining"] = styles.straight_line(scores) if several else "There is one item."
+    if instrument := sample.instrument:
+        known = {item.id: item for item in instrument.items}
+        items = [known[name] for name in sample.items]
+        codes = [instrument.options_of(item) for item in items]
+        low, high = (np.array([end(one) for one in codes], float) for end in (min, max))
+        reverse = np.array([item.reverse for item in items])
+        found["acquiescence"] = styles.acquiescence(scores, low, high, reverse)
+        found["extreme_responding"] = (
+            styles.extreme(scores, low, high)
+            if max(map(len, codes)) > 2
+            else "With two options, every answer is extreme."
+        )
+    return found
+
+
+def _cautions(sample: Sample, theirs: Floats) -> list[str]:
+    notes = comparisons.constant_items(sample.items, sample.keyed, theirs)
+    if sample.instrument and len({item.reverse for item in sample.instrument.items}) == 1:
+        notes.append("All items are keyed one way, so acquiescence also measures the trait itself.")
+    notes += pooled_cells(sample, "the synthetic variance and structure")
+    return notes + repeated_personas([sample], "The ceilings and measures of structure")
+
+
+def _family(sample: Sample) -> str:
+    return repr({name: level for name, level in sample.group.items() if name != "variant"})
+
+
+def _known(values: Floats) -> Floats:
+    """The rows that miss nothing."""
+    return values[~np.isnan(values).any(axis=tuple(range(1, values.ndim)))]
+
+
+def _scoped(related: Measured, scope: str) -> dict[str, Measure]:
+    return {name: related.measures[f"{scope}/{name}"] for name in comparisons.CORRELATIONS}
+
+
+def _middle(draws: Sequence[Mapping[str, Any]]) -> str | None:
+    """The median level of invariance."""
+    order = [None, "none", "configural", "thresholds", "metric", "scalar"]
+    levels = sorted((draw.get("invariance") for draw in draws), key=order.index)
+    return levels[len(levels) // 2] if levels else None
+
+
+def _absences(measures: Mapping[str, Measure], scope: str) -> list[str]:
+    reasons: dict[str, list[str]] = {}
+    for name, measure in measures.items():
+        # Shuffled answers have no factor to fit, which is no news: the measure itself says so.
+        if measure.reason and (measure.value is None or measure.ceiling is None):
+            reasons.setdefault(measure.reason, []).append(name)
+    return [f"For {', '.join(lost)} of {scope}: {reason}" for reason, lost in reasons.items()]

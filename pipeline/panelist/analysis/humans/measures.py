@@ -1,0 +1,161 @@
+"""Each measure of fidelity, beside what humans reach (the ceiling) and what noise does (the floor).
+
+A comparison takes the synthetic and the human rows and gives figures by name. The same function
+gives the ceiling, from two halves of the humans, and the floor, from shuffled synthetic rows.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panelist.errors import EstimationError
+
+Rows: TypeAlias = NDArray[Any]
+
+# Fewer splits than this give a range, but too rough a one to judge by.
+SPLITS = 200
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`value` compares the two sides, whose own figures are `synthetic` and `human`, if any.
+
+    `interval` is a 95% bootstrap interval of `value`, for the measures of totals.
+    `ceiling` is the median value between halves of the humans, and `ceiling_range` holds the
+    middle 95% of the splits. `like_humans` says whether `value` is in that range or nearer to
+    perfect. `floor` is for measures of structure. `reason` says why a figure is None.
+    """
+
+    value: float | None = None
+    interval: tuple[float, float] | None = None
+    synthetic: float | None = None
+    human: float | None = None
+    ceiling: float | None = None
+    ceiling_range: tuple[float, float] | None = None
+    floor: float | None = None
+    like_humans: bool | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class MetricValues:
+    """What one comparison gives. A text in place of a value is the reason for its absence."""
+
+    values: Mapping[str, float | str]
+    sides: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class FidelityMetric:
+    """`ideals` names the measures, each with the value that identical samples would give."""
+
+    ideals: Mapping[str, float]
+    compare: Callable[[Rows, Rows], MetricValues]
+    least: int = 2
+    splits: int = SPLITS
+    shuffles: int = 0
+
+    def __call__(self, ours: Rows, theirs: Rows) -> MetricValues:
+        if min(len(ours), len(theirs)) < self.least:
+            return self.absent(f"Each side needs at least {self.least} respondents.")
+        try:
+            return self.compare(ours, theirs)
+        except EstimationError as error:
+            return self.absent(str(error))
+
+    def absent(self, reason: str) -> MetricValues:
+        return MetricValues(dict.fromkeys(self.ideals, reason))
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`ceiling` and `floor` are the comparisons behind those figures."""
+
+    measures: dict[str, Measure]
+    found: MetricValues
+    ceiling: Sequence[MetricValues] = ()
+    floor: Sequence[MetricValues] = ()
+
+
+def unmeasured(names: Iterable[str], reason: str) -> Measured:
+    return Measured(dict.fromkeys(names, Measure(reason=reason)), MetricValues({}))
+
+
+class FidelityMeasures:
+    """Measures against one group of humans, whose splits serve every group set beside them."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._splits: dict[Hashable, list[MetricValues]] = {}
+
+    def measure(self, key: Hashable, how: FidelityMetric, ours: Rows, theirs: Rows) -> Measured:
+        """`key` names the comparison and the human rows."""
+        found = how(ours, theirs)
+        # A small sample strays further by chance, so the half that stands for it is no larger.
+        # Two digits are near enough, and let groups of much the same size share their splits.
+        size = min(len(ours) - len(ours) % 10 ** max(len(str(len(ours))) - 2, 0), len(theirs) // 2)
+        if (key, size) not in self._splits:
+            rng = np.random.default_rng(self._seed)
+            halves = (_halves(theirs, size, rng) for _ in range(how.splits))
+            self._splits[key, size] = [_brief(how(*pair)) for pair in halves]
+        ceiling, rng = self._splits[key, size], np.random.default_rng(self._seed)
+        floor = [how(rng.permuted(ours, axis=0), theirs) for _ in range(how.shuffles)]
+        measures = {name: _measure(name, how, found, ceiling, floor) for name in how.ideals}
+        return Measured(measures, found, ceiling, floor)
+
+
+def _halves(rows: Rows, size: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
+    order = rng.permutation(len(rows))
+    return rows[order[:size]], rows[order[len(rows) // 2 :]]
+
+
+def _brief(found: MetricValues) -> MetricValues:
+    """Without the matrices, of which hundreds would be kept."""
+    words = {name: value for name, value in found.details.items() if isinstance(value, str)}
+    return MetricValues(found.values, details=words)
+
+
+def _figures(name: str, draws: Sequence[MetricValues]) -> tuple[list[float], str | None]:
+    """The draws' values, unless most have none: the rest would then be a lucky few."""
+    values = [draw.values[name] for draw in draws]
+    reasons = [value for value in values if isinstance(value, str)]
+    if 2 * len(reasons) > len(values):
+        return [], reasons[0]
+    return [value for value in values if not isinstance(value, str)], None
+
+
+def _measure(
+    name: str,
+    how: FidelityMetric,
+    found: MetricValues,
+    ceiling: Sequence[MetricValues],
+    floor: Sequence[MetricValues],
+) -> Measure:
+    value = found.values[name]
+    (halves, no_ceiling), (noise, no_floor) = _figures(name, ceiling), _figures(name, floor)
+    fields: dict[str, Any] = {}
+    if name in found.sides:
+        fields["synthetic"], fields["human"] = found.sides[name]
+    if halves:
+        low, fields["ceiling"], high = np.quantile(halves, [0.025, 0.5, 0.975]).tolist()
+        fields["ceiling_range"] = low, high
+    if isinstance(value, str):
+        return Measure(reason=value, **fields)
+    if halves and how.splits >= SPLITS:
+        ideal = how.ideals[name]
+        fields["like_humans"] = min(low, ideal) - 1e-9 <= value <= max(high, ideal) + 1e-9
+    reasons = [
+        *([f"No ceiling, from halves of the humans: {no_ceiling}"] if no_ceiling else []),
+        *([f"No floor, from shuffled answers: {no_floor}"] if no_floor else []),
+    ]
+    return Measure(
+        value=value,
+        floor=float(np.median(noise)) if noise else None,
+        reason=" ".join(reasons) or None,
+        **fields,
+    )

@@ -1,0 +1,246 @@
+"""Two forms of a scale compared: reliability, the items' order, information and DIF."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from panelist.analysis.irt.form_sets import joint_labels, match_items, shared_rows
+from panelist.analysis.irt.grm import GrmResult
+from panelist.analysis.irt.samples import keyed_options, known
+from panelist.analysis.samples.source import Sample
+from panelist.analysis.samples.units import (
+    MIN_UNITS,
+    clustering,
+    prompts,
+    row_level,
+    unit_name,
+    units,
+)
+from panelist.errors import EstimationError, listed
+from panelist.stats.factor.reliability import alpha, complete_rows, feldt_paired, feldt_test
+from panelist.stats.irt.dif import dif
+from panelist.stats.irt.information import (
+    Agreement,
+    InformationOverlap,
+    agreement,
+    item_overlap,
+    whole_overlap,
+)
+from panelist.stats.irt.mml import Floats, Ints, cluster_sums
+
+
+@dataclass(frozen=True)
+class FormSample:
+    """One form's part in a comparison."""
+
+    name: str
+    sample: Sample
+    columns: Sequence[int]
+    grm: GrmResult
+
+
+@dataclass(frozen=True)
+class FormOptions:
+    paired: bool
+    match: str
+    dif: bool
+    anchors: Sequence[str] | None
+    points: int
+
+
+@dataclass(frozen=True)
+class AlphaTest:
+    """Feldt's test, with the alphas and the numbers of respondents or of means that it compared.
+
+    The paired `p` runs small where short forms correlate highly; `p_corrected` allows for that.
+    """
+
+    level: str
+    paired: bool
+    alphas: tuple[float, float]
+    n: tuple[int, int]
+    statistic: float
+    df: tuple[int, ...]
+    p: float
+    p_corrected: float | None
+
+
+@dataclass(frozen=True)
+class DifTests:
+    """`items` is by the first form's ids. `mean` and `sd` are the second form's trait, with the
+    first's at 0 and 1. `signed` and `unsigned` are in points of the answer scale."""
+
+    level: str
+    anchors: tuple[str, ...]
+    flagged: tuple[str, ...]
+    mean: float
+    sd: float
+    items: dict[str, dict[str, float | None]]
+
+
+@dataclass(frozen=True)
+class FormComparison:
+    """Item figures are by the first form's ids; `matches` gives the second form's."""
+
+    first: str
+    second: str
+    n_paired: int
+    matched_by: str
+    matches: dict[str, str]
+    feldt: AlphaTest | None = None
+    difficulty: Agreement | None = None
+    discrimination: Agreement | None = None
+    test_information: InformationOverlap | None = None
+    item_information: dict[str, dict[str, float]] = field(default_factory=dict)
+    dif: DifTests | None = None
+
+
+def compare_pair(
+    first: FormSample, second: FormSample, choices: FormOptions
+) -> tuple[FormComparison, list[str]]:
+    """The comparison and its warnings."""
+    one, other, notes = first.sample, second.sample, []
+    nobody = np.empty(0, dtype=np.intp)
+    rows = shared_rows(one, other) if choices.paired else (nobody, nobody)
+    how, pairs = match_items([one, other], [first.columns, second.columns], choices.match)
+    matches = {one.items[i]: other.items[j] for i, j in pairs}
+    if not pairs:
+        notes.append("No items correspond, so only the whole tests are compared.")
+    elif choices.match == "auto" and how == "position":
+        notes.append("Items are matched by position. If they do not correspond, use --match none.")
+    elif len(pairs) < max(len(first.columns), len(second.columns)):
+        notes.append(f"Only the {len(pairs)} items that match by {how} are compared one by one.")
+    result = FormComparison(first.name, second.name, len(rows[0]), how, matches)
+    try:
+        result = replace(result, feldt=_feldt(first, second, rows, notes))
+    except EstimationError as error:
+        notes.append(f"No test of the alphas. {error}")
+    if first.grm.intercepts and second.grm.intercepts:
+        result = _with_information(result, first.grm, second.grm, notes)
+    if choices.dif and pairs:
+        try:
+            result = replace(result, dif=_dif(first, second, pairs, rows, choices, notes))
+        except EstimationError as error:
+            notes.append(f"No DIF tests. {error}")
+    return result, notes
+
+
+def _feldt(
+    first: FormSample, second: FormSample, rows: tuple[Ints, Ints], notes: list[str]
+) -> AlphaTest:
+    scores = [side.sample.keyed[:, side.columns] for side in (first, second)]
+    joint = joint_labels(prompts(first.sample), prompts(second.sample), rows)
+    labels, level = np.split(joint, [first.sample.n]), "respondents"
+    counts = [len(np.unique(own)) for own in labels]
+    repeats = counts != [len(own) for own in labels]
+    if repeats and min(counts) >= MIN_UNITS:
+        level = "persona-and-cell means"
+        scores = [_means(values, own) for values, own in zip(scores, labels, strict=True)]
+        rows = np.intersect1d(np.unique(labels[0]), np.unique(labels[1]), return_indices=True)[1:]
+    elif repeats:
+        level = "rows"
+        notes.append(row_level(joint, "Tests of the alphas"))
+    # Where few took both forms, pairing would discard most of the data.
+    if 2 * len(rows[0]) >= max(map(len, scores)):
+        both = complete_rows(np.hstack([scores[0][rows[0]], scores[1][rows[1]]]))
+        one, other = np.split(both, [scores[0].shape[1]], axis=1)
+        test = feldt_paired(one, other)
+    else:
+        if len(rows[0]):
+            notes.append("Under half took both forms, so the alphas are tested as independent.")
+        one, other = map(complete_rows, scores)
+        test = feldt_test(alpha(one), len(one), alpha(other), len(other))
+    alphas, n = (alpha(one), alpha(other)), (len(one), len(other))
+    return AlphaTest(level=level, alphas=alphas, n=n, **vars(test))
+
+
+def _means(scores: Floats, labels: Ints) -> Floats:
+    answered = cluster_sums(1.0 * ~np.isnan(scores), labels)
+    return cluster_sums(np.nan_to_num(scores), labels) / np.where(answered, answered, np.nan)
+
+
+def _with_information(
+    result: FormComparison, first: GrmResult, second: GrmResult, notes: list[str]
+) -> FormComparison:
+    curves = first.information(), second.information()
+    result = replace(result, test_information=whole_overlap(*curves))
+    pairs = {
+        i: j for i, j in result.matches.items() if i in first.intercepts and j in second.intercepts
+    }
+    if lost := [item for item in result.matches if item not in pairs]:
+        notes.append(f"Not ordered or compared, as a form leaves them out: {listed(lost)}.")
+    if len(pairs) < 2:
+        return result
+
+    def ordering(one: dict[str, Any], other: dict[str, Any]) -> Agreement:
+        return agreement(*np.array([(one[i], other[j]) for i, j in pairs.items()]).T)
+
+    overlap = item_overlap(
+        curves[0][[list(first.intercepts).index(i) for i in pairs]],
+        curves[1][[list(second.intercepts).index(j) for j in pairs.values()]],
+    )
+    return replace(
+        result,
+        difficulty=ordering(first.difficulty, second.difficulty),
+        discrimination=ordering(first.a, second.a),
+        item_information={
+            item: {name: float(values[k]) for name, values in vars(overlap).items()}
+            for k, item in enumerate(pairs)
+        },
+    )
+
+
+def _dif(
+    first: FormSample,
+    second: FormSample,
+    pairs: Sequence[tuple[int, int]],
+    rows: tuple[Ints, Ints],
+    choices: FormOptions,
+    notes: list[str],
+) -> DifTests:
+    own, theirs = map(list, zip(*pairs, strict=True))
+    one, other = first.sample.keyed[:, own], second.sample.keyed[:, theirs]
+    if first.sample.instrument and second.sample.instrument:
+        scales = keyed_options(first.sample, own), keyed_options(second.sample, theirs)
+        for k, (wanted, given) in enumerate(zip(*scales, strict=True)):
+            if len(wanted) != len(given):
+                raise EstimationError("The forms have different numbers of answer options.")
+            other[:, k] = np.interp(other[:, k], given, wanted)  # 1-4 may be coded 0-3
+    joint = joint_labels(units(first.sample), units(second.sample), rows)
+    clusters, row_notes = clustering(joint, "DIF tests")
+    found = dif(
+        [one, other],
+        [first.sample.items[j] for j in own],
+        labels=[first.name, second.name],
+        anchors=choices.anchors,
+        clusters=clusters,
+        points=choices.points,
+    )
+    notes += [f"DIF: {warning}" for warning in found.warnings] + row_notes
+    columns: dict[str, Any] = {
+        "chi2": found.chi2,
+        "df": found.df,
+        "p_rows": found.p_rows,
+        "design_effect": found.design_effect,
+        "p": found.p,
+        "p_adjusted": found.p_adjusted,
+        "signed": found.signed[:, 0],
+        "unsigned": found.unsigned[:, 0],
+    }
+    return DifTests(
+        level=unit_name(first.sample, clusters)
+        if clusters is not None
+        else "rows"
+        if row_notes
+        else "respondents",
+        anchors=found.anchors,
+        flagged=tuple(found.names[j] for j in np.flatnonzero(found.p_adjusted < 0.05)),
+        mean=float(found.means[1]),
+        sd=float(found.sds[1]),
+        items={
+            item: {name: known(values[j]) for name, values in columns.items()}
+            for j, item in enumerate(found.names)
+        },
+    )

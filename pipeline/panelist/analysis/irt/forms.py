@@ -1,0 +1,296 @@
+"""Two or three versions of a test side by side, after Angelelli, Oliva, Arima and Ciavolino."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from panelist.analysis.irt.form_pairs import FormComparison, FormOptions, FormSample, compare_pair
+from panelist.analysis.irt.form_sets import MATCHES, FormSet, between, scales, within
+from panelist.analysis.irt.grm import GrmResult, Sampling, fit_subscale
+from panelist.analysis.irt.samples import check_points, known, tables_of
+from panelist.analysis.result import Result, Results
+from panelist.analysis.samples.source import Columns, InstrumentLike, Source, names
+from panelist.analysis.seeds import check_seed
+from panelist.analysis.structure.reliability import bootstrapped, check_boot, is_ordinal
+from panelist.errors import EstimationError, InputError, did_you_mean
+from panelist.progress import waiting
+from panelist.stats.correlation.matrix import constant_columns, correlate
+from panelist.stats.factor.detect import conditional_covariances
+from panelist.stats.factor.eigenvalues import eigenvalues, empirical_kaiser
+from panelist.stats.factor.reliability import coefficients, complete_rows
+from panelist.stats.irt.mml import Floats
+from panelist.stats.parallel import plain_blas
+
+_SHOWN = ("alpha", "ordinal_alpha", "omega", "omega3", "composite_reliability")
+
+
+@dataclass(frozen=True)
+class FormSummary:
+    """One form by itself. `detect` is by the score conditioned on; orders run from low to high."""
+
+    name: str
+    n: int
+    items: tuple[str, ...]
+    grm: GrmResult
+    by_difficulty: tuple[str, ...]
+    by_discrimination: tuple[str, ...]
+    reliability: dict[str, float] = field(default_factory=dict)
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    resampled: str | None = None
+    n_dimensions: int | None = None
+    eigenvalues: Floats | None = None
+    kaiser_reference: Floats | None = None
+    detect: dict[str, dict[str, float | bool]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormsResult(Result):
+    """One scale in each form, and each pair of forms compared. `n` counts every form's rows."""
+
+    subscale: str
+    forms: tuple[FormSummary, ...]
+    comparisons: tuple[FormComparison, ...]
+
+    def summary(self) -> str:
+        alphas = [
+            f"{form.reliability['alpha']:.2f} in {form.name}"
+            for form in self.forms
+            if "alpha" in form.reliability
+        ]
+        sentences = [f"Alpha is {', '.join(alphas)}." if alphas else "No form has an alpha."]
+        for pair in self.comparisons:
+            parts = []
+            if pair.test_information:
+                parts.append(f"information overlaps by {pair.test_information.overlap:.2f}")
+            if order := pair.difficulty:
+                parts.append(f"{order.reversed_pairs} of {order.pairs} item pairs swap difficulty")
+            if pair.dif:
+                parts.append(f"{len(pair.dif.flagged)} of {len(pair.dif.items)} items show DIF")
+            if parts:
+                sentences.append(f"Between {pair.first} and {pair.second}, {', '.join(parts)}.")
+        return f"{self.subscale}: {' '.join(sentences)}"
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        rows: dict[str, list[dict[str, Any]]] = {title: [] for title in _TITLES}
+        for form in self.forms:
+            for title, row in _form_rows(form):
+                rows[title].append({"form": form.name} | row)
+        for pair in self.comparisons:
+            for title, row in _pair_rows(pair):
+                rows[title].append({"first": pair.first, "second": pair.second} | row)
+        return tables_of(rows, subscale=self.subscale)
+
+
+_TITLES = (
+    "Forms",
+    "Reliability intervals",
+    "Feldt's test",
+    "DETECT",
+    "Items",
+    "Co-monotonicity",
+    "Test information",
+    "Item information",
+    "Differential item functioning",
+)
+Rows = Iterator[tuple[str, dict[str, Any]]]
+
+
+def _form_rows(form: FormSummary) -> Rows:
+    fit = form.grm
+    information = sum(value for value in fit.total_information.values() if value) or None
+    yield (
+        "Forms",
+        {"n": form.n, "items": len(form.items)}
+        | {name: form.reliability.get(name) for name in _SHOWN}
+        | {"dimensions": form.n_dimensions, "information": information},
+    )
+    for name, (low, high) in form.intervals.items():
+        estimate = {"coefficient": name, "estimate": form.reliability[name]}
+        yield "Reliability intervals", estimate | {"low": low, "high": high, "over": form.resampled}
+    for score, indices in form.detect.items():
+        yield "DETECT", {"score": score} | indices
+    for item in fit.intercepts:
+        figures = {"a": fit.a[item], "difficulty": fit.difficulty[item]}
+        yield "Items", {"item": item} | figures | {"information": fit.total_information[item]}
+
+
+def _pair_rows(pair: FormComparison) -> Rows:
+    if test := pair.feldt:
+        alphas = {"alpha_first": test.alphas[0], "alpha_second": test.alphas[1]}
+        ps = {"p": test.p} | ({"p_corrected": test.p_corrected} if test.paired else {})
+        yield "Feldt's test", {"of": test.level, "paired": test.paired} | alphas | ps
+    for name, order in (("difficulty", pair.difficulty), ("discrimination", pair.discrimination)):
+        if order:
+            yield "Co-monotonicity", {"by": name} | {k: known(v) for k, v in vars(order).items()}
+    if pair.test_information:
+        yield "Test information", {k: known(v) for k, v in vars(pair.test_information).items()}
+    for item, overlap in pair.item_information.items():
+        yield "Item information", {"item": item} | overlap
+    if found := pair.dif:
+        for item, figures in found.items.items():
+            shown = {name: value for name, value in figures.items() if name != "p_rows"}
+            flags = {"anchor": item in found.anchors, "dif": item in found.flagged}
+            yield "Differential item functioning", {"item": item} | shown | flags
+
+
+@waiting("forms")
+@plain_blas()
+def forms(
+    source: Source,
+    *others: Source,
+    instrument: InstrumentLike | Sequence[InstrumentLike] = None,
+    where: str | None = None,
+    by: Columns = (),
+    form: str | None = None,
+    levels: Columns = (),
+    labels: Columns = (),
+    paired: bool | None = None,
+    match: str = "auto",
+    dif: bool = True,
+    anchors: Columns = (),
+    boot: int = 0,
+    bayes: bool = False,
+    points: int = 61,
+    chains: int = Sampling.chains,
+    warmup: int = Sampling.warmup,
+    draws: int = Sampling.draws,
+    seed: int = 0,
+) -> Results[FormsResult]:
+    """Compare two or three forms of a test, subscale by subscale.
+
+    The forms are the sources (named by `labels`), or in one source its variants, its instruments or
+    the values of the column `form` (chosen and ordered by `levels`). `instrument` may list one for
+    each form. Rows are paired by respondent_id within a source and between runs; `paired` overrides
+    that. `match` says how items correspond: by "text", "id" or "position", or "none". `anchors` are
+    items known to be free of DIF. `boot` resamples give intervals for the reliabilities, and
+    `bayes` takes item parameters from the hierarchical model, as `grm` does.
+    """
+    check_points(points)
+    if match not in MATCHES:
+        raise InputError(f"Items cannot be matched by '{match}'. {did_you_mean(match, MATCHES)}")
+    check_boot(boot)
+    check_seed(seed)
+    listed = isinstance(instrument, Sequence) and not isinstance(instrument, str)
+    instruments: list[Any] = list(instrument or [None]) if listed else [instrument]  # type: ignore[arg-type]
+    if others or len(instruments) > 1:
+        if form or names(levels):
+            raise InputError("--form and --levels choose forms within one source and instrument.")
+        sets = between([source, *others], instruments, where, by, labels)
+    elif names(labels):
+        raise InputError("--labels names separate sources. In one source, choose with --levels.")
+    else:
+        sets = within(source, instruments[0], where, by, form, levels)
+    items = [item for one in sets for sample in one.forms.values() for item in sample.items]
+    for name in names(anchors):
+        if name not in items:
+            raise InputError(f"There is no item '{name}' to anchor. {did_you_mean(name, items)}")
+    sampling = Sampling(chains, warmup, draws, seed) if bayes else None
+    results: list[FormsResult] = []
+    for one in (one for one in sets if one.forms):
+        pairing = one.same_ids if paired is None else paired
+        choices = FormOptions(pairing, match, dif, names(anchors) or None, points)
+        results += _compare(one, choices, sampling, boot, seed, insist=bool(paired))
+    return Results(results)
+
+
+def _compare(
+    one: FormSet,
+    choices: FormOptions,
+    sampling: Sampling | None,
+    boot: int,
+    seed: int,
+    *,
+    insist: bool,
+) -> Iterator[FormsResult]:
+    for subscale, columns, shared in scales(list(one.forms.values())):
+        sides, described, comparisons, notes = [], [], [], {}
+        for (name, sample), own in zip(one.forms.items(), columns, strict=True):
+            fit = fit_subscale(sample, subscale, own, choices.points, sampling)
+            sides.append(FormSample(name, sample, own, fit))
+            notes[name] = [*sample.warnings, *fit.warnings]
+            described.append(_describe(sides[-1], boot, seed, notes[name]))
+        for first, second in combinations(sides, 2):
+            comparison, own_notes = compare_pair(first, second, choices)
+            if insist and not comparison.n_paired:
+                raise InputError(f"{first.name} and {second.name} share no respondent_id to pair.")
+            comparisons.append(comparison)
+            notes[f"{first.name} and {second.name}"] = own_notes
+        alone = ["Only one form has answers in this group."] if len(sides) < 2 else []
+        labelled = [f"{name}: {note}" for name, own in notes.items() for note in own]
+        yield FormsResult(
+            group=one.group,
+            n=sum(form.n for form in described),
+            warnings=tuple(dict.fromkeys([*shared, *alone, *labelled])),
+            subscale=subscale,
+            forms=tuple(described),
+            comparisons=tuple(comparisons),
+        )
+
+
+def _describe(side: FormSample, boot: int, seed: int, notes: list[str]) -> FormSummary:
+    fit, items = side.grm, tuple(side.grm.a)
+    scores = side.sample.keyed[:, side.columns]
+    whole = complete_rows(scores)
+    ordinal = is_ordinal(whole)
+
+    def order(values: dict[str, Any]) -> tuple[str, ...]:
+        return tuple(sorted(fit.intercepts, key=values.__getitem__))
+
+    def statistic(rows: Any) -> dict[str, float]:
+        values = coefficients(whole[rows], items, ordinal=ordinal).values
+        return {name: values[name] for name in _SHOWN if name in values and name in found.reported}
+
+    found = coefficients(scores, items, ordinal=ordinal)
+    notes += found.warnings
+    if lost := fit.n - len(whole):
+        notes.append(
+            f"{lost:,} of {fit.n:,} respondents missed an item, and count in no reliability."
+        )
+    form = FormSummary(
+        side.name, fit.n, items, fit, order(fit.difficulty), order(fit.a), found.reported
+    )
+    if boot and found.values:
+        complete = ~np.isnan(scores.sum(axis=1))
+        intervals, unit, remarks = bootstrapped(statistic, side.sample, complete, boot, seed)
+        notes += remarks
+        form = replace(form, intervals=intervals, resampled=unit)
+    answered, varies = ~np.isnan(scores).all(axis=1), ~constant_columns(scores)
+    if varies.sum() < 3:
+        return form
+    kept, kept_items = scores[np.ix_(answered, varies)], [items[j] for j in np.flatnonzero(varies)]
+    try:
+        correlation = correlate(kept, kept_items)
+        notes += correlation.warnings()
+        values = eigenvalues(correlation.matrix)
+        kaiser = empirical_kaiser(values, len(kept))
+        form = replace(
+            form,
+            eigenvalues=values,
+            kaiser_reference=kaiser.reference,
+            n_dimensions=kaiser.n_factors,
+        )
+    except EstimationError as error:
+        notes.append(f"No eigenvalues. {error}")
+    conditions = {"median": np.nanmedian(kept, axis=1)}
+    if fit.scores is not None:
+        trait = fit.scores["median" if fit.method == "bayes" else "theta"]
+        conditions["grm"] = trait.to_numpy()[answered]
+    for name, score in conditions.items():
+        try:
+            indices = conditional_covariances(kept, score).indices()
+            form.detect[name] = vars(indices) | {"unidimensional": indices.unidimensional}
+        except EstimationError as error:
+            notes.append(f"No DETECT on the {name} score. {error}")
+    if any(figures["unidimensional"] for figures in form.detect.values()):
+        found_more = (form.n_dimensions or 0) > 1
+        notes.append(
+            "DETECT takes the items as one cluster, where two clear factors can cancel out: its "
+            "pass is no evidence of one dimension"
+            + (f", and the eigenvalues show {form.n_dimensions}" if found_more else "")
+            + ". `analyze dimensions` also tries splits."
+        )
+    return form

@@ -1,0 +1,42 @@
+"""What several analyses must say about a sample, worded once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from panelist.analysis.samples.source import Sample
+
+
+def incomplete(sample: Sample, subscale: str) -> list[str]:
+    """A warning where respondents have no total."""
+    lost = int(np.isnan(sample.totals(subscale)).sum())
+    of = "" if subscale == "total" else f" of {subscale}"
+    text = f"{lost:,} of {sample.n:,} respondents miss an item{of}, and so have no total."
+    return [text] if lost else []
+
+
+def total_name(subscale: str) -> str:
+    """An undivided instrument's one scale is itself called "total"."""
+    return "total" if subscale == "total" else f"{subscale} total"
+
+
+def pooled_cells(sample: Sample, what: str) -> list[str]:
+    """A warning where items can correlate through the cells' means. `what` is a plural."""
+    cells = len(np.unique(sample.cells))
+    text = (
+        f"{cells:,} cells of the design are pooled, so {what} also reflect differences between "
+        "the cells' means."
+    )
+    return [text] if cells > 1 else []
+
+
+def repeated_personas(family: Sequence[Sample], what: str) -> list[str]:
+    """A warning where rows are not different people. `what` is a plural."""
+    personas = pl.concat([sample.design["persona_id"] for sample in family])
+    count = personas.n_unique()
+    text = (
+        f"The {len(personas):,} rows come from {count:,} persona{'s' * (count > 1)}. {what} are "
+        "row-level: they take each reply for a separate respondent."
+    )
+    return [text] if count < len(personas) else []

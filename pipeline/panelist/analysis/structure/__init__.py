@@ -1,0 +1,1 @@
+"""Dimensions, factors and reliability."""

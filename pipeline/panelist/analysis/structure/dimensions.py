@@ -1,0 +1,305 @@
+"""`dimensions`: how many things an instrument measures, and which items measure which."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from panelist.analysis.result import Result, Results
+from panelist.analysis.samples.cautions import pooled_cells
+from panelist.analysis.samples.source import (
+    Columns,
+    InstrumentLike,
+    Sample,
+    Source,
+    names,
+    samples,
+    subscale_named,
+)
+from panelist.analysis.seeds import check_seed
+from panelist.errors import EstimationError, InputError, listed
+from panelist.progress import waiting
+from panelist.stats.correlation.matrix import constant_columns, correlate
+from panelist.stats.factor.detect import (
+    ConditionalCovariances,
+    conditional_covariances,
+    sum_score_covariances,
+)
+from panelist.stats.factor.efa import EXTRACTIONS, ROTATIONS, choice, efa
+from panelist.stats.factor.eigenvalues import eigenvalues, empirical_kaiser, parallel_analysis
+
+Floats = NDArray[np.float64]
+
+SCORES = ("median", "mean", "sum", "grm")
+MAX_ITEMS, MAX_DRAWS = 500, 10_000
+
+
+@dataclass(frozen=True)
+class Factors:
+    """An exploratory solution; rows follow the result's `items`.
+
+    `factor_correlations` are those of the factors, not of factor scores, and with the pattern
+    `loadings` they rebuild the fitted correlations. `rmsr` is the root mean square residual.
+    """
+
+    n_factors: int
+    extraction: str
+    rotation: str
+    loadings: Floats
+    factor_correlations: Floats
+    communalities: Floats
+    variance_shares: Floats
+    rmsr: float
+
+
+@dataclass(frozen=True)
+class DetectRow:
+    """polyDETECT given one score, with the items as "one cluster", or split by their "subscales"
+    or by the exploratory "factors". The cutoffs are those for essential unidimensionality."""
+
+    score: str
+    partition: str
+    detect: float
+    assi: float
+    ratio: float
+    weighted_detect: float
+    weighted_assi: float
+    weighted_ratio: float
+    below_cutoffs: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dimensions(Result):
+    """`items` are those that vary; `subscale` is None where the whole instrument is analysed."""
+
+    subscale: str | None = None
+    items: tuple[str, ...] = ()
+    item_subscales: tuple[str, ...] = ()
+    correlation: str | None = None
+    eigenvalues: Floats | None = None
+    ekc_reference: Floats | None = None
+    ekc_factors: int | None = None
+    parallel_reference: Floats | None = None
+    parallel_factors: int | None = None
+    efa: Factors | None = None
+    detect: tuple[DetectRow, ...] = ()
+
+    def summary(self) -> str:
+        start = f"{self.subscale}: " if self.subscale else ""
+        if self.ekc_factors is None:
+            return f"{start}The dimensions cannot be estimated (n = {self.n:,})."
+        parallel = (
+            ""
+            if self.parallel_factors is None
+            else f" and parallel analysis {self.parallel_factors}"
+        )
+        return (
+            f"{start}The empirical Kaiser criterion keeps {self.ekc_factors} "
+            f"factor{'s' * (self.ekc_factors != 1)}{parallel}, from {self.correlation} "
+            f"correlations of {len(self.items)} items (n = {self.n:,})."
+        )
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        found = {}
+        if self.eigenvalues is not None:
+            columns = {
+                "eigenvalue": self.eigenvalues,
+                "ekc_reference": self.ekc_reference,
+                "parallel_reference": self.parallel_reference,
+            }
+            known = {name: values for name, values in columns.items() if values is not None}
+            found["Eigenvalues"] = pl.DataFrame(known).with_row_index("rank", 1)
+        if solution := self.efa:
+            labels = [f"F{k + 1}" for k in range(solution.n_factors)]
+            found[f"Loadings ({solution.extraction}, {solution.rotation})"] = pl.DataFrame(
+                {
+                    "item": self.items,
+                    "subscale": self.item_subscales,
+                    "communality": solution.communalities,
+                    **dict(zip(labels, solution.loadings.T, strict=True)),
+                }
+            )
+            found["Factor correlations"] = pl.DataFrame(
+                {
+                    "factor": labels,
+                    "variance_share": solution.variance_shares,
+                    **dict(zip(labels, solution.factor_correlations, strict=True)),
+                }
+            )
+        if self.detect:
+            found["polyDETECT"] = pl.DataFrame(self.detect)
+        return found
+
+
+@waiting("dimensions")
+def dimensions(
+    source: Source,
+    *,
+    instrument: InstrumentLike = None,
+    where: str | None = None,
+    by: Columns = (),
+    subscale: str | None = None,
+    n_factors: int | None = None,
+    extraction: str = "minres",
+    rotation: str = "oblimin",
+    detect_on: Columns = ("median", "sum", "grm"),
+    draws: int = 100,
+    seed: int = 0,
+) -> Results[Dimensions]:
+    """Eigenvalue criteria, an exploratory factor analysis and polyDETECT, on keyed scores.
+
+    `n_factors` defaults to the number that the empirical Kaiser criterion keeps. `draws` is for
+    parallel analysis (0 skips it), and polyDETECT conditions on each score in `detect_on`.
+    """
+    check_seed(seed)
+    method = choice("extraction", extraction, EXTRACTIONS), choice("rotation", rotation, ROTATIONS)
+    kinds = [choice("score", kind, SCORES) for kind in names(detect_on)]
+    if n_factors is not None and n_factors < 1:
+        raise InputError(f"n_factors is {n_factors}. Ask for at least 1, or leave it out.")
+    if not 0 <= draws <= MAX_DRAWS:
+        raise InputError(f"draws is {draws}. Give a number from 0 to {MAX_DRAWS:,}.")
+    found = samples(source, instrument=instrument, where=where, by=by)
+    if subscale is not None:
+        subscale = subscale_named(subscale, found)
+        found = [sample for sample in found if subscale in sample.subscales]
+    return Results(_analyse(s, subscale, n_factors, method, kinds, draws, seed) for s in found)
+
+
+def _analyse(
+    sample: Sample,
+    subscale: str | None,
+    factors: int | None,
+    method: tuple[str, str],
+    kinds: list[str],
+    draws: int,
+    seed: int,
+) -> Dimensions:
+    owner = {
+        j: name for name, js in sample.subscales.items() if subscale in (None, name) for j in js
+    }
+    if len(owner) > MAX_ITEMS:
+        raise InputError(
+            f"{len(owner):,} items are over the limit of {MAX_ITEMS}. Name a subscale."
+        )
+    constant, notes = constant_columns(sample.keyed), list(sample.warnings)
+    if flat := [sample.items[j] for j in sorted(owner) if constant[j]]:
+        notes.append(f"Constant items are left out: {listed(flat)}.")
+    columns = [j for j in sorted(owner) if not constant[j]]
+    keyed, items = sample.keyed[:, columns], tuple(sample.items[j] for j in columns)
+    keyed = keyed[~np.isnan(keyed).all(axis=1)]
+    result = Dimensions(
+        group=sample.group,
+        n=len(keyed) if columns else sample.n,
+        subscale=subscale,
+        items=items,
+        item_subscales=tuple(owner[j] for j in columns),
+    )
+    try:
+        if len(items) < 3:
+            raise EstimationError("Dimensions need at least 3 items whose answers vary.")
+        correlation = correlate(keyed, items)
+    except EstimationError as error:
+        return replace(result, warnings=(*notes, str(error)))
+    notes += [*correlation.warnings(), *pooled_cells(sample, "the dimensions")]
+    if len(keyed) < max(50, 2 * len(items)):
+        notes.append(f"{len(keyed)} respondents are few for {len(items)} items: expect much noise.")
+    values = eigenvalues(correlation.matrix)
+    kaiser = empirical_kaiser(values, len(keyed))
+    result = replace(
+        result,
+        correlation=correlation.method,
+        eigenvalues=values,
+        ekc_reference=kaiser.reference,
+        ekc_factors=kaiser.n_factors,
+    )
+    if draws:
+        parallel = parallel_analysis(values, keyed, correlation.ordinal, draws=draws, seed=seed)
+        result = replace(
+            result, parallel_reference=parallel.reference, parallel_factors=parallel.n_factors
+        )
+        if parallel.n_factors < kaiser.n_factors:
+            notes.append(
+                f"Shuffled answers give eigenvalues as large past factor {parallel.n_factors}, so "
+                f"the empirical Kaiser criterion's {kaiser.n_factors} may include noise."
+            )
+    try:
+        solution = _factors(
+            correlation.matrix, factors or kaiser.n_factors, items, method, seed, notes
+        )
+        result = replace(result, efa=solution)
+    except EstimationError as error:
+        notes.append(f"No exploratory factors. {error}")
+    partitions: dict[str, ArrayLike] = {"subscales": result.item_subscales}
+    if result.efa:
+        partitions["factors"] = np.abs(result.efa.loadings).argmax(axis=1)
+    rows: list[DetectRow] = []
+    for kind in kinds:
+        try:
+            if kind == "grm" and not correlation.ordinal.all():
+                raise EstimationError("The graded response model is for ordinal items.")
+            rows += _detect(kind, _covariances(kind, keyed, items, notes), partitions)
+        except EstimationError as error:
+            notes.append(f"No polyDETECT on the {kind} score. {error}")
+    passed = {row.score for row in rows if row.partition == "one cluster" and row.below_cutoffs}
+    if split := {
+        row.partition: None for row in rows if row.score in passed and not row.below_cutoffs
+    }:
+        notes.append(
+            "As one cluster the items pass polyDETECT's cutoffs, but split by their "
+            f"{' or '.join(split)} they do not: the pass is no evidence of one dimension."
+        )
+    return replace(result, detect=tuple(rows), warnings=tuple(notes))
+
+
+def _factors(
+    matrix: Floats,
+    count: int,
+    items: tuple[str, ...],
+    method: tuple[str, str],
+    seed: int,
+    notes: list[str],
+) -> Factors:
+    if not count:
+        raise EstimationError("No eigenvalue passes the criterion: the items share no factor.")
+    found = efa(matrix, count, items, extraction=method[0], rotation=method[1], seed=seed)
+    notes += found.warnings
+    residuals = (matrix - found.fitted)[np.triu_indices(len(items), 1)]
+    return Factors(
+        count,
+        *method,
+        loadings=found.loadings,
+        factor_correlations=found.phi,
+        communalities=found.communalities,
+        variance_shares=found.variance_shares,
+        rmsr=float(np.sqrt(np.mean(residuals**2))),
+    )
+
+
+def _covariances(
+    kind: str, keyed: Floats, items: tuple[str, ...], notes: list[str]
+) -> ConditionalCovariances:
+    if kind == "sum":
+        found = sum_score_covariances(keyed)
+        if found.n[0] < len(keyed):
+            notes.append(f"polyDETECT on the sum uses the {found.n[0]:,.0f} complete respondents.")
+        return found
+    if kind == "grm":
+        from panelist.stats.irt.grm import fit_grm
+
+        fit = fit_grm(keyed, items)
+        notes += [f"The GRM behind polyDETECT's score: {warning}" for warning in fit.warnings]
+        return conditional_covariances(keyed, fit.eap)
+    naive = np.nanmedian if kind == "median" else np.nanmean
+    return conditional_covariances(keyed, naive(keyed, axis=1))
+
+
+def _detect(
+    kind: str, covariances: ConditionalCovariances, partitions: dict[str, ArrayLike]
+) -> Iterator[DetectRow]:
+    for partition, clusters in {"one cluster": None, **partitions}.items():
+        if clusters is None or len(np.unique(clusters)) > 1:
+            plain, weighted = (covariances.indices(clusters, weighted=w) for w in (False, True))
+            figures = asdict(plain) | {f"weighted_{k}": v for k, v in asdict(weighted).items()}
+            yield DetectRow(kind, partition, **figures, below_cutoffs=plain.unidimensional)

@@ -1,0 +1,309 @@
+"""Exploratory graph analysis of each group's answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelist.analysis.result import Result, Results
+from panelist.analysis.samples.cautions import pooled_cells
+from panelist.analysis.samples.matrix import read_matrix
+from panelist.analysis.samples.source import (
+    Columns,
+    InstrumentLike,
+    Sample,
+    Source,
+    names,
+    samples,
+    unpooled,
+)
+from panelist.analysis.seeds import check_seed
+from panelist.errors import EstimationError, InputError, did_you_mean, listed
+from panelist.progress import waiting
+from panelist.questionnaire.instrument import Instrument
+from panelist.stats.correlation.matrix import constant_columns
+from panelist.stats.network import ega as graph
+from panelist.stats.network.bootstrap import EgaBootstrap, bootstrap_ega, check_settings
+from panelist.stats.network.communities import Membership, purity
+from panelist.stats.network.glasso import ebic_glasso
+from panelist.stats.network.uva import uva
+
+Floats = NDArray[np.float64]
+
+# Whether the items are ordinal; None decides item by item.
+CORRELATIONS = {"auto": None, "polychoric": True, "pearson": False}
+_NEARLY_CONSTANT = 0.97
+
+
+@dataclass(frozen=True, kw_only=True)
+class EgaResult(Result):
+    """Dimensions count from 1; an item in none has None. Matrices follow the order of `items`.
+
+    An item in `constant_items` has a row of zeros in `network` and no part in the purities.
+    The fields from `bootstrap` on are None without replicates.
+    """
+
+    items: tuple[str, ...]
+    subscales: dict[str, str] | None  # Each item's intended subscale, where there is an instrument.
+    network_method: str
+    algorithm: str
+    seed: int
+    n_dimensions: int | None = None
+    membership: dict[str, int | None] | None = None
+    network: Floats | None = None
+    purity: float | None = None
+    inverse_purity: float | None = None
+    tefi: float | None = None
+    modularity: float | None = None
+    one_dimension_rule: bool | None = None  # Whether the rule overrode the network's partition.
+    louvain_share: float | None = None  # The share of Louvain's runs that gave this partition.
+    gamma: float | None = None
+    penalty: float | None = None
+    loadings: dict[str, list[float]] | None = None
+    redundant_pairs: tuple[tuple[str, str, float], ...] = ()  # Two items and their wTO.
+    redundant_items: tuple[str, ...] = ()  # Those that could go.
+    constant_items: tuple[str, ...] = ()
+    correlation: str | None = None
+    correlations: Floats | None = field(default=None, repr=False)  # After any repair.
+    repaired: bool | None = None
+    boundary_pairs: tuple[tuple[str, str], ...] = ()
+    outlier_pairs: tuple[tuple[str, str], ...] = ()
+    bootstrap: str | None = None
+    replicates: int | None = None
+    failed_replicates: int | None = None
+    item_stability: dict[str, float | None] | None = None
+    item_by_dimension: dict[str, list[float]] | None = None
+    dimension_frequency: dict[int, float] | None = None
+    structural_consistency: dict[int, float] | None = None
+    median_network: Floats | None = None
+    median_membership: dict[str, int | None] | None = None
+
+    def summary(self) -> str:
+        if self.n_dimensions is None:
+            return f"No network could be estimated (n = {self.n:,})."
+        text = (
+            f"{self.n_dimensions} dimension{'s' * (self.n_dimensions != 1)} among "
+            f"{len(self.items) - len(self.constant_items)} items (n = {self.n:,}; "
+            f"{self.correlation} correlations, {self.network_method}, {self.algorithm})."
+        )
+        if self.purity is not None:
+            text += f" Purity {self.purity:.3f}, inverse purity {self.inverse_purity:.3f}."
+        if self.dimension_frequency and self.replicates:
+            done = self.replicates - (self.failed_replicates or 0)
+            share = self.dimension_frequency.get(self.n_dimensions, 0)
+            text += f" {share:.1%} of {done:,} {self.bootstrap} replicates have as many."
+        return text
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        overview = ("n", "n_dimensions", "purity", "inverse_purity", "tefi", "correlation")
+        tables = {"Networks": pl.DataFrame([{key: getattr(self, key) for key in overview}])}
+        if self.membership is None or self.loadings is None:
+            return tables
+        members: dict[int, list[str]] = {}
+        items = []
+        for item, label in self.membership.items():
+            row: dict[str, Any] = {"item": item}
+            if self.subscales:
+                row["subscale"] = self.subscales[item]
+            row |= {"dimension": label, "loading": label and self.loadings[item][label - 1]}
+            if self.item_stability:
+                row["stability"] = self.item_stability[item]
+            items.append(row)
+            if label:
+                members.setdefault(label, []).append(item)
+        steady = self.structural_consistency
+        rows: dict[str, list[dict[str, Any]]] = {
+            "Dimensions": [
+                {"dimension": label, "size": len(names)}
+                | ({"structural_consistency": steady[label]} if steady else {})
+                | {"items": " ".join(names)}
+                for label, names in members.items()
+            ],
+            "Items": items,
+            "Redundant pairs": [
+                {"item": a, "partner": b, "wto": wto}
+                | {"remove": " ".join(one for one in (a, b) if one in self.redundant_items)}
+                for a, b, wto in self.redundant_pairs
+            ],
+            "Dimensions in the replicates": [
+                {"n_dimensions": count, "share": share}
+                for count, share in (self.dimension_frequency or {}).items()
+            ],
+        }
+        for title, found in rows.items():
+            if found:
+                tables[title] = pl.DataFrame(found, infer_schema_length=None).fill_nan(None)
+        return tables
+
+
+@waiting("ega")
+def ega(
+    source: Source,
+    *,
+    instrument: InstrumentLike = None,
+    where: str | None = None,
+    by: Columns = (),
+    algorithm: str = "walktrap",
+    network: str = "glasso",
+    correlation: str = "auto",
+    boot: int = 0,
+    bootstrap: str = "parametric",
+    seed: int = 0,
+    workers: int | None = None,
+    n: int | None = None,
+) -> Results[EgaResult]:
+    """How many dimensions the items form, and which items form each, from scores as answered.
+
+    `algorithm` is walktrap or louvain, `network` glasso or tmfg, and `correlation` auto,
+    polychoric or pearson. `boot` replicates, parametric or by resampling, show how stable the
+    result is; they run on `workers` cores (all, unless given).
+    With `n`, the source is a correlation matrix from that many respondents.
+    In R, `EGAnet::EGA` and `bootEGA`.
+    """
+    if correlation not in CORRELATIONS:
+        hint = did_you_mean(correlation, CORRELATIONS)
+        raise InputError(f"There is no correlation '{correlation}'. {hint}")
+    check_settings(boot or 1, bootstrap, workers)
+    check_seed(seed)
+
+    settings: dict[str, Any] = {"model": network, "algorithm": algorithm, "seed": seed}
+
+    def analyse(blank: EgaResult, estimate: Callable[[], tuple[graph.Ega, list[str]]]) -> EgaResult:
+        fields: dict[str, Any] = {}
+        warnings = list(blank.warnings)
+        try:
+            fit, cautions = estimate()
+            fields |= _network(fit)
+            warnings += [*fit.warnings, *cautions]
+            if blank.subscales:
+                intended = np.array(list(blank.subscales.values()))[fit.kept]
+                both = purity(fit.structure.membership, intended)
+                fields["purity"], fields["inverse_purity"] = both
+            fields |= _redundancy(fit)
+            if boot:
+                drawn = bootstrap_ega(fit, boot, kind=bootstrap, seed=seed, workers=workers)
+                fields |= _stability(fit, drawn)
+                warnings += drawn.warnings
+        except EstimationError as error:
+            warnings.append(str(error))
+        return replace(blank, warnings=tuple(warnings), **fields)
+
+    def blank(items: tuple[str, ...], form: Instrument | None, **fields: Any) -> EgaResult:
+        scales = {item.id: form.subscale_of(item) for item in form.items} if form else {}
+        return EgaResult(
+            items=items,
+            subscales={item: scales[item] for item in items} if form else None,
+            network_method=network,
+            algorithm=algorithm,
+            seed=seed,
+            **fields,
+        )
+
+    def of_answers(sample: Sample) -> EgaResult:
+        def estimate() -> tuple[graph.Ega, list[str]]:
+            ordinal = CORRELATIONS[correlation]
+            fit = graph.ega(sample.scores, sample.items, ordinal=ordinal, **settings)
+            return fit, _cautions(sample, fit)
+
+        flat = tuple(np.array(sample.items)[constant_columns(sample.scores)].tolist())
+        about = {"group": sample.group, "n": sample.n, "warnings": sample.warnings}
+        return analyse(
+            blank(sample.items, sample.instrument, constant_items=flat, **about), estimate
+        )
+
+    if n is None:
+        return Results(map(of_answers, samples(source, instrument=instrument, where=where, by=by)))
+    if where or names(by) or correlation != "auto":
+        raise InputError("A matrix has no answers for --where, --by or --correlation to act on.")
+    form = None if instrument is None else Instrument.load(instrument)
+    items, matrix, notes = read_matrix(unpooled(source), form)
+    given = blank(items, form, n=n, warnings=notes)
+    return Results(
+        [analyse(given, lambda: (graph.ega_from_correlation(matrix, n, items, **settings), []))]
+    )
+
+
+def _by_item(fit: graph.Ega, values: NDArray[Any]) -> dict[str, Any]:
+    return dict(zip(fit.names, values.tolist(), strict=True))
+
+
+def _labels(fit: graph.Ega, membership: Membership) -> dict[str, int | None]:
+    return {item: label or None for item, label in _by_item(fit, membership).items()}
+
+
+def _network(fit: graph.Ega) -> dict[str, Any]:
+    found = fit.structure
+    fields = {
+        "n_dimensions": fit.n_dimensions,
+        "membership": _labels(fit, fit.membership),
+        "network": fit.network,
+        "tefi": fit.tefi if fit.n_dimensions else None,
+        "modularity": fit.modularity if fit.n_dimensions else None,
+        "one_dimension_rule": found.one_dimension,
+        "loadings": _by_item(fit, fit.loadings),
+        "correlation": fit.correlation_method,
+        "correlations": graph.widen_square(found.matrix, fit.kept, np.nan),
+        "repaired": found.repaired,
+    }
+    if found.glasso:
+        fields |= {"gamma": found.glasso.gamma, "penalty": found.glasso.penalty}
+    if found.consensus:
+        fields["louvain_share"] = float(found.consensus.shares[0])
+    if fit.correlation:
+        names = fit.correlation.names
+        for key in ("boundary_pairs", "outlier_pairs"):
+            fields[key] = tuple((names[i], names[j]) for i, j in getattr(fit.correlation, key))
+    return fields
+
+
+def _redundancy(fit: graph.Ega) -> dict[str, Any]:
+    """UVA's cut-off is set for partial correlations, so it reads a glasso network in any case."""
+    names = np.array(fit.names)[fit.kept].tolist()
+    if len(names) > graph.MOST_ITEMS["glasso"]:
+        return {}
+    found = uva((fit.structure.glasso or ebic_glasso(fit.structure.matrix, fit.n or 0)).network)
+    pairs = tuple((names[i], names[j], float(found.overlap[i, j])) for i, j in found.pairs)
+    return {"redundant_pairs": pairs, "redundant_items": tuple(names[j] for j in found.remove)}
+
+
+def _stability(fit: graph.Ega, drawn: EgaBootstrap) -> dict[str, Any]:
+    stable = drawn.stability
+    shares = _by_item(fit, stable.items)
+    return {
+        "bootstrap": drawn.kind,
+        "replicates": drawn.replicates,
+        "failed_replicates": drawn.failed,
+        "item_stability": {
+            item: None if np.isnan(share) else share for item, share in shares.items()
+        },
+        "item_by_dimension": _by_item(fit, stable.item_by_dimension),
+        "dimension_frequency": stable.dimension_frequency,
+        "structural_consistency": dict(enumerate(stable.structural_consistency.tolist(), 1)),
+        "median_network": drawn.median_network,
+        "median_membership": _labels(fit, drawn.median_membership),
+    }
+
+
+def _cautions(sample: Sample, fit: graph.Ega) -> list[str]:
+    notes = []
+    answered = ~np.isnan(sample.scores[:, fit.kept])
+    if incomplete := int((~answered.all(axis=1)).sum()):
+        notes.append(
+            f"{incomplete:,} of {sample.n:,} respondents have a missing answer. Each correlation "
+            "uses those who answered both of its items; the network's n counts everyone."
+        )
+    columns = {fit.names[j]: sample.scores[:, j] for j in np.flatnonzero(fit.kept)}
+    if rare := [name for name, column in columns.items() if _is_nearly_constant(column)]:
+        notes.append(
+            f"At least {_NEARLY_CONSTANT:.0%} of the answers are the same, so a few respondents "
+            f"decide the place of: {listed(rare, 60)}."
+        )
+    return notes + pooled_cells(sample, "the dimensions")
+
+
+def _is_nearly_constant(column: Floats) -> bool:
+    answers = column[~np.isnan(column)]
+    return bool(np.mean(answers == np.median(answers)) >= _NEARLY_CONSTANT)

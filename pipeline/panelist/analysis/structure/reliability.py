@@ -1,0 +1,318 @@
+"""`reliability`: how consistently each subscale's items measure one thing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelist.analysis.result import Result, Results, group_name
+from panelist.analysis.samples.source import Columns, InstrumentLike, Sample, Source, samples
+from panelist.analysis.samples.units import clustering, unit_name, units
+from panelist.analysis.seeds import check_seed
+from panelist.errors import EstimationError, InputError, listed
+from panelist.progress import waiting
+from panelist.stats.correlation.matrix import MAX_CATEGORIES
+from panelist.stats.factor import reliability as stats
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+MAX_BOOT = 100_000
+MAX_LENGTH = 1_000
+_MOST_COMPARED = 10
+_LABELS = {"stratified_alpha": "stratified_alpha (of all subscales)"}
+_REPORTED = (*stats.COEFFICIENTS, "within_cell_alpha", "stratified_alpha")
+
+
+@dataclass(frozen=True)
+class ItemReliability:
+    item: str
+    mean: float
+    sd: float
+    item_rest: float
+    alpha_if_dropped: float
+    loading: float
+
+
+@dataclass(frozen=True)
+class AlphaComparison:
+    """Feldt's test of this group's alpha against a later group's; row-level and unadjusted."""
+
+    other: dict[str, Any]
+    paired: bool
+    statistic: float
+    df: tuple[int, ...]
+    p: float
+    p_corrected: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reliability(Result):
+    """One subscale, on the `n` respondents who answered all of its items.
+
+    `stratified_alpha` is for the total of all subscales, so they share it. `intervals` holds 95%
+    percentile intervals by coefficient, from `boot` draws of the unit that `resampled` names.
+    `between_cell_share` is the part of the total score's variance that lies between the `cells`.
+    """
+
+    subscale: str
+    alpha: float | None = None
+    standardized_alpha: float | None = None
+    ordinal_alpha: float | None = None
+    omega: float | None = None
+    omega3: float | None = None
+    composite_reliability: float | None = None
+    categorical_omega: float | None = None
+    categorical_omega3: float | None = None
+    categorical_composite_reliability: float | None = None
+    stratified_alpha: float | None = None
+    cells: int = 1
+    within_cell_alpha: float | None = None
+    between_cell_share: float | None = None
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    boot: int = 0
+    resampled: str | None = None
+    items: tuple[ItemReliability, ...] = ()
+    feldt: tuple[AlphaComparison, ...] = ()
+
+    def summary(self) -> str:
+        if self.alpha is None:
+            return f"{self.subscale}: no reliability can be given (n = {self.n:,})."
+        shown = ("alpha", "ordinal_alpha", "omega", "within_cell_alpha")
+        parts = [self._worded(name) for name in shown if getattr(self, name) is not None]
+        unit = f"; 95% intervals over {self.resampled}" if self.intervals else ""
+        return f"{self.subscale}: {', '.join(parts)} (n = {self.n:,}{unit})."
+
+    def _worded(self, name: str) -> str:
+        label = name.replace("within_cell", "within-cell").replace("_", " ")
+        interval = (
+            " [{:.2f}, {:.2f}]".format(*self.intervals[name]) if name in self.intervals else ""
+        )
+        return f"{label} {getattr(self, name):.2f}{interval}"
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        rows = [
+            (_LABELS.get(name, name), getattr(self, name), *self.intervals.get(name, (None, None)))
+            for name in _REPORTED
+            if name == "alpha" or getattr(self, name) is not None
+        ]
+        schema = {"coefficient": pl.String, **dict.fromkeys(("value", "low", "high"), pl.Float64)}
+        figures = pl.DataFrame(rows, schema, orient="row")
+        found = {"Reliability": figures if self.boot else figures.drop("low", "high")}
+        if self.items:
+            found["Items"] = pl.DataFrame(self.items).fill_nan(None)
+        if self.feldt:
+            found["Feldt's test of equal alphas (row-level)"] = pl.DataFrame(
+                {
+                    "against": group_name(test.other),
+                    "test": "paired t" if test.paired else "F",
+                    "statistic": test.statistic,
+                    "df": ", ".join(map(str, test.df)),
+                    "p": test.p,
+                    **({"p_corrected": test.p_corrected} if test.paired else {}),
+                }
+                for test in self.feldt
+            )
+        label = pl.lit(self.subscale).alias("subscale")
+        return {title: table.select(label, pl.all()) for title, table in found.items()}
+
+
+@waiting("reliability")
+def reliability(
+    source: Source,
+    *,
+    instrument: InstrumentLike = None,
+    where: str | None = None,
+    by: Columns = (),
+    boot: int = 0,
+    seed: int = 0,
+) -> Results[Reliability]:
+    """Alpha, omega and their relatives for each subscale, with `boot` bootstrap replicates.
+
+    Where cells are pooled, alpha is also given within them. Up to 10 groups are compared by
+    Feldt's test.
+    """
+    check_boot(boot)
+    check_seed(seed)
+    found = samples(source, instrument=instrument, where=where, by=by)
+    if (longest := max(len(own) for one in found for own in one.subscales.values())) > MAX_LENGTH:
+        raise InputError(
+            f"A scale has {longest:,} items; the limit is {MAX_LENGTH:,}. Give an instrument with "
+            "subscales, or choose the items with --items."
+        )
+    every = [(sample, result) for sample in found for result in _analyse(sample, boot, seed)]
+    results = [result for _, result in every]
+    if len(found) <= _MOST_COMPARED:
+        for i, j in combinations(range(len(every)), 2):
+            with suppress(EstimationError):
+                if test := _compare(*every[i], *every[j]):
+                    results[i] = replace(results[i], feldt=(*results[i].feldt, test))
+    return Results(results)
+
+
+def check_boot(boot: int) -> None:
+    if not 0 <= boot <= MAX_BOOT:
+        raise InputError(f"boot is {boot}. Give a number of replicates from 0 to {MAX_BOOT:,}.")
+
+
+def is_ordinal(scores: Floats) -> bool:
+    """Whether every item has few enough distinct answers for polychoric correlations."""
+    return all(len(np.unique(item[~np.isnan(item)])) <= MAX_CATEGORIES for item in scores.T)
+
+
+def bootstrapped(
+    statistic: Callable[[Integers], dict[str, float]],
+    sample: Sample,
+    kept: NDArray[np.bool_],
+    boot: int,
+    seed: int,
+) -> tuple[dict[str, tuple[float, float]], str, list[str]]:
+    """Intervals for a statistic of the sample's `kept` rows, the unit resampled, and warnings."""
+    clusters, notes = clustering(units(sample)[kept], "Bootstrap intervals")
+    drawn = stats.bootstrap(statistic, int(kept.sum()), draws=boot, seed=seed, clusters=clusters)
+    if boot < 100:
+        notes.append(f"{boot} replicates are too few for 95% intervals; 1,000 is usual.")
+    return drawn.intervals, unit_name(sample, clusters, plural=True), notes + drawn.warnings()
+
+
+def _analyse(sample: Sample, boot: int, seed: int) -> Iterator[Reliability]:
+    whole, intervals, notes = _stratified(sample, boot, seed)
+    for subscale in sample.subscales:
+        result = _subscale(sample, subscale, boot, seed)
+        yield replace(
+            result,
+            stratified_alpha=whole,
+            intervals=result.intervals | intervals,
+            warnings=tuple(dict.fromkeys([*sample.warnings, *result.warnings, *notes])),
+        )
+
+
+def _stratified(
+    sample: Sample, boot: int, seed: int
+) -> tuple[float | None, dict[str, tuple[float, float]], list[str]]:
+    if len(sample.subscales) < 2:
+        return None, {}, []
+    complete, strata = ~np.isnan(sample.keyed.sum(axis=1)), list(sample.subscales.values())
+    scores = sample.keyed[complete]
+    try:
+        value = stats.stratified_alpha(scores, strata)
+    except EstimationError as error:
+        return None, {}, [f"No stratified alpha. {error}"]
+    if not boot:
+        return value, {}, []
+
+    def statistic(rows: Integers) -> dict[str, float]:
+        return {"stratified_alpha": stats.stratified_alpha(scores[rows], strata)}
+
+    intervals, _, notes = bootstrapped(statistic, sample, complete, boot, seed)
+    return value, intervals, notes
+
+
+def _subscale(sample: Sample, subscale: str, boot: int, seed: int) -> Reliability:
+    columns = sample.subscales[subscale]
+    items = [sample.items[j] for j in columns]
+    complete = ~np.isnan(sample.totals(subscale))
+    scores, n = sample.keyed[complete][:, columns], int(complete.sum())
+    ordinal = is_ordinal(scores)
+    found = stats.coefficients(scores, items, ordinal=ordinal)
+    notes = list(found.warnings)
+    if n < sample.n:
+        notes.insert(
+            0, f"{sample.n - n:,} of {sample.n:,} respondents missed an item and are left out."
+        )
+    result = Reliability(group=sample.group, n=n, subscale=subscale, warnings=tuple(notes))
+    if "alpha" not in found.values:
+        return result
+    if not ordinal:
+        notes.append(
+            f"An item has over {MAX_CATEGORIES} distinct answers, so the items are treated as "
+            "continuous and have no ordinal coefficients."
+        )
+    if n < 30:
+        notes.append(f"Only {n} respondents: the coefficients are very uncertain.")
+    item_rest, without = stats.item_statistics(scores)
+    if (against := item_rest < -2 / np.sqrt(n)).any():
+        notes.append(
+            f"These run against the rest of the subscale: {listed(np.array(items)[against])}. "
+            "Check their reverse keys, and whether the respondents ignore negation."
+        )
+    figures: dict[str, Any] = found.reported
+    cells = np.unique(sample.cells[complete], return_inverse=True)[1]
+    count = int(cells.max()) + 1
+    if count > 1:
+        within, remarks = _within(scores, cells, found.values["alpha"])
+        figures, notes = figures | within, notes + remarks
+    if boot:
+        by_item = np.ascontiguousarray(scores.T)
+
+        def statistic(rows: Integers) -> dict[str, float]:
+            drawn = by_item.take(rows, axis=1).T
+            values = stats.coefficients(drawn, ordinal=ordinal).values
+            if "within_cell_alpha" in figures:
+                with suppress(EstimationError):
+                    values["within_cell_alpha"] = stats.alpha(
+                        stats.centre_within(drawn, cells[rows])
+                    )
+            return values
+
+        spans, unit, remarks = bootstrapped(statistic, sample, complete, boot, seed)
+        intervals = {name: span for name, span in spans.items() if name in figures}
+        figures |= {"intervals": intervals, "boot": boot, "resampled": unit}
+        notes += remarks
+    by_row = np.c_[
+        scores.mean(axis=0), scores.std(axis=0, ddof=1), item_rest, without, found.loadings
+    ]
+    rows = tuple(ItemReliability(i, *row) for i, row in zip(items, by_row.tolist(), strict=True))
+    return replace(result, cells=count, items=rows, warnings=tuple(notes), **figures)
+
+
+def _within(scores: Floats, cells: Integers, pooled: float) -> tuple[dict[str, float], list[str]]:
+    count = int(cells.max()) + 1
+    if len(scores) - count < 10:
+        return {}, [f"The {count:,} cells hold too few respondents each for a within-cell alpha."]
+    centred = stats.centre_within(scores, cells)
+    figures = {
+        "between_cell_share": float(1 - centred.sum(axis=1).var() / scores.sum(axis=1).var())
+    }
+    alone = f"Alpha ({pooled:.2f}) comes from differences between the {count:,} cells alone: "
+    try:
+        figures["within_cell_alpha"] = within = stats.alpha(centred)
+    except EstimationError:
+        return figures, [alone + "within a cell, the answers hardly vary at all."]
+    if pooled - within < 0.15 or within >= 0.7:
+        return figures, []
+    if within < 0.2:
+        return figures, [
+            f"{alone}within a cell it is {within:.2f}, as when a model draws each item "
+            "independently. The total tells cells apart, but not respondents given the same prompt."
+        ]
+    return figures, [
+        f"Much of alpha ({pooled:.2f}) comes from differences between the {count:,} cells: "
+        f"within a cell it is {within:.2f}."
+    ]
+
+
+def _compare(
+    first: Sample, one: Reliability, second: Sample, two: Reliability
+) -> AlphaComparison | None:
+    if one.subscale != two.subscale or one.alpha is None or two.alpha is None:
+        return None
+    (rows, left), (others, right) = (_by_respondent(s, one.subscale) for s in (first, second))
+    _, here, there = np.intersect1d(rows, others, return_indices=True)
+    # Where few answered in both groups, pairing would test other alphas than those reported.
+    if 2 * len(here) >= max(one.n, two.n):
+        test = stats.feldt_paired(left[here], right[there])
+    else:
+        test = stats.feldt_test(one.alpha, one.n, two.alpha, two.n)
+    return AlphaComparison(second.group, **asdict(test))
+
+
+def _by_respondent(sample: Sample, subscale: str) -> tuple[NDArray[np.uint64], Floats]:
+    complete = ~np.isnan(sample.totals(subscale))
+    keys = sample.design["respondent_id"].hash().to_numpy()
+    return keys[complete], sample.keyed[complete][:, sample.subscales[subscale]]

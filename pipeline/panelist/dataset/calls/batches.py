@@ -1,0 +1,104 @@
+"""The batches that a provider still holds.
+
+batches/<part>.json     where the batch is, until its results are in
+calls/<part>.parquet    its attempts: `queued` at first, and filled in where they stand
+
+The note is written first and deleted last, so a note without attempts was never submitted.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from pydantic import BaseModel, Field, ValidationError
+
+from panelist.dataset.calls.attempt import Attempt, calls_frame
+from panelist.dataset.calls.journal import CALLS_A_GROUP
+from panelist.dataset.layout import Layout
+from panelist.dataset.schema import CALL
+from panelist.design.model import Model
+from panelist.errors import InputError
+from panelist.files.atomic import replacing, write_parquet
+
+
+class Batch(BaseModel):
+    """`model` has the batch's own price. `asked_at` is when the provider was asked to start it,
+    and `id` its answer. `queue` is the tokens that the provider's queue was thought to take,
+    and `queue_limit` the provider's own figure for that.
+    """
+
+    tag: str = Field(pattern=r"^[0-9a-f]+$")
+    made_at: float = Field(default_factory=time.time)
+    writer: str = Field(pattern=r"^\d+of\d+$")
+    model: Model
+    calls: int
+    requests: int
+    tokens: float
+    queue: float | None = None
+    queue_limit: float | None = None
+    asked_at: float | None = None
+    id: str | None = None
+
+    @property
+    def part(self) -> str:
+        made = time.strftime("%Y%m%dT%H%M%S", time.gmtime(self.made_at))
+        return f"{made}.{self.tag}.batch.{self.writer}"
+
+
+@dataclass(frozen=True)
+class OpenBatches:
+    """Change them only while `preparing`: other shards amend and index the same files."""
+
+    layout: Layout
+
+    def note_of(self, batch: Batch) -> Path:
+        return self.layout.folder / "batches" / f"{batch.part}.json"
+
+    def refuse(self, action: str) -> None:
+        """A copy would lack these batches' replies, and would buy their calls again."""
+        if self.all():
+            raise InputError(
+                f"{self.layout.folder} has open batches. Before you {action} it, collect them "
+                "with `panelist run … --batch`, or give them up with `--cancel-batches`."
+            )
+
+    def all(self) -> list[Batch]:
+        found = []
+        for path in sorted((self.layout.folder / "batches").glob("[!.]*.json")):
+            try:
+                found.append(Batch.model_validate_json(path.read_bytes()))
+            except FileNotFoundError:
+                continue
+            except ValidationError:
+                raise InputError(
+                    f"{path} is damaged. Restore it from a copy; or delete it, and its calls will "
+                    "be bought again."
+                ) from None
+        return found
+
+    def add(self, batch: Batch, attempts: Sequence[Attempt], design: pl.Schema) -> None:
+        self.save(batch)
+        write_parquet(calls_frame(attempts, design), self.layout.calls(batch.part), CALLS_A_GROUP)
+
+    def save(self, batch: Batch) -> None:
+        with replacing(self.note_of(batch)) as file:
+            file.write(batch.model_dump_json(indent=1).encode())
+
+    def discard(self, batch: Batch) -> None:
+        """Forget a batch that no model ever saw."""
+        self.layout.calls(batch.part).unlink(missing_ok=True)
+        self.note_of(batch).unlink(missing_ok=True)
+
+    def close(self, batch: Batch, fill: Callable[[list[Attempt]], None]) -> None:
+        """Have `fill` put the results into the batch's attempts, and keep them."""
+        path = self.layout.calls(batch.part)
+        if self.note_of(batch).exists() and path.exists():
+            stored = pl.read_parquet(path.read_bytes())
+            rows = stored.select(CALL.names()).with_columns(pl.col("sent_at").cast(pl.Int64))
+            attempts = [Attempt(labels={}, **row) for row in rows.iter_rows(named=True)]
+            fill(attempts)
+            filled = calls_frame(attempts, None).select(CALL.names())
+            write_parquet(stored.with_columns(filled), path, CALLS_A_GROUP)
+        self.note_of(batch).unlink(missing_ok=True)

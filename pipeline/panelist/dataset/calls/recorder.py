@@ -1,0 +1,88 @@
+"""A run's writer: attempts go to the journal at once, and to Parquet a part at a time."""
+
+import secrets
+import time
+from itertools import count
+
+import polars as pl
+
+from panelist.dataset.calls.attempt import Attempt, calls_frame
+from panelist.dataset.calls.journal import CALLS_A_GROUP, Journal
+from panelist.dataset.layout import Layout
+from panelist.dataset.manifest import Manifest
+from panelist.files.atomic import write_parquet
+
+_PART_BYTES = 12_000_000
+_PART_ROWS = 120_000
+
+
+class Recorder:
+    """The open part is written again as it grows, so that readers see it, until it is sealed.
+
+    A part's journal is deleted only once its Parquet is on the disk, and `calls` is written before
+    the rows derived from it. So a crash at any point leaves every reply in one place at least.
+    """
+
+    def __init__(self, layout: Layout, manifest: Manifest, table: str, writer: str) -> None:
+        self._layout, self._edition, self._table = layout, manifest.edition, table
+        self._design = manifest.design
+        run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}.{secrets.token_hex(3)}"
+        self._names = (f"{run}.{number:05d}.{writer}" for number in count())
+        self._journal: Journal | None = None
+        self._attempts: list[Attempt] = []
+        self._calls: list[pl.DataFrame] = []
+        self._rows: list[pl.DataFrame] = []
+        self._sending: dict[tuple[str, int], Attempt] = {}
+
+    def _open(self) -> Journal:
+        if self._journal is None:
+            self._journal = Journal(self._layout.journal(next(self._names)))
+        return self._journal
+
+    def announce(self, attempt: Attempt) -> None:
+        """Note an attempt about to be sent, so that a kill cannot hide what it may have cost."""
+        self._open().append(attempt)
+        self._sending[attempt.call_id, attempt.attempt] = attempt
+
+    def record(self, attempt: Attempt) -> None:
+        """Keep an attempt. Its status may be set until the next `write`."""
+        self._attempts.append(attempt)
+        if self._sending:
+            self._sending.pop((attempt.call_id, attempt.attempt), None)
+        self._open().append(attempt)
+
+    @property
+    def is_full(self) -> bool:
+        return self._journal is not None and self._journal.size > _PART_BYTES
+
+    def write(self, rows: pl.DataFrame | None, *, last: bool = False) -> None:
+        """Land the attempts so far, and `rows` derived from them."""
+        if last:
+            self._attempts += self._sending.values()
+            self._sending.clear()
+        news = bool(self._attempts), rows is not None
+        if self._journal is None and not any(news):
+            return
+        journal = self._open()
+        part = journal.path.stem
+        if self._attempts:
+            self._calls.append(calls_frame(self._attempts, self._design))
+            self._attempts = []
+            write_parquet(pl.concat(self._calls), self._layout.calls(part), CALLS_A_GROUP)
+        if rows is not None:
+            self._rows.append(rows)
+            target = self._layout.derived(self._table, self._edition, part)
+            write_parquet(pl.concat(self._rows), target)
+        if last or self.is_full or sum(map(len, self._rows)) > _PART_ROWS:
+            if self._sending:
+                following = self._layout.journal(next(self._names))
+                self._journal = journal.hand_over(self._sending.values(), following)
+            else:
+                journal.close()
+                journal.path.unlink()
+                self._journal = None
+            self._calls, self._rows = [], []
+
+    def close(self) -> None:
+        if self._journal:
+            self._journal.close()

@@ -1,0 +1,245 @@
+"""Reading a dataset, also while a run writes to it."""
+
+import weakref
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import duckdb
+import polars as pl
+
+from panelist.dataset.layout import MANIFEST, Layout
+from panelist.dataset.places import Place
+from panelist.dataset.schema import RESPONDENT, TABLES, with_design
+from panelist.dataset.views import (
+    SCORES_IN_ORDER,
+    add_table,
+    identifier,
+    literal,
+    new_connection,
+    scores_view,
+    to_frame,
+)
+from panelist.errors import InputError, PanelistError, did_you_mean
+from panelist.files.atomic import Watch
+
+if TYPE_CHECKING:
+    from panelist.dataset.manifest import Manifest
+    from panelist.questionnaire.instrument import Instrument
+
+T = TypeVar("T")
+_TRIES = 20
+
+
+class Dataset:
+    """A folder of answers and the calls behind them. Each query sees the folder as it then is."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.place = Place(path)
+        self.path = self.place.folder
+        self.layout = Layout(self.path)
+        self._stored = self.layout.manifest()
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.manifest.name!r}, at {self.place.name!r})"
+
+    @cached_property
+    def manifest(self) -> "Manifest":
+        """The design, as of the last query."""
+        # Loading pydantic takes longer than most queries, which need the edition alone.
+        from panelist.dataset.manifest import Manifest
+
+        return Manifest.of(self._stored, self.path)
+
+    @property
+    def instruments(self) -> dict[str, "Instrument"]:
+        return {instrument.name: instrument for instrument in self.manifest.instruments}
+
+    @property
+    def tables(self) -> list[str]:
+        """The stored tables: `answers`, `calls`, and any others derived from the calls."""
+        edition = self._stored["edition"]
+        found = self._objects() if self.place.bucket else self.layout.tables(edition)
+        return list(dict.fromkeys([*TABLES, *found]))
+
+    def _objects(self) -> dict[str, list[str]]:
+        """The files of each table in a bucket."""
+        found: dict[str, list[str]] = {}
+        for name in self.place.names():
+            table = name.partition("/")[0]
+            pattern = Layout.pattern(table, self._stored["edition"])
+            if name.count("/") == 1 and table != "scores" and PurePosixPath(name).match(pattern):
+                found.setdefault(table, []).append(name)
+        return found
+
+    def connect(self, watch: Watch | None = None) -> duckdb.DuckDBPyConnection:
+        """A DuckDB connection with the views `answers`, `scores` and `calls`.
+
+        They hold the files that are there now, which are added to `watch`. During a run, which may
+        replace them, use `sql` or `read`.
+        """
+        connection = self._connect(watch or Watch(), "")
+        # An unpacked zip file lasts as long as its place.
+        weakref.finalize(connection, id, self.place)
+        return connection
+
+    def read(self, use: Callable[[duckdb.DuckDBPyConnection], T], query: str = "") -> T:
+        """What `use` makes of the views: of those that `query` names, or else of all.
+
+        DuckDB opens a file more than once, so where a run replaced or removed one meanwhile,
+        neither a result nor an error counts, and `use` is called again.
+        """
+        for _ in range(_TRIES):
+            watch = Watch()
+            try:
+                with self._connect(watch, query) as connection:
+                    result = use(connection)
+            except (InputError, OSError, duckdb.Error, pl.exceptions.PolarsError):
+                if not watch.changed():
+                    raise
+            else:
+                if not watch.changed():
+                    return result
+        raise PanelistError(f"The files in {self.place.name} keep changing. Try again later.")
+
+    def _connect(self, watch: Watch, query: str) -> duckdb.DuckDBPyConnection:
+        if (self.path / MANIFEST).exists():
+            watch.add(self.path / MANIFEST)
+        if (stored := self.layout.manifest()) != self._stored:
+            self._stored = stored
+            vars(self).pop("manifest", None)
+        connection = new_connection()
+        for name in _named([*self.tables, "scores"], query):
+            try:
+                if name == "scores":
+                    connection.execute(scores_view(self.manifest))
+                else:
+                    add_table(connection, name, *self._parts(name, watch))
+            except (duckdb.Error, pl.exceptions.PolarsError) as error:
+                raise InputError(
+                    f"A file in {self.place.name} is damaged: the view {name} cannot be made. "
+                    f"Restore the dataset from a copy. {error}"
+                ) from None
+        return connection
+
+    def _parts(self, table: str, watch: Watch) -> tuple[list[Path], list[Any]]:
+        """The files to read in place, and the rows that are held in another way."""
+        edition, files, held = self._stored["edition"], [], list[Any]()
+        if bucket := self.place.bucket:
+            held += [bucket.table(names)] if (names := self._objects().get(table)) else []
+        for path in self.layout.parts(table, edition):
+            if self.layout.is_open(path, edition):
+                held.append(pl.read_parquet(path.read_bytes()))
+            else:
+                files.append(watch.add(path))
+        if not (files or held):
+            held.append(with_design(self.manifest.design, TABLES.get(table, {})).to_frame())
+        return files, held
+
+    def sql(self, query: str, parameters: Sequence[Any] | None = None) -> pl.DataFrame:
+        """The result of a DuckDB query. Pass values as `parameters`, for `?` in the query."""
+
+        def run(connection: duckdb.DuckDBPyConnection) -> pl.DataFrame:
+            result = connection.sql(query, params=parameters)
+            return pl.DataFrame() if result is None else to_frame(result)
+
+        try:
+            return self.read(run, query)
+        except (duckdb.Error, pl.exceptions.PolarsError) as error:
+            raise InputError(
+                f"The query failed. {error}\n"
+                "The views are answers, scores and calls; `DESCRIBE answers` lists columns."
+            ) from None
+
+    @property
+    def answers(self) -> pl.DataFrame:
+        """One row per respondent, variant, instrument and item, in that order."""
+        rows = self.sql("FROM answers")
+        # DuckDB would sort whole rows, in twice the time and half as much memory again.
+        ranks = [
+            pl.col(name).cast(pl.Enum(rows[name].unique().drop_nulls().sort()))
+            for name in ("respondent_id", "variant", "instrument")
+        ]
+        ranks += [
+            pl.when(instrument=name).then(pl.col("item").cast(pl.Enum(one.ids), strict=False))
+            for name, one in self.instruments.items()
+        ]
+        # The items of open-ended tasks are in no instrument, and are numbered T1, T2, …
+        items = sorted(rows["item"].unique().drop_nulls(), key=lambda item: (len(item), item))
+        order = rows.select(pl.arg_sort_by(*ranks, pl.col("item").cast(pl.Enum(items)))).to_series()
+        return pl.DataFrame([rows.drop_in_place(n).rechunk().gather(order) for n in rows.columns])
+
+    @property
+    def scores(self) -> pl.DataFrame:
+        """One row per respondent, variant, instrument and subscale."""
+        return self.sql(SCORES_IN_ORDER)
+
+    @property
+    def calls(self) -> pl.DataFrame:
+        """One row per attempt."""
+        return self.sql("FROM calls").sort("call_id", "attempt")
+
+    def state(self) -> dict[str, object]:
+        """What a verdict is reached on. A resumed run adds answers within one edition."""
+        rows, checksum = self.sql(
+            "SELECT count(*), coalesce(bit_xor(md5_number(concat_ws(chr(31), respondent_id, "
+            "variant, instrument, item, keyed_score, attempt))), 0)::VARCHAR FROM answers"
+        ).row(0)
+        return {"edition": self.manifest.edition, "answers": rows, "checksum": checksum}
+
+    def instrument(self, name: str | None = None) -> "Instrument":
+        """The instrument of that name, or the only one."""
+        known = self.instruments
+        if name is None and len(known) == 1:
+            return next(iter(known.values()))
+        if name not in known:
+            problem = f"has no instrument '{name}'" if name else "needs an instrument named"
+            raise InputError(f"{self.place.name} {problem}. {did_you_mean(name or '', known)}")
+        return known[name]
+
+    def wide(
+        self, instrument: str | None = None, *, keyed: bool = False, where: str | None = None
+    ) -> pl.DataFrame:
+        """One row per respondent and variant, and one column per item in the instrument's order.
+
+        Scores are as answered, or reverse-keyed with `keyed`. `where` is SQL on `answers`. Rows
+        are in the order of `respondent_id`, which does not depend on how replies arrived.
+        """
+        chosen = self.instrument(instrument)
+        names = list(RESPONDENT)
+        keys = [*names[:2], *self.manifest.design, *names[2:]]
+        score = "keyed_score" if keyed else "score"
+        # Items go by their number, which takes a fraction of their ids' time and memory.
+        number = f"enum_code(TRY_CAST(item AS ENUM({', '.join(map(literal, chosen.ids))})))"
+        long = self.sql(
+            f"SELECT {', '.join(map(identifier, keys))}, list({number}) AS item, "
+            f"list({score}) AS score FROM answers WHERE instrument = ? AND ({where or 'true'}\n) "
+            "GROUP BY ALL ORDER BY respondent_id, variant",
+            [chosen.name],
+        )
+        cells = long.select(pl.int_range(pl.len()).alias(" row"), "item", "score")
+        numbers = pl.Series(range(len(chosen.ids)), dtype=pl.UInt16)
+        items = (
+            cells.explode("item", "score")
+            .cast({"item": pl.UInt16})
+            .pivot("item", on_columns=numbers, index=" row", values="score", maintain_order=True)
+            .drop(" row")
+        )
+        items.columns = chosen.ids
+        # In a merged dataset, one survey's other question Q8 can meet another's item Q8.
+        ids = {item.casefold() for item in chosen.ids}
+        people = long.select(keys).rename(lambda n: f"source_{n}" if n.casefold() in ids else n)
+        return people.hstack(items)
+
+
+def _named(views: Collection[str], query: str) -> list[str]:
+    """To make a view is to list and open files, which a query that does not use it can save."""
+    named = {name for name in views if name.casefold() in query.casefold()}
+    named |= {"answers"} if "scores" in named else set()
+    return [name for name in views if name in named or not named]
+
+
+def open(path: str | Path) -> Dataset:
+    """Open a dataset: a folder, a zip file of one, or s3://bucket/prefix."""
+    return Dataset(path)

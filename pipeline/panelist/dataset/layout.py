@@ -1,0 +1,135 @@
+"""Where a dataset keeps what.
+
+manifest.json
+audit.json                        the audit's verdict, if any
+study/                            the personas, and the bundled files that a run began with
+journal/<part>.jsonl              replies not yet sealed in Parquet
+calls/<part>.parquet              every attempt: the record
+<table>/<edition>-<part>.parquet  rows derived from the record, such as `answers`
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from panelist.dataset.schema import FORMAT_VERSION
+from panelist.errors import InputError
+
+MANIFEST = "manifest.json"
+AUDIT = "audit.json"
+
+
+def check_name(folder: Path) -> None:
+    # Python keeps a name's stray bytes as surrogates.
+    for part in folder.absolute().parts:
+        if re.search("[\udc80-\udcff]", part):
+            raise InputError(
+                f"The folder name {part!r} is not UTF-8, so DuckDB cannot read a dataset under it. "
+                "Rename it, or use another folder."
+            )
+
+
+@dataclass(frozen=True)
+class Layout:
+    folder: Path
+
+    def __post_init__(self) -> None:
+        check_name(self.folder)
+
+    def file(self, name: str) -> Path:
+        """The path of a file that a dataset names. It cannot lead out of the folder."""
+        path = self.folder / name
+        if not path.resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(
+                f"'{name}' leads out of {self.folder}, and a dataset may use only its own files. "
+                "If it is a link that you trust, copy the dataset with `cp -rL`."
+            )
+        return path
+
+    def manifest(self) -> dict[str, Any]:
+        """The manifest as stored, with as much checked as it takes to find the tables."""
+        path = self.folder / MANIFEST
+        if not path.is_file():
+            raise InputError(
+                f"{self.folder} is not a dataset: it has no {MANIFEST}. "
+                "Name the folder that `panelist run` or `panelist import` wrote."
+            )
+        self._check()
+        try:
+            stored: dict[str, Any] = json.loads(path.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} is in format {stored['format_version']}, and this Panelist reads "
+                    f"formats up to {FORMAT_VERSION}. Upgrade Panelist to open it."
+                )
+            if not re.fullmatch(r"\w+", stored["edition"]):
+                raise ValueError("its edition is no plain name")
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise self.damaged_manifest(error) from None
+        return stored
+
+    def damaged_manifest(self, cause: Exception) -> InputError:
+        return InputError(
+            f"{self.folder / MANIFEST} is damaged or is not Panelist's ({cause}). "
+            "Restore it from a copy."
+        )
+
+    def _check(self) -> None:
+        """Refuse links out of the folder, among the files that are read or written by name."""
+        names = ("journal", "batches", "study", ".locks", ".staging")
+        folders = [self.folder / name for name in names]
+        self._own([self.folder / name for name in (MANIFEST, AUDIT, "answers", "calls")] + folders)
+        self._own(path for folder in folders for path in _below(folder))
+
+    def _own(self, paths: Iterable[Path]) -> list[Path]:
+        found = sorted(paths)
+        for path in (*{path.parent for path in found} - {self.folder}, *found):
+            if path.is_symlink():
+                self.file(str(path.relative_to(self.folder)))
+        return found
+
+    def journal(self, part: str) -> Path:
+        return self.folder / "journal" / f"{part}.jsonl"
+
+    def journals(self) -> list[Path]:
+        return sorted((self.folder / "journal").glob("*.jsonl"))
+
+    def calls(self, part: str) -> Path:
+        return self.folder / "calls" / f"{part}.parquet"
+
+    def derived(self, table: str, edition: str, part: str) -> Path:
+        return self.folder / table / f"{edition}-{part}.parquet"
+
+    def part(self, table: str, edition: str, part: str) -> Path:
+        return self.calls(part) if table == "calls" else self.derived(table, edition, part)
+
+    @staticmethod
+    def pattern(table: str, edition: str) -> str:
+        """The names of a table's files. `calls` has no editions."""
+        return "[!.]*.parquet" if table == "calls" else f"{edition}-*.parquet"
+
+    def parts(self, table: str, edition: str = "") -> list[Path]:
+        return self._own((self.folder / table).glob(self.pattern(table, edition)))
+
+    def tables(self, edition: str) -> list[str]:
+        """The derived tables that have files."""
+        found = {path.parent.name for path in self.folder.glob(f"[!.]*/{edition}-*.parquet")}
+        return sorted(name for name in found if name.casefold() not in ("calls", "scores"))
+
+    def is_open(self, path: Path, edition: str) -> bool:
+        """Whether a table's file is one that a run writes again as it grows."""
+        return self.journal(path.stem.removeprefix(f"{edition}-")).exists()
+
+    def is_half_rebuilt(self) -> bool:
+        """Whether a run is deriving every row anew, or was stopped at it."""
+        return (self.folder / ".staging").exists()
+
+
+def _below(folder: Path) -> list[Path]:
+    try:
+        return list(folder.rglob("*"))
+    except FileNotFoundError:  # A live run removed it meanwhile.
+        return []

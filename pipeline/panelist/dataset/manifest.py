@@ -1,0 +1,88 @@
+"""`manifest.json`: what a dataset holds and how it was made."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+from pydantic import BaseModel, Field, ValidationError
+
+from panelist import __version__
+from panelist.dataset.layout import MANIFEST, Layout
+from panelist.dataset.schema import FORMAT_VERSION
+from panelist.files.atomic import replacing
+from panelist.questionnaire.instrument import Instrument
+
+NAME = MANIFEST
+
+ColumnType = Literal["text", "integer", "number", "boolean"]
+DTYPES: dict[ColumnType, pl.DataType] = {
+    "text": pl.String(),
+    "integer": pl.Int64(),
+    "number": pl.Float64(),
+    "boolean": pl.Boolean(),
+}
+
+
+class Manifest(BaseModel):
+    """`attributes` and `factors` are the design's columns. A cell is one level of each factor.
+
+    `edition` names the derived files that belong to this manifest: `answers/<edition>-*.parquet`.
+    Writing the manifest therefore switches from one design's answers to the next in one step.
+    `table` is where the calls' rows land.
+    `methods` says in words how each model's scores were obtained. `study` is the resolved study,
+    and `source` the facts of a dataset that no study made. `members` are the datasets that were
+    merged into this one, by their label.
+    """
+
+    format_version: int = FORMAT_VERSION
+    panelist_version: str = __version__
+    name: str
+    kind: str = "run"
+    respondents: Literal["model", "human", "mixed"] = "model"
+    edition: str = "data"
+    table: str = Field(default="answers", pattern=r"^\w+$")
+    attributes: dict[str, ColumnType] = {}
+    factors: dict[str, ColumnType] = {}
+    instruments: list[Instrument] = []
+    methods: dict[str, str] = {}
+    planned_calls: int | None = None
+    study: dict[str, Any] | None = None
+    source: dict[str, Any] = {}
+    members: dict[str, "Manifest"] = {}
+
+    @property
+    def design(self) -> pl.Schema:
+        columns = self.attributes | self.factors
+        return pl.Schema({name: DTYPES[kind] for name, kind in columns.items()})
+
+    def origins(self) -> dict[str, "Manifest"]:
+        """The runs and imports that the rows came from, by label: itself, unless it was merged."""
+        return {
+            f"{label}/{inner}" if member.members else label: origin
+            for label, member in self.members.items()
+            for inner, origin in member.origins().items()
+        } or {self.name: self}
+
+    def write(self, folder: Path) -> None:
+        with replacing(folder / NAME) as file:
+            file.write(self.model_dump_json(indent=1).encode())
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        return cls.of(Layout(folder).manifest(), folder)
+
+    @classmethod
+    def of(cls, stored: dict[str, Any], folder: Path) -> "Manifest":
+        try:
+            return cls.model_validate(stored)
+        except ValidationError as error:
+            raise Layout(folder).damaged_manifest(error) from None
+
+
+def column_type(dtype: pl.DataType) -> ColumnType:
+    """The stored type for a column of this polars type."""
+    if dtype.is_integer():
+        return "integer"
+    if dtype.is_float():
+        return "number"
+    return "boolean" if dtype == pl.Boolean else "text"

@@ -1,0 +1,231 @@
+"""How far a dataset has come, what it lost and where, and what it cost."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from panelist.dataset.calls.attempt import NO_REPLY, QUEUED
+from panelist.dataset.calls.batches import OpenBatches
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.views import identifier, to_frame
+
+# Up to this many personas, each is part of a cell; beyond it, they are a sample within one.
+_FEW_PERSONAS = 12
+_BATCHES_LISTED = 20
+
+
+@dataclass(frozen=True)
+class OpenBatch:
+    """`id` is None until the provider has confirmed it. `submitted` is in UTC."""
+
+    id: str | None
+    model: str
+    calls: int
+    submitted: str
+
+
+@dataclass(frozen=True, repr=False)
+class Status:
+    """`cells` has each cell's answers `got` and `lost`, and a column for each cause of loss.
+
+    `cost` is None where no price is known; `unpriced` counts replies that it leaves out.
+    `reserved` is the most that the open `batches` can cost.
+    """
+
+    name: str
+    planned_calls: int | None
+    finished_calls: int
+    respondents: int
+    answers: int
+    lost: dict[str, int]
+    cells: pl.DataFrame
+    attempts: dict[str, int]
+    superseded: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    unpriced: int
+    cost_at_risk: float
+    warnings: tuple[str, ...]
+    batches: tuple[OpenBatch, ...] = ()
+    reserved: float = 0.0
+
+    @property
+    def remaining_calls(self) -> int:
+        return max(0, (self.planned_calls or 0) - self.finished_calls)
+
+    def worst_cells(self, *, only_lost: bool = False) -> pl.DataFrame:
+        """The cells, those that lost most first."""
+        lost = "lost answers" if "lost answers" in self.cells.columns else "lost"
+        cells = self.cells.filter(pl.col(lost) > 0) if only_lost else self.cells
+        return cells.sort(lost, descending=True, maintain_order=True)
+
+    def lines(self) -> list[str]:
+        """The status in words."""
+        lost, lines = sum(self.lost.values()), []
+        if self.planned_calls is not None:
+            left = f"; {self.remaining_calls:,} remain" if self.remaining_calls else ""
+            lines.append(f"Calls: {self.finished_calls:,} of {self.planned_calls:,} done{left}.")
+        lines.append(f"Got: {self.answers:,} answers from {self.respondents:,} respondents.")
+        share = f"{lost / (lost + self.answers or 1):.1%}"
+        lines.append(
+            f"Lost: {lost:,} answers, {share} ({_listed(self.lost)})." if lost else "Lost: nothing."
+        )
+        if self.attempts:
+            earlier = f"; {self.superseded:,} more from earlier designs" if self.superseded else ""
+            lines.append(f"Attempts: {_listed(self.attempts)}{earlier}.")
+            lines.append(
+                f"Spend: {self._spend()} ({self.input_tokens:,} input and "
+                f"{self.output_tokens:,} output tokens)."
+            )
+        if self.batches:
+            calls = sum(batch.calls for batch in self.batches)
+            most = f", which can cost up to {dollars(self.reserved)}" if self.reserved else ""
+            lines.append(f"Open batches: {len(self.batches):,}, with {calls:,} calls{most}.")
+            lines += [
+                f"  {b.id or 'unconfirmed'}: {b.calls:,} calls to {b.model}, since {b.submitted}"
+                for b in self.batches[:_BATCHES_LISTED]
+            ]
+        return lines + [f"Warning: {warning}" for warning in self.warnings]
+
+    def _spend(self) -> str:
+        if self.cost is None:
+            return "unknown, for want of a price or of token counts"
+        text = dollars(self.cost)
+        text += f", and {self.unpriced:,} replies of unknown cost" if self.unpriced else ""
+        risk = f", and up to {dollars(self.cost_at_risk)} not confirmed by the provider"
+        return text + (risk if self.cost_at_risk else "")
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+
+def dollars(amount: float) -> str:
+    return (
+        f"${amount:,.2f}"
+        if amount >= 1 or not amount
+        else f"${amount:.{4 if amount >= 1e-3 else 6}f}"
+    )
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def status(source: Dataset | str | Path) -> Status:
+    """A dataset's progress, loss by cell and cause, and spend. It works during a run."""
+    dataset = source if isinstance(source, Dataset) else Dataset(source)
+    totals, outcomes, calls = dataset.read(lambda connection: _tally(dataset, connection))
+    manifest, keys = dataset.manifest, outcomes.columns[:-2]
+    causes = _counts(outcomes, " n")
+    replies = calls.filter(~pl.col("status").is_in([*NO_REPLY, "rejected"]))
+    unpriced = int((replies["n"] - replies["priced"]).sum())
+    current = calls.filter("current")
+    batches = tuple(
+        OpenBatch(b.id, b.model.title, b.calls, time.strftime("%F %R UTC", time.gmtime(b.made_at)))
+        for b in OpenBatches(dataset.layout).all()
+    )
+    is_queued = (pl.col("status") == QUEUED) & bool(batches)
+    return Status(
+        name=manifest.name,
+        planned_calls=manifest.planned_calls,
+        finished_calls=totals["calls"],
+        respondents=totals["respondents"],
+        answers=causes.pop("ok", 0),
+        lost=causes,
+        cells=_cells(outcomes, keys, list(causes)),
+        attempts=_counts(current, "n"),
+        superseded=int(calls.filter(~pl.col("current"))["n"].sum()),
+        input_tokens=int(calls["input"].sum()),
+        output_tokens=int(calls["output"].sum()),
+        cost=None if unpriced and not replies["priced"].sum() else float(calls["cost"].sum()),
+        unpriced=unpriced,
+        cost_at_risk=float(calls.filter(~is_queued)["at_risk"].sum()),
+        warnings=tuple(_warnings(current, causes)),
+        batches=batches,
+        reserved=float(calls.filter(is_queued)["at_risk"].sum()),
+    )
+
+
+def _tally(
+    dataset: Dataset, connection: duckdb.DuckDBPyConnection
+) -> tuple[dict[str, int], pl.DataFrame, pl.DataFrame]:
+    """The totals, the rows by cell and status, and the attempts by model and status."""
+    manifest, rows = dataset.manifest, "answers"
+    # Threads would only add memory: these scans read a few dictionary-coded columns.
+    connection.execute("SET threads = 1")
+
+    def query(sql: str) -> pl.DataFrame:
+        return to_frame(connection.sql(sql))
+
+    # The item lab lands its rows in a table of its own.
+    if manifest.table != rows and manifest.table in dataset.tables:
+        rows = (
+            "(SELECT calls.* EXCLUDE (status), own.status "
+            f"FROM {identifier(manifest.table)} AS own JOIN calls USING (call_id, attempt))"
+        )
+    # Hashes take a fraction of the ids' memory, and 64 bits do not collide in a dataset.
+    # Imported rows have no attempt, and are no part of the planned calls.
+    totals = query(
+        "SELECT count(DISTINCT hash(call_id)) FILTER (attempt IS NOT NULL) AS calls, "
+        "count(DISTINCT persona_id) AS personas, "
+        f"count(DISTINCT respondent_id) FILTER (status = 'ok') AS respondents FROM {rows}"
+    ).row(0, named=True)
+    few = totals["personas"] <= _FEW_PERSONAS and len(manifest.attributes) <= 3
+    keys = [*(manifest.attributes if few else ()), *manifest.factors]
+    keys += ["model", "variant", "instrument"]
+    outcomes = query(
+        f'SELECT {", ".join(map(identifier, keys))}, status, count(*) AS " n" '
+        f"FROM {rows} GROUP BY ALL ORDER BY ALL"
+    )
+    calls = query(
+        "SELECT model, served_model, status, current, count(*) AS n, "
+        "sum(input_tokens)::BIGINT AS input, sum(output_tokens)::BIGINT AS output, "
+        "sum(cost) AS cost, count(cost) AS priced, sum(cost_at_risk) AS at_risk, "
+        "count(error) AS notes, max(error) AS note FROM calls GROUP BY ALL ORDER BY ALL"
+    )
+    return totals, outcomes, calls
+
+
+def _counts(frame: pl.DataFrame, column: str) -> dict[str, int]:
+    totals = frame.group_by("status").agg(pl.col(column).sum())
+    return dict(totals.sort(column, "status", descending=[True, False]).iter_rows())
+
+
+def _cells(outcomes: pl.DataFrame, keys: list[str], causes: list[str]) -> pl.DataFrame:
+    count, state = pl.col(" n"), pl.col("status")
+    sums = {"got": state == "ok", "lost": state != "ok"} | {c: state == c for c in causes}
+    taken = {key.casefold() for key in keys}
+    cells = outcomes.group_by(keys, maintain_order=True).agg(
+        count.filter(which).sum().alias(f"{name} answers" if name in taken else name)
+        for name, which in sums.items()
+    )
+    return cells.drop(name for name in keys[-3:] if cells[name].n_unique() == 1)
+
+
+def _warnings(calls: pl.DataFrame, lost: dict[str, int]) -> list[str]:
+    found = []
+    served = calls.drop_nulls("served_model").group_by("model", "served_model").agg(pl.sum("n"))
+    for (model,), group in served.sort("model", "served_model").group_by(
+        "model", maintain_order=True
+    ):
+        if group.height > 1:
+            versions = _listed({f"from {name}": n for _, name, n in group.iter_rows()})
+            found.append(
+                f"The served model changed for {model}: replies came {versions}. "
+                "`served_model` in `calls` tells them apart."
+            )
+    noted = calls.filter(pl.col("notes") > 0, ~pl.col("status").is_in(NO_REPLY))
+    for (_,), group in noted.group_by("model", maintain_order=True):
+        found.append(
+            f"{group['notes'].sum():,} attempts had a problem, such as: {group['note'][0]}"
+        )
+    if "truncated" in lost:
+        found.append(
+            "Replies were truncated at the token limit. Raise `max_tokens` for the model, "
+            "or run again with `--retry truncated --max-tokens N`."
+        )
+    return found

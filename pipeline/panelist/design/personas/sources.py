@@ -1,0 +1,262 @@
+"""Who answers: personas written inline, read from a table, or crossed and sampled."""
+
+import math
+import re
+from bisect import bisect
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import accumulate, count
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+import polars as pl
+from pydantic import Field, model_validator
+
+from panelist.design.columns import column_of
+from panelist.design.limits import MAX_PERSONAS, Workload
+from panelist.errors import InputError, did_you_mean
+from panelist.files.bundled import Library
+from panelist.files.hashing import digest, seed_of, uniform
+from panelist.files.spec import Spec, Text
+from panelist.files.tables.cells import typed
+from panelist.files.tables.read import read_table
+from panelist.files.yaml_file import Document, read_yaml
+
+_AT = ("personas",)
+
+
+class PersonaSource(Spec):
+    file: Text | None = None
+    """A CSV, JSONL, Excel or Parquet table with one persona a row, or a bundled name."""
+    columns: list[Text] | dict[str, Text] | None = None
+    """The file's columns to keep, or `attribute: column` to keep and rename them."""
+    cross: dict[str, list[Any]] | None = None
+    """Each attribute's values. Every combination is a persona."""
+    attributes: dict[str, list[Any] | dict[str, float]] | None = None
+    """Attributes to draw independently, each a list, `value: weight`, or `{min: 18, max: 80}`."""
+    sample: int | None = Field(None, gt=0, le=MAX_PERSONAS)
+    """How many personas to draw. Raising it keeps those already drawn."""
+    seed: int | None = None
+    """The seed of the draw; the study's where left out."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(map(bool, (self.file, self.cross, self.attributes))) != 1:
+            raise ValueError("give exactly one of `file`, `cross` and `attributes`.")
+        if self.attributes and not self.sample:
+            raise ValueError("say how many to draw, as in `sample: 200`, or use `cross`.")
+        if self.columns and not self.file:
+            raise ValueError("`columns` needs a `file`.")
+        for name, values in (self.cross or self.attributes or {}).items():
+            if not values:
+                raise ValueError(f"'{name}' has no values. List some, or remove it.")
+            if self.cross and len(set(map(str, values))) < len(values):
+                raise ValueError(f"'{name}' lists a value twice. Remove one.")
+            if isinstance(values, dict) and set(values) == {"min", "max"}:
+                if values["min"] > values["max"] or any(end % 1 for end in values.values()):
+                    raise ValueError(f"'{name}' needs whole numbers, with min up to max.")
+            elif isinstance(values, dict) and (
+                min(values.values()) < 0 or not sum(values.values())
+            ):
+                raise ValueError(f"the weights of '{name}' must be positive.")
+        return self
+
+
+@dataclass(frozen=True)
+class Personas:
+    """`frame` has one plain column per attribute; those in `nested` hold lists as JSON.
+
+    `notes` say what was odd about their file.
+    """
+
+    frame: pl.DataFrame
+    ids: list[str]
+    nested: frozenset[str]
+    place: Callable[[int], str]
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def stored(self, index: int) -> dict[str, Any]:
+        """A persona's attributes as the data holds them."""
+        return self.frame.row(index, named=True) if self.frame.width else {}
+
+    def attributes(self, index: int) -> dict[str, Any]:
+        """A persona's attributes as a template sees them. An empty one is absent."""
+        return _usable(self.stored(index), self.nested)
+
+
+def _usable(row: dict[str, Any], nested: frozenset[str]) -> dict[str, Any]:
+    return {
+        name: orjson.loads(value) if name in nested else _whole(value)
+        for name, value in row.items()
+        if value is not None and value != "" and value == value
+    }
+
+
+def _whole(value: Any) -> Any:
+    """A spreadsheet's 25.0 is the age 25."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def read_personas(
+    document: Document, written: Any, seed: int, folder: Path, library: Library, load: Workload
+) -> Personas:
+    """The personas that a study's `personas` key describes."""
+    if written is None:
+        return Personas(pl.DataFrame(), ["none"], frozenset(), lambda _: "the only respondent")
+    if isinstance(written, list):
+        return _inline(document, written)
+    if not isinstance(written, dict):
+        written = {"file": written}
+    elif not {key.lower() for key in written} & set(PersonaSource.model_fields) and all(
+        isinstance(values, list) for values in written.values()
+    ):
+        written = {"cross": written}
+    source = document.validate(PersonaSource, written, _AT)
+    seed = seed if source.seed is None else source.seed
+    place = document.place(_AT)
+    if source.file:
+        path = library.locate("personas", source.file, folder)
+        # Rows that a sample leaves out are asked nothing.
+        each = Workload(load.study) if source.sample else load
+        personas = _from_file(path, source, library, seed, each)
+        return _subset(personas, source.sample, seed, place) if source.sample else personas
+    if source.cross:
+        columns = _cross(source.cross, source.sample, seed, place, load)
+    else:
+        rows = range(source.sample or 0)
+        load.check(len(rows), len(source.attributes or {}))
+        columns = {
+            name: [_draw(values, uniform(seed, name, row)) for row in rows]
+            for name, values in (source.attributes or {}).items()
+        }
+    return _assemble(columns, lambda index: f"{place}, persona {index + 1}")
+
+
+def _inline(document: Document, rows: list[Any]) -> Personas:
+    if not rows:
+        raise InputError(f"{document.place(_AT)}: list at least one persona, or remove the key.")
+    rows = [row if isinstance(row, dict) else {"persona": row} for row in rows]
+    names = dict.fromkeys(name for row in rows for name in row)
+    for index, row in enumerate(rows):
+        # YAML reads {bio: tired, but happy} as a bio and an empty key "but happy".
+        if stray := [name for name, value in row.items() if value is None and " " in name]:
+            raise InputError(
+                f"{document.place((*_AT, index))}: '{stray[0]}' stands alone. "
+                "Inside { }, put quotes around text that holds a comma."
+            )
+    columns = {name: [row.get(name) for row in rows] for name in names}
+    return _assemble(columns, lambda i: f"persona {i + 1} ({document.place((*_AT, i))})")
+
+
+def _from_file(
+    path: Path, source: PersonaSource, library: Library, seed: int, load: Workload
+) -> Personas:
+    if path.suffix.lower() in (".yaml", ".yml"):
+        document = read_yaml(path)
+        if isinstance(written := document.data.get("personas"), list | dict) and (
+            "file" not in written
+        ):
+            return read_personas(document, written, seed, path.parent, library, load)
+        raise InputError(f"{path} must list, cross or sample personas under `personas:`.")
+    table = read_table(path)
+    wanted = source.columns or table.frame.columns
+    names = wanted if isinstance(wanted, dict) else {name: name for name in wanted}
+    for column in set(names.values()) - set(table.frame.columns):
+        raise InputError(
+            f"{path} has no column '{column}'. {did_you_mean(column, table.frame.columns)}"
+        )
+    if not 0 < table.frame.height <= MAX_PERSONAS:
+        raise InputError(
+            f"{path} has {table.frame.height:,} personas; a study takes 1 to {MAX_PERSONAS:,}."
+        )
+    load.check(table.frame.height)
+    if _heads_with_units(table.frame):
+        raise InputError(
+            f"{table.place(0)} seems to give units or labels, not a persona. Remove the row, or "
+            "if it is a persona, move it further down."
+        )
+    columns = {name: table.frame[column].to_list() for name, column in names.items()}
+    return replace(_assemble(columns, table.place), notes=table.notes)
+
+
+def _heads_with_units(frame: pl.DataFrame) -> bool:
+    """Whether the first row has no number, a word such as "years" over numbers, and a gap."""
+    first, rest = frame.row(0), frame[1:]
+    if rest.height < 2 or any(re.search(r"\d", str(cell)) for cell in first):
+        return False
+    pairs = list(zip(first, rest, strict=True))
+    over_numbers = any(
+        isinstance(cell, str) and typed(column).dtype.is_numeric() for cell, column in pairs
+    )
+    return over_numbers and any(
+        str(cell)[0] in "([" if cell else not column.has_nulls() for cell, column in pairs
+    )
+
+
+def _cross(
+    values: dict[str, list[Any]], sample: int | None, seed: int, place: str, load: Workload
+) -> dict[str, list[Any]]:
+    total = math.prod(map(len, values.values()))
+    if sample and sample > total:
+        raise InputError(f"{place}: the attributes cross to {total:,} personas. Lower `sample`.")
+    load.check(sample or total, len(values))
+    chosen = dict.fromkeys(() if sample else range(total))
+    for draw in count():
+        if len(chosen) == (sample or total):
+            break
+        chosen[int("".join(digest(seed, draw, half) for half in "ab"), 16) % total] = None
+    columns, stride = {}, total
+    for name, levels in values.items():
+        stride //= len(levels)
+        columns[name] = [levels[index // stride % len(levels)] for index in chosen]
+    return columns
+
+
+def _draw(values: list[Any] | dict[str, float], quantile: float) -> Any:
+    if isinstance(values, list):
+        return values[int(quantile * len(values))]
+    if set(values) == {"min", "max"}:
+        return int(values["min"]) + int(quantile * (values["max"] - values["min"] + 1))
+    edges = list(accumulate(values.values()))
+    return list(values)[bisect(edges, quantile * edges[-1])]
+
+
+def _subset(personas: Personas, size: int, seed: int, place: str) -> Personas:
+    if size > len(personas):
+        raise InputError(f"{place}: cannot sample {size:,} of {len(personas):,}. Lower `sample`.")
+    ranked = sorted(range(len(personas)), key=lambda row: seed_of(seed, personas.ids[row]))
+    rows = sorted(ranked[:size])
+    ids = [personas.ids[row] for row in rows]
+    frame = personas.frame[rows] if personas.frame.width else personas.frame
+    return replace(personas, frame=frame, ids=ids, place=lambda index: personas.place(rows[index]))
+
+
+def _assemble(columns: dict[str, list[Any]], place: Callable[[int], str]) -> Personas:
+    size = len(next(iter(columns.values()), [None]))
+    id_name = next((name for name in columns if name.casefold() in ("id", "persona_id")), None)
+    given = columns.pop(id_name) if id_name else [None] * size
+    nested = frozenset(
+        name for name, values in columns.items() if any(isinstance(v, list | dict) for v in values)
+    )
+    for name in nested:
+        columns[name] = [
+            None if value is None else orjson.dumps(value).decode() for value in columns[name]
+        ]
+    frame = pl.DataFrame([column_of(name, values) for name, values in columns.items()])
+    rows = frame.iter_rows(named=True) if frame.width else [{}] * size
+    seen: Counter[str] = Counter()
+    ids = []
+    for index, (own, row) in enumerate(zip(given, rows, strict=True)):
+        if own is None or own == "":
+            values = sorted((name.casefold(), str(v)) for name, v in _usable(row, nested).items())
+            name = digest(values)[:12]
+        elif seen[name := str(_whole(own))]:
+            raise InputError(f"{place(index)}: the id '{name}' is used twice. Give each its own.")
+        seen[name] += 1
+        ids.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
+    return Personas(frame, ids, nested, place)

@@ -1,0 +1,1 @@
+"""What each respondent is shown."""

@@ -1,0 +1,129 @@
+"""What a respondent is told before the questions: the persona in its cell, and earlier turns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+from jinja2 import StrictUndefined
+
+from panelist.design.columns import plain_name
+from panelist.design.factors import Factor, FactorLevel
+from panelist.design.personas.kinds import CONTEXT
+from panelist.design.prompts.request import Message
+from panelist.design.study import Study
+from panelist.errors import InputError, did_you_mean
+from panelist.files.hashing import digest
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """`labels` are the columns that place a row in the design; `key` names the content."""
+
+    text: str
+    history: tuple[Message, ...]
+    labels: dict[str, Any]
+    key: str
+
+
+class Persona:
+    """A persona in a template. `persona.home_town` also finds a column headed "Home town".
+
+    It has no public attribute of its own, so that any name, such as `values`, is the user's.
+    """
+
+    def __init__(self, values: dict[str, Any], owner: "Contexts") -> None:
+        self._values, self._owner = values, owner
+
+    def __getitem__(self, wanted: str) -> Any:
+        known = self._owner.spellings
+        name = wanted if wanted in self._values else known.get(plain_name(str(wanted)))
+        if name in self._values:
+            self._owner.used.add(name)
+            return self._values[name]
+        if name:
+            hint = f"'{name}' is empty. Fill it in, or write {{% if persona.{wanted} is defined %}}"
+        else:
+            hint = f"personas have no '{wanted}'. {did_you_mean(str(wanted), known)}"
+        return StrictUndefined(hint=hint)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self._values if name not in self._owner.unprinted)
+
+    def __str__(self) -> str:
+        names = list(self)
+        if "persona" in names or len(names) == 1:
+            return str(self["persona" if "persona" in names else names[0]])
+        raise ValueError("say which attribute to print, as in {{ persona.age }}")
+
+
+class Contexts:
+    """Renders any persona in any cell. Cells are numbered with the last factor running fastest."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.cells = prod(len(factor.levels) for factor in study.factors)
+        self.spellings = {plain_name(name): name for name in study.personas.frame.columns}
+        self.used: set[str] = {CONTEXT} if study.spec.contexts else set()
+        self.unprinted = {"id", *self.used, *(f.history for f in study.context_templates.values())}
+        self._levels = [factor.levels.to_list() for factor in study.factors]
+        self._persona = lru_cache(256)(self._read_persona)
+
+    def _read_persona(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        personas = self.study.personas
+        name = personas.ids[index]
+        stored = {"persona_id": name} | personas.stored(index)
+        return stored, personas.attributes(index) | {"id": name}
+
+    def _cell(self, cell: int) -> Iterator[tuple[Factor, int, Any]]:
+        """Each factor, with the index and name of its level in this cell."""
+        stride = self.cells
+        for factor, levels in zip(self.study.factors, self._levels, strict=True):
+            stride //= len(levels)
+            index = cell // stride % len(levels)
+            yield factor, index, levels[index]
+
+    def place(self, persona: int, cell: int) -> str:
+        """Where a persona is written, and the cell's levels, for a message."""
+        levels = "".join(f", {factor.name} = {level}" for factor, _, level in self._cell(cell))
+        return self.study.personas.place(persona) + levels
+
+    def render(self, persona: int, cell: int) -> Context:
+        study = self.study
+        stored, attributes = self._persona(persona)
+        labels = dict(stored)
+        variables: dict[str, Any] = {"persona": Persona(attributes, self)}
+        for factor, index, level in self._cell(cell):
+            labels[factor.name] = level
+            variables[factor.name] = FactorLevel(factor, index, level, variables)
+        context_template = study.context_templates[
+            str(stored[CONTEXT]) if study.spec.contexts else ""
+        ]
+        if context_template.is_default:
+            variables["factors"] = [variables[factor.name] for factor in study.factors]
+        text = context_template.template.render(variables)
+        if study.spec.prompt_file:
+            text = study.templates.text(text).strip()
+        history = (
+            self._history(context_template.history, attributes) if context_template.history else ()
+        )
+        return Context(text, history, labels, digest(text, history))
+
+    def _history(self, name: str, attributes: dict[str, Any]) -> tuple[Message, ...]:
+        self.used.add(name)
+        turns = attributes.get(name)
+        if not isinstance(turns, list) or not all(map(_is_turn, turns)):
+            raise InputError(
+                f"'{name}' must be a list of turns, each with a `role` (user or assistant) and "
+                "its `content`; keep such personas in a JSONL or Parquet file."
+            )
+        return tuple(Message(turn["role"], turn["content"]) for turn in turns)
+
+
+def _is_turn(turn: Any) -> bool:
+    return (
+        isinstance(turn, dict)
+        and turn.get("role") in ("user", "assistant")
+        and isinstance(turn.get("content"), str)
+    )

@@ -1,0 +1,213 @@
+"""The grid: personas × cells × forms × models × repeats, checked once and then walked lazily."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from panelist.design.ask import Ask
+from panelist.design.model import Model
+from panelist.design.prompts.context import Context, Contexts
+from panelist.design.prompts.pages import Form, Page
+from panelist.design.prompts.request import Request
+from panelist.design.study import Problems, Study
+from panelist.errors import InputError
+from panelist.files.hashing import digest
+from panelist.files.spec import MAX_PROBLEMS
+
+_MANY = 1_000
+# Personas take turns in blocks: small enough that a stopped run leaves few half-asked.
+_BLOCK = 32
+# Matches the id of a call whose persona and cell have the same prompt as an earlier one. Merging
+# puts a dataset's label and a slash before it.
+TWIN_CALL = r"(^|/)[0-9a-f]+-[1-9][0-9]*\.[^/]*$"
+
+
+class Conversation(NamedTuple):
+    """A conversation that every persona has in every cell, with its pages unshuffled."""
+
+    form: Form
+    items: tuple[int, ...]
+    pages: tuple[Page, ...]
+    model: Model
+    key: str
+    occurrence: int
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """An conversation for one persona in one cell: all that its repeats share.
+
+    `key` is the content with its occurrence number; `respondent` leaves out the form.
+    """
+
+    context: Context
+    conversation: Conversation
+    request: Request
+    key: str
+    respondent: str
+    labels: dict[str, Any]
+
+
+class Grid:
+    """Building a grid renders every persona in every cell, so any mistake shows before a call."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.contexts = Contexts(study)
+        self.personas, self.cells = len(study.personas), self.contexts.cells
+        self.forms = [
+            Form(variant, i.name, ask, study.wordings.get((variant, i.name), i), layout)
+            for variant, ask in study.variants.items()
+            for layout in [study.layouts[ask.template]]
+            for i in study.instruments
+            if ask.asks(i.name)
+        ]
+        # A task is given once, whatever the variants.
+        variant, first = next(iter(study.variants.items()))
+        alone, layout = (
+            Ask(presentation="single", persona=first.persona),
+            study.layouts[first.template],
+        )
+        self.forms += [
+            Form(variant, name, alone, task.as_instrument(name), layout, task)
+            for name, task in study.tasks.items()
+        ]
+        self.conversations = list(self._conversations())
+        asked = self.personas * self.cells * study.spec.repeats
+        self.respondents = asked * len(study.spec.models)
+        self.calls = asked * sum(len(conversation.pages) for conversation in self.conversations)
+        self.answers = asked * sum(len(conversation.items) for conversation in self.conversations)
+        self.hashes, self.sizes = self._render_all()
+        self.occurrences = _occurrences(self.hashes.ravel()).reshape(self.hashes.shape)
+        self._context = lru_cache(4096)(self._placed_context)
+        self.prompt = lru_cache(4096)(self._prompt)
+
+    def _conversations(self) -> Iterator[Conversation]:
+        seen: Counter[str] = Counter()
+        for form in self.forms:
+            ask = form.ask
+            hidden = (
+                ask.persona,
+                ask.presentation == "sequential",
+                ask.item_order,
+                ask.option_order,
+                *(["logprobs"] if ask.format == "logprobs" else []),
+            )
+            for items in form.conversations:
+                pages = form.pages(items, None)
+                for model in self.study.spec.models:
+                    # An embedded model draws from the seed, and reads the parts, not the layout.
+                    own = model.backend == "embedded"
+                    drawn = (
+                        (self.study.spec.seed, ask.explanation, pages[0].questions) if own else ()
+                    )
+                    key = digest(pages[0].key, hidden, model.identity, drawn)
+                    yield Conversation(form, items, pages, model, key, seen[key])
+                    seen[key] += 1
+
+    def _render_all(self) -> tuple[np.ndarray, np.ndarray]:
+        hashes = np.zeros((self.personas, self.cells), np.uint64)
+        sizes = np.zeros((self.personas, self.cells), np.int32)
+        # One mistake in a template shows in every row: name it once, with where it was first met.
+        first_met: dict[str, str] = {}
+        met: Counter[str] = Counter()
+        for persona in range(self.personas):
+            mistakes = set()
+            for cell in range(self.cells):
+                try:
+                    context = self.contexts.render(persona, cell)
+                except InputError as error:
+                    mistakes.add(str(error))
+                    if str(error) not in first_met:
+                        first_met[str(error)] = self.contexts.place(persona, cell)
+                    continue
+                hashes[persona, cell] = int(context.key[:16], 16)
+                sizes[persona, cell] = len(context.text) + sum(len(m[1]) for m in context.history)
+            if mistakes:
+                met.update(mistakes)
+                if len(met) >= MAX_PROBLEMS or max(met.values()) >= _MANY:
+                    break
+        problems = Problems(self.study.document)
+        for mistake, place in first_met.items():
+            more = "many" if met[mistake] >= _MANY else met[mistake] - 1
+            others = f" Also in {more} more of the personas." if more else ""
+            problems.found[f"{mistake} Met at {place}.{others}"] = None
+        problems.raise_any()
+        return hashes, sizes
+
+    def _placed_context(self, persona: int, cell: int) -> tuple[Context, list[Any]]:
+        context = self.contexts.render(persona, cell)
+        levels = sorted((f.name, str(context.labels[f.name])) for f in self.study.factors)
+        return context, [context.labels["persona_id"], levels]
+
+    def _prompt(self, persona: int, cell: int, index: int) -> Prompt:
+        conversation = self.conversations[index]
+        context, who = self._context(persona, cell)
+        form, title = conversation.form, conversation.model.title
+        occurrence = f"{self.occurrences[persona, cell]}.{conversation.occurrence}"
+        return Prompt(
+            context,
+            conversation,
+            conversation.pages[0].request(context),
+            f"{digest(context.key, conversation.key)}-{occurrence}",
+            digest(who, title)[:16],
+            context.labels | {"model": title, "variant": form.variant, "instrument": form.name},
+        )
+
+    def walk(self) -> Iterator[tuple[Prompt, range]]:
+        """Every prompt with some of its repeats, in an order that keeps any prefix balanced.
+
+        Each round gives every prompt once. Within it a block of personas goes through the cells
+        as a Latin square. The order of personas comes from their ids, not from the file, whose
+        rows are often sorted by group.
+        """
+        spec, ids = self.study.spec, self.study.personas.ids
+        order = sorted(range(self.personas), key=lambda persona: digest(ids[persona]))
+        step, models = max(model.n for model in spec.models), len(spec.models)
+        for first in range(1, spec.repeats + 1, step):
+            repeats = range(first, min(first + step, spec.repeats + 1))
+            for start in range(0, self.personas, _BLOCK):
+                block = order[start : start + _BLOCK]
+                spread = max(1, self.cells / len(block))
+                offsets = [start + int(rank * spread) for rank in range(len(block))]
+                for turn in range(self.cells):
+                    for base in range(0, len(self.conversations), models):
+                        for offset, persona in zip(offsets, block, strict=True):
+                            cell = (turn + offset) % self.cells
+                            for index in range(base, base + models):
+                                yield self.prompt(persona, cell, index), repeats
+
+    def warnings(self) -> list[str]:
+        """Parts of the design that cannot affect any answer."""
+        study = self.study
+        cube = self.hashes.reshape(self.personas, *(len(f.levels) for f in study.factors))
+        found = [
+            f"No prompt prints the factor '{factor.name}', so its levels are asked the same thing. "
+            f"Add {{{{ {factor.name} }}}} to the prompt."
+            for axis, factor in enumerate(study.factors, 1)
+            if len(factor.levels) > 1 and (cube == cube.take([0], axis)).all()
+        ]
+        found += [
+            f"No prompt prints the persona attribute '{name}'. It is stored, but no model sees it."
+            for name in study.personas.frame.columns
+            if name not in self.contexts.used
+        ]
+        if not found and (twins := int(np.count_nonzero(self.occurrences))):
+            found.append(
+                f"{twins:,} of the persona and cell pairs have the same prompt as another. "
+                "Each still gets its own replies."
+            )
+        return [*study.personas.notes, *found]
+
+
+def _occurrences(hashes: np.ndarray) -> np.ndarray:
+    """For each value, how many equal ones come before it."""
+    order = np.argsort(hashes, kind="stable")
+    ordered = hashes[order]
+    counts = np.empty(len(hashes), np.int32)
+    counts[order] = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
+    return counts

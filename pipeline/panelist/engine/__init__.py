@@ -1,0 +1,1 @@
+"""Tasks to journalled calls, with pace, budget and retries."""

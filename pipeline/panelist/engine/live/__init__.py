@@ -1,0 +1,1 @@
+"""Calls that are sent and awaited one by one."""

@@ -1,0 +1,103 @@
+"""A run's progress: a bar in a terminal or notebook, and a plain line now and then elsewhere."""
+
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import timedelta
+
+from tqdm import tqdm
+
+from panelist.dataset.status import dollars
+from panelist.engine.live.runner import Progress
+from panelist.engine.workspace import Watcher
+
+# Seconds without visible progress after which the user is told why, and before being told again.
+PATIENCE = 3.0
+_AGAIN = 30.0
+
+
+def tell(line: str) -> None:
+    """Print a line clear of any bar. A server's or a study's text cannot steer the terminal."""
+    tqdm.write("".join(filter(str.isprintable, line)), sys.stderr)
+
+
+class _Display:
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self._bar: tqdm[None] | None = None
+        self._began = time.monotonic()
+        self._next_line = self._began + 2
+        self._recent: deque[tuple[float, int]] = deque(maxlen=300)
+        self._told: set[str] = set()
+        self._moved_at, self._next_delay = self._began, 0.0
+        self._preparing = threading.Timer(
+            PATIENCE, tell, ["Getting ready: checking the models, and any stored calls."]
+        )
+        self._preparing.start()
+
+    def __call__(self, progress: Progress) -> None:
+        self._preparing.cancel()
+        now = time.monotonic()
+        if not self._recent or self._recent[-1][1] != progress.done:
+            self._moved_at = now
+        self._recent.append((now, progress.done))
+        line = self._line(progress, now)
+        if progress.stopping and progress.in_flight:
+            self._tell_once("Stopping: waiting briefly for calls in flight. Ctrl-C drops them.")
+        if progress.batches:
+            self._tell_once("Batches can take 24 hours. Ctrl-C leaves them running.")
+        is_due = now >= max(self._moved_at + PATIENCE, self._next_delay)
+        if is_due and progress.delay and self._tell_once(progress.delay):
+            self._next_delay = now + _AGAIN
+        if self._live:
+            if self._bar is None:
+                self._bar = tqdm(total=progress.total, bar_format="{bar:20} {desc}", ascii="░█")
+            self._bar.n = min(progress.done, progress.total)
+            self._bar.set_description_str(line)
+        elif now >= self._next_line:
+            self._next_line = now + min(max(5, (now - self._began) / 4), 60)
+            print(line, file=sys.stderr, flush=True)
+
+    def _tell_once(self, line: str) -> bool:
+        if is_new := line not in self._told:
+            self._told.add(line)
+            tell(line)
+        return is_new
+
+    def _line(self, progress: Progress, now: float) -> str:
+        since, done = self._recent[0]
+        rate = (progress.done - done) / (now - since) if now > since else 0
+        # A shard's total is an even share, which its own may pass.
+        left = max(0, progress.total - progress.done)
+        count = f"{progress.done:,}/{progress.done + left:,} calls"
+        pace = f"{timedelta(seconds=round(now - self._began))} gone"
+        if rate:
+            pace = f"{rate:,.1f}/s, {timedelta(seconds=round(left / rate))} left"
+        spend = "cost unknown" if progress.spend is None else dollars(progress.spend)
+        if progress.batches:
+            return (
+                f"{count}, {spend}; {progress.queued:,} in "
+                f"{progress.batches:,} open batches, {progress.answered:,} requests answered"
+            )
+        return f"{count}, {pace}, {spend}, {progress.failed:,} failed" + (
+            f", {progress.faults:,} retries" if progress.faults else ""
+        )
+
+    def close(self) -> None:
+        self._preparing.cancel()
+        if self._bar is not None:
+            self._bar.close()
+
+
+@contextmanager
+def progress_display(shown: bool = True, notes: Sequence[str] = ()) -> Iterator[Watcher | None]:
+    if not shown:
+        yield None
+        return
+    for note in notes:
+        tell(f"Warning: {note}")
+    with closing(_Display()) as display:
+        yield display

@@ -1,0 +1,310 @@
+"""Before a run: put the folder in order, derive what stored replies give, and find what is left."""
+
+import re
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain, count, islice, repeat
+from pathlib import Path
+
+import polars as pl
+
+from panelist.dataset.calls.attempt import Attempt, labels_frame
+from panelist.dataset.calls.index import AttemptIndex, StoredCalls
+from panelist.dataset.calls.journal import recover
+from panelist.dataset.layout import Layout
+from panelist.dataset.manifest import NAME, Manifest
+from panelist.dataset.shard import Shard
+from panelist.engine.task import Call, Job, Task
+from panelist.errors import InputError, PanelistError
+from panelist.files.atomic import replacing, write_parquet
+
+_CHUNK = 500
+_UPDATES_HELD = 20_000
+_DERIVED = re.compile(r"[0-9a-f]{16}-.*\.parquet")
+
+
+@dataclass
+class PendingCalls:
+    """What a shard has left. `begun[i]` says whether its i-th task has any attempt.
+
+    `resumed` are calls to take up again. `known` are calls further down their conversations, which
+    count again only if the reply before them stays the same. `retried` are the settled calls that
+    are to be asked again, with the attempts that they had by then. `queued` wait in a batch.
+    It `is_empty` if the whole job is known to be done.
+    """
+
+    begun: bytearray = field(default_factory=bytearray)
+    resumed: list[Call] = field(default_factory=list)
+    known: dict[str, Call] = field(default_factory=dict)
+    retried: dict[str, int] = field(default_factory=dict)
+    settled: int = 0
+    queued: set[str] = field(default_factory=set)
+    reread: int = 0
+    is_empty: bool = False
+
+    def calls(self, job: Job, shard: Shard) -> Iterator[Call]:
+        if self.is_empty:
+            return
+        yield from self.resumed
+        for task, begun in zip(job.tasks(shard), chain(self.begun, repeat(0)), strict=False):
+            if not begun:
+                yield Call(task)
+
+
+class AttemptScan:
+    """One pass over a shard's tasks beside their stored attempts."""
+
+    def __init__(
+        self,
+        job: Job,
+        attempt_index: AttemptIndex,
+        stored_calls: StoredCalls,
+        retry: Collection[str],
+        retried: Mapping[str, int] | None = None,
+    ) -> None:
+        self.job, self.attempt_index, self.stored_calls, self.retry = (
+            job,
+            attempt_index,
+            stored_calls,
+            retry,
+        )
+        self._retried = retried or {}
+        self.pending = PendingCalls()
+        self.updates: list[pl.DataFrame] = []
+        self._reopened: list[str] = []
+        failures = (
+            attempt_index.index.filter(pl.col("status") != "ok")
+            if retry
+            else attempt_index.index.clear()
+        )
+        # A later turn is set aside while an earlier one is asked again, and may land once more.
+        aside = attempt_index.index.filter(~pl.col("current"))["call_id"]
+        self._suspect = {
+            *failures["call_id"],
+            *aside.filter(aside.is_in(stored_calls.ids.implode())),
+        }
+
+    def unstored(self, shard: Shard) -> Iterator[list[Call]]:
+        """The settled calls that have no rows, a chunk at a time. A chunk may have none."""
+        planned = self.job.manifest.planned_calls
+        if self.stored_calls.ids.len() == planned and not (
+            self._suspect or self.attempt_index.queued
+        ):
+            self.pending.settled, self.pending.is_empty = planned, True
+            return
+        tasks, unmet = self.job.tasks(shard), self.attempt_index.index["call_id"].n_unique()
+        while unmet > 0 and (chunk := list(islice(tasks, _CHUNK))):
+            turns, first = [(task, False) for task in chunk], True
+            while turns:
+                ready, turns, met = self._step(turns, first)
+                unmet, first = unmet - met, False
+                yield ready
+
+    def amending(self, shard: Shard) -> Iterator[list[Call]]:
+        """As `unstored`, and stores what it learns of the attempts as it goes."""
+        for calls in self.unstored(shard):
+            yield calls
+            if sum(map(len, self.updates)) > _UPDATES_HELD:
+                self._amend()
+        self._amend()
+
+    def _amend(self) -> None:
+        self.stored_calls.remove(self._reopened)
+        self.attempt_index.amend(self.all_updates(), complete=False)
+        self._reopened, self.updates = [], []
+
+    def _step(
+        self, turns: list[tuple[Task, bool]], first: bool
+    ) -> tuple[list[Call], list[tuple[Task, bool]], int]:
+        """Look up one turn of each conversation. A turn is `behind` one that is asked again."""
+        pending, reasks = self.pending, self.job.reasks
+        stored_calls = self.stored_calls.holds([task.id for task, _ in turns])
+        closed = [
+            has_rows and not (behind or task.then or task.id in self._suspect)
+            for (task, behind), has_rows in zip(turns, stored_calls, strict=True)
+        ]
+        wanted = [task.id for (task, _), c in zip(turns, closed, strict=True) if not c]
+        histories = self.attempt_index.histories(wanted) if wanted else {}
+        ready, following, changed = [], [], []
+        for (task, behind), has_rows, is_closed in zip(turns, stored_calls, closed, strict=True):
+            history = histories.get(task.id, [])
+            if first:
+                pending.begun.append(is_closed or bool(history))
+            if is_closed or not (history or not (first or behind)):
+                pending.settled += is_closed
+                continue
+            call = Call(task, resumed=bool(history))
+            if not has_rows or any(attempt.current == behind for attempt in history):
+                changed += history
+            for attempt in history:
+                call.add(attempt)
+                if attempt.attempt == self._retried.get(task.id):
+                    call.reopen()
+                attempt.labels, attempt.current = task.labels, not behind
+            queued = task.id in self.attempt_index.queued
+            settled = call.is_settled(reasks) and not queued
+            again = settled and not call.is_ok and self._wanted(call)
+            if has_rows and (behind or again or not settled):
+                self._reopened.append(task.id)
+            # A call that is asked again may keep its reply, and then its later turns still count.
+            if call.chosen and (follower := call.follower()):
+                following.append((follower, behind or again or not settled))
+            if again:
+                call.reopen()
+                pending.retried[task.id] = call.attempts
+            if queued:
+                pending.queued.add(task.id)
+                continue
+            if behind:
+                pending.known[task.id] = call
+            elif again or not settled:
+                pending.resumed.append(call)
+            else:
+                pending.settled += 1
+                ready += [] if has_rows else [call]
+        if changed:
+            self.updates.append(_updates(changed, self.job.manifest))
+        pending.reread += len(ready)
+        return ready, following, len(histories) + sum(closed)
+
+    def _wanted(self, call: Call) -> bool:
+        return "failed" in self.retry or not call.statuses.isdisjoint(self.retry)
+
+    def all_updates(self) -> pl.DataFrame:
+        return pl.concat([_updates([], self.job.manifest), *self.updates])
+
+
+def _updates(attempts: list[Attempt], manifest: Manifest) -> pl.DataFrame:
+    types = {"call_id": pl.String, "attempt": pl.Int32, "status": pl.String, "current": pl.Boolean}
+    columns = [pl.Series(n, [getattr(a, n) for a in attempts], t) for n, t in types.items()]
+    return labels_frame([attempt.labels for attempt in attempts], manifest.design).hstack(columns)
+
+
+def count_bought(job: Job, folder: Path) -> int:
+    """How many of the job's calls `folder` has, or has in batches. Nothing is changed."""
+    layout, edition = Layout(folder), job.manifest.edition
+    attempt_index, stored_calls = (
+        AttemptIndex(layout),
+        StoredCalls(layout.parts(job.table, edition)),
+    )
+    # Only for another design than the stored one do the replies have to be read.
+    if (folder / NAME).exists() and Manifest.read(folder).edition == edition:
+        return stored_calls.ids.len() + len(attempt_index.queued)
+    scan = AttemptScan(job, attempt_index, stored_calls, ())
+    for _ in scan.unstored(Shard()):
+        pass
+    return scan.pending.settled + len(scan.pending.queued)
+
+
+def prepare(
+    job: Job,
+    folder: Path,
+    shard: Shard,
+    others: set[str],
+    retry: Collection[str],
+    yes: bool,
+    retried: Mapping[str, int] | None = None,
+) -> PendingCalls:
+    """Bring `folder` to the job's design. `others` are the live runs of other shards.
+
+    `retried` carries an earlier pending's retries on, where `retry` would begin them anew.
+    """
+    layout, edition = Layout(folder), job.manifest.edition
+    stored = Manifest.read(folder) if (folder / NAME).exists() else None
+    if stored and stored.kind != job.manifest.kind:
+        raise InputError(
+            f"{folder} holds a dataset of another kind ({stored.kind}). Use another --out."
+        )
+    staging = folder / ".staging"
+    outdated = stored is None or stored.edition != edition or staging.exists()
+    if outdated and others:
+        raise PanelistError(
+            f"Other shards are running another version of this study in {folder}. Let them finish."
+        )
+    for path in layout.journals():
+        if path.stem.rpartition(".")[2] not in others:
+            recover(layout, path)
+    for draft in () if others else folder.glob("*/.*.tmp"):
+        draft.unlink()
+    attempt_index, reread = AttemptIndex(layout), 0
+    if outdated:
+        reread = _rebuild(job, attempt_index, layout, staging, yes)
+    elif not others:
+        job.manifest.write(folder)
+    stored_calls = StoredCalls(layout.parts(job.table, edition))
+    scan = AttemptScan(
+        job,
+        AttemptIndex(layout) if outdated and retry else attempt_index,
+        stored_calls,
+        retry,
+        retried,
+    )
+    taken = {path.stem for path in stored_calls.paths}
+    names = (f"reread.{n:05d}" for n in count() if f"{edition}-reread.{n:05d}" not in taken)
+    drafts = []
+    for rows in _parts(job, scan.amending(shard)):
+        # Hidden until the statuses are stored: a call with rows is not looked at again.
+        drafts.append(layout.derived(job.table, edition, next(names)))
+        write_parquet(rows, _hidden(drafts[-1]))
+    for path in drafts:
+        _hidden(path).replace(path)
+    scan.pending.reread += reread
+    return scan.pending
+
+
+def _hidden(path: Path) -> Path:
+    return path.with_name(f".{path.name}.tmp")
+
+
+def _parts(job: Job, chunks: Iterator[list[Call]]) -> Iterator[pl.DataFrame]:
+    """The calls' rows, gathered into files of a useful size."""
+    frames: list[pl.DataFrame] = []
+    for calls in filter(None, chunks):
+        frames.append(job.tabulate(calls))
+        if sum(map(len, frames)) >= 60_000:
+            yield pl.concat(frames)
+            frames = []
+    if frames:
+        yield pl.concat(frames)
+
+
+def _rebuild(
+    job: Job, attempt_index: AttemptIndex, layout: Layout, staging: Path, yes: bool
+) -> int:
+    """Derive every row anew. While `staging` exists, the next run knows to do it again."""
+    edition, interrupted = job.manifest.edition, staging.exists()
+    staging.mkdir(exist_ok=True)
+    for leftover in staging.iterdir():
+        leftover.unlink()
+    scan = AttemptScan(job, attempt_index, StoredCalls([]), ())
+    for number, rows in enumerate(_parts(job, scan.unstored(Shard()))):
+        write_parquet(rows, staging / f"{edition}-derived.{number:05d}.parquet")
+    updates = scan.all_updates()
+    before = attempt_index.bought().filter("current")
+    dropped = before.join(updates, on="call_id", how="anti").height
+    to_buy = (job.manifest.planned_calls or 0) - scan.pending.settled - len(scan.pending.queued)
+    if 2 * dropped > before.height and to_buy > 0 and not yes:
+        if not interrupted:
+            shutil.rmtree(staging)
+        raise InputError(
+            f"This study would supersede {dropped:,} of the {before.height:,} replies in "
+            f"{layout.folder}, and buy {to_buy:,} calls. The old replies would stay in `calls`, "
+            "but leave `answers`. Add --yes to go on, or use another --out to keep both."
+        )
+    attempt_index.amend(updates, complete=True)
+    for name, content in job.files().items():
+        with replacing(layout.folder / name) as file:
+            file.write(content)
+    table = layout.folder / job.table
+    table.mkdir(exist_ok=True)
+    stale = {path for path in table.iterdir() if _DERIVED.fullmatch(path.name)}
+    for path in layout.parts(job.table, edition):
+        path.unlink()
+    for path in list(staging.iterdir()):
+        stale.discard(path.replace(table / path.name))
+    job.manifest.write(layout.folder)
+    for path in stale:
+        path.unlink(missing_ok=True)
+    staging.rmdir()
+    return scan.pending.reread

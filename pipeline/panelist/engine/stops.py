@@ -1,0 +1,70 @@
+"""Why a run ends early."""
+
+from collections import Counter, deque
+
+from panelist.errors import PanelistError
+
+_WINDOW = 50
+FEWEST = 20
+_NEARLY_ALL = 0.9
+_FIXES = {
+    "truncated": "Raise the model's `max_tokens`; reasoning counts against it.",
+    "empty": "If the model reasons, raise its `max_tokens`.",
+    "refused": "Reword the prompt, or try another model.",
+    "filtered": "The provider's content filter blocks this prompt. Reword it.",
+    "rejected": "The `error` column of `calls` has the server's words.",
+    "low_mass": "Use `format: text`, or lower `min_mass`.",
+    "no_logprobs": "This server gives no log-probabilities. Use `format: distribution`.",
+    "prompt_cut": "Give the server a longer context.",
+}
+
+
+class RunStopped(PanelistError):
+    """The run ended with work left. All that it bought is kept, and the same command resumes."""
+
+
+class BudgetReached(RunStopped):
+    pass
+
+
+class BatchesOpen(RunStopped):
+    """The run did all that can be done now. A later one collects the rest."""
+
+
+class Interrupted(RunStopped):
+    pass
+
+
+def model_changed(title: str, before: set[str], now: str) -> RunStopped:
+    return RunStopped(
+        f"The served model changed: {title} was {', '.join(sorted(before))} and is now {now}. To "
+        "keep to one, name a dated version in the study. To go on with both, run the same command "
+        "again."
+    )
+
+
+class CircuitBreaker:
+    """Stops a run in which nearly every call ends unusable. Clustered failures do not trip it."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._outcomes: deque[str] = deque(maxlen=_WINDOW)
+
+    def note(self, status: str) -> RunStopped | None:
+        self._outcomes.append(status)
+        return None if status == "ok" else self.judge(Counter(self._outcomes))
+
+    def judge(self, causes: Counter[str]) -> RunStopped | None:
+        calls = causes.total()
+        bad = calls - causes.pop("ok", 0)
+        if calls < FEWEST or bad < _NEARLY_ALL * calls:
+            return None
+        fix = _FIXES.get(
+            causes.most_common(1)[0][0],
+            "Read them in the `reply` column of `calls`, and try `ask: {format: json}`.",
+        )
+        listed = ", ".join(f"{count} {cause}" for cause, count in causes.most_common())
+        return RunStopped(
+            f"{bad} of the last {calls} calls to {self._model} ({bad / calls:.0%}) "
+            f"ended unusable: {listed}. {fix} Add --keep-going to go on regardless."
+        )

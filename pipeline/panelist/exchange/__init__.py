@@ -1,1 +1,0 @@
-"""Datasets in and out: import, download, merge and release."""

@@ -1,0 +1,1 @@
+"""A study to tasks, and their replies to answers."""

@@ -1,0 +1,130 @@
+"""What a study would send and cost, worked out without a call."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from panelist.dataset.shard import Shard
+from panelist.dataset.status import dollars
+from panelist.design.prompts.request import Message
+from panelist.design.study import Study
+from panelist.engine.connection import connect
+from panelist.engine.cost.estimate import CostEstimate, Range, estimate
+from panelist.engine.resume import count_bought
+from panelist.fieldwork.job import StudyJob
+from panelist.fieldwork.run import read_options, survey_in
+from panelist.llm.keys import key_variable
+
+
+@dataclass(frozen=True)
+class Example:
+    labels: dict[str, object]
+    messages: tuple[Message, ...]
+    schema: dict[str, object] | None
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """`bought` counts the calls that the dataset in `out` already has, or has in batches."""
+
+    name: str
+    out: Path
+    design: str
+    cells: int
+    respondents: int
+    calls: int
+    answers: int
+    bought: int
+    estimates: tuple[CostEstimate, ...]
+    examples: tuple[Example, ...]
+    warnings: tuple[str, ...]
+
+    def lines(self) -> list[str]:
+        lines = [
+            f"Study {self.name}: {self.design}",
+            f"{self.cells:,} cells, {self.respondents:,} respondents, {self.calls:,} calls, "
+            f"{self.answers:,} answers.",
+        ]
+        if self.bought:
+            lines.append(
+                f"{self.out} has {self.bought:,} of these calls; {self.calls - self.bought:,} are "
+                "left to buy. The figures below are for the whole study."
+            )
+        for e in self.estimates:
+            lines += [
+                "",
+                f"{e.model}: {e.calls:,} calls. {e.method}",
+                f"  Tokens: {_span(e.input_tokens)} in, {_span(e.output_tokens)} out; "
+                f"at most {e.token_limit:,} a reply.",
+            ]
+            if e.cost is None or e.ceiling is None:
+                lines.append("  Cost: unknown. Add `price: {input: …, output: …}` to the model.")
+            elif e.ceiling:
+                lines.append(
+                    f"  Cost: {_money(e.cost)}. If every reply ran to the limit and was asked "
+                    f"again: {dollars(e.ceiling)}. --budget sets a hard cap."
+                )
+            else:
+                lines.append("  Cost: $0.00.")
+            lines += [f"  {saving}: saves {_money(worth)}." for saving, worth in e.savings.items()]
+        return lines + [f"Warning: {warning}" for warning in self.warnings]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+
+def _span(values: Range) -> str:
+    return " to ".join(f"{float(f'{value:.2g}'):,.0f}" for value in values)
+
+
+def _money(values: Range) -> str:
+    return " to ".join(map(dollars, values)) if any(values) else "nothing"
+
+
+def plan(
+    study: Study | str | Path,
+    out: str | Path | None = None,
+    *,
+    examples: int = 1,
+    allow_hosts: Collection[str] = (),
+) -> Plan:
+    """Check a study in full, and size it. `examples` is how many exact prompts to give."""
+    return plan_survey(*survey_in(study, out), examples=examples, allow_hosts=allow_hosts)
+
+
+def plan_survey(
+    survey: StudyJob, folder: Path, *, examples: int = 1, allow_hosts: Collection[str] = ()
+) -> Plan:
+    grid, spec = survey.grid, survey.study.spec
+    options = read_options(allow_hosts=allow_hosts)
+    warnings = survey.warnings()
+    for model in spec.models:
+        variables = {key_variable(server, options.allow_hosts) for server in model.servers}
+        warnings += [
+            f"{variable} is not set. `run` will need it for {model.title}."
+            for variable in sorted(filter(None, variables))
+            if not os.environ.get(variable)
+        ]
+    sizes = {"personas": grid.personas} | {f.name: len(f.levels) for f in survey.study.factors}
+    sizes |= {"instruments": len(survey.study.instruments), "variants": len(survey.study.variants)}
+    sizes |= {"models": len(spec.models), "repeats": spec.repeats}
+    shown = [
+        Example(task.labels, task.request.messages, task.request.schema)
+        for task in islice(survey.tasks(Shard()), examples)
+    ]
+    return Plan(
+        name=spec.name,
+        out=folder,
+        design=" × ".join(f"{name} ({size:,})" for name, size in sizes.items() if size > 1)
+        or "one call",
+        cells=grid.personas * grid.cells,
+        respondents=grid.respondents,
+        calls=grid.calls,
+        answers=grid.answers,
+        bought=count_bought(survey, folder),
+        estimates=tuple(estimate(survey, c) for c in connect(survey, options, with_keys=False)),
+        examples=tuple(shown),
+        warnings=tuple(warnings),
+    )

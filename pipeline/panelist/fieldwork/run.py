@@ -1,0 +1,109 @@
+"""`panelist.run`: run a study, or resume it."""
+
+import os
+from collections.abc import Collection, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.status import status
+from panelist.design.study import Study
+from panelist.engine.execute import Outcome, execute
+from panelist.engine.options import Options, read_shard
+from panelist.engine.progress import progress_display
+from panelist.errors import InputError
+from panelist.fieldwork.job import StudyJob
+
+
+class Run(Dataset):
+    """The dataset that a run wrote, and how the run ended."""
+
+    def __init__(self, path: Path, outcome: Outcome) -> None:
+        super().__init__(path)
+        self.outcome = outcome
+
+    @property
+    def done(self) -> bool:
+        return self.outcome.stopped is None
+
+    def __repr__(self) -> str:
+        stopped = [f"Stopped: {self.outcome.stopped}"] if self.outcome.stopped else []
+        return "\n".join([super().__repr__(), *stopped, *status(self).lines()])
+
+
+def study_in(study: Study | str | Path, out: str | Path | None) -> tuple[Study, Path]:
+    """A study and its dataset's folder, with the bundled files that the dataset pins."""
+    study = Study.load(study)
+    folder = Path("data", study.spec.name) if out is None else Path(out).expanduser()
+    return study.pinned(folder / "study" / "bundled"), folder
+
+
+def survey_in(study: Study | str | Path, out: str | Path | None) -> tuple[StudyJob, Path]:
+    study, folder = study_in(study, out)
+    return StudyJob(study), folder
+
+
+def read_options(
+    *,
+    shard: str | tuple[int, int] | None = None,
+    retry: str | Collection[str] = (),
+    allow_hosts: str | Collection[str] = (),
+    **others: Any,
+) -> Options:
+    """`Options` from values as a user writes them."""
+    causes = ",".join([retry] if isinstance(retry, str) else retry).replace(" ", "").split(",")
+    hosts = [allow_hosts] if isinstance(allow_hosts, str) else allow_hosts
+    return Options(
+        shard=read_shard(shard), retry=list(filter(None, causes)), allow_hosts=hosts, **others
+    )
+
+
+def run_survey(
+    survey: StudyJob,
+    folder: Path,
+    warnings: Sequence[str],
+    *,
+    progress: bool = True,
+    ray: str | None = None,
+    workers: int | None = None,
+    **options: Any,
+) -> Outcome:
+    """Show `warnings`, and run a study in this process or on the Ray cluster at `ray`."""
+    settings = read_options(**options)
+    if ray is None and workers is not None:
+        raise InputError("--workers is for --ray. On one machine, use --concurrency.")
+    if ray is not None and find_spec("ray") is None:
+        raise InputError('--ray needs Ray. On every node, run `pip install ".[ray]"` in the clone.')
+    with progress_display(progress, warnings) as watch:
+        if ray is None:
+            return execute(survey, folder, settings, watch)
+        # Under `uv run`, Ray would upload the working folder, with any data and .env file in it.
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+        from panelist.engine.cluster import execute_on_ray
+
+        return execute_on_ray(survey, folder, settings, watch, ray, workers)
+
+
+def run(
+    study: Study | str | Path,
+    out: str | Path | None = None,
+    *,
+    progress: bool = True,
+    ray: str | None = None,
+    workers: int | None = None,
+    **options: Any,
+) -> Run:
+    """Run a study into `out` (data/NAME by default), buying only what is missing.
+
+    `options` are those of `Options`, such as `budget=25`, `shard="2/8"` or `retry="truncated"`.
+    `ray` is the address of a Ray cluster to run it on, as `workers` shards.
+    A run that reaches its budget, or leaves batches open, returns with `done` false. One that
+    cannot go on raises `RunStopped`. Either way all that it bought is kept.
+    """
+    survey, folder = survey_in(study, out)
+    outcome = run_survey(
+        survey, folder, survey.warnings(), progress=progress, ray=ray, workers=workers, **options
+    )
+    outcome.raise_failure()
+    return Run(folder, outcome)

@@ -1,0 +1,1 @@
+"""Bytes to text, tables and YAML, and back."""

@@ -1,0 +1,256 @@
+"""Tables as people save them: CSV, TSV, JSONL, Excel, SPSS and Parquet."""
+
+import json
+import pickle
+import re
+import subprocess
+import sys
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from panelist.errors import InputError
+from panelist.files.tables import spss
+from panelist.files.tables.cells import Body, names, records, tidy, typed, under_header
+from panelist.files.text import read_text
+
+MAX_BYTES = 500_000_000
+MAX_CELLS = 100_000_000
+MAX_COLUMNS = 20_000
+MAX_LINES = 10_000_000
+MAX_TEXT = 5_000_000_000
+MAX_DEPTH = 16
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's rows under its header. `rows[i]` is the row number that a person sees for row i.
+
+    `questions` and `labels` hold, by column, the wording and the value labels that Qualtrics and
+    SPSS files carry. `notes` say what was odd about the file.
+    """
+
+    name: str
+    frame: pl.DataFrame
+    rows: pl.Series
+    questions: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, dict[float, str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def place(self, index: int) -> str:
+        return f"{self.name}, row {self.rows[index]}"
+
+
+def read_table(path: Path, sheet: str | None = None) -> Table:
+    """Read a table, by its file's ending. Any unknown ending is read as delimited text."""
+    if not path.is_file():
+        raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
+    ending = path.suffix.lower()
+    try:
+        if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+            return _workbook(path, sheet)
+        return _READERS.get(ending, _delimited)(path)
+    except InputError:
+        raise
+    # Each format's library has its own errors for a damaged file, and they share no root.
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{path} cannot be read as a {ending or 'text'} file ({cause}). "
+            "Check that its ending fits its content, or save it again."
+        ) from None
+
+
+def from_frame(frame: pl.DataFrame, name: str) -> Table:
+    """A table whose columns have types already. Rows count from 1."""
+    _check_size(name, *frame.shape)
+    columns = dict(zip(names(frame.columns, name), map(tidy, frame), strict=True))
+    return Table(name, pl.DataFrame(columns), pl.int_range(1, frame.height + 1, eager=True))
+
+
+def _check_size(name: str | Path, rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {rows:,} rows and {columns:,} columns. The limit for a table is "
+            f"{MAX_CELLS:,} cells and {MAX_COLUMNS:,} columns. Remove what is not needed."
+        )
+
+
+def _lines_of(path: Path) -> str:
+    text = read_text(path, MAX_BYTES)
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path} is over the limit of {MAX_LINES:,} lines. Save it as Parquet.")
+    return text
+
+
+def _delimited(path: Path) -> Table:
+    text = _lines_of(path)
+    separator, batches = records(text, str(path))
+    if text.count(separator) > MAX_CELLS:
+        raise InputError(f"{path} is over the limit of {MAX_CELLS:,} cells. Remove some.")
+    parts, lengths, widest = [], list[int](), 0
+    for batch in batches:
+        lengths += map(len, batch)
+        widest = max(widest, *map(len, batch), 1)
+        _check_size(path, len(lengths), widest)
+        padded = [row if len(row) == widest else row + [""] * (widest - len(row)) for row in batch]
+        columns = enumerate(zip(*padded, strict=True))
+        parts.append(pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in columns]))
+    grid = pl.concat(parts, how="diagonal") if parts else pl.DataFrame()
+    return _from_grid(grid, str(path), separator, pl.Series(lengths, dtype=pl.Int64))
+
+
+def _workbook(path: Path, sheet: str | None) -> Table:
+    import fastexcel
+
+    if zipfile.is_zipfile(path):
+        _check_unpacked(path)
+    book = fastexcel.read_excel(path)
+    if sheet is not None and sheet not in book.sheet_names:
+        raise InputError(f"{path} has no sheet '{sheet}', only {', '.join(book.sheet_names)}.")
+    pages = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        for name in (book.sheet_names if sheet is None else [sheet])
+    )
+    chosen = None
+    for page in pages:
+        if page.width and (sheet or page.visible == "visible"):
+            # A first sheet of a line or two is a cover.
+            if page.width > 1 or page.height > 3:
+                chosen = page
+                break
+            chosen = chosen or page
+    if chosen is None:
+        raise InputError(f"{path} is empty.")
+    others = len(book.sheet_names) > 1 and sheet is None
+    notes = (f"Of the sheets in {path.name}, only '{chosen.name}' was read.",) if others else ()
+    return _from_grid(chosen.to_polars(), str(path), "\t", notes=notes)
+
+
+def _check_unpacked(path: Path) -> None:
+    """A small workbook can unpack to gigabytes, or span billions of empty cells."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > 2 * MAX_BYTES:
+            raise InputError(f"{path} unpacks to over {2 * MAX_BYTES // 10**6} MB. Save it as CSV.")
+        for member in archive.namelist():
+            with archive.open(member) as file:
+                top = file.read(4096)
+                corners = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', top)
+                # A sheet need not state its extent; then its cells' addresses do.
+                if not corners and b"<worksheet" in top:
+                    corners = re.findall(rb'<c r="([A-Z]+)(\d+)"', top + file.read())
+            if corners:
+                last = max({letters for letters, _ in corners}, key=lambda name: (len(name), name))
+                width = sum((c - 64) * 26**i for i, c in enumerate(reversed(last)))
+                _check_size(path, int(corners[-1][1]), width)
+
+
+def _from_grid(
+    grid: pl.DataFrame,
+    name: str,
+    separator: str = "",
+    lengths: pl.Series | None = None,
+    notes: tuple[str, ...] = (),
+) -> Table:
+    body = under_header(grid, name)
+    notes += body.notes
+    if lengths is not None:
+        notes += _ragged(body, lengths, name)
+    # Beside other separators a comma is a decimal mark, but Qualtrics lists choices with it.
+    marks = "" if body.questions else separator
+    frame = pl.DataFrame([typed(column, marks) for column in body.frame])
+    return Table(name, frame, body.rows, body.questions, notes=notes)
+
+
+def _ragged(body: Body, lengths: pl.Series, name: str) -> tuple[str, ...]:
+    """A row longer than the header has slipped cells. A shorter one may have."""
+    frame, rows = body.frame, body.rows
+    expected, found = lengths[body.header_row - 1], lengths.gather(rows - 1)
+    if body.last_column > expected:
+        index = frame[:, -1].is_not_null().arg_true()[0]
+        raise InputError(
+            f"{name}, row {rows[index]} has {found[index]} cells, and the header has {expected}. "
+            "Put text that holds the separator in double quotes."
+        )
+    short = rows.filter(found < body.last_column)
+    if short.is_empty():
+        return ()
+    return (
+        f"{len(short):,} rows have fewer cells than the header, first row {short[0]}. "
+        "Their last columns count as empty; check that no cell has slipped.",
+    )
+
+
+def _json(path: Path) -> Table:
+    text = _lines_of(path)
+    # Python writes NaN for an empty number, which JSON lacks.
+    decoder = json.JSONDecoder(parse_constant=lambda _: None)
+    listed = text.lstrip().startswith("[") and not re.search(r"\]\s*\n\s*\[", text[:100_000])
+    lines = map(json.dumps, decoder.decode(text)) if listed else text.split("\n")
+    rows, keys = {}, set()
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                rows[number] = decoder.decode(line)
+                keys |= rows[number].keys()
+        except (ValueError, AttributeError):
+            raise InputError(
+                f'{path}, row {number}: expected one JSON object, such as {{"id": 1}}.'
+            ) from None
+        _check_size(path, len(rows), len(keys))
+        # polars' time grows steeply with nesting. Few rows have enough brackets to need a look.
+        if line.count("[") + line.count("{") > MAX_DEPTH and _deeper(rows[number], MAX_DEPTH):
+            raise InputError(f"{path}, row {number}: over the limit of {MAX_DEPTH} levels deep.")
+    if not keys:
+        raise InputError(f"{path} is empty.")
+    content = "\n".join(map(json.dumps, rows.values())).encode()
+    frame = pl.read_ndjson(content, infer_schema_length=None)
+    return Table(str(path), from_frame(frame, str(path)).frame, pl.Series(list(rows)))
+
+
+def _deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return not levels or any(_deeper(part, levels - 1) for part in parts)
+
+
+def _parquet(path: Path) -> Table:
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    _check_size(path, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+    frame = scan.collect()
+    # Parquet stores a repeated text once, so a small file can stand for terabytes.
+    texts = frame.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
+    if sum(column.item() for column in texts) > MAX_TEXT:
+        raise InputError(f"{path} is over the limit of {MAX_TEXT // 10**9} GB of text in a table.")
+    return from_frame(frame, str(path))
+
+
+def _spss(path: Path) -> Table:
+    command = [sys.executable, "-P", spss.__file__, str(path), str(MAX_CELLS)]
+    done = subprocess.run(command, capture_output=True, check=False)
+    if done.returncode:
+        raise ValueError(done.stderr.decode(errors="replace").rpartition(": ")[2] or "damaged")
+    columns, wording, value_labels = pickle.loads(done.stdout)
+    table = from_frame(pl.DataFrame(columns, strict=False), str(path))
+    questions = {name: text for name, text in wording.items() if text}
+    labels = {
+        name: {code: str(text) for code, text in pairs.items() if not isinstance(code, str)}
+        for name, pairs in value_labels.items()
+    }
+    return Table(table.name, table.frame, table.rows, questions, labels)
+
+
+_READERS: dict[str, Callable[[Path], Table]] = {
+    ".jsonl": _json,
+    ".ndjson": _json,
+    ".json": _json,
+    ".parquet": _parquet,
+    ".sav": _spss,
+    ".zsav": _spss,
+}

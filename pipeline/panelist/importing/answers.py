@@ -1,0 +1,183 @@
+"""Human or foreign answers into a dataset, so that they get every analysis."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import ValidationError
+
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.folders import check_free, new_folder
+from panelist.dataset.layout import Layout
+from panelist.dataset.manifest import NAME, Manifest, column_type
+from panelist.design.columns import RESERVED, column_of
+from panelist.errors import InputError, did_you_mean, listed
+from panelist.files.atomic import write_parquet
+from panelist.importing import phdgpt
+from panelist.importing.survey.columns import words
+from panelist.importing.survey.rows import answer_rows
+from panelist.importing.survey.survey import Responses, Survey, TableLike
+from panelist.progress import waiting
+from panelist.questionnaire.instrument import Instrument, Item
+
+HUMAN = "human"
+_PART_CELLS = 5_000_000
+_IDENTIFYING = re.compile(
+    r"^(source |what is )?((your|full|first|last|user|participant|recipient) ?)*(sur)?name$|"
+    r"^ip$|ip ?addr|e ?mail( ?(address|id))?$|phone( ?number)?$|latitude|longitude|"
+    r"external ?(data ?)?reference|(prolific|worker|turk|student) ?p?id"
+)
+
+
+@waiting("the import")
+def import_answers(
+    source: Survey | TableLike,
+    out: str | Path,
+    *,
+    instrument: str | Path | Instrument | None = None,
+    model: str | None = None,
+    keep: str | Sequence[str] | None = None,
+    **declarations: Any,
+) -> Dataset:
+    """Write a table of answers, or PhDGPT's release, as a new dataset in `out`.
+
+    `declarations` are those of `Survey`, such as `missing=[-9]`. Respondents are human unless
+    `model` or a `model` column names a model. The other columns become attributes, except those
+    that identify people; `keep` lists the ones wanted instead. What was assumed or left out is in
+    the dataset's `manifest.source["notes"]`.
+    """
+    out = Path(out).expanduser()
+    check_free(out)
+    known = [field.name for field in fields(Survey)][1:]
+    if odd := [name for name in declarations if name not in known]:
+        raise InputError(f"There is no declaration '{odd[0]}'. {did_you_mean(odd[0], known)}")
+    survey = replace(source if isinstance(source, Survey) else Survey(source), **declarations)
+    path = Path(survey.table).expanduser() if isinstance(survey.table, str | Path) else None
+    loaded = None if instrument is None else Instrument.load(instrument)
+    facts: dict[str, Any] = {"file": path.resolve().name if path else None}
+    if path and path.is_dir():
+        _check_release(path)
+        loaded = loaded or Instrument.load(phdgpt.INSTRUMENT)
+        responses = phdgpt.read_release(survey, path, loaded)
+        facts["credit"] = phdgpt.CREDIT
+    else:
+        responses = survey.read(loaded)
+        loaded = loaded or _implied(responses, path.stem if path else "survey")
+    kept, notes = _attributes(responses, keep)
+    design = pl.DataFrame([_plain(column) for column in responses.design])
+    if (who := responses.id_column) and who not in kept and _IDENTIFYING.search(words(who)):
+        design = _numbered(design, who)
+        notes.append(f"Respondents are numbered, as '{who}' may identify them.")
+    named = pl.coalesce("model" if "model" in design else None, pl.lit(model or HUMAN))
+    design = design.with_columns(model=named.str.replace(r"(?i)^humans?$", HUMAN))
+    models = design["model"].unique().sort().to_list()
+    if "model" in responses.design and models != [HUMAN] and "credit" not in facts:
+        notes.append(
+            f"The column 'model' is taken to say who answered ({listed(models)}), and all but "
+            f"'{HUMAN}' count as models. If it means something else, rename it."
+        )
+    facts["notes"] = [*responses.notes, *notes]
+    facts["declared"] = {
+        name: value if isinstance(value, str | int | dict) else list(value)
+        for name in known
+        if (value := getattr(survey, name)) or (name == "shift" and value is not None)
+    }
+    responses = replace(responses, design=design)
+    types = {name: column_type(design[name].dtype) for name in kept}
+    manifest = Manifest(
+        name=out.resolve().name,
+        kind="import",
+        edition="data",
+        respondents="human" if models == [HUMAN] else "mixed" if HUMAN in models else "model",
+        attributes={name: types[name] for name in kept if name not in responses.factors},
+        factors={name: types[name] for name in responses.factors},
+        instruments=[loaded],
+        methods=dict.fromkeys(models, "Imported: the scores are the source's own."),
+        source=facts,
+    )
+    step = max(1, _PART_CELLS // (len(responses.items) * (len(kept) + 18)))
+    with new_folder(out) as folder:
+        for part, start in enumerate(range(0, len(responses.scores), step), 1):
+            rows = slice(start, start + step)
+            answers = answer_rows(responses, loaded, manifest.design, rows)
+            write_parquet(answers, Layout(folder).derived("answers", "data", f"{part:05}"))
+        manifest.write(folder)
+    return Dataset(out)
+
+
+def _check_release(folder: Path) -> None:
+    if (folder / NAME).is_file():
+        raise InputError(f"{folder} is a dataset already, and can be analysed as it is.")
+    if not phdgpt.cells(folder):
+        raise InputError(
+            f"{folder} is a folder without PhDGPT's files (csv_openai_man_event_1.csv and the "
+            "like). Name a table file, or the release's responses/gpt-3.5-turbo-0125."
+        )
+
+
+def _attributes(part: Responses, keep: str | Sequence[str] | None) -> tuple[list[str], list[str]]:
+    """The columns to store. Datasets are passed on, so names and addresses stay behind."""
+    columns = [name for name in part.design.columns if name not in RESERVED]
+    if keep is not None:
+        known = {name.casefold(): name for name in columns}
+        wanted = [name.strip() for name in (keep.split(",") if isinstance(keep, str) else keep)]
+        if odd := [name for name in wanted if name and name.casefold() not in known]:
+            raise InputError(f"There is no column '{odd[0]}'. {did_you_mean(odd[0], columns)}")
+        chosen = {known[name.casefold()] for name in wanted if name}
+        return [name for name in columns if name in chosen or name in part.factors], []
+    filled = [c for c in columns if c in part.factors or part.design[c].count()]
+    private = [c for c in filled if c not in part.factors and _IDENTIFYING.search(words(c))]
+    note = (
+        f"Left out, as they may identify people: {listed(private, 60)}. --keep names what to store."
+    )
+    return [name for name in filled if name not in private], [note] if private else []
+
+
+def _numbered(design: pl.DataFrame, who: str) -> pl.DataFrame:
+    """The ids that came from the column `who` as numbers, in order of first appearance."""
+
+    def number(name: str) -> pl.Expr:
+        rank = pl.col(" row").min().over(name).rank("dense")
+        return rank.cast(pl.String).str.zfill(len(str(design.height)))
+
+    is_own = pl.col("persona_id") == pl.col(who).cast(pl.String)
+    numbered = design.with_row_index(" row").with_columns(
+        respondent_id=number("respondent_id"),
+        persona_id=pl.when(is_own).then(number("persona_id")).otherwise("persona_id"),
+    )
+    return numbered.drop(" row")
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    simple = column.dtype.is_numeric() or column.dtype in (pl.String, pl.Boolean)
+    return column if simple else column_of(column.name, column.to_list())
+
+
+def _implied(responses: Responses, name: str) -> Instrument:
+    """One scale of the table's items, from its lowest answer or value label to its highest."""
+    values = np.unique(responses.scores[~np.isnan(responses.scores)])
+    labelled = [code for labels in responses.options.values() for code in labels]
+    if len(values) < 2 or (values != values.round()).any() or np.ptp(values) > 100:
+        raise InputError(
+            f"The items of {responses.name} ({listed(responses.items, 8)}) do not hold the whole "
+            "numbers of one rating scale. Name the item columns with --items, or name an "
+            "--instrument. `analyze` reads continuous values straight from the table."
+        )
+    ends = set(values)
+    while nearby := {code for code in labelled if min(ends) - 1 <= code <= max(ends) + 1} - ends:
+        ends |= nearby
+    plain = all(re.fullmatch(r"\w([\w.-]{0,62}\w)?", item) for item in responses.items)
+    items = [
+        Item(id=item if plain else f"Q{number}", text=text if text != item or not plain else "")
+        for number, (item, text) in enumerate(responses.wording.items(), 1)
+    ]
+    try:
+        options = dict.fromkeys(range(int(min(ends)), int(max(ends)) + 1), "")
+        return Instrument(name=name, options=options, items=tuple(items))
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"]
+        raise InputError(f"{responses.name} needs an --instrument: {cause}") from None

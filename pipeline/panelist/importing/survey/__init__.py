@@ -1,0 +1,1 @@
+"""A table of answers, as researchers save them."""

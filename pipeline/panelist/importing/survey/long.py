@@ -1,0 +1,97 @@
+"""A long table, with one answer a row, as the wide one that it stands for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from panelist.dataset.schema import ANSWER
+from panelist.errors import InputError
+from panelist.files.tables.cells import names
+from panelist.files.tables.read import MAX_CELLS, MAX_COLUMNS, Table
+from panelist.importing.survey.columns import words
+
+_ITEM = ("item", "item id", "itemid", "question", "question id", "variable", "item text")
+_SCORE = ("score", "response", "answer", "value", "rating", "resp")
+_TEXT = ("explanation", "reason", "sentence")
+
+
+@dataclass(frozen=True)
+class Widened:
+    """`rows` and `explanations` have the item columns of `table`; `rows` holds the file's rows."""
+
+    table: Table
+    items: list[str]
+    rows: pl.DataFrame
+    explanations: pl.DataFrame | None
+
+
+def named(table: Table, spellings: Sequence[str]) -> str | None:
+    """The column with the first of these names that the table has."""
+    columns = {words(column): column for column in reversed(table.frame.columns)}
+    return next((columns[name] for name in spellings if name in columns), None)
+
+
+def long_columns(table: Table) -> tuple[str, str] | None:
+    """The item and the score column, where the table has both."""
+    item, score = named(table, _ITEM), named(table, _SCORE)
+    if not (item and score):
+        return None
+    # A wide table may name its rows `question_id` and end in a total `score`.
+    wide = table.frame.width > 5 and table.frame[item].is_unique().all()
+    return None if wide else (item, score)
+
+
+def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
+    """One row for each combination of `keys`. Rows and items are sorted, so file order is moot.
+
+    A column that varies within a respondent describes answers, not people, and is left out. One
+    that is filled in on some of their rows only counts for all.
+    """
+    frame = table.frame
+    for name in (keys[0], item):
+        if frame[name].has_nulls():
+            place = table.place(frame[name].is_null().arg_true()[0])
+            raise InputError(f"{place}: '{name}' is empty. Fill it in on every row.")
+    if (again := ~frame.select(pl.struct(*keys, item).is_first_distinct()).to_series()).any():
+        index = again.arg_true()[0]
+        raise InputError(
+            f"{table.place(index)}: {frame[keys[0]][index]} answers {frame[item][index]} a second "
+            "time. Name the column that tells occasions apart with --factors, or remove the row."
+        )
+    text = named(table, _TEXT)
+    others = [c for c in frame.columns if c not in (*keys, item, score, text, *ANSWER)]
+    people = (
+        frame.with_row_index(" row")
+        .group_by(keys)
+        .agg(" row", pl.col(others).drop_nulls().unique())
+    )
+    people = people.sort(keys, nulls_last=True)
+    steady = [c for c in others if (people[c].list.len() <= 1).all()]
+    wide = people.select(*keys, pl.col(steady).list.first())
+    labels = frame[item].cast(pl.String).str.strip_chars()
+    items = sorted(labels.unique(), key=lambda t: re.sub(r"\d+", lambda m: m[0].zfill(20), t))
+    if len(items) > MAX_COLUMNS or len(items) * wide.height > MAX_CELLS:
+        raise InputError(f"{table.name}: '{item}' has {len(items):,} values, too many for items.")
+    order = people[" row"].explode().to_numpy()
+    person = np.repeat(np.arange(wide.height), people[" row"].list.len().to_numpy())
+    which = labels.cast(pl.Enum(items)).to_physical().to_numpy()
+    source = np.full((len(items), wide.height), -1)
+    source[which[order], person] = order
+    items = names([*wide.columns, *items], table.name)[wide.width :]
+    picks = {
+        name: pl.Series(row).replace(-1, None) for name, row in zip(items, source, strict=True)
+    }
+
+    def spread(column: pl.Series) -> pl.DataFrame:
+        return pl.DataFrame({name: column.gather(pick) for name, pick in picks.items()})
+
+    first = table.rows.gather(people[" row"].list.first())
+    return Widened(
+        Table(table.name, wide.hstack(spread(frame[score])), first, notes=table.notes),
+        items,
+        spread(table.rows),
+        spread(frame[text].cast(pl.String)) if text else None,
+    )

@@ -1,0 +1,105 @@
+"""Who gave a table's answers: their ids, and the columns that describe them."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from panelist.design.columns import RESERVED
+from panelist.errors import InputError
+from panelist.files.tables.read import Table
+from panelist.importing.survey.columns import words
+from panelist.importing.survey.long import named
+
+_IDS = (
+    *("respondent id", "responseid", "response id", "participant id", "subject id", "id"),
+    *("persona id", "person id", "respondent", "participant", "subject", "person", "case", "pid"),
+)
+
+
+def id_column(table: Table, taken: Sequence[str] = ()) -> str | None:
+    """A column with a usual name for ids, or else a first one whose name ends in `id`."""
+    first = table.frame.columns[0]
+    own = first not in taken and re.search(r" id$", words(first)) and len(first) < 30
+    return named(table, _IDS) or (first if own else None)
+
+
+def people(
+    table: Table,
+    who: str | None,
+    factors: Sequence[str],
+    used: Collection[str],
+    items: Sequence[str],
+) -> tuple[pl.DataFrame, list[str], list[str]]:
+    """The design, the names that the factors have in it, and notes.
+
+    The id is the `persona_id`. Where it recurs, `respondent_id` adds the cell, the model and the
+    repeat, but never the variant, so that forms can be paired.
+    """
+    frame, notes = table.frame, []
+    given = {
+        name: frame[column].cast(pl.String)
+        for name in ("persona_id", "model", "variant", "repeat")
+        if (column := named(table, [words(name)])) and column not in used
+    }
+    numbers = pl.int_range(1, frame.height + 1, eager=True).cast(pl.String)
+    numbers = numbers.str.zfill(len(str(frame.height)))
+    ids = numbers if who is None else frame[who].cast(pl.String).fill_null("row " + numbers)
+    cell = [*(frame[name].cast(pl.String) for name in factors), *_pick(given, "model", "repeat")]
+    variant = _pick(given, "variant")
+    again = _occurrence([ids, *cell, *variant])
+    respondent = ids
+    if (_occurrence([ids, *variant]) > 1).any():
+        for part in [*cell, *([again.cast(pl.String)] if (again > 1).any() else [])]:
+            respondent = respondent + "/" + part.fill_null("")
+    if (again > 1).any():
+        index = (again > 1).arg_true()[0]
+        notes.append(
+            f"{(again > 1).sum():,} rows repeat an earlier '{who}', first in row "
+            f"{table.rows[index]}. They count as repeats of that respondent."
+        )
+    design = {
+        "respondent_id": respondent,
+        "persona_id": given.get("persona_id", ids).fill_null(ids),
+    }
+    design |= {name: given[name] for name in ("model", "variant") if name in given}
+    repeat = given["repeat"].cast(pl.Int32, strict=False) if "repeat" in given else again
+    design["repeat"] = (again if repeat.has_nulls() else repeat).cast(pl.Int32)
+    own = {s.name for name, s in given.items() if name != "repeat" or not repeat.has_nulls()}
+    own |= {c for c in frame.columns if c in ("respondent_id", "instrument") and c not in factors}
+    taken, renamed = {*RESERVED, *(item.casefold() for item in items)}, {}
+    for other in frame:
+        if other.name in used or other.name in own:
+            continue
+        name = other.name
+        while name.casefold() in taken:
+            name = f"source_{name}"
+        taken.add(name.casefold())
+        design[name], renamed[other.name] = _labelled(other, table), name
+    if both := [name for name in factors if name in used]:
+        raise InputError(f"{table.name}: '{both[0]}' cannot be both an item and a factor.")
+    return (
+        pl.DataFrame(design),
+        [renamed[f] for f in factors if f in renamed],
+        notes,
+    )
+
+
+def _occurrence(columns: Sequence[pl.Series]) -> pl.Series:
+    """1 for the first row with these values, 2 for the second, and so on."""
+    keys = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
+    return keys.select(pl.int_range(1, pl.len() + 1).over(keys.columns)).to_series()
+
+
+def _pick(columns: dict[str, pl.Series], *names: str) -> list[pl.Series]:
+    return [columns[name] for name in names if name in columns]
+
+
+def _labelled(column: pl.Series, table: Table) -> pl.Series:
+    """An SPSS variable by its value labels, where each of its values has one of its own."""
+    labels = table.labels.get(column.name)
+    if not labels or len(set(labels.values())) < len(labels):
+        return column
+    if not set(column.drop_nulls().unique()) <= labels.keys():
+        return column
+    return column.cast(pl.Float64).replace_strict(labels, default=None, return_dtype=pl.String)

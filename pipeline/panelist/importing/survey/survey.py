@@ -1,0 +1,300 @@
+"""A table of answers, as researchers save them, and what they declare about it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelist.errors import InputError, listed
+from panelist.files.tables.read import Table, from_frame, read_table
+from panelist.importing.survey.columns import find, likely_items, match, selected, words
+from panelist.importing.survey.long import Widened, long_columns, named, widen
+from panelist.importing.survey.people import id_column, people
+from panelist.importing.survey.spelling import one_spelling
+from panelist.importing.survey.values import ValueCoder, on_scale, without_scale
+from panelist.questionnaire.instrument import Instrument
+
+# A column with more distinct values than this is free text, not a set of groups.
+_MOST_LEVELS = 30
+# Qualtrics' response types, by label or by code: a sum of 1 (preview), 2 (test), 4 (imported),
+# 8 (spam), 16 (offline) and 32 (employee survey).
+_NOT_A_RESPONSE = r"Preview|Test|Spam|^(1|2|8|9|12|17|40)$"
+
+
+class PandasFrame(Protocol):
+    def itertuples(self) -> Any: ...
+
+
+TableLike: TypeAlias = str | Path | pl.DataFrame | PandasFrame | NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Scores as answered (respondents × items, NaN for missing), and who gave them.
+
+    `explanations` and `positions` have a column for each item, where the source has them.
+    `wording` and `options` are what the table itself says of its items; `columns` is where.
+    `id_column` is the one that the ids came from.
+    """
+
+    name: str
+    items: tuple[str, ...]
+    scores: NDArray[np.float64]
+    design: pl.DataFrame
+    factors: tuple[str, ...] = ()
+    instrument: Instrument | None = None
+    notes: tuple[str, ...] = ()
+    explanations: pl.DataFrame | None = None
+    positions: pl.DataFrame | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    wording: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+    id_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A wide or long table of answers, with what only its owner can know about it.
+
+    Pass it wherever a table goes: `panelist.ega(Survey("answers.csv", missing=[-9]))`.
+    """
+
+    table: TableLike
+    _: KW_ONLY
+    items: Sequence[str] = ()
+    """The item columns, in order, by name or by a pattern such as `Q*`."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The column of each item whose id and wording the table does not use."""
+    labels: Mapping[str, int] = field(default_factory=dict)
+    """The code of each label that the instrument does not have."""
+    missing: Sequence[str | float] = ()
+    """The values that mean no answer."""
+    keyed: bool = False
+    """Whether reversed items have been turned round already."""
+    shift: int | None = None
+    """What to add to each number: -1 reads 1-4 as 0-3."""
+    id: str | None = None
+    """The column that names respondents."""
+    factors: Sequence[str] = ()
+    """The columns that are experimental conditions."""
+    sheet: str | None = None
+    """The sheet of a workbook, where it is not the first."""
+
+    def __post_init__(self) -> None:
+        for name in ("items", "missing", "factors"):
+            if isinstance(value := getattr(self, name), str | int | float):
+                one = [value] if name == "missing" else str(value).split(",")
+                object.__setattr__(self, name, one)
+
+    def cells(self, instrument: Instrument | None = None) -> Table:
+        """The table before any reading of it. An array's columns are the items, in order."""
+        table = self.table
+        if isinstance(table, str | Path):
+            return _without_previews(read_table(Path(table).expanduser(), self.sheet))
+        if isinstance(table, np.ndarray):
+            return from_frame(_from_array(table, instrument), "the array")
+        if not isinstance(table, pl.DataFrame):
+            table = _from_pandas(table)
+        # A frame made from an array counts its columns from 0, so they must not pass for ids.
+        numbers = [str(j) for j in range(table.width)]
+        if numbers and [name.removeprefix("column_") for name in table.columns] == numbers:
+            return from_frame(_from_array(table.to_numpy(), instrument), "the table")
+        return _without_previews(from_frame(table, "the table"))
+
+    def read(self, instrument: Instrument | None = None, table: Table | None = None) -> Responses:
+        """The answers. Without an instrument, the columns that look like items are one scale.
+
+        `table` saves reading the file again, where the caller has its `cells`.
+        """
+        table = table or self.cells(instrument)
+        if table.frame.is_empty():
+            raise InputError(f"{table.name} has no rows of answers.")
+        factors = [find(table, name) for name in self.factors]
+        long = self._widened(table, instrument, factors)
+        table = long.table if long else table
+        who = find(table, self.id) if self.id else id_column(table)
+        rows, name = table.rows, table.name
+
+        def place(column: str, index: int) -> str:
+            row = (long.rows[column] if long else rows)[index]
+            return f"{name}, row {row}, {'item' if long else 'column'} '{column}'"
+
+        book = ValueCoder(self.labels, self.missing, place)
+        free = long.items if long else [c for c in table.frame.columns if c not in (who, *factors)]
+        free = selected(table, self.items) if self.items else free
+        if instrument:
+            columns, notes = self.matched(table, instrument, free, partial=bool(long))
+        else:
+            columns, notes = self._picked(table, free, book, sure=bool(long or self.items))
+        options = {i.id: instrument.options_of(i) for i in instrument.items} if instrument else {}
+        coded = {
+            item: book.read(table.frame[c], options.get(item, {}), table.labels.get(c, {}))
+            for item, c in columns.items()
+        }
+        if instrument:
+            scores = on_scale(coded, instrument, self.shift, self.keyed, place)
+        else:
+            scores = without_scale(list(coded.values()), self.shift, place)
+        items = instrument.ids if instrument else tuple(columns)
+        shown, timed = (_beside(table, columns, letter) for letter in "IE")
+        used = {*columns.values(), *shown.values(), *timed.values(), *(long.items if long else ())}
+        described = [c for c in table.frame.columns if c not in used and c != who]
+        table = one_spelling(table, described, most=_MOST_LEVELS)
+        design, factors, more = people(table, who, factors, used, items)
+        return Responses(
+            name=table.name,
+            items=items,
+            scores=scores,
+            design=design,
+            factors=tuple(factors),
+            instrument=instrument,
+            notes=(*table.notes, *notes, *more),
+            explanations=_by_item(long.explanations, columns, items) if long else None,
+            positions=_by_item(table.frame, shown, items),
+            columns=columns,
+            wording={item: table.questions.get(c, c) for item, c in columns.items()},
+            options={item: table.labels[c] for item, c in columns.items() if c in table.labels},
+            id_column=who,
+        )
+
+    def _widened(
+        self, table: Table, instrument: Instrument | None, factors: list[str]
+    ) -> Widened | None:
+        if not (columns := long_columns(table)):
+            return None
+        form = named(table, ["instrument"])
+        if form and len(forms := table.frame[form].cast(pl.String).unique().sort()) > 1:
+            if instrument is None or instrument.name not in forms:
+                raise InputError(
+                    f"{table.name} holds the instruments {listed(map(str, forms))}. "
+                    "Name one of them with --instrument."
+                )
+            ours = table.frame[form].cast(pl.String) == instrument.name
+            table = replace(table, frame=table.frame.filter(ours), rows=table.rows.filter(ours))
+        who = find(table, self.id) if self.id else id_column(table, columns)
+        if who is None:
+            raise InputError(
+                f"{table.name} has one answer a row, but no column that says whose it is. "
+                "Name that column with --id."
+            )
+        occasions = [c for name in ("model", "variant", "repeat") if (c := named(table, [name]))]
+        keys = list(dict.fromkeys([who, *factors, *occasions]))
+        return widen(one_spelling(table, [*keys, columns[0]]), *columns, keys)
+
+    def matched(
+        self, table: Table, instrument: Instrument, free: list[str], partial: bool = False
+    ) -> tuple[dict[str, str], list[str]]:
+        """Each item's column among those `free`, and notes."""
+        columns, notes = match(table, instrument, free, self.columns, chosen=bool(self.items))
+        lost = [item for item in instrument.ids if item not in columns]
+        # In a long table, an item that nobody answered has no rows.
+        if lost and not (partial and len(columns) == len(free) >= len(lost)):
+            unused = [column for column in free if column not in columns.values()]
+            raise InputError(
+                f"{table.name} has nothing with the id or the wording of {listed(lost, 8)} of "
+                f"{instrument.name}. Say where each is with --column {lost[0]}=COLUMN, or list "
+                f"all {len(instrument.ids)} in order with --items. "
+                f"Not yet used: {listed(unused) or 'nothing'}."
+            )
+        return columns, notes
+
+    def _picked(
+        self, table: Table, free: list[str], book: ValueCoder, sure: bool
+    ) -> tuple[dict[str, str], list[str]]:
+        if self.columns:
+            raise InputError("--column names an instrument's items, so it needs --instrument.")
+        coded = free if sure else [c for c in free if book.holds_codes(table.frame[c])]
+        items = coded if sure else likely_items(table, coded)
+        if not sure and not any(table.frame[item].count() for item in items):
+            raise InputError(_no_items(table))
+        patterns = any(not set(name).isdisjoint("*?") for name in {*self.items} - {*items})
+        if (self.items and not patterns) or isinstance(self.table, np.ndarray):
+            return {item: item for item in items}, []
+        left = [column for column in coded if column not in items]
+        taken = f"these {len(items)} items are" if len(items) > 1 else "this item is"
+        note = f"Without an instrument, {taken} one scale, none reversed: {listed(items, 60)}."
+        if left:
+            note += f" Not counted: {listed(left)}. Choose others with --items."
+        return {item: item for item in items}, [note]
+
+
+def _no_items(table: Table) -> str:
+    texts = [
+        column.drop_nulls().unique().sort() for column in table.frame.select(pl.col(pl.String))
+    ]
+    sets = Counter(tuple(values) for values in texts if 1 < len(values) <= 12)
+    fix = "Name the item columns with --items, or name an --instrument."
+    if sets and (common := sets.most_common(1)[0])[1] > 1:
+        fix = (
+            f"Its answers seem to be labels ({listed(common[0])}). Name an --instrument that has "
+            f"them, or give each its code, as in --label '{common[0][0]}=1'."
+        )
+    elif any(words(c).endswith(("score", "total", "sum")) for c in table.frame.columns):
+        fix += " A table of totals alone can serve as --human for `analyze describe`."
+    return f"{table.name} has no columns of numbers that look like items. {fix}"
+
+
+def _beside(table: Table, columns: Mapping[str, str], letter: str) -> dict[str, str]:
+    """OpenPsychometrics keeps an item's position in Q1I and its time in Q1E, beside Q1A."""
+    wanted = {
+        item: c[:-1] + letter for item, c in columns.items() if c[-2:-1].isdigit() and c[-1] == "A"
+    }
+    known = set(table.frame.columns)
+    return {item: column for item, column in wanted.items() if column in known}
+
+
+def _by_item(
+    frame: pl.DataFrame | None, columns: Mapping[str, str], items: Sequence[str]
+) -> pl.DataFrame | None:
+    if frame is None or not columns:
+        return None
+    empty = frame[next(iter(columns.values()))].clear(frame.height)
+    return pl.DataFrame({i: frame[columns[i]] if i in columns else empty for i in items})
+
+
+def _without_previews(table: Table) -> Table:
+    """Qualtrics exports its previews, and what it took for spam, among the real responses."""
+    is_export = {"StartDate", "Status", "ResponseId"} <= set(table.frame.columns)
+    if not is_export and table.questions.get("Status") != "Response Type":
+        return table
+    status = table.frame["Status"].cast(pl.String)
+    real = ~status.str.contains(_NOT_A_RESPONSE).fill_null(False)
+    if real.all():
+        return table
+    note = (
+        f"Qualtrics marks {(~real).sum():,} of the rows as previews, tests or spam, first row "
+        f"{table.rows.filter(~real)[0]}. They are left out; to keep them, rename the Status column."
+    )
+    rows, notes = table.rows.filter(real), (*table.notes, note)
+    return replace(table, frame=table.frame.filter(real), rows=rows, notes=notes)
+
+
+def _from_array(array: NDArray[Any], instrument: Instrument | None) -> pl.DataFrame:
+    if array.ndim != 2 or (instrument and array.shape[1] != len(instrument.ids)):
+        width = f"{len(instrument.ids)} columns" if instrument else "a column for each item"
+        raise InputError(f"The array's shape is {array.shape}. It needs respondents by {width}.")
+    try:
+        values = np.asarray(np.ma.filled(array.astype(float), np.nan))
+    except (TypeError, ValueError):
+        raise InputError("The array must hold numbers, with NaN for missing answers.") from None
+    ids = instrument.ids if instrument else [f"Q{i + 1}" for i in range(array.shape[1])]
+    return pl.DataFrame(values, schema=list(ids), orient="row")
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    if not hasattr(frame, "itertuples"):
+        raise InputError(
+            f"A {type(frame).__name__} is no table of answers. "
+            "Pass a dataset, a path, or a polars, pandas or numpy table."
+        )
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    if not frame.columns.is_unique:
+        raise InputError("The table has two columns of one name. Give each its own.")
+    mixed = {name: "string" for name, kind in frame.dtypes.items() if kind == np.dtype(object)}
+    return pl.from_pandas(frame.astype(mixed).rename(columns=str))

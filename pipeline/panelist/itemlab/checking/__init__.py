@@ -1,0 +1,1 @@
+"""Items screened by their wording."""

@@ -1,0 +1,62 @@
+"""Items from wherever they are kept. Their wording is all that is needed, so options are not."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from panelist.errors import InputError, listed
+from panelist.files.bundled import Library
+from panelist.files.tables.read import Table, read_table
+from panelist.files.yaml_file import Document
+from panelist.questionnaire.instrument import Instrument, Item
+from panelist.questionnaire.item_table import read_item_table
+
+# Any stands for a polars or pandas frame.
+Pool = str | Path | Instrument | Sequence[str] | Mapping[str, Sequence[str]] | Any
+
+# What an instrument holds in place of options that were not given.
+NO_OPTIONS = {-10_000: "", 10_000: ""}
+_ANY_OPTIONS = {"options": NO_OPTIONS, "allow_gaps": True}
+# A scoring key's `item` column holds numbers or ids, which would be read as the wording.
+_WORDLESS = re.compile(r"[\W\d_]*|[A-Za-z]+_?\d+")
+
+
+def read_pool(source: Pool) -> Instrument:
+    """An instrument, a file or frame with one item a row, a list of texts, or lists by subscale."""
+    instrument = source if isinstance(source, Instrument) else _load(source)
+    if blank := [item.id for item in instrument.items if _WORDLESS.fullmatch(item.text)]:
+        raise InputError(
+            f"{instrument.name} gives no wording for {listed(blank, 5)}. Give each item a text."
+        )
+    return instrument
+
+
+def _load(source: Pool) -> Instrument:
+    library = Library()
+    if hasattr(source, "columns"):
+        # DuckDB comes with this module, and a check of a file need not wait for it.
+        from panelist.importing.survey.survey import Survey
+
+        return _from_table(replace(Survey(cast(Any, source)).cells(), name="The table"), "items")
+    if isinstance(source, str | Path):
+        path = library.locate("instruments", source)
+        if path.suffix.lower() in (".yaml", ".yml", ".json"):
+            return Instrument.load(source)
+        return _from_table(read_table(path), path.stem)
+    lists = source if isinstance(source, Mapping) else {"items": source}
+    if not all(isinstance(texts, list | tuple) for texts in lists.values()):
+        raise InputError(
+            "Give the items as an instrument, a file, a frame, a list of texts, or a dict with "
+            "such a list for each subscale."
+        )
+    pairs = [(name, text) for name, texts in lists.items() for text in texts]
+    items = [{"id": f"Q{n}", "text": t, "subscale": s} for n, (s, t) in enumerate(pairs, 1)]
+    data = {"name": "items", "items": items} | _ANY_OPTIONS
+    return Document("The items", data).validate(Instrument)
+
+
+def _from_table(table: Table, name: str) -> Instrument:
+    data = {"name": name} | _ANY_OPTIONS | read_item_table(table, Item, has_options=True)
+    return Document(table.name, data).validate(Instrument)

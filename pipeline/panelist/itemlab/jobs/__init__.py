@@ -1,0 +1,1 @@
+"""The item lab's work as tasks for the engine."""

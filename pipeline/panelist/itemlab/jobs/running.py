@@ -1,0 +1,150 @@
+"""Preview or run one of the item lab's jobs."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from panelist.analysis.result import Result, describe
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.status import dollars
+from panelist.engine.connection import connect
+from panelist.engine.cost.tokens import size_of
+from panelist.engine.execute import execute
+from panelist.engine.progress import progress_display
+from panelist.engine.resume import count_bought
+from panelist.fieldwork.run import read_options
+from panelist.itemlab.jobs.job import LabJob
+from panelist.llm.keys import key_variable
+from panelist.llm.prices import most_cost
+
+# A reply's usual share of the room that is left for it, and bytes a token; terse, then wordy.
+_REPLY_SHARE = 0.1
+_BYTES_A_TOKEN = (5, 3)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Preview(Result):
+    """What would be sent. `n` counts the calls, of which the dataset already has `bought`.
+
+    In `models`, `cost_high` has each reply run to its token limit, and `ceiling` has each also
+    asked again as often as allowed. Costs are None where the price is unknown.
+    """
+
+    bought: int
+    models: pl.DataFrame
+    prompts: tuple[str, ...]
+
+    def summary(self) -> str:
+        low, high, ceiling = (self.models[name] for name in ("cost_low", "cost_high", "ceiling"))
+        if low.has_nulls():
+            cost = "The cost is unknown; give the price with --price INPUT,OUTPUT."
+        else:
+            low_, high_, most = (dollars(float(each.sum())) for each in (low, high, ceiling))
+            cost = f"All of them cost {low_} to {high_}, and {most} at most with re-asks."
+        return f"Nothing was sent. Calls: {self.n:,}, of which {self.bought:,} are bought. {cost}"
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {"Calls, tokens and USD": self.models} if self.n else {}
+
+    def __repr__(self) -> str:
+        return "\n".join(describe(self))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class LabResult(Result):
+    """How a job ended. `remaining` calls are still to ask, and `stopped` says why, if not a shard.
+
+    `requests` were sent by this run. `cost` is the dataset's whole cost in USD, where known.
+    `file` is what was written for a person to use, once no call remains.
+    """
+
+    dataset: Path
+    requests: int
+    remaining: int
+    stopped: str | None
+    cost: float | None
+    file: Path | None = None
+    failed: bool = field(default=False, repr=False)
+    """Whether the replies do not give what was asked for."""
+
+    @property
+    def done(self) -> bool:
+        return not (self.remaining or self.failed)
+
+    def finding(self) -> str:
+        raise NotImplementedError
+
+    def summary(self) -> str:
+        cost = "an unknown amount" if self.cost is None else dollars(self.cost)
+        lines = [
+            self.finding(),
+            f"Sent {self.requests:,} requests. The dataset in {self.dataset} has cost {cost}.",
+        ]
+        if self.file:
+            lines.append(f"The result is in {self.file}.")
+        if self.remaining:
+            cause = self.stopped or "Run it without --shard once all shards are done."
+            lines.append(f"{self.remaining:,} calls remain; all that was bought is kept. {cause}")
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return "\n".join(describe(self))
+
+
+def preview(job: LabJob, options: dict[str, Any]) -> Preview:
+    settings, warnings, rows = read_options(**options), job.cautions(), []
+    for connection in connect(job, settings, with_keys=False):
+        model, price, times = connection.model, connection.price, len(job.repeats)
+        requests = [request for asked, request in job.examples() if asked is model]
+        size = times * sum(map(size_of, requests))
+        fewest, most = (size / each for each in _BYTES_A_TOKEN)
+        limits = [settings.token_limit(model, r) for r in requests]
+        room = times * sum(limits)
+        terse = min(room, _REPLY_SHARE * times * sum(r.answer_tokens for r in requests))
+        low = high = ceiling = None
+        if price:
+            low = (fewest * price.input + terse * price.output) / 1e6
+            high = most_cost(price, most, room)
+            ceiling = high * (1 + job.reasks)
+        rows.append((model.title, times * len(requests), int(most), room, low, high, ceiling))
+        if (variable := key_variable(model, settings.allow_hosts)) and not os.environ.get(variable):
+            warnings.append(f"{variable} is not set. {model.title} will need it.")
+    counts = dict.fromkeys(("calls", "most_input_tokens", "most_output_tokens"), pl.Int64)
+    costs = dict.fromkeys(("cost_low", "cost_high", "ceiling"), pl.Float64)
+    examples = {p.labels.get("technique"): p for p in reversed(job.prompts.values())}
+    return Preview(
+        n=job.manifest.planned_calls or 0,
+        warnings=tuple(warnings),
+        bought=count_bought(job, job.out),
+        models=pl.DataFrame(rows, {"model": pl.String, **counts, **costs}, orient="row"),
+        prompts=tuple(p.request.messages[-1].content for p in reversed(examples.values())),
+    )
+
+
+def carry_out(
+    job: LabJob, progress: bool, options: dict[str, Any]
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Run or resume a job. Gives its rows, and the fields of a `LabResult` that say how it went.
+
+    As in `panelist.run`, the budget and open batches are outcomes; any other stop is an error.
+    """
+    settings = read_options(**options)
+    with progress_display(progress, notes=job.cautions()) as watch:
+        outcome = execute(job, job.out, settings, watch)
+    outcome.raise_failure()
+    rows = job.landed()
+    cost, unpriced = (
+        Dataset(job.out)
+        .sql("SELECT sum(cost), count(*) FILTER (reply IS NOT NULL AND cost IS NULL) FROM calls")
+        .row(0)
+    )
+    return rows, {
+        "dataset": job.out,
+        "requests": outcome.requests,
+        "remaining": (job.manifest.planned_calls or 0) - rows["call_id"].n_unique(),
+        "stopped": str(outcome.stopped) if outcome.stopped else None,
+        "cost": None if unpriced else cost or 0.0,
+    }

@@ -1,0 +1,1 @@
+"""Items that a model writes or adapts."""

@@ -1,0 +1,60 @@
+"""The concepts to write items for."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from panelist.errors import InputError
+from panelist.files.tables.read import read_table
+from panelist.itemlab.cells import cell_text, find_columns
+
+Concepts = str | Path | Sequence[str] | Mapping[str, str]
+
+_HEADERS = {
+    "name": ("concept", "concepts", "construct", "name"),
+    "definition": ("definition", "description"),
+    "domain": ("domain", "topic"),
+}
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".jsonl", ".parquet")
+
+
+class Concept(NamedTuple):
+    name: str
+    definition: str = ""
+    domain: str = ""
+
+
+def read_concepts(given: Concepts) -> list[Concept]:
+    """Names and tables, or a dict of definitions by name."""
+    if isinstance(given, Mapping):
+        found = [Concept(cell_text(name), cell_text(text)) for name, text in given.items()]
+    else:
+        found = [
+            c for each in ([given] if isinstance(given, str | Path) else given) for c in _read(each)
+        ]
+    if not found or not all(concept.name for concept in found):
+        raise InputError('Name each concept to write items for, such as "job satisfaction".')
+    if twice := [name for name, n in Counter(c.name.casefold() for c in found).items() if n > 1]:
+        raise InputError(f"The concept '{twice[0]}' is given twice. Use --repeats for more items.")
+    return found
+
+
+def _read(given: str | Path) -> list[Concept]:
+    if not isinstance(given, Path) and not str(given).lower().endswith(_TABLES):
+        return [Concept(cell_text(given))]
+    table = read_table(Path(given).expanduser())
+    columns = find_columns(table, _HEADERS)
+    if "name" not in columns:
+        raise InputError(
+            f"{table.name} has no `concept` column, only {', '.join(table.frame.columns)}. "
+            "Head its columns concept and, if you have them, definition and domain."
+        )
+    found = []
+    for index, row in enumerate(table.frame.iter_rows(named=True)):
+        found.append(Concept(**{role: cell_text(row[name]) for role, name in columns.items()}))
+        if not found[-1].name:
+            raise InputError(f"{table.place(index)}: the concept is empty. Name it.")
+        if not found[-1].domain and any(concept.domain for concept in found):
+            raise InputError(f"{table.place(index)}: the domain is empty. Fill it in on every row.")
+    return found

@@ -1,0 +1,62 @@
+"""Which key goes to which host. A study from a stranger must not be able to collect one."""
+
+import os
+from collections.abc import Collection
+
+from panelist.design.model import Model
+from panelist.errors import InputError
+from panelist.llm.providers import provider_of
+
+# A key's usual variable, and the provider that may have it.
+_OWNERS = {
+    "OPENAI_API_KEY": "OpenAI",
+    "AZURE_OPENAI_API_KEY": "Azure",
+    "ANTHROPIC_API_KEY": "Anthropic",
+    "ANTHROPIC_AUTH_TOKEN": "Anthropic",
+    "GEMINI_API_KEY": "Gemini",
+    "GOOGLE_API_KEY": "Gemini",
+    "OPENROUTER_API_KEY": "OpenRouter",
+    "MISTRAL_API_KEY": "Mistral",
+    "GROQ_API_KEY": "Groq",
+    "TOGETHER_API_KEY": "Together",
+    "DEEPSEEK_API_KEY": "DeepSeek",
+    "XAI_API_KEY": "xAI",
+    "HF_TOKEN": "Hugging Face",
+}
+_NO_MODELS = (
+    "OPENAI_ADMIN_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GITHUB_TOKEN", "GH_TOKEN",
+)  # fmt: skip
+
+
+def key_variable(model: Model, allow_hosts: Collection[str] = ()) -> str | None:
+    """The environment variable whose value this model's host gets, if any."""
+    provider = provider_of(model) if model.url.startswith("https://") else None
+    usual = [name for name, owner in _OWNERS.items() if owner == provider]
+    if (named := model.api_key_env) is None:
+        return next(filter(os.environ.get, usual), usual[0]) if usual else None
+    value = os.environ.get(named)
+    # The same key under another name is still that provider's key.
+    guarded = (*_OWNERS, *_NO_MODELS)
+    owners = [n for n in guarded if n == named.upper() or (value and os.environ.get(n) == value)]
+    allowed = model.host in {host.casefold() for host in allow_hosts}
+    if owners and not allowed and not set(owners) & set(usual):
+        raise InputError(
+            f"Model '{model.title}' would send the key in {owners[0]} to {model.url}, which is "
+            f"not its provider. If you trust that host, add `--allow-host {model.host}`."
+        )
+    return named
+
+
+def read_key(model: Model, allow_hosts: Collection[str] = ()) -> str | None:
+    variable = key_variable(model, allow_hosts)
+    if variable is None:
+        return None
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        raise InputError(
+            f"Model '{model.title}' needs a key in {variable}, which is not set. "
+            f"Run `export {variable}=…` first."
+        )
+    if not key.isascii() or not key.isprintable():
+        raise InputError(f"{variable} holds a line break or an odd character. Set it again.")
+    return key

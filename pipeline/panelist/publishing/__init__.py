@@ -1,0 +1,1 @@
+"""Release, verify and merge."""

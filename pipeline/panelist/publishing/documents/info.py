@@ -1,0 +1,87 @@
+"""What a release says of itself, gathered once for its card, its metadata and its citation."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.manifest import Manifest
+from panelist.dataset.meanings import MEANINGS
+from panelist.dataset.status import Status, status
+from panelist.dataset.views import to_frame
+
+_PROMPTS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Credit:
+    title: str
+    authors: tuple[str, ...]
+    licence: str | None
+    version: str
+    url: str | None
+
+
+@dataclass(frozen=True)
+class ReleaseInfo:
+    """`models` and `prompts` come from the calls. `omitted` says in sentences what was left out."""
+
+    manifest: Manifest
+    credit: Credit
+    status: Status
+    schemas: dict[str, pl.Schema]
+    models: pl.DataFrame
+    prompts: pl.DataFrame
+    verdict: tuple[str, ...]
+    omitted: tuple[str, ...]
+
+    @property
+    def last_day(self) -> date | None:
+        return max(self.models["last"].drop_nulls(), default=None)
+
+    @property
+    def who(self) -> str:
+        return {
+            "model": "The respondents are model-generated: a language model wrote every answer. "
+            "They are not people, and are no evidence of what people would say.",
+            "mixed": "Rows whose model is human are people's answers. All other respondents are "
+            "model-generated, and are no evidence of what people would say.",
+            "human": "The respondents are people, whose answers were imported.",
+        }[self.manifest.respondents]
+
+    @property
+    def summary(self) -> str:
+        manifest, state = self.manifest, self.status
+        names = ", ".join(one.title or one.name for one in manifest.instruments)
+        return (
+            f"{state.answers:,} answers from {state.respondents:,} respondents to {names}. "
+            + (manifest.study or {}).get("description", "")
+        ).strip()
+
+    def meaning(self, column: str) -> str:
+        if column in self.manifest.factors:
+            return "A factor of the design."
+        if column in self.manifest.attributes:
+            return "An attribute of the persona or person."
+        return MEANINGS.get(column, "")
+
+
+def gather(dataset: Dataset, credit: Credit, verdict: list[str], omitted: list[str]) -> ReleaseInfo:
+    with dataset.connect() as connection:
+        views = dict.fromkeys(["answers", "scores", *dataset.tables])
+        schemas = {name: to_frame(connection.view(name).limit(0)).schema for name in views}
+        models = connection.sql(
+            "SELECT model, served_model, params, count(*) AS replies, min(sent_at)::DATE AS first, "
+            "max(sent_at)::DATE AS last FROM calls WHERE served_model IS NOT NULL "
+            "OR reply IS NOT NULL GROUP BY ALL ORDER BY ALL"
+        ).pl()
+        prompts = connection.sql(
+            "SELECT instrument, variant, arg_min(messages, (length(messages), call_id)) "
+            "FROM calls WHERE messages IS NOT NULL GROUP BY ALL "
+            f"ORDER BY ALL LIMIT {_PROMPTS_SHOWN}"
+        ).pl()
+    return ReleaseInfo(
+        dataset.manifest, credit, status(dataset), schemas, models, prompts,
+        tuple(verdict), tuple(omitted),
+    )  # fmt: skip

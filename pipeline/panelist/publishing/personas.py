@@ -1,0 +1,22 @@
+"""The copy of a study's personas that a dataset keeps."""
+
+import re
+
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.manifest import Manifest
+from panelist.errors import InputError
+
+
+def stored_personas(dataset: Dataset, origin: Manifest) -> tuple[str, bytes] | None:
+    """The file's name and content. A manifest from a stranger could name any file here."""
+    name = (origin.study or {}).get("personas")
+    if name is None:
+        return None
+    if isinstance(name, str) and re.fullmatch(r"study/[\w-]+\.jsonl", name):
+        path = dataset.layout.file(name)
+        if path.is_file():
+            return name, path.read_bytes()
+    raise InputError(
+        f"The manifest of {dataset.place.name} names personas that are not in its study folder. "
+        "Restore the dataset from a copy."
+    )

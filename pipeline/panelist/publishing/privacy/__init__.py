@@ -1,0 +1,1 @@
+"""What stays out of a release."""

@@ -1,0 +1,68 @@
+"""A table's rows as they may be published."""
+
+from typing import Any
+
+import orjson
+import polars as pl
+
+from panelist.publishing.privacy.public_study import WITHHELD, PublicStudy, without_keys
+from panelist.publishing.privacy.redaction import REMOVED, Redactor, is_path, last_part
+
+# Servers add fields of their own, with hosts, paths and the prompt. Only these are known not to.
+_ENVELOPE = ("id", "created", "choices", "content", "stop_reason", "usage")
+
+
+def public_rows(rows: pl.DataFrame, study: PublicStudy, redactor: Redactor) -> pl.DataFrame:
+    if "model" in rows.columns:
+        rows = rows.with_columns(pl.col("model").replace(study.models))
+    if "envelope" in rows.columns:
+        rows = _calls(rows, study, redactor)
+    texts = [name for name, dtype in rows.schema.items() if dtype == pl.String]
+    return rows.with_columns(redactor.column(rows[name]) for name in texts)
+
+
+def _calls(calls: pl.DataFrame, study: PublicStudy, redactor: Redactor) -> pl.DataFrame:
+    def each(name: str, change: Any) -> pl.Series:
+        values = calls[name].drop_nulls().unique().to_list()
+        clean = redactor.column(pl.Series(map(change, values), dtype=pl.String), strict=True)
+        return calls[name].replace(values, clean)
+
+    withheld = pl.any_horizontal(
+        False,
+        *(
+            (pl.col("instrument") == name) & (variant is None or pl.col("variant") == variant)
+            for variant, name in study.withheld
+        ),
+    )
+    messages = pl.col("messages")
+    if phrases := [orjson.dumps(phrase).decode()[1:-1] for phrase in study.phrases]:
+        messages = messages.str.replace_many(phrases, [WITHHELD], leftmost=True)
+    # An error quotes the server, which may name any host or account. Its number is all that stays.
+    code = pl.col("error").str.extract(r" answered (\d{3})\b")
+    failed = pl.col("error").is_not_null() & pl.col("reply").is_null()
+    error = (
+        pl.when(failed)
+        .then(pl.coalesce("The server answered " + code + ".", pl.lit(REMOVED)))
+        .otherwise(each("error", str))
+    )
+    envelopes = pl.Series(map(_envelope, calls["envelope"]), dtype=pl.String)
+    return calls.with_columns(
+        each("served_model", lambda name: study.models.get(name) or _served(name)),
+        each("fingerprint", str),
+        each("params", lambda text: orjson.dumps(without_keys(orjson.loads(text))).decode()),
+        messages=pl.when(~withheld).then(messages),
+        error=error,
+        envelope=pl.when(~failed).then(envelopes),
+    )
+
+
+def _served(name: str) -> str:
+    return last_part(name) if is_path(name) or name.endswith(".gguf") else name
+
+
+def _envelope(text: str | None) -> str | None:
+    try:
+        body = orjson.loads(text or "")
+        return orjson.dumps({key: body[key] for key in _ENVELOPE if key in body}).decode()
+    except (orjson.JSONDecodeError, TypeError):
+        return None

@@ -1,0 +1,199 @@
+"""`panelist.release`: a dataset that a stranger can cite, verify and rerun."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+
+from panelist.dataset.calls.batches import OpenBatches
+from panelist.dataset.checksums import sha256sums
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.folders import Written, new_folder
+from panelist.dataset.layout import AUDIT
+from panelist.dataset.views import SCORES_IN_ORDER
+from panelist.errors import InputError, did_you_mean
+from panelist.files.spreadsheet import write_csv
+from panelist.files.yaml_file import dump_yaml
+from panelist.progress import waiting
+from panelist.publishing.documents import metadata
+from panelist.publishing.documents.card import card
+from panelist.publishing.documents.info import Credit, gather
+from panelist.publishing.exports import duckdb_file, phdgpt_layout
+from panelist.publishing.exports.spss_file import write_spss
+from panelist.publishing.names import file_names
+from panelist.publishing.parts import batches, reading, write_table
+from panelist.publishing.personas import stored_personas
+from panelist.publishing.privacy.public_rows import public_rows
+from panelist.publishing.privacy.public_study import PublicStudy, study_files
+from panelist.publishing.privacy.redaction import REMOVED, Redactor
+from panelist.publishing.selection import Selection, select
+from panelist.publishing.verify import SUMS
+
+FORMATS = ("duckdb", "csv", "spss")
+# A fifth smaller than the default level, in three times its time.
+_ZSTD_LEVEL = 6
+
+
+@waiting("the release")
+def release(
+    source: Dataset | str | Path,
+    out: str | Path,
+    *,
+    title: str | None = None,
+    authors: str | Sequence[str] = (),
+    licence: str | None = None,
+    version: str = "1.0.0",
+    url: str | None = None,
+    formats: str | Sequence[str] = FORMATS,
+    phdgpt: bool = False,
+    wording: bool = False,
+    humans: bool = False,
+) -> Written:
+    """Write `source` to the new folder `out`, without keys, private addresses or local paths.
+
+    Parquet is always written, and `formats` adds to it. `wording` includes that of instruments
+    not marked `redistribute`, and `humans` includes people's rows. Write an author who is a
+    person as "Family, Given", and the `licence` as an SPDX id, such as CC-BY-4.0.
+    """
+    dataset = source if isinstance(source, Dataset) else Dataset(source)
+    out, chosen = Path(out).expanduser().absolute(), _formats(formats)
+    licence = _spdx(licence) if licence else None
+    if url and not re.fullmatch(r"https?://\S+", url):
+        raise InputError(f"Give '{url}' as a whole address, such as https://doi.org/10.1234/abc.")
+    OpenBatches(dataset.layout).refuse("release")
+    redactor = Redactor([dataset.path.parent, out.parent, Path.cwd()])
+    with new_folder(out) as folder:
+        with reading(dataset) as connection:
+            kept = select(connection, dataset, humans)
+            if phdgpt:
+                phdgpt_layout.instrument_for(kept.manifest)
+            study = PublicStudy(kept.manifest, redactor, kept.models, kept.local, wording)
+            _write_tables(connection, kept, study, redactor, folder)
+        _write_study(dataset, kept, study, folder)
+        verdict = _write_audit(dataset, kept, study, folder)
+        notes = [*kept.notes, *_notes(study, redactor, kept)]
+        # From here on, only what is already fit to publish is read.
+        public = Dataset(folder)
+        _write_formats(public, chosen, phdgpt)
+        people = (authors,) if isinstance(authors, str) else tuple(authors)
+        credit = Credit(title or public.manifest.name, people, licence, version, url)
+        _write_documents(public, credit, verdict, notes)
+        (folder / SUMS).write_bytes(sha256sums(folder))
+    return Written(out, notes)
+
+
+def _formats(formats: str | Sequence[str]) -> set[str]:
+    listed = formats.split(",") if isinstance(formats, str) else formats
+    chosen, known = {name.strip().casefold() for name in listed} - {""}, ("parquet", *FORMATS)
+    if odd := sorted(chosen.difference(known)):
+        raise InputError(f"There is no format '{odd[0]}'. {did_you_mean(odd[0], known)}")
+    return chosen
+
+
+def _spdx(licence: str) -> str:
+    """The id as SPDX spells it; CITATION.cff takes no other."""
+    with suppress(InvalidLicenseExpression):
+        if " " not in (found := canonicalize_license_expression(licence)):
+            return found
+    raise InputError(f"Give the licence '{licence}' as its SPDX id, such as CC-BY-4.0.")
+
+
+def _write_tables(
+    connection: duckdb.DuckDBPyConnection,
+    kept: Selection,
+    study: PublicStudy,
+    redactor: Redactor,
+    folder: Path,
+) -> None:
+    for table, query in kept.queries.items():
+        rows = (public_rows(b, study, redactor) for b in batches(connection.sql(query), table))
+        write_table(rows, folder, table, kept.manifest.edition, _ZSTD_LEVEL)
+
+
+def _write_study(dataset: Dataset, kept: Selection, study: PublicStudy, folder: Path) -> None:
+    manifest = study.manifest(kept.manifest)
+    # Of another kind than a run's, so that no run takes the folder for its own.
+    manifest.kind = "release" if manifest.kind == "run" else manifest.kind
+    for name, origin in study_files(manifest):
+        if found := stored_personas(dataset, origin):
+            people = study.text([json.loads(line) for line in found[1].splitlines()])
+            lines = (json.dumps(person, ensure_ascii=False) + "\n" for person in people)
+            _save(folder / found[0], "".join(lines))
+        _save(folder / name, dump_yaml(origin.study))
+    manifest.write(folder)
+
+
+def _write_audit(dataset: Dataset, kept: Selection, study: PublicStudy, folder: Path) -> list[str]:
+    """Copy the verdict, if it was reached on just these answers, and give its sentences."""
+    path = dataset.layout.file(AUDIT)
+    if not path.is_file() or kept.has_lost_rows:
+        return []
+    try:
+        audit: dict[str, Any] = json.loads(path.read_bytes())
+        sentences, state = list(map(str, audit["sentences"])), dataset.state()
+        if any(audit.get(key) != value for key, value in state.items()):
+            return []
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Run `panelist audit` again, or delete it.") from None
+    # A respondent's id may have been cleaned, and the verdict holds all the same.
+    audit = study.text(audit | {"sentences": sentences}, strict=True) | Dataset(folder).state()
+    _save(folder / AUDIT, json.dumps(audit, indent=1, ensure_ascii=False))
+    return audit["sentences"]
+
+
+def _notes(study: PublicStudy, redactor: Redactor, kept: Selection) -> list[str]:
+    notes = []
+    if study.withheld:
+        names = {name if not v else f"{name} (variant {v})" for v, name in study.withheld}
+        notes.append(
+            f"The wording of {', '.join(sorted(names))} is not marked as free to redistribute, so "
+            "it is left out, with the prompts that showed it. Replies and explanations are as the "
+            "model wrote them, and may echo it."
+        )
+    if "calls" in kept.queries:
+        notes.append(
+            "Private addresses, local paths, the text of errors and servers' own fields are left "
+            "out of the study and the calls."
+        )
+    if changed := ", ".join(f"{n:,} of {c}" for c, n in sorted(redactor.changed.items()) if n):
+        notes.append(
+            f"Some values held a key, a private address or a local path, which is cut or marked "
+            f"{REMOVED}: {changed}."
+        )
+    return notes
+
+
+def _write_formats(public: Dataset, chosen: set[str], phdgpt: bool) -> None:
+    folder, manifest = public.path, public.manifest
+    if phdgpt:
+        phdgpt_layout.write_phdgpt(public, folder / "phdgpt")
+    if "duckdb" in chosen:
+        duckdb_file.write_duckdb(public, folder / duckdb_file.NAME)
+    with reading(public) as connection:
+        scores = batches(connection.sql(SCORES_IN_ORDER), "scores")
+        write_table(scores, folder, "scores", manifest.edition, _ZSTD_LEVEL)
+    for name, stem in file_names(public.instruments).items() if chosen & {"csv", "spss"} else ():
+        wide = public.wide(name)
+        if "csv" in chosen:
+            write_csv(wide, folder / "wide" / f"{stem}.csv")
+        if "spss" in chosen and wide.height:
+            write_spss(wide, public.instruments[name], folder / "wide" / f"{stem}.sav")
+
+
+def _write_documents(public: Dataset, credit: Credit, verdict: list[str], notes: list[str]) -> None:
+    folder, info = public.path, gather(public, credit, verdict, notes)
+    write_csv(info.status.cells, folder / "loss.csv")
+    _save(folder / "CODEBOOK.md", metadata.codebook(info))
+    _save(folder / "CITATION.cff", metadata.citation(info))
+    _save(folder / "croissant.json", metadata.croissant(info, folder))
+    _save(folder / "README.md", card(info, [path.name for path in folder.iterdir()]))
+
+
+def _save(path: Path, text: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(text.encode())

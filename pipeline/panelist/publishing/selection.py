@@ -1,0 +1,111 @@
+"""Which of a dataset's rows and columns go into a release."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import duckdb
+
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.manifest import Manifest
+from panelist.dataset.schema import CALL, with_design
+from panelist.dataset.status import dollars
+from panelist.dataset.views import identifier, literal
+from panelist.errors import InputError
+from panelist.importing.answers import HUMAN
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`queries` give each table's rows in the order of its files, which takes no memory to sort.
+
+    `local` are the models that were read from a folder.
+    """
+
+    manifest: Manifest
+    queries: dict[str, str]
+    models: list[str]
+    local: list[str]
+    notes: list[str]
+    has_lost_rows: bool
+
+
+def select(connection: duckdb.DuckDBPyConnection, dataset: Dataset, humans: bool) -> Selection:
+    manifest, notes = dataset.manifest, []
+    is_person = f"model IS NOT DISTINCT FROM {literal(HUMAN)}"
+    people = dict(
+        connection.sql(
+            "SELECT model, count(DISTINCT respondent_id) FROM answers GROUP BY ALL"
+        ).fetchall()
+    )
+    if not people:
+        raise InputError(f"{dataset.place.name} has no answers to release.")
+    drop = not humans and manifest.respondents != "model" and HUMAN in people
+    if drop:
+        notes.append(f"The rows of {people.pop(HUMAN):,} human respondents are left out.")
+        if not people:
+            raise InputError(
+                f"{dataset.place.name} holds only people's answers, which stay out of a release. "
+                "Add --humans if their consent and the source's licence let you publish them."
+            )
+        manifest = _without_people(connection, manifest, f"NOT {is_person}")
+    calls = connection.sql(
+        "SELECT model, current, count(*), sum(cost), bool_or(contains(served_model, '@local-')) "
+        "FROM calls GROUP BY ALL ORDER BY ALL"
+    ).fetchall()
+    # Earlier designs are not in the manifest, so what is private in their calls cannot be known.
+    if earlier := [row for row in calls if not row[1]]:
+        cost = sum(row[3] or 0 for row in earlier)
+        notes.append(
+            f"{sum(row[2] for row in earlier):,} attempts from earlier designs are left out"
+            + (f"; they cost a further {dollars(cost)}." if cost else ".")
+        )
+    current = [row for row in calls if row[1]]
+    gone = dataset.manifest.design.keys() - manifest.design.keys()
+    queries = {}
+    for table in (name for name in dataset.tables if name != "calls" or current):
+        columns = connection.view(table).columns
+        conditions = ["current"] if table == "calls" else []
+        conditions += [f"NOT {is_person}"] if drop and "model" in columns else []
+        if table == "calls":
+            columns = [name for name in with_design(manifest.design, CALL) if name in columns]
+        queries[table] = (
+            f"SELECT {', '.join(identifier(name) for name in columns if name not in gone)} "
+            f"FROM {identifier(table)} WHERE {' AND '.join(conditions) or 'true'}"
+        )
+    titles = {row[0] for row in current if row[4]}
+    studies = [origin.study or {} for origin in manifest.origins().values()]
+    local = [
+        model["name"]
+        for study in studies
+        for model in study.get("models", ())
+        if model.get("label", model["name"]) in titles
+    ]
+    models = sorted(filter(None, {*people, *(row[0] for row in current)}))
+    return Selection(manifest, queries, models, local, notes, drop)
+
+
+def _without_people(
+    connection: duckdb.DuckDBPyConnection, manifest: Manifest, condition: str
+) -> Manifest:
+    """The manifest without the columns, instruments and sources that only people's rows have."""
+    counts = [f"count({identifier(name)})" for name in manifest.design]
+    ((asked, *filled),) = connection.sql(
+        f"SELECT {', '.join(['list(DISTINCT instrument)', *counts])} FROM answers WHERE {condition}"
+    ).fetchall()
+    columns = {name.casefold() for name, n in zip(manifest.design, filled, strict=True) if n}
+    return _narrowed(manifest, columns, asked)
+
+
+def _narrowed(manifest: Manifest, columns: Collection[str], asked: Collection[str]) -> Manifest:
+    members = {k: v for k, v in manifest.members.items() if v.respondents != "human"}
+    changes = {
+        "respondents": "model",
+        "attributes": {
+            n: kind for n, kind in manifest.attributes.items() if n.casefold() in columns
+        },
+        "factors": {n: kind for n, kind in manifest.factors.items() if n.casefold() in columns},
+        "instruments": [one for one in manifest.instruments if one.name in asked],
+        "methods": {name: text for name, text in manifest.methods.items() if name != HUMAN},
+        "members": {label: _narrowed(one, columns, asked) for label, one in members.items()},
+    }
+    return manifest.model_copy(update=changes)

@@ -1,0 +1,1 @@
+"""Instruments, their scoring, and the formats of replies."""

@@ -1,0 +1,114 @@
+"""Replies that give each option a probability, and the seeded draw of a score from them."""
+
+import math
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+import orjson
+
+from panelist.files.hashing import uniform
+from panelist.questionnaire.formats.json_reply import json_values
+from panelist.questionnaire.formats.reading import Reading, ScoreValidator, spoken
+from panelist.questionnaire.question import Question
+
+# Stated probabilities are rounded: three times .33 is a whole distribution, .5 and .3 are not.
+_SLACK = 0.051
+_DRESS = " \t\r\n*_`\"'([▁Ġ"
+
+
+def drawn(reading: Reading, questions: Sequence[Question], seed: int, call_id: str) -> Reading:
+    """The reading with a score drawn for each usable item, from the seed and the call alone."""
+    scores = list(reading.scores)
+    for index, probabilities in enumerate(reading.probabilities or ()):
+        if probabilities and scores[index] is None and reading.statuses[index] == "ok":
+            edges = list(accumulate(probabilities))
+            option = bisect(edges, uniform(seed, call_id, index) * edges[-1])
+            scores[index] = questions[index].options[option][0]
+    return replace(reading, scores=scores)
+
+
+class LogprobsReader:
+    """The options' probabilities as the reply's first token. They sum to the mass on the options.
+
+    Spellings of one number (" 3", "3") add up, and an option outside the server's list counts as 0.
+    The list is read, not the text: llama.cpp's may hold tokens that the text lacks.
+    """
+
+    def __init__(self, question: Question, min_mass: float) -> None:
+        self._codes, self._min_mass = [str(code) for code, _ in question.options], min_mass
+
+    def read(self, envelope: str | None, finish_reason: str | None) -> Reading:
+        if finish_reason in ("refusal", "content_filter"):
+            return Reading.blank(1, "refused" if finish_reason == "refusal" else "filtered")
+        try:
+            probabilities = self._probabilities(
+                orjson.loads(envelope or "")["choices"][0]["logprobs"]
+            )
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+            probabilities = []
+        if not probabilities or not sum(probabilities) < 1.01:
+            return Reading.blank(1, "no_logprobs")
+        if sum(probabilities) < self._min_mass:
+            return Reading("low_mass", 0, [None], [None], ["low_mass"], [probabilities])
+        return Reading("ok", 1, [None], [None], ["ok"], [probabilities])
+
+    def _probabilities(self, logprobs: dict[str, Any]) -> list[float]:
+        tokens = logprobs["content"]
+        found, before = dict.fromkeys(self._codes, 0.0), 0.0
+        for token in tokens:
+            for other in token["top_logprobs"]:
+                if (code := other["token"].strip(_DRESS)) in found and other["logprob"] is not None:
+                    found[code] += math.exp(before + other["logprob"])
+            if token["token"].strip(_DRESS):
+                break
+            # Some tokenizers write a space before any number, and some models a `**`. What
+            # follows counts only as far as that start was likely.
+            before += token["logprob"]
+        return list(found.values()) if tokens[0]["top_logprobs"] else []
+
+
+class DistributionReader:
+    """{"Q1": {"probabilities": {"1": 0.2, "2": 0.8}}, …}, in fractions or in percent.
+
+    A distribution must name every option and no other, and add up, apart from rounding.
+    """
+
+    def __init__(self, questions: Sequence[Question]) -> None:
+        self._questions, self._checker = questions, ScoreValidator(questions)
+        self._index = {question.id.casefold(): i for i, question in enumerate(questions)}
+
+    def read(self, text: str | None, finish_reason: str | None) -> Reading:
+        said, size = spoken(text), len(self._questions)
+        reading = Reading.blank(size)
+        listed: list[list[float] | None] = [None] * size
+        reading.probabilities = listed
+        for value in (value for value in json_values(said) if isinstance(value, dict)):
+            if size == 1 and "probabilities" in value:
+                value = {self._questions[0].id: value}
+            for name, answer in value.items():
+                if (index := self._index.get(name.strip().casefold())) is None:
+                    continue
+                if reading.statuses[index] != "missing":
+                    reading.drop(index, "duplicate")
+                    continue
+                fields = answer if isinstance(answer, dict) else {}
+                listed[index] = _stated(fields.get("probabilities"), self._questions[index])
+                reading.statuses[index] = "ok" if listed[index] else "invalid"
+                if isinstance(sentence := fields.get("explanation"), str):
+                    reading.explanations[index] = sentence.encode(errors="replace").decode() or None
+        return self._checker.finish(reading, said, finish_reason)
+
+
+def _stated(given: Any, question: Question) -> list[float] | None:
+    codes = [str(code) for code, _ in question.options]
+    if not isinstance(given, dict) or given.keys() != set(codes):
+        return None
+    values = [given[code] for code in codes]
+    if not all(type(value) in (int, float) and 0 <= value <= 100 for value in values):
+        return None
+    total = sum(values)
+    is_whole = min(abs(total - 1), abs(total / 100 - 1)) <= _SLACK
+    return [value / total for value in values] if is_whole else None

@@ -1,0 +1,117 @@
+"""What a reader makes of one reply, and the steps that every format shares."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
+
+from panelist.questionnaire.question import Question
+
+# Raise this whenever any reply could be read differently: `run` then reads stored replies again.
+PARSER_VERSION = 1
+MAX_REPLY = 1_000_000
+
+_THINKING = re.compile(
+    r"<(think|thinking|thought|reasoning)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z)",
+    re.DOTALL | re.IGNORECASE,
+)
+_THINKING_ENDS = re.compile(r"</(?:think|thinking|thought|reasoning)>", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"\b(?:I (?:can[’']?t|cannot|can not|won[’']t|will not|must decline)|I(?:[’']m| am) "
+    r"(?:sorry|unable|not able)|as an AI|as a language model)\b",
+    re.IGNORECASE,
+)
+_CUT_SHORT = {"length": "truncated", "content_filter": "filtered", "refusal": "refused"}
+
+
+@dataclass(slots=True)
+class Reading:
+    """One entry per question, in the order shown. Scores are the numbers as shown.
+
+    An item's status is `ok`, or why it has no score: invalid, duplicate, misnumbered, missing, or
+    the reply's own status. The reply's is `ok`, incomplete, invalid, truncated, refused, filtered,
+    empty or unreadable. `probabilities` gives, per question, one for each option shown.
+    """
+
+    status: str
+    valid: int
+    scores: list[int | None]
+    explanations: list[str | None]
+    statuses: list[str]
+    probabilities: list[list[float] | None] | None = None
+
+    @classmethod
+    def blank(cls, size: int, status: str = "missing") -> "Reading":
+        return cls(status, 0, [None] * size, [None] * size, [status] * size)
+
+    def drop(self, index: int, status: str) -> None:
+        self.scores[index], self.statuses[index] = None, status
+        if status != "invalid":
+            self.explanations[index] = None
+        if self.probabilities:
+            self.probabilities[index] = None
+
+
+def spoken(text: str | None) -> str:
+    """A reply without its thinking, where drafts of answers may stand.
+
+    One past the limit is left out as an ellipsis, which every reader finds unreadable.
+    """
+    said = text or ""
+    if "<" in said or "[THINK]" in said:
+        # Some templates open the block in the prompt, so only its end is in the reply.
+        said = _THINKING_ENDS.split(_THINKING.sub("", said))[-1]
+    return said if len(said) <= MAX_REPLY else "…"
+
+
+def was_cut(finish_reason: str | None) -> bool:
+    return finish_reason in _CUT_SHORT
+
+
+def _no_booleans(values: Any) -> Any:
+    """Python takes true for 1 and 2.0 for 2; a score is neither."""
+    if set(map(type, values)) <= {int, type(None)}:
+        return values
+    return [value if value is None or type(value) is int else "?" for value in values]
+
+
+@lru_cache(1024)
+def _scores_model(scales: tuple[frozenset[int], ...]) -> TypeAdapter[Any]:
+    literals: Any = tuple(Literal[(*sorted(codes), None)] for codes in scales)
+    return TypeAdapter(Annotated[tuple[literals], BeforeValidator(_no_booleans)])
+
+
+class ScoreValidator:
+    """Validates scores with a Pydantic model built from the questions, and gives the verdict."""
+
+    def __init__(self, questions: Sequence[Question]) -> None:
+        scales = {options: frozenset(dict(options)) for options in {q.options for q in questions}}
+        self._validate = _scores_model(tuple(scales[q.options] for q in questions)).validate_python
+
+    def finish(self, reading: Reading, text: str, finish_reason: str | None) -> Reading:
+        try:
+            self._validate(reading.scores)
+        except ValidationError as error:
+            for problem in error.errors():
+                reading.drop(int(problem["loc"][0]), "invalid")
+        statuses = reading.statuses
+        reading.valid = statuses.count("ok")
+        if reading.valid == len(statuses):
+            reading.status = "ok"
+            return reading
+        if finish_reason in _CUT_SHORT:
+            reading.status = _CUT_SHORT[finish_reason]
+        elif reading.valid:
+            reading.status = "incomplete"
+        elif _REFUSAL.search(text) and statuses.count("missing") == len(statuses):
+            reading.status = "refused"
+        elif statuses.count("missing") < len(statuses):
+            reading.status = "invalid"
+        else:
+            reading.status = "unreadable" if text.strip() else "empty"
+        if reading.status not in ("incomplete", "invalid"):
+            reading.statuses = [reading.status if s == "missing" else s for s in statuses]
+        return reading

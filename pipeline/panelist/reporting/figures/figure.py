@@ -1,0 +1,57 @@
+"""One analysis's figure, outside any report."""
+
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from panelist.analysis.result import Result
+from panelist.errors import EstimationError, InputError
+from panelist.files.atomic import replacing
+from panelist.reporting.figures import similarity
+from panelist.reporting.figures.drawing import FORMATS, Drawing, render_figure, styled
+from panelist.reporting.sections import SECTIONS, module
+
+
+def figure(
+    results: Result | Sequence[Result], path: str | Path | None = None, *, kind: str | None = None
+) -> Figure:
+    """The report's figure of one result, or of several of one analysis side by side.
+
+    It is saved where `path` ends in .svg, .pdf or .png. `kind` chooses among an analysis's figures:
+    `ega` has "network" and "stability".
+    """
+    every = [results] if isinstance(results, Result) else list(results)
+    if len({type(result) for result in every}) != 1:
+        raise InputError("A figure takes one or more results, all of one analysis.")
+    form = None if path is None else Path(path).suffix.lower()[1:]
+    if form is not None and form not in FORMATS:
+        raise InputError(f"Cannot draw to {path}. End the name in .svg, .pdf or .png.")
+    offered = _drawings(every[0])
+    if not offered or (kind and kind not in offered):
+        raise InputError(
+            f"{type(every[0]).__name__} has no {f'{kind!r} ' if kind else ''}figure."
+            + (f" Choose from: {', '.join(offered)}." if offered else "")
+        )
+    drawing = offered[kind or next(iter(offered))]
+    if len(every) > drawing.most:
+        raise InputError(f"A figure takes up to {drawing.most:,} results. Draw them in parts.")
+    if not (usable := drawing.usable(every)):
+        reasons = dict.fromkeys(warning for result in every for warning in result.warnings)
+        raise EstimationError(" ".join([f"There is no {drawing.name} to draw.", *reasons]))
+    with styled():
+        drawn = drawing.draw(usable)
+        if path is not None and form:
+            with replacing(Path(path).expanduser()) as file:
+                file.write(render_figure(drawn, form))
+    return drawn
+
+
+def _drawings(result: Result) -> dict[str, Drawing[Any]]:
+    """Those of the one module that draws such results; later ones need not be imported."""
+    for owner in chain([similarity], map(module, SECTIONS)):
+        if own := {d.name: d for d in getattr(owner, "DRAWINGS", ()) if isinstance(result, d.of)}:
+            return own
+    return {}

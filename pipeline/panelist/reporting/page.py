@@ -1,0 +1,211 @@
+"""`report`: a dataset's findings as one HTML page, with its figures and tables beside it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from panelist.analysis.descriptive.compare import Unit
+from panelist.analysis.humans.subgroups import Levels
+from panelist.analysis.result import Result
+from panelist.analysis.samples.source import Columns, InstrumentLike, Source, names
+from panelist.analysis.seeds import check_seed
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.manifest import NAME
+from panelist.dataset.places import is_url
+from panelist.errors import EstimationError, InputError, did_you_mean
+from panelist.importing.answers import import_answers
+from panelist.importing.survey.survey import Survey, TableLike
+from panelist.progress import counted, waiting
+from panelist.reporting.figures.drawing import styled
+from panelist.reporting.files import page_path, save
+from panelist.reporting.html import page
+from panelist.reporting.rendering import RenderedSection, rendered
+from panelist.reporting.request import ReportRequest
+from panelist.reporting.section import Section, Unsupported
+from panelist.reporting.sections import SECTIONS, module
+from panelist.stats.factor.confirmatory.fit import estimator_named
+from panelist.stats.network.bootstrap import MOST_REPLICATES
+from panelist.stats.network.ega import check_algorithm
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The page at `path`, and the `files` of its figures and tables.
+
+    `results` has each section's results, and `absent` the reason for each section without any.
+    """
+
+    path: Path
+    files: tuple[Path, ...]
+    findings: tuple[str, ...]
+    cautions: tuple[str, ...]
+    results: dict[str, Sequence[Result]]
+    absent: dict[str, str]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        cautions = [f"Caution: {caution}" for caution in self.cautions]
+        return "\n".join([*self.findings, *cautions, f"The report is {self.path}"])
+
+
+@waiting("the report")
+def report(
+    source: Dataset | Survey | TableLike,
+    *,
+    human: Source | None = None,
+    out: str | Path | None = None,
+    instrument: InstrumentLike = None,
+    model: str | None = None,
+    where: str | None = None,
+    by: Columns = (),
+    human_where: str | None = None,
+    human_columns: Mapping[str, str] | None = None,
+    human_levels: Levels | None = None,
+    norms: TableLike | None = None,
+    factor: str | None = None,
+    levels: Columns = (),
+    unit: Unit | None = None,
+    algorithm: str = "walktrap",
+    boot: int = 200,
+    reliability_boot: int = 0,
+    estimator: str = "MLR",
+    form: str | None = None,
+    tree: str | None = None,
+    include: Columns = (),
+    exclude: Columns = (),
+    seed: int = 0,
+) -> Report:
+    """Analyse a dataset, or anything that `import_answers` reads, and write the page.
+
+    `out` is an .html file or a folder; without it the page is report.html in the dataset. Each
+    instrument, variant and model is analysed apart, and `by` splits them further. `factor` is
+    tested between its `levels` within each cell of the other factors. `boot` replicates give item
+    stability. `include` adds sections that are slow, and `exclude` leaves sections out. The other
+    options are those of the analyses.
+    """
+    check_seed(seed)
+    requested = [*_keys(include), *(["irtree"] if tree else [])]
+    skipped = _keys(exclude)
+    wanted = [
+        key
+        for key, entry in SECTIONS.items()
+        if key not in skipped and (key in requested or not entry.on_request)
+    ]
+    check_algorithm(algorithm)
+    if not all(0 <= count <= MOST_REPLICATES for count in (boot, reliability_boot)):
+        raise InputError(f"Ask for 0 to {MOST_REPLICATES:,} bootstrap replicates.")
+    if names(levels) and not factor:
+        raise InputError("--levels needs --factor, the column that has those levels.")
+    if human is None and (human_where or human_columns or human_levels):
+        raise InputError("--human-where, --human-column and --human-level need --human.")
+    source = _opened(source)
+    name, folder = _origin(source)
+    path = page_path(out, name, folder)
+    with _dataset(source, name, instrument, model) as (dataset, chosen):
+        request = ReportRequest(
+            dataset=_read_once(dataset),
+            instrument=chosen,
+            where=where,
+            by=names(by),
+            human=human,
+            human_where=human_where,
+            human_columns=human_columns,
+            human_levels=human_levels,
+            norms=norms,
+            factor=factor,
+            levels=names(levels),
+            unit=unit,
+            algorithm=algorithm,
+            boot=boot,
+            reliability_boot=reliability_boot,
+            estimator=estimator_named(estimator),
+            form=form,
+            tree=tree,
+            seed=seed,
+            requested=requested,
+        )
+        request = request.beside_own_humans()
+        request.check()
+        rendered_sections = [
+            _rendered(key, request) for key in counted(wanted, "sections", len(wanted))
+        ]
+        rendered_sections.sort(key=lambda one: bool(one.absent))
+        files = save(path, page(request, rendered_sections, path), rendered_sections)
+    sections = {one.key: one.section for one in rendered_sections if not one.absent}
+    verdicts = [headline for s in sections.values() for headline, _ in s.verdict]
+    return Report(
+        path=path,
+        files=files,
+        findings=(*verdicts, *dict.fromkeys(x for s in sections.values() for x in s.findings)),
+        cautions=(*dict.fromkeys(line for s in sections.values() for line in s.cautions),),
+        results={key: s.results for key, s in sections.items() if s.results},
+        absent={one.key: one.absent for one in rendered_sections if one.absent},
+    )
+
+
+def _keys(sections: Columns) -> list[str]:
+    keys = [name.casefold() for name in names(sections)]
+    if odd := [key for key in keys if key not in SECTIONS]:
+        raise InputError(f"There is no section '{odd[0]}'. {did_you_mean(odd[0], SECTIONS)}")
+    return keys
+
+
+def _opened(source: Dataset | Survey | TableLike) -> Dataset | Survey | TableLike:
+    """A path to a dataset as that dataset. Anything else is for `import_answers` to recognise."""
+    if isinstance(source, str | Path):
+        path = Path(source).expanduser()
+        if is_url(source) or (path / NAME).is_file() or path.suffix.lower() == ".zip":
+            return Dataset(source)
+    return source
+
+
+def _origin(source: Dataset | Survey | TableLike) -> tuple[str, Path | None]:
+    """A name for the source, and its folder if it is a dataset that will stay where it is."""
+    if isinstance(source, Dataset):
+        return source.manifest.name, None if source.place.scratch else source.path
+    table = source.table if isinstance(source, Survey) else source
+    if not isinstance(table, str | Path):
+        return "answers", None
+    path = Path(table).expanduser().resolve()
+    return path.name if path.is_dir() else path.stem, None
+
+
+@contextmanager
+def _dataset(
+    source: Dataset | Survey | TableLike, name: str, instrument: InstrumentLike, model: str | None
+) -> Iterator[tuple[Dataset, InstrumentLike]]:
+    """The source as a dataset, imported for the while if need be, and the instrument to choose."""
+    if isinstance(source, Dataset):
+        if model:
+            raise InputError(
+                "--model names who answered a table. To keep one of a dataset's models, use "
+                "--where \"model = 'NAME'\"."
+            )
+        yield source, instrument
+        return
+    with TemporaryDirectory(prefix="panelist-") as scratch:
+        folder = Path(scratch) / (re.sub(r"^\.+", "", name) or "answers")
+        yield import_answers(source, folder, instrument=instrument, model=model), None
+
+
+def _read_once(dataset: Dataset) -> Dataset:
+    """A copy that keeps its scores, which every section asks for, and a run may be adding to."""
+    kept = copy(dataset)
+    kept.wide = cache(dataset.wide)  # type: ignore[method-assign]
+    return kept
+
+
+def _rendered(key: str, request: ReportRequest) -> RenderedSection:
+    with styled():
+        try:
+            section = module(key).build(request)
+        except (Unsupported, EstimationError) as reason:
+            return RenderedSection(key, SECTIONS[key].title, Section(intro=""), absent=str(reason))
+        return rendered(key, SECTIONS[key].title, section)

@@ -1,0 +1,182 @@
+"""Who was asked what, and how the scores were obtained."""
+
+from typing import Any
+
+from panelist.dataset.status import dollars
+from panelist.design.ask import Ask
+from panelist.importing.answers import HUMAN
+from panelist.questionnaire.instrument import Instrument
+from panelist.reporting.phrases import clipped, counted, joined, named, span
+from panelist.reporting.request import ReportRequest
+from panelist.reporting.section import Section
+
+_MOST_LISTED = 12
+_FEW_RESPONDENTS = 100
+Facts = list[tuple[str, str]]
+
+
+def build(request: ReportRequest) -> Section:
+    manifest, state = request.dataset.manifest, request.status
+    origins = manifest.origins().values()
+    studies = [origin.study for origin in origins if origin.study]
+    models = [model for study in studies for model in study.get("models", ())]
+    facts = [("Instrument", _instrument(one)) for one in request.instruments]
+    if state.answers:
+        facts += _respondents(request)
+    prompts = (s.get("prompt") or s.get("files", {}).get(s.get("template")) for s in studies)
+    for prompt in dict.fromkeys(filter(None, prompts)):
+        facts.append(("Prompt template", prompt[:2000] + "…" * (len(prompt) > 2000)))
+    facts += dict.fromkeys(fact for study in studies for fact in _asking(study))
+    facts += _models(request, models)
+    if state.cost is not None and state.attempts:
+        tokens = f"{state.input_tokens:,} input and {state.output_tokens:,} output tokens"
+        partly = f"; {state.unpriced:,} replies have no known cost" if state.unpriced else ""
+        facts.append(("Spend", f"{dollars(state.cost)} for {tokens}{partly}"))
+    for origin in origins:
+        if credit := ". ".join(filter(None, map(origin.source.get, ("file", "credit")))):
+            facts.append(("Source", credit))
+    for label, condition in (("Rows kept", request.where), ("Humans kept", request.human_where)):
+        facts += [(label, condition)] if condition else []
+    return Section(
+        intro="Who was asked what, and how the scores were obtained.",
+        facts=facts,
+        cautions=_cautions(request, models) if state.answers else (),
+        warnings=[note for origin in origins for note in origin.source.get("notes", ())],
+        methods=_methods(request) if state.answers else "",
+    )
+
+
+def _instrument(instrument: Instrument) -> str:
+    scales = [f"{name} ({len(ids)})" for name, ids in instrument.subscales.items()]
+    reversed_items = sum(item.reverse for item in instrument.items)
+    codings = {(min(o), max(o)) for o in map(instrument.options_of, instrument.items)}
+    return (
+        f"{instrument.title or instrument.name}: {counted(len(instrument.items), 'item')}, scored "
+        f"{joined(f'{low} to {high}' for low, high in sorted(codings))}"
+        + (f", {reversed_items} of them reverse-keyed." if reversed_items else ".")
+        + (f" Subscales: {joined(scales, 30)}." if len(scales) > 1 else "")
+    )
+
+
+def _respondents(request: ReportRequest) -> Facts:
+    manifest, people = request.dataset.manifest, request.people
+
+    def levels(name: str) -> str:
+        values = people[name].drop_nulls().unique().sort()
+        if len(values) <= _MOST_LISTED:
+            return joined((clipped(value, 80) for value in values), _MOST_LISTED)
+        if values.dtype.is_numeric():
+            return span([values[0], values[-1]], "g")
+        return f"{len(values):,} different values"
+
+    # A merged dataset has the columns of all its parts, whichever of them are reported.
+    attributes = [name for name in manifest.attributes if people[name].count()]
+    lines = [f"{name}: {levels(name)}" for name in attributes[:_MOST_LISTED]]
+    if (more := len(attributes) - _MOST_LISTED) > 0:
+        lines.append(f"and {counted(more, 'more attribute')}")
+    who = "Respondents" if manifest.respondents == "human" else "Personas"
+    facts = [(who, "\n".join([f"{request.count('persona_id'):,} in all", *lines]))]
+    if manifest.factors:
+        facts.append(("Factors", "\n".join(f"{n}: {levels(n)}" for n in manifest.factors)))
+    keys = ["persona_id", *manifest.factors, "model", "variant", "instrument"]
+    repeats = people.group_by(keys).len(" n")[" n"].unique().to_list()
+    if max(repeats) > 1:
+        facts.append(("Repeats", f"{span(repeats, ',')} for each persona in each condition"))
+    if len(request.samples) > 1:
+        groups = (f"{named(sample.group)} (n = {sample.n:,})" for sample in request.samples)
+        facts.append(("Analysed apart", joined(groups, _MOST_LISTED)))
+    return facts
+
+
+def _asking(study: dict[str, Any]) -> Facts:
+    usual, lines = Ask().model_dump(mode="json"), []
+    variants = study.get("variants", {})
+    for name, settings in list(variants.items())[:_MOST_LISTED]:
+        parts = [
+            f"{key.replace('_', ' ')}: {joined(value) if isinstance(value, list) else value}"
+            if key != "wording"
+            else "another wording"
+            for key, value in settings.items()
+            if key in ("presentation", "format", "explanation") or value != usual.get(key)
+        ]
+        lines.append((f"{name} – " if len(variants) > 1 else "") + "; ".join(parts))
+    if len(variants) > _MOST_LISTED:
+        lines.append(f"and {len(variants) - _MOST_LISTED:,} more")
+    return [("Asked as", "\n".join(lines))] if lines else []
+
+
+def _models(request: ReportRequest, models: list[dict[str, Any]]) -> Facts:
+    params = {_label(m): m.get("params", {}) for m in models}
+    facts = []
+    for model, method in _scoring(request).items():
+        plain = {k: v for k, v in params.get(model, {}).items() if not isinstance(v, dict | list)}
+        settings = ", ".join(f"{key} = {clipped(value, 60)}" for key, value in plain.items())
+        lines = [
+            "" if method.startswith(model) else model,
+            method,
+            settings and f"Settings: {settings}.",
+        ]
+        facts.append(("Scores from", "\n".join(filter(None, lines))))
+    return facts
+
+
+def _label(model: dict[str, Any]) -> str:
+    return model.get("label") or model["name"]
+
+
+def _scoring(request: ReportRequest) -> dict[str, str]:
+    """How each reported model's scores were obtained."""
+    methods = request.dataset.manifest.methods
+    if not request.status.answers:
+        return methods
+    return {model: methods.get(model, "") for model in request.people["model"].unique().sort()}
+
+
+def _cautions(request: ReportRequest, models: list[dict[str, Any]]) -> list[str]:
+    found = []
+    people = request.people
+    if request.dataset.manifest.respondents == "mixed":
+        people = people.filter(people["model"] != HUMAN)
+    respondents, personas = people["respondent_id"].n_unique(), people["persona_id"].n_unique()
+    if request.dataset.manifest.respondents != "human":
+        compared = request.humans or request.dataset.manifest.respondents == "mixed"
+        unchecked = "" if compared else " Nothing here compares them with people's."
+        found.append(
+            f"A language model's answers show how it responds to these prompts, not how such "
+            f"people feel.{unchecked}"
+        )
+    # Panelist draws an embedded model's scores itself, in ways that bear on every finding.
+    drawn = [_label(m) for m in models if m.get("backend") == "embedded"]
+    found += [method for model, method in _scoring(request).items() if method and model in drawn]
+    if personas < respondents:
+        found.append(
+            f"The {respondents:,} respondents come from {counted(personas, 'persona')}, and are "
+            "not separate people. Tests that count them as such are called row-level."
+        )
+    sizes = [sample.n for sample in request.samples if sample.n < _FEW_RESPONDENTS]
+    if sizes:
+        where = " in a group" if len(request.samples) > 1 else ""
+        found.append(
+            f"With as few as {counted(min(sizes), 'respondent')}{where}, reliabilities, networks "
+            "and factors are very uncertain."
+        )
+    return found
+
+
+def _methods(request: ReportRequest) -> str:
+    scoring = _scoring(request)
+    tests = joined(one.title or one.name for one in request.instruments)
+    text = f"{counted(request.count('respondent_id'), 'respondent')} answered {tests}"
+    if request.simulated:
+        text += (
+            f", as simulated by {joined(scoring)} from "
+            f"{counted(request.count('persona_id'), 'persona')}"
+        )
+    if request.factors:
+        text += f", in {request.count(*request.factors):,} conditions of {joined(request.factors)}"
+    sentences = [f"{text}.", *dict.fromkeys(filter(None, scoring.values()))]
+    if request.where:
+        sentences.append(f"Only answers that meet the condition {request.where} were analysed.")
+    if request.by:
+        sentences.append(f"Analyses were run separately by {joined(request.by)}.")
+    return " ".join(sentences)

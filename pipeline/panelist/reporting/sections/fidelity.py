@@ -1,0 +1,179 @@
+"""How closely the answers match humans', beside what humans and noise reach."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from panelist.analysis.humans.fidelity import Fidelity, fidelity
+from panelist.analysis.humans.measures import Measure
+from panelist.errors import InputError
+from panelist.reporting.figures.drawing import (
+    MUTED,
+    Drawing,
+    colour,
+    dot,
+    label_rows,
+    legend,
+    panels,
+    stacks,
+)
+from panelist.reporting.phrases import among, counted, named, span, title
+from panelist.reporting.request import ReportRequest
+from panelist.reporting.section import Section, Unsupported
+
+_FEW = 50
+_OF_SUBSCALES = {
+    "standardized_difference": "Difference in mean (SDs)",
+    "variance_ratio": "Variance ratio",
+    "wasserstein": "Distance (points)",
+    "correlation_agreement": "Item correlations agree",
+}
+_OF_ALL_ITEMS = {
+    "correlation_agreement": "Item correlations agree",
+    "ega_agreement": "Dimensions agree",
+    "acquiescence": "Acquiescence, less humans'",
+    "extreme_responding": "Extreme answers, less humans'",
+    "straight_lining": "Straight lines, less humans'",
+    "duplicates": "Duplicates, less humans'",
+}
+_KEY: dict[str, dict[str, Any]] = {
+    "this study against humans": dot(colour(0)),
+    "humans against humans": {
+        "color": "#8fd3bd",
+        "linewidth": 6,
+        "solid_capstyle": "butt",
+        "marker": "|",
+    },
+    "shuffled answers": dot(MUTED, "x"),
+}
+
+
+def build(request: ReportRequest) -> Section:
+    if request.human is None:
+        raise Unsupported("It needs human answers to the same items. Name them with --human.")
+    request.require_quick("fidelity")
+    matching = ("human", "human_where", "human_columns", "human_levels")
+    options = (*matching, "estimator", "algorithm", "seed")
+    try:
+        results = request.run(fidelity, **{name: getattr(request, name) for name in options})
+    except InputError as error:
+        if request.human_columns or request.human_levels:
+            raise
+        raise Unsupported(str(error)) from None
+    firsts = [result for result in results if result.subscale == result.subscales[0]]
+    matched = any(result.human_group for result in results)
+    return Section(
+        intro="No sample matches another exactly. The ceiling is how well one half of the humans "
+        "matches the other, and the floor is what answers shuffled item by item reach.",
+        findings=_findings(results),
+        cautions=_cautions(results),
+        plots=[
+            *DRAWINGS[0].plots(
+                results,
+                "Each subscale against humans. A dot in the green band (the middle 95% of splits "
+                "of the humans) is as close as humans are to each other. Lines are 95% intervals.",
+                per=24,
+            ),
+            *DRAWINGS[1].plots(firsts, "All the items together, against humans.", per=12),
+            *DRAWINGS[2].plots(results, "Where the variance of the totals comes from.", per=24),
+        ],
+        results=results,
+        notes=["Here each group is set beside its own subgroup of the humans."] * matched,
+        methods="Fidelity to the human sample was measured by differences in mean, variance "
+        "ratios, Wasserstein distances, agreement of correlations and of dimensions, measurement "
+        "invariance and response styles, each beside the same measure between random halves of the "
+        "humans. Intervals for the measures of totals come from 2,000 resamples of both sides, "
+        "studentised for all but the Wasserstein distance (Efron & Tibshirani, 1993).",
+    )
+
+
+def _findings(results: Sequence[Fidelity]) -> list[str]:
+    judged = [
+        m.like_humans for r in results if (m := r.measures["wasserstein"]).like_humans is not None
+    ]
+    if not judged:
+        return []
+    alike = sum(map(bool, judged))
+    text = (
+        "Totals cannot be told apart from the humans'"
+        if alike
+        else "Totals are further from the humans' than humans are from each other"
+    ) + f"{among(alike or len(judged), len(judged), 'comparison')}."
+    if alike and (fewest := min(result.n for result in results)) < _FEW:
+        text += f" With {counted(fewest, 'respondent')}, only a large difference would show."
+    agreement = [r.instrument_measures["correlation_agreement"] for r in results]
+    pairs = [(m.value, m.ceiling) for m in agreement if m.value is not None and m.ceiling]
+    if pairs:
+        ours, theirs = zip(*pairs, strict=True)
+        text += (
+            f" The pattern of item correlations agrees with theirs at {span(ours)}, where two "
+            f"halves of the humans reach {span(theirs)}."
+        )
+    return [text]
+
+
+def _cautions(results: Sequence[Fidelity]) -> list[str]:
+    tested = [result for result in results if result.invariance]
+    short = sum(result.invariance != "scalar" for result in tested)
+    text = (
+        "Evidence that the items measure the same as in humans is lacking"
+        f"{among(short, len(tested), 'comparison')}, so a gap in means need not be one in the "
+        "trait."
+    )
+    return [text] if short else []
+
+
+def _measures(axes: Axes, label: str, measures: Sequence[Measure]) -> None:
+    study, humans, floor = _KEY.values()
+    rows = np.arange(len(measures))
+    for row, measure in enumerate(measures):
+        if measure.ceiling_range:
+            axes.plot(measure.ceiling_range, [row, row], **humans)
+        if measure.interval:
+            axes.plot(measure.interval, [row, row], color=study["color"])
+    axes.plot(np.array([measure.floor for measure in measures], float), rows, **floor)
+    axes.plot(np.array([measure.value for measure in measures], float), rows, **study)
+    if all(measure.value is None for measure in measures):
+        axes.text(0.5, 0.5, "not available", c=MUTED, ha="center", transform=axes.transAxes)
+        axes.tick_params(bottom=False, labelbottom=False)
+    axes.set_title(label, size=8.5)
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.margins(x=0.1)
+    axes.grid(axis="y")
+
+
+def draw_subscales(results: Sequence[Fidelity]) -> Figure:
+    figure, every = panels(4, 4, 0.6 + 0.22 * len(results), sharey=True)
+    for axes, (name, label) in zip(every, _OF_SUBSCALES.items(), strict=True):
+        _measures(axes, label, [result.measures[name] for result in results])
+    label_rows(every[0], [title(result) for result in results])
+    legend(figure, _KEY)
+    return figure
+
+
+def draw_items(results: Sequence[Fidelity]) -> Figure:
+    groups = {named(result.group) or "this study": result for result in results}
+    figure, every = panels(6, 3, 0.7 + 0.22 * len(groups), sharey=True)
+    for axes, (name, label) in zip(every, _OF_ALL_ITEMS.items(), strict=True):
+        _measures(axes, label, [result.instrument_measures[name] for result in groups.values()])
+    label_rows(every[0], list(groups))
+    legend(figure, _KEY)
+    return figure
+
+
+def draw_variance(results: Sequence[Fidelity]) -> Figure:
+    shares = [result.variance_shares or {} for result in results]
+    sources = dict.fromkeys(name for own in shares for name in own)
+    parts = {name: np.array([own.get(name) or 0 for own in shares]) for name in sources}
+    return stacks([title(result) for result in results], parts, "Share of the variance")
+
+
+DRAWINGS = (
+    Drawing("subscales", Fidelity, "measures", draw_subscales),
+    Drawing("items", Fidelity, "instrument_measures", draw_items),
+    Drawing("variance", Fidelity, "variance_shares", draw_variance),
+)

@@ -1,0 +1,135 @@
+"""The words of the explanations, against the totals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from panelist.analysis.text.language import Language, language
+from panelist.errors import InputError
+from panelist.reporting.figures.drawing import (
+    INK,
+    Drawing,
+    canvas,
+    heat,
+    label_rows,
+    scale_bar,
+    text,
+)
+from panelist.reporting.phrases import counted, named, span
+from panelist.reporting.request import ReportRequest
+from panelist.reporting.section import Section, Unsupported
+
+# The Glasgow norms' column names.
+_GLASGOW = {
+    "AROU": "arousal",
+    "VAL": "valence",
+    "DOM": "dominance",
+    "CNC": "concreteness",
+    "IMAG": "imageability",
+    "FAM": "familiarity",
+    "AOA": "age of acquisition",
+    "SIZE": "size",
+    "GEND": "gender association",
+}
+
+
+def build(request: ReportRequest) -> Section:
+    by = [*request.by, *request.factors] if request.by else ()
+    try:
+        results = request.run(language, norms=request.norms, by=by)
+    except InputError as error:
+        raise Unsupported(str(error)) from None
+    known = [result for result in results if any(r is not None for r in result.r.values())]
+    first = results[0]
+    if len(first.group) > 2:
+        # Blocks of the last factor's levels are easier to read than its levels in turn.
+        known.sort(key=lambda result: str([*result.group.values()][-1]))
+    norms = (
+        "the Glasgow Norms (Scott et al., 2019)"
+        if set(first.dimensions) == set(_GLASGOW)
+        else f"the word norms in {first.norms}"
+    )
+    coverage = [result.coverage for result in results if result.coverage is not None]
+    scales = list(dict.fromkeys((r.group.get("instrument"), r.subscale) for r in known))
+    return Section(
+        intro="Each explanation is scored by the mean norm of its words, and those scores are "
+        "correlated with the subscale's total within each cell.",
+        findings=_findings(known),
+        plots=DRAWINGS[0].plots(
+            known,
+            "Pearson correlations of totals with the word norms of their explanations. A dot marks "
+            "row-level p < .05 after Holm's correction over all cells. Grey has no correlation.",
+            per=64 * min(3, len(scales) or 1),
+            apart=lambda r: (
+                r.group.get("instrument"),
+                scales.index((r.group.get("instrument"), r.subscale)) // 3,
+            ),
+        ),
+        results=results,
+        notes=[
+            f"The norms list {span(coverage or [0], '.0%')} of the words. Negation is not seen, "
+            "and explanations often repeat the item's own words."
+        ],
+        methods=f"Following De Duro et al. (2024), explanations were scored by {norms}, averaged "
+        "within respondent and subscale, and correlated with totals within cells; row-level p "
+        "values were adjusted over all correlations (Holm, 1979)."
+        if known
+        else "",
+    )
+
+
+def _clear(result: Language, dimension: str) -> bool:
+    p = result.p_adjusted[dimension]
+    return p is not None and p < 0.05
+
+
+def _findings(results: Sequence[Language]) -> list[str]:
+    """The strongest link that holds in some cell after correction."""
+    links: dict[tuple[str, str], list[float]] = {}
+    for result in results:
+        for dimension, r in result.r.items():
+            if r is not None:
+                links.setdefault((result.subscale, dimension), []).append(r)
+    clear = {(r.subscale, name) for r in results for name in r.dimensions if _clear(r, name)}
+    if not clear:
+        return ["No word norm clearly goes with a total."] if links else []
+    (subscale, dimension), values = max(
+        ((link, values) for link, values in links.items() if link in clear),
+        key=lambda pair: abs(np.median(pair[1])),
+    )
+    middle = float(np.median(values))
+    agreeing = sum(value * middle > 0 for value in values)
+    return [
+        f"The strongest pattern in the explanations: higher {subscale} goes with words of "
+        f"{'higher' if middle > 0 else 'lower'} {_GLASGOW.get(dimension, dimension)}, in "
+        f"{agreeing:,} of {counted(len(values), 'cell')} (median r = {middle:.2f})."
+    ]
+
+
+def draw(results: Sequence[Language]) -> Figure:
+    scales = list(dict.fromkeys(result.subscale for result in results))
+    rows = list(dict.fromkeys(named(result.group) for result in results))
+    dimensions = results[0].dimensions[:20]
+    height = 1.9 + len(rows) * (0.135 if len(rows) > 20 else 0.24)
+    figure = canvas(height, min(9, 4.5 + len(scales) * max(1.5, 0.3 * len(dimensions))))
+    every = figure.subplots(1, len(scales), sharey=True, squeeze=False)[0]
+    for axes, subscale in zip(every, scales, strict=True):
+        values, dots = np.full((len(rows), len(dimensions)), np.nan), []
+        for result in (result for result in results if result.subscale == subscale):
+            row = rows.index(named(result.group))
+            values[row] = np.array([result.r[name] for name in dimensions], float)
+            dots += [(x, row) for x, name in enumerate(dimensions) if _clear(result, name)]
+        mesh = heat(axes, values, "RdBu_r", -1, 1)
+        axes.plot(*np.reshape(dots, (-1, 2)).T, ".", color=INK, markersize=2)
+        labels = [text(_GLASGOW.get(name, name), 20) for name in dimensions]
+        axes.set_xticks(range(len(labels)), labels, rotation=90, size=7.5, color=INK)
+        axes.set(facecolor="#b8bfc6", xlim=(-0.5, len(labels) - 0.5))
+        axes.set_title(text(subscale, 18, 2), loc="center")
+        axes.yaxis.set_visible(axes is every[0])
+    label_rows(every[0], rows, 7 if len(rows) > 20 else 8)
+    scale_bar(figure, mesh, "Correlation with the total")
+    return figure
+
+
+DRAWINGS = (Drawing("correlations", Language, "r", draw),)

@@ -1,0 +1,1 @@
+"""The sections on reliability, structure and item response models."""

@@ -1,0 +1,90 @@
+"""Whether the answers have the structure of the scoring key."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from panelist.analysis.structure.cfa import Cfa, cfa
+from panelist.reporting.figures.drawing import (
+    MUTED,
+    Drawing,
+    canvas,
+    colour,
+    dot,
+    label_rows,
+    legend,
+    text,
+)
+from panelist.reporting.phrases import among, named, span
+from panelist.reporting.request import ReportRequest
+from panelist.reporting.section import Section
+
+_GOOD_CFI, _GOOD_RMSEA = 0.95, 0.06
+_MOST_LABELS = 110
+
+
+def build(request: ReportRequest) -> Section:
+    request.require_quick("cfa")
+    results = [r for r in request.run(cfa, estimator=request.estimator) if isinstance(r, Cfa)]
+    fits = [r.headline for r in results if r.admissible and r.headline.get("df")]
+    findings, cautions = [], []
+    if fits:
+        good = sum(fit["cfi"] >= _GOOD_CFI and fit["rmsea"] <= _GOOD_RMSEA for fit in fits)
+        verdict = "meets" if good else "misses"
+        several = any(len(result.factors) > 1 for result in results)
+        model = "a factor for each subscale" if several else "one factor"
+        findings.append(
+            f"A model with {model} {verdict} the usual cut-offs for good fit"
+            f"{among(good or len(fits), len(results), 'group')}: CFI "
+            f"{span(fit['cfi'] for fit in fits)} (good from {_GOOD_CFI}), RMSEA "
+            f"{span((fit['rmsea'] for fit in fits), '.3f')} (good up to {_GOOD_RMSEA})."
+        )
+    if bad := sum(not result.admissible for result in results):
+        cautions.append(
+            f"The factor model failed or gave impossible values{among(bad, len(results), 'group')}"
+            ", so its fit there says nothing."
+        )
+    return Section(
+        intro="One factor for each subscale, free to correlate, with each item on its own factor.",
+        findings=findings,
+        cautions=cautions,
+        plots=DRAWINGS[0].plots(results, "Standardised loadings with 95% intervals.", per=6),
+        results=results,
+        shown=("Fit",),
+        methods=f"A correlated-factors model of the subscales was fitted by {request.estimator} to "
+        "complete cases, and judged by conventional cut-offs (Hu & Bentler, 1999)."
+        if any(result.fit for result in results)
+        else "",
+    )
+
+
+def draw(results: Sequence[Cfa]) -> Figure:
+    owners = {row.item: row.factor for result in results for row in result.loadings}
+    factors = list(dict.fromkeys(owners.values()))
+    items = sorted(owners, key=lambda item: factors.index(owners[item]))
+    height = 1.5 + 0.115 * min(len(items), _MOST_LABELS)
+    figure = canvas(max(height, 2.5), min(9, 2.5 + 2.2 * len(results)))
+    every = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, result in zip(every, results, strict=True):
+        rows = [items.index(row.item) for row in result.loadings]
+        shades = [colour(factors.index(row.factor)) for row in result.loadings]
+        value, se = np.array([(row.std_loading, row.std_se) for row in result.loadings], float).T
+        axes.hlines(rows, value - 1.96 * se, value + 1.96 * se, colors=shades, linewidth=1)
+        axes.scatter(value, rows, 14, shades)
+        axes.axvline(0, color=MUTED, linewidth=0.6)
+        name = named(result.group) + ("" if result.admissible else " (inadmissible)")
+        axes.set_title(text(name, 20, 3), loc="center", size=8.5)
+        axes.grid(axis="x")
+        axes.spines["left"].set_visible(False)
+        axes.yaxis.set_visible(axes is every[0])
+    values = [row.std_loading for result in results for row in result.loadings]
+    every[0].set_xlim(np.nanmin([0, *values]) - 0.1, np.nanmax([1, *values]) + 0.1)
+    label_rows(every[0], items if len(items) <= _MOST_LABELS else [""], 7)
+    every[0].set_ylim(len(items) - 0.3, -0.7)
+    figure.supxlabel("Standardised loading")
+    legend(figure, {name: dot(colour(k)) for k, name in enumerate(factors[:12])})
+    return figure
+
+
+DRAWINGS = (Drawing("loadings", Cfa, "loadings", draw),)

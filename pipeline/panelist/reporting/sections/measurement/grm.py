@@ -1,0 +1,108 @@
+"""The graded response model: where on the trait each subscale measures well."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from panelist.analysis.irt.grm import GrmResult, grm
+from panelist.reporting.figures.drawing import (
+    Drawing,
+    colour,
+    group_colours,
+    item_labels,
+    legend,
+    panels,
+    text,
+)
+from panelist.reporting.phrases import among, named, span, title
+from panelist.reporting.request import ReportRequest
+from panelist.reporting.section import Section
+
+_HUGE_SLOPE = 10
+_MOST_NAMED = 24
+_DASHES = ("-", "--")
+
+
+def build(request: ReportRequest) -> Section:
+    return section(
+        request.run(grm),
+        "Graded response models (Samejima, 1969) were fitted to each subscale by marginal maximum "
+        "likelihood (Bock & Aitkin, 1981).",
+    )
+
+
+def section(results: Sequence[GrmResult], methods: str) -> Section:
+    fitted, cautions = DRAWINGS[0].usable(results), []
+    sound = [
+        r for r in fitted if r.converged and max(abs(a or 0) for a in r.a.values()) <= _HUGE_SLOPE
+    ]
+    peaks = [
+        r.theta[r.test_information.argmax()]
+        for r in sound
+        if r.theta is not None and r.test_information is not None
+    ]
+    if doubtful := len(results) - len(sound):
+        cautions.append(
+            "The item response model failed, did not converge or has implausibly steep items"
+            f"{among(doubtful, len(results), 'scale')}. Do not rely on its figures there."
+        )
+    groups = len({named(result.group) for result in results})
+    return Section(
+        intro="Information is high where a scale tells respondents apart precisely. The trait is "
+        "in standard deviations from each group's own mean, so groups share no common zero.",
+        findings=[
+            f"{'Where the model is sound, the' if doubtful else 'The'} subscales are most precise "
+            f"for respondents {span(peaks, '+.1f')} standard deviations from the mean."
+        ]
+        if peaks
+        else (),
+        cautions=cautions,
+        plots=[
+            *DRAWINGS[0].plots(results, "Test information.", per=min(groups, 8) * 6),
+            *DRAWINGS[1].plots(results[:12], "Item information.", per=6, folded=True),
+        ],
+        results=results,
+        methods=methods if fitted else "",
+    )
+
+
+def draw_tests(results: Sequence[GrmResult]) -> Figure:
+    scales = list(dict.fromkeys(result.subscale for result in results))
+    figure, every = panels(len(scales), 3, 2.3, sharex=True)
+    shades = group_colours(results)
+    for result in results:
+        assert result.theta is not None and result.test_information is not None
+        axes = every[scales.index(result.subscale)]
+        axes.plot(result.theta, result.test_information, color=shades[named(result.group)])
+    for axes, name in zip(every, scales, strict=True):
+        axes.set(title=text(name, 36), xlim=(-4, 4), ylim=(0, None))
+    figure.supxlabel("Trait")
+    figure.supylabel("Information")
+    legend(figure, {name: {"color": shade} for name, shade in shades.items() if name})
+    return figure
+
+
+def draw_items(results: Sequence[GrmResult]) -> Figure:
+    figure, every = panels(len(results), 2, 2.3, sharex=True)
+    for axes, result in zip(every, results, strict=True):
+        assert result.theta is not None
+        curves, near = result.item_information, np.abs(result.theta) <= 4
+        lines = [
+            axes.plot(result.theta[near], curve[near], _DASHES[k // 12 % 2], c=colour(k), lw=1)[0]
+            for k, curve in enumerate(curves.values())
+        ]
+        if len(curves) <= _MOST_NAMED:
+            labels, columns = item_labels(curves), 1 + (len(curves) > 12)
+            look = {"fontsize": 6.5, "handlelength": 1.4, "labelspacing": 0.2, "columnspacing": 0.8}
+            axes.legend(lines, labels, ncols=columns, loc="upper left", **look)
+        axes.set(title=text(title(result), 56), xlim=(-4, 4), ylim=(0, None))
+    figure.supxlabel("Trait")
+    figure.supylabel("Information")
+    return figure
+
+
+DRAWINGS = (
+    Drawing("information", GrmResult, "test_information", draw_tests),
+    Drawing("items", GrmResult, "item_information", draw_items),
+)

@@ -1,0 +1,63 @@
+"""Whether the items mean the same in every group."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from panelist.analysis.structure.cfa import CfaInvariance, cfa
+from panelist.reporting.figures.drawing import Drawing, canvas, colour, legend
+from panelist.reporting.phrases import among, joined, named
+from panelist.reporting.request import ReportRequest
+from panelist.reporting.section import Section, Unsupported
+
+
+def build(request: ReportRequest) -> Section:
+    across = list(request.by) or [n for n in ("model", "variant") if n in request.samples[0].group]
+    if not across or len(request.samples) == len(request.instruments):
+        raise Unsupported("There is only one group. Name the groups to compare with --by.")
+    found = request.run(cfa, by=(), invariance=across, estimator=request.estimator)
+    results = [result for result in found if isinstance(result, CfaInvariance)]
+    tested = len(DRAWINGS[0].usable(results))
+    held = [result.supported for result in results if result.supported]
+    meaning = {
+        "configural": "the same items form each factor, but totals cannot be compared",
+        "metric": "the items weigh alike, but means cannot be compared",
+        "scalar": "means can be compared",
+    }
+    findings = [
+        f"Across {joined(across)}, {level} invariance holds"
+        f"{among(held.count(level), tested, 'comparison')}"
+        + (f": {meaning[level]}." if level in meaning else ".")
+        for level in dict.fromkeys(held)
+    ]
+    if none := tested - len(held):
+        findings.append(
+            f"Across {joined(across)}, no invariance is shown"
+            f"{among(none, tested, 'comparison')}: the scale may not mean the same in each."
+        )
+    return Section(
+        intro="The groups are fitted together under ever stricter equalities. Means can be "
+        "compared where the scalar model holds.",
+        findings=findings,
+        plots=DRAWINGS[0].plots(results, "Fit as the groups are held more alike.", per=6),
+        results=results,
+        shown=("Invariance",),
+        methods=f"Configural, metric and scalar invariance across {joined(across)} were tested by "
+        f"{request.estimator}, with differences in fit (Chen, 2007) and chi-square.",
+    )
+
+
+def draw(results: Sequence[CfaInvariance]) -> Figure:
+    figure = canvas(2.8)
+    for axes, index in zip(figure.subplots(1, 3), ("cfi", "rmsea", "srmr"), strict=True):
+        for k, result in enumerate(results):
+            values = [getattr(step, index) for step in result.steps]
+            axes.plot([step.level for step in result.steps], values, "o-", color=colour(k))
+        axes.set_title(f"{index.upper()} ({'higher' if index == 'cfi' else 'lower'} is better)")
+        axes.margins(0.15)
+        axes.grid(axis="y")
+    legend(figure, {named(r.group): {"color": colour(k)} for k, r in enumerate(results) if r.group})
+    return figure
+
+
+DRAWINGS = (Drawing("fit", CfaInvariance, "fits", draw),)

@@ -1,1 +1,0 @@
-"""Scheduling, pacing, budget and retries."""

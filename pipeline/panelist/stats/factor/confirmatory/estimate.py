@@ -1,0 +1,124 @@
+"""Minimising a discrepancy between a model and one or more groups' moments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.optimize import minimize
+
+from panelist.errors import EstimationError
+from panelist.stats.factor.confirmatory.model import FactorModel, Floats, Implied
+
+# The distance left to the minimum, in standard errors of a sample of one.
+_TOLERANCE = 2e-6
+_ROUNDS, _STEPS = 12, 25
+
+
+class Moments(Protocol):
+    """One group's statistics, and half their discrepancy from a model's."""
+
+    n: int
+    matrix: Floats
+    vector: Floats
+
+    @property
+    def weight(self) -> int:
+        """What the discrepancy is multiplied by in the test statistic."""
+
+    def discrepancy(self, implied: Implied) -> tuple[float, Floats]:
+        """The value (infinite where the model is impossible) and its gradient."""
+
+    def information(self, implied: Implied) -> Floats:
+        """The expected second derivatives."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    model: FactorModel
+    values: Floats  # Groups × parameters.
+    chisq: float
+    information: Floats  # Expected, for the free parameters, in the whole sample.
+
+    def implied(self) -> list[Implied]:
+        return [self.model.layout.implied(values) for values in self.values]
+
+
+@np.errstate(all="ignore")  # A trial step may overflow; the line search then backs off.
+def solve(model: FactorModel, groups: Sequence[Moments], start: Floats | None = None) -> Solution:
+    """Estimate the model, or raise `EstimationError`. `start` is groups × parameters.
+
+    L-BFGS works in coordinates that make the expected information the identity, where its first
+    step is Fisher scoring's. The coordinates are renewed until the gradient vanishes in them.
+    """
+    layout, total = model.layout, sum(group.weight for group in groups)
+    shares = [group.weight / total for group in groups]
+    if start is None:
+        first = layout.start(groups[0].matrix, groups[0].vector)
+        start = np.array([first, *(layout.start(g.matrix, g.vector, first) for g in groups[1:])])
+    free = model.collect(start) / model.collect(np.ones(start.shape))
+    full, slots = model.expand(free), model.free >= 0
+    numbers = model.free[slots]
+
+    def implied(free: Floats) -> list[Implied]:
+        full[slots] = free[numbers]
+        return [layout.implied(values) for values in full]
+
+    def objective(moments: list[Implied]) -> tuple[float, Floats]:
+        value, gradients = 0.0, np.empty(full.shape)
+        for row, (group, share, one) in enumerate(zip(groups, shares, moments, strict=True)):
+            part, gradient = group.discrepancy(one)
+            value, gradients[row] = value + share * part, share * gradient
+        return value, model.collect(gradients)
+
+    def scaled(z: Floats, origin: Floats, basis: Floats, ceiling: float) -> tuple[float, Floats]:
+        value, gradient = objective(implied(origin + z @ basis))
+        return (value, basis @ gradient) if np.isfinite(value) else (ceiling, np.zeros(len(z)))
+
+    for _ in range(_ROUNDS):
+        moments = implied(free)
+        value, gradient = objective(moments)
+        if not np.isfinite(value):
+            break
+        parts = zip(groups, shares, moments, strict=True)
+        information = model.collect_matrices([s * g.information(m) for g, s, m in parts])
+        basis = _whitener(information)
+        distance = float(np.linalg.norm(basis @ gradient))
+        if distance < _TOLERANCE * np.sqrt(1 + value):
+            return Solution(model, full, max(2 * total * value, 0.0), total * information)
+        # The first trial step has length 1, so that is made the scoring step, or a safe part of it.
+        step = min(distance, 0.5)
+        options = {"maxiter": _STEPS, "ftol": 0, "gtol": step * _TOLERANCE / 4}
+        arguments = (free, step * basis, value + step * distance)
+        found = minimize(
+            scaled, np.zeros(len(free)), arguments, "L-BFGS-B", jac=True, options=options
+        )
+        free = free + step * found.x @ basis
+    raise EstimationError(
+        "The factor model did not converge. That is usual where items hardly correlate, or where "
+        "some nearly repeat each other."
+    )
+
+
+def _whitener(information: Floats) -> Floats:
+    """B with B I B' near the identity; a slight ridge lets a singular start move on."""
+    ridged = information + np.diag(1e-10 * information.diagonal() + 1e-300)
+    root, failed = dpotrf(ridged, lower=True)
+    if failed:
+        raise EstimationError("The factor model did not converge: its parameters ran off.")
+    return dtrtri(root, lower=True)[0]
+
+
+def invert(information: Floats) -> Floats:
+    """The inverse of an information matrix, or a refusal where the model is not identified."""
+    with np.errstate(all="ignore"):
+        scale = np.outer(*[information.diagonal() ** -0.5] * 2)
+        root, failed = dpotrf(information * scale, lower=True)
+    if failed or not root.diagonal().min() > 1e-5:
+        raise EstimationError(
+            "These answers do not identify the factor model: other estimates fit as well. A "
+            "factor's items may be uncorrelated, or too few."
+        )
+    inverse = dtrtri(root, lower=True)[0]
+    return inverse.T @ inverse * scale

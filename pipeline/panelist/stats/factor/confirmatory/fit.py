@@ -1,0 +1,266 @@
+"""A confirmatory factor model, fitted: estimates, standard errors, fit and admissibility."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from panelist.errors import EstimationError, InputError, did_you_mean, listed
+from panelist.stats.factor.confirmatory.estimate import solve
+from panelist.stats.factor.confirmatory.inference import (
+    Inference,
+    normal_inference,
+    ordinal_inference,
+)
+from panelist.stats.factor.confirmatory.model import Floats, ParameterLayout, build
+from panelist.stats.factor.confirmatory.normal import NormalMoments
+from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
+from panelist.stats.factor.confirmatory.prepare import prepare
+
+ESTIMATORS = ("ML", "MLR", "WLSMV")
+# Dense matrices grow with the square of these: about 1 GB and a few minutes at the limits.
+MAX_PARAMETERS, MAX_GAMMA = 4_000, 75_000_000
+MAX_CATEGORIES = 21
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One group's parameters, in the order of the fit's items and factors.
+
+    A fixed parameter's standard error is 0. Thresholds are keyed by item, then by the two answers
+    that they separate: "3|5" where nobody chose 4. Intercepts are NaN unless groups are compared.
+    """
+
+    n: int
+    loadings: Floats
+    loadings_se: Floats
+    std_loadings: Floats
+    std_loadings_se: Floats
+    residual_variances: Floats
+    intercepts: Floats
+    thresholds: dict[str, dict[str, float]]
+    thresholds_se: dict[str, dict[str, float]]
+    factor_correlations: Floats
+    factor_correlations_se: Floats
+    factor_variances: Floats
+    factor_means: Floats
+    factor_means_se: Floats
+    residual_correlations: Floats
+
+
+@dataclass(frozen=True)
+class CfaFit:
+    """`indices` has lavaan's key names. `warnings` says why a fit is not `admissible`."""
+
+    items: tuple[str, ...]
+    factors: tuple[str, ...]
+    item_factors: tuple[str, ...]
+    groups: dict[str, Estimates]
+    indices: dict[str, float]
+    admissible: bool
+    warnings: tuple[str, ...]
+    inference: Inference = field(repr=False)
+
+    @property
+    def estimates(self) -> Estimates:
+        """The first, or only, group's."""
+        return next(iter(self.groups.values()))
+
+
+def estimator_named(name: str) -> str:
+    if name.upper() not in ESTIMATORS:
+        raise InputError(f"There is no estimator '{name}'. {did_you_mean(name, ESTIMATORS)}")
+    return name.upper()
+
+
+def confirm(
+    scores: Floats,
+    factors: Mapping[str, Sequence[int]],
+    names: Sequence[str] | None = None,
+    *,
+    estimator: str = "MLR",
+) -> CfaFit:
+    """Fit correlated factors of unit variance to the complete rows of respondents × items.
+
+    `factors` gives each factor's columns. Raises `EstimationError` where the model has no
+    solution. In R, `lavaan::cfa(model, x, std.lv = TRUE, estimator = ...)`, with `ordered = TRUE`
+    for WLSMV.
+    """
+    problem = CfaData({"": scores}, factors, names, estimator)
+    fit = problem.fit()
+    noise = problem.data.uncorrelated()
+    vacuous = [f"{noise}. Noise fits any model, so a good fit shows no factor."] if noise else []
+    return replace(fit, warnings=(*problem.warnings, *vacuous, *fit.warnings))
+
+
+class CfaData:
+    """One or more groups' moments, computed once for every model that is fitted to them."""
+
+    def __init__(
+        self,
+        groups: Mapping[str, Floats],
+        factors: Mapping[str, Sequence[int]],
+        names: Sequence[str] | None,
+        estimator: str,
+    ) -> None:
+        self.estimator = estimator_named(estimator)
+        self.ordinal = self.estimator == "WLSMV"
+        names = names or [f"item {j + 1}" for j in range(next(iter(groups.values())).shape[1])]
+        self.data = data = prepare(groups, factors, names, self.ordinal)
+        self.warnings = list(data.warnings)
+        self._require_room()
+        self.moments: list[Any] = []
+        for label, scores in data.groups.items():
+            try:
+                kind = OrdinalMoments if self.ordinal else NormalMoments
+                self.moments.append(kind(scores, data.items))
+            except EstimationError as error:
+                message = " ".join([self._place(label) + str(error), *data.warnings])
+                raise EstimationError(message) from None
+            self.warnings += [self._place(label) + note for note in _cautions(self.moments[-1])]
+        cut_items = self.moments[0].cut_items if self.ordinal else None
+        self.layout = ParameterLayout(
+            data.factor, cut_items, locations=self.ordinal or len(groups) > 1
+        )
+
+    def _place(self, label: str) -> str:
+        return f"In {label}: " if len(self.data.groups) > 1 else ""
+
+    def _require_room(self) -> None:
+        p, k, groups = len(self.data.items), len(self.data.factors), len(self.data.groups)
+        cuts = sum(map(len, self.data.cut_labels))
+        if max(map(len, self.data.cut_labels)) >= MAX_CATEGORIES:
+            raise EstimationError(
+                f"WLSMV is for items with at most {MAX_CATEGORIES} ordered answers. Use MLR."
+            )
+        if groups * (p + (cuts or 2 * p) + k * k // 2) > MAX_PARAMETERS:
+            raise EstimationError(
+                f"The model has over {MAX_PARAMETERS:,} parameters. Use fewer items or groups."
+            )
+        if self.ordinal and groups * (cuts + p * (p - 1) // 2) ** 2 > MAX_GAMMA:
+            raise EstimationError(
+                f"{p} items{f' in {groups} groups' * (groups > 1)} are too many for WLSMV, whose "
+                "weights grow with the fourth power of the items. Use MLR, or fewer."
+            )
+
+    def fit(self, level: str = "configural") -> CfaFit:
+        model = build(self.layout, len(self.moments), level)
+        solution = solve(model, self.moments)
+        if self.ordinal:
+            inference = ordinal_inference(solution, self.moments)
+        else:
+            inference = normal_inference(solution, self.moments, self.estimator == "MLR")
+        groups, faults = {}, []
+        for row, label in enumerate(self.data.groups):
+            groups[label] = estimates = self._estimates(inference, row)
+            faults += [self._place(label) + fault for fault in self._faults(estimates)]
+        notes = []
+        if inference.statistic.df == 0:
+            notes.append("The model has no degrees of freedom, so its perfect fit tests nothing.")
+        elif np.isnan(inference.statistic.scaling):
+            notes.append("The robust correction is not positive, so there are no scaled indices.")
+        elif self.ordinal and np.isnan(inference.indices["cfi.robust"]):
+            notes.append(
+                "There are no .robust indices: they need a positive definite polychoric matrix "
+                "with no pair at ±1."
+            )
+        return CfaFit(
+            items=self.data.items,
+            factors=self.data.factors,
+            item_factors=tuple(self.data.factors[factor] for factor in self.data.factor),
+            groups=groups,
+            indices={
+                name: value if isinstance(value, int) else float(value)
+                for name, value in inference.indices.items()
+            },
+            admissible=not faults,
+            warnings=(*faults, *notes),
+            inference=inference,
+        )
+
+    def _estimates(self, inference: Inference, row: int) -> Estimates:
+        layout, moments = self.layout, self.moments[row]
+        values, free = inference.solution.values[row], inference.solution.model.free[row]
+        covariance = inference.covariance[np.ix_(free, free)] * np.outer(free >= 0, free >= 0)
+        errors = np.sqrt(np.maximum(covariance.diagonal(), 0))
+        # The delta method, by complex steps, which are exact to rounding.
+        with np.errstate(invalid="ignore", divide="ignore"):
+            standard = _standardise(layout, values)
+            moved = _standardise(layout, values + 1e-30j * np.eye(layout.size)).imag / 1e-30
+        spread = np.sqrt(np.maximum(np.einsum("ij,ij->j", moved, covariance @ moved), 0))
+        spread[np.isnan(standard)] = np.nan
+        p, k, variances = layout.p, layout.k, values[layout.variances]
+        loadings, residuals = values[layout.loadings], values[layout.unique]
+        if self.ordinal:
+            residuals = residuals**-2 - loadings**2 * variances[layout.factor]
+        sd = np.sqrt(moments.matrix.diagonal())
+
+        def by_cut(numbers: Floats) -> dict[str, dict[str, float]]:
+            each = iter(numbers.tolist())
+            labelled = zip(self.data.items, self.data.cut_labels, strict=True)
+            return {item: {cut: next(each) for cut in cuts} for item, cuts in labelled if cuts}
+
+        return Estimates(
+            n=moments.n,
+            loadings=loadings,
+            loadings_se=errors[layout.loadings],
+            std_loadings=standard[:p],
+            std_loadings_se=spread[:p],
+            residual_variances=residuals,
+            intercepts=values[layout.intercepts] if len(self.moments) > 1 else np.full(p, np.nan),
+            thresholds=by_cut(values[layout.cuts]),
+            thresholds_se=by_cut(errors[layout.cuts]),
+            factor_correlations=standard[p:].reshape(k, k),
+            factor_correlations_se=spread[p:].reshape(k, k) * (1 - np.eye(k)),
+            factor_variances=variances,
+            factor_means=values[layout.means] if layout.locations else np.zeros(k),
+            factor_means_se=errors[layout.means] if layout.locations else np.zeros(k),
+            residual_correlations=(moments.matrix - layout.implied(values).matrix)
+            / np.outer(sd, sd),
+        )
+
+    def _faults(self, estimates: Estimates) -> list[str]:
+        faults, factors = [], np.array(self.data.factors)
+        if (negative := estimates.residual_variances < 0).any():
+            faults.append(
+                "The solution is inadmissible (a Heywood case): the residual variance is negative "
+                f"for {listed(np.array(self.data.items)[negative])}."
+            )
+        if (negative := estimates.factor_variances <= 0).any():
+            faults.append(
+                f"The solution is inadmissible: {listed(factors[negative])} has no variance."
+            )
+        elif np.linalg.eigvalsh(phi := estimates.factor_correlations)[0] < 0:
+            i, j = np.unravel_index(np.abs(np.triu(phi, 1)).argmax(), phi.shape)
+            faults.append(
+                "The solution is inadmissible: the factor correlations are not positive definite "
+                f"({factors[i]} with {factors[j]}: {phi[i, j]:.3f}), so they are not distinct."
+            )
+        return faults
+
+
+def _standardise(layout: ParameterLayout, values: Any) -> Any:
+    """The standardised loadings, then the factor correlations, along the last axis."""
+    sd, unique = np.sqrt(values[..., layout.variances]), values[..., layout.unique]
+    common = values[..., layout.loadings] * sd[..., layout.factor]
+    scale = unique if layout.cut_items is not None else 1 / np.sqrt(common**2 + unique)
+    phi = values[..., layout.phi_index] / (sd[..., :, None] * sd[..., None, :])
+    return np.concatenate([common * scale, phi.reshape(*values.shape[:-1], -1)], axis=-1)
+
+
+def _cautions(moments: NormalMoments | OrdinalMoments) -> list[str]:
+    notes = []
+    if moments.n < max(100, 2 * moments.p):
+        notes.append(
+            f"{moments.n} respondents are few for {moments.p} items: the chi-square tends to be "
+            "too large, and the standard errors too small."
+        )
+    if isinstance(moments, OrdinalMoments):
+        notes += moments.correlation.warnings(repair=False)
+        if pairs := len(moments.correlation.boundary_pairs):
+            notes.append(
+                f"The pairs that correlate ±1 ({pairs}) cannot be weighted. They are left out of "
+                "the fit and of its degrees of freedom, which flatters the model."
+            )
+    return notes

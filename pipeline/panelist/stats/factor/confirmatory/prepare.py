@@ -1,0 +1,118 @@
+"""From answers to what a factor model can take, with a warning for all that had to go."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from panelist.errors import EstimationError, listed
+from panelist.stats.correlation.matrix import constant_columns, pearson, sphericity
+from panelist.stats.factor.confirmatory.model import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Each group's complete rows, on the items and factors that remain."""
+
+    groups: dict[str, Floats]
+    items: tuple[str, ...]
+    factors: tuple[str, ...]
+    factor: Integers
+    cut_labels: tuple[tuple[str, ...], ...]  # By item; empty unless the items are ordinal.
+    warnings: tuple[str, ...]
+
+    def uncorrelated(self) -> str | None:
+        """The start of a sentence that names the factors whose items are noise in some group."""
+        for label, scores in self.groups.items():
+            if noise := [
+                name
+                for k, name in enumerate(self.factors)
+                if not sphericity(pearson(scores[:, self.factor == k]), len(scores)) <= 0.001
+            ]:
+                return (
+                    f"The items of {listed(noise)} do not clearly correlate"
+                    f"{f' in {label}' if label else ''} (Bartlett's p > .001)"
+                )
+        return None
+
+
+def prepare(
+    groups: Mapping[str, Floats],
+    factors: Mapping[str, Sequence[int]],
+    names: Sequence[str],
+    ordinal: bool,
+) -> Prepared:
+    owner = {column: name for name, columns in factors.items() for column in columns}
+    columns, notes, several = sorted(owner), [], len(groups) > 1
+    items = np.array([names[column] for column in columns])
+    complete, constant = {}, np.zeros(len(columns), bool)
+    for label, scores in groups.items():
+        place = f" in {label}" if several else ""
+        values = np.asarray(scores, dtype=float)[:, columns]
+        if (unanswered := np.isnan(values).all(axis=0)).any():
+            raise EstimationError(f"Nobody{place} answered {listed(items[unanswered])}.")
+        complete[label] = rows = values[~np.isnan(values).any(axis=1)]
+        if len(rows) < 3:
+            raise EstimationError(f"Fewer than 3 respondents{place} answered every item.")
+        if lost := len(values) - len(rows):
+            notes.append(
+                f"{lost:,} of {len(values):,} respondents{place} missed an item and are left out."
+            )
+        if (flat := constant_columns(rows)).any():
+            notes.append(f"Items that are constant{place} are left out: {listed(items[flat])}.")
+        constant |= flat
+
+    labels: list[tuple[str, ...]] = [()] * len(items)
+    if ordinal:
+        merged = []
+        for j in np.flatnonzero(~constant):
+            labels[j], note = _share_categories({g: rows[:, j] for g, rows in complete.items()})
+            merged += [f"{items[j]} ({note})"] if note and labels[j] else []
+        if merged:
+            notes.append(
+                "A category that some group never used is merged with its neighbour in every "
+                f"group: {listed(merged)}."
+            )
+        if (apart := ~constant & np.array([not one for one in labels])).any():
+            notes.append(
+                f"Items with no threshold common to all are left out: {listed(items[apart])}."
+            )
+        constant |= apart
+
+    owners = np.array([owner[column] for column in columns])
+    kept = [name for name in factors if np.sum((owners == name) & ~constant) >= 2]
+    if thin := [name for name in factors if name not in kept]:
+        notes.append(f"Factors with fewer than 2 usable items are left out: {listed(thin)}.")
+    used = np.flatnonzero(np.isin(owners, kept) & ~constant)
+    if len(used) < 3:
+        raise EstimationError(" ".join(["A factor model needs at least 3 items.", *notes]))
+    return Prepared(
+        groups={label: np.asfortranarray(rows[:, used]) for label, rows in complete.items()},
+        items=tuple(items[used].tolist()),
+        factors=tuple(kept),
+        factor=np.array([kept.index(name) for name in owners[used]]),
+        cut_labels=tuple(labels[j] for j in used),
+        warnings=tuple(notes),
+    )
+
+
+def _share_categories(answers: Mapping[str, Floats]) -> tuple[tuple[str, ...], str]:
+    """Merge one item's categories, in place, until every group has an answer in each.
+
+    Gives each threshold's label, which names the real answers on its two sides, and the merges.
+    """
+    seen = [set(np.unique(column).tolist()) for column in answers.values()]
+    bins: list[list[float]] = [[]]
+    for value in sorted(set().union(*seen)):
+        bins[-1].append(value)
+        if all(used.intersection(bins[-1]) for used in seen):
+            bins.append([])
+    leftover = bins.pop()
+    bins[-1] += leftover
+    merges = [values for values in bins if len(values) > 1]
+    for values in merges:
+        for column in answers.values():
+            column[np.isin(column, values)] = values[0]
+    labels = tuple(f"{low[-1]:g}|{high[0]:g}" for low, high in pairwise(bins))
+    return labels, "; ".join("+".join(f"{value:g}" for value in values) for values in merges)

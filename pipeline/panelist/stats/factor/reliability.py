@@ -1,0 +1,360 @@
+"""Internal consistency: alpha and its relatives, omega, their bootstrap, and Feldt's tests.
+
+Scores are respondents × items, with reverse keys applied. Incomplete rows are left out.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import fdtr, ndtr, stdtr
+
+from panelist.errors import EstimationError, listed
+from panelist.progress import counted
+from panelist.stats.correlation.bivariate import cdf
+from panelist.stats.correlation.matrix import constant_columns
+from panelist.stats.factor.confirmatory.estimate import Moments, invert, solve
+from panelist.stats.factor.confirmatory.model import ParameterLayout, build
+from panelist.stats.factor.confirmatory.normal import NormalMoments
+from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
+from panelist.stats.kernel import kernel
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+COEFFICIENTS = (
+    "alpha",
+    "standardized_alpha",
+    "ordinal_alpha",
+    "omega",
+    "omega3",
+    "composite_reliability",
+    "categorical_omega",
+    "categorical_omega3",
+    "categorical_composite_reliability",
+)
+# Past this share of failed replicates, the rest no longer stand for the sampling distribution.
+MOST_FAILURES = 0.25
+
+
+def complete_rows(scores: ArrayLike) -> Floats:
+    values = np.asarray(scores, dtype=float)
+    missing = np.isnan(values)
+    return values[~missing.any(axis=1)] if missing.any() else values
+
+
+def alpha_of(matrix: Floats) -> float:
+    """k / (k - 1) × (1 - trace / sum), of a covariance or correlation matrix of k items."""
+    k, total = len(matrix), matrix.sum()
+    if k < 2:
+        raise EstimationError("Alpha needs at least 2 items whose answers vary.")
+    if not total > 1e-12 * matrix.trace():
+        raise EstimationError("Alpha does not exist: the total score does not vary.")
+    return float(k / (k - 1) * (1 - matrix.trace() / total))
+
+
+def alpha(scores: ArrayLike) -> float:
+    """Cronbach's (1951) alpha, without constant items. In R, `psych::alpha(na.omit(x))`."""
+    return alpha_of(_covariance(_varying(complete_rows(scores))))
+
+
+def stratified_alpha(scores: ArrayLike, subscales: Sequence[Sequence[int]]) -> float:
+    """1 - Σ var(subscale) (1 - its alpha) / var(total) (Cronbach, Schönemann & McKie, 1965).
+
+    `subscales` lists each one's columns. In R, `sirt::stratified.cronbach.alpha`.
+    """
+    values = complete_rows(scores)
+    covariance, varies, error = _covariance(values), ~constant_columns(values), 0.0
+    for columns in subscales:
+        kept = [column for column in columns if varies[column]]
+        if len(kept) == 1:
+            raise EstimationError("Stratified alpha needs 2 items that vary in every subscale.")
+        if kept:
+            block = covariance[np.ix_(kept, kept)]
+            error += (len(kept) * block.trace() - block.sum()) / (len(kept) - 1)
+    every = [column for columns in subscales for column in columns]
+    total = covariance[np.ix_(every, every)].sum()
+    if not varies.any() or not total > 1e-12 * covariance.trace():
+        raise EstimationError("Stratified alpha does not exist: the total score does not vary.")
+    return float(1 - error / total)
+
+
+def item_statistics(scores: Floats) -> tuple[Floats, Floats]:
+    """Each item's correlation with the sum of the rest, and alpha without it; NaN if undefined."""
+    values = complete_rows(scores)
+    varies = ~constant_columns(values)
+    covariance, k = _covariance(values[:, varies]), varies.sum()
+    own, with_total = covariance.diagonal(), covariance.sum(axis=1)
+    rest = covariance.sum() - 2 * with_total + own
+    rest[rest <= 1e-12 * own.sum()] = np.nan
+    item_rest, without = np.full((2, len(varies)), np.nan)
+    item_rest[varies] = (with_total - own) / np.sqrt(own * rest)
+    if k > 2:
+        without[varies] = (k - 1) / (k - 2) * (1 - (own.sum() - own) / rest)
+    return item_rest, without
+
+
+def centre_within(scores: Floats, cells: Integers) -> Floats:
+    """Complete rows, less their cell's means: what is left once cells no longer differ."""
+    # Taking off one of the cell's own rows first keeps a constant item at exactly 0.
+    anchor = np.zeros(cells.max() + 1, np.int64)
+    anchor[cells] = np.arange(len(cells))
+    shifted, sizes = scores - scores.take(anchor[cells], axis=0), np.maximum(np.bincount(cells), 1)
+    means = np.array([np.bincount(cells, column) / sizes for column in shifted.T]).T
+    return shifted - means.take(cells, axis=0)
+
+
+_WHOLE = 1 + 1e-9
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """The `COEFFICIENTS` that exist, by name; `warnings` says why another does not."""
+
+    values: dict[str, float]
+    loadings: Floats  # Standardised, by maximum likelihood; NaN where there are none.
+    warnings: tuple[str, ...]
+
+    @property
+    def reported(self) -> dict[str, float]:
+        """Those that can be a reliability. R prints a value above 1 too, as `values` does."""
+        return {name: value for name, value in self.values.items() if value <= _WHOLE}
+
+
+def coefficients(
+    scores: ArrayLike, names: Sequence[str] | None = None, *, ordinal: bool = True
+) -> Coefficients:
+    """Every coefficient of one scale; those from polychorics only if the items are `ordinal`.
+
+    From a one-factor model, omega is (Σλ)² over that plus Σθ, and omega3 is (Σλ)² over the
+    observed variance of the total (McDonald, 1999). Composite reliability is omega on standardised
+    loadings. The categorical omegas are Green and Yang's (2009), from a DWLS fit. Ordinal alpha is
+    alpha of the polychoric matrix (Zumbo et al., 2007). In R, `semTools::reliability`.
+    """
+    values = complete_rows(scores)
+    labels = np.asarray(names or [f"item {j + 1}" for j in range(values.shape[1])])
+    loadings = np.full(len(labels), np.nan)
+    if len(values) < 3:
+        return Coefficients({}, loadings, ("Fewer than 3 respondents answered every item.",))
+    # Item by item in memory, which is how every later step reads them.
+    values = np.asfortranarray(values)
+    varies, found, notes = ~constant_columns(values), {}, []
+    if not varies.all():
+        notes.append(f"Constant items are left out: {listed(labels[~varies])}.")
+        values = values[:, varies]
+    kept = labels[varies].tolist()
+    try:
+        covariance = _covariance(values)
+        found["alpha"] = alpha_of(covariance)
+        sd = np.sqrt(covariance.diagonal())
+        found["standardized_alpha"] = alpha_of(covariance / np.outer(sd, sd))
+    except EstimationError as error:
+        return Coefficients(found, loadings, (*notes, str(error)))
+    try:
+        raw, residuals = _one_factor(NormalMoments(values, kept))
+        common = raw.sum() ** 2
+        loadings[varies] = standard = raw / np.sqrt(raw**2 + residuals)
+        found["omega"] = common / (common + residuals.sum())
+        found["omega3"] = common / covariance.sum()
+        found["composite_reliability"] = _composite(standard)
+        notes += _heywood("Omega", standard, kept)
+    except EstimationError as error:
+        notes.append(f"No omega. {error}")
+    if ordinal:
+        try:
+            moments = OrdinalMoments(values, kept)
+            notes += moments.correlation.warnings(repair=False)
+            found["ordinal_alpha"] = alpha_of(moments.matrix)
+            found |= _categorical(moments, kept, notes)
+        except EstimationError as error:
+            notes.append(f"No categorical omega. {error}")
+    if above := [name for name, value in found.items() if value > _WHOLE]:
+        notes.append(
+            f"Above 1, and so left out: {listed(above)}. One factor does not describe these items."
+        )
+    return Coefficients({key: float(value) for key, value in found.items()}, loadings, tuple(notes))
+
+
+def _varying(values: Floats) -> Floats:
+    return values[:, ~constant_columns(values)]
+
+
+def _covariance(values: Floats) -> Floats:
+    if len(values) < 3:
+        raise EstimationError("Fewer than 3 respondents answered every item.")
+    centred = values - np.ones(len(values)) @ values / len(values)
+    return centred.T @ centred / len(values)
+
+
+def _one_factor(moments: Moments, cut_items: Integers | None = None) -> tuple[Floats, Floats]:
+    if (p := len(moments.matrix)) < 3:
+        raise EstimationError("A factor model needs at least 3 items whose answers vary.")
+    layout = ParameterLayout(np.zeros(p, np.int64), cut_items, locations=False)
+    solution = solve(build(layout), [moments])
+    invert(solution.information)  # Refuses loadings that the answers do not identify.
+    return solution.values[0, layout.loadings], solution.values[0, layout.unique]
+
+
+def _composite(standard: Floats) -> float:
+    common = standard.sum() ** 2
+    return float(common / (common + np.sum(1 - standard**2)))
+
+
+def _heywood(name: str, standard: Floats, names: Sequence[str]) -> list[str]:
+    if not (over := np.abs(standard) > 1).any():
+        return []
+    items = listed(np.asarray(names)[over])
+    return [f"{name} rests on a Heywood case: the residual variance is negative for {items}."]
+
+
+def _categorical(
+    moments: OrdinalMoments, names: Sequence[str], notes: list[str]
+) -> dict[str, float]:
+    standard, _ = _one_factor(moments, moments.cut_items)
+    notes += _heywood("Categorical omega", standard, names)
+    if moments.correlation.boundary_pairs:
+        notes.append("Categorical omega is fitted without the pairs that correlate ±1.")
+    # An unused category makes a step of the total larger than 1.
+    steps = np.concatenate([np.diff(values) for values in moments.correlation.categories])
+    common, cuts = np.outer(standard, standard), (moments.vector, moments.cut_items, steps)
+    true, observed = _total_variance(common, *cuts), _total_variance(moments.matrix, *cuts)
+    own = np.diag(common.diagonal())
+    implied = true - _total_variance(own, *cuts) + _total_variance(np.eye(len(own)), *cuts)
+    if min(implied, observed) <= 0:
+        raise EstimationError("The polychoric correlations leave the total score no variance.")
+    return {
+        "categorical_omega": true / implied,
+        "categorical_omega3": true / observed,
+        "categorical_composite_reliability": _composite(standard),
+    }
+
+
+def _total_variance(rho: Floats, cuts: Floats, items: Integers, steps: Floats) -> float:
+    """The variance of the sum of categorised normal variables that correlate `rho`."""
+    return _sum_covariances(rho, cuts, ndtr(cuts), items, steps)
+
+
+@kernel
+def _sum_covariances(
+    rho: Floats, cuts: Floats, below: Floats, items: Integers, steps: Floats
+) -> float:
+    total = 0.0
+    for i in range(len(cuts)):
+        for j in range(i + 1):
+            r = rho[items[i], items[j]]
+            if r == 0:
+                continue
+            if abs(r) < 1:
+                both = cdf(cuts[i], cuts[j], r)
+            else:
+                both = min(below[i], below[j]) if r > 0 else max(below[i] + below[j] - 1, 0.0)
+            total += (1 + (i != j)) * steps[i] * steps[j] * (both - below[i] * below[j])
+    return total
+
+
+@dataclass(frozen=True)
+class ReliabilityBootstrap:
+    """Percentile intervals by name, and how many replicates gave no value for each."""
+
+    intervals: dict[str, tuple[float, float]]
+    failures: dict[str, int]
+    draws: int
+
+    def warnings(self) -> list[str]:
+        by_count: dict[int, list[str]] = {}
+        for name, count in self.failures.items():
+            by_count.setdefault(count, []).append(name)
+        return [
+            f"{count} of {self.draws} bootstrap replicates gave no {listed(names)}"
+            + ("." if names[0] in self.intervals else ", too many for an interval.")
+            for count, names in by_count.items()
+            if count
+        ]
+
+
+def bootstrap(
+    statistic: Callable[[Integers], Mapping[str, float]],
+    n: int,
+    *,
+    draws: int = 1000,
+    seed: int = 0,
+    clusters: ArrayLike | None = None,
+    level: float = 0.95,
+) -> ReliabilityBootstrap:
+    """Percentile intervals for `statistic`, which takes row numbers and gives values by name.
+
+    With `clusters` (a label a row), whole clusters are drawn. A replicate that raises
+    `EstimationError` or leaves a name out is counted as a failure. For example:
+
+        bootstrap(lambda rows: coefficients(scores[rows]).values, len(scores))
+    """
+    labels = np.arange(n) if clusters is None else np.unique(clusters, return_inverse=True)[1]
+    size, random = int(labels.max()) + 1, np.random.default_rng(seed)
+    found: dict[str, list[float]] = {name: [] for name in statistic(np.arange(n))}
+    for _ in counted(range(draws), "replicates", draws):
+        times = np.bincount(random.integers(size, size=size), minlength=size)
+        try:
+            values = statistic(np.repeat(np.arange(n), times[labels]))
+        except EstimationError:
+            continue
+        for name, series in found.items():
+            if np.isfinite(values.get(name, np.nan)):
+                series.append(values[name])
+    tails = [(1 - level) / 2, (1 + level) / 2]
+    intervals = {
+        name: tuple(np.quantile(series, tails).tolist())
+        for name, series in found.items()
+        if series and len(series) >= (1 - MOST_FAILURES) * draws
+    }
+    return ReliabilityBootstrap(
+        intervals, {name: draws - len(one) for name, one in found.items()}, draws
+    )
+
+
+@dataclass(frozen=True)
+class Feldt:
+    """A two-sided test that two alphas are equal: F for independent samples, t for paired.
+
+    The paired test takes the items' error variances as known, and so rejects too often where
+    short forms correlate highly. `p_corrected` allows for their sampling variance.
+    """
+
+    statistic: float
+    df: tuple[int, ...]
+    p: float
+    paired: bool
+    p_corrected: float | None = None
+
+
+def feldt_test(first: float, n_first: int, second: float, n_second: int) -> Feldt:
+    """Feldt's (1969) test for independent samples: (1 - α₁) / (1 - α₂) ~ F(n₂ - 1, n₁ - 1)."""
+    _require_error(first, second, min(n_first, n_second))
+    ratio, df = (1 - first) / (1 - second), (n_second - 1, n_first - 1)
+    tail = min(fdtr(*df, ratio), fdtr(*df[::-1], 1 / ratio))
+    return Feldt(ratio, df, float(2 * tail), paired=False)
+
+
+def feldt_paired(first: Floats, second: Floats) -> Feldt:
+    """Feldt's (1980) test for two forms' scores with the same respondents in the same rows.
+
+    t = (α₁ - α₂) sqrt(n - 2) / sqrt(4 (1 - α₁)(1 - α₂)(1 - r²)), where r correlates the totals.
+    In R, `cocron::cocron.two.coefficients(dep = TRUE)`.
+    """
+    both = ~np.isnan(first).any(axis=1) & ~np.isnan(second).any(axis=1)
+    first, second, n = first[both], second[both], int(both.sum())
+    one, two = alpha(first), alpha(second)
+    _require_error(one, two, n)
+    apart = 1 - np.corrcoef(first.sum(axis=1), second.sum(axis=1))[0, 1] ** 2
+    if apart < 1e-12:
+        raise EstimationError("Feldt's paired test does not exist: the totals correlate perfectly.")
+    t = (one - two) * np.sqrt((n - 2) / (4 * (1 - one) * (1 - two) * apart))
+    # n var(log W) is 4 (1 - r²) from the totals, and 2 / (k - 1) from each form's error.
+    errors = sum(2 / (_varying(form).shape[1] - 1) for form in (first, second))
+    p, corrected = 2 * stdtr(n - 2, -abs(t) * np.sqrt([1, apart / (apart + errors / 4)]))
+    return Feldt(float(t), (n - 2,), float(p), paired=True, p_corrected=float(corrected))
+
+
+def _require_error(first: float, second: float, n: int) -> None:
+    if n < 3 or max(first, second) > 1 - 1e-12:
+        raise EstimationError("Feldt's test needs 3 respondents a form, and alphas below 1.")

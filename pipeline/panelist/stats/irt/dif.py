@@ -1,0 +1,255 @@
+"""Differential item functioning, by likelihood ratios in a multiple-group graded response model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, special
+
+from panelist.errors import EstimationError, listed
+from panelist.stats.inference import multiplicity
+from panelist.stats.irt.checks import Usable, fit_warnings, size_warnings, unused_categories, usable
+from panelist.stats.irt.graded import Graded, expected_scores, starting_values
+from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.mml import Floats, Ints, IrtModel, Maximum, cluster_sums, maximise
+from panelist.stats.irt.patterns import Patterns
+from panelist.stats.parallel import each
+
+_SHARED = -1
+Key = tuple[int, int]  # an item, and its group or _SHARED
+
+
+@dataclass(frozen=True)
+class Dif:
+    """Tests of each item in `names`. `p` allows for the clusters, if any; `p_rows` never does.
+
+    `signed` and `unsigned` (items × later groups) are the mean and the mean absolute difference
+    from the first group's expected answer at the same trait value, over the later group's traits.
+    """
+
+    names: tuple[str, ...]
+    anchors: tuple[str, ...]
+    chi2: Floats
+    df: Ints
+    p_rows: Floats
+    design_effect: Floats
+    p: Floats
+    p_adjusted: Floats
+    signed: Floats
+    unsigned: Floats
+    means: Floats
+    sds: Floats
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _GroupModel:
+    model: IrtModel
+    items: Graded
+    found: Maximum
+    curves: dict[Key, tuple[Floats, Floats, Floats]]  # slope, intercepts, categories
+
+    @property
+    def latent(self) -> Floats:
+        return self.found.x[self.items.n_parameters :]
+
+    @cached_property
+    def scores(self) -> Floats:
+        return self.model.scores(self.found.x)
+
+
+class _GroupModels:
+    """Models of the same data that differ in which items the groups share."""
+
+    def __init__(self, data: Usable, groups: Ints, points: int) -> None:
+        self.data, self.groups = data, groups
+        self.latent = Latent(points, n_groups=groups.max() + 1)
+        self.start = starting_values(data.codes)
+        self.everything = frozenset(range(len(data.names)))
+        self.common = self.fit(self.everything, None)
+        self.start = self.common.items.unpack(self.common.found.x)
+
+    def fit(self, shared: frozenset[int], near: _GroupModel | None) -> _GroupModel:
+        keys, columns, a, d, categories = [], [], [], [], []
+        for j, answers in enumerate(self.data.codes.T):
+            for group in [_SHARED] if j in shared else range(self.latent.n_groups):
+                seen = (answers >= 0) & ((self.groups == group) | (group == _SHARED))
+                used = np.flatnonzero(np.bincount(answers[seen]))
+                # A group's own copy of an item has only the categories that the group uses: that
+                # is the limit towards which a copy with them all would run.
+                if len(used) < 2:
+                    continue
+                start = self.start[0][j], self.start[1][j][used[1:] - 1]
+                slope, intercepts, *_ = near.curves.get((j, group), start) if near else start
+                keys.append((j, group))
+                columns.append(np.where(seen, np.searchsorted(used, answers), -1))
+                a.append(slope)
+                d.append(intercepts)
+                categories.append(self.data.categories[j][used])
+        items = Graded(np.array([len(used) for used in categories]))
+        patterns = Patterns(np.column_stack(columns), items.sizes, self.latent, groups=self.groups)
+        model = IrtModel(items, self.latent, patterns)
+        latent = near.latent if near else np.zeros(self.latent.n_parameters)
+        found = maximise(model, np.append(items.pack(np.array(a), d), latent))
+        curves = zip(*items.unpack(found.x), categories, strict=True)
+        return _GroupModel(model, items, found, dict(zip(keys, curves, strict=True)))
+
+    def differences(self, fit: _GroupModel, j: int) -> tuple[Floats, Floats]:
+        theta, expected = self.latent.theta, []
+        for group in range(self.latent.n_groups):
+            if (j, group) in fit.curves:
+                a, d, categories = fit.curves[j, group]
+                expected.append(expected_scores(np.array([a]), [d], [categories], theta)[0])
+            else:
+                only = self.data.codes[self.groups == group, j].max()
+                expected.append(np.full(len(theta), self.data.categories[j][only]))
+        weighted = (np.array(expected) - expected[0]) * self.latent.weights(fit.latent)[0]
+        return weighted[1:].sum(axis=1), np.abs(weighted[1:]).sum(axis=1)
+
+
+def dif(
+    forms: Sequence[Floats],
+    names: Sequence[str],
+    *,
+    labels: Sequence[str] | None = None,
+    anchors: Sequence[str] | None = None,
+    clusters: Ints | None = None,
+    points: int = 61,
+) -> Dif:
+    """Test whether each item's slope and thresholds are the same in all groups.
+
+    `forms` holds each group's keyed scores on the same items. The first group's trait is N(0, 1);
+    the others have their own mean and variance. An item's test compares the model in which it and
+    the anchors are shared with that in which only the other anchors are (Thissen, Steinberg &
+    Wainer, 1993). Without `anchors`, a first round uses all items; if it flags any, a second uses
+    the unflagged ones, or at least the quarter with the smallest statistics (Woods, 2009).
+    `clusters` labels the stacked rows that are not independent. `p_adjusted` is Benjamini-Hochberg.
+
+    R: `mirt::DIF(multipleGroup(...), scheme = "drop")` for the first round.
+    """
+    labels = labels or [f"group {g + 1}" for g in range(len(forms))]
+    everywhere = np.all([~np.isnan(form).all(axis=0) for form in forms], axis=0)
+    kept = [name for name, keep in zip(names, everywhere, strict=True) if keep]
+    data = usable(np.concatenate(list(forms))[:, everywhere], kept)
+    groups = np.repeat(np.arange(len(forms)), [len(form) for form in forms])[data.rows]
+    warnings = list(data.warnings)
+    if absent := [name for name in names if name not in kept]:
+        warnings.append(f"Items that a group never answers are left out: {listed(absent)}.")
+    for group, label in enumerate(labels):
+        codes = data.codes[groups == group]
+        used = [c[np.unique(k[k >= 0])] for c, k in zip(data.categories, codes.T, strict=True)]
+        if sum(len(own) > 1 for own in used) < 3:
+            raise EstimationError(
+                f"Fewer than 3 items vary in {label}, so nothing links its scale."
+            )
+        gaps = [
+            unused_categories([name], [own], list(whole))
+            for name, own, whole in zip(data.names, used, data.categories, strict=True)
+        ]
+        if any(gaps):
+            warnings.append(
+                f"Categories unused in {label} alone make these items' tests conservative: "
+                f"{listed([gap for gap in gaps if gap])}."
+            )
+    fits = _GroupModels(data, groups, points)
+    warnings += size_warnings(np.bincount(groups).min(), fits.common.items.n_parameters)
+    clusters = None if clusters is None else clusters[data.rows]
+    if anchors is not None:
+        chosen = frozenset(j for j, name in enumerate(data.names) if name in anchors)
+        if len(chosen) < 2:
+            raise EstimationError("At least 2 of the anchors must be items whose answers vary.")
+        return _round(fits, chosen, clusters, warnings)
+    first = _round(fits, fits.everything, clusters, warnings)
+    unflagged = int((first.p_adjusted >= 0.05).sum())
+    if unflagged == len(data.names):
+        return first
+    order = np.lexsort((first.chi2 / first.df, -np.nan_to_num(first.p)))
+    least = max(2, round(len(order) / 4))
+    return _round(fits, frozenset(order[: max(unflagged, least)].tolist()), clusters, warnings)
+
+
+def _round(
+    fits: _GroupModels, anchors: frozenset[int], clusters: Ints | None, notes: list[str]
+) -> Dif:
+    data, warnings = fits.data, list(notes)
+    base = fits.common if anchors == fits.everything else fits.fit(anchors, fits.common)
+    df = (fits.latent.n_groups - 1) * data.sizes
+
+    def test(j: int) -> tuple[tuple[float, ...], tuple[Floats, Floats]]:
+        other = fits.fit(anchors ^ {j}, base)
+        shared, free = (base, other) if j in anchors else (other, base)
+        chi2 = 2 * (free.found.loglik - shared.found.loglik)
+        sound = shared.found.converged and free.found.converged and chi2 > -0.01
+        chi2 = max(chi2, 0) if sound else np.nan
+        p_rows = special.chdtrc(df[j], chi2)
+        effect, p = 1.0, p_rows
+        if clusters is not None:
+            effect, p = _rao_scott(chi2, df[j], shared, j, fits.groups, clusters)
+        return (chi2, p_rows, effect, p), fits.differences(free, j)
+
+    rows, differences = zip(*each(test, len(data.names), "items tested for DIF"), strict=True)
+    chi2s, p_by_rows, effects, ps = np.array(rows).T
+    tested = ~np.isnan(ps)
+    adjusted = np.full(len(ps), np.nan)
+    adjusted[tested] = multiplicity.adjusted(ps[tested].tolist(), "fdr")
+    if untested := [data.names[j] for j in np.flatnonzero(~tested)]:
+        warnings.append(f"No test, as a model did not converge, for {listed(untested)}.")
+    if impure := [data.names[j] for j in sorted(anchors) if adjusted[j] < 0.05]:
+        warnings.append(
+            f"Anchors differ between the groups too ({listed(impure)}), so which items differ, "
+            "and the groups' means, depend on the choice of anchors."
+        )
+    steepest = np.zeros(len(data.names))
+    for (j, _), (slope, _, _) in base.curves.items():
+        steepest[j] = max(steepest[j], abs(float(slope)))
+    warnings += fit_warnings(data.names, steepest, base.found.converged)
+    means, sds = fits.latent.moments(base.latent)
+    if (np.abs(means) + 3 * sds).max() > 6 or sds.min() < 0.2:
+        warnings.append("The groups' traits differ too much for one scale to hold them reliably.")
+    # The likelihood is the same for -theta; the means follow the direction of the answers.
+    direction = 1 if np.sign([slope for slope, _, _ in base.curves.values()]).sum() >= 0 else -1
+    signed, unsigned = np.array(differences).transpose(1, 0, 2)
+    return Dif(
+        names=data.names,
+        anchors=tuple(data.names[j] for j in sorted(anchors)),
+        chi2=chi2s,
+        df=df,
+        p_rows=p_by_rows,
+        design_effect=effects,
+        p=ps,
+        p_adjusted=adjusted,
+        signed=signed,
+        unsigned=unsigned,
+        means=direction * means + 0.0,
+        sds=sds,
+        warnings=tuple(warnings),
+    )
+
+
+def _rao_scott(
+    chi2: float, df: int, fit: _GroupModel, j: int, groups: Ints, clusters: Ints
+) -> tuple[float, float]:
+    """The mean design effect and the p-value of Rao and Scott's (1984) second-order correction.
+
+    The design effects are the eigenvalues of the efficient scores' covariance between clusters,
+    relative to their covariance between rows.
+    """
+    scores = fit.scores
+    own = fit.items.parameters_of(np.array([list(fit.curves).index((j, _SHARED))]))
+    tested = np.hstack([scores[:, own] * (groups == g)[:, None] for g in np.unique(groups)[1:]])
+    if len(scores) < 3 * scores.shape[1]:  # too few rows to regress on every parameter
+        scores = np.hstack([scores[:, own], scores[:, fit.items.n_parameters :]])
+    efficient = tested - scores @ (linalg.pinvh(scores.T @ scores) @ (scores.T @ tested))
+    # Centred, so that a real difference between the groups is not taken for clustering.
+    efficient -= (cluster_sums(efficient, groups) / np.bincount(groups)[:, None])[groups]
+    sums = cluster_sums(efficient, clusters)
+    left = len(sums) - len(np.unique(groups))  # the clusters' degrees of freedom
+    relative = linalg.pinvh(efficient.T @ efficient) @ (sums.T @ sums) * len(sums) / left
+    effect = np.trace(relative) / df
+    if effect < 1e-6:  # the clusters do not vary, as when a form is compared with itself
+        return 1.0, special.chdtrc(df, chi2)
+    # Squared eigenvalues from few clusters are too large by about this much.
+    squares = np.trace(relative @ relative) - np.trace(relative) ** 2 / left
+    freedom = min(df, (effect * df) ** 2 / max(squares, 1e-300))
+    return effect, special.fdtrc(freedom, left, chi2 / (effect * df))

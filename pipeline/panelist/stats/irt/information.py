@@ -1,0 +1,79 @@
+"""How alike two forms are in their information and in their items' order (Angelelli et al.)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from panelist.stats.irt.mml import Floats
+
+# The paper's domain. The step resolves the narrow peaks of steep items.
+DOMAIN = np.linspace(-10, 10, 4001)
+
+
+def total(information: Floats) -> Floats:
+    """The integral over `DOMAIN` of each curve."""
+    return np.asarray(np.trapezoid(information, DOMAIN))[()]
+
+
+def normalised(information: Floats) -> Floats:
+    """Each item's curve scaled to a total of 1. Their mean is the normalised test information."""
+    return information / np.maximum(total(information), 1e-300)[..., None]
+
+
+@dataclass(frozen=True)
+class InformationOverlap:
+    """`overlap` is the integral of min(I1, I2) over sqrt(C1 C2), with C each curve's total.
+
+    The rest are of normalised curves. Dominance is the share of a curve that lies where it is the
+    higher, so the two dominances and `overlap_normalised` sum to 2.
+    """
+
+    overlap: Floats
+    overlap_normalised: Floats
+    dominance_first: Floats
+    dominance_second: Floats
+
+
+def item_overlap(first: Floats, second: Floats) -> InformationOverlap:
+    """Compare two forms' information (items × `DOMAIN`) item by item."""
+    return _overlap(first, second, normalised(first), normalised(second))
+
+
+def whole_overlap(first: Floats, second: Floats) -> InformationOverlap:
+    """Compare the test information of two forms, whose items need not correspond."""
+    shapes = normalised(first).mean(axis=0), normalised(second).mean(axis=0)
+    return _overlap(first.sum(axis=0), second.sum(axis=0), *shapes)
+
+
+def _overlap(first: Floats, second: Floats, one: Floats, other: Floats) -> InformationOverlap:
+    higher = np.heaviside(one - other, 0.5)  # ties are shared, which keeps the sum at 2
+    return InformationOverlap(
+        overlap=total(np.minimum(first, second)) / np.sqrt(total(first) * total(second)),
+        overlap_normalised=total(np.minimum(one, other)),
+        dominance_first=total(one * higher),
+        dominance_second=total(other * (1 - higher)),
+    )
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Two orderings of the same items. They are co-monotone if no pair of items is reversed."""
+
+    comonotone: bool
+    reversed_pairs: int
+    pairs: int
+    kendall: float
+    spearman: float
+
+
+def agreement(first: Floats, second: Floats) -> Agreement:
+    signs = np.sign(first[:, None] - first) * np.sign(second[:, None] - second)
+    reversed_pairs = int((signs < 0).sum()) // 2
+    return Agreement(
+        comonotone=reversed_pairs == 0,
+        reversed_pairs=reversed_pairs,
+        pairs=len(first) * (len(first) - 1) // 2,
+        kendall=float(scipy.stats.kendalltau(first, second).statistic),
+        spearman=float(scipy.stats.spearmanr(first, second).statistic),
+    )

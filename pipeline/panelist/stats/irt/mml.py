@@ -1,0 +1,169 @@
+"""Marginal maximum likelihood on a grid, for any item model whose items each measure one trait.
+
+The likelihood of a response pattern is sum_q w_q prod_j P_j(y_j | theta_q) (Bock & Aitkin, 1981).
+Its gradient comes from the expected counts of the EM algorithm, but the maximum is found by L-BFGS,
+which needs tens of passes over the data where EM needs hundreds or thousands.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, optimize, sparse
+
+from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.patterns import Patterns
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+
+_TOLERANCE = 1e-3  # on the gradient, in units of one complete-data standard error
+_ROUNDS, _STEPS = 40, 20
+
+
+class Items(Protocol):
+    """Category probabilities of a set of items. Categories are numbered through all the items."""
+
+    n_parameters: int
+    sizes: Ints  # each item's number of categories
+    index: Ints  # categories × m: the parameters on which each category depends
+
+    def table(self, x: Floats, theta: Floats) -> tuple[Floats, Floats]:
+        """Log-probabilities (categories × grid) and their derivatives (categories × m × grid)."""
+
+
+def code(scores: Floats) -> tuple[Ints, list[Floats]]:
+    """Each answer's rank among the values that its item uses (-1 if missing), and those values."""
+    categories = [np.unique(column[~np.isnan(column)]) for column in scores.T]
+    codes = np.empty(scores.shape, dtype=np.intp)
+    for j, used in enumerate(categories):
+        codes[:, j] = np.searchsorted(used, scores[:, j])
+    codes[np.isnan(scores)] = -1
+    return codes, categories
+
+
+@dataclass(frozen=True)
+class IrtModel:
+    """Items, a latent distribution and data. Parameters are the items', then the distribution's."""
+
+    items: Items
+    latent: Latent
+    patterns: Patterns
+
+    def _parts(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        split = self.items.n_parameters
+        return *self.items.table(x[:split], self.latent.theta), *self.latent.weights(x[split:])
+
+    def loglik(self, x: Floats) -> tuple[float, Floats]:
+        """The marginal log-likelihood and its gradient."""
+        log_p, d_log_p, weights, d_log_w = self._parts(x)
+        loglik, by_category, by_group = self.patterns.expect(log_p, weights)
+        of_items = self._gradient(d_log_p, by_category)
+        return loglik, np.concatenate([of_items, np.einsum("kgq,gq->k", d_log_w, by_group)])
+
+    def _gradient(self, d_log_p: Floats, by_category: Floats) -> Floats:
+        by_slot = np.einsum("cmq,cq->cm", d_log_p, by_category)
+        summed = np.bincount(self.items.index.ravel(), by_slot.ravel(), self.items.n_parameters)
+        return np.asarray(summed, float)
+
+    def complete_information(self, x: Floats) -> Floats:
+        """The information that there would be if the traits were observed."""
+        log_p, d_log_p, weights, d_log_w = self._parts(x)
+        _, by_category, by_group = self.patterns.expect(log_p, weights)
+        # Counts as the model expects them, which unlike the data's never leave a direction flat.
+        sizes, index, split = self.items.sizes, self.items.index, self.items.n_parameters
+        by_item = np.add.reduceat(by_category, np.cumsum(sizes) - sizes)
+        expected = (np.repeat(by_item, sizes, axis=0) * np.exp(log_p) + by_category) / 2
+        blocks = (d_log_p * expected[:, None]) @ d_log_p.transpose(0, 2, 1)
+        information = np.zeros((len(x), len(x)))
+        np.add.at(information, (index[:, :, None], index[:, None, :]), blocks)
+        information[split:, split:] = np.einsum("kgq,lgq,gq->kl", d_log_w, d_log_w, by_group)
+        return information
+
+    def scores(self, x: Floats) -> Floats:
+        """Each row's contribution to the gradient: rows × parameters."""
+        log_p, d_log_p, weights, d_log_w = self._parts(x)
+        own = self.patterns.scores(log_p, d_log_p, self.items.index, weights, d_log_w)
+        return own[self.patterns.of_row]
+
+    def eap(self, x: Floats) -> tuple[Floats, Floats]:
+        """Each row's posterior means and standard deviations: rows × traits."""
+        log_p, _, weights, _ = self._parts(x)
+        powers = self.latent.theta[:, None] ** [1, 2]
+        blocks = [posterior @ powers for posterior in self.patterns.posteriors(log_p, weights)]
+        mean, square = np.concatenate(blocks, axis=1).T
+        sd = np.sqrt(np.maximum(square - mean**2, 0))
+        return mean[self.patterns.of_row], sd[self.patterns.of_row]
+
+    def observed_information(self, x: Floats) -> Floats:
+        """Minus the Hessian, for one trait in one group (Louis, 1982).
+
+        It is the complete data's, given the expected counts, less the posterior covariance of
+        each row's complete-data gradient s, which is E[s s'] − E[s] E[s]'.
+        """
+        log_p, d_log_p, weights, d_log_w = self._parts(x)
+        by_category, index = self.patterns.expect(log_p, weights)[1], self.items.index
+
+        def gradient(point: Floats) -> Floats:
+            return self._gradient(self.items.table(point, self.latent.theta)[1], by_category)
+
+        hessian = optimize.approx_fprime(x, gradient, 1e-6)
+        for c, together in enumerate(self.patterns.pair_counts(log_p, weights)):
+            products = (d_log_p * together[:, None]) @ d_log_p[c].T
+            np.add.at(hessian, (index[:, :, None], index[c]), products)
+        means = self.patterns.scores(log_p, d_log_p, index, weights, d_log_w)
+        means *= np.sqrt(self.patterns.counts)[:, None]
+        return means.T @ means - (hessian + hessian.T) / 2
+
+    def covariance(self, x: Floats, held: Ints, clusters: Ints | None = None) -> Floats | None:
+        """The inverse observed information, or with `clusters` the cluster-robust sandwich.
+
+        The `held` parameters count as known. None where the likelihood is flat in some direction.
+        """
+        free = np.ix_(*[np.setdiff1d(np.arange(len(x)), held)] * 2)
+        inverse = np.zeros((len(x), len(x)))
+        try:
+            factor = linalg.cho_factor(self.observed_information(x)[free])
+        except linalg.LinAlgError:
+            return None
+        inverse[free] = linalg.cho_solve(factor, np.eye(free[0].size))
+        if clusters is None:
+            return inverse
+        influence = cluster_sums(self.scores(x), clusters) @ inverse
+        return influence.T @ influence * len(influence) / (len(influence) - 1)
+
+
+def cluster_sums(values: Floats, clusters: Ints) -> Floats:
+    labels = np.unique(clusters, return_inverse=True)[1]
+    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels))))) @ values
+
+
+@dataclass(frozen=True)
+class Maximum:
+    x: Floats
+    loglik: float
+    converged: bool
+
+
+def maximise(model: IrtModel, start: Floats) -> Maximum:
+    """L-BFGS in coordinates whitened by the complete-data information, renewed each round."""
+    x, loglik = start, -np.inf
+    for _ in range(_ROUNDS):
+        # The ridge stops a slope that the data do not bound from running off in one step.
+        root = linalg.cholesky(model.complete_information(x) + 0.01 * np.eye(len(x)))
+        whiten = linalg.solve_triangular(root, np.eye(len(x)))
+
+        def loss(z: Floats, x: Floats = x, whiten: Floats = whiten) -> tuple[float, Floats]:
+            value, gradient = model.loglik(x + whiten @ z)
+            return -value, -gradient @ whiten
+
+        options = {"maxiter": _STEPS, "gtol": _TOLERANCE, "ftol": 0, "maxcor": _STEPS}
+        found = optimize.minimize(
+            loss, np.zeros(len(x)), jac=True, method="L-BFGS-B", options=options
+        )
+        x, gain, loglik = x + whiten @ found.x, -found.fun - loglik, -found.fun
+        steepest = np.abs(found.jac).max()
+        if steepest <= _TOLERANCE or gain < 1e-5:
+            return Maximum(x, loglik, bool(steepest < 10 * _TOLERANCE))
+    return Maximum(x, loglik, False)

@@ -1,0 +1,1 @@
+"""Network models and exploratory graph analysis."""

@@ -1,0 +1,98 @@
+"""What one verdict rests on: the same personas' answers, asked in several ways."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelist.analysis.samples.source import Sample
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Keyed scores, a row a respondent. A unit is a persona in a cell: its rows are its repeats.
+
+    `units` has the units' sorted keys, `personas` labels each unit, and `unit` places each row.
+    """
+
+    name: str
+    keyed: Floats
+    unit: NDArray[np.int64]
+    units: NDArray[np.str_]
+    personas: NDArray[np.int64]
+    items: tuple[str, ...] = ()
+    subscales: dict[str, list[int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, sample: Sample, factors: Sequence[str]) -> "Answers":
+        places = _places(sample.design, factors)
+        return cls(name, sample.keyed, *places, sample.items, sample.subscales)
+
+    @classmethod
+    def of_scores(
+        cls, name: str, design: pl.DataFrame, scores: Floats, factors: Sequence[str]
+    ) -> "Answers":
+        return cls(name, scores[:, None], *_places(design, factors))
+
+    def columns(self, scale: str | None) -> list[int]:
+        """A subscale's columns, or all of them."""
+        return list(range(self.keyed.shape[1])) if scale is None else self.subscales[scale]
+
+    def item_means(self, scale: str | None, *, complete: bool = False) -> Floats:
+        """Units × items. With `complete`, a respondent who missed an item does not count."""
+        return self._over_repeats(self._rows(scale, complete))
+
+    def scores(self, scale: str | None, *, complete: bool = False) -> Floats:
+        """Each unit's score: the mean of the answered items, averaged over its repeats."""
+        rows = self._rows(scale, complete)
+        with np.errstate(invalid="ignore"):
+            means = np.nansum(rows, axis=1) / np.isfinite(rows).sum(axis=1)
+        return self._over_repeats(means[:, None])[:, 0]
+
+    def _rows(self, scale: str | None, complete: bool) -> Floats:
+        rows = self.keyed[:, self.columns(scale)]
+        return np.where(np.isnan(rows).any(axis=1, keepdims=True) & complete, np.nan, rows)
+
+    def _over_repeats(self, rows: Floats) -> Floats:
+        sums, counts = (
+            np.column_stack([np.bincount(self.unit, column) for column in values.T])
+            for values in (np.nan_to_num(rows), np.isfinite(rows))
+        )
+        with np.errstate(invalid="ignore"):
+            return sums / counts
+
+
+def _places(
+    design: pl.DataFrame, factors: Sequence[str]
+) -> tuple[NDArray[np.int64], NDArray[np.str_], NDArray[np.int64]]:
+    keys = design.select(pl.struct(pl.col("persona_id", *factors).cast(pl.String)))
+    names = keys.to_series().struct.json_encode().to_numpy().astype(str)
+    units, first, unit = np.unique(names, return_index=True, return_inverse=True)
+    personas = design["persona_id"].rank("dense").cast(pl.Int64).to_numpy()
+    return unit, units, personas[first]
+
+
+@dataclass(frozen=True)
+class ComparedAnswers:
+    """Answers to correlate with the plain ones, on their own `scale` where they have another."""
+
+    answers: Answers
+    scale: str | None = None
+    reverse: bool = False
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`plain` is None where nothing was answered. `lacking` says why a criterion has no data."""
+
+    group: dict[str, Any]
+    instrument: str
+    plain: Answers | None
+    compared: dict[str, list[ComparedAnswers]]
+    lacking: dict[str, str]
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,225 @@
+"""`audit`: whether a model's answers to an instrument are reliable, and then valid."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from pydantic import ValidationError
+
+from panelist.analysis.result import Results
+from panelist.analysis.samples.source import Columns, Pooled, Source, names, opened
+from panelist.analysis.seeds import check_seed
+from panelist.analysis.structure.reliability import MAX_BOOT
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.manifest import NAME as MANIFEST
+from panelist.design.audit_settings import AuditSettings
+from panelist.design.personas.kinds import CONTEXT
+from panelist.design.study import STUDY_FILE, Study
+from panelist.engine.progress import tell
+from panelist.errors import InputError, did_you_mean
+from panelist.fieldwork.job import StudyJob
+from panelist.fieldwork.plan import Plan, plan_survey
+from panelist.fieldwork.run import run_survey, study_in, survey_in
+from panelist.files.spec import explain
+from panelist.importing.survey.survey import Survey
+from panelist.progress import waiting
+from panelist.validity import criteria
+from panelist.validity.derive import audited, derive
+from panelist.validity.families import by_settings
+from panelist.validity.files import from_files
+from panelist.validity.gather import NO_ALTERNATE, from_dataset, from_table
+from panelist.validity.judge import judge
+from panelist.validity.panel import Panel
+from panelist.validity.verdict import Verdict, store_verdict
+
+# Their subscales are different traits, so a total would mean nothing.
+_WITHOUT_TOTAL = ("ipip50", "mini-ipip")
+_MIN_BOOT = 100
+
+
+@overload
+def audit(source: Study | str | Path, *, plan: Literal[True], **options: Any) -> Plan: ...
+@overload
+def audit(
+    source: Study | Source, *, plan: Literal[False] = False, **options: Any
+) -> Results[Verdict]: ...
+def audit(
+    source: Study | Source,
+    *,
+    plan: bool = False,
+    out: str | Path | None = None,
+    instrument: str | Path | None = None,
+    scale: str | None = None,
+    alternate: Any = None,
+    reordered: str | None = None,
+    convergent: Any = None,
+    by: Columns = (),
+    where: str | None = None,
+    keyed: bool | None = None,
+    boot: int = 1000,
+    seed: int = 0,
+    **options: Any,
+) -> Results[Verdict] | Plan:
+    """A verdict for each model and context, on a study or on existing answers.
+
+    A study gets the variants that it lacks, and is run or resumed in `out` with `run`'s `options`;
+    with `plan`, it is only priced. A run that stops raises its cause, and keeps what it bought.
+    Calls for too few personas to give a verdict are bought only with `yes`.
+    `instrument`, `scale`, `alternate`, `convergent` and `by` replace the study's `audit` keys.
+
+    Existing answers are a dataset, a table with a `variant` column, or a folder of tables. There
+    `alternate` and `reordered` name variants, and `keyed` says that reverse keys are applied.
+    """
+    check_seed(seed)
+    if not _MIN_BOOT <= boot <= MAX_BOOT:
+        raise InputError(f"boot is {boot}. Give from {_MIN_BOOT} to {MAX_BOOT:,} replicates.")
+    chosen = {"instrument": instrument and str(instrument), "scale": scale, "by": names(by)}
+    chosen |= {"convergent": convergent}
+    declared = {"alternate_form": alternate, "option_order": reordered}
+    if is_study(source):
+        if reordered or keyed is not None:
+            raise InputError("--reordered and --keyed are for existing answers, not for a study.")
+        job, folder = survey_in(*prepared(source, out, chosen | {"alternate": alternate}))
+        priced = plan_survey(job, folder, allow_hosts=options.get("allow_hosts", ()))
+        priced = replace(priced, warnings=(*priced.warnings, *_gaps(job.study)))
+        if plan:
+            return priced
+        source = _run(job, priced, options)
+        chosen, declared = {}, {}
+    elif unused := sorted({*["plan"] * plan, *["out"] * bool(out), *options} - {"progress"}):
+        raise InputError(f"Existing answers are not run, so `{unused[0]}` does not apply.")
+    return _on_answers(source, chosen, declared, where, keyed, boot, seed)
+
+
+def is_study(source: object) -> bool:
+    if not isinstance(source, str | Path):
+        return isinstance(source, Study)
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return (path / STUDY_FILE).is_file() and not (path / MANIFEST).is_file()
+    return path.suffix.lower() in (".yaml", ".yml") or not (path.suffix or path.exists())
+
+
+def prepared(source: Any, out: str | Path | None, chosen: dict[str, Any]) -> tuple[Study, Path]:
+    """The study with the audit's variants, and its dataset's folder."""
+    study, folder = study_in(source, out)
+    # A file named in a command is relative to where it is typed, not to the study.
+    local = {
+        key: Path(value).absolute()
+        for key in ("alternate", "convergent")
+        if isinstance(value := chosen.get(key), str) and Path(value).is_file()
+    }
+    own = _still_apt(study.spec.audit.model_dump(), chosen, study.instruments[0].name)
+    return derive(study, _settings(own, chosen | local)), folder
+
+
+def _run(job: StudyJob, plan: Plan, options: dict[str, Any]) -> Dataset:
+    """Show the plan with its warnings, and buy what is missing."""
+    buys = plan.bought < plan.calls and not options.get("cancel_batches")
+    if buys and (too_few := _too_few(job.study)) and not options.get("yes"):
+        raise InputError(
+            f"{too_few} Add personas, or add --yes to buy {plan.calls - plan.bought:,} calls "
+            "all the same."
+        )
+    for line in [*plan.lines(), ""] if options.get("progress", True) else ():
+        tell(line)
+    outcome = run_survey(job, plan.out, (), **options)
+    outcome.raise_failure()
+    if outcome.stopped:
+        raise outcome.stopped
+    return Dataset(plan.out)
+
+
+def _gaps(study: Study) -> list[str]:
+    """What a `prepared` study lacks for a verdict, to be said before money is spent."""
+    target = audited(study.spec.audit, {one.name: one for one in study.instruments})
+    families = by_settings(study.resolved()["variants"], target.name)
+    found = []
+    if not all(family.others["alternate_form"] for family in families):
+        found.append(f"Reliability cannot pass, as {NO_ALTERNATE}.")
+    if too_few := _too_few(study):
+        found.append(too_few)
+    return found
+
+
+def _too_few(study: Study) -> str | None:
+    most = len(study.personas)
+    if study.spec.contexts:
+        most = max(study.personas.frame[CONTEXT].value_counts()["count"])
+    if most >= criteria.MIN_PERSONAS:
+        return None
+    return (
+        f"Nothing can be assessed on so few personas ({most}): it takes {criteria.MIN_PERSONAS}, "
+        f"and {criteria.MIN_PERSONAS_FOR_CFA} for factorial validity. Repeats do not count."
+    )
+
+
+def _still_apt(own: dict[str, Any], chosen: dict[str, Any], first: str | None) -> dict[str, Any]:
+    """A study's alternate form and measures are for its own instrument, and for no other."""
+    if chosen.get("instrument") in (None, own.get("instrument") or first):
+        return own
+    return {"by": own.get("by", ())}
+
+
+def _settings(own: dict[str, Any], chosen: dict[str, Any]) -> AuditSettings:
+    try:
+        return AuditSettings(**own | {key: value for key, value in chosen.items() if value})
+    except ValidationError as error:
+        raise InputError(f"audit: {explain(AuditSettings, error.errors()[0])}") from None
+
+
+@waiting("the verdicts")
+def _on_answers(
+    source: Any,
+    chosen: dict[str, Any],
+    declared: dict[str, Any],
+    where: str | None,
+    keyed: bool | None,
+    boot: int,
+    seed: int,
+) -> Results[Verdict]:
+    named = source.table if isinstance(source, Survey) else source
+    folder = Path(named).expanduser() if isinstance(named, str | Path) else None
+    settings, state = _settings({}, chosen), None
+    if folder and folder.is_dir() and not (folder / MANIFEST).exists():
+        reading = source if isinstance(source, Survey) else Survey(folder)
+        panels = from_files(folder, reading, reading.keyed or keyed, settings, where, declared)
+    elif isinstance(source := opened(source), Pooled):
+        raise InputError("Each model gets its own verdict, so an audit cannot pool them.")
+    elif isinstance(source, Survey):
+        table = replace(source, keyed=True) if keyed else source
+        panels = from_table(table, settings, where, declared)
+    elif keyed is not None:
+        raise InputError(f"{source.path} is a dataset, which knows its keys. Leave --keyed out.")
+    else:
+        if name := chosen.get("instrument"):
+            source.instrument(name)
+        if measure := settings.convergent:
+            source.instrument(str(measure.instrument))
+        own = (source.manifest.study or {}).get("audit", {})
+        settings = _settings(_still_apt(own, chosen, next(iter(source.instruments), None)), chosen)
+        # A part of the answers must not speak for the whole, and a release must not change.
+        state = None if where or (source.path / "SHA256SUMS").exists() else source.state()
+        panels = from_dataset(source, settings, where, declared)
+    verdicts = Results(
+        judge(panel, scale, boot, seed) for panel in panels for scale in _scales(panel, settings)
+    )
+    if state and isinstance(source, Dataset):
+        try:
+            store_verdict(source, verdicts, state)
+        except OSError as error:
+            warnings.warn(f"The verdict is not stored in {source.path}: {error}", stacklevel=3)
+    return verdicts
+
+
+def _scales(panel: Panel, settings: AuditSettings) -> list[str | None]:
+    """The subscales to judge; None stands for all items together."""
+    wanted = settings.scale or ("each" if panel.instrument in _WITHOUT_TOTAL else "total")
+    known = list(panel.plain.subscales) if panel.plain else []
+    if wanted == "total" or not known:
+        return [None]
+    if wanted not in (*known, "each"):
+        hint = did_you_mean(wanted, [*known, "total", "each"])
+        raise InputError(f"{panel.instrument} has no scale '{wanted}'. {hint}")
+    return [name for name in known if wanted in (name, "each")]

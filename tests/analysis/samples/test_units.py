@@ -1,0 +1,56 @@
+"""Every interval counts the same independent units, and every seed is checked."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import panelist
+from panelist.importing.survey.survey import Survey
+from tests.stats.irt.irt_data import scale, table
+
+SCORES = scale(p=4)[0]
+CELLS = list("abcd")
+
+
+def crossed(personas, repeats):
+    """Each persona gives one set of answers, in every cell and repeat."""
+    who = np.repeat(np.arange(personas), 4 * repeats)
+    return table(SCORES[who], persona_id=who, cell=np.resize(CELLS, len(who)))
+
+
+def survey(frame):
+    return Survey(frame, items=["Q1", "Q2", "Q3", "Q4"], factors=["cell"])
+
+
+@pytest.mark.parametrize(
+    ("personas", "repeats", "unit"),
+    [(60, 1, "personas"), (12, 3, "personas and cells"), (12, 1, "rows")],
+)
+def test_reliability_and_forms_give_one_interval(personas, repeats, unit):
+    source = survey(crossed(personas, repeats))
+    (alone,) = panelist.reliability(source, boot=20)
+    form = panelist.forms(source, source, labels="a,b", dif=False, boot=20)[0].forms[0]
+    assert alone.resampled == form.resampled == unit
+    assert alone.intervals["alpha"] == pytest.approx(form.intervals["alpha"])
+
+
+def test_a_persona_in_four_cells_is_not_four_people():
+    (once,) = panelist.grm(SCORES[:300])
+    (crossing,) = panelist.grm(survey(crossed(300, 1)))
+    assert crossing.uncertainty == "by persona"
+    assert crossing.a_se == pytest.approx(once.a_se, rel=0.25)
+
+
+@pytest.mark.parametrize("seed", [-1, 0.5, None])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("ega", "reliability", "dimensions", "grm", "forms", "irtree"),
+        *("fidelity", "report", "sample_explanations"),
+    ],
+)
+def test_a_seed_is_a_whole_number_from_zero(name, seed):
+    frame = pl.DataFrame(SCORES)
+    human = {"human": frame} if name == "fidelity" else {}
+    with pytest.raises(panelist.InputError, match="whole number, 0 or more"):
+        getattr(panelist, name)(frame, seed=seed, **human)
