@@ -59,7 +59,9 @@ def audit(source: str, as_json: bool, save: Path | None, as_answered: bool, **gi
     options |= {"keyed": False} if as_answered else {}
     folder, is_study = Path(source), protocol.is_study(source)
     if declared and (is_study or (folder / MANIFEST).exists()):
-        raise InputError(f"{source} is no table, so it takes no --{next(iter(declared))}.")
+        raise InputError(
+            f"{source} is no table, so it takes no --{next(iter(declared))}.", place=source
+        )
     if is_study and options.pop("plan", False):
         _show_plan(protocol.audit(source, plan=True, **options), as_json)
         return

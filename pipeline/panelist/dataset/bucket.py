@@ -33,8 +33,9 @@ class Bucket:
             yield
         except (OSError, pa.ArrowException) as error:
             raise InputError(
-                f"Cannot read {self.url} ({error}). Check the name, AWS_ENDPOINT_URL, AWS_REGION, "
-                "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+                f"Cannot read {self.url} ({error}).",
+                "Check the name, AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY.",
             ) from None
 
     @contextmanager

@@ -101,7 +101,7 @@ class Dataset:
             else:
                 if not watch.changed():
                     return result
-        raise PanelistError(f"The files in {self.place.name} keep changing. Try again later.")
+        raise PanelistError(f"The files in {self.place.name} keep changing.", "Try again later.")
 
     def _connect(self, watch: Watch, query: str) -> duckdb.DuckDBPyConnection:
         if (self.path / MANIFEST).exists():
@@ -118,8 +118,8 @@ class Dataset:
                     add_table(connection, name, *self._parts(name, watch))
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise InputError(
-                    f"A file in {self.place.name} is damaged: the view {name} cannot be made. "
-                    f"Restore the dataset from a copy. {error}"
+                    f"A file in {self.place.name} is damaged: the view {name} cannot be made.",
+                    f"Restore the dataset from a copy. {error}",
                 ) from None
         return connection
 
@@ -195,7 +195,11 @@ class Dataset:
             return next(iter(known.values()))
         if name not in known:
             problem = f"has no instrument '{name}'" if name else "needs an instrument named"
-            raise InputError(f"{self.place.name} {problem}. {did_you_mean(name or '', known)}")
+            raise InputError(
+                f"{self.place.name} {problem}.",
+                did_you_mean(name or "", known),
+                place=self.place.name,
+            )
         return known[name]
 
     def wide(

@@ -21,7 +21,9 @@ class Written(Dataset):
 def check_free(folder: Path) -> None:
     check_name(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is there already, and is left as it is. Name a new folder.")
+        raise InputError(
+            f"{folder} is there already, and is left as it is.", "Name a new folder.", place=folder
+        )
 
 
 @contextmanager

@@ -27,8 +27,8 @@ def check_name(folder: Path) -> None:
     for part in folder.absolute().parts:
         if re.search("[\udc80-\udcff]", part):
             raise InputError(
-                f"The folder name {part!r} is not UTF-8, so DuckDB cannot read a dataset under it. "
-                "Rename it, or use another folder."
+                f"The folder name {part!r} is not UTF-8, so DuckDB cannot read a dataset under it.",
+                "Rename it, or use another folder.",
             )
 
 
@@ -44,8 +44,8 @@ class Layout:
         path = self.folder / name
         if not path.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(
-                f"'{name}' leads out of {self.folder}, and a dataset may use only its own files. "
-                "If it is a link that you trust, copy the dataset with `cp -rL`."
+                f"'{name}' leads out of {self.folder}, and a dataset may use only its own files.",
+                "If it is a link that you trust, copy the dataset with `cp -rL`.",
             )
         return path
 
@@ -54,8 +54,9 @@ class Layout:
         path = self.folder / MANIFEST
         if not path.is_file():
             raise InputError(
-                f"{self.folder} is not a dataset: it has no {MANIFEST}. "
-                "Name the folder that `panelist run` or `panelist import` wrote."
+                f"{self.folder} is not a dataset: it has no {MANIFEST}.",
+                "Name the folder that `panelist run` or `panelist import` wrote.",
+                place=self.folder,
             )
         self._check()
         try:
@@ -63,7 +64,9 @@ class Layout:
             if stored["format_version"] > FORMAT_VERSION:
                 raise InputError(
                     f"{path} is in format {stored['format_version']}, and this Panelist reads "
-                    f"formats up to {FORMAT_VERSION}. Upgrade Panelist to open it."
+                    f"formats up to {FORMAT_VERSION}.",
+                    "Upgrade Panelist to open it.",
+                    place=path,
                 )
             if not re.fullmatch(r"\w+", stored["edition"]):
                 raise ValueError("its edition is no plain name")
@@ -73,8 +76,8 @@ class Layout:
 
     def damaged_manifest(self, cause: Exception) -> InputError:
         return InputError(
-            f"{self.folder / MANIFEST} is damaged or is not Panelist's ({cause}). "
-            "Restore it from a copy."
+            f"{self.folder / MANIFEST} is damaged or is not Panelist's ({cause}).",
+            "Restore it from a copy.",
         )
 
     def _check(self) -> None:

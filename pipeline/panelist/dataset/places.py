@@ -63,12 +63,12 @@ class Place:
                 if size > MAX_ZIP_BYTES or len(members) > MAX_ZIP_FILES:
                     raise InputError(
                         f"{self.name} unpacks to {len(members):,} files of {size:,} bytes; the "
-                        f"limits are {MAX_ZIP_FILES:,} and {MAX_ZIP_BYTES:,}. If you trust it, "
-                        "unzip it and name the folder."
+                        f"limits are {MAX_ZIP_FILES:,} and {MAX_ZIP_BYTES:,}.",
+                        "If you trust it, unzip it and name the folder.",
                     )
                 archive.extractall(scratch := self._new_scratch())
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise InputError(f"Cannot unpack {self.name} ({error}). Get another copy.") from None
+            raise InputError(f"Cannot unpack {self.name} ({error}).", "Get another copy.") from None
         found = sorted(scratch.rglob(MANIFEST), key=lambda path: (len(path.parts), path))
         if len(found) > 1 and len(found[0].parts) == len(found[1].parts):
             raise InputError(f"{self.name} holds several datasets. Unzip it and name one.")
@@ -84,8 +84,8 @@ class Place:
         names = [n for n in sizes if n in (MANIFEST, AUDIT) or PurePosixPath(n).match("study/*")]
         if sum(sizes[name] for name in names) > _MAX_COPIED_BYTES:
             raise InputError(
-                f"The manifest and study in {self.name} are over {_MAX_COPIED_BYTES:,} bytes. "
-                "If you trust it, copy it to a folder and name that."
+                f"The manifest and study in {self.name} are over {_MAX_COPIED_BYTES:,} bytes.",
+                "If you trust it, copy it to a folder and name that.",
             )
         self.folder = self._new_scratch()
         for name in names:

@@ -102,10 +102,13 @@ def read_variants(
     crossed = {key: v for key, v in ask.items() if isinstance(v, list) and key != "only"}
     for key, values in crossed.items():
         if not values or len(set(map(str, values))) < len(values):
-            raise InputError(f"{document.place(('ask', key))}: list each value of `{key}` once.")
+            raise InputError(
+                f"list each value of `{key}` once.", place=document.place(("ask", key))
+            )
     if (size := prod(map(len, crossed.values())) * max(1, len(variants))) > MAX_LISTED:
         raise InputError(
-            f"{document.place(('ask',))}: there are {size:,} variants; the limit is {MAX_LISTED:,}."
+            f"there are {size:,} variants; the limit is {MAX_LISTED:,}.",
+            place=document.place(("ask",)),
         )
     found = {}
     for combination in product(*crossed.values()):

@@ -62,8 +62,9 @@ class FactorLevel:
                 )
                 if key not in found:
                     raise InputError(
-                        f"{lookup.place}: '{self.level}' has no text for {name} '{key}'. "
-                        f"Add one. {did_you_mean(key, found)}"
+                        f"'{self.level}' has no text for {name} '{key}'.",
+                        f"Add one. {did_you_mean(key, found)}",
+                        place=lookup.place,
                     )
                 found = found[key]
         return found
@@ -82,21 +83,24 @@ def read_factor(document: Document, name: str, written: Any, templates: Template
     at: Where = ("factors", name)
     if not re.fullmatch(r"[^\W\d]\w*", name) or name == "persona":
         raise InputError(
-            f"{document.place(at)}: a template cannot print a factor named '{name}'. "
-            "Rename it, with letters, digits and _ only."
+            f"a template cannot print a factor named '{name}'.",
+            "Rename it, with letters, digits and _ only.",
+            place=document.place(at),
         )
     if not isinstance(written, list | dict) or not written:
         raise InputError(
-            f"{document.place(at)}: give '{name}' its levels, as [a, b] or as `level: text` lines."
+            f"give '{name}' its levels, as [a, b] or as `level: text` lines.",
+            place=document.place(at),
         )
     levels = list(written)
     if any(level is None or isinstance(level, list | dict) for level in levels):
         raise InputError(
-            f"{document.place(at)}: the levels of '{name}' must be plain names. "
-            "For `level: text` lines, leave out the dashes."
+            f"the levels of '{name}' must be plain names. For `level: text` lines, leave out the "
+            "dashes.",
+            place=document.place(at),
         )
     if len(set(map(str, levels))) < len(levels):
-        raise InputError(f"{document.place(at)}: '{name}' lists a level twice. Remove one.")
+        raise InputError(f"'{name}' lists a level twice.", "Remove one.", place=document.place(at))
 
     def text(value: Any, where: Where, depth: int = 0) -> Any:
         if isinstance(value, dict) and depth:
@@ -107,13 +111,15 @@ def read_factor(document: Document, name: str, written: Any, templates: Template
             return Lookup(by, text(table, where, len(by)), document.place(where))
         if isinstance(value, list | dict):
             raise InputError(
-                f"{document.place(where)}: a level's text is one string, or a table that names "
-                "what it differs by, as in {by: [valence], positive: …, negative: …}."
+                "a level's text is one string, or a table that names what it differs by, as in "
+                "{by: [valence], positive: …, negative: …}.",
+                place=document.place(where),
             )
         if value is None:
             raise InputError(
-                f"{document.place(where)}: '{where[-1]}' has no text. Write \"\" for none; "
-                "inside { }, put quotes around text that holds a comma."
+                f"'{where[-1]}' has no text.",
+                'Write "" for none; inside { }, put quotes around text that holds a comma.',
+                place=document.place(where),
             )
         if "{" not in str(value):
             return str(value).strip()

@@ -34,5 +34,5 @@ class Workload:
         for size, limit, what, fix in sizes:
             if size > limit:
                 raise InputError(
-                    f"{self.study}: the study has {size:,} {what}; the limit is {limit:,}. {fix}"
+                    f"the study has {size:,} {what}; the limit is {limit:,}.", fix, place=self.study
                 )

@@ -38,7 +38,9 @@ def init(folder: str | Path, source: str | Path = "starter") -> Path:
         if named not in copies and not named.is_absolute() and path.is_file():
             if ".." in named.parts:
                 raise InputError(
-                    f"{origin} needs {named}, outside its folder. Copy that folder by hand."
+                    f"{origin} needs {named}, outside its folder.",
+                    "Copy that folder by hand.",
+                    place=origin,
                 )
             copies[named] = path
             pending += _names(path, named.parent)
@@ -50,7 +52,7 @@ def init(folder: str | Path, source: str | Path = "starter") -> Path:
         to: at.read_bytes() for to, at in copies.items()
     }
     if taken := [name for name in contents if (folder / name).exists()]:
-        raise InputError(f"{folder / taken[0]} exists, and is left as it is. Name a new folder.")
+        raise InputError(f"{folder / taken[0]} exists, and is left as it is.", "Name a new folder.")
     for name, content in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

@@ -239,7 +239,11 @@ def _resolve(document: Document, folder: Path, library: Library) -> Study:
             name = written if isinstance(written, Instrument | Path) else str(written)
             found = Instrument.load(name, folder, library)
         if blank := [item.id for item in found.items if not item.text]:
-            raise InputError(f"{found.name} has no wording for {', '.join(blank)}. Add `text`.")
+            raise InputError(
+                f"{found.name} has no wording for {', '.join(blank)}.",
+                "Add `text`.",
+                place=found.name,
+            )
         return found
 
     instruments, factors = [], []
@@ -340,7 +344,7 @@ def _context(
 def _same_form(instruments: list[Instrument], name: str, other: Instrument) -> Instrument:
     known = {instrument.name: instrument for instrument in instruments}
     if name not in known:
-        raise InputError(f"the study has no instrument '{name}'. {did_you_mean(name, known)}")
+        raise InputError(f"the study has no instrument '{name}'.", did_you_mean(name, known))
     original = known[name]
     keys = [
         [(item.id, item.reverse, list(form.options_of(item))) for item in form.items]
@@ -349,7 +353,9 @@ def _same_form(instruments: list[Instrument], name: str, other: Instrument) -> I
     if keys[0] != keys[1]:
         raise InputError(
             f"{other.name} cannot stand in for {name}: their item ids, reverse keys or option "
-            "codes differ. List it under `instruments` as a test of its own."
+            "codes differ.",
+            "List it under `instruments` as a test of its own.",
+            place=other.name,
         )
     return other
 

@@ -78,10 +78,12 @@ def _work(order: _WorkerJob, options: Options, actor: Any) -> Outcome:
         return _INTERRUPTED
     try:
         if not order.sign.exists():
-            raise InputError(f"{order.out} is not there. Every node needs it, at the same path.")
+            raise InputError(
+                f"{order.out} is not there. Every node needs it, at the same path.", place=order.out
+            )
         survey, folder = survey_in(Study.from_dict(order.study, order.study_folder), order.out)
         if survey.manifest.edition != order.edition:
-            raise InputError("The study reads differently. Give every node the same Panelist.")
+            raise InputError("The study reads differently.", "Give every node the same Panelist.")
         return execute(survey, folder, options, watch)
     except PanelistError as error:
         kind = InputError if isinstance(error, InputError) else RunStopped
@@ -99,7 +101,7 @@ def execute_on_ray(
     """Run a study as `workers` shards: one for each node, where that is None."""
     if options.shard.of > 1 or options.batch or options.cancel_batches:
         raise InputError(
-            "--ray makes its own shards, and asks live. Leave out --shard and --batch."
+            "--ray makes its own shards, and asks live.", "Leave out --shard and --batch."
         )
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise InputError(f"The number of workers must be from 1 to {MAX_WORKERS:,}.")

@@ -50,8 +50,8 @@ def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Conne
         batch_price = find_price(model, size, batch=True) if options.batch else price
         if options.budget is not None and not (price and batch_price):
             raise InputError(
-                f"The price of '{model.title}' is unknown, so --budget cannot be kept. Add "
-                "`price: {input: …, output: …}` to the model, in USD per million tokens."
+                f"The price of '{model.title}' is unknown, so --budget cannot be kept.",
+                "Add `price: {input: …, output: …}` to the model, in USD per million tokens.",
             )
         caching = None
         # A batch runs in no order and at no set time, so a write may never be read.
@@ -62,7 +62,7 @@ def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Conne
             for request in examples[model.title]:
                 backend.check(request)
         except Fault as fault:
-            raise InputError(f"Model '{model.title}': {fault}") from None
+            raise InputError(f"{fault}", place=f"Model '{model.title}'") from None
         method = backend.method + job.scoring
         connections.append(Connection(model, backend, method, price, caching, batch_price))
     return connections

@@ -42,7 +42,7 @@ def open_workspace(
     job.manifest.methods = {c.model.title: c.method for c in connections}
     job.manifest.table = job.table
     if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder for the dataset.")
+        raise InputError(f"{folder} is a file.", "Name a folder for the dataset.", place=folder)
     return closing(Workspace(job, folder, options, connections, watch))
 
 
@@ -52,7 +52,9 @@ def execute(job: Job, folder: Path, options: Options, watch: Watcher | None = No
         batched = options.batch or options.cancel_batches or workspace.batches
         stop = BatchRun(workspace).run() if batched else workspace.ask()
     if isinstance(stop, OSError):
-        stop = RunStopped(f"Cannot write to {folder}: {stop.strerror}. Make room, and run again.")
+        stop = RunStopped(
+            f"Cannot write to {folder}: {stop.strerror}.", "Make room, and run again."
+        )
     if stop is not None and not isinstance(stop, PanelistError):
         raise stop
     return Outcome(workspace.requests, workspace.reread, stop)

@@ -56,9 +56,9 @@ class Options:
         if self.max_tokens is not None and not 1 <= self.max_tokens < 2**31:
             raise InputError("The token limit must be a whole number above 0.")
         if not (self.wait or self.batch or self.cancel_batches):
-            raise InputError("--no-wait is for batches. Add --batch.")
+            raise InputError("--no-wait is for batches.", "Add --batch.")
         for cause in set(self.retry) - set(RETRIES):
-            raise InputError(f"Cannot retry '{cause}'. {did_you_mean(cause, RETRIES)}")
+            raise InputError(f"Cannot retry '{cause}'.", did_you_mean(cause, RETRIES))
 
     def token_limit(self, model: Model, request: Request) -> int:
         return self.max_tokens or token_limit(model, request.answer_tokens)

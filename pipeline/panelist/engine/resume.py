@@ -214,13 +214,16 @@ def prepare(
     stored = Manifest.read(folder) if (folder / NAME).exists() else None
     if stored and stored.kind != job.manifest.kind:
         raise InputError(
-            f"{folder} holds a dataset of another kind ({stored.kind}). Use another --out."
+            f"{folder} holds a dataset of another kind ({stored.kind}).",
+            "Use another --out.",
+            place=folder,
         )
     staging = folder / ".staging"
     outdated = stored is None or stored.edition != edition or staging.exists()
     if outdated and others:
         raise PanelistError(
-            f"Other shards are running another version of this study in {folder}. Let them finish."
+            f"Other shards are running another version of this study in {folder}.",
+            "Let them finish.",
         )
     for path in layout.journals():
         if path.stem.rpartition(".")[2] not in others:
@@ -290,7 +293,8 @@ def _rebuild(
         raise InputError(
             f"This study would supersede {dropped:,} of the {before.height:,} replies in "
             f"{layout.folder}, and buy {to_buy:,} calls. The old replies would stay in `calls`, "
-            "but leave `answers`. Add --yes to go on, or use another --out to keep both."
+            "but leave `answers`.",
+            "Add --yes to go on, or use another --out to keep both.",
         )
     attempt_index.amend(updates, complete=True)
     for name, content in job.files().items():

@@ -37,9 +37,9 @@ class Interrupted(RunStopped):
 
 def model_changed(title: str, before: set[str], now: str) -> RunStopped:
     return RunStopped(
-        f"The served model changed: {title} was {', '.join(sorted(before))} and is now {now}. To "
-        "keep to one, name a dated version in the study. To go on with both, run the same command "
-        "again."
+        f"The served model changed: {title} was {', '.join(sorted(before))} and is now {now}.",
+        "To keep to one, name a dated version in the study. To go on with both, run the same "
+        "command again.",
     )
 
 

@@ -30,8 +30,9 @@ class Readers:
             for model in self._study.spec.models if ask.format == "logprobs" else ():
                 if is_openai(model) and may_reason(model):
                     raise InputError(
-                        f"Model '{model.title}' gives no log-probabilities while it reasons. Add "
-                        "`reasoning_effort: none` to its `params`, or use `format: distribution`."
+                        f"Model '{model.title}' gives no log-probabilities while it reasons.",
+                        "Add `reasoning_effort: none` to its `params`, or use `format: "
+                        "distribution`.",
                     )
 
     def of(self, page: Page, backend: str) -> Callable[[Attempt], Reading]:

@@ -72,9 +72,11 @@ def run_survey(
     """Show `warnings`, and run a study in this process or on the Ray cluster at `ray`."""
     settings = read_options(**options)
     if ray is None and workers is not None:
-        raise InputError("--workers is for --ray. On one machine, use --concurrency.")
+        raise InputError("--workers is for --ray.", "On one machine, use --concurrency.")
     if ray is not None and find_spec("ray") is None:
-        raise InputError('--ray needs Ray. On every node, run `pip install ".[ray]"` in the clone.')
+        raise InputError(
+            "--ray needs Ray.", 'On every node, run `pip install ".[ray]"` in the clone.'
+        )
     with progress_display(progress, warnings) as watch:
         if ray is None:
             return execute(survey, folder, settings, watch)

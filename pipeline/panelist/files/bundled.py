@@ -38,8 +38,8 @@ class Library:
             self.used[f"{kind}/{found.name}"] = found
             return found
         raise InputError(
-            f"'{name}' is neither a file (looked for {path}) nor one of the bundled {kind}. "
-            + did_you_mean(str(name), known)
+            f"'{name}' is neither a file (looked for {path}) nor one of the bundled {kind}.",
+            did_you_mean(str(name), known),
         )
 
 

@@ -79,7 +79,7 @@ class Template:
             cause = str(error).rstrip(".") or type(error).__name__
             if cause.endswith("' is undefined"):
                 cause += f". {did_you_mean(cause.split(chr(39))[1], variables).rstrip('.')}"
-            raise InputError(f"{place}: {cause}{'' if '?' in cause else '.'}") from None
+            raise InputError(f"{cause}{'' if '?' in cause else '.'}", place=place) from None
         return "".join(pieces).strip()
 
 
@@ -104,7 +104,7 @@ class Templates:
             path = self.library.locate("prompts", name, self.folder)
             real = path.resolve()
             if real.suffix.lower() not in ENDINGS or real.name.startswith("."):
-                raise InputError(f"{path}: a prompt file must end in {', '.join(ENDINGS)}.")
+                raise InputError(f"a prompt file must end in {', '.join(ENDINGS)}.", place=path)
             self.files[name] = read_text(path)
         return self.files[name]
 
@@ -116,8 +116,9 @@ class Templates:
             return Template(name, first_line, self._sandbox.from_string(source))
         except jinja2.TemplateSyntaxError as error:
             raise InputError(
-                f"{name}, line {first_line + error.lineno - 1}: {error.message} "
-                "Check each {{ }} and {% %}; wrap literal braces in {% raw %}…{% endraw %}."
+                f"{error.message} Check each {{{{ }}}} and {{% %}}; wrap literal braces in {{% raw "
+                "%}…{% endraw %}.",
+                place=f"{name}, line {first_line + error.lineno - 1}",
             ) from None
         except RecursionError:
-            raise InputError(f"{name}: the template is nested too deeply.") from None
+            raise InputError("the template is nested too deeply.", place=name) from None

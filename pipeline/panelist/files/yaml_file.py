@@ -76,11 +76,13 @@ def read_yaml(path: Path) -> Document:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         near = "\n".join(text.split("\n")[max(0, line - 2) : line])
         fix = next(fix for mark, fix in _FIXES.items() if mark in near)
-        raise InputError(f"{path}, line {line}: {error.problem}. {fix}") from None
+        raise InputError(f"{error.problem}.", fix, place=f"{path}, line {line}") from None
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is not YAML text: {error}") from None
+        raise InputError(f"{path} is not YAML text: {error}", place=path) from None
     if not isinstance(data, dict):
-        raise InputError(f"{path} must hold `key: value` lines, such as `name: my-study`.")
+        raise InputError(
+            f"{path} must hold `key: value` lines, such as `name: my-study`.", place=path
+        )
     return Document(str(path), data, reader.lines)
 
 
@@ -100,7 +102,11 @@ class _Reader:
         ]
         found = [data for data in found if data is not None]
         if len(found) > 1:
-            raise InputError(f"{self.name} holds several documents. Remove the `---` between them.")
+            raise InputError(
+                f"{self.name} holds several documents.",
+                "Remove the `---` between them.",
+                place=self.name,
+            )
         return found[0] if found else None
 
     def value(self, event: Any, where: Where) -> Any:
@@ -149,7 +155,7 @@ class _Reader:
         return {**data.pop("<<"), **data} if isinstance(data.get("<<"), dict) else data
 
     def refuse(self, line: int, cause: str) -> NoReturn:
-        raise InputError(f"{self.name}, line {line}: {cause}.")
+        raise InputError(f"{cause}.", place=f"{self.name}, line {line}")
 
 
 def _scalar(text: str) -> Any:

@@ -54,7 +54,7 @@ def import_answers(
     check_free(out)
     known = [field.name for field in fields(Survey)][1:]
     if odd := [name for name in declarations if name not in known]:
-        raise InputError(f"There is no declaration '{odd[0]}'. {did_you_mean(odd[0], known)}")
+        raise InputError(f"There is no declaration '{odd[0]}'.", did_you_mean(odd[0], known))
     survey = replace(source if isinstance(source, Survey) else Survey(source), **declarations)
     path = Path(survey.table).expanduser() if isinstance(survey.table, str | Path) else None
     loaded = None if instrument is None else Instrument.load(instrument)
@@ -111,11 +111,15 @@ def import_answers(
 
 def _check_release(folder: Path) -> None:
     if (folder / NAME).is_file():
-        raise InputError(f"{folder} is a dataset already, and can be analysed as it is.")
+        raise InputError(
+            f"{folder} is a dataset already, and can be analysed as it is.", place=folder
+        )
     if not phdgpt.cells(folder):
         raise InputError(
             f"{folder} is a folder without PhDGPT's files (csv_openai_man_event_1.csv and the "
-            "like). Name a table file, or the release's responses/gpt-3.5-turbo-0125."
+            "like).",
+            "Name a table file, or the release's responses/gpt-3.5-turbo-0125.",
+            place=folder,
         )
 
 
@@ -126,7 +130,7 @@ def _attributes(part: Responses, keep: str | Sequence[str] | None) -> tuple[list
         known = {name.casefold(): name for name in columns}
         wanted = [name.strip() for name in (keep.split(",") if isinstance(keep, str) else keep)]
         if odd := [name for name in wanted if name and name.casefold() not in known]:
-            raise InputError(f"There is no column '{odd[0]}'. {did_you_mean(odd[0], columns)}")
+            raise InputError(f"There is no column '{odd[0]}'.", did_you_mean(odd[0], columns))
         chosen = {known[name.casefold()] for name in wanted if name}
         return [name for name in columns if name in chosen or name in part.factors], []
     filled = [c for c in columns if c in part.factors or part.design[c].count()]
@@ -164,8 +168,9 @@ def _implied(responses: Responses, name: str) -> Instrument:
     if len(values) < 2 or (values != values.round()).any() or np.ptp(values) > 100:
         raise InputError(
             f"The items of {responses.name} ({listed(responses.items, 8)}) do not hold the whole "
-            "numbers of one rating scale. Name the item columns with --items, or name an "
-            "--instrument. `analyze` reads continuous values straight from the table."
+            "numbers of one rating scale.",
+            "Name the item columns with --items, or name an --instrument. `analyze` reads "
+            "continuous values straight from the table.",
         )
     ends = set(values)
     while nearby := {code for code in labelled if min(ends) - 1 <= code <= max(ends) + 1} - ends:
@@ -180,4 +185,6 @@ def _implied(responses: Responses, name: str) -> Instrument:
         return Instrument(name=name, options=options, items=tuple(items))
     except ValidationError as error:
         cause = error.errors()[0]["msg"]
-        raise InputError(f"{responses.name} needs an --instrument: {cause}") from None
+        raise InputError(
+            f"{responses.name} needs an --instrument: {cause}", place=responses.name
+        ) from None

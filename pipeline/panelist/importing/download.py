@@ -62,7 +62,7 @@ def download(name: str, *, progress: Callable[[int, int | None], None] | None = 
     `progress` gets the bytes received, and the total where the server gives it.
     """
     if name not in PUBLIC:
-        raise InputError(f"There is no download '{name}'. {did_you_mean(name, PUBLIC)}")
+        raise InputError(f"There is no download '{name}'.", did_you_mean(name, PUBLIC))
     data, folder = PUBLIC[name], public_data(name)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
@@ -74,7 +74,8 @@ def download(name: str, *, progress: Callable[[int, int | None], None] | None = 
                 if (found := checksum(draft / data.target)) != data.sha256:
                     raise PanelistError(
                         f"What {data.url} sent has the checksum {found}, not {data.sha256}, so it "
-                        "was not kept. Try again, or get the data yourself and name its path."
+                        "was not kept.",
+                        "Try again, or get the data yourself and name its path.",
                     )
     return folder / data.target
 
@@ -100,8 +101,8 @@ def _fetch(url: str, file: IO[bytes], progress: Callable[[int, int | None], None
     except httpx.HTTPError as error:
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise PanelistError(
-            f"Cannot download {url} ({cause}). Try again, or get the data yourself and name its "
-            "path."
+            f"Cannot download {url} ({cause}).",
+            "Try again, or get the data yourself and name its path.",
         ) from None
     file.seek(0)
 

@@ -47,7 +47,9 @@ def cells(folder: Path) -> dict[Cell, dict[str, Path]]:
             event = EVENTS[int(name[2]) - 1]
             files = found[Cell(model, role, GENDERS[name[1]], event, VALENCES[name[3]])]
             if (other := files.setdefault(name[4], path)) != path:
-                raise InputError(f"{other} and {path} are one cell. Name only one of the folders.")
+                raise InputError(
+                    f"{other} and {path} are one cell.", "Name only one of the folders."
+                )
     return dict(sorted(found.items()))
 
 
@@ -80,11 +82,15 @@ def _answers(files: dict[str, Path]) -> tuple[Path, pl.DataFrame]:
         fields = pl.col("line").str.splitn("|", 4).struct.rename_fields(names).struct.unnest()
         rows = _lines(path).select("row", fields).with_columns(pl.col(names).str.strip_chars())
         if (cut := rows.filter(pl.col("explanation").is_null())).height:
-            raise InputError(f"{path}, row {cut['row'][0]}: expected id|item|score|sentence.")
+            raise InputError(
+                "expected id|item|score|sentence.", place=f"{path}, row {cut['row'][0]}"
+            )
         if base is not None:
             _check_same(rows, base, path, files[""])
     elif base is None:
-        raise InputError(f"{files['_sentence']} has no scores. Put its Base or FMN file beside it.")
+        raise InputError(
+            f"{files['_sentence']} has no scores.", "Put its Base or FMN file beside it."
+        )
     else:
         path, rows = files[""], base
         if "_sentence" in files:
@@ -103,8 +109,9 @@ def _across(path: Path, separator: str, name: str) -> pl.DataFrame:
     parts = _lines(path).select("row", parts=pl.col("line").str.split(separator))
     if (odd := parts.filter(pl.col("parts").list.len() != _ITEMS + 1)).height:
         raise InputError(
-            f"{path}, row {odd['row'][0]}: expected an id and {_ITEMS} values, with "
-            f"'{separator}' between them, and found {len(odd['parts'][0]) - 1} values."
+            f"expected an id and {_ITEMS} values, with '{separator}' between them, and found "
+            f"{len(odd['parts'][0]) - 1} values.",
+            place=f"{path}, row {odd['row'][0]}",
         )
     rows = parts.select(
         "row",
@@ -122,6 +129,7 @@ def _check_same(rows: pl.DataFrame, base: pl.DataFrame, path: Path, base_path: P
     for ours, theirs, here, there in ((rows, base, path, base_path), (base, rows, base_path, path)):
         if (odd := ours.join(theirs, keys, "anti").sort("row")).height:
             raise InputError(
-                f"{here}, row {odd['row'][0]}: {there.name} does not have this score for item "
-                f"{odd['item'][0]}. Restore both files from the release."
+                f"{there.name} does not have this score for item {odd['item'][0]}.",
+                "Restore both files from the release.",
+                place=f"{here}, row {odd['row'][0]}",
             )

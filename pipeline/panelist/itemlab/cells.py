@@ -28,7 +28,11 @@ def find_columns(table: Table, headers: Mapping[str, Sequence[str]]) -> dict[str
     for role, spellings in headers.items():
         names = next(filter(None, (by_word.get(plain_word(each)) for each in spellings)), [])
         if len(names) > 1:
-            raise InputError(f"{table.name} has both '{names[0]}' and '{names[1]}'. Keep one.")
+            raise InputError(
+                f"{table.name} has both '{names[0]}' and '{names[1]}'.",
+                "Keep one.",
+                place=table.name,
+            )
         if names:
             found[role] = names[0]
     return found

@@ -30,7 +30,7 @@ def export_items(
         output.write(as_instrument(dataset, items))
         return items.height
     if items["options"].has_nulls():
-        raise InputError("These items have no response options to learn from. Add `options`.")
+        raise InputError("These items have no response options to learn from.", "Add `options`.")
     lines = []
     prompts = _sent(dataset, items) if dataset else _zero_shot(items)
     for messages, row in zip(prompts, items.iter_rows(named=True), strict=True):

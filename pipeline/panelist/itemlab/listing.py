@@ -36,14 +36,22 @@ def generated(source: Listed) -> Dataset | None:
     if not isinstance(source, Dataset):
         return None
     if source.manifest.kind != GENERATED:
-        raise InputError(f"{source.path} is not from `items generate`. Name an instrument file.")
+        raise InputError(
+            f"{source.path} is not from `items generate`.",
+            "Name an instrument file.",
+            place=source.path,
+        )
     return source
 
 
 def chosen(dataset: Dataset, where: str | None) -> pl.DataFrame:
     """A generated dataset's usable items that meet the SQL condition."""
     if not any(dataset.path.glob(f"items/{dataset.manifest.edition}-*")):
-        raise InputError(f"{dataset.path} is unfinished. Run its `items generate` command again.")
+        raise InputError(
+            f"{dataset.path} is unfinished.",
+            "Run its `items generate` command again.",
+            place=dataset.path,
+        )
     items = dataset.sql(f"FROM items WHERE status = 'ok' AND ({where or 'true'}\n)")
     if items.is_empty():
         raise InputError(
@@ -93,7 +101,7 @@ def as_instrument(dataset: Dataset, items: pl.DataFrame) -> Instrument:
     so they are kept in the provenance alone.
     """
     if items.height > MAX_ITEMS:
-        raise InputError(f"An instrument holds {MAX_ITEMS:,} items. Choose some with --where.")
+        raise InputError(f"An instrument holds {MAX_ITEMS:,} items.", "Choose some with --where.")
     entries: list[dict[str, Any]] = []
     records = {}
     noted = ("domain", "model", "technique", "introduction", "other_options", "duplicate_of")

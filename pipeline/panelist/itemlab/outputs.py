@@ -31,9 +31,11 @@ class Output:
     ) -> None:
         self.path, self._overwrite, self._hint = Path(path).expanduser(), overwrite, hint
         if self.path.suffix.lower() not in endings or self.path.is_dir():
-            raise InputError(f"Cannot write {self.path}. Name a {' or '.join(endings)} file.")
+            raise InputError(f"Cannot write {self.path}.", f"Name a {' or '.join(endings)} file.")
         if dataset and self.path.resolve() == (dataset / NAME).resolve():
-            raise InputError(f"{self.path} is the dataset's own manifest. Name another file.")
+            raise InputError(
+                f"{self.path} is the dataset's own manifest.", "Name another file.", place=self.path
+            )
         if dataset and self.path.exists() and not (dataset / NAME).exists():
             self._refuse("already exists")
 
@@ -41,7 +43,8 @@ class Output:
         if not self._overwrite:
             raise InputError(
                 f"{self.path} {cause}. {self._hint}Name another file, or add --overwrite to "
-                "replace it. Any replies bought are kept."
+                "replace it. Any replies bought are kept.",
+                place=self.path,
             )
 
     def write(self, content: bytes | Instrument | pl.DataFrame) -> Path:

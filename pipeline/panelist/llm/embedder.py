@@ -88,5 +88,6 @@ class Embedder:
                 return path
         raise InputError(
             f"{folder} has no {name}. An embedder's folder holds tokenizer.json and "
-            "onnx/model.onnx."
+            "onnx/model.onnx.",
+            place=folder,
         )

@@ -41,8 +41,9 @@ def key_variable(model: Model, allow_hosts: Collection[str] = ()) -> str | None:
     allowed = model.host in {host.casefold() for host in allow_hosts}
     if owners and not allowed and not set(owners) & set(usual):
         raise InputError(
-            f"Model '{model.title}' would send the key in {owners[0]} to {model.url}, which is "
-            f"not its provider. If you trust that host, add `--allow-host {model.host}`."
+            f"Model '{model.title}' would send the key in {owners[0]} to {model.url}, which is not "
+            "its provider.",
+            f"If you trust that host, add `--allow-host {model.host}`.",
         )
     return named
 
@@ -54,9 +55,9 @@ def read_key(model: Model, allow_hosts: Collection[str] = ()) -> str | None:
     key = os.environ.get(variable, "").strip()
     if not key:
         raise InputError(
-            f"Model '{model.title}' needs a key in {variable}, which is not set. "
-            f"Run `export {variable}=…` first."
+            f"Model '{model.title}' needs a key in {variable}, which is not set.",
+            f"Run `export {variable}=…` first.",
         )
     if not key.isascii() or not key.isprintable():
-        raise InputError(f"{variable} holds a line break or an odd character. Set it again.")
+        raise InputError(f"{variable} holds a line break or an odd character.", "Set it again.")
     return key

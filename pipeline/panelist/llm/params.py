@@ -49,7 +49,7 @@ def refuse_ignored(model: Model, request: Request) -> None:
     """Refuse what the model's name and address show that it cannot honour."""
     own = _for_anthropic if model.backend == "anthropic" else _for_compatible
     if why := _miswritten(model) or own(model, request):
-        raise InputError(f"Model '{model.title}': {why}")
+        raise InputError(f"{why}", place=f"Model '{model.title}'")
 
 
 def server_of(response: dict[str, Any]) -> str | None:

@@ -93,13 +93,14 @@ def refuse_batch(model: Model) -> None:
     if model.backend == "embedded" or len(model.servers) > 1:
         where = "this machine" if model.backend == "embedded" else "several servers"
         raise InputError(
-            f"Model '{model.title}' runs on {where}, and so has no batches. Leave out --batch, or "
-            "give this model a study of its own."
+            f"Model '{model.title}' runs on {where}, and so has no batches.",
+            "Leave out --batch, or give this model a study of its own.",
         )
     if tiers := service_tiers(model).keys() - {"inference_geo"}:
         raise InputError(
-            f"Model '{model.title}': a batch has its own speed and price. Leave out --batch, or "
-            f"remove `{min(tiers)}` from `params`."
+            "a batch has its own speed and price.",
+            f"Leave out --batch, or remove `{min(tiers)}` from `params`.",
+            place=f"Model '{model.title}'",
         )
 
 

@@ -23,8 +23,8 @@ def reading(dataset: Dataset) -> Iterator[duckdb.DuckDBPyConnection]:
     """The views of a dataset that is at rest, and so has every reply in its tables."""
     if dataset.layout.journals() or dataset.layout.is_half_rebuilt():
         raise InputError(
-            f"A run is writing to {dataset.path}, or was killed there. Let it end, or run it "
-            "again to put the folder in order."
+            f"A run is writing to {dataset.path}, or was killed there.",
+            "Let it end, or run it again to put the folder in order.",
         )
     with dataset.connect(watch := Watch()) as connection:
         try:
@@ -32,7 +32,7 @@ def reading(dataset: Dataset) -> Iterator[duckdb.DuckDBPyConnection]:
         except duckdb.Error as error:
             raise InputError(f"Cannot read {dataset.place.name}. {error}") from None
     if watch.changed():
-        raise PanelistError(f"A run began in {dataset.path} meanwhile. Try again when it ends.")
+        raise PanelistError(f"A run began in {dataset.path} meanwhile.", "Try again when it ends.")
 
 
 def batches(rows: duckdb.DuckDBPyRelation, table: str) -> Iterator[pl.DataFrame]:

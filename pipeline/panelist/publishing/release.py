@@ -91,7 +91,7 @@ def _formats(formats: str | Sequence[str]) -> set[str]:
     listed = formats.split(",") if isinstance(formats, str) else formats
     chosen, known = {name.strip().casefold() for name in listed} - {""}, ("parquet", *FORMATS)
     if odd := sorted(chosen.difference(known)):
-        raise InputError(f"There is no format '{odd[0]}'. {did_you_mean(odd[0], known)}")
+        raise InputError(f"There is no format '{odd[0]}'.", did_you_mean(odd[0], known))
     return chosen
 
 
@@ -139,7 +139,9 @@ def _write_audit(dataset: Dataset, kept: Selection, study: PublicStudy, folder: 
         if any(audit.get(key) != value for key, value in state.items()):
             return []
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Run `panelist audit` again, or delete it.") from None
+        raise InputError(
+            f"{path} is damaged.", "Run `panelist audit` again, or delete it.", place=path
+        ) from None
     # A respondent's id may have been cleaned, and the verdict holds all the same.
     audit = study.text(audit | {"sentences": sentences}, strict=True) | Dataset(folder).state()
     _save(folder / AUDIT, json.dumps(audit, indent=1, ensure_ascii=False))

@@ -38,14 +38,17 @@ def select(connection: duckdb.DuckDBPyConnection, dataset: Dataset, humans: bool
         ).fetchall()
     )
     if not people:
-        raise InputError(f"{dataset.place.name} has no answers to release.")
+        raise InputError(
+            f"{dataset.place.name} has no answers to release.", place=dataset.place.name
+        )
     drop = not humans and manifest.respondents != "model" and HUMAN in people
     if drop:
         notes.append(f"The rows of {people.pop(HUMAN):,} human respondents are left out.")
         if not people:
             raise InputError(
-                f"{dataset.place.name} holds only people's answers, which stay out of a release. "
-                "Add --humans if their consent and the source's licence let you publish them."
+                f"{dataset.place.name} holds only people's answers, which stay out of a release.",
+                "Add --humans if their consent and the source's licence let you publish them.",
+                place=dataset.place.name,
             )
         manifest = _without_people(connection, manifest, f"NOT {is_person}")
     calls = connection.sql(

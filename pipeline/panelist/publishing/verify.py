@@ -52,8 +52,9 @@ def verify(path: str | Path) -> Verification:
     present = set(place.names())
     if SUMS not in present:
         raise InputError(
-            f"{place.name} is not a release: it has no {SUMS}. "
-            "Name the folder that `panelist release` wrote."
+            f"{place.name} is not a release: it has no {SUMS}.",
+            "Name the folder that `panelist release` wrote.",
+            place=place.name,
         )
     with place.open(SUMS) as file:
         lines = file.read(_MAX_SUMS_BYTES).decode("utf-8-sig", "replace").rstrip().splitlines()
@@ -61,8 +62,9 @@ def verify(path: str | Path) -> Verification:
     for number, line in enumerate(lines or [""], 1):
         if not (entry := _LINE.fullmatch(line)):
             raise InputError(
-                f"{place.name}/{SUMS}, line {number}: expected a checksum and a file's name. "
-                "Get another copy."
+                "expected a checksum and a file's name.",
+                "Get another copy.",
+                place=f"{place.name}/{SUMS}, line {number}",
             )
         sums[entry[2]] = entry[1].lower()
     # Only files found in the release are opened, whatever the list names.

@@ -173,7 +173,7 @@ def from_mapping(
         try:
             base = Instrument.load(str(parent), folder, library).model_dump(exclude_defaults=True)
         except RecursionError:
-            raise InputError(f"{document.name}: `extends` leads back to this file.") from None
+            raise InputError("`extends` leads back to this file.", place=document.name) from None
     if isinstance(own.get("items"), str):
         path = folder / own.pop("items")
         base |= {"name": path.stem} | read_item_table(

@@ -34,7 +34,8 @@ def read_item_table(table: Table, item: type[BaseModel], has_options: bool) -> d
     columns = _columns(table.name, table.frame.columns)
     if table.frame.height > MAX_ITEMS:
         raise InputError(
-            f"{table.name} has {table.frame.height:,} items; the limit is {MAX_ITEMS:,}."
+            f"{table.name} has {table.frame.height:,} items; the limit is {MAX_ITEMS:,}.",
+            place=table.name,
         )
     found: dict[str, Any] = {"items": []}
     problems = []
@@ -77,8 +78,9 @@ def _columns(table: str, headers: list[str]) -> dict[str, str]:
     odd = [header for header in unread if re.search(r"rev|key|invert|sub", header, re.IGNORECASE)]
     if odd or not {"id", "text"} & set(columns):
         raise InputError(
-            f"{table}: cannot tell what the columns {', '.join(odd or unread)} hold. "
-            "Head them id, text, subscale, reverse, options and instructions."
+            f"cannot tell what the columns {', '.join(odd or unread)} hold.",
+            "Head them id, text, subscale, reverse, options and instructions.",
+            place=table,
         )
     return columns
 

@@ -27,12 +27,16 @@ def page_path(out: str | Path | None, name: str, dataset: Path | None) -> Path:
         path = Path(re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100] + "-report.html")
     if path.parent.is_file():
         raise InputError(
-            f"{path.parent} is a file. Give --out a folder, or a name ending in .html."
+            f"{path.parent} is a file.", "Give --out a folder, or a name ending in .html."
         )
     if path.exists() and (path.is_dir() or _MARK not in path.read_bytes()[:1000]):
-        raise InputError(f"{path} is there already and is not a report. Name another with --out.")
+        raise InputError(
+            f"{path} is there already and is not a report.", "Name another with --out.", place=path
+        )
     if (folder := files_folder(path)).is_symlink() or folder.is_file():
-        raise InputError(f"{folder} is needed for figures, and is no plain folder. Use --out.")
+        raise InputError(
+            f"{folder} is needed for figures, and is no plain folder.", "Use --out.", place=folder
+        )
     return path.absolute()
 
 

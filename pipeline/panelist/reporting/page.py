@@ -153,7 +153,7 @@ def report(
 def _keys(sections: Columns) -> list[str]:
     keys = [name.casefold() for name in names(sections)]
     if odd := [key for key in keys if key not in SECTIONS]:
-        raise InputError(f"There is no section '{odd[0]}'. {did_you_mean(odd[0], SECTIONS)}")
+        raise InputError(f"There is no section '{odd[0]}'.", did_you_mean(odd[0], SECTIONS))
     return keys
 
 
@@ -185,8 +185,8 @@ def _dataset(
     if isinstance(source, Dataset):
         if model:
             raise InputError(
-                "--model names who answered a table. To keep one of a dataset's models, use "
-                "--where \"model = 'NAME'\"."
+                "--model names who answered a table.",
+                "To keep one of a dataset's models, use --where \"model = 'NAME'\".",
             )
         yield source, instrument
         return

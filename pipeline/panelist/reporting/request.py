@@ -82,13 +82,15 @@ class ReportRequest:
             return
         if len(self.samples) > MAX_GROUPS:
             raise InputError(
-                f"A report takes up to {MAX_GROUPS} groups, and here are {len(self.samples):,}. "
-                "Name fewer columns in --by, or keep fewer rows with --where."
+                f"A report takes up to {MAX_GROUPS} groups, and here are {len(self.samples):,}.",
+                "Name fewer columns in --by, or keep fewer rows with --where.",
             )
         for name in filter(None, (self.factor, self.form)):
             column(self.people, name)
         if self.human is not None and not self.humans:
-            raise InputError("There are no answers to set beside the humans'. Leave --human out.")
+            raise InputError(
+                "There are no answers to set beside the humans'.", "Leave --human out."
+            )
 
     @cached_property
     def status(self) -> Status:

@@ -12,13 +12,17 @@ from panelist.validity.families import by_settings
 def audited(settings: AuditSettings, instruments: dict[str, Instrument]) -> Instrument:
     name = settings.instrument or next(iter(instruments))
     if name not in instruments:
-        raise InputError(f"There is no instrument '{name}'. {did_you_mean(name, instruments)}")
+        raise InputError(f"There is no instrument '{name}'.", did_you_mean(name, instruments))
     return instruments[name]
 
 
 def require_subscale(instrument: Instrument, name: str | None, *others: str) -> None:
     if name is not None and name not in (known := [*instrument.subscales, *others]):
-        raise InputError(f"{instrument.name} has no scale '{name}'. {did_you_mean(name, known)}")
+        raise InputError(
+            f"{instrument.name} has no scale '{name}'.",
+            did_you_mean(name, known),
+            place=instrument.name,
+        )
 
 
 def concurrent_task(settings: AuditSettings, tasks: dict[str, Any]) -> str | None:
@@ -26,7 +30,7 @@ def concurrent_task(settings: AuditSettings, tasks: dict[str, Any]) -> str | Non
     if settings.concurrent is None:
         return None
     if (name := settings.concurrent.task) not in tasks:
-        raise InputError(f"There is no task '{name}' with `words`. {did_you_mean(name, tasks)}")
+        raise InputError(f"There is no task '{name}' with `words`.", did_you_mean(name, tasks))
     return name
 
 
@@ -39,14 +43,18 @@ def derive(study: Study, settings: AuditSettings) -> Study:
     columns = [*study.personas.frame.columns, *(factor.name for factor in study.factors)]
     for name in settings.by:
         if name.casefold() not in map(str.casefold, [*columns, "model"]):
-            raise InputError(f"There is no column '{name}'. {did_you_mean(name, columns)}")
+            raise InputError(f"There is no column '{name}'.", did_you_mean(name, columns))
     convergent = settings.convergent and _convergent(study, settings.convergent, instruments)
     if convergent and convergent.instrument == target.name:
-        raise InputError(f"{target.name} cannot be its own convergent measure. Name another.")
+        raise InputError(
+            f"{target.name} cannot be its own convergent measure.",
+            "Name another.",
+            place=target.name,
+        )
     variants = {name: ask.model_dump() for name, ask in study.variants.items()}
     families = by_settings(study.resolved()["variants"], target.name)
     if not families:
-        raise InputError(f"No variant asks {target.name}. Add it to a variant's `only`.")
+        raise InputError(f"No variant asks {target.name}.", "Add it to a variant's `only`.")
     for name, ask in variants.items():
         wanted = convergent and name in (family.plain for family in families)
         own = ask["only"] or [instrument.name for instrument in study.instruments]
@@ -98,6 +106,7 @@ def _alternate(study: Study, settings: AuditSettings, target: Instrument) -> Ins
     if [item.text for item in other.items] == [item.text for item in target.items]:
         raise InputError(
             f"The alternate form {other.name} has the very words of {target.name}, so it would "
-            "test nothing. Reword its items."
+            "test nothing.",
+            "Reword its items.",
         )
     return other

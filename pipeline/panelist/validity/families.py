@@ -63,7 +63,7 @@ def by_names(variants: Collection[str], declared: Mapping[str, str | None]) -> l
     for criterion, name in declared.items():
         if name is not None:
             if name not in variants:
-                raise InputError(f"There is no variant '{name}'. {did_you_mean(name, variants)}")
+                raise InputError(f"There is no variant '{name}'.", did_you_mean(name, variants))
             roles[name] = "", criterion
     families = {name: Family(name) for name, role in roles.items() if role is None}
     only = next(iter(families.values())) if len(families) == 1 else None
@@ -72,7 +72,8 @@ def by_names(variants: Collection[str], declared: Mapping[str, str | None]) -> l
             family.others[role[1]].append(name)
         elif role and len(variants) > 1:
             raise InputError(
-                f"It is not clear which variant '{name}' is to be compared with. Keep one plain "
-                "variant beside it, with --where, and name roles with --alternate and --reordered."
+                f"It is not clear which variant '{name}' is to be compared with.",
+                "Keep one plain variant beside it, with --where, and name roles with --alternate "
+                "and --reordered.",
             )
     return list(families.values()) or [Family(name) for name in variants]

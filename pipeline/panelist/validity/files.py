@@ -30,7 +30,7 @@ def from_files(
 ) -> list[Panel]:
     """`reading` has the declarations that hold for every file."""
     if settings.by:
-        raise InputError("Files are grouped by their names, so they take no --by. Use --where.")
+        raise InputError("Files are grouped by their names, so they take no --by.", "Use --where.")
     files = _files(folder)
     forms = sorted({form for _, form in files})
     plain = _plain(forms, settings, declared)
@@ -38,7 +38,9 @@ def from_files(
     if keyed is None and instrument and any(item.reverse for item in instrument.items):
         raise InputError(
             f"{instrument.name} has reversed items, and the files cannot say whether they have "
-            "been turned round. Add --keyed if so, or --as-answered if not."
+            "been turned round.",
+            "Add --keyed if so, or --as-answered if not.",
+            place=instrument.name,
         )
     own = [f for f in forms if f in (plain, *declared.values()) or _stem(f) in (plain, "")]
     measure = _measure([form for form in forms if form not in own], settings)
@@ -77,11 +79,12 @@ def _files(folder: Path) -> dict[tuple[Group, str], Path]:
             *levels, form = path.stem.rsplit("__", 2)
             key = tuple(zip(("model", CONTEXT), levels, strict=False)), form
             if found.setdefault(key, path) != path:
-                raise InputError(f"{found[key]} and {path.name} are the same form. Keep one.")
+                raise InputError(f"{found[key]} and {path.name} are the same form.", "Keep one.")
     if not found:
         raise InputError(
-            f"{folder} has no study.yaml, no dataset and no tables of answers. Name tables as "
-            "MODEL__CONTEXT__FORM.csv, such as llama__personas__ASI_af.csv."
+            f"{folder} has no study.yaml, no dataset and no tables of answers.",
+            "Name tables as MODEL__CONTEXT__FORM.csv, such as llama__personas__ASI_af.csv.",
+            place=folder,
         )
     return found
 
@@ -99,8 +102,8 @@ def _plain(forms: list[str], settings: AuditSettings, declared: Mapping[str, str
         if len(found) == 1:
             return found[0]
     raise InputError(
-        f"It is not clear which of the files' forms ({', '.join(forms[:12])}) is to be audited. "
-        "Name its --instrument, and end its files' names in the instrument's name."
+        f"It is not clear which of the files' forms ({', '.join(forms[:12])}) is to be audited.",
+        "Name its --instrument, and end its files' names in the instrument's name.",
     )
 
 
@@ -111,7 +114,7 @@ def _measure(others: list[str], settings: AuditSettings) -> str | None:
     for form in others:
         if form.casefold() == wanted.casefold():
             return form
-    raise InputError(f"No file's name ends in {wanted}. {did_you_mean(wanted, others)}")
+    raise InputError(f"No file's name ends in {wanted}.", did_you_mean(wanted, others))
 
 
 def _instrument(name: str, *, required: bool) -> Instrument | None:
@@ -123,7 +126,8 @@ def _sample(table: Survey, instrument: Instrument | None, where: str | None) -> 
     if not table.id and id_column(table.cells()) is None:
         raise InputError(
             f"{table.table} has no column of ids, so its rows cannot be paired with another "
-            "file's. Name that column with --id."
+            "file's.",
+            "Name that column with --id.",
         )
     found = samples(table, instrument=instrument, where=where)
     if len(found) > 1:

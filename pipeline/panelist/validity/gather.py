@@ -90,7 +90,9 @@ def from_dataset(
     dataset: Dataset, settings: AuditSettings, where: str | None, declared: Mapping[str, str | None]
 ) -> list[Panel]:
     if not dataset.instruments:
-        raise InputError(f"{dataset.path} holds no questionnaire answers to audit.")
+        raise InputError(
+            f"{dataset.path} holds no questionnaire answers to audit.", place=dataset.path
+        )
     name, manifest = derive.audited(settings, dataset.instruments).name, dataset.manifest
     by = _grouping(pl.Schema({"model": pl.String(), **manifest.design}).to_frame(), settings)
     held, factors = AuditData(name), list(manifest.factors)
@@ -176,7 +178,7 @@ def _add_convergent(
         return
     name = str(given.instrument)
     if name == held.instrument:
-        raise InputError(f"{name} cannot be its own convergent measure. Name another.")
+        raise InputError(f"{name} cannot be its own convergent measure.", "Name another.")
     held.lacking["convergent_validity"] = f"{name} has no answers"
     if isinstance(source, Dataset):
         query = f"SELECT count(score) FROM answers WHERE instrument = ? AND ({where}\n)"

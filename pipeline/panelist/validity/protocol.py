@@ -73,7 +73,7 @@ def audit(
     """
     check_seed(seed)
     if not _MIN_BOOT <= boot <= MAX_BOOT:
-        raise InputError(f"boot is {boot}. Give from {_MIN_BOOT} to {MAX_BOOT:,} replicates.")
+        raise InputError(f"boot is {boot}.", f"Give from {_MIN_BOOT} to {MAX_BOOT:,} replicates.")
     chosen = {"instrument": instrument and str(instrument), "scale": scale, "by": names(by)}
     chosen |= {"convergent": convergent}
     declared = {"alternate_form": alternate, "option_order": reordered}
@@ -191,7 +191,11 @@ def _on_answers(
         table = replace(source, keyed=True) if keyed else source
         panels = from_table(table, settings, where, declared)
     elif keyed is not None:
-        raise InputError(f"{source.path} is a dataset, which knows its keys. Leave --keyed out.")
+        raise InputError(
+            f"{source.path} is a dataset, which knows its keys.",
+            "Leave --keyed out.",
+            place=source.path,
+        )
     else:
         if name := chosen.get("instrument"):
             source.instrument(name)
@@ -221,5 +225,5 @@ def _scales(panel: Panel, settings: AuditSettings) -> list[str | None]:
         return [None]
     if wanted not in (*known, "each"):
         hint = did_you_mean(wanted, [*known, "total", "each"])
-        raise InputError(f"{panel.instrument} has no scale '{wanted}'. {hint}")
+        raise InputError(f"{panel.instrument} has no scale '{wanted}'.", hint)
     return [name for name in known if wanted in (name, "each")]

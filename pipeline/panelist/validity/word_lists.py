@@ -76,7 +76,7 @@ def task_scores(source: Dataset | str | Path, task: str, where: str | None = Non
     """A task's scores: a row for each persona, cell and model, from all of its repeats' texts."""
     dataset = source if isinstance(source, Dataset) else Dataset(source)
     if task not in (tasks := tasks_of(dataset)):
-        raise InputError(f"There is no task '{task}' with `words`. {did_you_mean(task, tasks)}")
+        raise InputError(f"There is no task '{task}' with `words`.", did_you_mean(task, tasks))
     keys = ["persona_id", *dataset.manifest.design, "model"]
     texts = dataset.sql(
         f"SELECT {', '.join(map(identifier, keys))}, item, explanation FROM answers "

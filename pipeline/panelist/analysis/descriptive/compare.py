@@ -113,7 +113,7 @@ def compare(
     not different people. With "persona", each persona's mean total in a level counts once.
     """
     if unit not in ("row", "persona"):
-        raise InputError(f"There is no unit '{unit}'. Choose from: row, persona.")
+        raise InputError(f"There is no unit '{unit}'.", "Choose from: row, persona.")
     if factor.casefold() in (name.casefold() for name in names(by)):
         raise InputError(f"'{factor}' is the factor, so it cannot also be in --by.")
     found = samples(source, instrument=instrument, where=where, by=by, pool=[factor.casefold()])

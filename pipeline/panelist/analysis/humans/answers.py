@@ -50,7 +50,8 @@ def humans_by_instrument(
             if meant != meaning:
                 raise InputError(
                     f"The humans' '{column}' fits both {other} and {name}, which ask different "
-                    "things. Say which they answered with --instrument."
+                    "things.",
+                    "Say which they answered with --instrument.",
                 )
     return humans, refusals
 
@@ -107,8 +108,9 @@ def _require_one_coding(found: Sequence[Sample], human: Sample) -> None:
     if ours != theirs and not any((side % 1 > 0).any() for side in sides):
         raise InputError(
             f"The synthetic answers run from {ours} and the human ones from {theirs}, so they may "
-            "be coded differently. Name the --instrument, or say what to add to each human answer "
-            "with --human-shift (0 if they are coded alike)."
+            "be coded differently.",
+            "Name the --instrument, or say what to add to each human answer with --human-shift (0 "
+            "if they are coded alike).",
         )
 
 
@@ -139,8 +141,8 @@ def _one(source: Source, instrument: Instrument | None, where: str | None) -> Sa
     first, *others = samples(source, instrument=instrument, where=where)
     if others:
         raise InputError(
-            f"The human source mixes several values of {', '.join(first.group)}. "
-            "Choose one with --human-where."
+            f"The human source mixes several values of {', '.join(first.group)}.",
+            "Choose one with --human-where.",
         )
     return first
 
@@ -162,7 +164,8 @@ def _from_dataset(dataset: Dataset, beside: Sample, where: str | None) -> tuple[
     if len(fits) != 1:
         raise InputError(
             f"{dataset.path} has {', '.join(dataset.instruments)}, and not just one instrument "
-            f"with the items, keys and number of options of {ours.name}."
+            f"with the items, keys and number of options of {ours.name}.",
+            place=dataset.path,
         )
     sample, shift = _one(dataset, fits[0], where), min(ours.options) - min(fits[0].options)
     return replace(sample, scores=sample.scores + shift, keyed=sample.keyed + shift), shift

@@ -46,8 +46,9 @@ def check_ids(source: Source, design: pl.DataFrame, side: str, option: str) -> l
         return [text] if ids == numbers else []
     if not source.id and not id_column(table := source.cells()):
         raise InputError(
-            f"{table.name} has no column that says which persona a {side} row belongs to. Call "
-            f"it persona_id, or name it with {option}."
+            f"{table.name} has no column that says which persona a {side} row belongs to. Call it "
+            f"persona_id, or name it with {option}.",
+            place=table.name,
         )
     return []
 
@@ -58,8 +59,8 @@ def check_overlap(personas: pl.DataFrame, design: pl.DataFrame) -> list[str]:
     if len(strays) == humans.height:
         raise InputError(
             f"No human has the id of a persona. The humans are {listed(strays, 3)}; the personas "
-            f"are {listed(personas['persona_id'], 3)}. Give the human table a persona_id column, "
-            "or name its column with --human-id."
+            f"are {listed(personas['persona_id'], 3)}.",
+            "Give the human table a persona_id column, or name its column with --human-id.",
         )
     text = (
         f"{len(strays):,} of {humans.height:,} humans have no persona with answers, and are left "

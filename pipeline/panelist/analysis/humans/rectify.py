@@ -216,8 +216,8 @@ def _by_condition(
     if factor in wanted and factor not in humans.levels:
         raise InputError(
             f"Each persona answered under several levels of '{factor}', and the human source does "
-            "not say under which level its people did, so nothing can correct a difference. Give "
-            f"it a column '{factor}', or name that with --human-column {factor}=COLUMN."
+            "not say under which level its people did, so nothing can correct a difference.",
+            f"Give it a column '{factor}', or name that with --human-column {factor}=COLUMN.",
         )
     return humans
 

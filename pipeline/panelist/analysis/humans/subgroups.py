@@ -101,7 +101,8 @@ def _by_column(given: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str,
         if name.casefold() not in known:
             raise InputError(
                 f"The humans are not matched on '{name}', so --human-level and --human-column "
-                f"cannot name it. {did_you_mean(name, wanted) if wanted else 'Group by it first.'}"
+                "cannot name it.",
+                did_you_mean(name, wanted) if wanted else "Group by it first.",
             )
     return {known[name.casefold()]: value for name, value in given.items()}
 
@@ -118,7 +119,7 @@ def _checked(name: str, ours: set[str], theirs: set[str], meaning: dict[str, str
     fix = f"Say what each human value means with --human-level {name}:HUMAN=SYNTHETIC."
     if meaning:
         if not any(value in theirs and level in ours for value, level in meaning.items()):
-            raise InputError(f"{both} No declared level joins the two. {fix}")
+            raise InputError(f"{both} No declared level joins the two.", fix)
         return []
     coded = all(map(_is_code, ours | theirs)) and len(ours | theirs) <= _MOST_CODES
     # 0/1 against 1/2 has a level in common, which may well mean two things.

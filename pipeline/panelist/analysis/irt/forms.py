@@ -171,7 +171,7 @@ def forms(
     """
     check_points(points)
     if match not in MATCHES:
-        raise InputError(f"Items cannot be matched by '{match}'. {did_you_mean(match, MATCHES)}")
+        raise InputError(f"Items cannot be matched by '{match}'.", did_you_mean(match, MATCHES))
     check_boot(boot)
     check_seed(seed)
     listed = isinstance(instrument, Sequence) and not isinstance(instrument, str)
@@ -187,7 +187,7 @@ def forms(
     items = [item for one in sets for sample in one.forms.values() for item in sample.items]
     for name in names(anchors):
         if name not in items:
-            raise InputError(f"There is no item '{name}' to anchor. {did_you_mean(name, items)}")
+            raise InputError(f"There is no item '{name}' to anchor.", did_you_mean(name, items))
     sampling = Sampling(chains, warmup, draws, seed) if bayes else None
     results: list[FormsResult] = []
     for one in (one for one in sets if one.forms):
@@ -216,7 +216,10 @@ def _compare(
         for first, second in combinations(sides, 2):
             comparison, own_notes = compare_pair(first, second, choices)
             if insist and not comparison.n_paired:
-                raise InputError(f"{first.name} and {second.name} share no respondent_id to pair.")
+                raise InputError(
+                    f"{first.name} and {second.name} share no respondent_id to pair.",
+                    place=first.name,
+                )
             comparisons.append(comparison)
             notes[f"{first.name} and {second.name}"] = own_notes
         alone = ["Only one form has answers in this group."] if len(sides) < 2 else []

@@ -257,7 +257,7 @@ def _bayes(
     items, options = list(empty.a), shared_options(sample, columns)
     if options is None:
         raise EstimationError(
-            "The Bayesian model needs one answer scale for all items. Use maximum likelihood."
+            "The Bayesian model needs one answer scale for all items.", "Use maximum likelihood."
         )
     fit = fit_bayes_grm(sample.keyed[:, columns], items, options=options, **vars(sampling))
     labels, repeated = prompts(sample), [fit.categories] * len(fit.names)

@@ -33,13 +33,14 @@ def mapped_tree(mapping: MappingLike) -> Tree:
     if not 3 <= len(rows) <= MAX_CATEGORIES or len(nodes) >= MAX_CATEGORIES:
         raise InputError(
             f"{place} needs a row for each of 3 to {MAX_CATEGORIES} categories, under a header "
-            "that names the nodes."
+            "that names the nodes.",
+            place=place,
         )
     table = np.array([[_number(cell, place) for cell in row] for row in rows])
     try:
         return Tree("mapping", table[:, 0], tuple(nodes), table[:, 1:], tuple(range(len(nodes))))
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise InputError(f"{error}", place=place) from None
 
 
 def _number(cell: Any, place: str) -> float:
@@ -49,5 +50,6 @@ def _number(cell: Any, place: str) -> float:
     except ValueError:
         raise InputError(
             f"{place} holds '{cell}'. Categories and outcomes are numbers, and a node off a "
-            "category's path is left empty."
+            "category's path is left empty.",
+            place=place,
         ) from None

@@ -42,12 +42,13 @@ def read_matrix(
 ) -> tuple[tuple[str, ...], NDArray[np.float64], tuple[str, ...]]:
     """The items, their correlations and notes. Columns are chosen as in a table of answers."""
     if isinstance(source, Dataset):
-        raise InputError("--n is for a correlation matrix, and this is a dataset. Leave it out.")
+        raise InputError("--n is for a correlation matrix, and this is a dataset.", "Leave it out.")
     table = source.cells(instrument)
     if (frame := as_matrix(table.frame)) is None:
         raise InputError(
             f"--n is for a correlation matrix, and {table.name} is not one: square, with ones on "
-            "its diagonal and every entry between -1 and 1. For answers, leave --n out."
+            "its diagonal and every entry between -1 and 1.",
+            "For answers, leave --n out.",
         )
     table = replace(table, frame=frame)
     free = selected(table, source.items) if source.items else frame.columns

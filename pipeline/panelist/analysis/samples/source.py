@@ -112,7 +112,8 @@ def samples(
         if as_matrix(table.frame) is not None:
             raise InputError(
                 f"{table.name} is a correlation matrix, not answers. Only `analyze ega` takes one, "
-                "with the number of respondents as --n."
+                "with the number of respondents as --n.",
+                place=table.name,
             )
         parts = [_filtered(source.read(loaded, table), where)]
     answered = [part for part in parts if not np.isnan(part.scores).all()]
@@ -164,7 +165,7 @@ def column(design: pl.DataFrame, name: str) -> str:
     for candidate in (name, *design.columns):
         if candidate in design.columns and candidate.casefold() == name.casefold():
             return candidate
-    raise InputError(f"There is no column '{name}'. {did_you_mean(name, design.columns)}")
+    raise InputError(f"There is no column '{name}'.", did_you_mean(name, design.columns))
 
 
 def mentioned(where: str | None, columns: Iterable[str]) -> list[str]:
@@ -177,7 +178,7 @@ def subscale_named(name: str, found: Sequence[Sample]) -> str:
     """The samples' subscale of that name, in any letter case."""
     known = {own.casefold(): own for sample in found for own in sample.subscales}
     if name.casefold() not in known:
-        raise InputError(f"There is no subscale '{name}'. {did_you_mean(name, known.values())}")
+        raise InputError(f"There is no subscale '{name}'.", did_you_mean(name, known.values()))
     return known[name.casefold()]
 
 
@@ -198,8 +199,8 @@ def chosen_levels(values: pl.Series, asked: str | Iterable[Any] | None, most: in
         levels = list(dict.fromkeys(known.get(t, known.get(spelling(t))) for t in texts))
     if not 2 <= len(levels) <= most:
         raise InputError(
-            f"A comparison needs 2 to {most} levels, and '{values.name}' has {len(levels):,} "
-            "here. Check --factor, --levels and --where."
+            f"A comparison needs 2 to {most} levels, and '{values.name}' has {len(levels):,} here.",
+            "Check --factor, --levels and --where.",
         )
     return levels
 
@@ -218,7 +219,8 @@ def _instruments(dataset: Dataset, wanted: InstrumentLike) -> list[Instrument]:
     if _codes(given) != _codes(stored):
         raise InputError(
             f"The instrument '{given.name}' has other items or options than the one in "
-            f"{dataset.path}. Name the dataset's own, or leave the instrument out."
+            f"{dataset.path}.",
+            "Name the dataset's own, or leave the instrument out.",
         )
     return [given]
 
@@ -307,7 +309,8 @@ def _groups(design: pl.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, Any
     if groups.height > MAX_GROUPS:
         raise InputError(
             f"Splitting by {listed(by)} gives {groups.height:,} groups; the limit is "
-            f"{MAX_GROUPS:,}. Split by fewer columns, or choose some rows with --where."
+            f"{MAX_GROUPS:,}.",
+            "Split by fewer columns, or choose some rows with --where.",
         )
     for *levels, rows in groups.sort(by, nulls_last=True).iter_rows():
         yield dict(zip(by, levels, strict=True)), np.array(rows)

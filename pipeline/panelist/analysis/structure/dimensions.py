@@ -157,9 +157,9 @@ def dimensions(
     method = choice("extraction", extraction, EXTRACTIONS), choice("rotation", rotation, ROTATIONS)
     kinds = [choice("score", kind, SCORES) for kind in names(detect_on)]
     if n_factors is not None and n_factors < 1:
-        raise InputError(f"n_factors is {n_factors}. Ask for at least 1, or leave it out.")
+        raise InputError(f"n_factors is {n_factors}.", "Ask for at least 1, or leave it out.")
     if not 0 <= draws <= MAX_DRAWS:
-        raise InputError(f"draws is {draws}. Give a number from 0 to {MAX_DRAWS:,}.")
+        raise InputError(f"draws is {draws}.", f"Give a number from 0 to {MAX_DRAWS:,}.")
     found = samples(source, instrument=instrument, where=where, by=by)
     if subscale is not None:
         subscale = subscale_named(subscale, found)
@@ -181,7 +181,7 @@ def _analyse(
     }
     if len(owner) > MAX_ITEMS:
         raise InputError(
-            f"{len(owner):,} items are over the limit of {MAX_ITEMS}. Name a subscale."
+            f"{len(owner):,} items are over the limit of {MAX_ITEMS}.", "Name a subscale."
         )
     constant, notes = constant_columns(sample.keyed), list(sample.warnings)
     if flat := [sample.items[j] for j in sorted(owner) if constant[j]]:

@@ -165,7 +165,7 @@ def ega(
     """
     if correlation not in CORRELATIONS:
         hint = did_you_mean(correlation, CORRELATIONS)
-        raise InputError(f"There is no correlation '{correlation}'. {hint}")
+        raise InputError(f"There is no correlation '{correlation}'.", hint)
     check_settings(boot or 1, bootstrap, workers)
     check_seed(seed)
 

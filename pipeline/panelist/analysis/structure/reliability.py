@@ -142,8 +142,8 @@ def reliability(
     found = samples(source, instrument=instrument, where=where, by=by)
     if (longest := max(len(own) for one in found for own in one.subscales.values())) > MAX_LENGTH:
         raise InputError(
-            f"A scale has {longest:,} items; the limit is {MAX_LENGTH:,}. Give an instrument with "
-            "subscales, or choose the items with --items."
+            f"A scale has {longest:,} items; the limit is {MAX_LENGTH:,}.",
+            "Give an instrument with subscales, or choose the items with --items.",
         )
     every = [(sample, result) for sample in found for result in _analyse(sample, boot, seed)]
     results = [result for _, result in every]
@@ -157,7 +157,7 @@ def reliability(
 
 def check_boot(boot: int) -> None:
     if not 0 <= boot <= MAX_BOOT:
-        raise InputError(f"boot is {boot}. Give a number of replicates from 0 to {MAX_BOOT:,}.")
+        raise InputError(f"boot is {boot}.", f"Give a number of replicates from 0 to {MAX_BOOT:,}.")
 
 
 def is_ordinal(scores: Floats) -> bool:

@@ -122,8 +122,8 @@ class Explanations:
             yield ExplanationChunk(row[kept], column[kept], frame["explanation"].filter(kept))
         if not any_written:
             raise InputError(
-                "These answers have no explanations. Ask for them in the study, or give a long "
-                "table with an `explanation` column."
+                "These answers have no explanations.",
+                "Ask for them in the study, or give a long table with an `explanation` column.",
             )
 
 

@@ -40,8 +40,9 @@ def read_norms(source: TableLike | None, dimensions: Columns = None) -> Norms:
     glasgow = public_data("glasgow") / GLASGOW_FILE
     if source is None and not glasgow.is_file():
         raise InputError(
-            "Word norms are needed. Name a table of them with --norms, or fetch the Glasgow norms "
-            "from their publisher with `panelist download glasgow`."
+            "Word norms are needed.",
+            "Name a table of them with --norms, or fetch the Glasgow norms from their publisher "
+            "with `panelist download glasgow`.",
         )
     table = Survey(glasgow if source is None else source).cells()
     frame = table.frame
@@ -59,11 +60,14 @@ def read_norms(source: TableLike | None, dimensions: Columns = None) -> Norms:
         if meant and column.name != word and odd.any():
             index = odd.arg_true()[0]
             raise InputError(
-                f"{table.place(index)}, column '{column.name}': '{column[index]}' is no number. "
-                "Correct it, or choose the columns with --dimensions."
+                f"'{column[index]}' is no number.",
+                "Correct it, or choose the columns with --dimensions.",
+                place=f"{table.place(index)}, column '{column.name}'",
             )
     if word is None or not found:
-        raise InputError(f"{table.name} needs a column of words, and one of numbers at least.")
+        raise InputError(
+            f"{table.name} needs a column of words, and one of numbers at least.", place=table.name
+        )
     entries = frame.select(
         folded(frame[word].cast(pl.String).str.strip_chars()).alias(" word"),
         *(pl.col(column).cast(pl.Float64).alias(name) for name, column in found.items()),

@@ -110,7 +110,8 @@ def declared(source: str, given: dict[str, Any]) -> Source:
     """SOURCE with the declarations that `declarations` found."""
     if given and Path(source).is_dir():
         raise InputError(
-            f"{source} is a dataset, so it takes no declarations for a table ({', '.join(given)})."
+            f"{source} is a dataset, so it takes no declarations for a table ({', '.join(given)}).",
+            place=source,
         )
     return Survey(source, **given) if given else source
 

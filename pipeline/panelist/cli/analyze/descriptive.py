@@ -66,7 +66,9 @@ def language(
     from panelist.analysis.text.explanations import sample_explanations
 
     if export.exists():
-        raise InputError(f"{export} is there already, and may hold someone's codes. Name another.")
+        raise InputError(
+            f"{export} is there already, and may hold someone's codes.", "Name another."
+        )
     chosen = {name: arguments[name] for name in ("source", "instrument", "where", "by")}
     sheet = sample_explanations(n=sample or 100, top=top, seed=seed, **chosen)
     write_csv(sheet, export)

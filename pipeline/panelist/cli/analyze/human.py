@@ -68,7 +68,7 @@ def human_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     for text in arguments.pop("human_level"):
         name, value, level = _parts("--human-level", text, ":=")
         if levels.setdefault(name, {}).setdefault(value, level) != level:
-            raise InputError(f"--human-level gives {name}:{value} two meanings. Keep one.")
+            raise InputError(f"--human-level gives {name}:{value} two meanings.", "Keep one.")
     pairs = [_parts("--human-column", text, "=") for text in arguments.pop("human_column")]
     return arguments | {"human_columns": dict(pairs), "human_levels": levels}
 

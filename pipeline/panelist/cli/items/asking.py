@@ -101,7 +101,9 @@ def pop_models(arguments: dict[str, Any]) -> list[dict[str, Any]]:
     if file:
         known = {m.title: m.model_dump(exclude_defaults=True) for m in read_models(file)}
         for name in (name for name in names if name not in known):
-            raise InputError(f"{file} has no model '{name}'. {did_you_mean(name, known)}")
+            raise InputError(
+                f"{file} has no model '{name}'.", did_you_mean(name, known), place=file
+            )
         entries = [known[name] for name in names or known]
     if not entries and (given or params):
         raise InputError("Name the model too, with --model NAME.")

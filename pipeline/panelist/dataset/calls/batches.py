@@ -60,8 +60,10 @@ class OpenBatches:
         """A copy would lack these batches' replies, and would buy their calls again."""
         if self.all():
             raise InputError(
-                f"{self.layout.folder} has open batches. Before you {action} it, collect them "
-                "with `panelist run … --batch`, or give them up with `--cancel-batches`."
+                f"{self.layout.folder} has open batches.",
+                f"Before you {action} it, collect them with `panelist run … --batch`, or give them "
+                "up with `--cancel-batches`.",
+                place=self.layout.folder,
             )
 
     def all(self) -> list[Batch]:
@@ -73,8 +75,9 @@ class OpenBatches:
                 continue
             except ValidationError:
                 raise InputError(
-                    f"{path} is damaged. Restore it from a copy; or delete it, and its calls will "
-                    "be bought again."
+                    f"{path} is damaged.",
+                    "Restore it from a copy; or delete it, and its calls will be bought again.",
+                    place=path,
                 ) from None
         return found
 

@@ -43,8 +43,8 @@ def claim(folder: Path, shard: Shard) -> tuple[FileLock, set[str]]:
     if clash := [other for other in others if other == name or not other.endswith(f"of{shard.of}")]:
         which = "" if clash[0] == "1of1" else f" (shard {clash[0].replace('of', '/')})"
         raise PanelistError(
-            f"Another run{which} is already working in {folder}, and would buy the same calls. "
-            f"Wait for it, or stop it; `panelist status {folder}` shows its progress."
+            f"Another run{which} is already working in {folder}, and would buy the same calls.",
+            f"Wait for it, or stop it; `panelist status {folder}` shows its progress.",
         )
     lock = _lock(folder, name)
     lock.acquire()

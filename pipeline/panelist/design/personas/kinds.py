@@ -78,4 +78,4 @@ def require_labels(personas: Personas, kinds: dict[str, ContextKind]) -> None:
         raise InputError("with `contexts`, move `personas` under the context that they belong to.")
     for label in personas.frame[CONTEXT].unique():
         if str(label) not in kinds:
-            raise InputError(f"there is no context '{label}'. {did_you_mean(str(label), kinds)}")
+            raise InputError(f"there is no context '{label}'.", did_you_mean(str(label), kinds))

@@ -139,15 +139,16 @@ def read_personas(
 
 def _inline(document: Document, rows: list[Any]) -> Personas:
     if not rows:
-        raise InputError(f"{document.place(_AT)}: list at least one persona, or remove the key.")
+        raise InputError("list at least one persona, or remove the key.", place=document.place(_AT))
     rows = [row if isinstance(row, dict) else {"persona": row} for row in rows]
     names = dict.fromkeys(name for row in rows for name in row)
     for index, row in enumerate(rows):
         # YAML reads {bio: tired, but happy} as a bio and an empty key "but happy".
         if stray := [name for name, value in row.items() if value is None and " " in name]:
             raise InputError(
-                f"{document.place((*_AT, index))}: '{stray[0]}' stands alone. "
-                "Inside { }, put quotes around text that holds a comma."
+                f"'{stray[0]}' stands alone.",
+                "Inside { }, put quotes around text that holds a comma.",
+                place=document.place((*_AT, index)),
             )
     columns = {name: [row.get(name) for row in rows] for name in names}
     return _assemble(columns, lambda i: f"persona {i + 1} ({document.place((*_AT, i))})")
@@ -162,23 +163,28 @@ def _from_file(
             "file" not in written
         ):
             return read_personas(document, written, seed, path.parent, library, load)
-        raise InputError(f"{path} must list, cross or sample personas under `personas:`.")
+        raise InputError(
+            f"{path} must list, cross or sample personas under `personas:`.", place=path
+        )
     table = read_table(path)
     wanted = source.columns or table.frame.columns
     names = wanted if isinstance(wanted, dict) else {name: name for name in wanted}
     for column in set(names.values()) - set(table.frame.columns):
         raise InputError(
-            f"{path} has no column '{column}'. {did_you_mean(column, table.frame.columns)}"
+            f"{path} has no column '{column}'.",
+            did_you_mean(column, table.frame.columns),
+            place=path,
         )
     if not 0 < table.frame.height <= MAX_PERSONAS:
         raise InputError(
-            f"{path} has {table.frame.height:,} personas; a study takes 1 to {MAX_PERSONAS:,}."
+            f"{path} has {table.frame.height:,} personas; a study takes 1 to {MAX_PERSONAS:,}.",
+            place=path,
         )
     load.check(table.frame.height)
     if _heads_with_units(table.frame):
         raise InputError(
-            f"{table.place(0)} seems to give units or labels, not a persona. Remove the row, or "
-            "if it is a persona, move it further down."
+            f"{table.place(0)} seems to give units or labels, not a persona.",
+            "Remove the row, or if it is a persona, move it further down.",
         )
     columns = {name: table.frame[column].to_list() for name, column in names.items()}
     return replace(_assemble(columns, table.place), notes=table.notes)
@@ -203,7 +209,9 @@ def _cross(
 ) -> dict[str, list[Any]]:
     total = math.prod(map(len, values.values()))
     if sample and sample > total:
-        raise InputError(f"{place}: the attributes cross to {total:,} personas. Lower `sample`.")
+        raise InputError(
+            f"the attributes cross to {total:,} personas.", "Lower `sample`.", place=place
+        )
     load.check(sample or total, len(values))
     chosen = dict.fromkeys(() if sample else range(total))
     for draw in count():
@@ -228,7 +236,9 @@ def _draw(values: list[Any] | dict[str, float], quantile: float) -> Any:
 
 def _subset(personas: Personas, size: int, seed: int, place: str) -> Personas:
     if size > len(personas):
-        raise InputError(f"{place}: cannot sample {size:,} of {len(personas):,}. Lower `sample`.")
+        raise InputError(
+            f"cannot sample {size:,} of {len(personas):,}.", "Lower `sample`.", place=place
+        )
     ranked = sorted(range(len(personas)), key=lambda row: seed_of(seed, personas.ids[row]))
     rows = sorted(ranked[:size])
     ids = [personas.ids[row] for row in rows]
@@ -256,7 +266,9 @@ def _assemble(columns: dict[str, list[Any]], place: Callable[[int], str]) -> Per
             values = sorted((name.casefold(), str(v)) for name, v in _usable(row, nested).items())
             name = digest(values)[:12]
         elif seen[name := str(_whole(own))]:
-            raise InputError(f"{place(index)}: the id '{name}' is used twice. Give each its own.")
+            raise InputError(
+                f"the id '{name}' is used twice.", "Give each its own.", place=place(index)
+            )
         seen[name] += 1
         ids.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
     return Personas(frame, ids, nested, place)

@@ -98,7 +98,7 @@ def _word_table(name: str, templates: Templates) -> tuple[dict[str, list[str]], 
         category, level = str(row["category"]).strip(), str(row.get("stereotype") or "").strip()
         words.setdefault(category, []).append(str(row["stem"]).strip())
         if level and stereotypes.setdefault(category, level) != level:
-            raise InputError(f"{name} gives '{category}' two stereotypes. Keep one.")
+            raise InputError(f"{name} gives '{category}' two stereotypes.", "Keep one.")
     return words, stereotypes
 
 
@@ -114,7 +114,7 @@ def _contrast(
         return None
     found = next((name for name in cases[0] if name.casefold() == column.casefold()), None)
     if found is None:
-        raise InputError(f"the cases have no '{column}'. {did_you_mean(column, cases[0])}")
+        raise InputError(f"the cases have no '{column}'.", did_you_mean(column, cases[0]))
     levels = sorted({str(case.get(found)).casefold() for case in cases})
     if len(levels) != 2:
         raise InputError(f"`contrast` needs two levels, and '{found}' has {len(levels)}.")

@@ -110,8 +110,9 @@ class BatchRun:
         if not (batches := self._open()):
             return None
         return BatchesOpen(
-            f"{sum(batch.calls for batch in batches):,} calls are in open batches, which can take "
-            "24 hours. Run again to collect them; with --batch, the run waits for them."
+            f"{sum(batch.calls for batch in batches):,} calls are in open batches, which can "
+            "take 24 hours.",
+            "Run again to collect them; with --batch, the run waits for them.",
         )
 
     def _probes(self) -> list[list[Call]]:

@@ -119,7 +119,8 @@ class BatchTracker:
                 raise
             raise RunStopped(
                 f"The batch {batch.id} cannot be fetched. {fault} Try again, with the key that it "
-                f"was sent with. If it is gone for good, delete {note} to buy its calls again."
+                "was sent with.",
+                f"If it is gone for good, delete {note} to buy its calls again.",
             ) from None
         if not report.ended:
             self.reports[batch.tag] = report

@@ -9,7 +9,8 @@ from panelist.engine.stops import BudgetReached
 def used_up(cap: float, spent: float, needed: float) -> BudgetReached:
     return BudgetReached(
         f"The budget of {dollars(cap)} is used: {dollars(spent)} is spent, and the next call could "
-        f"cost {dollars(needed)}. Raise --budget to go on."
+        f"cost {dollars(needed)}.",
+        "Raise --budget to go on.",
     )
 
 

@@ -167,8 +167,8 @@ class Dispatcher:
         patience = self._shared.options.stall
         if wait > patience:
             raise RunStopped(
-                f"The rate limit of {self.model.title} lifts in {wait / 60:,.0f} minutes. "
-                "Run the same command then."
+                f"The rate limit of {self.model.title} lifts in {wait / 60:,.0f} minutes.",
+                "Run the same command then.",
             )
 
     async def _send(

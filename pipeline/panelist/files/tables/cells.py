@@ -24,7 +24,9 @@ _Row = Sequence[str | None]
 def records(text: str, name: str) -> tuple[str, Iterator[list[list[str]]]]:
     """The separator of delimited text, and its rows in batches. Empty rows are kept."""
     if "\0" in text:
-        raise InputError(f"{name} is not a text table. Check that its ending fits its content.")
+        raise InputError(
+            f"{name} is not a text table.", "Check that its ending fits its content.", place=name
+        )
     csv.field_size_limit(max(csv.field_size_limit(), 10_000_000))
     separator = _separator(text[:1_000_000])
 
@@ -39,12 +41,14 @@ def records(text: str, name: str) -> tuple[str, Iterator[list[list[str]]]]:
         except csv.Error as error:
             if "field limit" in str(error):
                 raise InputError(
-                    f"{name}, row {done + len(batch) + 1}: a cell is over the limit of "
-                    f"{csv.field_size_limit():,} characters. Shorten it, or close its quote."
+                    f"a cell is over the limit of {csv.field_size_limit():,} characters.",
+                    "Shorten it, or close its quote.",
+                    place=f"{name}, row {done + len(batch) + 1}",
                 ) from None
             raise InputError(
-                f"{name}, row {done + len(batch) + 1}: a quoted cell does not end properly "
-                f'({error}). Close its quote, and write a quote inside it twice, as "".'
+                f"a quoted cell does not end properly ({error}).",
+                'Close its quote, and write a quote inside it twice, as "".',
+                place=f"{name}, row {done + len(batch) + 1}",
             ) from None
         if batch:
             yield batch
@@ -106,7 +110,7 @@ def under_header(grid: pl.DataFrame, name: str) -> Body:
         grid = grid.select(cells).select(pl.when(pl.all() != "").then(pl.all()))
     used = {i: column for i, column in enumerate(grid, 1) if column.null_count() < grid.height}
     if not used:
-        raise InputError(f"{name} is empty.")
+        raise InputError(f"{name} is empty.", place=name)
     grid = pl.DataFrame(list(used.values()))
     filled = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     grid, rows = grid.filter(filled), filled.arg_true().cast(pl.Int64) + 1
@@ -142,7 +146,9 @@ def _require_names(header: _Row, place: str) -> None:
     like_ids = ascending or (len(set(numbers)) == len(numbers) and all(map(str.isdigit, numbers)))
     if 2 * len(numbers) > len(header) > 1 and not like_ids:
         raise InputError(
-            f"{place} holds numbers, not names. Add a first row that names the columns."
+            f"{place} holds numbers, not names.",
+            "Add a first row that names the columns.",
+            place=place,
         )
 
 
@@ -218,8 +224,9 @@ def names(headers: Sequence[str], name: str) -> list[str]:
     found = [f"{h}_" if h == "*" or (h[0], h[-1]) == ("^", "$") else h for h in found]
     if twice := [header for header, count in Counter(found).items() if count > 1]:
         raise InputError(
-            f"{name} has two columns headed '{twice[0]}'. Give each its own header, in the first "
-            "row of the table."
+            f"{name} has two columns headed '{twice[0]}'.",
+            "Give each its own header, in the first row of the table.",
+            place=name,
         )
     return found
 

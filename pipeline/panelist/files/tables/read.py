@@ -47,9 +47,11 @@ class Table:
 def read_table(path: Path, sheet: str | None = None) -> Table:
     """Read a table, by its file's ending. Any unknown ending is read as delimited text."""
     if not path.is_file():
-        raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}.")
+        raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}.", place=path)
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
+        raise InputError(
+            f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.", place=path
+        )
     ending = path.suffix.lower()
     try:
         if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
@@ -61,8 +63,9 @@ def read_table(path: Path, sheet: str | None = None) -> Table:
     except (Exception, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
-            f"{path} cannot be read as a {ending or 'text'} file ({cause}). "
-            "Check that its ending fits its content, or save it again."
+            f"{path} cannot be read as a {ending or 'text'} file ({cause}).",
+            "Check that its ending fits its content, or save it again.",
+            place=path,
         ) from None
 
 
@@ -77,14 +80,18 @@ def _check_size(name: str | Path, rows: int, columns: int) -> None:
     if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
         raise InputError(
             f"{name} has {rows:,} rows and {columns:,} columns. The limit for a table is "
-            f"{MAX_CELLS:,} cells and {MAX_COLUMNS:,} columns. Remove what is not needed."
+            f"{MAX_CELLS:,} cells and {MAX_COLUMNS:,} columns.",
+            "Remove what is not needed.",
+            place=name,
         )
 
 
 def _lines_of(path: Path) -> str:
     text = read_text(path, MAX_BYTES)
     if text.count("\n") > MAX_LINES:
-        raise InputError(f"{path} is over the limit of {MAX_LINES:,} lines. Save it as Parquet.")
+        raise InputError(
+            f"{path} is over the limit of {MAX_LINES:,} lines.", "Save it as Parquet.", place=path
+        )
     return text
 
 
@@ -92,7 +99,9 @@ def _delimited(path: Path) -> Table:
     text = _lines_of(path)
     separator, batches = records(text, str(path))
     if text.count(separator) > MAX_CELLS:
-        raise InputError(f"{path} is over the limit of {MAX_CELLS:,} cells. Remove some.")
+        raise InputError(
+            f"{path} is over the limit of {MAX_CELLS:,} cells.", "Remove some.", place=path
+        )
     parts, lengths, widest = [], list[int](), 0
     for batch in batches:
         lengths += map(len, batch)
@@ -112,7 +121,9 @@ def _workbook(path: Path, sheet: str | None) -> Table:
         _check_unpacked(path)
     book = fastexcel.read_excel(path)
     if sheet is not None and sheet not in book.sheet_names:
-        raise InputError(f"{path} has no sheet '{sheet}', only {', '.join(book.sheet_names)}.")
+        raise InputError(
+            f"{path} has no sheet '{sheet}', only {', '.join(book.sheet_names)}.", place=path
+        )
     pages = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
         for name in (book.sheet_names if sheet is None else [sheet])
@@ -126,7 +137,7 @@ def _workbook(path: Path, sheet: str | None) -> Table:
                 break
             chosen = chosen or page
     if chosen is None:
-        raise InputError(f"{path} is empty.")
+        raise InputError(f"{path} is empty.", place=path)
     others = len(book.sheet_names) > 1 and sheet is None
     notes = (f"Of the sheets in {path.name}, only '{chosen.name}' was read.",) if others else ()
     return _from_grid(chosen.to_polars(), str(path), "\t", notes=notes)
@@ -136,7 +147,11 @@ def _check_unpacked(path: Path) -> None:
     """A small workbook can unpack to gigabytes, or span billions of empty cells."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > 2 * MAX_BYTES:
-            raise InputError(f"{path} unpacks to over {2 * MAX_BYTES // 10**6} MB. Save it as CSV.")
+            raise InputError(
+                f"{path} unpacks to over {2 * MAX_BYTES // 10**6} MB.",
+                "Save it as CSV.",
+                place=path,
+            )
         for member in archive.namelist():
             with archive.open(member) as file:
                 top = file.read(4096)
@@ -174,8 +189,8 @@ def _ragged(body: Body, lengths: pl.Series, name: str) -> tuple[str, ...]:
     if body.last_column > expected:
         index = frame[:, -1].is_not_null().arg_true()[0]
         raise InputError(
-            f"{name}, row {rows[index]} has {found[index]} cells, and the header has {expected}. "
-            "Put text that holds the separator in double quotes."
+            f"{name}, row {rows[index]} has {found[index]} cells, and the header has {expected}.",
+            "Put text that holds the separator in double quotes.",
         )
     short = rows.filter(found < body.last_column)
     if short.is_empty():
@@ -200,14 +215,16 @@ def _json(path: Path) -> Table:
                 keys |= rows[number].keys()
         except (ValueError, AttributeError):
             raise InputError(
-                f'{path}, row {number}: expected one JSON object, such as {{"id": 1}}.'
+                'expected one JSON object, such as {"id": 1}.', place=f"{path}, row {number}"
             ) from None
         _check_size(path, len(rows), len(keys))
         # polars' time grows steeply with nesting. Few rows have enough brackets to need a look.
         if line.count("[") + line.count("{") > MAX_DEPTH and _deeper(rows[number], MAX_DEPTH):
-            raise InputError(f"{path}, row {number}: over the limit of {MAX_DEPTH} levels deep.")
+            raise InputError(
+                f"over the limit of {MAX_DEPTH} levels deep.", place=f"{path}, row {number}"
+            )
     if not keys:
-        raise InputError(f"{path} is empty.")
+        raise InputError(f"{path} is empty.", place=path)
     content = "\n".join(map(json.dumps, rows.values())).encode()
     frame = pl.read_ndjson(content, infer_schema_length=None)
     return Table(str(path), from_frame(frame, str(path)).frame, pl.Series(list(rows)))
@@ -227,7 +244,9 @@ def _parquet(path: Path) -> Table:
     # Parquet stores a repeated text once, so a small file can stand for terabytes.
     texts = frame.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
     if sum(column.item() for column in texts) > MAX_TEXT:
-        raise InputError(f"{path} is over the limit of {MAX_TEXT // 10**9} GB of text in a table.")
+        raise InputError(
+            f"{path} is over the limit of {MAX_TEXT // 10**9} GB of text in a table.", place=path
+        )
     return from_frame(frame, str(path))
 
 

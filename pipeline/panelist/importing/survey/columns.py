@@ -38,7 +38,9 @@ def find(table: Table, name: str) -> str:
     columns = table.frame.columns
     found = [c for c in columns if c == name] or [c for c in columns if words(c) == words(name)]
     if len(found) != 1:
-        raise InputError(f"{table.name} has no column '{name}'. {did_you_mean(name, columns)}")
+        raise InputError(
+            f"{table.name} has no column '{name}'.", did_you_mean(name, columns), place=table.name
+        )
     return found[0]
 
 
@@ -136,8 +138,9 @@ def match(
             return in_order, [f"The columns are taken for the items in order: {pairs}."]
     if twice := [column for column, count in Counter(found.values()).items() if count > 1]:
         raise InputError(
-            f"{table.name}: the column '{twice[0]}' fits two items. "
-            "Give each its own with --column ITEM=COLUMN."
+            f"the column '{twice[0]}' fits two items.",
+            "Give each its own with --column ITEM=COLUMN.",
+            place=table.name,
         )
     unsure = not (chosen or by_text or fixed) and len(found) == len(ids)
     return found, _longer_form(table, instrument, found, free) if unsure else []
@@ -197,8 +200,9 @@ def _by_text(
             continue
         if len(fits) > 1 and by_id.get(item.id) not in fits:
             raise InputError(
-                f"{table.name}: the columns {listed(fits, 4)} all have the wording of {item.id}. "
-                f"Choose with --items, or with --column {item.id}=COLUMN."
+                f"the columns {listed(fits, 4)} all have the wording of {item.id}.",
+                f"Choose with --items, or with --column {item.id}=COLUMN.",
+                place=table.name,
             )
         found[item.id] = by_id[item.id] if len(fits) > 1 else fits[0]
     return found
@@ -216,7 +220,9 @@ def _longer_form(
     problem = f"the columns {listed(more, 3)} are numbered like items, but {instrument.name} has"
     if instrument.citation and 2 * len(more) >= len(found):
         raise InputError(
-            f"{table.name}: {problem} only {len(found)}. If this is a longer form, name that "
-            "instrument. Otherwise list the item columns with --items."
+            f"{problem} only {len(found)}.",
+            "If this is a longer form, name that instrument. Otherwise list the item columns with "
+            "--items.",
+            place=table.name,
         )
     return [f"In {table.name}, {problem} no such items."]

@@ -54,12 +54,13 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
     for name in (keys[0], item):
         if frame[name].has_nulls():
             place = table.place(frame[name].is_null().arg_true()[0])
-            raise InputError(f"{place}: '{name}' is empty. Fill it in on every row.")
+            raise InputError(f"'{name}' is empty.", "Fill it in on every row.", place=place)
     if (again := ~frame.select(pl.struct(*keys, item).is_first_distinct()).to_series()).any():
         index = again.arg_true()[0]
         raise InputError(
-            f"{table.place(index)}: {frame[keys[0]][index]} answers {frame[item][index]} a second "
-            "time. Name the column that tells occasions apart with --factors, or remove the row."
+            f"{frame[keys[0]][index]} answers {frame[item][index]} a second time.",
+            "Name the column that tells occasions apart with --factors, or remove the row.",
+            place=table.place(index),
         )
     text = named(table, _TEXT)
     others = [c for c in frame.columns if c not in (*keys, item, score, text, *ANSWER)]
@@ -74,7 +75,9 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
     labels = frame[item].cast(pl.String).str.strip_chars()
     items = sorted(labels.unique(), key=lambda t: re.sub(r"\d+", lambda m: m[0].zfill(20), t))
     if len(items) > MAX_COLUMNS or len(items) * wide.height > MAX_CELLS:
-        raise InputError(f"{table.name}: '{item}' has {len(items):,} values, too many for items.")
+        raise InputError(
+            f"'{item}' has {len(items):,} values, too many for items.", place=table.name
+        )
     order = people[" row"].explode().to_numpy()
     person = np.repeat(np.arange(wide.height), people[" row"].list.len().to_numpy())
     which = labels.cast(pl.Enum(items)).to_physical().to_numpy()

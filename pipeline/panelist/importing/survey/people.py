@@ -77,7 +77,7 @@ def people(
         taken.add(name.casefold())
         design[name], renamed[other.name] = _labelled(other, table), name
     if both := [name for name in factors if name in used]:
-        raise InputError(f"{table.name}: '{both[0]}' cannot be both an item and a factor.")
+        raise InputError(f"'{both[0]}' cannot be both an item and a factor.", place=table.name)
     return (
         pl.DataFrame(design),
         [renamed[f] for f in factors if f in renamed],

@@ -113,7 +113,7 @@ class Survey:
         """
         table = table or self.cells(instrument)
         if table.frame.is_empty():
-            raise InputError(f"{table.name} has no rows of answers.")
+            raise InputError(f"{table.name} has no rows of answers.", place=table.name)
         factors = [find(table, name) for name in self.factors]
         long = self._widened(table, instrument, factors)
         table = long.table if long else table
@@ -171,16 +171,18 @@ class Survey:
         if form and len(forms := table.frame[form].cast(pl.String).unique().sort()) > 1:
             if instrument is None or instrument.name not in forms:
                 raise InputError(
-                    f"{table.name} holds the instruments {listed(map(str, forms))}. "
-                    "Name one of them with --instrument."
+                    f"{table.name} holds the instruments {listed(map(str, forms))}.",
+                    "Name one of them with --instrument.",
+                    place=table.name,
                 )
             ours = table.frame[form].cast(pl.String) == instrument.name
             table = replace(table, frame=table.frame.filter(ours), rows=table.rows.filter(ours))
         who = find(table, self.id) if self.id else id_column(table, columns)
         if who is None:
             raise InputError(
-                f"{table.name} has one answer a row, but no column that says whose it is. "
-                "Name that column with --id."
+                f"{table.name} has one answer a row, but no column that says whose it is.",
+                "Name that column with --id.",
+                place=table.name,
             )
         occasions = [c for name in ("model", "variant", "repeat") if (c := named(table, [name]))]
         keys = list(dict.fromkeys([who, *factors, *occasions]))
@@ -197,9 +199,11 @@ class Survey:
             unused = [column for column in free if column not in columns.values()]
             raise InputError(
                 f"{table.name} has nothing with the id or the wording of {listed(lost, 8)} of "
-                f"{instrument.name}. Say where each is with --column {lost[0]}=COLUMN, or list "
-                f"all {len(instrument.ids)} in order with --items. "
-                f"Not yet used: {listed(unused) or 'nothing'}."
+                f"{instrument.name}.",
+                f"Say where each is with --column {lost[0]}=COLUMN, or list all "
+                f"{len(instrument.ids)} in order with --items. Not yet used: "
+                f"{listed(unused) or 'nothing'}.",
+                place=table.name,
             )
         return columns, notes
 
@@ -289,12 +293,12 @@ def _from_array(array: NDArray[Any], instrument: Instrument | None) -> pl.DataFr
 def _from_pandas(frame: Any) -> pl.DataFrame:
     if not hasattr(frame, "itertuples"):
         raise InputError(
-            f"A {type(frame).__name__} is no table of answers. "
-            "Pass a dataset, a path, or a polars, pandas or numpy table."
+            f"A {type(frame).__name__} is no table of answers.",
+            "Pass a dataset, a path, or a polars, pandas or numpy table.",
         )
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     if not frame.columns.is_unique:
-        raise InputError("The table has two columns of one name. Give each its own.")
+        raise InputError("The table has two columns of one name.", "Give each its own.")
     mixed = {name: "string" for name, kind in frame.dtypes.items() if kind == np.dtype(object)}
     return pl.from_pandas(frame.astype(mixed).rename(columns=str))

@@ -73,7 +73,9 @@ class ValueCoder:
             codes[np.isin(codes, list(self.missing_numbers))] = np.nan
             return CodedColumn(column.name, codes, ~np.isnan(codes))
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            raise InputError(f"{self.place(column.name, 0)}: these cells are not single answers.")
+            raise InputError(
+                "these cells are not single answers.", place=self.place(column.name, 0)
+            )
         known = {_spelling(text): code for code, text in options.items() if text} | self.labels
         named = {c: known[_spelling(t)] for c, t in value_labels.items() if _spelling(t) in known}
         renumbered = any(theirs != ours for theirs, ours in named.items())
@@ -152,10 +154,10 @@ def on_scale(
     if shift is None and low == 0 and high < 5 and len(numbers) >= 100 and numbers.min() == 1:
         column = next(column for _, column in pairs if (column.codes == 1).any())
         raise InputError(
-            f"{at(column.name, int((column.codes == 1).argmax()))}: 1 is the lowest of all "
-            f"{len(numbers):,} answers, and {instrument.name} is coded 0-{high}. If the table is "
-            f"coded 1-{high + 1}, add --shift -1{_twin(instrument, 1)}. If nobody chose 0, confirm "
-            "that with --shift 0."
+            f"1 is the lowest of all {len(numbers):,} answers, and {instrument.name} is coded "
+            f"0-{high}. If the table is coded 1-{high + 1}, add --shift -1{_twin(instrument, 1)}. "
+            "If nobody chose 0, confirm that with --shift 0.",
+            place=at(column.name, int((column.codes == 1).argmax())),
         )
     return scores
 
@@ -188,8 +190,9 @@ def _off_scale(
                 f"{shift}{_twin(instrument, low - shift)}. {fix}"
             )
     return InputError(
-        f"{at(column.name, row)}: {value:g} is off the {low}-{high} scale of "
-        f"{instrument.name}. {fix}"
+        f"{value:g} is off the {low}-{high} scale of {instrument.name}.",
+        fix,
+        place=at(column.name, row),
     )
 
 
@@ -200,8 +203,9 @@ def without_scale(
     scores = np.column_stack([column.codes for column in columns])
     if kind := _summary_row(scores):
         raise InputError(
-            f"{at(columns[0].name, len(scores) - 1)}: this row holds the {kind} of the rows above, "
-            "and is nobody's answers. Remove it."
+            f"this row holds the {kind} of the rows above, and is nobody's answers.",
+            "Remove it.",
+            place=at(columns[0].name, len(scores) - 1),
         )
     values = np.unique(scores[~np.isnan(scores)])
     rest = values[~np.isin(values, _MISSING_CODES) & np.isfinite(values)]
@@ -214,9 +218,10 @@ def without_scale(
     if odd:
         row, column = np.argwhere(scores == odd[0])[0]
         raise InputError(
-            f"{at(columns[column].name, int(row))}: {odd[0]:g} lies apart from the other answers. "
+            f"{odd[0]:g} lies apart from the other answers.",
             f"If it means no answer, add --missing {odd[0]:g}. If it is one, name an --instrument "
-            "that has it."
+            "that has it.",
+            place=at(columns[column].name, int(row)),
         )
     return scores + (shift or 0) * np.column_stack([column.numeric for column in columns])
 

@@ -131,7 +131,8 @@ def _predictors(
     if chosen and not chosen[0].fits(embedder):
         raise InputError(
             f"The predictor was trained on the embeddings of {chosen[0].embedder}, which differ "
-            f"from those of {embedder.name}. Use that embedder, or train it again with this one."
+            f"from those of {embedder.name}.",
+            "Use that embedder, or train it again with this one.",
         )
     shipped = Predictor.load()
     if not shipped.fits(embedder):

@@ -28,7 +28,8 @@ def embedding_dimensions(
         if network == "glasso" and 3 * count > coordinates:
             raise EstimationError(
                 f"The glasso needs three of the embedding's {coordinates} coordinates for each "
-                f"item, which allows {coordinates // 3} items. Use the TMFG network."
+                f"item, which allows {coordinates // 3} items.",
+                "Use the TMFG network.",
             )
         n = coordinates if network == "glasso" else None
         found = ega_from_correlation(

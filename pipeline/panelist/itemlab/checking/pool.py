@@ -28,7 +28,9 @@ def read_pool(source: Pool) -> Instrument:
     instrument = source if isinstance(source, Instrument) else _load(source)
     if blank := [item.id for item in instrument.items if _WORDLESS.fullmatch(item.text)]:
         raise InputError(
-            f"{instrument.name} gives no wording for {listed(blank, 5)}. Give each item a text."
+            f"{instrument.name} gives no wording for {listed(blank, 5)}.",
+            "Give each item a text.",
+            place=instrument.name,
         )
     return instrument
 

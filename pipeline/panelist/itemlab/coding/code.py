@@ -80,7 +80,7 @@ def code_items(
         return preview(job, options)
     given = [Path(path).expanduser() for path in (corrections, sqp_scores) if path]
     for path in (path for path in given if not path.is_file()):
-        raise InputError(f"{path} is not there.")
+        raise InputError(f"{path} is not there.", place=path)
     scores = sheets.read_sqp_scores(given[-1], list(items["item"])) if sqp_scores else {}
     hint = "If you corrected it, give it as --corrections. "
     sheet = None if corrections and not to else to or job.out / "codes.csv"
@@ -91,7 +91,11 @@ def code_items(
     ]
     for each in (each for each in (output, export) if each):
         if each.path.resolve() in taken:
-            raise InputError(f"{each.path} is already in use here. Name another file to write.")
+            raise InputError(
+                f"{each.path} is already in use here.",
+                "Name another file to write.",
+                place=each.path,
+            )
         taken.append(each.path.resolve())
 
     counted, warnings = _counted(items)
@@ -136,7 +140,7 @@ def _gather(sources: Sequence[Listed], where: str | None) -> tuple[str, pl.DataF
     for source in sources:
         name, items = list_items(source, where)
         if name in frames:
-            raise InputError(f"Two sources are called '{name}'. Give each its own name.")
+            raise InputError(f"Two sources are called '{name}'.", "Give each its own name.")
         prefix = pl.lit(f"{name}." if len(sources) > 1 else "")
         frames[name] = items.with_columns(item=prefix + pl.col("item"), instrument=pl.lit(name))
     return "-".join(frames), pl.concat(frames.values())
@@ -149,8 +153,8 @@ def _factors(items: pl.DataFrame, by: str | Sequence[str]) -> list[str]:
     named = ["concept" if name == "subscale" else name for name in named if name]
     for name in (name for name in named if name not in varying):
         raise InputError(
-            f"These items have no condition '{name}' with 2 to {_MOST_LEVELS} levels. "
-            + did_you_mean(name, varying)
+            f"These items have no condition '{name}' with 2 to {_MOST_LEVELS} levels.",
+            did_you_mean(name, varying),
         )
     # Two instruments of one subscale each differ by concept in just the same way.
     firsts = items.with_row_index().select(pl.first("index").over(n).alias(n) for n in varying)

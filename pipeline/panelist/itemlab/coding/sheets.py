@@ -55,19 +55,23 @@ def read_corrections(path: Path, coded: pl.DataFrame) -> Cells:
         # A misspelt column's corrections would be lost without a word. Notes are welcome.
         hint = did_you_mean(header.partition(" (")[0], names)
         if hint.startswith("Did") and plain_word(header) not in (*_TEXTS, *CONDITIONS, "notes"):
-            raise InputError(f"{path}: there is no characteristic '{header}'. {hint}")
+            raise InputError(f"there is no characteristic '{header}'.", hint, place=path)
     present = [each for each in CODEBOOK if each.name in columns]
     if "item" not in columns or not present:
-        raise InputError(f"{path} needs an `item` column, and one of codes such as `polarity`.")
+        raise InputError(
+            f"{path} needs an `item` column, and one of codes such as `polarity`.", place=path
+        )
     current = {row["item"]: row for row in coded.iter_rows(named=True)}
     changes: Cells = {}
     problems = []
     for place, item, row in _rows(table, columns, current):
         if row.get("stamp") and row["stamp"].casefold() != _stamp(current[item]):
             raise InputError(
-                f"{place}: {item} had another wording or other codes when this sheet was made, so "
-                "its corrections cannot be told from old codes. Give the same items and model as "
-                "then, or delete the `stamp` column to take every filled cell as yours."
+                f"{item} had another wording or other codes when this sheet was made, so its "
+                "corrections cannot be told from old codes.",
+                "Give the same items and model as then, or delete the `stamp` column to take every "
+                "filled cell as yours.",
+                place=place,
             )
         for each in (each for each in present if row[each.name]):
             try:
@@ -117,9 +121,9 @@ def _rows(
         place, item = table.place(index), ids.get(row["item"].casefold())
         if item is None:
             hint = did_you_mean(row["item"], known)
-            raise InputError(f"{place}: no item '{row['item'][:80]}' is being coded. {hint}")
+            raise InputError(f"no item '{row['item'][:80]}' is being coded.", hint, place=place)
         if item in seen:
-            raise InputError(f"{place}: {item} has a second row. Keep one.")
+            raise InputError(f"{item} has a second row.", "Keep one.", place=place)
         seen.add(item)
         yield place, item, row
 
@@ -144,7 +148,8 @@ def read_sqp_scores(path: Path, items: Collection[str]) -> Cells:
     if "item" not in columns or len(columns) < 2:
         raise InputError(
             f"{path} needs a `Question name` column, and any of `reliability`, `validity` and "
-            f"`quality`. It has {', '.join(table.frame.columns[:12])}."
+            f"`quality`. It has {', '.join(table.frame.columns[:12])}.",
+            place=path,
         )
     scores: Cells = {}
     for place, item, row in _rows(table, columns, items):
@@ -152,6 +157,6 @@ def read_sqp_scores(path: Path, items: Collection[str]) -> Cells:
             scores[item, name] = score = _number(row[name])
             if not 0 <= score <= 1:
                 raise InputError(
-                    f"{place}: {columns[name]} is '{row[name][:40]}', not from 0 to 1."
+                    f"{columns[name]} is '{row[name][:40]}', not from 0 to 1.", place=place
                 )
     return scores

@@ -65,7 +65,7 @@ class LabJob:
         repeats: range = range(1, 2),
     ) -> None:
         if not name.strip():
-            raise InputError("The name is empty. Give one, such as my-items.")
+            raise InputError("The name is empty.", "Give one, such as my-items.")
         if not 0 <= reasks <= 20:
             raise InputError(f"`reasks` must be from 0 to 20, not {reasks}.")
         self.name, self.models, self.reasks, self.repeats = name.strip(), models, reasks, repeats

@@ -28,7 +28,7 @@ def read_models(given: Models) -> list[Model]:
     if not models:
         raise InputError("Name a model, as in --model NAME --base-url URL.")
     if twice := [title for title, n in Counter(m.title for m in models).items() if n > 1]:
-        raise InputError(f"Two models are called '{twice[0]}'. Give each its own `label`.")
+        raise InputError(f"Two models are called '{twice[0]}'.", "Give each its own `label`.")
     return models
 
 
@@ -36,7 +36,7 @@ def read_model(given: Models) -> Model:
     first, *others = read_models(given)
     if others:
         titles = ", ".join(model.title for model in (first, *others))
-        raise InputError(f"This takes one model, and there are several: {titles}. Name one.")
+        raise InputError(f"This takes one model, and there are several: {titles}.", "Name one.")
     return first
 
 

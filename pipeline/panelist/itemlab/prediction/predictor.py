@@ -85,7 +85,9 @@ class Predictor:
             raise InputError(f"Cannot read the predictor {source}: {error.strerror}.") from None
         except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
-                f"{source} is not a predictor. Make one with `panelist items train --out`."
+                f"{source} is not a predictor.",
+                "Make one with `panelist items train --out`.",
+                place=source,
             ) from None
 
 

@@ -47,21 +47,23 @@ def read_scales(
         for spelling in _SPELLINGS.get(name, ["_".join(name.casefold().split())]):
             if spelling in headers:
                 return [_text(value) for value in table.frame[headers[spelling]]]
-        raise InputError(f"{path} has no column '{name}'. {did_you_mean(name, headers.values())}")
+        raise InputError(
+            f"{path} has no column '{name}'.", did_you_mean(name, headers.values()), place=path
+        )
 
     names, texts, outcomes = cells("scale_id"), cells("item_text"), cells(outcome)
     groups = cells(group) if group else names
     keys = [key.lstrip("+") for key in cells("key")] if keyed else ["1"] * len(names)
     chosen = cells(only[0]) if only else []
     if only and only[1] not in chosen:
-        raise InputError(f"{path}: no {only[0]} is '{only[1]}'. {did_you_mean(only[1], chosen)}")
+        raise InputError(f"no {only[0]} is '{only[1]}'.", did_you_mean(only[1], chosen), place=path)
 
     rows_of: dict[tuple[str, str], list[int]] = {}
     for row in range(len(names)):
         if not (names[row] and identity(texts[row]) and groups[row]):
-            raise InputError(f"{table.place(row)}: the scale, its group or the text is empty.")
+            raise InputError("the scale, its group or the text is empty.", place=table.place(row))
         if keys[row] not in ("1", "-1"):
-            raise InputError(f"{table.place(row)}: the key is '{keys[row]}'. Write 1 or -1.")
+            raise InputError(f"the key is '{keys[row]}'.", "Write 1 or -1.", place=table.place(row))
         rows_of.setdefault((groups[row], names[row]), []).append(row)
 
     scales = []
@@ -69,9 +71,13 @@ def read_scales(
         place = f"{table.place(rows[0])}: the scale '{name}'"
         values = {_number(outcomes[row], table.place(row)) for row in rows if outcomes[row]}
         if len(values) != 1:
-            raise InputError(f"{place} has {len(values)} values of {outcome}. Give it one.")
+            raise InputError(
+                f"{place} has {len(values)} values of {outcome}.", "Give it one.", place=place
+            )
         if len(rows) < 2:
-            raise InputError(f"{place} has one item. Remove it, or list its other items.")
+            raise InputError(
+                f"{place} has one item.", "Remove it, or list its other items.", place=place
+            )
         own = tuple(texts[row] for row in rows)
         scales.append(
             Scale(
@@ -119,4 +125,4 @@ def _number(text: str, place: str) -> float:
             return value
     except ValueError:
         pass
-    raise InputError(f"{place}: '{text}' is not a number. Write the outcome as in 0.83.")
+    raise InputError(f"'{text}' is not a number.", "Write the outcome as in 0.83.", place=place)

@@ -112,11 +112,11 @@ def train_predictor(
     check_seed(seed)
     for method in methods:
         if method not in METHODS:
-            raise InputError(f"There is no method '{method}'. {did_you_mean(method, METHODS)}")
+            raise InputError(f"There is no method '{method}'.", did_you_mean(method, METHODS))
     if not methods or (folds is not None and folds < 2):
         raise InputError("Training needs at least one method and two folds.")
     if out and (not Path(out).parent.is_dir() or Path(out).suffix.lower() != ".json"):
-        raise InputError(f"Cannot save to {out}. Name a .json file in a folder that exists.")
+        raise InputError(f"Cannot save to {out}.", "Name a .json file in a folder that exists.")
     scales = read_scales(Path(table), outcome, group, only, keys)
     outcome = ALPHA if outcome.casefold() == ALPHA else outcome
     pool = [index for index, scale in enumerate(scales) if scale.trains]
@@ -187,7 +187,8 @@ def _checked_folds(scales: list[Scale], outcome: str, count: int | None, seed: i
     if (left := min(len(fold.train) for fold in folds)) < MIN_FOLD:
         raise EstimationError(
             f"One fold has {left} scales to train on, once those that share items with its test "
-            f"scales are purged; it needs {MIN_FOLD}. Use more folds, more groups or more scales."
+            f"scales are purged; it needs {MIN_FOLD}.",
+            "Use more folds, more groups or more scales.",
         )
     return folds
 

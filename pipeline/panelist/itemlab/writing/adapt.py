@@ -106,7 +106,9 @@ def adapt_items(
         return preview(job, options)
     output = Output(to or job.out / "instrument.yaml", INSTRUMENT_ENDINGS, overwrite, job.out)
     if isinstance(instrument, str | Path) and output.path.resolve() == Path(instrument).resolve():
-        raise InputError(f"{output.path} holds the original. Name another file.")
+        raise InputError(
+            f"{output.path} holds the original.", "Name another file.", place=output.path
+        )
     rows, ending = carry_out(job, progress, options)
     failed = bool((rows["status"] != "ok").any())
     if failed or ending["remaining"]:

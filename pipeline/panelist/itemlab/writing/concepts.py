@@ -36,7 +36,9 @@ def read_concepts(given: Concepts) -> list[Concept]:
     if not found or not all(concept.name for concept in found):
         raise InputError('Name each concept to write items for, such as "job satisfaction".')
     if twice := [name for name, n in Counter(c.name.casefold() for c in found).items() if n > 1]:
-        raise InputError(f"The concept '{twice[0]}' is given twice. Use --repeats for more items.")
+        raise InputError(
+            f"The concept '{twice[0]}' is given twice.", "Use --repeats for more items."
+        )
     return found
 
 
@@ -47,14 +49,17 @@ def _read(given: str | Path) -> list[Concept]:
     columns = find_columns(table, _HEADERS)
     if "name" not in columns:
         raise InputError(
-            f"{table.name} has no `concept` column, only {', '.join(table.frame.columns)}. "
-            "Head its columns concept and, if you have them, definition and domain."
+            f"{table.name} has no `concept` column, only {', '.join(table.frame.columns)}.",
+            "Head its columns concept and, if you have them, definition and domain.",
+            place=table.name,
         )
     found = []
     for index, row in enumerate(table.frame.iter_rows(named=True)):
         found.append(Concept(**{role: cell_text(row[name]) for role, name in columns.items()}))
         if not found[-1].name:
-            raise InputError(f"{table.place(index)}: the concept is empty. Name it.")
+            raise InputError("the concept is empty.", "Name it.", place=table.place(index))
         if not found[-1].domain and any(concept.domain for concept in found):
-            raise InputError(f"{table.place(index)}: the domain is empty. Fill it in on every row.")
+            raise InputError(
+                "the domain is empty.", "Fill it in on every row.", place=table.place(index)
+            )
     return found

@@ -131,8 +131,8 @@ def generate_items(
     each = len(writers) * len(ways) * repeats
     if not 1 <= each <= MAX_ITEMS or each * len(listed) > MAX_CALLS:
         raise InputError(
-            f"This asks for {each:,} items for each of {len(listed):,} concepts. Ask for 1 to "
-            f"{MAX_ITEMS:,} a concept, and {MAX_CALLS:,} in all at most."
+            f"This asks for {each:,} items for each of {len(listed):,} concepts.",
+            f"Ask for 1 to {MAX_ITEMS:,} a concept, and {MAX_CALLS:,} in all at most.",
         )
     if not 0 < redundant <= 1:
         raise InputError(f"`redundant` is a similarity above 0 and up to 1, not {redundant}.")
@@ -176,10 +176,10 @@ def _techniques(given: str | Sequence[str | Path]) -> dict[str, str]:
         name = Path(each).stem if own else slug(each, "-")
         if not own and name not in TECHNIQUES:
             raise InputError(
-                f"'{each}' is neither a technique nor a .j2 file. {did_you_mean(name, TECHNIQUES)}"
+                f"'{each}' is neither a technique nor a .j2 file.", did_you_mean(name, TECHNIQUES)
             )
         if name in found:
-            raise InputError(f"The technique '{name}' is given twice. Use --repeats for more.")
+            raise InputError(f"The technique '{name}' is given twice.", "Use --repeats for more.")
         found[name] = each if own else f"item-{name}"
     return found
 

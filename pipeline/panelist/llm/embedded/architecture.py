@@ -39,15 +39,15 @@ class Architecture:
         family = config.get("model_type")
         if family not in FAMILIES:
             raise InputError(
-                f"its family is '{family}', and the embedded backend runs "
-                f"{', '.join(FAMILIES)}. {_INSTEAD}"
+                f"its family is '{family}', and the embedded backend runs {', '.join(FAMILIES)}.",
+                _INSTEAD,
             )
         if config.get("quantization_config"):
-            raise InputError("its weights are already quantised. Name the original model.")
+            raise InputError("its weights are already quantised.", "Name the original model.")
         rope = {**config, **(config.get("rope_scaling") or config.get("rope_parameters") or {})}
         for key, usual in (("hidden_act", "silu"), ("partial_rotary_factor", 1)):
             if rope.get(key) not in (None, usual):
-                raise InputError(f"its `{key}` is {rope[key]}, which is not supported. {_INSTEAD}")
+                raise InputError(f"its `{key}` is {rope[key]}, which is not supported.", _INSTEAD)
         heads = config["num_attention_heads"]
         head_size = config.get("head_dim") or config["hidden_size"] // heads
         context = config["max_position_embeddings"]
@@ -92,5 +92,5 @@ def _rotary(rope: dict[str, Any], size: int) -> tuple[NDArray[np.float64], float
         kept = 1 - np.clip((np.arange(size // 2) - low) / max(high - low, 1e-3), 0, 1)
         amplitude = rope.get("attention_factor") or 1 + 0.1 * math.log(max(rope["factor"], 1))
     else:
-        raise InputError(f"its position scaling, '{kind}', is not supported. {_INSTEAD}")
+        raise InputError(f"its position scaling, '{kind}', is not supported.", _INSTEAD)
     return plain * (kept + (1 - kept) / rope["factor"]), amplitude

@@ -96,7 +96,7 @@ def _template(folder: Path, config: dict[str, Any]) -> str:
     if isinstance(template, list):
         template = {entry["name"]: entry["template"] for entry in template}.get("default")
     if not template:
-        raise InputError("it has no chat template. Name its instruction-tuned version.")
+        raise InputError("it has no chat template.", "Name its instruction-tuned version.")
     return template
 
 

@@ -37,7 +37,7 @@ def prepare(name: str, revision: str | None, precision: str) -> Converted:
     source = Path(name).expanduser()
     if is_local := source.is_dir():
         if revision:
-            raise InputError("a folder has no revisions. Remove `revision`.")
+            raise InputError("a folder has no revisions.", "Remove `revision`.")
         stats = [(path.name, path.stat()) for path in (*_descriptions(source), *_shards(source))]
         name = source.resolve().name
         version = "local-" + digest([(file, s.st_size, s.st_mtime_ns) for file, s in stats])[:12]

@@ -41,8 +41,8 @@ def _downloading(name: str) -> Iterator[None]:
         ) from None
     except (OSError, httpx2.HTTPError, XetDownloadError) as error:
         raise PanelistError(
-            f"'{name}' is not a folder, and could not be downloaded. Check the name and the "
-            f"connection; a gated model needs HF_TOKEN. The cause: {error}"
+            f"'{name}' is not a folder, and could not be downloaded.",
+            f"Check the name and the connection; a gated model needs HF_TOKEN. The cause: {error}",
         ) from None
 
 
@@ -50,7 +50,7 @@ def open_tokenizer(path: Path) -> Any:
     try:
         return Tokenizer.from_file(str(path)).compile()
     except Exception as error:  # The library has no error class of its own.
-        raise InputError(f"{path} is not a tokenizer: {error}") from None
+        raise InputError(f"{path} is not a tokenizer: {error}", place=path) from None
 
 
 def open_session(path: Path, threads: int) -> Any:
@@ -63,4 +63,4 @@ def open_session(path: Path, threads: int) -> Any:
     try:
         return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     except Exception as error:  # Its errors share no base class.
-        raise InputError(f"{path} cannot be loaded as an ONNX model: {error}") from None
+        raise InputError(f"{path} cannot be loaded as an ONNX model: {error}", place=path) from None

@@ -49,7 +49,7 @@ class Settings(Spec):
             settings = cls.model_validate(model.sampling)
         except ValidationError as error:
             causes = " ".join(explain(cls, problem) for problem in error.errors())
-            raise InputError(f"{place}: {causes}") from None
+            raise InputError(f"{causes}", place=place) from None
         if settings.yes_no and "answer_with" in settings.model_fields_set:
-            raise InputError(f"{place}: `yes_no` shows no options, so remove `answer_with`.")
+            raise InputError("`yes_no` shows no options, so remove `answer_with`.", place=place)
         return settings

@@ -27,7 +27,8 @@ def instrument_for(manifest: Manifest) -> Instrument:
     if not fits or not set(_SPELLINGS) <= set(manifest.design):
         raise InputError(
             f"PhDGPT's layout holds answers to {phdgpt.INSTRUMENT} by {', '.join(_SPELLINGS)}, and "
-            "this dataset has another design. Leave out --phdgpt; the wide CSV has the same scores."
+            "this dataset has another design.",
+            "Leave out --phdgpt; the wide CSV has the same scores.",
         )
     return fits[0]
 
@@ -63,7 +64,8 @@ def _spelt(column: str, level: str) -> str:
     if level not in _SPELLINGS[column]:
         raise InputError(
             f"PhDGPT's layout has no file for the {column} '{level}', only for "
-            f"{', '.join(_SPELLINGS[column])}. Rename the levels, or leave out --phdgpt."
+            f"{', '.join(_SPELLINGS[column])}.",
+            "Rename the levels, or leave out --phdgpt.",
         )
     return _SPELLINGS[column][level]
 

@@ -45,7 +45,8 @@ def merge(
             # Whole runs of one study can only be waves.
             if not all(map(_is_complete, datasets)):
                 raise InputError(
-                    f"{overlap} Shards do not overlap. If these are waves, name them with --labels."
+                    f"{overlap} Shards do not overlap.",
+                    "If these are waves, name them with --labels.",
                 ) from None
         else:
             head = f"Merged {len(datasets)} shards of one study into {out}."
@@ -69,9 +70,10 @@ def _are_shards(datasets: Sequence[Dataset]) -> bool:
     if odd and not any(map(_is_complete, datasets)):
         raise InputError(
             f"{datasets[0].place.name} and {odd[0].place.name} look like shards, but of different "
-            "versions of the study. Run the same study file on each; where only the server's "
-            "address differs, give the model a `server` name before the run. To compare them as "
-            "they are, name them with --labels."
+            "versions of the study.",
+            "Run the same study file on each; where only the server's address differs, give the "
+            "model a `server` name before the run. To compare them as they are, name them with "
+            "--labels.",
         )
     return not odd
 
@@ -86,7 +88,7 @@ def _labels(datasets: Sequence[Dataset], labels: str | Sequence[str] | None) -> 
         or "/" in "".join(found)
     ):
         raise InputError(
-            f"The labels {', '.join(found)} do not tell the datasets apart. "
-            f"Give {len(datasets)} different names without a slash, as in --labels before,after."
+            f"The labels {', '.join(found)} do not tell the datasets apart.",
+            f"Give {len(datasets)} different names without a slash, as in --labels before,after.",
         )
     return found

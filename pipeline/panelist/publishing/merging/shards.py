@@ -53,7 +53,8 @@ def _copied(dataset: Dataset, folder: Path) -> Layout:
     if dataset.place.bucket or source.is_half_rebuilt():
         raise InputError(
             f"{dataset.place.name} is in a bucket, or was stopped while its rows were rebuilt. "
-            "Have it in a folder, and run its shard to the end."
+            "Have it in a folder, and run its shard to the end.",
+            place=dataset.place.name,
         )
     for path in _files(source, dataset.manifest.edition):
         (folder / path.parent.name).mkdir(parents=True, exist_ok=True)

@@ -88,7 +88,7 @@ def _columns(manifests: list[Manifest], column: str) -> tuple[dict[str, ColumnTy
         for name, kind in (manifest.attributes | manifest.factors).items():
             kinds.setdefault(spellings.setdefault(name.casefold(), name), set()).add(kind)
     if not column or column.casefold() in RESERVED | spellings.keys():
-        raise InputError(f"'{column}' is a column already. Name another with --column.")
+        raise InputError(f"'{column}' is a column already.", "Name another with --column.")
     types: dict[str, ColumnType] = {column: "text"}
     notes = []
     for name, found in kinds.items():
@@ -129,8 +129,9 @@ def _instruments(datasets: Mapping[str, Dataset]) -> list[Instrument]:
             what = "wording" if _key(one) == _key(other) else "items, codes or keys"
             raise InputError(
                 f"'{one.name}' has other {what} in {here} than in {there}, so their scores cannot "
-                "share a name. Import with the same instrument (and --shift, for another coding), "
-                "or rename one: running a study again with a new instrument name buys nothing."
+                "share a name.",
+                "Import with the same instrument (and --shift, for another coding), or rename one: "
+                "running a study again with a new instrument name buys nothing.",
             )
     found: dict[str, Instrument] = {}
     for _, one in forms:

@@ -37,7 +37,7 @@ def figure(
         )
     drawing = offered[kind or next(iter(offered))]
     if len(every) > drawing.most:
-        raise InputError(f"A figure takes up to {drawing.most:,} results. Draw them in parts.")
+        raise InputError(f"A figure takes up to {drawing.most:,} results.", "Draw them in parts.")
     if not (usable := drawing.usable(every)):
         reasons = dict.fromkeys(warning for result in every for warning in result.warnings)
         raise EstimationError(" ".join([f"There is no {drawing.name} to draw.", *reasons]))

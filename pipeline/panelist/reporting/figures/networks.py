@@ -47,7 +47,9 @@ class NetworkLayout:
     def __init__(self, results: Sequence[EgaResult]) -> None:
         first = results[0]
         if any(result.items != first.items for result in results):
-            raise InputError("Networks in one figure need the same items. Draw each instrument's.")
+            raise InputError(
+                "Networks in one figure need the same items.", "Draw each instrument's."
+            )
         self.items = first.items
         intended = first.subscales or dict.fromkeys(self.items, "")
         self.scales = list(dict.fromkeys(intended.values()))

@@ -108,7 +108,7 @@ def correlate(
     names = tuple(names) if names is not None else tuple(f"item {j + 1}" for j in range(p))
     if np.isinf(columns).any():
         name = names[np.isinf(columns).any(axis=1).argmax()]
-        raise InputError(f"{name} has an infinite score. Correct it, or leave it empty.")
+        raise InputError(f"{name} has an infinite score.", "Correct it, or leave it empty.")
     if (constant := constant_columns(columns.T)).any():
         flat = listed(np.array(names)[constant])
         raise EstimationError(f"No correlation exists for {flat}: the answers do not vary.")
@@ -206,7 +206,8 @@ def _require_overlap(answered: NDArray[np.bool_], names: Sequence[str]) -> None:
         i, j = divmod(int(shared.argmin()), len(shared))
         raise EstimationError(
             f"Fewer than 3 respondents answered both {names[i]} and {names[j]}, so they cannot be "
-            "correlated. Leave one out, or collect more answers."
+            "correlated.",
+            "Leave one out, or collect more answers.",
         )
 
 

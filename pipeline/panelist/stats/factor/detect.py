@@ -85,7 +85,7 @@ def sum_score_covariances(keyed: Floats) -> ConditionalCovariances:
     """
     columns = np.ascontiguousarray(keyed[~np.isnan(keyed).any(axis=1)].T)
     if (columns != columns.round()).any():
-        raise EstimationError("DETECT on the sum needs whole-number answers. Use the mean.")
+        raise EstimationError("DETECT on the sum needs whole-number answers.", "Use the mean.")
     total = columns.sum(axis=0)
     _require_spread(columns.T, total)
 

@@ -47,7 +47,7 @@ class Efa:
 
 def choice(kind: str, name: str, known: Sequence[str]) -> str:
     if name.lower() not in known:
-        raise InputError(f"There is no {kind} '{name}'. {did_you_mean(name, known)}")
+        raise InputError(f"There is no {kind} '{name}'.", did_you_mean(name, known))
     return name.lower()
 
 
@@ -87,7 +87,8 @@ def _extract(matrix: Floats, factors: int, extraction: str) -> Floats:
     likelihood = extraction == "ml"
     if likelihood and np.linalg.eigvalsh(matrix)[0] < 1e-5:
         raise EstimationError(
-            "The correlation matrix is singular, so maximum likelihood has no solution. Use minres."
+            "The correlation matrix is singular, so maximum likelihood has no solution.",
+            "Use minres.",
         )
 
     def best(unique: Floats) -> tuple[float, Floats]:
@@ -109,11 +110,11 @@ def _extract(matrix: Floats, factors: int, extraction: str) -> Floats:
     slope = found.x - np.clip(found.x - found.jac * found.x**likelihood, _LEAST_UNIQUENESS, 1)
     if np.abs(slope).max() > 1e-4:
         raise EstimationError(
-            "The exploratory factor analysis did not converge. Try fewer factors."
+            "The exploratory factor analysis did not converge.", "Try fewer factors."
         )
     loadings = best(found.x)[1]
     if np.sum(loadings[:, -1] ** 2) < 1e-6:
-        raise EstimationError(f"The correlations hold fewer than {factors} factors. Try fewer.")
+        raise EstimationError(f"The correlations hold fewer than {factors} factors.", "Try fewer.")
     return loadings
 
 
@@ -177,6 +178,6 @@ def _rotate(loadings: Floats, rotation: str, seed: int) -> tuple[Floats, Floats]
         for start in (np.eye(k), *np.linalg.qr(random).Q)
     ]
     if not (settled := [run for run in runs if np.abs(run.jac).max() < 1e-4]):
-        raise EstimationError(f"The {rotation} rotation did not converge. Try fewer factors.")
+        raise EstimationError(f"The {rotation} rotation did not converge.", "Try fewer factors.")
     axes = turn(min(settled, key=lambda run: run.fun).x)[2]
     return loadings @ np.linalg.inv(axes).T, axes.T @ axes if oblique else np.eye(k)

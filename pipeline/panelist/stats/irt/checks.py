@@ -45,7 +45,8 @@ def usable(scores: Floats, names: Sequence[str] | None = None, min_items: int = 
     if many := [names[j] for j in np.flatnonzero(sizes > MAX_CATEGORIES)]:
         raise EstimationError(
             f"More than {MAX_CATEGORIES} distinct answers in {listed(many)}: item response models "
-            "are for a few ordered categories. Use `cfa` for continuous scores."
+            "are for a few ordered categories.",
+            "Use `cfa` for continuous scores.",
         )
     warnings = []
     if constant := [names[j] for j in np.flatnonzero(sizes == 1)]:

@@ -40,8 +40,8 @@ class Tree:
                 raise InputError(f"No node tells the categories {first} and {second} apart.")
         if not np.isclose(np.where(np.isnan(self.matrix), 1, 1 / sizes).prod(axis=1).sum(), 1):
             raise InputError(
-                "Some outcomes of the nodes lead to no category. Leave a node empty for the "
-                "categories whose path does not pass it."
+                "Some outcomes of the nodes lead to no category.",
+                "Leave a node empty for the categories whose path does not pass it.",
             )
 
     @property
@@ -139,7 +139,7 @@ def named_tree(name: str, options: Sequence[float]) -> Tree:
     "hints" are wrong with a hint, wrong without, right with one and right without.
     """
     if name not in TREES:
-        raise InputError(f"There is no tree '{name}'. {did_you_mean(name, TREES)}")
+        raise InputError(f"There is no tree '{name}'.", did_you_mean(name, TREES))
     build, fewest, most = TREES[name]
     values = np.unique(np.asarray(options, dtype=float))
     if not fewest <= len(values) <= most:

@@ -106,7 +106,7 @@ def bootstrap_ega(
 
 def check_settings(replicates: int, kind: str, workers: int | None) -> None:
     if kind not in KINDS:
-        raise InputError(f"There is no bootstrap '{kind}'. {did_you_mean(kind, KINDS)}")
+        raise InputError(f"There is no bootstrap '{kind}'.", did_you_mean(kind, KINDS))
     if not 1 <= replicates <= MOST_REPLICATES:
         raise InputError(f"Ask for 1 to {MOST_REPLICATES:,} replicates, not {replicates:,}.")
     if workers is not None and workers < 1:

@@ -219,14 +219,14 @@ def widen_square(values: Floats, kept: NDArray[np.bool_], fill: float = 0) -> Fl
 
 def check_algorithm(name: str) -> None:
     if name not in ALGORITHMS:
-        raise InputError(f"There is no algorithm '{name}'. {did_you_mean(name, ALGORITHMS)}")
+        raise InputError(f"There is no algorithm '{name}'.", did_you_mean(name, ALGORITHMS))
 
 
 def _checked(
     values: Floats, names: Sequence[str] | None, model: str, algorithm: str
 ) -> tuple[str, ...]:
     if model not in MODELS:
-        raise InputError(f"There is no network '{model}'. {did_you_mean(model, MODELS)}")
+        raise InputError(f"There is no network '{model}'.", did_you_mean(model, MODELS))
     check_algorithm(algorithm)
     if values.ndim != 2 or (names is not None and len(names) != values.shape[1]):
         raise InputError("EGA takes a table with one column, and one name, for each item.")

@@ -51,7 +51,7 @@ class Path:
             r, penalty, tolerance, ahead, shrink, last, start, self._slopes, precision, *self._work
         )
         if math.isnan(misfit):
-            raise EstimationError("The graphical lasso did not converge. Try the TMFG network.")
+            raise EstimationError("The graphical lasso did not converge.", "Try the TMFG network.")
         return precision, self.n * misfit, edges
 
 

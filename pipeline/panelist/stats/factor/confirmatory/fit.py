@@ -70,7 +70,7 @@ class CfaFit:
 
 def estimator_named(name: str) -> str:
     if name.upper() not in ESTIMATORS:
-        raise InputError(f"There is no estimator '{name}'. {did_you_mean(name, ESTIMATORS)}")
+        raise InputError(f"There is no estimator '{name}'.", did_you_mean(name, ESTIMATORS))
     return name.upper()
 
 
@@ -132,16 +132,17 @@ class CfaData:
         cuts = sum(map(len, self.data.cut_labels))
         if max(map(len, self.data.cut_labels)) >= MAX_CATEGORIES:
             raise EstimationError(
-                f"WLSMV is for items with at most {MAX_CATEGORIES} ordered answers. Use MLR."
+                f"WLSMV is for items with at most {MAX_CATEGORIES} ordered answers.", "Use MLR."
             )
         if groups * (p + (cuts or 2 * p) + k * k // 2) > MAX_PARAMETERS:
             raise EstimationError(
-                f"The model has over {MAX_PARAMETERS:,} parameters. Use fewer items or groups."
+                f"The model has over {MAX_PARAMETERS:,} parameters.", "Use fewer items or groups."
             )
         if self.ordinal and groups * (cuts + p * (p - 1) // 2) ** 2 > MAX_GAMMA:
             raise EstimationError(
                 f"{p} items{f' in {groups} groups' * (groups > 1)} are too many for WLSMV, whose "
-                "weights grow with the fourth power of the items. Use MLR, or fewer."
+                "weights grow with the fourth power of the items.",
+                "Use MLR, or fewer.",
             )
 
     def fit(self, level: str = "configural") -> CfaFit:

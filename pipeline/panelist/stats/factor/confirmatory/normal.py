@@ -97,6 +97,6 @@ def _require_full_rank(covariance: Floats, n: int, names: Sequence[str]) -> None
         involved = np.abs(vectors[:, values < 1e-10]).max(axis=1) > 1e-4
         raise EstimationError(
             "The covariance matrix is singular, so maximum likelihood has no solution: among "
-            f"{listed(np.asarray(names)[involved])}, some items' answers fix the others' exactly. "
-            "Leave those out, or pool more cells."
+            f"{listed(np.asarray(names)[involved])}, some items' answers fix the others' exactly.",
+            "Leave those out, or pool more cells.",
         )
