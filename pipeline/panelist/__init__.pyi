@@ -35,7 +35,7 @@ from .publishing.merging.merge import merge as merge
 from .publishing.release import release as release
 from .publishing.verify import verify as verify
 from .questionnaire.instrument import Instrument as Instrument
-from .reporting.figures.figure import figure as figure
+from .reporting.figure import figure as figure
 from .reporting.page import report as report
 from .validity.protocol import audit as audit
 from .validity.word_lists import task_scores as task_scores

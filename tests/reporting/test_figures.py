@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import panelist
+from panelist.reporting.figure import figure
 from panelist.reporting.figures.drawing import item_labels
-from panelist.reporting.figures.figure import figure
 from panelist.reporting.figures.networks import NetworkLayout
 from tests.reporting.data import answers, instrument, only
 

@@ -1,6 +1,5 @@
 """Names that a persona attribute or a factor cannot take, because the data already uses them."""
 
-import re
 from typing import Any
 
 import orjson
@@ -16,11 +15,6 @@ RESERVED = frozenset(
     cost cost_at_risk sent_at seconds batch_id envelope
     """.split()  # noqa: SIM905
 )
-
-
-def plain_name(header: str) -> str:
-    """A header as a template can write it: "Home town" is home_town."""
-    return re.sub(r"\W+", "_", header.casefold()).strip("_")
 
 
 def column_of(name: str, values: list[Any]) -> pl.Series:

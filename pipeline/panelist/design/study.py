@@ -17,6 +17,7 @@ from panelist.design.factors import Factor, read_factor
 from panelist.design.formats import conflicts
 from panelist.design.limits import MAX_LISTED, Workload
 from panelist.design.model import Model
+from panelist.design.open_tasks import OpenTask, read_task
 from panelist.design.personas.kinds import (
     ContextKind,
     ContextTemplate,
@@ -25,7 +26,6 @@ from panelist.design.personas.kinds import (
     side_by_side,
 )
 from panelist.design.personas.sources import Personas, read_personas
-from panelist.design.prompts.open_tasks import OpenTask, read_task
 from panelist.errors import InputError, did_you_mean
 from panelist.files.bundled import Library
 from panelist.files.spec import Spec, Text, listing

@@ -11,8 +11,8 @@ from panelist.dataset.status import dollars
 from panelist.design.prompts.request import Message
 from panelist.design.study import Study
 from panelist.engine.connection import connect
-from panelist.engine.cost.estimate import CostEstimate, Range, estimate
 from panelist.engine.resume import count_bought
+from panelist.fieldwork.estimate import CostEstimate, Range, estimate
 from panelist.fieldwork.job import StudyJob
 from panelist.fieldwork.run import read_options, survey_in
 from panelist.llm.keys import key_variable

@@ -82,7 +82,7 @@ def run_survey(
             return execute(survey, folder, settings, watch)
         # Under `uv run`, Ray would upload the working folder, with any data and .env file in it.
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-        from panelist.engine.cluster import execute_on_ray
+        from panelist.fieldwork.cluster import execute_on_ray
 
         return execute_on_ray(survey, folder, settings, watch, ray, workers)
 

@@ -1,6 +1,7 @@
 """A user's file as text."""
 
 import json
+import re
 from pathlib import Path
 
 from panelist.errors import InputError
@@ -27,3 +28,8 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         ) from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def plain_name(header: str) -> str:
+    """A header as a template can write it: "Home town" is home_town."""
+    return re.sub(r"\W+", "_", header.casefold()).strip("_")

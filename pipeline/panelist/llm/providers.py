@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from panelist.design.model import Model
 from panelist.errors import InputError
-from panelist.llm.hosted.wire import count, mapping
+from panelist.llm.wire import count, mapping
 
 # A leading dot takes in every subdomain.
 _HOSTS = {

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from panelist.design.columns import plain_name
 from panelist.errors import InputError
 from panelist.files.spec import listing
 from panelist.files.tables.read import Table
+from panelist.files.text import plain_name
 from panelist.files.yaml_file import Document
 from panelist.questionnaire.question import MAX_ITEMS
 

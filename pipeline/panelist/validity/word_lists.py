@@ -9,7 +9,7 @@ import polars as pl
 
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.views import identifier
-from panelist.design.prompts.open_tasks import OpenTask
+from panelist.design.open_tasks import OpenTask
 from panelist.errors import InputError, did_you_mean
 
 # Keeps the odds finite where a category's words are absent; Jung's value.

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelist.analysis.descriptive.variance_sources import conditions, variance_sources
 from panelist.analysis.humans import comparisons
 from panelist.analysis.humans.measures import FidelityMeasures, Measure, Measured, unmeasured
 from panelist.analysis.humans.subgroups import (
@@ -20,6 +19,7 @@ from panelist.analysis.humans.subgroups import (
     matched,
     one_sided,
 )
+from panelist.analysis.humans.variance_sources import conditions, variance_sources
 from panelist.analysis.result import Result, Results, group_name
 from panelist.analysis.samples.cautions import (
     incomplete,

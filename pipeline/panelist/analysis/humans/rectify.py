@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelist.analysis.descriptive.variance_sources import conditions
 from panelist.analysis.humans.persona_join import (
     Floats,
     check_ids,
@@ -25,6 +24,7 @@ from panelist.analysis.humans.subgroups import (
     matched,
     one_sided,
 )
+from panelist.analysis.humans.variance_sources import conditions
 from panelist.analysis.result import Result, Results
 from panelist.analysis.samples.cautions import incomplete
 from panelist.analysis.samples.source import (

@@ -81,7 +81,7 @@ def check(
         raise click.BadParameter("that file holds the items. Name another.", param_hint="--matrix")
     results = check_items(**arguments)
     if heatmap:
-        from panelist.reporting.figures.figure import figure
+        from panelist.reporting.figure import figure
 
         figure(results, heatmap)
     if matrix:

@@ -8,13 +8,13 @@ from typing import Any
 
 from jinja2 import StrictUndefined
 
-from panelist.design.columns import plain_name
 from panelist.design.factors import Factor, FactorLevel
 from panelist.design.personas.kinds import CONTEXT
 from panelist.design.prompts.request import Message
 from panelist.design.study import Study
 from panelist.errors import InputError, did_you_mean
 from panelist.files.hashing import digest
+from panelist.files.text import plain_name
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from panelist.design.ask import Ask
+from panelist.design.open_tasks import OpenTask
 from panelist.design.prompts.context import Context
-from panelist.design.prompts.open_tasks import OpenTask
 from panelist.design.prompts.request import Message, PromptParts, Request
 from panelist.files.hashing import digest, shuffled
 from panelist.files.templates import Template

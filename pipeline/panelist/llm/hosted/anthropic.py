@@ -12,8 +12,8 @@ from panelist.llm.base import CacheBreakpoint, Reply
 from panelist.llm.hosted.backend import HostedModel
 from panelist.llm.hosted.faults import no_reply
 from panelist.llm.hosted.http import decode
-from panelist.llm.hosted.wire import count, mapping, marked, words
 from panelist.llm.providers import provider_of
+from panelist.llm.wire import count, mapping, marked, words
 
 _FINISH = {
     "end_turn": "stop",

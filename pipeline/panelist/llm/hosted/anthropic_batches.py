@@ -14,7 +14,7 @@ from panelist.llm.batching import NOT_RUN, BatchLookup, BatchStatus, Result, res
 from panelist.llm.hosted.anthropic import AnthropicMessages
 from panelist.llm.hosted.faults import batch_refusal, broken
 from panelist.llm.hosted.http import blanked, client_settings, decode, json_lines
-from panelist.llm.hosted.wire import count, mapping
+from panelist.llm.wire import count, mapping
 
 # The status that each kind of error would have had live.
 _STATUS = {

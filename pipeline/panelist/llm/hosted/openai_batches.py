@@ -14,8 +14,8 @@ from panelist.llm.batching import NOT_RUN, BatchLookup, BatchStatus, Result, res
 from panelist.llm.hosted.faults import batch_refusal, broken
 from panelist.llm.hosted.http import blanked, client_settings, json_lines
 from panelist.llm.hosted.openai_chat import OpenAIChat
-from panelist.llm.hosted.wire import count, mapping
 from panelist.llm.providers import is_openai
+from panelist.llm.wire import count, mapping
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
 _MONTH = 30 * 24 * 3600

@@ -11,9 +11,9 @@ from panelist.llm.base import CacheBreakpoint, Fault, Reply
 from panelist.llm.hosted.backend import HostedModel
 from panelist.llm.hosted.faults import error_of, is_filtered, no_reply
 from panelist.llm.hosted.http import decode
-from panelist.llm.hosted.wire import count, mapping, marked, words
 from panelist.llm.params import ignored_by, server_of
 from panelist.llm.providers import is_openai, provider_of, takes_cache_marks
+from panelist.llm.wire import count, mapping, marked, words
 
 # Mistral's word for a full context, and a gateway's for a filter.
 _FINISH = {"model_length": "length", "content_policy_violation": "content_filter"}
