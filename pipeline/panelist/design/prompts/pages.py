@@ -85,12 +85,12 @@ class Page:
         ask = self.form.ask
         persona = (Message("system", context.text),) if context.text else ()
         if earlier:
-            before, parts = earlier, [self.text]
+            before, texts = earlier, [self.text]
         elif ask.persona == "system":
-            before, parts = persona + context.history, [self.text]
+            before, texts = persona + context.history, [self.text]
         else:
-            before, parts = context.history, [context.text, self.text]
-        text = "\n\n".join(filter(None, parts[:: -1 if ask.persona == "last" else 1]))
+            before, texts = context.history, [context.text, self.text]
+        text = "\n\n".join(filter(None, texts[:: -1 if ask.persona == "last" else 1]))
         messages = (*before, Message("user", text))
         if self.form.task or ask.format in ("text", "similarity"):
             return Request(messages, self.room)

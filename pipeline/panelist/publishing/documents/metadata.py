@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
+from panelist.dataset.checksums import checksum
 from panelist.dataset.manifest import column_type
 from panelist.dataset.places import Place
 from panelist.files.yaml_file import dump_yaml
 from panelist.publishing.documents.info import ReleaseInfo
 from panelist.publishing.documents.markdown import document, plain, table
 from panelist.publishing.names import file_names
-from panelist.publishing.verify import checksum
 from panelist.questionnaire.instrument import Instrument
 
 _PARQUET = "application/x-parquet"

@@ -66,7 +66,7 @@ def _plots(fitted: list[EgaResult]) -> list[Plot]:
     plots: list[Plot] = []
     for test in dict.fromkeys(result.group.get("instrument") for result in fitted):
         own = [result for result in fitted if result.group.get("instrument") == test]
-        common, later = figures.Common(own), bool(plots)
+        common, later = figures.NetworkLayout(own), bool(plots)
         for drawing, draw, caption in zip(
             DRAWINGS, (figures.networks, figures.stability), captions, strict=True
         ):
