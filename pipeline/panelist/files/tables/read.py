@@ -7,8 +7,9 @@ import subprocess
 import sys
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Protocol, TypeAlias
 
 import polars as pl
 
@@ -23,6 +24,13 @@ MAX_COLUMNS = 20_000
 MAX_LINES = 10_000_000
 MAX_TEXT = 5_000_000_000
 MAX_DEPTH = 16
+
+
+class PandasFrame(Protocol):
+    def itertuples(self) -> Any: ...
+
+
+TableSource: TypeAlias = str | Path | pl.DataFrame | PandasFrame
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,16 @@ class Table:
 
     def place(self, index: int) -> str:
         return f"{self.name}, row {self.rows[index]}"
+
+
+def as_table(source: TableSource, name: str = "the table", sheet: str | None = None) -> Table:
+    """A file, or a polars or pandas frame, as a table. Messages call a frame by `name`."""
+    if isinstance(source, str | Path):
+        return read_table(Path(source).expanduser(), sheet)
+    frame = source if isinstance(source, pl.DataFrame) else _from_pandas(source)
+    _check_size(name, *frame.shape)
+    columns = dict(zip(names(frame.columns, name), map(tidy, frame), strict=True))
+    return Table(name, pl.DataFrame(columns), pl.int_range(1, frame.height + 1, eager=True))
 
 
 def read_table(path: Path, sheet: str | None = None) -> Table:
@@ -69,11 +87,17 @@ def read_table(path: Path, sheet: str | None = None) -> Table:
         ) from None
 
 
-def from_frame(frame: pl.DataFrame, name: str) -> Table:
-    """A table whose columns have types already. Rows count from 1."""
-    _check_size(name, *frame.shape)
-    columns = dict(zip(names(frame.columns, name), map(tidy, frame), strict=True))
-    return Table(name, pl.DataFrame(columns), pl.int_range(1, frame.height + 1, eager=True))
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    if not hasattr(frame, "itertuples"):
+        raise InputError(
+            f"A {type(frame).__name__} is no table.", "Pass a path, or a polars or pandas frame."
+        )
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    if not frame.columns.is_unique:
+        raise InputError("The table has two columns of one name.", "Give each its own.")
+    mixed = {name: "string" for name, kind in frame.dtypes.items() if kind == "object"}
+    return pl.from_pandas(frame.astype(mixed).rename(columns=str))
 
 
 def _check_size(name: str | Path, rows: int, columns: int) -> None:
@@ -227,7 +251,7 @@ def _json(path: Path) -> Table:
         raise InputError(f"{path} is empty.", place=path)
     content = "\n".join(map(json.dumps, rows.values())).encode()
     frame = pl.read_ndjson(content, infer_schema_length=None)
-    return Table(str(path), from_frame(frame, str(path)).frame, pl.Series(list(rows)))
+    return replace(as_table(frame, str(path)), rows=pl.Series(list(rows)))
 
 
 def _deeper(value: object, levels: int) -> bool:
@@ -247,7 +271,7 @@ def _parquet(path: Path) -> Table:
         raise InputError(
             f"{path} is over the limit of {MAX_TEXT // 10**9} GB of text in a table.", place=path
         )
-    return from_frame(frame, str(path))
+    return as_table(frame, str(path))
 
 
 def _spss(path: Path) -> Table:
@@ -256,13 +280,13 @@ def _spss(path: Path) -> Table:
     if done.returncode:
         raise ValueError(done.stderr.decode(errors="replace").rpartition(": ")[2] or "damaged")
     columns, wording, value_labels = pickle.loads(done.stdout)
-    table = from_frame(pl.DataFrame(columns, strict=False), str(path))
+    table = as_table(pl.DataFrame(columns, strict=False), str(path))
     questions = {name: text for name, text in wording.items() if text}
     labels = {
         name: {code: str(text) for code, text in pairs.items() if not isinstance(code, str)}
         for name, pairs in value_labels.items()
     }
-    return Table(table.name, table.frame, table.rows, questions, labels)
+    return replace(table, questions=questions, labels=labels)
 
 
 _READERS: dict[str, Callable[[Path], Table]] = {

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from panelist.errors import InputError, listed
-from panelist.files.tables.read import Table, from_frame, read_table
+from panelist.files.tables.read import Table, TableSource, as_table
 from panelist.importing.survey.columns import find, likely_items, match, selected, words
 from panelist.importing.survey.long import Widened, long_columns, named, widen
 from panelist.importing.survey.people import id_column, people
@@ -25,12 +25,7 @@ _MOST_LEVELS = 30
 # 8 (spam), 16 (offline) and 32 (employee survey).
 _NOT_A_RESPONSE = r"Preview|Test|Spam|^(1|2|8|9|12|17|40)$"
 
-
-class PandasFrame(Protocol):
-    def itertuples(self) -> Any: ...
-
-
-TableLike: TypeAlias = str | Path | pl.DataFrame | PandasFrame | NDArray[Any]
+TableLike: TypeAlias = TableSource | NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -93,18 +88,15 @@ class Survey:
 
     def cells(self, instrument: Instrument | None = None) -> Table:
         """The table before any reading of it. An array's columns are the items, in order."""
-        table = self.table
-        if isinstance(table, str | Path):
-            return _without_previews(read_table(Path(table).expanduser(), self.sheet))
-        if isinstance(table, np.ndarray):
-            return from_frame(_from_array(table, instrument), "the array")
-        if not isinstance(table, pl.DataFrame):
-            table = _from_pandas(table)
+        if isinstance(self.table, np.ndarray):
+            return as_table(_from_array(self.table, instrument), "the array")
+        table = as_table(self.table, sheet=self.sheet)
         # A frame made from an array counts its columns from 0, so they must not pass for ids.
-        numbers = [str(j) for j in range(table.width)]
-        if numbers and [name.removeprefix("column_") for name in table.columns] == numbers:
-            return from_frame(_from_array(table.to_numpy(), instrument), "the table")
-        return _without_previews(from_frame(table, "the table"))
+        numbers = [name.removeprefix("column_") for name in table.frame.columns]
+        counted = numbers and numbers == [str(j) for j in range(len(numbers))]
+        if counted and not isinstance(self.table, str | Path):
+            return as_table(_from_array(table.frame.to_numpy(), instrument))
+        return _without_previews(table)
 
     def read(self, instrument: Instrument | None = None, table: Table | None = None) -> Responses:
         """The answers. Without an instrument, the columns that look like items are one scale.
@@ -288,17 +280,3 @@ def _from_array(array: NDArray[Any], instrument: Instrument | None) -> pl.DataFr
         raise InputError("The array must hold numbers, with NaN for missing answers.") from None
     ids = instrument.ids if instrument else [f"Q{i + 1}" for i in range(array.shape[1])]
     return pl.DataFrame(values, schema=list(ids), orient="row")
-
-
-def _from_pandas(frame: Any) -> pl.DataFrame:
-    if not hasattr(frame, "itertuples"):
-        raise InputError(
-            f"A {type(frame).__name__} is no table of answers.",
-            "Pass a dataset, a path, or a polars, pandas or numpy table.",
-        )
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index()
-    if not frame.columns.is_unique:
-        raise InputError("The table has two columns of one name.", "Give each its own.")
-    mixed = {name: "string" for name, kind in frame.dtypes.items() if kind == np.dtype(object)}
-    return pl.from_pandas(frame.astype(mixed).rename(columns=str))

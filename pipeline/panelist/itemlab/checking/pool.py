@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from panelist.errors import InputError, listed
 from panelist.files.bundled import Library
-from panelist.files.tables.read import Table, read_table
+from panelist.files.tables.read import Table, as_table
 from panelist.files.yaml_file import Document
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.questionnaire.item_table import read_item_table
@@ -38,15 +37,12 @@ def read_pool(source: Pool) -> Instrument:
 def _load(source: Pool) -> Instrument:
     library = Library()
     if hasattr(source, "columns"):
-        # DuckDB comes with this module, and a check of a file need not wait for it.
-        from panelist.importing.survey.survey import Survey
-
-        return _from_table(replace(Survey(cast(Any, source)).cells(), name="The table"), "items")
+        return _from_table(as_table(source, "The table"), "items")
     if isinstance(source, str | Path):
         path = library.locate("instruments", source)
         if path.suffix.lower() in (".yaml", ".yml", ".json"):
             return Instrument.load(source)
-        return _from_table(read_table(path), path.stem)
+        return _from_table(as_table(path), path.stem)
     lists = source if isinstance(source, Mapping) else {"items": source}
     if not all(isinstance(texts, list | tuple) for texts in lists.values()):
         raise InputError(
