@@ -1,7 +1,12 @@
 """Every error that Panelist raises on purpose. A message gives the place, the cause and the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+# Messages name options as Python keywords in backticks, such as `budget=25`. Whatever shows a
+# message passes it through this, where a caller that has other names for them puts its own.
+rewording: ContextVar[Callable[[str], str]] = ContextVar("rewording", default=str)
 
 
 class PanelistError(Exception):

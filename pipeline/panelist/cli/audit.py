@@ -1,6 +1,5 @@
 """`audit`."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from panelist.analysis.result import Results, group_name, plain
+from panelist.analysis.result import Results, group_name
 from panelist.cli.analyze.common import by_option, output_options, seed_option, where_option
 from panelist.cli.declarations import declarations, table_options
-from panelist.cli.output import say, show_table
+from panelist.cli.output import say, show_json, show_table
 from panelist.cli.study import run_options
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import NAME as MANIFEST
@@ -84,14 +83,14 @@ def audit(source: str, as_json: bool, save: Path | None, as_answered: bool, **gi
 
 def _show_plan(plan: Plan, as_json: bool) -> None:
     if as_json:
-        click.echo(json.dumps(plain(plan), indent=1, default=str))
+        show_json(plan)
     else:
         say("\n".join([*plan.lines(), "", "Nothing was sent. Leave --plan out to run the audit."]))
 
 
 def _show(verdicts: Results[Verdict], as_json: bool) -> None:
     if as_json:
-        click.echo(json.dumps(verdicts.to_dicts(), indent=1, default=str))
+        show_json(verdicts.to_dicts())
         return
     for title, table in verdicts.tables().items():
         show_table(table, title, max_rows=600)

@@ -1,13 +1,12 @@
 """`status` and `sql`."""
 
-import json
 import sys
 from typing import TYPE_CHECKING
 
 import click
 import polars as pl
 
-from panelist.cli.output import say, show_table
+from panelist.cli.output import echo, say, show_json, show_table
 from panelist.dataset.dataset import Dataset
 from panelist.files.spreadsheet import csv_text
 
@@ -30,9 +29,7 @@ def status(folder: str, as_json: bool) -> None:
 
     state = progress.status(folder)
     if as_json:
-        from panelist.analysis.result import plain
-
-        click.echo(json.dumps(plain(state), indent=1))
+        show_json(state)
     else:
         show_status(state, every_cell=True)
 
@@ -63,7 +60,7 @@ def sql(folder: str, query: str, form: str) -> None:
         return
     text = frame.write_json() + "\n" if form == "json" else csv_text(frame)
     if sys.stdout.isatty():
-        say(text.removesuffix("\n"))
+        echo(text.removesuffix("\n"))
     else:
         # As bytes, which are UTF-8 in any locale, and from which click strips nothing.
         click.echo(text.encode(), nl=False)

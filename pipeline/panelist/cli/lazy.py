@@ -1,9 +1,13 @@
 """A command group that imports a command only to run it, so that help starts at once."""
 
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import click
+
+from panelist.cli.flags import with_flags
+from panelist.errors import rewording
 
 
 class LazyGroup(click.Group):
@@ -26,4 +30,5 @@ class LazyGroup(click.Group):
             module, function = self.table[args[0]][0].split(":")
             command = getattr(import_module(f"panelist.cli.{module}"), function)
             self.add_command(command, args[0])
+            rewording.set(partial(with_flags, options=command.params))
         return super().resolve_command(ctx, args)

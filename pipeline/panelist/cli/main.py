@@ -10,7 +10,7 @@ import click
 from panelist import __version__
 from panelist.cli.lazy import LazyGroup
 from panelist.engine.live.gc_threshold import rare_collections
-from panelist.errors import InputError, PanelistError
+from panelist.errors import InputError, PanelistError, rewording
 
 COMMANDS = {
     "demo": ("demo:demo", "Run a whole small study on the embedded model; needs no key."),
@@ -45,9 +45,12 @@ def main(args: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Output sent to a file would otherwise take a code page, which has no α.
         sys.stdout.reconfigure(encoding="utf-8")
+    token = rewording.set(str)  # Each command sets its own.
     try:
         with rare_collections():
             panelist(args, prog_name="panelist")
     except (PanelistError, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
+        click.echo(rewording.get()(f"Error: {error}"), err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        rewording.reset(token)

@@ -1,5 +1,6 @@
 """Text and tables for a terminal. Users' and models' text is printed as text, never as markup."""
 
+import json
 import re
 from typing import Any
 
@@ -11,11 +12,38 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from panelist.errors import rewording
+
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# The keys of JSON output that hold Panelist's own words.
+_MESSAGES = {"warnings", "notes", "stopped", "savings"}
 
 
-def say(text: str = "", *, err: bool = False) -> None:
+def echo(text: str, *, err: bool = False) -> None:
+    """Print a user's or a model's text as it stands."""
     click.echo(_CONTROLS.sub("\ufffd", text), err=err)
+
+
+def say(message: str = "", *, err: bool = False) -> None:
+    """Print Panelist's own words, with the options that they name as flags."""
+    echo(rewording.get()(message), err=err)
+
+
+def show_json(value: Any) -> None:
+    from panelist.analysis.result import plain
+
+    click.echo(json.dumps(_reworded(plain(value)), indent=1, default=str))
+
+
+def _reworded(value: Any, is_message: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {
+            _reworded(key, is_message): _reworded(inner, is_message or key in _MESSAGES)
+            for key, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [_reworded(inner, is_message) for inner in value]
+    return rewording.get()(value) if is_message and isinstance(value, str) else value
 
 
 def show_table(frame: pl.DataFrame, title: str = "", max_rows: int = 60) -> None:
@@ -33,7 +61,7 @@ def show_table(frame: pl.DataFrame, title: str = "", max_rows: int = 60) -> None
     for row in rows:
         table.add_row(*map(Text, row))
     if title:
-        say(f"\n{title}")
+        echo(f"\n{title}")
     Console(width=10_000).print(table)
     if frame.height > max_rows:
         say(f"… and {frame.height - max_rows:,} more rows")

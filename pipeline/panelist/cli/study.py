@@ -9,10 +9,9 @@ from typing import Any
 
 import click
 
-from panelist.analysis.result import plain
 from panelist.cli.dataset import show_status
 from panelist.cli.declarations import with_options
-from panelist.cli.output import say
+from panelist.cli.output import echo, say, show_json
 from panelist.dataset.status import status
 from panelist.design import starter
 from panelist.engine.options import RETRIES
@@ -111,14 +110,14 @@ def plan(study: str, out: Path | None, prompts: int, allow_hosts: list[str], as_
     with waiting("the plan"):
         found = planning.plan(study, out, examples=prompts, allow_hosts=allow_hosts)
     if as_json:
-        click.echo(json.dumps(plain(found), indent=1, default=str))
+        show_json(found)
         return
     for example in found.examples:
         labels = {k: str(v)[:40] for k, v in example.labels.items() if k != "respondent_id"}
-        say("Prompt for " + ", ".join(f"{name} = {value}" for name, value in labels.items()))
+        echo("Prompt for " + ", ".join(f"{name} = {value}" for name, value in labels.items()))
         for role, content in example.messages:
-            say(f"\n[{role}]\n{content}")
-        say(f"\n[schema]\n{json.dumps(example.schema)}\n" if example.schema else "")
+            echo(f"\n[{role}]\n{content}")
+        echo(f"\n[schema]\n{json.dumps(example.schema)}\n" if example.schema else "")
     say("\n".join(found.lines()))
     where = f" --out {shlex.quote(str(out))}" if out else ""
     say(f"\nNext:\n  panelist run {shlex.quote(study)}{where}")

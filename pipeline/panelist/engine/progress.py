@@ -13,6 +13,7 @@ from tqdm import tqdm
 from panelist.dataset.status import dollars
 from panelist.engine.live.runner import Progress
 from panelist.engine.workspace import Watcher
+from panelist.errors import rewording
 
 # Seconds without visible progress after which the user is told why, and before being told again.
 PATIENCE = 3.0
@@ -21,7 +22,7 @@ _AGAIN = 30.0
 
 def tell(line: str) -> None:
     """Print a line clear of any bar. A server's or a study's text cannot steer the terminal."""
-    tqdm.write("".join(filter(str.isprintable, line)), sys.stderr)
+    tqdm.write("".join(filter(str.isprintable, rewording.get()(line))), sys.stderr)
 
 
 class _Display:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from panelist.errors import InputError
+from panelist.errors import InputError, rewording
 from panelist.files.atomic import replacing
 from panelist.files.spreadsheet import write_csv
 from panelist.reporting.rendering import RenderedSection
@@ -51,7 +51,7 @@ def save(page: Path, html: str, rendered_sections: Sequence[RenderedSection]) ->
     tables = {f"{table.stem}.csv": table.frame for one in rendered_sections for table in one.tables}
     tables[WARNINGS] = pl.DataFrame(
         [
-            (one.title, subject, warning)
+            (one.title, subject, rewording.get()(warning))
             for one in rendered_sections
             for warning, subjects in one.warnings
             for subject in subjects or [""]

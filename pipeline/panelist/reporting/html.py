@@ -15,6 +15,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup, escape
 
 from panelist import __version__
+from panelist.errors import rewording
 from panelist.reporting.files import WARNINGS, files_folder
 from panelist.reporting.phrases import clipped, counted, joined, named
 from panelist.reporting.references import cited
@@ -98,8 +99,9 @@ def _tiles(request: ReportRequest) -> list[tuple[str, str]]:
 
 
 def _commands(message: str) -> Markup:
-    """A message with what stands between backticks set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+    """A message with what stands between backticks set as code, in the caller's terms."""
+    worded = re.sub("`[^`]+`", lambda code: f"`{rewording.get()(code[0]).strip('`')}`", message)
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(worded))))
 
 
 def _inert_json(value: Any) -> Markup:

@@ -12,7 +12,6 @@
 --pool-models, --json and --save. A command of another shape uses `output_options` and `show`.
 """
 
-import json
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -23,7 +22,7 @@ import click
 from panelist.analysis.result import Results, describe
 from panelist.analysis.samples.source import Pooled, Source
 from panelist.cli.declarations import declarations, table_options, with_options
-from panelist.cli.output import say, show_table
+from panelist.cli.output import say, show_json, show_table
 from panelist.errors import InputError
 from panelist.files.spreadsheet import write_tables
 from panelist.importing.survey.survey import Survey
@@ -119,7 +118,7 @@ def declared(source: str, given: dict[str, Any]) -> Source:
 def show(results: Results[Any], *, as_json: bool = False, save: Path | None = None) -> None:
     """Print results as JSON, or as tables followed by each finding and its warnings."""
     if as_json:
-        click.echo(json.dumps(results.to_dicts(), indent=1, default=str))
+        show_json(results.to_dicts())
     elif results:
         for title, table in results.tables().items():
             show_table(table, title)

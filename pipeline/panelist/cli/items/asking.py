@@ -10,7 +10,7 @@ import click
 
 from panelist.analysis.result import Results
 from panelist.cli.analyze.common import output_options, show
-from panelist.cli.output import say
+from panelist.cli.output import echo
 from panelist.cli.study import run_options
 from panelist.errors import InputError, did_you_mean
 from panelist.itemlab.jobs.models import read_models
@@ -116,7 +116,7 @@ def finish(result: LabResult | Preview, as_json: bool, save: Path | None) -> Non
     """Print a result. Exits 1 if work remains, other than another shard's, or if it failed."""
     if isinstance(result, Preview) and not as_json:
         for prompt in result.prompts:
-            say(f"[user]\n{prompt}\n")
+            echo(f"[user]\n{prompt}\n")
     show(Results([result]), as_json=as_json, save=save)
     if isinstance(result, LabResult) and (result.stopped or result.failed):
         sys.exit(1)
