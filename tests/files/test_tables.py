@@ -4,7 +4,7 @@ import xlsxwriter
 
 from panelist.errors import InputError
 from panelist.files.tables import read as tables
-from panelist.files.tables.read import read_table
+from panelist.files.tables.read import as_table
 from tests.importing.surveys import saved
 
 CLEAN = 'id,name,age,weight\n007,"Zoë, ""Z""",34,1.5\n008,"Two\nlines",,-2.25\n'
@@ -29,7 +29,7 @@ ROWS = [("007", 'Zoë, "Z"', 34, 1.5), ("008", "Two\nlines", None, -2.25)]
     ],
 )
 def test_a_saved_file_gives_the_clean_table(tmp_path, text, encoding, rows):
-    table = read_table(saved(tmp_path, text, encoding=encoding))
+    table = as_table(saved(tmp_path, text, encoding=encoding))
     assert table.frame.columns == ["id", "name", "age", "weight"]
     assert table.frame.dtypes == [pl.String, pl.String, pl.Int64, pl.Float64]
     assert table.frame.rows() == ROWS
@@ -45,13 +45,13 @@ def test_a_saved_file_gives_the_clean_table(tmp_path, text, encoding, rows):
     ],
 )
 def test_one_column_of_prose_keeps_its_commas(tmp_path, lines):
-    table = read_table(saved(tmp_path, "\n".join(["persona", *lines])))
+    table = as_table(saved(tmp_path, "\n".join(["persona", *lines])))
     assert table.frame.to_dict(as_series=False) == {"persona": lines}
 
 
 def test_text_that_only_looks_like_numbers_stays_text(tmp_path):
     text = 'code,long,country,choices\n1.1,12345678901234567890,NA,"1,2"\n1.10,5,DE,3\n'
-    assert set(read_table(saved(tmp_path, text)).frame.dtypes) == {pl.String}
+    assert set(as_table(saved(tmp_path, text)).frame.dtypes) == {pl.String}
 
 
 def test_a_workbook_keeps_its_row_numbers_and_skips_a_cover(tmp_path):
@@ -61,10 +61,10 @@ def test_a_workbook_keeps_its_row_numbers_and_skips_a_cover(tmp_path):
         sheet.write(2, 1, "Wave 1")
         for number, row in enumerate([("id", "name", "age", "weight"), *ROWS], 4):
             sheet.write_row(number, 1, row)
-    table = read_table(tmp_path / "a.xlsx")
+    table = as_table(tmp_path / "a.xlsx")
     assert (table.frame.rows(), table.rows.to_list()) == (ROWS, [6, 7])
     with pytest.raises(InputError, match="only Cover, Data"):
-        read_table(tmp_path / "a.xlsx", "Other")
+        as_table(tmp_path / "a.xlsx", "Other")
 
 
 def test_nested_values_survive(tmp_path):
@@ -72,15 +72,15 @@ def test_nested_values_survive(tmp_path):
     text = (
         '{"id": "007", "x": NaN, "chat": [{"role": "user", "content": " Hi\\n"}]}\n\n{"x": 1.5}\n'
     )
-    table = read_table(saved(tmp_path, text, "a.jsonl"))
+    table = as_table(saved(tmp_path, text, "a.jsonl"))
     assert table.frame.rows() == [("007", None, turns), (None, 1.5, None)]
     assert table.rows.to_list() == [1, 3]
     table.frame.write_parquet(tmp_path / "a[1].parquet")
-    assert read_table(tmp_path / "a[1].parquet").frame.equals(table.frame)
+    assert as_table(tmp_path / "a[1].parquet").frame.equals(table.frame)
 
 
 def test_a_second_header_row_names_the_parts(tmp_path):
-    table = read_table(saved(tmp_path, "Words,VAL,,AROU,\n,M,SD,M,SD\ncat,7.1,1,4.5,2\n"))
+    table = as_table(saved(tmp_path, "Words,VAL,,AROU,\n,M,SD,M,SD\ncat,7.1,1,4.5,2\n"))
     assert table.frame.columns == ["Words", "VAL M", "VAL SD", "AROU M", "AROU SD"]
 
 
@@ -103,7 +103,7 @@ def test_a_second_header_row_names_the_parts(tmp_path):
 def test_an_unreadable_file_is_an_input_error(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
-        read_table(tmp_path / name)
+        as_table(tmp_path / name)
 
 
 def test_limits(tmp_path, monkeypatch):
@@ -112,22 +112,22 @@ def test_limits(tmp_path, monkeypatch):
         sheet.write("A1", "id")
         sheet.write("XFD1048576", 1)
     with pytest.raises(InputError, match="The limit for a table"):
-        read_table(tmp_path / "a.xlsx")
+        as_table(tmp_path / "a.xlsx")
     monkeypatch.setattr(tables, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="over the limit"):
-        read_table(saved(tmp_path, CLEAN))
+        as_table(saved(tmp_path, CLEAN))
 
 
 def test_a_crash_in_the_spss_reader_is_an_input_error(tmp_path, monkeypatch):
     crash = saved(tmp_path, "import os\nos._exit(139)\n", "crash.py")
     monkeypatch.setattr(tables.spss, "__file__", str(crash))
     with pytest.raises(InputError, match=r"cannot be read as a \.sav file \(damaged\)"):
-        read_table(saved(tmp_path, "x", "a.sav"))
+        as_table(saved(tmp_path, "x", "a.sav"))
 
 
 def test_too_many_lines_are_refused_before_any_is_read(tmp_path):
     with pytest.raises(InputError, match="limit of 10,000,000 lines"):
-        read_table(saved(tmp_path, "\n" * (tables.MAX_LINES + 1)))
+        as_table(saved(tmp_path, "\n" * (tables.MAX_LINES + 1)))
 
 
 @pytest.mark.parametrize(
@@ -139,5 +139,5 @@ def test_too_many_lines_are_refused_before_any_is_read(tmp_path):
     ],
 )
 def test_grouped_digits_and_hard_spaces(tmp_path, text):
-    found = read_table(saved(tmp_path, text)).frame.rows()
+    found = as_table(saved(tmp_path, text)).frame.rows()
     assert found == [("bus driver", 1200.5), ("bus driver", 900), ("cook", 2_000_000)]

@@ -9,7 +9,8 @@ from pydantic import Field
 
 from panelist.errors import InputError, did_you_mean
 from panelist.files.spec import Spec, Text
-from panelist.files.tables.read import read_table
+from panelist.files.tables.columns import find_column
+from panelist.files.tables.read import as_table
 from panelist.files.templates import Templates
 from panelist.files.yaml_file import Document
 from panelist.questionnaire.instrument import Instrument, Item
@@ -85,7 +86,7 @@ def _table(name: str, templates: Templates) -> list[dict[str, Any]]:
     path = templates.folder / name
     if not path.is_file():
         raise InputError(f"there is no file {path}.")
-    rows = read_table(path).frame.iter_rows(named=True)
+    rows = as_table(path).frame.iter_rows(named=True)
     return [{column.casefold(): value for column, value in row.items()} for row in rows]
 
 
@@ -112,7 +113,7 @@ def _contrast(
         if stereotypes:
             raise InputError("the words have stereotypes: name the cases' column as `contrast`.")
         return None
-    found = next((name for name in cases[0] if name.casefold() == column.casefold()), None)
+    found = find_column(cases[0], column)
     if found is None:
         raise InputError(f"the cases have no '{column}'.", did_you_mean(column, cases[0]))
     levels = sorted({str(case.get(found)).casefold() for case in cases})

@@ -1,7 +1,10 @@
-"""A user's file as text."""
+"""A user's file as text, and the forms in which two texts are compared."""
 
+import html
 import json
 import re
+import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 from panelist.errors import InputError
@@ -30,6 +33,30 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def cell_text(value: object) -> str:
+    """A cell as it was typed: nothing for an empty one, and 3 for a spreadsheet's 3.0."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else str(value).strip()
+
+
+def normalise(text: str) -> str:
+    """Text without its case and extra spaces. The shipped predictor was trained on this form."""
+    return " ".join(text.casefold().split())
+
+
+@lru_cache(maxsize=50_000)
+def words(text: str) -> str:
+    """Text without case, punctuation or HTML entities: what two spellings of it share."""
+    text = normalise(unicodedata.normalize("NFKC", html.unescape(text)))
+    return " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text)))
+
+
+def plain_word(text: str) -> str:
+    """A header or a code without its case, its gaps and any remark in brackets."""
+    return words(re.sub(r"\(.*\)|\[.*\]", "", text)).replace(" ", "")
+
+
 def plain_name(header: str) -> str:
     """A header as a template can write it: "Home town" is home_town."""
-    return re.sub(r"\W+", "_", header.casefold()).strip("_")
+    return re.sub(r"\W+", "_", normalise(header)).strip("_")

@@ -17,8 +17,8 @@ from panelist.dataset.manifest import NAME, Manifest, column_type
 from panelist.design.columns import RESERVED, column_of
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.atomic import write_parquet
+from panelist.files.text import words
 from panelist.importing import phdgpt
-from panelist.importing.survey.columns import words
 from panelist.importing.survey.rows import answer_rows
 from panelist.importing.survey.survey import Responses, Survey, TableLike
 from panelist.progress import waiting

@@ -12,7 +12,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from panelist.errors import InputError
 from panelist.files.bundled import Library
 from panelist.files.spec import Spec, Text
-from panelist.files.tables.read import read_table
+from panelist.files.tables.read import as_table
+from panelist.files.text import normalise
 from panelist.files.yaml_file import Document, Where, dump_yaml, read_yaml
 from panelist.questionnaire.item_table import read_item_table
 from panelist.questionnaire.question import MAX_ITEMS, MAX_OPTIONS
@@ -35,10 +36,6 @@ def _ordered(options: dict[int, str]) -> dict[int, str]:
     if twice := [label for label, count in labels.items() if count > 1]:
         raise ValueError(f"two options have the label '{twice[0]}'. Give each its own.")
     return dict(sorted(options.items()))
-
-
-def _letters(name: str) -> str:
-    return " ".join(name.casefold().split()).strip(".,;:")
 
 
 def _plain_id(text: str) -> str:
@@ -94,9 +91,10 @@ class Instrument(Spec):
         ids = Counter(item.id.casefold() for item in self.items)
         if twice := [item.id for item in self.items if ids[item.id.casefold()] > 1]:
             raise ValueError(f"the item id '{twice[0]}' is used twice. Give each item its own.")
-        spellings = {_letters(name): name for name in self.subscales}
-        if odd := [name for name in self.subscales if spellings[_letters(name)] != name]:
-            other = spellings[_letters(odd[0])]
+        keys = {name: normalise(name).strip(".,;:") for name in self.subscales}
+        spellings = {key: name for name, key in keys.items()}
+        if odd := [name for name in self.subscales if spellings[keys[name]] != name]:
+            other = spellings[keys[odd[0]]]
             raise ValueError(f"the subscale is spelt both '{odd[0]}' and '{other}'. Choose one.")
         for item in self.items:
             codes = list(self.options_of(item))
@@ -176,7 +174,5 @@ def from_mapping(
             raise InputError("`extends` leads back to this file.", place=document.name) from None
     if isinstance(own.get("items"), str):
         path = folder / own.pop("items")
-        base |= {"name": path.stem} | read_item_table(
-            read_table(path), Item, "options" in own | base
-        )
+        base |= {"name": path.stem} | read_item_table(as_table(path), Item, "options" in own | base)
     return document.validate(Instrument, base | own, at)

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from panelist.errors import InputError
 from panelist.files.spec import listing
+from panelist.files.tables.columns import find_column
 from panelist.files.tables.read import Table
 from panelist.files.text import plain_name
 from panelist.files.yaml_file import Document
@@ -39,14 +40,13 @@ def read_item_table(table: Table, item: type[BaseModel], has_options: bool) -> d
         )
     found: dict[str, Any] = {"items": []}
     problems = []
-    for index, source in enumerate(table.frame.iter_rows(named=True)):
-        row = {name: _cell(source[column]) for name, column in columns.items()}
+    for number, (place, row) in enumerate(table.texts(columns), 1):
         try:
             fields = _fields(row, found)
-            fields.setdefault("id", f"Q{index + 1}")
-            found["items"].append(Document(table.place(index), fields).validate(item))
+            fields.setdefault("id", f"Q{number}")
+            found["items"].append(Document(place, fields).validate(item))
         except ValueError as error:
-            problems.append(f"{table.place(index)}: {error}")
+            problems.append(f"{place}: {error}")
         except InputError as error:
             problems.append(str(error))
     if not has_options and "options" not in found:
@@ -63,18 +63,14 @@ def read_item_table(table: Table, item: type[BaseModel], has_options: bool) -> d
 
 
 def _columns(table: str, headers: list[str]) -> dict[str, str]:
-    plain = {plain_name(header): header for header in headers}
-    columns = {
-        name: plain[spelling]
-        for name, spellings in _HEADERS.items()
-        for spelling in reversed(spellings)
-        if spelling in plain
-    }
+    # Of two headers that read alike, as "Item #" and "Item" do, the later one counts.
+    headers = list({plain_name(header): header for header in headers}.values())
+    columns = {role: c for role, names in _HEADERS.items() if (c := find_column(headers, *names))}
     # People head either the id or the wording "item".
-    if "item" in plain and (role := "id" if "text" in columns else "text") not in columns:
-        columns[role] = plain["item"]
+    if item := find_column(headers, "item"):
+        columns.setdefault("id" if "text" in columns else "text", item)
     # A reverse-key column that goes unread would silently give wrong totals.
-    unread = [header for name, header in plain.items() if header not in columns.values()]
+    unread = [header for header in headers if header not in columns.values()]
     odd = [header for header in unread if re.search(r"rev|key|invert|sub", header, re.IGNORECASE)]
     if odd or not {"id", "text"} & set(columns):
         raise InputError(
@@ -83,12 +79,6 @@ def _columns(table: str, headers: list[str]) -> dict[str, str]:
             place=table,
         )
     return columns
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return "" if value is None else str(value).strip()
 
 
 def _fields(row: dict[str, str], instrument: dict[str, Any]) -> dict[str, Any]:

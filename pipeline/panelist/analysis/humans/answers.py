@@ -11,7 +11,7 @@ from panelist.analysis.samples.source import Sample, Source, samples, unpooled
 from panelist.dataset.dataset import Dataset
 from panelist.errors import InputError, listed
 from panelist.files.tables.read import Table
-from panelist.importing.survey.columns import words
+from panelist.files.text import words
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
 
@@ -194,12 +194,11 @@ def _total_columns(table: Table, instrument: Instrument, survey: Survey) -> dict
     """Each subscale's column of totals, in a table too narrow to hold the items."""
     if survey.items or survey.columns or table.frame.width >= len(instrument.ids):
         return {}
-    known = {words(column): column for column in table.frame.columns}
     return {
-        name: known[spelling]
+        name: column
         for name in instrument.subscales
         for ending in ("", " score", " sum", " total")
-        if (spelling := words(name) + ending) in known
+        if (column := table.find(name + ending))
     }
 
 

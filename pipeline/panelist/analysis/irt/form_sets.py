@@ -23,6 +23,7 @@ from panelist.analysis.samples.source import (
 )
 from panelist.dataset.dataset import Dataset
 from panelist.errors import InputError, did_you_mean, listed
+from panelist.files.text import normalise
 from panelist.stats.irt.mml import Ints
 
 MATCHES = ("auto", "text", "id", "position", "none")
@@ -166,8 +167,7 @@ def match_items(
     if all(form.instrument for form in forms):
         texts = [{i.id: i.text for i in form.instrument.items} for form in forms if form.instrument]
         keys["text"] = [
-            [" ".join(text[i].casefold().split()) for i in own]
-            for text, own in zip(texts, ids, strict=True)
+            [normalise(text[i]) for i in own] for text, own in zip(texts, ids, strict=True)
         ]
     keys["id"] = [[name.casefold() for name in own] for own in ids]
     if len(ids[0]) == len(ids[1]):

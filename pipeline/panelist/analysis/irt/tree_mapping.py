@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from panelist.errors import InputError
-from panelist.files.tables.read import read_table
+from panelist.files.tables.read import as_table
 from panelist.stats.irt.checks import MAX_CATEGORIES
 from panelist.stats.irt.trees import Tree
 
@@ -28,7 +28,7 @@ def mapped_tree(mapping: MappingLike) -> Tree:
             )
         nodes = [f"node {k}" for k in range(1, len(rows[0]))]
     else:
-        frame = read_table(Path(mapping).expanduser()).frame
+        frame = as_table(mapping).frame
         place, rows, nodes = str(mapping), frame.rows(), frame.columns[1:]
     if not 3 <= len(rows) <= MAX_CATEGORIES or len(nodes) >= MAX_CATEGORIES:
         raise InputError(

@@ -29,6 +29,8 @@ from panelist.dataset.places import is_url
 from panelist.dataset.schema import ANSWER, RESPONDENT
 from panelist.dataset.views import new_connection
 from panelist.errors import InputError, did_you_mean, listed
+from panelist.files.tables.columns import require_column
+from panelist.files.text import normalise
 from panelist.importing.survey.survey import Responses, Survey, TableLike
 from panelist.questionnaire.instrument import Instrument
 
@@ -162,10 +164,7 @@ def names(columns: Columns) -> list[str]:
 
 def column(design: pl.DataFrame, name: str) -> str:
     """The design's column of that name, in any letter case."""
-    for candidate in (name, *design.columns):
-        if candidate in design.columns and candidate.casefold() == name.casefold():
-            return candidate
-    raise InputError(f"There is no column '{name}'.", did_you_mean(name, design.columns))
+    return require_column(design.columns, "The data", name, key=normalise)
 
 
 def mentioned(where: str | None, columns: Iterable[str]) -> list[str]:
@@ -184,7 +183,7 @@ def subscale_named(name: str, found: Sequence[Sample]) -> str:
 
 def spelling(level: Any) -> str:
     """What 1, 1.0 and "1" have in common, or "Male" and "male "."""
-    text = "" if level is None else " ".join(str(level).casefold().split())
+    text = "" if level is None else normalise(str(level))
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 

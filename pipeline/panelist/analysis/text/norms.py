@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from panelist.analysis.samples.source import Columns, names
 from panelist.errors import InputError
+from panelist.files.text import words
 from panelist.importing.cache import GLASGOW_FILE, public_data
-from panelist.importing.survey.columns import find, words
-from panelist.importing.survey.long import named
 from panelist.importing.survey.survey import Survey, TableLike
 from panelist.stats.descriptive.word_norms import WORD, folded
 
@@ -46,14 +45,14 @@ def read_norms(source: TableLike | None, dimensions: Columns = None) -> Norms:
         )
     table = Survey(glasgow if source is None else source).cells()
     frame = table.frame
-    word = named(table, _WORDS) or next((c.name for c in frame if c.dtype == pl.String), None)
+    word = table.find(*_WORDS) or next((c.name for c in frame if c.dtype == pl.String), None)
     numeric = [column.name for column in frame if column.dtype.is_numeric() and column.name != word]
     found = {
         re.sub(r"[ _.]M(ean)?$", "", c): c for c in numeric if not _NOT_A_NORM.search(words(c))
     }
     if asked := names(dimensions):
         short = {name.casefold(): (name, column) for name, column in found.items()}
-        found = dict(short.get(name.casefold()) or (find(table, name),) * 2 for name in asked)
+        found = dict(short.get(name.casefold()) or (table.require(name),) * 2 for name in asked)
     for column in frame.select(pl.col(pl.String)):
         odd = column.is_not_null() & column.cast(pl.Float64, strict=False).is_null()
         meant = column.name in found.values() or (not asked and 2 * odd.sum() < column.count())

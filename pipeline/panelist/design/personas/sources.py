@@ -21,7 +21,7 @@ from panelist.files.bundled import Library
 from panelist.files.hashing import digest, seed_of, uniform
 from panelist.files.spec import Spec, Text
 from panelist.files.tables.cells import typed
-from panelist.files.tables.read import read_table
+from panelist.files.tables.read import as_table
 from panelist.files.yaml_file import Document, read_yaml
 
 _AT = ("personas",)
@@ -166,7 +166,7 @@ def _from_file(
         raise InputError(
             f"{path} must list, cross or sample personas under `personas:`.", place=path
         )
-    table = read_table(path)
+    table = as_table(path)
     wanted = source.columns or table.frame.columns
     names = wanted if isinstance(wanted, dict) else {name: name for name in wanted}
     for column in set(names.values()) - set(table.frame.columns):

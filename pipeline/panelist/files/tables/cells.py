@@ -39,17 +39,12 @@ def records(text: str, name: str) -> tuple[str, Iterator[list[list[str]]]]:
                     yield batch
                     batch, done = [], done + len(batch)
         except csv.Error as error:
+            problem = f"a quoted cell does not end properly ({error})."
+            fix = 'Close its quote, and write a quote inside it twice, as "".'
             if "field limit" in str(error):
-                raise InputError(
-                    f"a cell is over the limit of {csv.field_size_limit():,} characters.",
-                    "Shorten it, or close its quote.",
-                    place=f"{name}, row {done + len(batch) + 1}",
-                ) from None
-            raise InputError(
-                f"a quoted cell does not end properly ({error}).",
-                'Close its quote, and write a quote inside it twice, as "".',
-                place=f"{name}, row {done + len(batch) + 1}",
-            ) from None
+                problem = f"a cell is over the limit of {csv.field_size_limit():,} characters."
+                fix = "Shorten it, or close its quote."
+            raise InputError(problem, fix, place=f"{name}, row {done + len(batch) + 1}") from None
         if batch:
             yield batch
 

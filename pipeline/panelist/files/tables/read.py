@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
@@ -16,7 +16,8 @@ import polars as pl
 from panelist.errors import InputError
 from panelist.files.tables import spss
 from panelist.files.tables.cells import Body, names, records, tidy, typed, under_header
-from panelist.files.text import read_text
+from panelist.files.tables.columns import find_column, require_column
+from panelist.files.text import cell_text, read_text
 
 MAX_BYTES = 500_000_000
 MAX_CELLS = 100_000_000
@@ -51,25 +52,33 @@ class Table:
     def place(self, index: int) -> str:
         return f"{self.name}, row {self.rows[index]}"
 
+    def find(self, *spellings: str) -> str | None:
+        return find_column(self.frame.columns, *spellings)
+
+    def require(self, *spellings: str) -> str:
+        return require_column(self.frame.columns, self.name, *spellings)
+
+    def texts(self, columns: Mapping[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each row's place, and its cells as text, under the keys of `columns`."""
+        for index, row in enumerate(self.frame.iter_rows(named=True)):
+            yield self.place(index), {key: cell_text(row[name]) for key, name in columns.items()}
+
 
 def as_table(source: TableSource, name: str = "the table", sheet: str | None = None) -> Table:
     """A file, or a polars or pandas frame, as a table. Messages call a frame by `name`."""
     if isinstance(source, str | Path):
-        return read_table(Path(source).expanduser(), sheet)
+        return _read_file(Path(source).expanduser(), sheet)
     frame = source if isinstance(source, pl.DataFrame) else _from_pandas(source)
     _check_size(name, *frame.shape)
     columns = dict(zip(names(frame.columns, name), map(tidy, frame), strict=True))
     return Table(name, pl.DataFrame(columns), pl.int_range(1, frame.height + 1, eager=True))
 
 
-def read_table(path: Path, sheet: str | None = None) -> Table:
+def _read_file(path: Path, sheet: str | None) -> Table:
     """Read a table, by its file's ending. Any unknown ending is read as delimited text."""
     if not path.is_file():
         raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}.", place=path)
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(
-            f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.", place=path
-        )
+    _check_limit(path, path.stat().st_size / 10**6, MAX_BYTES // 10**6, "MB for a table")
     ending = path.suffix.lower()
     try:
         if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
@@ -100,6 +109,11 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     return pl.from_pandas(frame.astype(mixed).rename(columns=str))
 
 
+def _check_limit(path: Path, amount: float, limit: int, unit: str, fix: str = "") -> None:
+    if amount > limit:
+        raise InputError(f"{path} is over the limit of {limit:,} {unit}.", fix, place=path)
+
+
 def _check_size(name: str | Path, rows: int, columns: int) -> None:
     if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
         raise InputError(
@@ -112,20 +126,14 @@ def _check_size(name: str | Path, rows: int, columns: int) -> None:
 
 def _lines_of(path: Path) -> str:
     text = read_text(path, MAX_BYTES)
-    if text.count("\n") > MAX_LINES:
-        raise InputError(
-            f"{path} is over the limit of {MAX_LINES:,} lines.", "Save it as Parquet.", place=path
-        )
+    _check_limit(path, text.count("\n"), MAX_LINES, "lines", "Save it as Parquet.")
     return text
 
 
 def _delimited(path: Path) -> Table:
     text = _lines_of(path)
     separator, batches = records(text, str(path))
-    if text.count(separator) > MAX_CELLS:
-        raise InputError(
-            f"{path} is over the limit of {MAX_CELLS:,} cells.", "Remove some.", place=path
-        )
+    _check_limit(path, text.count(separator), MAX_CELLS, "cells", "Remove some.")
     parts, lengths, widest = [], list[int](), 0
     for batch in batches:
         lengths += map(len, batch)
@@ -164,18 +172,15 @@ def _workbook(path: Path, sheet: str | None) -> Table:
         raise InputError(f"{path} is empty.", place=path)
     others = len(book.sheet_names) > 1 and sheet is None
     notes = (f"Of the sheets in {path.name}, only '{chosen.name}' was read.",) if others else ()
-    return _from_grid(chosen.to_polars(), str(path), "\t", notes=notes)
+    table = _from_grid(chosen.to_polars(), str(path), "\t")
+    return replace(table, notes=notes + table.notes)
 
 
 def _check_unpacked(path: Path) -> None:
     """A small workbook can unpack to gigabytes, or span billions of empty cells."""
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > 2 * MAX_BYTES:
-            raise InputError(
-                f"{path} unpacks to over {2 * MAX_BYTES // 10**6} MB.",
-                "Save it as CSV.",
-                place=path,
-            )
+        size = sum(member.file_size for member in archive.infolist()) / 10**6
+        _check_limit(path, size, 2 * MAX_BYTES // 10**6, "MB once unpacked", "Save it as CSV.")
         for member in archive.namelist():
             with archive.open(member) as file:
                 top = file.read(4096)
@@ -190,16 +195,10 @@ def _check_unpacked(path: Path) -> None:
 
 
 def _from_grid(
-    grid: pl.DataFrame,
-    name: str,
-    separator: str = "",
-    lengths: pl.Series | None = None,
-    notes: tuple[str, ...] = (),
+    grid: pl.DataFrame, name: str, separator: str, lengths: pl.Series | None = None
 ) -> Table:
     body = under_header(grid, name)
-    notes += body.notes
-    if lengths is not None:
-        notes += _ragged(body, lengths, name)
+    notes = body.notes + (() if lengths is None else _ragged(body, lengths, name))
     # Beside other separators a comma is a decimal mark, but Qualtrics lists choices with it.
     marks = "" if body.questions else separator
     frame = pl.DataFrame([typed(column, marks) for column in body.frame])
@@ -215,6 +214,7 @@ def _ragged(body: Body, lengths: pl.Series, name: str) -> tuple[str, ...]:
         raise InputError(
             f"{name}, row {rows[index]} has {found[index]} cells, and the header has {expected}.",
             "Put text that holds the separator in double quotes.",
+            place=f"{name}, row {rows[index]}",
         )
     short = rows.filter(found < body.last_column)
     if short.is_empty():
@@ -267,10 +267,8 @@ def _parquet(path: Path) -> Table:
     frame = scan.collect()
     # Parquet stores a repeated text once, so a small file can stand for terabytes.
     texts = frame.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
-    if sum(column.item() for column in texts) > MAX_TEXT:
-        raise InputError(
-            f"{path} is over the limit of {MAX_TEXT // 10**9} GB of text in a table.", place=path
-        )
+    size = sum(column.item() for column in texts) / 10**9
+    _check_limit(path, size, MAX_TEXT // 10**9, "GB of text in a table")
     return as_table(frame, str(path))
 
 

@@ -1,17 +1,15 @@
 """Which of a table's columns hold the items."""
 
-import html
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
 
 import numpy as np
 
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.tables.read import Table
+from panelist.files.text import words
 from panelist.questionnaire.instrument import Instrument
 
 _ABOUT_PEOPLE = re.compile(
@@ -26,24 +24,6 @@ _TIMER = re.compile(r"\b(click|page submit|rt|latency)\b|elapse|^(column|unnamed
 _GENERIC = ("", "q", "i", "v", "x", "item", "question")
 
 
-@lru_cache(maxsize=50_000)
-def words(text: str) -> str:
-    """Text without case, punctuation or HTML entities: what two spellings of it share."""
-    text = unicodedata.normalize("NFKC", html.unescape(text)).casefold()
-    return " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text)))
-
-
-def find(table: Table, name: str) -> str:
-    """The column of that name, in any letter case."""
-    columns = table.frame.columns
-    found = [c for c in columns if c == name] or [c for c in columns if words(c) == words(name)]
-    if len(found) != 1:
-        raise InputError(
-            f"{table.name} has no column '{name}'.", did_you_mean(name, columns), place=table.name
-        )
-    return found[0]
-
-
 def selected(table: Table, patterns: Sequence[str]) -> list[str]:
     """The columns that names, or patterns with * and ?, select, in the order given.
 
@@ -54,7 +34,7 @@ def selected(table: Table, patterns: Sequence[str]) -> list[str]:
         shape = pattern.casefold().replace("[", "[[]")
         matches = [c for c in table.frame.columns if fnmatchcase(c.casefold(), shape)]
         items = [c for c in matches if not _beside_items(c)]
-        found += items or matches or [find(table, pattern)]
+        found += items or matches or [table.require(pattern)]
     return list(dict.fromkeys(found))
 
 
@@ -120,7 +100,7 @@ def match(
     if odd := [name for name in declared if name.casefold() not in ids]:
         known = did_you_mean(odd[0], instrument.ids)
         raise InputError(f"The instrument {instrument.name} has no item '{odd[0]}'. {known}")
-    fixed = {ids[name.casefold()]: find(table, column) for name, column in declared.items()}
+    fixed = {ids[name.casefold()]: table.require(column) for name, column in declared.items()}
     free = [column for column in candidates if column not in fixed.values()]
     by_id = _by_id(instrument, free)
     by_text = _by_text(table, instrument, free, by_id, fixed)

@@ -11,7 +11,6 @@ from panelist.dataset.schema import ANSWER
 from panelist.errors import InputError
 from panelist.files.tables.cells import names
 from panelist.files.tables.read import MAX_CELLS, MAX_COLUMNS, Table
-from panelist.importing.survey.columns import words
 
 _ITEM = ("item", "item id", "itemid", "question", "question id", "variable", "item text")
 _SCORE = ("score", "response", "answer", "value", "rating", "resp")
@@ -28,15 +27,9 @@ class Widened:
     explanations: pl.DataFrame | None
 
 
-def named(table: Table, spellings: Sequence[str]) -> str | None:
-    """The column with the first of these names that the table has."""
-    columns = {words(column): column for column in reversed(table.frame.columns)}
-    return next((columns[name] for name in spellings if name in columns), None)
-
-
 def long_columns(table: Table) -> tuple[str, str] | None:
     """The item and the score column, where the table has both."""
-    item, score = named(table, _ITEM), named(table, _SCORE)
+    item, score = table.find(*_ITEM), table.find(*_SCORE)
     if not (item and score):
         return None
     # A wide table may name its rows `question_id` and end in a total `score`.
@@ -62,7 +55,7 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
             "Name the column that tells occasions apart with --factors, or remove the row.",
             place=table.place(index),
         )
-    text = named(table, _TEXT)
+    text = table.find(*_TEXT)
     others = [c for c in frame.columns if c not in (*keys, item, score, text, *ANSWER)]
     people = (
         frame.with_row_index(" row")

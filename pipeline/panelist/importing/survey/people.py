@@ -8,8 +8,7 @@ import polars as pl
 from panelist.design.columns import RESERVED
 from panelist.errors import InputError
 from panelist.files.tables.read import Table
-from panelist.importing.survey.columns import words
-from panelist.importing.survey.long import named
+from panelist.files.text import words
 
 _IDS = (
     *("respondent id", "responseid", "response id", "participant id", "subject id", "id"),
@@ -21,7 +20,7 @@ def id_column(table: Table, taken: Sequence[str] = ()) -> str | None:
     """A column with a usual name for ids, or else a first one whose name ends in `id`."""
     first = table.frame.columns[0]
     own = first not in taken and re.search(r" id$", words(first)) and len(first) < 30
-    return named(table, _IDS) or (first if own else None)
+    return table.find(*_IDS) or (first if own else None)
 
 
 def people(
@@ -40,7 +39,7 @@ def people(
     given = {
         name: frame[column].cast(pl.String)
         for name in ("persona_id", "model", "variant", "repeat")
-        if (column := named(table, [words(name)])) and column not in used
+        if (column := table.find(name)) and column not in used
     }
     numbers = pl.int_range(1, frame.height + 1, eager=True).cast(pl.String)
     numbers = numbers.str.zfill(len(str(frame.height)))

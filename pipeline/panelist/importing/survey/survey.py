@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from panelist.errors import InputError, listed
 from panelist.files.tables.read import Table, TableSource, as_table
-from panelist.importing.survey.columns import find, likely_items, match, selected, words
-from panelist.importing.survey.long import Widened, long_columns, named, widen
+from panelist.files.text import words
+from panelist.importing.survey.columns import likely_items, match, selected
+from panelist.importing.survey.long import Widened, long_columns, widen
 from panelist.importing.survey.people import id_column, people
 from panelist.importing.survey.spelling import one_spelling
 from panelist.importing.survey.values import ValueCoder, on_scale, without_scale
@@ -106,10 +107,10 @@ class Survey:
         table = table or self.cells(instrument)
         if table.frame.is_empty():
             raise InputError(f"{table.name} has no rows of answers.", place=table.name)
-        factors = [find(table, name) for name in self.factors]
+        factors = [table.require(name) for name in self.factors]
         long = self._widened(table, instrument, factors)
         table = long.table if long else table
-        who = find(table, self.id) if self.id else id_column(table)
+        who = table.require(self.id) if self.id else id_column(table)
         rows, name = table.rows, table.name
 
         def place(column: str, index: int) -> str:
@@ -159,7 +160,7 @@ class Survey:
     ) -> Widened | None:
         if not (columns := long_columns(table)):
             return None
-        form = named(table, ["instrument"])
+        form = table.find("instrument")
         if form and len(forms := table.frame[form].cast(pl.String).unique().sort()) > 1:
             if instrument is None or instrument.name not in forms:
                 raise InputError(
@@ -169,14 +170,14 @@ class Survey:
                 )
             ours = table.frame[form].cast(pl.String) == instrument.name
             table = replace(table, frame=table.frame.filter(ours), rows=table.rows.filter(ours))
-        who = find(table, self.id) if self.id else id_column(table, columns)
+        who = table.require(self.id) if self.id else id_column(table, columns)
         if who is None:
             raise InputError(
                 f"{table.name} has one answer a row, but no column that says whose it is.",
                 "Name that column with --id.",
                 place=table.name,
             )
-        occasions = [c for name in ("model", "variant", "repeat") if (c := named(table, [name]))]
+        occasions = [c for name in ("model", "variant", "repeat") if (c := table.find(name))]
         keys = list(dict.fromkeys([who, *factors, *occasions]))
         return widen(one_spelling(table, [*keys, columns[0]]), *columns, keys)
 

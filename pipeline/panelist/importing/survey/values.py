@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from panelist.errors import InputError, listed
 from panelist.files.tables.cells import NO_NUMBER
-from panelist.importing.survey.columns import words
+from panelist.files.text import words
 from panelist.questionnaire.instrument import Instrument, Item
 
 Place: TypeAlias = Callable[[str, int], str]

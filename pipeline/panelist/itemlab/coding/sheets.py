@@ -9,8 +9,9 @@ import polars as pl
 
 from panelist.errors import InputError, did_you_mean
 from panelist.files.hashing import digest
-from panelist.files.tables.read import Table, read_table
-from panelist.itemlab.cells import cell_text, find_columns, plain_word
+from panelist.files.tables.columns import find_columns
+from panelist.files.tables.read import Table, as_table
+from panelist.files.text import plain_word
 from panelist.itemlab.coding.codebook import CODEBOOK, SQP_SCORES, Characteristic, Value
 from panelist.itemlab.listing import CONDITIONS
 
@@ -47,10 +48,10 @@ def correction_sheet(coded: pl.DataFrame) -> pl.DataFrame:
 
 def read_corrections(path: Path, coded: pl.DataFrame) -> Cells:
     """The cells that differ from `coded`. An empty cell changes nothing, and `?` clears a code."""
-    table = read_table(path)
-    headers = {"item": ("item", "id", "item id"), "stamp": ("stamp",)}
-    columns = find_columns(table, headers | {each.name: (each.name,) for each in CODEBOOK})
+    table = as_table(path)
     names = [each.name for each in CODEBOOK]
+    headers = {"item": ("item", "id", "item id"), "stamp": ("stamp",)}
+    columns = find_columns(table.frame.columns, table.name, headers | {n: (n,) for n in names})
     for header in set(table.frame.columns) - set(columns.values()):
         # A misspelt column's corrections would be lost without a word. Notes are welcome.
         hint = did_you_mean(header.partition(" (")[0], names)
@@ -116,10 +117,8 @@ def _rows(
 ) -> Iterator[tuple[str, str, dict[str, str]]]:
     """Each row's place, item and cells by role."""
     ids, seen = {item.casefold(): item for item in known}, set()
-    for index, source in enumerate(table.frame.iter_rows(named=True)):
-        row = {role: cell_text(source[name]) for role, name in columns.items()}
-        place, item = table.place(index), ids.get(row["item"].casefold())
-        if item is None:
+    for place, row in table.texts(columns):
+        if (item := ids.get(row["item"].casefold())) is None:
             hint = did_you_mean(row["item"], known)
             raise InputError(f"no item '{row['item'][:80]}' is being coded.", hint, place=place)
         if item in seen:
@@ -142,9 +141,10 @@ def sqp_sheet(coded: pl.DataFrame) -> pl.DataFrame:
 
 def read_sqp_scores(path: Path, items: Collection[str]) -> Cells:
     """SQP's predictions, exactly as the user's table has them."""
-    table = read_table(path)
-    headers = {"item": ("question name", "item", "name", "id", "question")}
-    columns = find_columns(table, headers | {s.name: (s.name, s.name[4:]) for s in SQP_SCORES})
+    table = as_table(path)
+    headers = {"item": ["question name", "item", "name", "id", "question"]}
+    headers |= {each.name: [each.name, each.name[4:]] for each in SQP_SCORES}
+    columns = find_columns(table.frame.columns, table.name, headers)
     if "item" not in columns or len(columns) < 2:
         raise InputError(
             f"{path} needs a `Question name` column, and any of `reliability`, `validity` and "

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, StrictStr, ValidationError
 
 from panelist.dataset.calls.attempt import Attempt
+from panelist.files.text import normalise
 from panelist.questionnaire.formats.json_reply import json_values
 from panelist.questionnaire.formats.reading import Reading, ScoreValidator, spoken
 from panelist.questionnaire.question import Question
@@ -92,4 +93,4 @@ def first_problem(error: ValidationError) -> str:
 
 def bare(text: str) -> str:
     """A text without its case and punctuation, to tell a copy."""
-    return " ".join(re.findall(r"\w+", text.casefold()))
+    return " ".join(re.findall(r"\w+", normalise(text)))

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from panelist.errors import InputError, did_you_mean
-from panelist.files.tables.read import read_table
+from panelist.files.tables.read import as_table
+from panelist.files.text import cell_text
 from panelist.itemlab.prediction.wording import identity
 
 _SPELLINGS = {
@@ -40,16 +40,10 @@ def read_scales(
     path: Path, outcome: str, group: str | None, only: tuple[str, str] | None, keyed: bool
 ) -> list[Scale]:
     """The scales of a table with one item a row. Those that `only` leaves out do not train."""
-    table = read_table(path)
-    headers = {"_".join(header.casefold().split()): header for header in table.frame.columns}
+    table = as_table(path)
 
     def cells(name: str) -> list[str]:
-        for spelling in _SPELLINGS.get(name, ["_".join(name.casefold().split())]):
-            if spelling in headers:
-                return [_text(value) for value in table.frame[headers[spelling]]]
-        raise InputError(
-            f"{path} has no column '{name}'.", did_you_mean(name, headers.values()), place=path
-        )
+        return list(map(cell_text, table.frame[table.require(*_SPELLINGS.get(name, [name]))]))
 
     names, texts, outcomes = cells("scale_id"), cells("item_text"), cells(outcome)
     groups = cells(group) if group else names
@@ -111,12 +105,6 @@ def strangers(scales: Sequence[Scale], among: Sequence[int], to: Sequence[int]) 
     """Those of the scales `among` that share no item with any of the scales `to`."""
     taken = frozenset().union(*(scales[index].items for index in to))
     return [index for index in among if taken.isdisjoint(scales[index].items)]
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return "" if value is None else str(value).strip()
 
 
 def _number(text: str, place: str) -> float:

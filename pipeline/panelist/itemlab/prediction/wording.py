@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from panelist.files.text import normalise
 from panelist.llm.embedder import Embedder
 
 Array = NDArray[np.float64]
@@ -88,7 +89,7 @@ def pair_similarities(vectors: Array) -> Array:
 
 
 def _stem(text: str) -> str:
-    text = " ".join(text.casefold().split())
+    text = normalise(text)
     for short, long in _SPELLED_OUT.items():
         text = text.replace(short, long)
     return re.sub(r"^i'm\b", "am", text).removeprefix("i ")

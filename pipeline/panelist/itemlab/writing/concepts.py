@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from panelist.errors import InputError
-from panelist.files.tables.read import read_table
-from panelist.itemlab.cells import cell_text, find_columns
+from panelist.files.tables.columns import find_columns
+from panelist.files.tables.read import as_table
+from panelist.files.text import cell_text
 
 Concepts = str | Path | Sequence[str] | Mapping[str, str]
 
@@ -30,9 +31,9 @@ def read_concepts(given: Concepts) -> list[Concept]:
     if isinstance(given, Mapping):
         found = [Concept(cell_text(name), cell_text(text)) for name, text in given.items()]
     else:
-        found = [
-            c for each in ([given] if isinstance(given, str | Path) else given) for c in _read(each)
-        ]
+        sources = [given] if isinstance(given, str | Path) else given
+        found = [concept for source in sources for concept in _read(source)]
+    found = [Concept(*(" ".join(text.split()) for text in concept)) for concept in found]
     if not found or not all(concept.name for concept in found):
         raise InputError('Name each concept to write items for, such as "job satisfaction".')
     if twice := [name for name, n in Counter(c.name.casefold() for c in found).items() if n > 1]:
@@ -45,8 +46,8 @@ def read_concepts(given: Concepts) -> list[Concept]:
 def _read(given: str | Path) -> list[Concept]:
     if not isinstance(given, Path) and not str(given).lower().endswith(_TABLES):
         return [Concept(cell_text(given))]
-    table = read_table(Path(given).expanduser())
-    columns = find_columns(table, _HEADERS)
+    table = as_table(given)
+    columns = find_columns(table.frame.columns, table.name, _HEADERS)
     if "name" not in columns:
         raise InputError(
             f"{table.name} has no `concept` column, only {', '.join(table.frame.columns)}.",
@@ -54,12 +55,10 @@ def _read(given: str | Path) -> list[Concept]:
             place=table.name,
         )
     found = []
-    for index, row in enumerate(table.frame.iter_rows(named=True)):
-        found.append(Concept(**{role: cell_text(row[name]) for role, name in columns.items()}))
+    for place, row in table.texts(columns):
+        found.append(Concept(**row))
         if not found[-1].name:
-            raise InputError("the concept is empty.", "Name it.", place=table.place(index))
+            raise InputError("the concept is empty.", "Name it.", place=place)
         if not found[-1].domain and any(concept.domain for concept in found):
-            raise InputError(
-                "the domain is empty.", "Fill it in on every row.", place=table.place(index)
-            )
+            raise InputError("the domain is empty.", "Fill it in on every row.", place=place)
     return found

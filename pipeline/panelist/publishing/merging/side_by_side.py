@@ -15,6 +15,7 @@ from panelist.dataset.views import identifier
 from panelist.design.columns import RESERVED
 from panelist.errors import InputError
 from panelist.files.hashing import digest
+from panelist.files.text import normalise
 from panelist.publishing.parts import batches, reading, write_table
 from panelist.publishing.personas import stored_personas
 from panelist.questionnaire.instrument import Instrument
@@ -114,7 +115,7 @@ def _wording(instrument: Instrument) -> dict[Any, str]:
     texts: dict[Any, str] = {item.id: item.text for item in instrument.items}
     for item in instrument.items:
         texts |= {(item.id, code): label for code, label in instrument.options_of(item).items()}
-    return {key: " ".join(text.casefold().split()) for key, text in texts.items() if text}
+    return {key: normalise(text) for key, text in texts.items() if text}
 
 
 def _instruments(datasets: Mapping[str, Dataset]) -> list[Instrument]:
