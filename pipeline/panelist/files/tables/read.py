@@ -64,7 +64,7 @@ class Table:
             yield self.place(index), {key: cell_text(row[name]) for key, name in columns.items()}
 
 
-def as_table(source: TableSource, name: str = "the table", sheet: str | None = None) -> Table:
+def as_table(source: TableSource, name: str = "the table", *, sheet: str | None = None) -> Table:
     """A file, or a polars or pandas frame, as a table. Messages call a frame by `name`."""
     if isinstance(source, str | Path):
         return _read_file(Path(source).expanduser(), sheet)
