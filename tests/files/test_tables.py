@@ -64,7 +64,7 @@ def test_a_workbook_keeps_its_row_numbers_and_skips_a_cover(tmp_path):
     table = as_table(tmp_path / "a.xlsx")
     assert (table.frame.rows(), table.rows.to_list()) == (ROWS, [6, 7])
     with pytest.raises(InputError, match="only Cover, Data"):
-        as_table(tmp_path / "a.xlsx", "Other")
+        as_table(tmp_path / "a.xlsx", sheet="Other")
 
 
 def test_nested_values_survive(tmp_path):

@@ -21,6 +21,7 @@ from panelist.files.bundled import Library
 from panelist.files.hashing import digest, seed_of, uniform
 from panelist.files.spec import Spec, Text
 from panelist.files.tables.cells import typed
+from panelist.files.tables.columns import find_column
 from panelist.files.tables.read import as_table
 from panelist.files.yaml_file import Document, read_yaml
 
@@ -248,7 +249,7 @@ def _subset(personas: Personas, size: int, seed: int, place: str) -> Personas:
 
 def _assemble(columns: dict[str, list[Any]], place: Callable[[int], str]) -> Personas:
     size = len(next(iter(columns.values()), [None]))
-    id_name = next((name for name in columns if name.casefold() in ("id", "persona_id")), None)
+    id_name = find_column(columns, "persona_id", "id", key=str.casefold)
     given = columns.pop(id_name) if id_name else [None] * size
     nested = frozenset(
         name for name, values in columns.items() if any(isinstance(v, list | dict) for v in values)
