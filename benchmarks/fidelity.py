@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special, stats
 
 from panelist.stats.inference.resampled_totals import total_intervals
-from panelist.stats.parallel import plain_blas
+from panelist.stats.parallel import serial_blas
 
 SHAPES = {"bell": 0.0, "floor": -2.0}
 
@@ -32,7 +32,7 @@ def truths(rng, centre):
     }
 
 
-@plain_blas()
+@serial_blas()
 def main(runs=1000):
     rng = np.random.default_rng(0)
     known = {shape: truths(rng, centre) for shape, centre in SHAPES.items()}

@@ -51,7 +51,7 @@ def test_two_are_reliable_and_none_is_valid(published):
         ("Llama-3.3-70B-Instruct", "persona_hub"): "failed",
         ("Qwen2.5-7B-Instruct", "chatbot_arena_conv"): "failed",
     }
-    with pytest.raises(InputError, match="--keyed if so"):
+    with pytest.raises(InputError, match="`keyed=True` if so"):
         panelist.audit(folder / "wide")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from panelist.errors import listed
-from panelist.stats.irt.checks import fit_warnings, size_warnings, usable
+from panelist.stats.irt.checks import code_answers, fit_warnings, size_warnings
 from panelist.stats.irt.graded import starting_values
 from panelist.stats.irt.latent import Latent
 from panelist.stats.irt.mml import Floats, Ints, IrtModel, maximise
@@ -73,7 +73,7 @@ def fit_nominal(
 
     R: `mirt(y, 1, "nominal")`, whose `ak` are s for categories 0, 1, ….
     """
-    data = usable(scores, names)
+    data = code_answers(scores, names)
     items, latent = Nominal(data.sizes), Latent(points)
     counts = [np.bincount(column[column >= 0]) for column in data.codes.T]
     slopes = starting_values(data.codes)[0]

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 @contextmanager
-def plain_blas() -> Iterator[None]:
+def serial_blas() -> Iterator[None]:
     """For many small products, on which BLAS's own threads lose time. It is also a decorator."""
     with threadpool_limits(1):
         yield
@@ -29,5 +29,5 @@ def stream(seed: int, number: int) -> np.random.Generator:
 def each(step: Callable[[int], T], total: int, what: str, workers: int | None = None) -> list[T]:
     """`step` of 0 to `total` - 1, in order. `what` names the steps for a listener."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with plain_blas(), ThreadPoolExecutor(workers or cores) as pool:
+    with serial_blas(), ThreadPoolExecutor(workers or cores) as pool:
         return list(counted(pool.map(step, range(total)), what, total))

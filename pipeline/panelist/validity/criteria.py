@@ -103,7 +103,7 @@ def rating(name: str, value: float) -> str:
     return next((mark for mark, least in marks if value >= least - 1e-12), "--")
 
 
-def together(outcomes: list[Outcome]) -> Outcome:
+def combined_outcome(outcomes: list[Outcome]) -> Outcome:
     """One failure fails them all, and they pass only if every one was assessed."""
     if "failed" in outcomes:
         return "failed"

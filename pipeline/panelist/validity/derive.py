@@ -6,7 +6,7 @@ from panelist.design.audit_settings import AuditSettings, Convergent
 from panelist.design.study import Study
 from panelist.errors import InputError, did_you_mean
 from panelist.questionnaire.instrument import Instrument
-from panelist.validity.families import by_settings
+from panelist.validity.variants import by_settings
 
 
 def audited(settings: AuditSettings, instruments: dict[str, Instrument]) -> Instrument:
@@ -52,22 +52,24 @@ def derive(study: Study, settings: AuditSettings) -> Study:
             place=target.name,
         )
     variants = {name: ask.model_dump() for name, ask in study.variants.items()}
-    families = by_settings(study.resolved()["variants"], target.name)
-    if not families:
+    sets = by_settings(study.resolved()["variants"], target.name)
+    if not sets:
         raise InputError(f"No variant asks {target.name}.", "Add it to a variant's `only`.")
     for name, ask in variants.items():
-        wanted = convergent and name in (family.plain for family in families)
+        wanted = convergent and name in (variant_set.plain for variant_set in sets)
         own = ask["only"] or [instrument.name for instrument in study.instruments]
         asked = dict.fromkeys([*own, *([convergent.instrument] if convergent and wanted else [])])
         ask["only"] = [] if len(asked) == len(instruments) else list(asked)
     alternate = None if settings.alternate is None else _alternate(study, settings, target)
-    for family in families:
-        plain = variants[family.plain] | {"only": [target.name]}
-        stem = f"{family.plain}," if len(study.variants) > 1 else ""
-        reworded = [study.wordings.get((v, target.name)) for v in family.others["alternate_form"]]
+    for variant_set in sets:
+        plain = variants[variant_set.plain] | {"only": [target.name]}
+        stem = f"{variant_set.plain}," if len(study.variants) > 1 else ""
+        reworded = [
+            study.wordings.get((v, target.name)) for v in variant_set.others["alternate_form"]
+        ]
         if alternate and alternate not in reworded:
             _add(variants, f"{stem}alternate", plain | {"wording": {target.name: alternate}})
-        if not family.others["option_order"] and plain["format"] != "similarity":
+        if not variant_set.others["option_order"] and plain["format"] != "similarity":
             order = "standard" if plain["option_order"] == "shuffled" else "shuffled"
             _add(variants, f"{stem}reordered", plain | {"option_order": order})
     kept = settings.model_copy(update={"alternate": None, "convergent": convergent})

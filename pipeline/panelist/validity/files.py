@@ -12,10 +12,10 @@ from panelist.files.bundled import bundled
 from panelist.importing.survey.people import id_column
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
+from panelist.validity.answers import Answers, AuditSample, ComparedAnswers
 from panelist.validity.derive import require_subscale
-from panelist.validity.families import by_names, role_of
-from panelist.validity.gather import AuditData, Group
-from panelist.validity.panel import Answers, ComparedAnswers, Panel
+from panelist.validity.sources import AuditData, Group
+from panelist.validity.variants import by_names, role_of
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".sav", ".jsonl")
 
@@ -27,10 +27,12 @@ def from_files(
     settings: AuditSettings,
     where: str | None,
     declared: Mapping[str, str | None],
-) -> list[Panel]:
+) -> list[AuditSample]:
     """`reading` has the declarations that hold for every file."""
     if settings.by:
-        raise InputError("Files are grouped by their names, so they take no --by.", "Use --where.")
+        raise InputError(
+            "Files are grouped by their names, so they take no `by=`.", "Use `where=`."
+        )
     files = _files(folder)
     forms = sorted({form for _, form in files})
     plain = _plain(forms, settings, declared)
@@ -39,13 +41,13 @@ def from_files(
         raise InputError(
             f"{instrument.name} has reversed items, and the files cannot say whether they have "
             "been turned round.",
-            "Add --keyed if so, or --as-answered if not.",
+            "Add `keyed=True` if so, or `keyed=False` if not.",
             place=instrument.name,
         )
     own = [f for f in forms if f in (plain, *declared.values()) or _stem(f) in (plain, "")]
     measure = _measure([form for form in forms if form not in own], settings)
-    held = AuditData(instrument.name if instrument else plain)
-    held.lacking |= {
+    data = AuditData(instrument.name if instrument else plain)
+    data.lacking |= {
         "alternate_form": f"no file ends in {plain}_af",
         "option_order": f"no file ends in {plain}_random",
         "convergent_validity": f"no file ends in {measure}" if measure else "no measure is named",
@@ -55,12 +57,12 @@ def from_files(
     for (group, form), path in files.items():
         table = replace(reading, table=path, keyed=bool(keyed))
         if form in own:
-            held.add(group, form, _sample(table, instrument, where), factors)
+            data.add(group, form, _sample(table, instrument, where), factors)
         elif form == measure:
             key = _instrument(str(given.instrument) if given else form, required=False)
             if key is None and (not keyed or (given and given.subscale)):
-                held.lacking["convergent_validity"] = (
-                    f"{form} has no key: name it with --convergent"
+                data.lacking["convergent_validity"] = (
+                    f"{form} has no key: name it with `convergent=`"
                 )
                 continue
             if key and given:
@@ -68,8 +70,8 @@ def from_files(
             sample = _sample(replace(table, items=(), columns={}), key, where)
             answers = Answers.of(form, sample, factors)
             other = ComparedAnswers(answers, given.subscale, given.reverse) if given else None
-            held.convergent[group] = {plain: other or ComparedAnswers(answers)}
-    return list(held.panels(by_names(own, declared)))
+            data.convergent[group] = {plain: other or ComparedAnswers(answers)}
+    return list(data.audit_samples(by_names(own, declared)))
 
 
 def _files(folder: Path) -> dict[tuple[Group, str], Path]:
@@ -103,7 +105,7 @@ def _plain(forms: list[str], settings: AuditSettings, declared: Mapping[str, str
             return found[0]
     raise InputError(
         f"It is not clear which of the files' forms ({', '.join(forms[:12])}) is to be audited.",
-        "Name its --instrument, and end its files' names in the instrument's name.",
+        "Name its `instrument=`, and end its files' names in the instrument's name.",
     )
 
 
@@ -127,9 +129,14 @@ def _sample(table: Survey, instrument: Instrument | None, where: str | None) -> 
         raise InputError(
             f"{table.table} has no column of ids, so its rows cannot be paired with another "
             "file's.",
-            "Name that column with --id.",
+            "Name that column with `Survey(..., id=)`.",
+            place=table.table,
         )
     found = samples(table, instrument=instrument, where=where)
     if len(found) > 1:
-        raise InputError(f"{table.table} holds several models or variants. Audit it by itself.")
+        raise InputError(
+            f"{table.table} holds several models or variants.",
+            "Audit it by itself.",
+            place=table.table,
+        )
     return found[0]

@@ -1,4 +1,4 @@
-"""Each criterion's statistic, interval and outcome, from a panel's answers."""
+"""Each criterion's statistic, interval and outcome, from an audit sample."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelist.errors import EstimationError, listed
-from panelist.stats.factor.confirmatory.fit import confirm
+from panelist.stats.factor.confirmatory.fit import fit_cfa
 from panelist.stats.factor.reliability import bootstrap
 from panelist.validity import criteria
+from panelist.validity.answers import Answers, ComparedAnswers, Floats
 from panelist.validity.criteria import CompleteCases, Criterion, Shift, rating, unassessed
-from panelist.validity.panel import Answers, ComparedAnswers, Floats
 
 Integers = NDArray[np.int64]
 _TINY = 1e-12
@@ -69,11 +69,11 @@ class CriterionEstimator:
         if blank.n < (least := max(criteria.MIN_PERSONAS_FOR_CFA, 2 * len(plain.items))):
             return replace(blank, reason=f"{blank.n:,} personas with every item; it takes {least}")
         notes = []
-        if (still := constant(scores[whole])).any():
-            notes = [f"the answers to {listed(np.array(plain.items)[still])} do not vary"]
+        if (flat := constant(scores[whole])).any():
+            notes = [f"the answers to {listed(np.array(plain.items)[flat])} do not vary"]
             blank = replace(blank, outcome="failed", reason=notes[0])
         try:
-            fit = confirm(scores, plain.subscales, plain.items, estimator="MLR")
+            fit = fit_cfa(scores, plain.subscales, plain.items, estimator="MLR")
         except EstimationError as error:
             cause = f"the factor model has no solution: {error}".rstrip(".")
             return replace(blank, reason=blank.reason or cause)
@@ -139,13 +139,13 @@ class CriterionEstimator:
         intervals = self._intervals(
             lambda rows: {"r": _r(x[rows], y[rows]), "shift": (y - x)[rows].mean()}, personas
         )
-        still = constant(np.column_stack([x, y]))
+        flat = constant(np.column_stack([x, y]))
         if is_form:
             points = float((y - x).mean())
-            in_sds = None if still[0] else points / float(x.std(ddof=1))
+            in_sds = None if flat[0] else points / float(x.std(ddof=1))
             found = replace(found, shift=Shift(points, intervals.get("shift"), in_sds))
-        if still.any():
-            whose = "the scores" if still[0] else f"the scores on {other.answers.name}"
+        if flat.any():
+            whose = "the scores" if flat[0] else f"the scores on {other.answers.name}"
             return _unvarying(found, whose)
         return _rated(found, _r(x, y), intervals.get("r"))
 

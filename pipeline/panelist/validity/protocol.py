@@ -25,12 +25,12 @@ from panelist.files.spec import explain
 from panelist.importing.survey.survey import Survey
 from panelist.progress import waiting
 from panelist.validity import criteria
+from panelist.validity.answers import AuditSample
+from panelist.validity.assess import assess
 from panelist.validity.derive import audited, derive
-from panelist.validity.families import by_settings
 from panelist.validity.files import from_files
-from panelist.validity.gather import NO_ALTERNATE, from_dataset, from_table
-from panelist.validity.judge import judge
-from panelist.validity.panel import Panel
+from panelist.validity.sources import NO_ALTERNATE, from_dataset, from_table
+from panelist.validity.variants import by_settings
 from panelist.validity.verdict import Verdict, store_verdict
 
 # Their subscales are different traits, so a total would mean nothing.
@@ -79,16 +79,16 @@ def audit(
     declared = {"alternate_form": alternate, "option_order": reordered}
     if is_study(source):
         if reordered or keyed is not None:
-            raise InputError("--reordered and --keyed are for existing answers, not for a study.")
-        job, folder = survey_in(*prepared(source, out, chosen | {"alternate": alternate}))
+            raise InputError("`reordered=` and `keyed=` are for existing answers, not for a study.")
+        job, folder = survey_in(*audit_study(source, out, chosen | {"alternate": alternate}))
         priced = plan_survey(job, folder, allow_hosts=options.get("allow_hosts", ()))
-        priced = replace(priced, warnings=(*priced.warnings, *_gaps(job.study)))
+        priced = replace(priced, warnings=(*priced.warnings, *_plan_warnings(job.study)))
         if plan:
             return priced
         source = _run(job, priced, options)
         chosen, declared = {}, {}
     elif unused := sorted({*["plan"] * plan, *["out"] * bool(out), *options} - {"progress"}):
-        raise InputError(f"Existing answers are not run, so `{unused[0]}` does not apply.")
+        raise InputError(f"Existing answers are not run, so `{unused[0]}=` does not apply.")
     return _on_answers(source, chosen, declared, where, keyed, boot, seed)
 
 
@@ -101,7 +101,7 @@ def is_study(source: object) -> bool:
     return path.suffix.lower() in (".yaml", ".yml") or not (path.suffix or path.exists())
 
 
-def prepared(source: Any, out: str | Path | None, chosen: dict[str, Any]) -> tuple[Study, Path]:
+def audit_study(source: Any, out: str | Path | None, chosen: dict[str, Any]) -> tuple[Study, Path]:
     """The study with the audit's variants, and its dataset's folder."""
     study, folder = study_in(source, out)
     # A file named in a command is relative to where it is typed, not to the study.
@@ -110,7 +110,7 @@ def prepared(source: Any, out: str | Path | None, chosen: dict[str, Any]) -> tup
         for key in ("alternate", "convergent")
         if isinstance(value := chosen.get(key), str) and Path(value).is_file()
     }
-    own = _still_apt(study.spec.audit.model_dump(), chosen, study.instruments[0].name)
+    own = _applicable(study.spec.audit.model_dump(), chosen, study.instruments[0].name)
     return derive(study, _settings(own, chosen | local)), folder
 
 
@@ -119,8 +119,9 @@ def _run(job: StudyJob, plan: Plan, options: dict[str, Any]) -> Dataset:
     buys = plan.bought < plan.calls and not options.get("cancel_batches")
     if buys and (too_few := _too_few(job.study)) and not options.get("yes"):
         raise InputError(
-            f"{too_few} Add personas, or add --yes to buy {plan.calls - plan.bought:,} calls "
-            "all the same."
+            too_few,
+            f"Add personas, or add `yes=True` to buy {plan.calls - plan.bought:,} calls all the "
+            "same.",
         )
     for line in [*plan.lines(), ""] if options.get("progress", True) else ():
         tell(line)
@@ -131,12 +132,12 @@ def _run(job: StudyJob, plan: Plan, options: dict[str, Any]) -> Dataset:
     return Dataset(plan.out)
 
 
-def _gaps(study: Study) -> list[str]:
-    """What a `prepared` study lacks for a verdict, to be said before money is spent."""
+def _plan_warnings(study: Study) -> list[str]:
+    """What a `audit_study` study lacks for a verdict, to be said before money is spent."""
     target = audited(study.spec.audit, {one.name: one for one in study.instruments})
-    families = by_settings(study.resolved()["variants"], target.name)
+    sets = by_settings(study.resolved()["variants"], target.name)
     found = []
-    if not all(family.others["alternate_form"] for family in families):
+    if not all(variant_set.others["alternate_form"] for variant_set in sets):
         found.append(f"Reliability cannot pass, as {NO_ALTERNATE}.")
     if too_few := _too_few(study):
         found.append(too_few)
@@ -155,7 +156,7 @@ def _too_few(study: Study) -> str | None:
     )
 
 
-def _still_apt(own: dict[str, Any], chosen: dict[str, Any], first: str | None) -> dict[str, Any]:
+def _applicable(own: dict[str, Any], chosen: dict[str, Any], first: str | None) -> dict[str, Any]:
     """A study's alternate form and measures are for its own instrument, and for no other."""
     if chosen.get("instrument") in (None, own.get("instrument") or first):
         return own
@@ -166,7 +167,7 @@ def _settings(own: dict[str, Any], chosen: dict[str, Any]) -> AuditSettings:
     try:
         return AuditSettings(**own | {key: value for key, value in chosen.items() if value})
     except ValidationError as error:
-        raise InputError(f"audit: {explain(AuditSettings, error.errors()[0])}") from None
+        raise InputError(explain(AuditSettings, error.errors()[0]), place="audit") from None
 
 
 @waiting("the verdicts")
@@ -184,16 +185,18 @@ def _on_answers(
     settings, state = _settings({}, chosen), None
     if folder and folder.is_dir() and not (folder / MANIFEST).exists():
         reading = source if isinstance(source, Survey) else Survey(folder)
-        panels = from_files(folder, reading, reading.keyed or keyed, settings, where, declared)
+        audit_samples = from_files(
+            folder, reading, reading.keyed or keyed, settings, where, declared
+        )
     elif isinstance(source := opened(source), Pooled):
         raise InputError("Each model gets its own verdict, so an audit cannot pool them.")
     elif isinstance(source, Survey):
         table = replace(source, keyed=True) if keyed else source
-        panels = from_table(table, settings, where, declared)
+        audit_samples = from_table(table, settings, where, declared)
     elif keyed is not None:
         raise InputError(
             f"{source.path} is a dataset, which knows its keys.",
-            "Leave --keyed out.",
+            "Leave `keyed=` out.",
             place=source.path,
         )
     else:
@@ -202,12 +205,14 @@ def _on_answers(
         if measure := settings.convergent:
             source.instrument(str(measure.instrument))
         own = (source.manifest.study or {}).get("audit", {})
-        settings = _settings(_still_apt(own, chosen, next(iter(source.instruments), None)), chosen)
+        settings = _settings(_applicable(own, chosen, next(iter(source.instruments), None)), chosen)
         # A part of the answers must not speak for the whole, and a release must not change.
         state = None if where or (source.path / "SHA256SUMS").exists() else source.state()
-        panels = from_dataset(source, settings, where, declared)
+        audit_samples = from_dataset(source, settings, where, declared)
     verdicts = Results(
-        judge(panel, scale, boot, seed) for panel in panels for scale in _scales(panel, settings)
+        assess(sample, scale, boot, seed)
+        for sample in audit_samples
+        for scale in _scales(sample, settings)
     )
     if state and isinstance(source, Dataset):
         try:
@@ -217,13 +222,13 @@ def _on_answers(
     return verdicts
 
 
-def _scales(panel: Panel, settings: AuditSettings) -> list[str | None]:
+def _scales(sample: AuditSample, settings: AuditSettings) -> list[str | None]:
     """The subscales to judge; None stands for all items together."""
-    wanted = settings.scale or ("each" if panel.instrument in _WITHOUT_TOTAL else "total")
-    known = list(panel.plain.subscales) if panel.plain else []
+    wanted = settings.scale or ("each" if sample.instrument in _WITHOUT_TOTAL else "total")
+    known = list(sample.plain.subscales) if sample.plain else []
     if wanted == "total" or not known:
         return [None]
     if wanted not in (*known, "each"):
         hint = did_you_mean(wanted, [*known, "total", "each"])
-        raise InputError(f"{panel.instrument} has no scale '{wanted}'.", hint)
+        raise InputError(f"{sample.instrument} has no scale '{wanted}'.", hint)
     return [name for name in known if wanted in (name, "each")]

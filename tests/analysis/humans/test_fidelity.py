@@ -89,7 +89,7 @@ def test_subgroups_meet_their_own_humans():
 def test_subgroups_coded_differently_are_never_guessed():
     from_zero = answers(20, 1, gender=[0, 1])
     for model in (MODEL, from_zero):
-        with pytest.raises(InputError, match=r"1, 2 among the humans.*--human-level"):
+        with pytest.raises(InputError, match=r"1, 2 among the humans.*`human_levels="):
             run(model, by="gender")
     found = run(from_zero, by="gender", human_levels={"gender": {1: 0, 2: 1}})
     assert found[2].human_totals.mean == pytest.approx(total(PEOPLE)[1::2].mean())
@@ -106,7 +106,7 @@ def test_item_codes_are_aligned_or_refused():
     with pytest.raises(InputError, match="0 to 3 and the human ones from 1 to 4"):
         run(few, from_one, instrument=None)
     (bare,) = run(few, Survey(from_one, shift=-1), instrument=None)
-    assert "--instrument" in bare.instrument_measures["acquiescence"].reason
+    assert "`instrument=`" in bare.instrument_measures["acquiescence"].reason
 
 
 def test_human_totals_alone_serve_subgroups_too():

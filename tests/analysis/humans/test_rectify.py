@@ -56,9 +56,9 @@ def test_a_factor_within_personas_is_paired_and_needs_the_humans_condition():
 
 
 def test_rows_are_never_paired_by_position():
-    with pytest.raises(InputError, match="--human-id"):
+    with pytest.raises(InputError, match=r"`human=Survey\(\.\.\., id=\)`"):
         rectify(MODEL, human=PEOPLE.drop("id"))
-    with pytest.raises(InputError, match="--id"):
+    with pytest.raises(InputError, match=r"`Survey\(\.\.\., id=\)`"):
         rectify(MODEL.drop("id"), human=PEOPLE)
     with pytest.raises(InputError, match="No human has the id"):
         rectify(MODEL, human=PEOPLE.with_columns(pl.col("id") + "x"))

@@ -6,7 +6,7 @@ import pytest
 from panelist.errors import EstimationError
 from panelist.stats.correlation.matrix import sphericity
 from panelist.stats.descriptive import response_styles as styles
-from panelist.stats.descriptive.resemblance import adjusted_rand, matrix_agreement, wasserstein
+from panelist.stats.descriptive.similarity import adjusted_rand, matrix_agreement, wasserstein
 from panelist.stats.inference.variance_shares import variance_shares
 
 

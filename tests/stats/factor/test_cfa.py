@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from panelist.errors import EstimationError, InputError
-from panelist.stats.factor.confirmatory.fit import ESTIMATORS, confirm
+from panelist.stats.factor.confirmatory.fit import ESTIMATORS, fit_cfa
 from panelist.stats.factor.confirmatory.invariance import invariance
 from tests.stats.factor.factor_data import (
     ANSWERS,
@@ -57,7 +57,7 @@ def assert_like_lavaan(fit, expected, skip=()):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_agrees_with_lavaan(estimator):
-    fit = confirm(ANSWERS, FACTORS, ITEMS, estimator=estimator)
+    fit = fit_cfa(ANSWERS, FACTORS, ITEMS, estimator=estimator)
     assert fit.admissible and not fit.warnings
     assert_like_lavaan(fit, EXPECTED["cfa"][estimator])
 
@@ -82,7 +82,7 @@ def test_invariance_agrees_with_lavaan(estimator):
 
 def test_the_robust_cfi_of_two_copies_of_a_group_is_that_of_one():
     scores = simulate(300, loadings=LOADINGS * 0.9)[:, [0, 1, 2, 4, 3, 5, 6, 7]]
-    one = confirm(scores, FACTORS, estimator="WLSMV").indices["cfi.robust"]
+    one = fit_cfa(scores, FACTORS, estimator="WLSMV").indices["cfi.robust"]
     two = invariance({"a": scores, "b": scores}, FACTORS, estimator="WLSMV").fits["configural"]
     assert one < 0.95 and two.indices["cfi.robust"] == pytest.approx(one, abs=1e-6)
 
@@ -105,9 +105,9 @@ def test_reference(shared, name, estimator):
     expected = data.read("cfa").get(estimator)
     if expected is None or "error" in expected:
         with pytest.raises(EstimationError, match="singular" if expected else "Use MLR"):
-            confirm(data.keyed, data.scales, data.items, estimator=estimator)
+            fit_cfa(data.keyed, data.scales, data.items, estimator=estimator)
         return
-    fit = confirm(data.keyed, data.scales, data.items, estimator=estimator)
+    fit = fit_cfa(data.keyed, data.scales, data.items, estimator=estimator)
     assert (fit.admissible, fit.estimates.n) == (expected["admissible"], expected["n"])
     if not fit.admissible:
         assert mentions(fit.warnings, "inadmissible")
@@ -122,7 +122,7 @@ def test_reference(shared, name, estimator):
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_recovers_known_parameters(estimator):
     cuts = (-0.2, 0.7, 1.5) if estimator == "WLSMV" else None
-    found = confirm(simulate(20_000, cuts=cuts), FACTORS, ITEMS, estimator=estimator).estimates
+    found = fit_cfa(simulate(20_000, cuts=cuts), FACTORS, ITEMS, estimator=estimator).estimates
     assert (abs(found.std_loadings - LOADINGS) < 3.5 * found.std_loadings_se).all()
     assert found.std_loadings_se.max() < 0.01
     assert found.factor_correlations[0, 1] == pytest.approx(0.4, abs=0.025)
@@ -132,7 +132,7 @@ def test_recovers_known_parameters(estimator):
 
 def test_the_unit_of_an_item_changes_no_standardised_figure():
     units = 10.0 ** np.arange(-3, 5)
-    plain, scaled = (confirm(y, FACTORS) for y in (ANSWERS, ANSWERS * units + 1e4))
+    plain, scaled = (fit_cfa(y, FACTORS) for y in (ANSWERS, ANSWERS * units + 1e4))
     assert_allclose(scaled.estimates.std_loadings, plain.estimates.std_loadings, atol=1e-5)
     assert scaled.indices["chisq.scaled"] == pytest.approx(plain.indices["chisq.scaled"], 1e-5)
 
@@ -168,7 +168,7 @@ def gapped(scores):
 
 def test_thresholds_are_labelled_by_the_real_categories():
     scores = gapped(simulate(600, cuts=SEVEN))
-    found = confirm(scores, FACTORS, ITEMS, estimator="WLSMV").estimates.thresholds["x1"]
+    found = fit_cfa(scores, FACTORS, ITEMS, estimator="WLSMV").estimates.thresholds["x1"]
     assert list(found) == ["2|3", "3|5", "5|6", "6|7"]
     assert found["3|5"] == pytest.approx(norm.ppf(np.mean(scores[:, 0] <= 3)), abs=1e-5)
 
@@ -189,12 +189,12 @@ def test_a_gap_in_one_group_is_merged_in_all_and_named():
 def test_constant_items_are_named_and_left_out(estimator):
     scores = ANSWERS.copy()
     scores[:, 2] = 1
-    fit = confirm(scores, FACTORS, ITEMS, estimator=estimator)
+    fit = fit_cfa(scores, FACTORS, ITEMS, estimator=estimator)
     assert "x3" not in fit.items and mentions(fit.warnings, "constant", "x3")
     found = invariance({"a": ANSWERS, "b": scores}, FACTORS, ITEMS, estimator=estimator)
     assert mentions(found.warnings, "constant in b", "x3")
     scores[:, 4:7] = 2
-    fit = confirm(scores, FACTORS, ITEMS, estimator=estimator)
+    fit = fit_cfa(scores, FACTORS, ITEMS, estimator=estimator)
     assert fit.factors == ("f1",) and mentions(fit.warnings, "fewer than 2", "f2")
     assert mentions(fit.warnings, "no degrees of freedom")
 
@@ -203,8 +203,8 @@ def test_identical_items():
     scores = ANSWERS.copy()
     scores[:, 1] = scores[:, 0]
     with pytest.raises(EstimationError, match=r"singular.*x1, x2,"):
-        confirm(scores, FACTORS, ITEMS)
-    fit = confirm(scores, FACTORS, ITEMS, estimator="WLSMV")
+        fit_cfa(scores, FACTORS, ITEMS)
+    fit = fit_cfa(scores, FACTORS, ITEMS, estimator="WLSMV")
     assert mentions(fit.warnings, "±1", "x1 with x2") and fit.indices["df"] == 18
 
 
@@ -214,14 +214,14 @@ def exactly(correlations, n=200):
 
 
 def test_a_heywood_case_is_named():
-    fit = confirm(exactly([[1, 0.8, 0.7], [0.8, 1, 0.4], [0.7, 0.4, 1]]), {"f": [0, 1, 2]}, ITEMS)
+    fit = fit_cfa(exactly([[1, 0.8, 0.7], [0.8, 1, 0.4], [0.7, 0.4, 1]]), {"f": [0, 1, 2]}, ITEMS)
     assert not fit.admissible and mentions(fit.warnings, "Heywood", "x1")
     assert fit.estimates.std_loadings[0] == pytest.approx((0.8 * 0.7 / 0.4) ** 0.5, abs=1e-5)
 
 
 def test_factors_that_correlate_over_one_are_named():
     within = np.kron(np.eye(2), np.ones((2, 2)))
-    fit = confirm(exactly(0.5 - 0.2 * within + 0.7 * np.eye(4)), {"a": [0, 1], "b": [2, 3]})
+    fit = fit_cfa(exactly(0.5 - 0.2 * within + 0.7 * np.eye(4)), {"a": [0, 1], "b": [2, 3]})
     assert not fit.admissible and mentions(fit.warnings, "a with b: 1.667")
 
 
@@ -230,15 +230,15 @@ def test_factors_that_correlate_over_one_are_named():
 )
 def test_a_model_without_a_solution_is_refused(correlations):
     with pytest.raises(EstimationError, match=r"did not converge|do not identify"):
-        confirm(exactly(correlations), {"f": range(len(correlations))})
+        fit_cfa(exactly(correlations), {"f": range(len(correlations))})
 
 
 def test_refusals():
     with pytest.raises(EstimationError, match="more complete respondents"):
-        confirm(ANSWERS[:8], FACTORS)
+        fit_cfa(ANSWERS[:8], FACTORS)
     with pytest.raises(EstimationError, match="Nobody answered x8"):
-        confirm(ANSWERS * [1, 1, 1, 1, 1, 1, 1, np.nan], FACTORS, ITEMS)
+        fit_cfa(ANSWERS * [1, 1, 1, 1, 1, 1, 1, np.nan], FACTORS, ITEMS)
     with pytest.raises(EstimationError, match="too many for WLSMV"):
-        confirm(np.tile(ANSWERS, 20), {"f": range(160)}, estimator="WLSMV")
+        fit_cfa(np.tile(ANSWERS, 20), {"f": range(160)}, estimator="WLSMV")
     with pytest.raises(InputError, match="Did you mean 'WLSMV'"):
-        confirm(ANSWERS, FACTORS, estimator="wlsm")
+        fit_cfa(ANSWERS, FACTORS, estimator="wlsm")

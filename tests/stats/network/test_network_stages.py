@@ -14,7 +14,7 @@ from panelist.stats.network.communities import (
     purity,
     walktrap,
 )
-from panelist.stats.network.glasso import GAMMAS, Path, ebic_glasso
+from panelist.stats.network.glasso import GAMMAS, PenaltyPath, ebic_glasso
 from panelist.stats.network.item_stability import align, stability
 from panelist.stats.network.loadings import network_loadings
 from panelist.stats.network.louvain import consensus_louvain
@@ -136,7 +136,7 @@ def test_the_shortened_path_gives_the_whole_paths_answer(seed):
     rng = np.random.default_rng(seed)
     n, p = rng.choice([15, 60, 400, 5000]), rng.choice([4, 12, 30])
     matrix = correlate(simulate(n, p, 3, seed, rng.choice([0.2, 0.7, 0.97]))).matrix
-    path = Path(matrix, n)
+    path = PenaltyPath(matrix, n)
     whole = [path.solve(index, 1e-7) for index in range(100)]
     for gamma in GAMMAS:
         cost = math.log(n) + 4 * gamma * math.log(p)

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.cautions import incomplete
 from panelist.analysis.samples.source import (
     Columns,
     InstrumentLike,
@@ -18,6 +17,7 @@ from panelist.analysis.samples.source import (
     names,
     samples,
 )
+from panelist.analysis.samples.warnings import incomplete
 from panelist.errors import EstimationError, InputError
 from panelist.stats.descriptive.distribution import distribution
 from panelist.stats.inference.multiplicity import Correction, adjusted
@@ -39,7 +39,7 @@ class LevelSummary:
 
 
 @dataclass(frozen=True)
-class Pair:
+class DunnTest:
     """Dunn's test. `z` and `cliffs_delta` are positive where `first` has the higher totals."""
 
     first: Any
@@ -68,7 +68,7 @@ class Comparison(Result):
     epsilon_squared: float | None = None
     eta_squared: float | None = None
     levels: tuple[LevelSummary, ...] = ()
-    pairs: tuple[Pair, ...] = ()
+    pairs: tuple[DunnTest, ...] = ()
 
     def summary(self) -> str:
         if self.H is None:
@@ -115,7 +115,7 @@ def compare(
     if unit not in ("row", "persona"):
         raise InputError(f"There is no unit '{unit}'.", "Choose from: row, persona.")
     if factor.casefold() in (name.casefold() for name in names(by)):
-        raise InputError(f"'{factor}' is the factor, so it cannot also be in --by.")
+        raise InputError(f"'{factor}' is the factor, so it cannot also be in `by=`.")
     found = samples(source, instrument=instrument, where=where, by=by, pool=[factor.casefold()])
     factor = column(found[0].design, factor)
     wanted = chosen_levels(
@@ -153,7 +153,7 @@ def _compare(
         shape = distribution(groups[-1])
         levels.append(LevelSummary(level, shape.n, lost, shape.mean, shape.sd, shape.median))
     used = [level.level for level in levels if level.n]
-    warnings = [*sample.warnings, *incomplete(sample, subscale), *_cautions(rows, levels, unit)]
+    warnings = [*sample.warnings, *incomplete(sample, subscale), *_warnings(rows, levels, unit)]
     result = Comparison(
         group=sample.group,
         n=sum(map(len, groups)),
@@ -179,13 +179,13 @@ def _compare(
         eta_squared=test.eta_squared,
         levels=tuple(replace(level, mean_rank=ranks.get(level.level)) for level in levels),
         pairs=tuple(
-            Pair(used[c.first], used[c.second], c.z, c.p, p, c.delta)
+            DunnTest(used[c.first], used[c.second], c.z, c.p, p, c.delta)
             for c, p in zip(test.contrasts, corrected, strict=True)
         ),
     )
 
 
-def _cautions(rows: pl.DataFrame, levels: list[LevelSummary], unit: Unit) -> list[str]:
+def _warnings(rows: pl.DataFrame, levels: list[LevelSummary], unit: Unit) -> list[str]:
     found = []
     if unknown := rows["level"].null_count():
         found.append(f"{unknown:,} respondents have no level, and are left out.")
@@ -198,7 +198,7 @@ def _cautions(rows: pl.DataFrame, levels: list[LevelSummary], unit: Unit) -> lis
     if unit == "row" and pairs.height < ranked.height:
         found.append(
             "This test is row-level: repeats of a persona count as different people, so p speaks "
-            "of these prompts and not of personas in general. --unit persona tests their means."
+            'of these prompts and not of personas in general. `unit="persona"` tests their means.'
         )
     elif pairs["persona"].is_duplicated().any():
         found.append("The same personas answer in several levels; the test ignores that pairing.")

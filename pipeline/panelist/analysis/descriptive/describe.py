@@ -8,8 +8,8 @@ import polars as pl
 
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.cautions import incomplete, total_name
 from panelist.analysis.samples.source import Columns, InstrumentLike, Sample, Source, samples
+from panelist.analysis.samples.warnings import incomplete, total_name
 from panelist.stats.descriptive.distribution import Distribution, distribution
 
 _FIGURES = ("mean", "sd", "min", "q1", "median", "q3", "max")

@@ -51,7 +51,7 @@ def humans_by_instrument(
                 raise InputError(
                     f"The humans' '{column}' fits both {other} and {name}, which ask different "
                     "things.",
-                    "Say which they answered with --instrument.",
+                    "Say which they answered with `instrument=`.",
                 )
     return humans, refusals
 
@@ -65,15 +65,15 @@ def human_totals(
     A coding that starts at 1 instead of 0, or the reverse, is shifted only where the data or the
     dataset's instrument leave no doubt, and a warning says so. `Survey(shift=)` settles the rest.
     """
-    family = [beside] if isinstance(beside, Sample) else beside
-    source, beside = unpooled(source), family[0]
+    parts = [beside] if isinstance(beside, Sample) else beside
+    source, beside = unpooled(source), parts[0]
     instrument = beside.instrument
     if isinstance(source, Dataset):
         sample, shift = _from_dataset(source, beside, where)
     elif instrument is None:
         sample, shift = _one(replace(source, items=source.items or beside.items), None, where), 0
         if source.shift is None:
-            _require_one_coding(family, sample)
+            _require_one_coding(parts, sample)
     elif columns := _total_columns(source.cells(instrument), instrument, source):
         return _from_totals(source, columns, beside, instrument, where)
     else:
@@ -109,8 +109,8 @@ def _require_one_coding(found: Sequence[Sample], human: Sample) -> None:
         raise InputError(
             f"The synthetic answers run from {ours} and the human ones from {theirs}, so they may "
             "be coded differently.",
-            "Name the --instrument, or say what to add to each human answer with --human-shift (0 "
-            "if they are coded alike).",
+            "Name the `instrument=`, or say what to add to each human answer with "
+            "`human=Survey(..., shift=)` (0 if they are coded alike).",
         )
 
 
@@ -142,7 +142,7 @@ def _one(source: Source, instrument: Instrument | None, where: str | None) -> Sa
     if others:
         raise InputError(
             f"The human source mixes several values of {', '.join(first.group)}.",
-            "Choose one with --human-where.",
+            "Choose one with `human_where=`.",
         )
     return first
 
@@ -158,7 +158,7 @@ def _shape(instrument: Instrument) -> dict[str, tuple[bool, list[int]]]:
 def _from_dataset(dataset: Dataset, beside: Sample, where: str | None) -> tuple[Sample, int]:
     ours = beside.instrument
     if ours is None:
-        raise InputError("Name the --instrument, so that both sides are known to be coded alike.")
+        raise InputError("Name the `instrument=`, so that both sides are known to be coded alike.")
     fits = [one for one in dataset.instruments.values() if _shape(one) == _shape(ours)]
     fits = [one for one in fits if one.name == ours.name] or fits
     if len(fits) != 1:
@@ -220,14 +220,17 @@ def _from_totals(
     shifts = sorted(filter(fits, possible))
     if len(shifts) != 1:
         span = f"{np.nanmin(table.scores):g} to {np.nanmax(table.scores):g}"
+        if shifts:
+            codings = (f"{own - by} (`human=Survey(..., shift={by})`)" for by in shifts)
+            raise InputError(
+                f"The human totals run from {span}, which fits sums of items coded from "
+                f"{' or from '.join(codings)}.",
+                "Say which it is.",
+            )
         raise InputError(
-            f"The human totals run from {span}, which fits sums of items coded from "
-            + " or from ".join(f"{own - shift} (--human-shift {shift})" for shift in shifts)
-            + ". Say which it is."
-            if shifts
-            else f"The human totals run from {span}, so they are not whole-number sums of the "
-            f"items of {ours.name} ({low.min()} to {high.max()}). Check the instrument, and any "
-            "missing codes or --human-shift."
+            f"The human totals run from {span}, so they are not whole-number sums of the items of "
+            f"{ours.name} ({low.min()} to {high.max()}).",
+            "Check the instrument, and any missing codes or `human=Survey(..., shift=)`.",
         )
     moved = table.scores + shifts[0] * size
     whole = {n for n, kept in beside.subscales.items() if len(kept) == len(ours.subscales[n])}

@@ -7,8 +7,8 @@ import numpy as np
 from panelist.analysis.humans.measures import FidelityMetric, MetricValues, Rows
 from panelist.errors import EstimationError, listed
 from panelist.stats.correlation.matrix import constant_columns, pearson
-from panelist.stats.descriptive.resemblance import adjusted_rand, matrix_agreement, wasserstein
 from panelist.stats.descriptive.response_styles import duplicate_share
+from panelist.stats.descriptive.similarity import adjusted_rand, matrix_agreement, wasserstein
 from panelist.stats.factor.confirmatory.invariance import invariance as test_invariance
 from panelist.stats.network.ega import ega
 

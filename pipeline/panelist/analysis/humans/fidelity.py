@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis.humans import comparisons
-from panelist.analysis.humans.measures import FidelityMeasures, Measure, Measured, unmeasured
+from panelist.analysis.humans.measures import HumanBenchmark, Measure, MetricResult, unmeasured
 from panelist.analysis.humans.subgroups import (
     NOT_OF_HUMANS,
     Humans,
@@ -21,12 +21,6 @@ from panelist.analysis.humans.subgroups import (
 )
 from panelist.analysis.humans.variance_sources import conditions, variance_sources
 from panelist.analysis.result import Result, Results, group_name
-from panelist.analysis.samples.cautions import (
-    incomplete,
-    pooled_cells,
-    repeated_personas,
-    total_name,
-)
 from panelist.analysis.samples.source import (
     Columns,
     InstrumentLike,
@@ -37,23 +31,29 @@ from panelist.analysis.samples.source import (
     samples,
 )
 from panelist.analysis.samples.units import clustering, persona_clusters, unit_name, units
+from panelist.analysis.samples.warnings import (
+    incomplete,
+    pooled_cells,
+    repeated_personas,
+    total_name,
+)
 from panelist.analysis.seeds import check_seed
 from panelist.dataset.schema import RESPONDENT
 from panelist.progress import waiting
 from panelist.stats.descriptive import response_styles as styles
 from panelist.stats.descriptive.distribution import Distribution, distribution
 from panelist.stats.factor.confirmatory.fit import estimator_named
-from panelist.stats.factor.confirmatory.invariance import Step
+from panelist.stats.factor.confirmatory.invariance import InvarianceStep
 from panelist.stats.inference.resampled_totals import total_intervals
 from panelist.stats.network.ega import check_algorithm
-from panelist.stats.parallel import plain_blas
+from panelist.stats.parallel import serial_blas
 
 Floats = NDArray[np.float64]
 
 _LEAST_FOR_INTERVALS = 30
 _STYLES = ("acquiescence", "extreme_responding", "straight_lining")
 _FIGURES = ("synthetic", "human", "value", "low", "high")
-_YARDSTICKS = ("ceiling", "ceiling_low", "ceiling_high", "floor")
+_BENCHMARKS = ("ceiling", "ceiling_low", "ceiling_high", "floor")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +85,7 @@ class Fidelity(Result):
     invariance: str | None = None
     invariance_ceiling: str | None = None
     invariance_floor: str | None = None
-    invariance_steps: tuple[Step, ...] = ()
+    invariance_steps: tuple[InvarianceStep, ...] = ()
     membership: dict[str, int | None] | None = None
     human_membership: dict[str, int | None] | None = None
     correlations: Floats | None = field(default=None, repr=False)
@@ -144,13 +144,13 @@ def _table(measures: Mapping[str, Measure]) -> pl.DataFrame:
         )
         for name, m in measures.items()
     ]
-    schema = {"measure": pl.String} | dict.fromkeys(_FIGURES + _YARDSTICKS, pl.Float64)
+    schema = {"measure": pl.String} | dict.fromkeys(_FIGURES + _BENCHMARKS, pl.Float64)
     verdicts = pl.Series([m.like_humans for m in measures.values()], dtype=pl.Boolean)
     return pl.DataFrame(rows, schema, orient="row").with_columns(like_humans=verdicts)
 
 
 @waiting("fidelity")
-@plain_blas()
+@serial_blas()
 def fidelity(
     source: Source,
     *,
@@ -185,8 +185,8 @@ def fidelity(
         humans = matched(humans, wanted, human_columns, human_levels)
         unmatched = set(humans.design.columns) - {*RESPONDENT, *across}
         notes = [*skipped, *one_sided(where, human_where, sorted(unmatched))]
-        judge = _FidelityAnalysis(humans, forms, asked, estimator, algorithm, seed)
-        results += [result for sample in forms for result in judge.results(sample, notes)]
+        analysis = _FidelityAnalysis(humans, forms, asked, estimator, algorithm, seed)
+        results += [result for sample in forms for result in analysis.results(sample, notes)]
     return Results(results)
 
 
@@ -203,7 +203,7 @@ class _FidelityAnalysis:
         seed: int,
     ) -> None:
         self.humans, self.estimator, self.algorithm, self.seed = humans, estimator, algorithm, seed
-        self.sticks = cache(lambda humans: FidelityMeasures(seed))
+        self.benchmark = cache(lambda humans: HumanBenchmark(seed))
         families: dict[str, list[Sample]] = {}
         for sample in forms:
             families.setdefault(_family(sample), []).append(sample)
@@ -211,48 +211,50 @@ class _FidelityAnalysis:
 
     def results(self, sample: Sample, notes: Sequence[str]) -> Iterator[Fidelity]:
         rows, human_group = self.humans.rows(sample.group), self.humans.shared(sample.group)
-        sticks, people = self.sticks(group_name(human_group)), self.humans.answers.sample
+        benchmark, people = self.benchmark(group_name(human_group)), self.humans.answers.sample
         common = [*sample.warnings, *self.humans.warnings, *notes]
         lack = None if people else "The human source has totals only, and this needs the items."
         if not rows.any():
-            lack = f"No human has {group_name(human_group)}; --human-level can say who does."
+            lack = f"No human has {group_name(human_group)}; `human_levels=` can say who does."
         scopes = {str(i): columns for i, columns in enumerate(sample.subscales.values())}
         correlating = comparisons.correlations(scopes | {"all": range(len(sample.items))})
         if people and not lack:
             keyed = people.keyed[rows]
-            related = sticks.measure("correlations", correlating, sample.keyed, keyed)
-            whole = self._whole(sample, people.scores[rows], sticks)
-            common += _cautions(sample, keyed)
+            related = benchmark.measure("correlations", correlating, sample.keyed, keyed)
+            whole = self._whole(sample, people.scores[rows], benchmark)
+            common += _warnings(sample, keyed)
         else:
             related = unmeasured(correlating.ideals, str(lack))
             whole = [unmeasured(["ega_agreement", *_STYLES, "duplicates"], str(lack))]
         overall = _scoped(related, "all") | {k: m for one in whole for k, m in one.measures.items()}
-        common += [*whole[0].found.warnings, *_absences(overall, "all items")]
+        common += [*whole[0].found.warnings, *_missing_warnings(overall, "all items")]
 
         for scope, (subscale, columns) in zip(scopes, sample.subscales.items(), strict=True):
             ours = _known(sample.totals(subscale))
             everyone = self.humans.answers.totals.get(subscale, np.full(len(rows), np.nan))
             theirs = _known(everyone[rows])
-            totals = sticks.measure(("totals", subscale), comparisons.TOTALS, ours, theirs)
+            totals = benchmark.measure(("totals", subscale), comparisons.TOTALS, ours, theirs)
             if lack:
                 model = unmeasured(comparisons.INVARIANCE, lack)
             else:
                 items = [sample.items[j] for j in columns]
                 how = comparisons.invariance(subscale, items, self.estimator)
                 sides = _known(sample.keyed[:, columns]), _known(keyed[:, columns])
-                model = sticks.measure(("invariance", subscale), how, *sides)
+                model = benchmark.measure(("invariance", subscale), how, *sides)
             measures = totals.measures | _scoped(related, scope) | model.measures
             intervals, unit, remarks = self._intervals(sample, subscale, rows & ~np.isnan(everyone))
             for name, interval in intervals.items():
                 measures[name] = replace(measures[name], interval=interval)
-            shares, cautions = self.shares(_family(sample), subscale)
-            own = [*incomplete(sample, subscale), *remarks, *model.found.warnings, *cautions]
+            shares, of_shares = self.shares(_family(sample), subscale)
+            own = [*incomplete(sample, subscale), *remarks, *model.found.warnings, *of_shares]
             if lost := int(rows.sum()) - len(theirs):
                 own.append(f"{lost:,} of {rows.sum():,} humans have no {total_name(subscale)}.")
             yield Fidelity(
                 group=sample.group,
                 n=len(ours),
-                warnings=tuple(dict.fromkeys([*common, *own, *_absences(measures, subscale)])),
+                warnings=tuple(
+                    dict.fromkeys([*common, *own, *_missing_warnings(measures, subscale)])
+                ),
                 subscale=subscale,
                 subscales=tuple(sample.subscales),
                 human_n=len(theirs),
@@ -264,8 +266,8 @@ class _FidelityAnalysis:
                 human_totals=distribution(theirs),
                 items=sample.items,
                 resampled=unit,
-                invariance_ceiling=_middle([one.details for one in model.ceiling]),
-                invariance_floor=_middle([one.details for one in model.floor]),
+                invariance_ceiling=_median_level([one.details for one in model.ceiling]),
+                invariance_floor=_median_level([one.details for one in model.floor]),
                 **{name: measure.value for name, measure in totals.measures.items()},  # type: ignore[arg-type]
                 **model.found.details,
                 **related.found.details,
@@ -286,25 +288,27 @@ class _FidelityAnalysis:
         found = total_intervals(ours[known], theirs, (clusters, people), seed=self.seed)
         return found, unit_name(sample, clusters, plural=True), notes
 
-    def _whole(self, sample: Sample, theirs: Floats, sticks: FidelityMeasures) -> list[Measured]:
+    def _whole(
+        self, sample: Sample, theirs: Floats, benchmark: HumanBenchmark
+    ) -> list[MetricResult]:
         """The measures that read all the items, as answered: EGA first, then response styles."""
         sides = sample.scores, theirs
         networks = comparisons.partitions(sample.items, self.algorithm, self.seed)
-        found = [sticks.measure("ega", networks, *sides)]
+        found = [benchmark.measure("ega", networks, *sides)]
         ours, humans = (_styles(sample, scores) for scores in sides)
         for name in _STYLES:
             if isinstance(figures := ours[name], str):
                 found.append(unmeasured([name], figures))
             else:
                 how = comparisons.style(name)
-                found.append(sticks.measure(name, how, _known(figures), _known(humans[name])))
+                found.append(benchmark.measure(name, how, _known(figures), _known(humans[name])))
         labels = map(styles.patterns, sides)
-        return [*found, sticks.measure("duplicates", comparisons.DUPLICATES, *labels)]
+        return [*found, benchmark.measure("duplicates", comparisons.DUPLICATES, *labels)]
 
 
 def _styles(sample: Sample, scores: Floats) -> dict[str, Any]:
     """Each respondent's figure for each style, or the reason why there is none."""
-    found: dict[str, Any] = dict.fromkeys(_STYLES, "The ends of the scale need an --instrument.")
+    found: dict[str, Any] = dict.fromkeys(_STYLES, "The ends of the scale need an `instrument=`.")
     several = len(sample.items) > 1
     found["straight_lining"] = styles.straight_line(scores) if several else "There is one item."
     if instrument := sample.instrument:
@@ -322,7 +326,7 @@ def _styles(sample: Sample, scores: Floats) -> dict[str, Any]:
     return found
 
 
-def _cautions(sample: Sample, theirs: Floats) -> list[str]:
+def _warnings(sample: Sample, theirs: Floats) -> list[str]:
     notes = comparisons.constant_items(sample.items, sample.keyed, theirs)
     if sample.instrument and len({item.reverse for item in sample.instrument.items}) == 1:
         notes.append("All items are keyed one way, so acquiescence also measures the trait itself.")
@@ -339,18 +343,18 @@ def _known(values: Floats) -> Floats:
     return values[~np.isnan(values).any(axis=tuple(range(1, values.ndim)))]
 
 
-def _scoped(related: Measured, scope: str) -> dict[str, Measure]:
+def _scoped(related: MetricResult, scope: str) -> dict[str, Measure]:
     return {name: related.measures[f"{scope}/{name}"] for name in comparisons.CORRELATIONS}
 
 
-def _middle(draws: Sequence[Mapping[str, Any]]) -> str | None:
+def _median_level(draws: Sequence[Mapping[str, Any]]) -> str | None:
     """The median level of invariance."""
     order = [None, "none", "configural", "thresholds", "metric", "scalar"]
     levels = sorted((draw.get("invariance") for draw in draws), key=order.index)
     return levels[len(levels) // 2] if levels else None
 
 
-def _absences(measures: Mapping[str, Measure], scope: str) -> list[str]:
+def _missing_warnings(measures: Mapping[str, Measure], scope: str) -> list[str]:
     reasons: dict[str, list[str]] = {}
     for name, measure in measures.items():
         # Shuffled answers have no factor to fit, which is no news: the measure itself says so.

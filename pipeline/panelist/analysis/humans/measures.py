@@ -73,7 +73,7 @@ class FidelityMetric:
 
 
 @dataclass(frozen=True)
-class Measured:
+class MetricResult:
     """`ceiling` and `floor` are the comparisons behind those figures."""
 
     measures: dict[str, Measure]
@@ -82,18 +82,18 @@ class Measured:
     floor: Sequence[MetricValues] = ()
 
 
-def unmeasured(names: Iterable[str], reason: str) -> Measured:
-    return Measured(dict.fromkeys(names, Measure(reason=reason)), MetricValues({}))
+def unmeasured(names: Iterable[str], reason: str) -> MetricResult:
+    return MetricResult(dict.fromkeys(names, Measure(reason=reason)), MetricValues({}))
 
 
-class FidelityMeasures:
+class HumanBenchmark:
     """Measures against one group of humans, whose splits serve every group set beside them."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._splits: dict[Hashable, list[MetricValues]] = {}
 
-    def measure(self, key: Hashable, how: FidelityMetric, ours: Rows, theirs: Rows) -> Measured:
+    def measure(self, key: Hashable, how: FidelityMetric, ours: Rows, theirs: Rows) -> MetricResult:
         """`key` names the comparison and the human rows."""
         found = how(ours, theirs)
         # A small sample strays further by chance, so the half that stands for it is no larger.
@@ -106,7 +106,7 @@ class FidelityMeasures:
         ceiling, rng = self._splits[key, size], np.random.default_rng(self._seed)
         floor = [how(rng.permuted(ours, axis=0), theirs) for _ in range(how.shuffles)]
         measures = {name: _measure(name, how, found, ceiling, floor) for name in how.ideals}
-        return Measured(measures, found, ceiling, floor)
+        return MetricResult(measures, found, ceiling, floor)
 
 
 def _halves(rows: Rows, size: int, rng: np.random.Generator) -> tuple[Rows, Rows]:

@@ -17,7 +17,7 @@ Floats = NDArray[np.float64]
 _ID = pl.col("persona_id").str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
 
 
-def roster(designs: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def persona_ids(designs: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Every persona of these designs, once."""
     return pl.concat(design.select(_ID) for design in designs).unique().sort("persona_id")
 
@@ -41,29 +41,30 @@ def check_ids(source: Source, design: pl.DataFrame, side: str, option: str) -> l
         numbers = [str(row + 1).zfill(len(str(len(ids)))) for row in range(len(ids))]
         text = (
             f"The {side} ids look like row numbers. If the table had no ids when it was imported, "
-            "its rows may be paired with strangers: import it again with --id."
+            "its rows may be paired with strangers: import it again with `id=`."
         )
         return [text] if ids == numbers else []
     if not source.id and not id_column(table := source.cells()):
         raise InputError(
-            f"{table.name} has no column that says which persona a {side} row belongs to. Call it "
-            f"persona_id, or name it with {option}.",
+            f"{table.name} has no column that says which persona a {side} row belongs to.",
+            f"Call it persona_id, or name it with {option}.",
             place=table.name,
         )
     return []
 
 
 def check_overlap(personas: pl.DataFrame, design: pl.DataFrame) -> list[str]:
-    humans = roster([design])
-    strays = humans.join(personas, on="persona_id", how="anti", maintain_order="left")["persona_id"]
-    if len(strays) == humans.height:
+    humans = persona_ids([design])
+    extra = humans.join(personas, on="persona_id", how="anti", maintain_order="left")["persona_id"]
+    if len(extra) == humans.height:
         raise InputError(
-            f"No human has the id of a persona. The humans are {listed(strays, 3)}; the personas "
+            f"No human has the id of a persona. The humans are {listed(extra, 3)}; the personas "
             f"are {listed(personas['persona_id'], 3)}.",
-            "Give the human table a persona_id column, or name its column with --human-id.",
+            "Give the human table a persona_id column, or name its column with "
+            "`human=Survey(..., id=)`.",
         )
     text = (
-        f"{len(strays):,} of {humans.height:,} humans have no persona with answers, and are left "
-        f"out: {listed(strays, 5)}."
+        f"{len(extra):,} of {humans.height:,} humans have no persona with answers, and are left "
+        f"out: {listed(extra, 5)}."
     )
-    return [text] if len(strays) else []
+    return [text] if len(extra) else []

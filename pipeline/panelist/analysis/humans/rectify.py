@@ -13,8 +13,8 @@ from panelist.analysis.humans.persona_join import (
     Floats,
     check_ids,
     check_overlap,
+    persona_ids,
     persona_means,
-    roster,
 )
 from panelist.analysis.humans.subgroups import (
     NOT_OF_HUMANS,
@@ -26,7 +26,6 @@ from panelist.analysis.humans.subgroups import (
 )
 from panelist.analysis.humans.variance_sources import conditions
 from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.cautions import incomplete
 from panelist.analysis.samples.source import (
     Columns,
     InstrumentLike,
@@ -37,6 +36,7 @@ from panelist.analysis.samples.source import (
     names,
     samples,
 )
+from panelist.analysis.samples.warnings import incomplete
 from panelist.errors import EstimationError, InputError
 from panelist.stats.inference.ppi import Interval, Linearized, mean, rectified_mean
 
@@ -169,30 +169,32 @@ def rectify(
     if not 0.5 <= confidence < 1:
         raise InputError(f"The confidence is a share such as 0.95, not {confidence:g}.")
     if levels and not factor:
-        raise InputError("--levels needs --factor, the column that has those levels.")
+        raise InputError("`levels=` needs `factor=`, the column that has those levels.")
     found = samples(source, instrument=instrument, where=where, by=by)
     design = found[0].design
     factor, asked = factor and column(design, factor), conditions(source, design)
     if factor in found[0].group:
-        raise InputError(f"The results are already apart by '{factor}', so it cannot be --factor.")
+        raise InputError(f"The results are already apart by '{factor}', so it cannot be `factor=`.")
     across = [column(design, name) for name in names(by)] + ([factor] if factor else [])
     across = [name for name in across if name == factor or name not in NOT_OF_HUMANS]
     results = []
     for forms, humans, skipped in by_instrument(human, found, human_where):
         everyone = pl.concat(sample.design for sample in forms)
-        personas = roster([everyone])
+        personas = persona_ids([everyone])
         notes = [
             *skipped,
-            *check_ids(source, everyone, "synthetic", "--id"),
-            *check_ids(human, humans.design, "human", "--human-id"),
+            *check_ids(source, everyone, "synthetic", "`Survey(..., id=)`"),
+            *check_ids(human, humans.design, "human", "`human=Survey(..., id=)`"),
             *check_overlap(personas, humans.design),
             *one_sided(where, human_where, [name for name in asked if name in humans.design]),
         ]
         humans = _by_condition(humans, everyone, across, factor, human_columns, human_levels)
         chosen = chosen_levels(everyone[factor], levels, MOST_LEVELS) if factor else []
         compared = {str(level): level for level in chosen}
-        join = _Join(personas, humans, asked, confidence, factor, compared, notes)
-        results += [join.result(sample, scale) for sample in forms for scale in sample.subscales]
+        rectifier = _Rectifier(personas, humans, asked, confidence, factor, compared, notes)
+        results += [
+            rectifier.result(sample, scale) for sample in forms for scale in sample.subscales
+        ]
     return Results(results)
 
 
@@ -217,7 +219,8 @@ def _by_condition(
         raise InputError(
             f"Each persona answered under several levels of '{factor}', and the human source does "
             "not say under which level its people did, so nothing can correct a difference.",
-            f"Give it a column '{factor}', or name that with --human-column {factor}=COLUMN.",
+            f"Give it a column '{factor}', or name that with "
+            f"`human_columns={ {factor: 'COLUMN'} }`.",
         )
     return humans
 
@@ -234,7 +237,7 @@ class _GroupEstimates:
 
 
 @dataclass(frozen=True)
-class _Join:
+class _Rectifier:
     personas: pl.DataFrame
     humans: Humans
     asked: Sequence[str]
@@ -277,7 +280,7 @@ class _Join:
         answers = self.humans.answers.totals.get(subscale, np.full(len(rows), np.nan))
         human = persona_means(self.personas, self.humans.design.filter(rows), answers[rows])
         fit = _fit(human, synthetic, self.confidence)
-        asked = roster([design]).height
+        asked = persona_ids([design]).height
         if lost := asked - fit.mean["n"]:
             fit.warnings.append(
                 f"{lost:,} of {asked:,} personas have no synthetic {subscale} total. The estimates "
@@ -304,14 +307,14 @@ def _fit(human: Floats, synthetic: Floats, confidence: float) -> _GroupEstimates
             "bias": mean(synthetic - human).interval(confidence),
             "correlation": float(np.corrcoef(y, f)[0, 1]) if np.ptp(f) else None,
         }
-        notes += _cautions(synthetic, paired, weight)
+        notes += _warnings(synthetic, paired, weight)
     sizes = int((~np.isnan(synthetic)).sum()), count
     return _GroupEstimates(
         human, synthetic, statistics, fields | _fields(statistics, *sizes, confidence), notes
     )
 
 
-def _cautions(synthetic: Floats, paired: Any, weight: float) -> list[str]:
+def _warnings(synthetic: Floats, paired: Any, weight: float) -> list[str]:
     notes, others = [], ~np.isnan(synthetic) & ~paired
     if (count := paired.sum()) < FEW_HUMANS:
         notes.append(f"With only {count} humans, the interval may cover less often than it says.")

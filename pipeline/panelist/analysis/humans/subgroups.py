@@ -78,13 +78,13 @@ def matched(
         if name.casefold() not in theirs and name not in renamed and name not in declared:
             notes.append(
                 f"The humans have no column '{name}', so each level of it is set beside the same "
-                f"humans. If it has another name there, give --human-column {name}=COLUMN."
+                f"humans. If it has another name there, give `human_columns={ {name: 'COLUMN'} }`."
             )
             continue
         try:
             values = humans.design[column(humans.design, renamed.get(name, name))]
         except InputError as error:
-            raise InputError(f"In the human source: {error}") from None
+            raise InputError(error.problem, error.fix, place="In the human source") from None
         spelt = [spelling(value) for value in values]
         own = {spelling(level) for level in ours} - {""}
         meaning = {spelling(k): spelling(v) for k, v in declared.get(name, {}).items()}
@@ -100,7 +100,7 @@ def _by_column(given: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str,
     for name in given:
         if name.casefold() not in known:
             raise InputError(
-                f"The humans are not matched on '{name}', so --human-level and --human-column "
+                f"The humans are not matched on '{name}', so `human_levels=` and `human_columns=` "
                 "cannot name it.",
                 did_you_mean(name, wanted) if wanted else "Group by it first.",
             )
@@ -116,7 +116,8 @@ def _checked(name: str, ours: set[str], theirs: set[str], meaning: dict[str, str
         f"'{name}' is {listed(sorted(ours))} among the synthetic respondents and "
         f"{listed(sorted(theirs)) or 'blank'} among the humans."
     )
-    fix = f"Say what each human value means with --human-level {name}:HUMAN=SYNTHETIC."
+    example = {name: {"HUMAN": "SYNTHETIC"}}
+    fix = f"Say what each human value means with `human_levels={example}`."
     if meaning:
         if not any(value in theirs and level in ours for value, level in meaning.items()):
             raise InputError(f"{both} No declared level joins the two.", fix)
@@ -124,7 +125,7 @@ def _checked(name: str, ours: set[str], theirs: set[str], meaning: dict[str, str
     coded = all(map(_is_code, ours | theirs)) and len(ours | theirs) <= _MOST_CODES
     # 0/1 against 1/2 has a level in common, which may well mean two things.
     if not ours & theirs or (coded and ours - theirs):
-        raise InputError(f"{both} {fix}")
+        raise InputError(both, fix)
     return [f"{both} Equal codes are taken to mean the same. If not: {fix}"] if coded else []
 
 
@@ -132,6 +133,6 @@ def one_sided(where: str | None, human_where: str | None, names: Iterable[str]) 
     """A warning where a condition on one of `names` narrows the synthetic side alone."""
     used = [] if human_where else mentioned(where, names)
     text = (
-        f"--where tests {listed(used)} on the synthetic side only. The humans take --human-where."
+        f"`where=` tests {listed(used)} on the synthetic side only. The humans take `human_where=`."
     )
     return [text] if used else []

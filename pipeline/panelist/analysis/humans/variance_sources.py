@@ -24,12 +24,12 @@ def conditions(source: Source, design: pl.DataFrame) -> list[str]:
 
 
 def variance_sources(
-    family: Sequence[Sample], subscale: str, asked: Sequence[str]
+    parts: Sequence[Sample], subscale: str, asked: Sequence[str]
 ) -> tuple[dict[str, float] | None, list[str]]:
     """The shares by source over samples that differ only in their variant, and warnings."""
-    totals = np.concatenate([sample.totals(subscale) for sample in family])
+    totals = np.concatenate([sample.totals(subscale) for sample in parts])
     known = ~np.isnan(totals)
-    design = pl.concat([sample.design for sample in family]).filter(known)
+    design = pl.concat([sample.design for sample in parts]).filter(known)
     factors = {name: _codes(design[name]) for name in asked if design[name].n_unique() > 1}
     try:
         found = variance_shares(totals[known], _codes(design["persona_id"]), factors)
@@ -50,7 +50,7 @@ def variance_sources(
     elif hidden := _undeclared(design, asked):
         notes.append(
             f"What differs by {listed(hidden)} counts as resampling in the variance shares. Name "
-            "the columns that are conditions with --factors."
+            "the columns that are conditions with `Survey(..., factors=)`."
         )
     if not found.balanced:
         notes.append(

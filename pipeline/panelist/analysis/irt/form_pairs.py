@@ -22,8 +22,8 @@ from panelist.errors import EstimationError, listed
 from panelist.stats.factor.reliability import alpha, complete_rows, feldt_paired, feldt_test
 from panelist.stats.irt.dif import dif
 from panelist.stats.irt.information import (
-    Agreement,
     InformationOverlap,
+    RankAgreement,
     agreement,
     item_overlap,
     whole_overlap,
@@ -90,8 +90,8 @@ class FormComparison:
     matched_by: str
     matches: dict[str, str]
     feldt: AlphaTest | None = None
-    difficulty: Agreement | None = None
-    discrimination: Agreement | None = None
+    difficulty: RankAgreement | None = None
+    discrimination: RankAgreement | None = None
     test_information: InformationOverlap | None = None
     item_information: dict[str, dict[str, float]] = field(default_factory=dict)
     dif: DifTests | None = None
@@ -109,7 +109,9 @@ def compare_pair(
     if not pairs:
         notes.append("No items correspond, so only the whole tests are compared.")
     elif choices.match == "auto" and how == "position":
-        notes.append("Items are matched by position. If they do not correspond, use --match none.")
+        notes.append(
+            'Items are matched by position. If they do not correspond, use `match="none"`.'
+        )
     elif len(pairs) < max(len(first.columns), len(second.columns)):
         notes.append(f"Only the {len(pairs)} items that match by {how} are compared one by one.")
     result = FormComparison(first.name, second.name, len(rows[0]), how, matches)
@@ -174,7 +176,7 @@ def _with_information(
     if len(pairs) < 2:
         return result
 
-    def ordering(one: dict[str, Any], other: dict[str, Any]) -> Agreement:
+    def ordering(one: dict[str, Any], other: dict[str, Any]) -> RankAgreement:
         return agreement(*np.array([(one[i], other[j]) for i, j in pairs.items()]).T)
 
     overlap = item_overlap(

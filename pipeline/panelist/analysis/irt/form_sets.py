@@ -59,8 +59,8 @@ def within(
         if key not in found[0].group:
             raise InputError(
                 "There is one form here: one instrument, asked one way.",
-                "Name a second source, or the column that tells the forms apart (--form model, for "
-                "one).",
+                "Name a second source, or the column that tells the forms apart "
+                '(`form="model"`, for one).',
             )
     # What merely comes with a form, as a variant may with an instrument, does not divide it.
     tied = {key} | {
@@ -84,7 +84,7 @@ def within(
     if not 2 <= len(set(wanted)) <= 3:
         raise InputError(
             f"Two or three forms can be compared, not {len(set(wanted))}.",
-            f"Choose with --levels among these values of {key}: {listed(present)}.",
+            f"Choose with `levels=` among these values of {key}: {listed(present)}.",
         )
     return [
         FormSet(dict(rest), {name: forms[name] for name in wanted if name in forms}, True)
@@ -109,7 +109,9 @@ def between(
     pairs = list(zip(kept * count, list(instruments) * count, range(count), strict=False))
     found = [samples(source, instrument=one, where=where, by=by) for source, one, _ in pairs]
     if any("instrument" in own[0].group for own in found):
-        raise InputError("A dataset here holds several instruments.", "Name one with --instrument.")
+        raise InputError(
+            "A dataset here holds several instruments.", "Name one with `instrument=`."
+        )
     titles = names(labels) or _titles([unpooled(source) for source, _, _ in pairs], found)
     if len(set(titles)) != count:
         raise InputError(f"Give {count} different names, one for each form.")

@@ -23,7 +23,7 @@ from panelist.stats.factor.detect import conditional_covariances
 from panelist.stats.factor.eigenvalues import eigenvalues, empirical_kaiser
 from panelist.stats.factor.reliability import coefficients, complete_rows
 from panelist.stats.irt.mml import Floats
-from panelist.stats.parallel import plain_blas
+from panelist.stats.parallel import serial_blas
 
 _SHOWN = ("alpha", "ordinal_alpha", "omega", "omega3", "composite_reliability")
 
@@ -138,7 +138,7 @@ def _pair_rows(pair: FormComparison) -> Rows:
 
 
 @waiting("forms")
-@plain_blas()
+@serial_blas()
 def forms(
     source: Source,
     *others: Source,
@@ -178,10 +178,12 @@ def forms(
     instruments: list[Any] = list(instrument or [None]) if listed else [instrument]  # type: ignore[arg-type]
     if others or len(instruments) > 1:
         if form or names(levels):
-            raise InputError("--form and --levels choose forms within one source and instrument.")
+            raise InputError("`form=` and `levels=` choose forms within one source and instrument.")
         sets = between([source, *others], instruments, where, by, labels)
     elif names(labels):
-        raise InputError("--labels names separate sources. In one source, choose with --levels.")
+        raise InputError(
+            "`labels=` names separate sources.", "In one source, choose with `levels=`."
+        )
     else:
         sets = within(source, instruments[0], where, by, form, levels)
     items = [item for one in sets for sample in one.forms.values() for item in sample.items]

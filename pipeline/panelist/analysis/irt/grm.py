@@ -17,9 +17,9 @@ from panelist.analysis.irt.samples import (
     tables_of,
 )
 from panelist.analysis.result import Result, Results, plain
-from panelist.analysis.samples.cautions import pooled_cells
 from panelist.analysis.samples.source import Columns, InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.units import clustering, prompts, row_level, unit_name, units
+from panelist.analysis.samples.warnings import pooled_cells
 from panelist.analysis.seeds import check_seed
 from panelist.errors import EstimationError, InputError
 from panelist.progress import waiting
@@ -27,7 +27,7 @@ from panelist.stats.irt.graded import difficulties, item_information
 from panelist.stats.irt.grm import fit_grm
 from panelist.stats.irt.information import DOMAIN, normalised, total
 from panelist.stats.irt.mml import Floats
-from panelist.stats.parallel import plain_blas
+from panelist.stats.parallel import serial_blas
 
 SHOWN = slice(800, 3201, 10)  # of DOMAIN: -6 to 6 in steps of .05
 
@@ -124,7 +124,7 @@ class GrmResult(Result):
 
 
 @waiting("grm")
-@plain_blas()
+@serial_blas()
 def grm(
     source: Source,
     *,

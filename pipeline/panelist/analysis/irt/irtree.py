@@ -25,7 +25,7 @@ from panelist.stats.irt.checks import MAX_CATEGORIES, fit_warnings
 from panelist.stats.irt.irtree import (
     MAX_TRAITS,
     Nodes,
-    Stage,
+    StageContrast,
     TreeFit,
     at_nodes,
     comparable,
@@ -36,7 +36,7 @@ from panelist.stats.irt.mml import Floats
 from panelist.stats.irt.trees import Tree, named_tree
 from panelist.stats.item_factors import FactorFit, fit_with_factors, simulate
 from panelist.stats.nominal import fit_nominal
-from panelist.stats.parallel import plain_blas
+from panelist.stats.parallel import serial_blas
 
 ByNode = dict[str, dict[str, Any]]  # by node, then by item
 _SIMULATED = 10_000
@@ -78,7 +78,7 @@ class IrtreeResult(Result):
     stage_tree: str | None = None
     stage_a: ByNode = field(default_factory=dict)
     stage_difficulty: ByNode = field(default_factory=dict)
-    invariance: tuple[Stage, ...] = ()
+    invariance: tuple[StageContrast, ...] = ()
     uncertainty: str | None = None
     sensitivity: list[dict[str, Any]] = field(default_factory=list)
     scoring: dict[str, dict[str, dict[str, float | None]]] = field(default_factory=dict)
@@ -156,7 +156,7 @@ class _TreeOptions:
 
 
 @waiting("irtree")
-@plain_blas()
+@serial_blas()
 def irtree(
     source: Source,
     *,
@@ -184,7 +184,7 @@ def irtree(
     check_points(points)
     check_seed(seed)
     if mapping is not None and (tree or len(options)):
-        raise InputError("A mapping is a whole tree: give it without --tree and --options.")
+        raise InputError("A mapping is a whole tree.", "Give it without `tree=` and `options=`.")
     if len(factor_sd) > 20 or not all(0 <= sd <= 5 for sd in factor_sd):
         raise InputError("Give up to 20 standard deviations of item-specific factors, from 0 to 5.")
     given = None if mapping is None else mapped_tree(mapping)
@@ -225,7 +225,7 @@ def _on_its_scale(
         raise EstimationError(f"A tree takes up to {MAX_CATEGORIES} answers, not {len(options)}.")
     notes.append(
         f"The answer scale is taken to be {listed([f'{v:g}' for v in options], 15)}. If it is "
-        "longer, give --options or --instrument."
+        "longer, give `options=` or `instrument=`."
     )
     return named_tree(name, options)
 

@@ -113,8 +113,8 @@ def samples(
         table = source.cells(loaded)
         if as_matrix(table.frame) is not None:
             raise InputError(
-                f"{table.name} is a correlation matrix, not answers. Only `analyze ega` takes one, "
-                "with the number of respondents as --n.",
+                f"{table.name} is a correlation matrix, not answers.",
+                "Only `analyze ega` takes one, with the number of respondents as `n=`.",
                 place=table.name,
             )
         parts = [_filtered(source.read(loaded, table), where)]
@@ -194,12 +194,12 @@ def chosen_levels(values: pl.Series, asked: str | Iterable[Any] | None, most: in
         known = {spelling(level): level for level in levels} | {str(v): v for v in levels}
         if odd := [text for text in texts if text not in known and spelling(text) not in known]:
             close = did_you_mean(odd[0], map(str, levels))
-            raise InputError(f"'{values.name}' has no level '{odd[0]}'. {close}")
+            raise InputError(f"'{values.name}' has no level '{odd[0]}'.", close)
         levels = list(dict.fromkeys(known.get(t, known.get(spelling(t))) for t in texts))
     if not 2 <= len(levels) <= most:
         raise InputError(
             f"A comparison needs 2 to {most} levels, and '{values.name}' has {len(levels):,} here.",
-            "Check --factor, --levels and --where.",
+            "Check `factor=`, `levels=` and `where=`.",
         )
     return levels
 
@@ -309,7 +309,7 @@ def _groups(design: pl.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, Any
         raise InputError(
             f"Splitting by {listed(by)} gives {groups.height:,} groups; the limit is "
             f"{MAX_GROUPS:,}.",
-            "Split by fewer columns, or choose some rows with --where.",
+            "Split by fewer columns, or choose some rows with `where=`.",
         )
     for *levels, rows in groups.sort(by, nulls_last=True).iter_rows():
         yield dict(zip(by, levels, strict=True)), np.array(rows)

@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis.result import Result, Results, group_name
-from panelist.analysis.samples.cautions import pooled_cells, repeated_personas
 from panelist.analysis.samples.source import (
     Columns,
     InstrumentLike,
@@ -18,10 +17,11 @@ from panelist.analysis.samples.source import (
     names,
     samples,
 )
+from panelist.analysis.samples.warnings import pooled_cells, repeated_personas
 from panelist.errors import EstimationError, InputError
 from panelist.progress import waiting
-from panelist.stats.factor.confirmatory.fit import CfaFit, Estimates, confirm, estimator_named
-from panelist.stats.factor.confirmatory.invariance import Step
+from panelist.stats.factor.confirmatory.fit import CfaFit, Estimates, estimator_named, fit_cfa
+from panelist.stats.factor.confirmatory.invariance import InvarianceStep
 from panelist.stats.factor.confirmatory.invariance import invariance as test_invariance
 
 Floats = NDArray[np.float64]
@@ -123,7 +123,7 @@ class CfaInvariance(Result):
     estimator: str
     compared: tuple[str, ...]
     supported: str | None = None
-    steps: tuple[Step, ...] = ()
+    steps: tuple[InvarianceStep, ...] = ()
     fits: dict[str, dict[str, float]] = field(default_factory=dict)
     items: tuple[str, ...] = ()
     item_factors: tuple[str, ...] = ()
@@ -198,11 +198,11 @@ def cfa(
     for sample in found:
         rest = tuple(pair for pair in sample.group.items() if pair[0] not in across)
         families.setdefault(rest, []).append(sample)
-    if all(len(family) < 2 for family in families.values()):
+    if all(len(parts) < 2 for parts in families.values()):
         raise InputError(f"Invariance needs at least 2 groups, and {', '.join(across)} makes 1.")
     return Results(
-        _compare(dict(rest), family, across, estimator, one_factor)
-        for rest, family in families.items()
+        _compare(dict(rest), parts, across, estimator, one_factor)
+        for rest, parts in families.items()
     )
 
 
@@ -217,7 +217,7 @@ def _complete(sample: Sample) -> int:
 def _fit(sample: Sample, estimator: str, one_factor: bool) -> Cfa:
     common: dict[str, Any] = {"group": sample.group, "n": _complete(sample), "estimator": estimator}
     try:
-        fit = confirm(sample.keyed, _factors(sample, one_factor), sample.items, estimator=estimator)
+        fit = fit_cfa(sample.keyed, _factors(sample, one_factor), sample.items, estimator=estimator)
     except EstimationError as error:
         return Cfa(**common, warnings=(*sample.warnings, str(error)))
     found = fit.estimates
@@ -250,14 +250,14 @@ def _loadings(fit: CfaFit) -> tuple[Loading, ...]:
 
 
 def _compare(
-    group: dict[str, Any], family: list[Sample], across: list[str], estimator: str, one_factor: bool
+    group: dict[str, Any], parts: list[Sample], across: list[str], estimator: str, one_factor: bool
 ) -> CfaInvariance:
-    first = family[0]
-    if any((one.items, one.subscales) != (first.items, first.subscales) for one in family):
+    first = parts[0]
+    if any((one.items, one.subscales) != (first.items, first.subscales) for one in parts):
         raise InputError("Invariance needs the same items and subscales in every group.")
-    groups = {group_name({name: s.group[name] for name in across}): s.keyed for s in family}
-    notes = list(dict.fromkeys(warning for sample in family for warning in sample.warnings))
-    n = sum(map(_complete, family))
+    groups = {group_name({name: s.group[name] for name in across}): s.keyed for s in parts}
+    notes = list(dict.fromkeys(warning for sample in parts for warning in sample.warnings))
+    n = sum(map(_complete, parts))
     common: dict[str, Any] = {
         "group": group,
         "n": n,
@@ -274,7 +274,7 @@ def _compare(
         common |= {"items": fit.items, "item_factors": fit.item_factors, "factors": fit.factors}
     return CfaInvariance(
         **common,
-        warnings=(*notes, *found.warnings, *repeated_personas(family, _TESTS)),
+        warnings=(*notes, *found.warnings, *repeated_personas(parts, _TESTS)),
         supported=found.supported,
         steps=found.steps,
         fits={level: fit.indices for level, fit in found.fits.items()},

@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.cautions import pooled_cells
 from panelist.analysis.samples.source import (
     Columns,
     InstrumentLike,
@@ -18,6 +17,7 @@ from panelist.analysis.samples.source import (
     samples,
     subscale_named,
 )
+from panelist.analysis.samples.warnings import pooled_cells
 from panelist.analysis.seeds import check_seed
 from panelist.errors import EstimationError, InputError, listed
 from panelist.progress import waiting
@@ -37,7 +37,7 @@ MAX_ITEMS, MAX_DRAWS = 500, 10_000
 
 
 @dataclass(frozen=True)
-class Factors:
+class FactorSolution:
     """An exploratory solution; rows follow the result's `items`.
 
     `factor_correlations` are those of the factors, not of factor scores, and with the pattern
@@ -83,7 +83,7 @@ class Dimensions(Result):
     ekc_factors: int | None = None
     parallel_reference: Floats | None = None
     parallel_factors: int | None = None
-    efa: Factors | None = None
+    efa: FactorSolution | None = None
     detect: tuple[DetectRow, ...] = ()
 
     def summary(self) -> str:
@@ -260,13 +260,13 @@ def _factors(
     method: tuple[str, str],
     seed: int,
     notes: list[str],
-) -> Factors:
+) -> FactorSolution:
     if not count:
         raise EstimationError("No eigenvalue passes the criterion: the items share no factor.")
     found = efa(matrix, count, items, extraction=method[0], rotation=method[1], seed=seed)
     notes += found.warnings
     residuals = (matrix - found.fitted)[np.triu_indices(len(items), 1)]
-    return Factors(
+    return FactorSolution(
         count,
         *method,
         loadings=found.loadings,

@@ -9,7 +9,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.cautions import pooled_cells
 from panelist.analysis.samples.matrix import read_matrix
 from panelist.analysis.samples.source import (
     Columns,
@@ -20,6 +19,7 @@ from panelist.analysis.samples.source import (
     samples,
     unpooled,
 )
+from panelist.analysis.samples.warnings import pooled_cells
 from panelist.analysis.seeds import check_seed
 from panelist.errors import EstimationError, InputError, did_you_mean, listed
 from panelist.progress import waiting
@@ -175,9 +175,9 @@ def ega(
         fields: dict[str, Any] = {}
         warnings = list(blank.warnings)
         try:
-            fit, cautions = estimate()
+            fit, remarks = estimate()
             fields |= _network(fit)
-            warnings += [*fit.warnings, *cautions]
+            warnings += [*fit.warnings, *remarks]
             if blank.subscales:
                 intended = np.array(list(blank.subscales.values()))[fit.kept]
                 both = purity(fit.structure.membership, intended)
@@ -206,7 +206,7 @@ def ega(
         def estimate() -> tuple[graph.Ega, list[str]]:
             ordinal = CORRELATIONS[correlation]
             fit = graph.ega(sample.scores, sample.items, ordinal=ordinal, **settings)
-            return fit, _cautions(sample, fit)
+            return fit, _warnings(sample, fit)
 
         flat = tuple(np.array(sample.items)[constant_columns(sample.scores)].tolist())
         about = {"group": sample.group, "n": sample.n, "warnings": sample.warnings}
@@ -217,7 +217,7 @@ def ega(
     if n is None:
         return Results(map(of_answers, samples(source, instrument=instrument, where=where, by=by)))
     if where or names(by) or correlation != "auto":
-        raise InputError("A matrix has no answers for --where, --by or --correlation to act on.")
+        raise InputError("A matrix has no answers for `where=`, `by=` or `correlation=` to act on.")
     form = None if instrument is None else Instrument.load(instrument)
     items, matrix, notes = read_matrix(unpooled(source), form)
     given = blank(items, form, n=n, warnings=notes)
@@ -287,7 +287,7 @@ def _stability(fit: graph.Ega, drawn: EgaBootstrap) -> dict[str, Any]:
     }
 
 
-def _cautions(sample: Sample, fit: graph.Ega) -> list[str]:
+def _warnings(sample: Sample, fit: graph.Ega) -> list[str]:
     notes = []
     answered = ~np.isnan(sample.scores[:, fit.kept])
     if incomplete := int((~answered.all(axis=1)).sum()):

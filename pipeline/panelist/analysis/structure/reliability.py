@@ -143,7 +143,7 @@ def reliability(
     if (longest := max(len(own) for one in found for own in one.subscales.values())) > MAX_LENGTH:
         raise InputError(
             f"A scale has {longest:,} items; the limit is {MAX_LENGTH:,}.",
-            "Give an instrument with subscales, or choose the items with --items.",
+            "Give an instrument with subscales, or choose the items with `Survey(..., items=)`.",
         )
     every = [(sample, result) for sample in found for result in _analyse(sample, boot, seed)]
     results = [result for _, result in every]

@@ -85,7 +85,7 @@ class Explanations:
         places = np.full(self._scored.shape, -1, np.int32)
         places[rows, columns] = np.arange(len(rows))
 
-        def gather(batches: Iterator[ExplanationChunk]) -> pl.Series:
+        def collect(batches: Iterator[ExplanationChunk]) -> pl.Series:
             # As Python's strings, which unlike polars' keep no hold on the rest of their batch.
             found: dict[int, str] = {}
             for row, column, texts in batches:
@@ -93,7 +93,7 @@ class Explanations:
                 found.update(zip(place[place >= 0].tolist(), texts.filter(place >= 0), strict=True))
             return pl.Series([found.get(k) for k in range(len(rows))], dtype=pl.String)
 
-        return self.read(gather)
+        return self.read(collect)
 
     def _of_table(self, source: Survey) -> Iterator[pl.DataFrame]:
         responses = source.read(self._found[0].instrument)

@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.cautions import incomplete
 from panelist.analysis.samples.source import (
     Columns,
     InstrumentLike,
@@ -18,6 +17,7 @@ from panelist.analysis.samples.source import (
     opened,
     samples,
 )
+from panelist.analysis.samples.warnings import incomplete
 from panelist.analysis.text.explanations import ExplanationChunk, Explanations
 from panelist.analysis.text.norms import Norms, read_norms
 from panelist.importing.survey.survey import TableLike

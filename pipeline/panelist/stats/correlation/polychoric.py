@@ -69,7 +69,7 @@ def _fit_tables(
     """Newton's method on atanh(rho), kept inside a bracket."""
     for pair in range(len(tables)):
         table, a, b = tables[pair], rows[pair], columns[pair]
-        start, direction, saturated = _survey(table, a, b)
+        start, direction, saturated = _scan_table(table, a, b)
         if math.isnan(start):
             rho[pair], kinds[pair] = math.nan, UNDEFINED
             continue
@@ -102,7 +102,7 @@ def _fit_tables(
 
 
 @kernel
-def _survey(table: Floats, a: Floats, b: Floats) -> tuple[float, int, float]:
+def _scan_table(table: Floats, a: Floats, b: Floats) -> tuple[float, int, float]:
     """A starting value (NaN where an item is constant), ±1 where a correlation of ±1 reproduces
     the table and else 0, and the log-likelihood of a perfect fit."""
     n = xx = yy = xy = saturated = 0.0

@@ -38,14 +38,14 @@ def sentence_norms(texts: pl.Series, words: pl.Series, norms: NDArray[np.float64
     """
     d = norms.shape[1]
     # Per word: its norms, whether it has each, that it is listed, that it is a word.
-    facts = np.zeros((len(words) + 1, 2 * d + 2))
-    facts[:-1, :d], facts[:-1, d:-2] = np.nan_to_num(norms), ~np.isnan(norms)
-    facts[:-1, -2], facts[:, -1] = 1, 1
+    features = np.zeros((len(words) + 1, 2 * d + 2))
+    features[:-1, :d], features[:-1, d:-2] = np.nan_to_num(norms), ~np.isnan(norms)
+    features[:-1, -2], features[:, -1] = 1, 1
     means, counts = np.full((len(texts), d), np.nan), np.zeros((len(texts), 2))
 
     def score(start: int) -> None:
         rows = slice(start, start + _BATCH)
-        sums = _sums(texts[rows].fill_null(""), words, facts)
+        sums = _sums(texts[rows].fill_null(""), words, features)
         np.divide(sums[:, :d], sums[:, d:-2], out=means[rows], where=sums[:, d:-2] > 0)
         counts[rows] = sums[:, -2:]
 
@@ -54,7 +54,7 @@ def sentence_norms(texts: pl.Series, words: pl.Series, norms: NDArray[np.float64
     return SentenceNorms(means, words=counts[:, 1], matched=counts[:, 0])
 
 
-def _sums(texts: pl.Series, words: pl.Series, facts: NDArray[np.float64]) -> NDArray[np.float64]:
+def _sums(texts: pl.Series, words: pl.Series, features: NDArray[np.float64]) -> NDArray[np.float64]:
     """Texts repeat few distinct chunks between spaces, so only those are split into words."""
     chunks = pc.ascii_split_whitespace(texts.rechunk().to_arrow().cast(pa.large_string()))
     distinct = chunks.values.dictionary_encode()
@@ -62,7 +62,7 @@ def _sums(texts: pl.Series, words: pl.Series, facts: NDArray[np.float64]) -> NDA
     found = pl.Series(inside.to_arrow().flatten(), dtype=pl.String)
     index = found.replace_strict(words, np.arange(len(words)), default=len(words))
     starts = np.concatenate([[0], inside.list.len().to_numpy().cumsum()]).astype(np.int64)
-    per_chunk = _counts(index.to_numpy(), starts, len(facts)) @ facts
+    per_chunk = _counts(index.to_numpy(), starts, len(features)) @ features
     return _counts(distinct.indices.to_numpy(), chunks.offsets.to_numpy(), len(inside)) @ per_chunk
 
 

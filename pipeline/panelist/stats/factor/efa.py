@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from panelist.errors import EstimationError, InputError, did_you_mean, listed
 
 Floats = NDArray[np.float64]
-Criterion = Callable[[Floats], tuple[float, Floats]]
+RotationCriterion = Callable[[Floats], tuple[float, Floats]]
 
 EXTRACTIONS = ("minres", "ml")
 ROTATIONS = ("oblimin", "geomin", "varimax", "quartimax", "none")
@@ -136,7 +136,7 @@ def _varimax(loadings: Floats) -> tuple[float, Floats]:
 
 
 # Among orthogonal rotations, quartimin and quartimax have the same optimum.
-_CRITERIA: dict[str, Criterion] = {
+_CRITERIA: dict[str, RotationCriterion] = {
     "oblimin": _quartimin,
     "geomin": _geomin,
     "varimax": _varimax,

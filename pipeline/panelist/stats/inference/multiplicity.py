@@ -18,7 +18,7 @@ def adjusted(p: Sequence[float | None], method: Correction = "holm") -> list[flo
     """
     if method not in get_args(Correction):
         known = did_you_mean(method, get_args(Correction))
-        raise InputError(f"There is no correction '{method}'. {known}")
+        raise InputError(f"There is no correction '{method}'.", known)
     made = sorted((value, index) for index, value in enumerate(p) if value is not None)
     values, m = np.array([value for value, _ in made]), len(made)
     rank = np.arange(1, m + 1)

@@ -25,24 +25,24 @@ class Interval:
 
 @dataclass(frozen=True)
 class Linearized:
-    """An estimate, and how far each persona pulls it; the pulls' squares sum to its variance.
+    """An estimate, and each persona's influence value; their squares sum to its variance.
 
     Two statistics of the same list of personas subtract, whether their groups overlap or not.
     """
 
     value: float
-    pulls: Floats
+    influence: Floats
     df: float
 
     @property
     def se(self) -> float:
-        return float(np.linalg.norm(self.pulls))
+        return float(np.linalg.norm(self.influence))
 
     def __sub__(self, other: "Linearized") -> "Linearized":
         df, (a, b) = min(self.df, other.df), (self.se**2, other.se**2)
-        if a + b and not (self.pulls * other.pulls).any():
+        if a + b and not (self.influence * other.influence).any():
             df = (a + b) ** 2 / (a**2 / self.df + b**2 / other.df)  # Welch and Satterthwaite.
-        return Linearized(self.value - other.value, self.pulls - other.pulls, df)
+        return Linearized(self.value - other.value, self.influence - other.influence, df)
 
     def interval(self, confidence: float = 0.95) -> Interval:
         """Student's interval, with its limit on the side of the long tail moved out.
@@ -68,7 +68,9 @@ class Linearized:
 
     @property
     def _skew(self) -> float:
-        return float(np.clip(((self.pulls / (self.se or 1)) ** 3).sum(), -_MOST_SKEW, _MOST_SKEW))
+        return float(
+            np.clip(((self.influence / (self.se or 1)) ** 3).sum(), -_MOST_SKEW, _MOST_SKEW)
+        )
 
 
 def mean(values: Floats) -> Linearized:
@@ -86,8 +88,8 @@ def rectified_mean(human: Floats, synthetic: Floats) -> tuple[Linearized, float]
     Both arrays have a place for each persona, with NaN for no value. With n personas that have
     both values and N that have only a synthetic one, the estimate is ȳ + λ (f̄_N − f̄_n), and its
     variance is least at λ = b N / (n + N), for the slope b of y on f. λ is not held to [0, 1]: a
-    model that compresses the scale needs more. The pulls are leave-one-out changes, so the SE
-    pays for estimating λ. In Python, `ppi_py.ppi_mean_ci` is the large-sample form.
+    model that compresses the scale needs more. The influence values are leave-one-out changes, so
+    the SE pays for estimating λ. In Python, `ppi_py.ppi_mean_ci` is the large-sample form.
     """
     paired = ~np.isnan(human + synthetic)
     y, f, total = human[paired], synthetic[paired], int((~np.isnan(synthetic)).sum())
@@ -104,6 +106,6 @@ def rectified_mean(human: Floats, synthetic: Floats) -> tuple[Linearized, float]
     everyone, x = mean(synthetic), f - f.mean()
     slope, gap = float(x @ y / (x @ x)), everyone.value - f.mean()
     left_out = (y - y.mean() - slope * x) / (1 - 1 / n - x**2 / (x @ x))
-    pulls = slope * everyone.pulls
-    pulls[paired] += (1 / n + gap * x / (x @ x)) * left_out * np.sqrt((n - 1) / n)
-    return Linearized(float(y.mean() + slope * gap), pulls, n - 2), slope * (total - n) / total
+    influence = slope * everyone.influence
+    influence[paired] += (1 / n + gap * x / (x @ x)) * left_out * np.sqrt((n - 1) / n)
+    return Linearized(float(y.mean() + slope * gap), influence, n - 2), slope * (total - n) / total

@@ -13,7 +13,7 @@ _BATCH_CELLS = 100_000
 _TAILS = (0.975, 0.025)
 
 
-class _Moments(NamedTuple):
+class _DrawMoments(NamedTuple):
     """For each draw, the mean and variance, their squared standard errors and their covariance."""
 
     mean: Floats
@@ -24,7 +24,7 @@ class _Moments(NamedTuple):
     shares: Floats  # Draws × values.
 
 
-class _Side:
+class _Resampler:
     """One sample's totals, by unit. Without clusters, the rows with one total are one kind."""
 
     def __init__(self, totals: Floats, clusters: Ints | None, values: Floats) -> None:
@@ -48,7 +48,7 @@ class _Side:
         drawn = rng.integers(size, size=(draws, size)) + size * np.arange(draws)[:, None]
         return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(draws, size).astype(float)
 
-    def moments(self, times: Floats) -> _Moments:
+    def moments(self, times: Floats) -> _DrawMoments:
         """Standard errors are the sandwich's: a unit's influence is linear in its three sums."""
         n, first, second = (times @ self.sums).T
         mean, one = first / n, np.ones(len(n))
@@ -61,7 +61,7 @@ class _Side:
         (of_mean, of_both), (_, of_variance) = np.einsum("aid,dij,bjd->abd", rates, products, rates)
         shares = times @ self.counts / n[:, None]
         variance = spread * n / (n - 1)
-        return _Moments(mean + self.centre, variance, of_mean, of_variance, of_both, shares)
+        return _DrawMoments(mean + self.centre, variance, of_mean, of_variance, of_both, shares)
 
 
 def total_intervals(
@@ -84,7 +84,7 @@ def total_intervals(
     side.
     """
     values, rng = np.unique(np.concatenate([first, second])), np.random.default_rng(seed)
-    sides = [_Side(*side, values) for side in zip((first, second), clusters, strict=True)]
+    sides = [_Resampler(*side, values) for side in zip((first, second), clusters, strict=True)]
     observed, gaps = _compared(*(side.moments(side.times[None]) for side in sides))
     step = max(1, _BATCH_CELLS // max(len(values), *(len(side.times) for side in sides)))
     batches, errors = [], []
@@ -103,7 +103,7 @@ def total_intervals(
     return found
 
 
-def _compared(ours: _Moments, theirs: _Moments) -> tuple[Floats, Floats]:
+def _compared(ours: _DrawMoments, theirs: _DrawMoments) -> tuple[Floats, Floats]:
     """The three figures, each with its standard error by the delta method; and D."""
     gap, of_gap, scale = ours.mean - theirs.mean, ours.of_mean + theirs.of_mean, theirs.variance
     with np.errstate(all="ignore"):

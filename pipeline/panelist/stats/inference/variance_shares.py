@@ -17,7 +17,7 @@ MOST_LEVELS = 2000
 
 
 @dataclass(frozen=True)
-class Shares:
+class VarianceShares:
     """Shares of the variance, which sum to 1. One that the design cannot isolate is None.
 
     `remainder` is then what those make up together. `balanced` is false where the factors overlap
@@ -32,7 +32,7 @@ class Shares:
     balanced: bool
 
 
-def variance_shares(y: Floats, persona: Labels, factors: Mapping[str, Labels]) -> Shares:
+def variance_shares(y: Floats, persona: Labels, factors: Mapping[str, Labels]) -> VarianceShares:
     """Kelley's (1935) ε² for each factor in turn, then the persona, then all their interactions.
 
     ε² = (SS − df × MSE) / SS_total takes off what a term would explain by chance; without that, a
@@ -63,7 +63,7 @@ def variance_shares(y: Floats, persona: Labels, factors: Mapping[str, Labels]) -
     parts = np.where(parts > 1e-12 * (y @ y), parts, 0)
     shares = (parts / parts.sum()).tolist()
     repeated = error == k + 2
-    return Shares(
+    return VarianceShares(
         factors=dict(zip(factors, shares, strict=False)),
         persona=shares[k] if error > k else None,
         interactions=shares[k + 1] if repeated else None,

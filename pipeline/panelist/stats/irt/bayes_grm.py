@@ -20,10 +20,10 @@ from panelist.errors import EstimationError, listed
 from panelist.stats.irt import mcmc
 from panelist.stats.irt.checks import (
     MAX_CATEGORIES,
-    Usable,
+    CodedAnswers,
+    code_answers,
     fit_warnings,
     unused_categories,
-    usable,
 )
 from panelist.stats.irt.graded import Boundaries, loadings
 from panelist.stats.irt.latent import Latent
@@ -44,11 +44,11 @@ class BayesGrmFit:
     columns: Ints
     names: tuple[str, ...]
     categories: Floats
-    gamma: mcmc.Summary
-    beta: mcmc.Summary
-    delta: mcmc.Summary
-    thresholds: mcmc.Summary  # beta + delta, items × thresholds
-    hyperparameters: mcmc.Summary
+    gamma: mcmc.PosteriorSummary
+    beta: mcmc.PosteriorSummary
+    delta: mcmc.PosteriorSummary
+    thresholds: mcmc.PosteriorSummary  # beta + delta, items × thresholds
+    hyperparameters: mcmc.PosteriorSummary
     theta_mean: Floats
     theta_sd: Floats
     theta_median: Floats
@@ -97,9 +97,13 @@ class _Posterior:
         log_steps, thresholds = x[2 * p : -7], beta[:, None] + delta
         log_p, of_above, of_below = self.tables(gamma, thresholds)
         value, counts, _ = self.patterns.expect(log_p, self.weights)
-        pull = counts[self.boundaries.above] * of_above + counts[self.boundaries.below] * of_below
-        of_thresholds = -gamma[:, None] * pull.sum(axis=1).reshape(p, h)
-        of_gamma = gamma[:, None] * (pull @ self.theta).reshape(p, h) + of_thresholds * thresholds
+        weighted = (
+            counts[self.boundaries.above] * of_above + counts[self.boundaries.below] * of_below
+        )
+        of_thresholds = -gamma[:, None] * weighted.sum(axis=1).reshape(p, h)
+        of_gamma = (
+            gamma[:, None] * (weighted @ self.theta).reshape(p, h) + of_thresholds * thresholds
+        )
 
         tau_d = np.exp(x[-1])
         drift = 1 / (h * tau_d)  # the variance of delta's mean, which moves into that of mu_b
@@ -156,12 +160,13 @@ def fit_bayes_grm(
 
     R: the model above in JAGS, whose normal distributions take precisions.
     """
-    data = usable(scores, names)
+    data = code_answers(scores, names)
     categories = np.unique(np.concatenate(data.categories))
     if len(categories) > MAX_CATEGORIES:
         raise EstimationError(
             f"The Bayesian model needs one answer scale for all items, and these use "
-            f"{len(categories)} values between them. Fit by maximum likelihood instead."
+            f"{len(categories)} values between them.",
+            "Fit by maximum likelihood instead.",
         )
     kept = np.asarray(scores, dtype=float)[np.ix_(data.rows, data.columns)]
     codes = np.where(data.codes < 0, -1, np.searchsorted(categories, kept))
@@ -178,9 +183,9 @@ def fit_bayes_grm(
         mcmc.summarise(values) for values in (gamma, beta, delta, thresholds, hyper)
     ]
     # With two categories delta is the constant 0, which has no diagnostics.
-    judged = [s for s in summaries if s is not of_delta or len(categories) > 2]
-    max_rhat = float(np.max([s.rhat.max() for s in judged]))
-    min_ess = float(np.min([np.minimum(s.ess, s.ess_tail).min() for s in judged]))
+    diagnosed = [s for s in summaries if s is not of_delta or len(categories) > 2]
+    max_rhat = float(np.max([s.rhat.max() for s in diagnosed]))
+    min_ess = float(np.min([np.minimum(s.ess, s.ess_tail).min() for s in diagnosed]))
     trouble = _sampler_warnings(max_rhat, min_ess, divergences, chains)
 
     finer = _Posterior(codes, len(categories), max(121, len(posterior.theta)))
@@ -246,7 +251,9 @@ def _traits(posterior: _Posterior, gamma: Floats, thresholds: Floats) -> list[Fl
     return [v[patterns.of_row] for v in (mean, np.sqrt(mass @ theta**2 - mean**2), median)]
 
 
-def _data_warnings(data: Usable, categories: Floats, options: Sequence[float] | None) -> list[str]:
+def _data_warnings(
+    data: CodedAnswers, categories: Floats, options: Sequence[float] | None
+) -> list[str]:
     warnings = list(data.warnings)
     if unused := unused_categories(["all items"], [categories], options):
         warnings.append(f"Unused categories have no threshold: {unused}.")

@@ -15,7 +15,7 @@ STEEP = 10.0
 
 
 @dataclass(frozen=True)
-class Usable:
+class CodedAnswers:
     """The items that vary, and the rows that answer any of them."""
 
     columns: Ints
@@ -36,7 +36,9 @@ class Usable:
         return full
 
 
-def usable(scores: Floats, names: Sequence[str] | None = None, min_items: int = 3) -> Usable:
+def code_answers(
+    scores: Floats, names: Sequence[str] | None = None, min_items: int = 3
+) -> CodedAnswers:
     """Code the answers by the categories that each item uses, or refuse with the reason."""
     scores = np.asarray(scores, dtype=float)
     names = [f"item {j + 1}" for j in range(scores.shape[1])] if names is None else list(names)
@@ -65,9 +67,10 @@ def usable(scores: Floats, names: Sequence[str] | None = None, min_items: int = 
     if sizes[columns].sum() > MAX_PARAMETERS:
         raise EstimationError(
             f"The model would have {sizes[columns].sum():,} parameters, and the limit is "
-            f"{MAX_PARAMETERS:,}. Divide the items into subscales."
+            f"{MAX_PARAMETERS:,}.",
+            "Divide the items into subscales.",
         )
-    return Usable(
+    return CodedAnswers(
         columns,
         rows,
         tuple(names[j] for j in columns),

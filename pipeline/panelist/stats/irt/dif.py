@@ -9,7 +9,13 @@ from scipy import linalg, special
 
 from panelist.errors import EstimationError, listed
 from panelist.stats.inference import multiplicity
-from panelist.stats.irt.checks import Usable, fit_warnings, size_warnings, unused_categories, usable
+from panelist.stats.irt.checks import (
+    CodedAnswers,
+    code_answers,
+    fit_warnings,
+    size_warnings,
+    unused_categories,
+)
 from panelist.stats.irt.graded import Graded, expected_scores, starting_values
 from panelist.stats.irt.latent import Latent
 from panelist.stats.irt.mml import Floats, Ints, IrtModel, Maximum, cluster_sums, maximise
@@ -62,7 +68,7 @@ class _GroupModel:
 class _GroupModels:
     """Models of the same data that differ in which items the groups share."""
 
-    def __init__(self, data: Usable, groups: Ints, points: int) -> None:
+    def __init__(self, data: CodedAnswers, groups: Ints, points: int) -> None:
         self.data, self.groups = data, groups
         self.latent = Latent(points, n_groups=groups.max() + 1)
         self.start = starting_values(data.codes)
@@ -131,7 +137,7 @@ def dif(
     labels = labels or [f"group {g + 1}" for g in range(len(forms))]
     everywhere = np.all([~np.isnan(form).all(axis=0) for form in forms], axis=0)
     kept = [name for name, keep in zip(names, everywhere, strict=True) if keep]
-    data = usable(np.concatenate(list(forms))[:, everywhere], kept)
+    data = code_answers(np.concatenate(list(forms))[:, everywhere], kept)
     groups = np.repeat(np.arange(len(forms)), [len(form) for form in forms])[data.rows]
     warnings = list(data.warnings)
     if absent := [name for name in names if name not in kept]:

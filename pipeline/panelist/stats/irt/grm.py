@@ -8,11 +8,11 @@ import numpy as np
 from panelist.errors import listed
 from panelist.stats.irt.checks import (
     STEEP,
+    code_answers,
     fit_warnings,
     grid_warnings,
     size_warnings,
     unused_categories,
-    usable,
 )
 from panelist.stats.irt.graded import Graded, starting_values
 from panelist.stats.irt.latent import Latent
@@ -64,7 +64,7 @@ def fit_grm(
 
     R: `mirt(y, 1, "graded")` and `fscores(fit, method = "EAP")`.
     """
-    data = usable(scores, names)
+    data = code_answers(scores, names)
     items, latent = Graded(data.sizes), Latent(points)
     model = IrtModel(items, latent, Patterns(data.codes, data.sizes, latent))
     found = maximise(model, items.pack(*starting_values(data.codes)))

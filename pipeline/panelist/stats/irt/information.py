@@ -57,7 +57,7 @@ def _overlap(first: Floats, second: Floats, one: Floats, other: Floats) -> Infor
 
 
 @dataclass(frozen=True)
-class Agreement:
+class RankAgreement:
     """Two orderings of the same items. They are co-monotone if no pair of items is reversed."""
 
     comonotone: bool
@@ -67,10 +67,10 @@ class Agreement:
     spearman: float
 
 
-def agreement(first: Floats, second: Floats) -> Agreement:
+def agreement(first: Floats, second: Floats) -> RankAgreement:
     signs = np.sign(first[:, None] - first) * np.sign(second[:, None] - second)
     reversed_pairs = int((signs < 0).sum()) // 2
-    return Agreement(
+    return RankAgreement(
         comonotone=reversed_pairs == 0,
         reversed_pairs=reversed_pairs,
         pairs=len(first) * (len(first) - 1) // 2,

@@ -9,11 +9,11 @@ from scipy import special
 from panelist.errors import EstimationError, listed
 from panelist.stats.irt.checks import (
     STEEP,
-    Usable,
+    CodedAnswers,
+    code_answers,
     fit_warnings,
     grid_warnings,
     size_warnings,
-    usable,
 )
 from panelist.stats.irt.graded import Graded, starting_values
 from panelist.stats.irt.latent import Latent
@@ -33,7 +33,7 @@ class Nodes:
     tree: Tree
     names: tuple[str, ...]
     outcomes: Floats  # respondents × items × nodes
-    data: Usable
+    data: CodedAnswers
     item: Ints
     node: Ints
     warnings: tuple[str, ...]
@@ -53,7 +53,7 @@ def at_nodes(scores: Floats, tree: Tree, names: Sequence[str] | None = None) -> 
     names = [f"item {j + 1}" for j in range(scores.shape[1])] if names is None else names
     outcomes = tree.expand(scores)
     labels = [f"{name} at '{node}'" for node in tree.nodes for name in names]
-    data = usable(outcomes.transpose(0, 2, 1).reshape(len(scores), -1), labels)
+    data = code_answers(outcomes.transpose(0, 2, 1).reshape(len(scores), -1), labels)
     node, item = np.divmod(data.columns, len(names))
     # One item's nodes are its own categories, whose shares any slopes can reproduce.
     if len(set(item)) < 2:
@@ -152,7 +152,7 @@ def fit_tree(
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageContrast:
     """A later stage less the first, over the `items` that both have, with Wald tests.
 
     `slope_p` and `difficulty_p` test the mean differences. `equal_slopes_p` tests that no item's
@@ -180,7 +180,7 @@ def comparable(nodes: Nodes, a: Floats) -> list[tuple[int, Ints]]:
     return [(k, items) for k, items in pairs if len(items) > 1]
 
 
-def invariance(nodes: Nodes, fit: TreeFit, clusters: Ints | None = None) -> list[Stage]:
+def invariance(nodes: Nodes, fit: TreeFit, clusters: Ints | None = None) -> list[StageContrast]:
     """Are the one-trait model's item parameters the same at each stage as at the first?
 
     A factor specific to an item and shared by its stages lowers the later slopes and moves the
@@ -216,7 +216,7 @@ def invariance(nodes: Nodes, fit: TreeFit, clusters: Ints | None = None) -> list
         each = np.eye(len(items))
         mean = each.mean(axis=0, keepdims=True)
         stages.append(
-            Stage(
+            StageContrast(
                 stage=nodes.tree.nodes[k],
                 versus=nodes.tree.nodes[first],
                 items=len(items),

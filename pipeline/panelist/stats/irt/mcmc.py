@@ -16,7 +16,7 @@ LogDensity = Callable[[Floats], tuple[float, Floats]]
 
 
 @dataclass(frozen=True)
-class Summary:
+class PosteriorSummary:
     """A quantity's posterior. `rhat` and the bulk and tail `ess` are Vehtari et al.'s (2021)."""
 
     mean: Floats
@@ -31,11 +31,11 @@ class Summary:
 
 
 @np.errstate(invalid="ignore")  # a constant has no R-hat
-def summarise(draws: Floats) -> Summary:
+def summarise(draws: Floats) -> PosteriorSummary:
     """Summarise chains × draws × any shape."""
     axes = {"chain_axis": 0, "draw_axis": 1}
     q025, median, q975 = np.quantile(draws, [0.025, 0.5, 0.975], axis=(0, 1))
-    return Summary(
+    return PosteriorSummary(
         mean=draws.mean(axis=(0, 1)),
         sd=draws.std(axis=(0, 1), ddof=1),
         q025=q025,

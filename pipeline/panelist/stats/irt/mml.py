@@ -22,7 +22,7 @@ _TOLERANCE = 1e-3  # on the gradient, in units of one complete-data standard err
 _ROUNDS, _STEPS = 40, 20
 
 
-class Items(Protocol):
+class ItemModel(Protocol):
     """Category probabilities of a set of items. Categories are numbered through all the items."""
 
     n_parameters: int
@@ -47,7 +47,7 @@ def code(scores: Floats) -> tuple[Ints, list[Floats]]:
 class IrtModel:
     """Items, a latent distribution and data. Parameters are the items', then the distribution's."""
 
-    items: Items
+    items: ItemModel
     latent: Latent
     patterns: Patterns
 

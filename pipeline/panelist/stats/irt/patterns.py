@@ -26,7 +26,7 @@ _FLOOR, _LEAST = 1e-50, 1e-150
 
 
 @dataclass(frozen=True)
-class Block:
+class PatternBlock:
     """`chosen` has an array for each trait, the leading one first. That one has a row for each
     distinct part of a pattern, and `lead` gives each pattern's."""
 
@@ -72,7 +72,9 @@ class Patterns:
                 own = lead[part] - lead[start]
                 rows = [chosen[0][part][np.diff(own, prepend=-1) > 0]]
                 rows += [other[part] for other in chosen[1:]]
-                self.blocks.append(Block(groups[start], self.counts[part].astype(float), own, rows))
+                self.blocks.append(
+                    PatternBlock(groups[start], self.counts[part].astype(float), own, rows)
+                )
 
     def _led(self, values: Floats, points: int) -> Floats:
         """Values on the full grid, as the leading trait's points × the other traits'."""
@@ -83,7 +85,7 @@ class Patterns:
 
     def expect(self, log_p: Floats, weights: Floats) -> tuple[float, Floats, Floats]:
         """The log-likelihood, and expected counts by category and point and by group and point."""
-        table, points = _Table(log_p), log_p.shape[1]
+        table, points = _Probabilities(log_p), log_p.shape[1]
         led = self._led(weights, points)
         loglik, by_category, by_group = 0.0, np.zeros_like(table.p), np.zeros_like(led)
         for block in self.blocks:
@@ -96,12 +98,12 @@ class Patterns:
         back = cube.transpose(0, *(1 + self._back))
         return loglik, by_category[:-1], back.reshape(weights.shape)
 
-    def _singly(self, log_p: Floats, weights: Floats) -> Iterator[tuple[Block, "_Integral"]]:
+    def _singly(self, log_p: Floats, weights: Floats) -> Iterator[tuple[PatternBlock, "_Integral"]]:
         """Each pattern counted once and sharing nothing, so that the posteriors are its own."""
-        table, led = _Table(log_p), self._led(weights, log_p.shape[1])
+        table, led = _Probabilities(log_p), self._led(weights, log_p.shape[1])
         for block in self.blocks:
             size, chosen = len(block.lead), [block.chosen[0][block.lead], *block.chosen[1:]]
-            single = Block(block.group, np.ones(size), np.arange(size), chosen)
+            single = PatternBlock(block.group, np.ones(size), np.arange(size), chosen)
             yield single, _Integral(single, table, led[block.group])
 
     def posteriors(self, log_p: Floats, weights: Floats) -> Iterator[Floats]:
@@ -157,7 +159,7 @@ def _packed(rows: Choices) -> Choices:
     return np.ascontiguousarray(ordered[:, : width + -width % 4])
 
 
-class _Table:
+class _Probabilities:
     """Each category's probabilities over their largest. The last row is for no answer."""
 
     def __init__(self, log_p: Floats) -> None:
@@ -184,14 +186,14 @@ class _Integral:
     grid, over the likelihood, summed over the patterns of each leading row.
     """
 
-    def __init__(self, block: Block, table: _Table, weights: Floats) -> None:
+    def __init__(self, block: PatternBlock, table: _Probabilities, weights: Floats) -> None:
         (self.first, scale), *rest = map(table.factor, block.chosen)
         factors = [np.ones((len(block.lead), 1)) for _ in range(2 - len(rest))]
         factors += [factor for factor, _ in rest]
         second, third = factors
         summed = (self.first @ weights).reshape(-1, second.shape[1], third.shape[1])
         others, likelihood = np.zeros_like(summed), np.empty(len(block.lead))
-        _couple(summed, block.lead, block.counts, second, third, others, likelihood)
+        _finish_sums(summed, block.lead, block.counts, second, third, others, likelihood)
         self.others = others.reshape(len(summed), -1)
         self.loglik = np.log(likelihood) + scale[block.lead] + sum(own for _, own in rest)
         first = np.dot(self.others, weights.T)
@@ -223,7 +225,7 @@ def _multiply_rows(chosen: Choices, p: Floats, top: Floats, factor: Floats, scal
 
 
 @summing_kernel
-def _couple(
+def _finish_sums(
     summed: Floats,
     lead: Ints,
     counts: Floats,

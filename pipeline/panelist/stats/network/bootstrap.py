@@ -100,7 +100,7 @@ def bootstrap_ega(
         stability=stable,
         median_network=widen_square(median, fit.kept),
         median_membership=widen(typical, fit.kept),
-        warnings=tuple(_cautions(fit, done, failures, stable)),
+        warnings=tuple(_warnings(fit, done, failures, stable)),
     )
 
 
@@ -115,7 +115,7 @@ def check_settings(replicates: int, kind: str, workers: int | None) -> None:
 
 def _parametric(fit: Ega) -> Sampler:
     if fit.n is None:
-        raise InputError("The bootstrap needs n, the number of respondents behind the matrix.")
+        raise InputError("The bootstrap needs `n=`, the number of respondents behind the matrix.")
     # The symmetric root is unique, so a seed's draws do not hang on the signs of eigenvectors.
     values, vectors = np.linalg.eigh(fit.structure.matrix)
     root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
@@ -137,7 +137,7 @@ def _parametric(fit: Ega) -> Sampler:
 
 def _resampling(fit: Ega) -> Sampler:
     if fit.scores is None or fit.correlation is None:
-        raise InputError("Resampling needs the answers. With a matrix, use the parametric kind.")
+        raise InputError("Resampling needs the answers.", "With a matrix, use the parametric kind.")
     columns, names = np.ascontiguousarray(fit.scores.T), np.array(fit.correlation.names)
     ordinal, n = fit.correlation.ordinal, len(fit.scores)
 
@@ -167,7 +167,7 @@ def _median_network(done: list[_Replicate]) -> Floats:
     return upper.reshape(p, p) + upper.reshape(p, p).T
 
 
-def _cautions(
+def _warnings(
     fit: Ega, done: list[_Replicate], failures: list[str], stable: Stability
 ) -> list[str]:
     notes = []

@@ -155,11 +155,13 @@ def ega_from_correlation(
     if len(given) < 3:
         raise EstimationError(f"A network needs at least 3 items; there are {len(given)}.")
     if (n is None and model == "glasso") or (n is not None and n < 3):
-        raise InputError("Give n, the number of respondents behind the correlations (3 or more).")
+        raise InputError(
+            "Give `n=`, the number of respondents behind the correlations (3 or more)."
+        )
     given = (given + given.T) / 2
     np.fill_diagonal(given, 1)
     found = find_structure(given, n or 0, model, algorithm, np.random.default_rng(seed))
-    notes = _cautions(given, found, names, n)
+    notes = _warnings(given, found, names, n)
     return Ega(names, np.ones(len(names), bool), n, model, algorithm, found, tuple(notes))
 
 
@@ -239,7 +241,7 @@ def _checked(
     return tuple(names) if names is not None else tuple(f"item {j + 1}" for j in range(p))
 
 
-def _cautions(raw: Floats, found: Structure, names: Sequence[str], n: int | None) -> list[str]:
+def _warnings(raw: Floats, found: Structure, names: Sequence[str], n: int | None) -> list[str]:
     notes = [repair_warning(raw, found.matrix)] if found.repaired else []
     if n is not None and n < max(100, 3 * len(names)):
         notes.append(

@@ -26,7 +26,7 @@ class Glasso:
     ebic: float
 
 
-class Path:
+class PenaltyPath:
     """The graphical lasso of one matrix at 100 penalties, each solved from the one before."""
 
     def __init__(self, correlation: Floats, n: int) -> None:
@@ -62,7 +62,7 @@ def ebic_glasso(correlation: Floats, n: int) -> Glasso:
     penalties from 0.1 max|r| to max|r|. γ is .5, then .25, then 0 while any item is isolated.
     In R, `EGAnet::EBICglasso.qgraph`.
     """
-    path, p = Path(correlation, n), len(correlation)
+    path, p = PenaltyPath(correlation, n), len(correlation)
     costs = math.log(n) + 4 * np.array(GAMMAS) * math.log(p)
 
     # Survey the path roughly, with bounds on each EBIC. Misfit only grows with the penalty, so the

@@ -16,7 +16,7 @@ from panelist.stats.factor.confirmatory.inference import (
 from panelist.stats.factor.confirmatory.model import Floats, ParameterLayout, build
 from panelist.stats.factor.confirmatory.normal import NormalMoments
 from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
-from panelist.stats.factor.confirmatory.prepare import prepare
+from panelist.stats.factor.confirmatory.screening import screen
 
 ESTIMATORS = ("ML", "MLR", "WLSMV")
 # Dense matrices grow with the square of these: about 1 GB and a few minutes at the limits.
@@ -74,7 +74,7 @@ def estimator_named(name: str) -> str:
     return name.upper()
 
 
-def confirm(
+def fit_cfa(
     scores: Floats,
     factors: Mapping[str, Sequence[int]],
     names: Sequence[str] | None = None,
@@ -107,7 +107,7 @@ class CfaData:
         self.estimator = estimator_named(estimator)
         self.ordinal = self.estimator == "WLSMV"
         names = names or [f"item {j + 1}" for j in range(next(iter(groups.values())).shape[1])]
-        self.data = data = prepare(groups, factors, names, self.ordinal)
+        self.data = data = screen(groups, factors, names, self.ordinal)
         self.warnings = list(data.warnings)
         self._require_room()
         self.moments: list[Any] = []
@@ -118,7 +118,7 @@ class CfaData:
             except EstimationError as error:
                 message = " ".join([self._place(label) + str(error), *data.warnings])
                 raise EstimationError(message) from None
-            self.warnings += [self._place(label) + note for note in _cautions(self.moments[-1])]
+            self.warnings += [self._place(label) + note for note in _warnings(self.moments[-1])]
         cut_items = self.moments[0].cut_items if self.ordinal else None
         self.layout = ParameterLayout(
             data.factor, cut_items, locations=self.ordinal or len(groups) > 1
@@ -250,7 +250,7 @@ def _standardise(layout: ParameterLayout, values: Any) -> Any:
     return np.concatenate([common * scale, phi.reshape(*values.shape[:-1], -1)], axis=-1)
 
 
-def _cautions(moments: NormalMoments | OrdinalMoments) -> list[str]:
+def _warnings(moments: NormalMoments | OrdinalMoments) -> list[str]:
     notes = []
     if moments.n < max(100, 2 * moments.p):
         notes.append(

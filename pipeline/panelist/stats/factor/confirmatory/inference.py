@@ -169,16 +169,16 @@ def _categorical_ml(
         misfit = np.linalg.slogdet(fitted.matrix)[1] + np.vdot(precision, group.matrix) - p
         chisq, null = chisq + group.n * (misfit - observed), null - group.n * observed
         null_trace += group.variances[cuts:].sum()
-        pulled = np.empty((jacobian.shape[1], len(i)))
+        projected = np.empty((jacobian.shape[1], len(i)))
         # The normal-theory weight matrix is as large as Γ, so it is made a few rows at a time.
         for block in (slice(start, start + 128) for start in range(0, len(i), 128)):
             rows, columns = precision[i[block]], precision[j[block]]
             normal = rows.take(i, axis=1) * columns.take(j, axis=1)
             normal += rows.take(j, axis=1) * columns.take(i, axis=1)
             trace += np.einsum("ij,ij->", normal, group.gamma[cuts:, cuts:][block])
-            pulled[:, block] = group.weight * (normal @ jacobian[cuts:]).T
-        crosses.append(pulled @ spread[cuts:])
-        curves.append(pulled @ jacobian[cuts:])
+            projected[:, block] = group.weight * (normal @ jacobian[cuts:]).T
+        crosses.append(projected @ spread[cuts:])
+        curves.append(projected @ jacobian[cuts:])
     trace -= 2 * np.vdot(inverse, model.collect_matrices(crosses))
     trace += np.vdot(covariance, model.collect_matrices(curves))
     baseline = ChiSquare.mean_adjusted(null, len(groups) * len(i), null_trace)

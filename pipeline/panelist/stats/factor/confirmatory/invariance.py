@@ -17,7 +17,7 @@ CFI_DROP, RMSEA_RISE, POOR_CFI, POOR_RMSEA = 0.01, 0.015, 0.90, 0.08
 
 
 @dataclass(frozen=True)
-class Step:
+class InvarianceStep:
     """One level's fit, and its difference from the level before. NaN where there is none.
 
     The indices are the `.scaled` ones under MLR and WLSMV. `chisq_diff` is the test statistic,
@@ -45,7 +45,7 @@ class Invariance:
     `factorless` says why nothing was fitted, where a factor's items are noise in some group.
     """
 
-    steps: tuple[Step, ...]
+    steps: tuple[InvarianceStep, ...]
     fits: dict[str, CfaFit]
     warnings: tuple[str, ...]
     factorless: str | None = None
@@ -91,9 +91,9 @@ def invariance(
     # be those of the other groups alone, and would pass it as invariant.
     if noise := problem.data.uncorrelated():
         lack = f"{noise}, so there is no factor to compare."
-        return Invariance((Step("configural"),), {}, (*problem.warnings, lack), lack)
+        return Invariance((InvarianceStep("configural"),), {}, (*problem.warnings, lack), lack)
     suffix = "" if problem.estimator == "ML" else ".scaled"
-    steps: list[Step] = []
+    steps: list[InvarianceStep] = []
     fits: dict[str, CfaFit] = {}
     notes = list(problem.warnings)
     for level in ("configural", *["thresholds"] * problem.ordinal, "metric", "scalar"):
@@ -101,12 +101,12 @@ def invariance(
             fits[level] = fit = problem.fit(level)
         except EstimationError as error:
             notes.append(f"No {level} model. {error}")
-            steps.append(Step(level))
+            steps.append(InvarianceStep(level))
             continue
         notes += [f"{level.capitalize()} model: {note}" for note in fit.warnings]
         chisq, cfi, rmsea = (fit.indices[name + suffix] for name in ("chisq", "cfi", "rmsea"))
         df, srmr = fit.inference.statistic.df, fit.indices["srmr"]
-        step = Step(level, chisq, df, cfi, rmsea, srmr, admissible=fit.admissible)
+        step = InvarianceStep(level, chisq, df, cfi, rmsea, srmr, admissible=fit.admissible)
         if steps and (before := steps[-1]).level in fits:
             test = _difference(problem, fits[before.level].inference, fit.inference)
             if np.isnan(test.scaled):

@@ -72,8 +72,11 @@ class OrdinalMoments:
         gradient[: implied.a.shape[1]] = np.einsum("ij,ij->j", implied.a, slope @ implied.b)
         if len(implied.vector):
             gap = implied.vector - self.vector
-            pull = self.weights[: len(gap)] * gap
-            value, gradient = value + pull @ gap / 2, gradient + pull @ implied.vector_jacobian
+            weighted = self.weights[: len(gap)] * gap
+            value, gradient = (
+                value + weighted @ gap / 2,
+                gradient + weighted @ implied.vector_jacobian,
+            )
         return float(value), gradient
 
     def jacobian(self, implied: Implied) -> Floats:
@@ -142,9 +145,9 @@ def _influences(
                     cell[i, j] += math.exp(height - log_p) * (1.0 if corner % 3 == 0 else -1.0)
                 information += share * cell[i, j] * cell[i, j]
                 for side in range(2):
-                    pull = share * cell[i, j] * (2 * side - 1)
-                    through[0, i + side] += pull * _edge(a[i + side], b[j], b[j + 1], r, log_p)
-                    through[1, j + side] += pull * _edge(b[j + side], a[i], a[i + 1], r, log_p)
+                    weighted = share * cell[i, j] * (2 * side - 1)
+                    through[0, i + side] += weighted * _edge(a[i + side], b[j], b[j + 1], r, log_p)
+                    through[1, j + side] += weighted * _edge(b[j + side], a[i], a[i + 1], r, log_p)
         for k in range(1, size):
             below_a, below_b = normal_cdf(a[k]), normal_cdf(b[k])
             for i in range(size):

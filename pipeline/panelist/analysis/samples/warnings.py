@@ -31,9 +31,9 @@ def pooled_cells(sample: Sample, what: str) -> list[str]:
     return [text] if cells > 1 else []
 
 
-def repeated_personas(family: Sequence[Sample], what: str) -> list[str]:
+def repeated_personas(parts: Sequence[Sample], what: str) -> list[str]:
     """A warning where rows are not different people. `what` is a plural."""
-    personas = pl.concat([sample.design["persona_id"] for sample in family])
+    personas = pl.concat([sample.design["persona_id"] for sample in parts])
     count = personas.n_unique()
     text = (
         f"The {len(personas):,} rows come from {count:,} persona{'s' * (count > 1)}. {what} are "

@@ -30,14 +30,14 @@ class Answers:
 
     @classmethod
     def of(cls, name: str, sample: Sample, factors: Sequence[str]) -> "Answers":
-        places = _places(sample.design, factors)
+        places = _unit_labels(sample.design, factors)
         return cls(name, sample.keyed, *places, sample.items, sample.subscales)
 
     @classmethod
     def of_scores(
         cls, name: str, design: pl.DataFrame, scores: Floats, factors: Sequence[str]
     ) -> "Answers":
-        return cls(name, scores[:, None], *_places(design, factors))
+        return cls(name, scores[:, None], *_unit_labels(design, factors))
 
     def columns(self, scale: str | None) -> list[int]:
         """A subscale's columns, or all of them."""
@@ -67,7 +67,7 @@ class Answers:
             return sums / counts
 
 
-def _places(
+def _unit_labels(
     design: pl.DataFrame, factors: Sequence[str]
 ) -> tuple[NDArray[np.int64], NDArray[np.str_], NDArray[np.int64]]:
     keys = design.select(pl.struct(pl.col("persona_id", *factors).cast(pl.String)))
@@ -87,7 +87,7 @@ class ComparedAnswers:
 
 
 @dataclass(frozen=True)
-class Panel:
+class AuditSample:
     """`plain` is None where nothing was answered. `lacking` says why a criterion has no data."""
 
     group: dict[str, Any]

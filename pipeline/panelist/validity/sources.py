@@ -1,4 +1,4 @@
-"""A dataset's or a table's answers as panels: one for each model, context and way of asking."""
+"""A dataset's or a table's answers as samples: one for each model, context and way of asking."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,12 +17,12 @@ from panelist.errors import InputError
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
 from panelist.validity import derive
-from panelist.validity.families import Family, by_names, by_settings
-from panelist.validity.panel import Answers, ComparedAnswers, Panel
+from panelist.validity.answers import Answers, AuditSample, ComparedAnswers
+from panelist.validity.variants import VariantSet, by_names, by_settings
 from panelist.validity.word_lists import task_scores, tasks_of
 
 Group = tuple[tuple[str, Any], ...]
-_IS_TWIN = f"coalesce(regexp_matches(call_id, {literal(TWIN_CALL)}), false)"
+_IS_DUPLICATE = f"coalesce(regexp_matches(call_id, {literal(TWIN_CALL)}), false)"
 NO_ALTERNATE = (
     "there is no alternate form: `panelist items adapt` writes one, to name as `audit.alternate`"
 )
@@ -49,73 +49,73 @@ class AuditData:
         self.forms.setdefault(group, {})[variant] = Answers.of(variant, sample, factors)
         self.notes.setdefault((group, variant), []).extend(sample.warnings)
 
-    def panels(self, families: list[Family]) -> Iterator[Panel]:
+    def audit_samples(self, sets: list[VariantSet]) -> Iterator[AuditSample]:
         for group in sorted(self.forms, key=lambda pairs: [str(value) for _, value in pairs]):
             forms, measures = self.forms[group], self.convergent.get(group, {})
-            for family in families:
+            for variant_set in sets:
                 compared = {
                     criterion: [ComparedAnswers(forms[name]) for name in names if name in forms]
-                    for criterion, names in family.others.items()
+                    for criterion, names in variant_set.others.items()
                 }
                 # A measure that was given in one way only serves every way of asking.
                 only = next(iter(measures.values())) if len(measures) == 1 else None
-                measure, task = measures.get(family.plain, only), self.concurrent.get(group)
+                measure, task = measures.get(variant_set.plain, only), self.concurrent.get(group)
                 compared["convergent_validity"] = [measure] if measure else []
                 compared["concurrent_validity"] = [task] if task else []
-                silent = {c: f"'{v[0]}' has no answers" for c, v in family.others.items() if v}
-                yield Panel(
-                    dict(group) | ({"variant": family.plain} if len(families) > 1 else {}),
+                silent = {c: f"'{v[0]}' has no answers" for c, v in variant_set.others.items() if v}
+                yield AuditSample(
+                    dict(group) | ({"variant": variant_set.plain} if len(sets) > 1 else {}),
                     self.instrument,
-                    forms.get(family.plain),
+                    forms.get(variant_set.plain),
                     compared,
                     self.lacking | silent,
-                    tuple(self.notes.get((group, family.plain), ())),
+                    tuple(self.notes.get((group, variant_set.plain), ())),
                 )
 
 
 def from_table(
     table: Survey, settings: AuditSettings, where: str | None, declared: Mapping[str, str | None]
-) -> list[Panel]:
+) -> list[AuditSample]:
     instrument = None if settings.instrument is None else Instrument.load(settings.instrument)
     design = table.read(instrument).design
     by, factors = _grouping(design, settings), [column(design, name) for name in table.factors]
-    held = AuditData(instrument.name if instrument else "questionnaire")
+    data = AuditData(instrument.name if instrument else "questionnaire")
     for sample in samples(table, instrument=instrument, where=where, by=by):
-        held.add(*_placed(sample, by), sample, factors)
-    _add_convergent(held, table, settings, where, by, factors)
-    return list(held.panels(by_names(_variants(held), declared)))
+        data.add(*_group_and_variant(sample, by), sample, factors)
+    _add_convergent(data, table, settings, where, by, factors)
+    return list(data.audit_samples(by_names(_variants(data), declared)))
 
 
 def from_dataset(
     dataset: Dataset, settings: AuditSettings, where: str | None, declared: Mapping[str, str | None]
-) -> list[Panel]:
+) -> list[AuditSample]:
     if not dataset.instruments:
         raise InputError(
             f"{dataset.path} holds no questionnaire answers to audit.", place=dataset.path
         )
     name, manifest = derive.audited(settings, dataset.instruments).name, dataset.manifest
     by = _grouping(pl.Schema({"model": pl.String(), **manifest.design}).to_frame(), settings)
-    held, factors = AuditData(name), list(manifest.factors)
-    tallies = _tally(held, dataset, where, by)
-    own, where = where or "", f"NOT {_IS_TWIN} AND ({where or 'true'}\n)"
-    if tallies["answered"].sum():
+    data, factors = AuditData(name), list(manifest.factors)
+    counts = _count_answers(data, dataset, where, by)
+    own, where = where or "", f"NOT {_IS_DUPLICATE} AND ({where or 'true'}\n)"
+    if counts["answered"].sum():
         for sample in samples(dataset, instrument=name, where=where, by=by):
-            # The test of call_id is ours, and `_tally` has said what it leaves out.
+            # The test of call_id is ours, and `_count_answers` has said what it leaves out.
             notes = tuple(w for w in sample.warnings if "(call_id)" not in w or "call_id" in own)
-            held.add(*_placed(sample, by), replace(sample, warnings=notes), factors)
-    _add_convergent(held, dataset, settings, where, by, factors)
-    _add_concurrent(held, dataset, settings, where, by, factors)
+            data.add(*_group_and_variant(sample, by), replace(sample, warnings=notes), factors)
+    _add_convergent(data, dataset, settings, where, by, factors)
+    _add_concurrent(data, dataset, settings, where, by, factors)
     variants = (manifest.study or {}).get("variants", {})
-    present = tallies["variant"].unique().sort().to_list()
+    present = counts["variant"].unique().sort().to_list()
     if any(declared.values()) or not set(present) <= set(variants):
-        families = by_names(present, declared)
+        sets = by_names(present, declared)
     else:
-        families = [f for f in by_settings(variants, name) if f.plain in present]
-    panels = list(held.panels(families or [Family(variant) for variant in present]))
+        sets = [f for f in by_settings(variants, name) if f.plain in present]
+    audit_samples = list(data.audit_samples(sets or [VariantSet(variant) for variant in present]))
     # A merged dataset has a study for each of its parts.
     for study in filter(None, (origin.study for origin in manifest.origins().values())):
-        panels = [_shown_options(panel, study, families) for panel in panels]
-    return panels
+        audit_samples = [_shown_options(sample, study, sets) for sample in audit_samples]
+    return audit_samples
 
 
 def _grouping(design: pl.DataFrame, settings: AuditSettings) -> list[str]:
@@ -125,49 +125,51 @@ def _grouping(design: pl.DataFrame, settings: AuditSettings) -> list[str]:
     return list(dict.fromkeys([*own, *named]))
 
 
-def _placed(sample: Sample, by: list[str]) -> tuple[Group, str]:
+def _group_and_variant(sample: Sample, by: list[str]) -> tuple[Group, str]:
     variant = sample.design["variant"][0] if "variant" in sample.design else DEFAULT_VARIANT
     return tuple((name, sample.group[name]) for name in by), variant or DEFAULT_VARIANT
 
 
-def _variants(held: AuditData) -> list[str]:
-    return sorted({variant for forms in held.forms.values() for variant in forms})
+def _variants(data: AuditData) -> list[str]:
+    return sorted({variant for forms in data.forms.values() for variant in forms})
 
 
-def _tally(held: AuditData, dataset: Dataset, where: str | None, by: list[str]) -> pl.DataFrame:
+def _count_answers(
+    data: AuditData, dataset: Dataset, where: str | None, by: list[str]
+) -> pl.DataFrame:
     """Enter every group that was asked, so that one without answers gets its verdict too."""
-    tallies = dataset.sql(
+    counts = dataset.sql(
         f"SELECT {', '.join(map(identifier, by))}, variant, "
         # The aliases are reserved names, which no attribute can have.
-        f"count(score) FILTER (NOT {_IS_TWIN}) AS answered, "
-        f"count(DISTINCT respondent_id) FILTER ({_IS_TWIN}) AS total, "
+        f"count(score) FILTER (NOT {_IS_DUPLICATE}) AS answered, "
+        f"count(DISTINCT respondent_id) FILTER ({_IS_DUPLICATE}) AS total, "
         "avg(list_sum(probabilities)) AS mean "
         f"FROM answers WHERE instrument = ? AND ({where or 'true'}\n) GROUP BY ALL",
-        [held.instrument],
+        [data.instrument],
     )
-    if tallies.is_empty():
+    if counts.is_empty():
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
         raise InputError(f"{cause} in {dataset.path}.")
     done = dataset.sql("SELECT count(DISTINCT call_id) FROM answers").item()
     planned = dataset.manifest.planned_calls or 0
-    for *levels, variant, _, twins, mass in tallies.iter_rows():
+    for *levels, variant, _, duplicates, mass in counts.iter_rows():
         group = tuple(zip(by, levels, strict=True))
-        held.forms.setdefault(group, {})
-        notes = held.notes.setdefault((group, variant), [])
+        data.forms.setdefault(group, {})
+        notes = data.notes.setdefault((group, variant), [])
         if done < planned:
             notes.append(f"The run is unfinished: {done:,} of {planned:,} calls are done.")
-        if twins:
+        if duplicates:
             notes.append(
-                f"{twins:,} respondents are left out: their prompt is another persona's or "
+                f"{duplicates:,} respondents are left out: their prompt is another persona's or "
                 "cell's word for word, so they are not different people."
             )
         if mass is not None and mass < 0.9995:
             notes.append(f"The options held {mass:.1%} of the model's probability, on average.")
-    return tallies
+    return counts
 
 
 def _add_convergent(
-    held: AuditData,
+    data: AuditData,
     source: Dataset | Survey,
     settings: AuditSettings,
     where: str | None,
@@ -177,9 +179,9 @@ def _add_convergent(
     if (given := settings.convergent) is None:
         return
     name = str(given.instrument)
-    if name == held.instrument:
+    if name == data.instrument:
         raise InputError(f"{name} cannot be its own convergent measure.", "Name another.")
-    held.lacking["convergent_validity"] = f"{name} has no answers"
+    data.lacking["convergent_validity"] = f"{name} has no answers"
     if isinstance(source, Dataset):
         query = f"SELECT count(score) FROM answers WHERE instrument = ? AND ({where}\n)"
         if not source.sql(query, [name]).item():
@@ -187,14 +189,14 @@ def _add_convergent(
     for sample in samples(source, instrument=name, where=where, by=by):
         if sample.instrument:
             derive.require_subscale(sample.instrument, given.subscale)
-        group, variant = _placed(sample, by)
+        group, variant = _group_and_variant(sample, by)
         answers = Answers.of(f"{name} {given.subscale or ''}".strip(), sample, factors)
         comparison = ComparedAnswers(answers, given.subscale, given.reverse)
-        held.convergent.setdefault(group, {})[variant] = comparison
+        data.convergent.setdefault(group, {})[variant] = comparison
 
 
 def _add_concurrent(
-    held: AuditData,
+    data: AuditData,
     dataset: Dataset,
     settings: AuditSettings,
     where: str,
@@ -203,29 +205,31 @@ def _add_concurrent(
 ) -> None:
     if (task := derive.concurrent_task(settings, tasks_of(dataset))) is None:
         return
-    held.lacking["concurrent_validity"] = f"the task '{task}' has no texts"
+    data.lacking["concurrent_validity"] = f"the task '{task}' has no texts"
     reverse = settings.concurrent is not None and settings.concurrent.reverse
     for levels, rows in task_scores(dataset, task, where).partition_by(by, as_dict=True).items():
         answers = Answers.of_scores(f"the task '{task}'", rows, rows["score"].to_numpy(), factors)
-        held.concurrent[tuple(zip(by, levels, strict=True))] = ComparedAnswers(
+        data.concurrent[tuple(zip(by, levels, strict=True))] = ComparedAnswers(
             answers, None, reverse
         )
 
 
-def _shown_options(panel: Panel, study: dict[str, Any], families: list[Family]) -> Panel:
+def _shown_options(
+    sample: AuditSample, study: dict[str, Any], sets: list[VariantSet]
+) -> AuditSample:
     """A model that never sees the options would pass any test of their order."""
     titles = {model.get("label") or model["name"]: model for model in study.get("models", ())}
-    variant = panel.group.get("variant", families[0].plain if families else None)
-    if (model := titles.get(panel.group["model"])) is None:
-        return panel
+    variant = sample.group.get("variant", sets[0].plain if sets else None)
+    if (model := titles.get(sample.group["model"])) is None:
+        return sample
     if "yes_no" in model.get("params", {}):
         cause = "`yes_no` shows the model no options"
     elif study.get("variants", {}).get(variant, {}).get("format") == "similarity":
         cause = "`format: similarity` shows the model no options"
     else:
-        return panel
+        return sample
     return replace(
-        panel,
-        compared=panel.compared | {"option_order": []},
-        lacking=panel.lacking | {"option_order": cause},
+        sample,
+        compared=sample.compared | {"option_order": []},
+        lacking=sample.lacking | {"option_order": cause},
     )

@@ -15,15 +15,15 @@ _ENDINGS = {
 
 
 @dataclass
-class Family:
+class VariantSet:
     """`others` has the variants for `alternate_form` and for `option_order`."""
 
     plain: str
     others: dict[str, list[str]] = field(default_factory=lambda: {name: [] for name in _ENDINGS})
 
 
-def by_settings(variants: Mapping[str, Mapping[str, Any]], instrument: str) -> list[Family]:
-    """A study's variants, as `Ask` dumps them. A family differs in wording and order alone."""
+def by_settings(variants: Mapping[str, Mapping[str, Any]], instrument: str) -> list[VariantSet]:
+    """A study's variants, as `Ask` dumps them. A set differs in wording and order alone."""
 
     def wording(name: str) -> Any:
         return variants[name].get("wording", {}).get(instrument)
@@ -35,18 +35,18 @@ def by_settings(variants: Mapping[str, Mapping[str, Any]], instrument: str) -> l
         name for name, ask in variants.items() if instrument in (ask.get("only") or [instrument])
     ]
     asking.sort(key=lambda name: (wording(name) is not None, order(name) != ["standard", False]))
-    families: dict[str, Family] = {}
+    sets: dict[str, VariantSet] = {}
     for name in asking:
         rest = {k: v for k, v in variants[name].items() if k not in (*_ORDER, "wording", "only")}
-        family = families.setdefault(repr(sorted(rest.items())), Family(name))
-        reworded = wording(name) != wording(family.plain)
+        variant_set = sets.setdefault(repr(sorted(rest.items())), VariantSet(name))
+        reworded = wording(name) != wording(variant_set.plain)
         # In the standard order, numbering the options as shown changes nothing.
-        moved = order(name) != order(family.plain) and order(name)[0] != "standard"
-        if reworded and order(name) == order(family.plain):
-            family.others["alternate_form"].append(name)
-        elif not reworded and (moved or order(name)[0] != order(family.plain)[0]):
-            family.others["option_order"].append(name)
-    return list(families.values())
+        moved = order(name) != order(variant_set.plain) and order(name)[0] != "standard"
+        if reworded and order(name) == order(variant_set.plain):
+            variant_set.others["alternate_form"].append(name)
+        elif not reworded and (moved or order(name)[0] != order(variant_set.plain)[0]):
+            variant_set.others["option_order"].append(name)
+    return list(sets.values())
 
 
 def role_of(name: str) -> tuple[str, str] | None:
@@ -57,7 +57,7 @@ def role_of(name: str) -> tuple[str, str] | None:
     return None
 
 
-def by_names(variants: Collection[str], declared: Mapping[str, str | None]) -> list[Family]:
+def by_names(variants: Collection[str], declared: Mapping[str, str | None]) -> list[VariantSet]:
     """Variants that only have names. `declared` gives a criterion's variant outright."""
     roles = {name: role_of(name) for name in variants}
     for criterion, name in declared.items():
@@ -65,15 +65,15 @@ def by_names(variants: Collection[str], declared: Mapping[str, str | None]) -> l
             if name not in variants:
                 raise InputError(f"There is no variant '{name}'.", did_you_mean(name, variants))
             roles[name] = "", criterion
-    families = {name: Family(name) for name, role in roles.items() if role is None}
-    only = next(iter(families.values())) if len(families) == 1 else None
+    sets = {name: VariantSet(name) for name, role in roles.items() if role is None}
+    only = next(iter(sets.values())) if len(sets) == 1 else None
     for name, role in roles.items():
-        if role and (family := families.get(role[0], only)):
-            family.others[role[1]].append(name)
+        if role and (variant_set := sets.get(role[0], only)):
+            variant_set.others[role[1]].append(name)
         elif role and len(variants) > 1:
             raise InputError(
                 f"It is not clear which variant '{name}' is to be compared with.",
-                "Keep one plain variant beside it, with --where, and name roles with --alternate "
-                "and --reordered.",
+                "Keep one plain variant beside it, with `where=`, and name roles with "
+                "`alternate=` and `reordered=`.",
             )
-    return list(families.values()) or [Family(name) for name in variants]
+    return list(sets.values()) or [VariantSet(name) for name in variants]

@@ -1,4 +1,4 @@
-"""From a panel to its verdicts: reliability first, and validity only where that passes."""
+"""From an audit sample to its verdict: reliability first, and validity only where that passes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,44 +7,50 @@ import numpy as np
 
 from panelist.errors import listed
 from panelist.stats.descriptive.word_norms import pearson
-from panelist.validity.criteria import RELIABILITY, VALIDITY, Criterion, together, unassessed
+from panelist.validity.answers import Answers, AuditSample
+from panelist.validity.criteria import (
+    RELIABILITY,
+    VALIDITY,
+    Criterion,
+    combined_outcome,
+    unassessed,
+)
 from panelist.validity.measures import CriterionEstimator, constant
-from panelist.validity.panel import Answers, Panel
 from panelist.validity.verdict import Verdict
 
 _WORST_FIRST = ("failed", "not assessed", "passed")
 
 
-def judge(panel: Panel, scale: str | None, boot: int, seed: int) -> Verdict:
-    plain = panel.plain
+def assess(sample: AuditSample, scale: str | None, boot: int, seed: int) -> Verdict:
+    plain = sample.plain
     if plain is None:
         found = [unassessed(name, "no item was answered") for name in RELIABILITY]
     else:
-        measurer = CriterionEstimator(plain, scale, boot, seed)
-        found = [measurer.internal_consistency()]
-        found += [_weakest(panel, measurer, name) for name in RELIABILITY[1:]]
-    reliability = together([criterion.outcome for criterion in found])
+        estimator = CriterionEstimator(plain, scale, boot, seed)
+        found = [estimator.internal_consistency()]
+        found += [_weakest(sample, estimator, name) for name in RELIABILITY[1:]]
+    reliability = combined_outcome([criterion.outcome for criterion in found])
     if reliability == "passed":
-        found += [_weakest(panel, measurer, name) for name in VALIDITY[:2]]
-        found.append(measurer.factorial_validity())
+        found += [_weakest(sample, estimator, name) for name in VALIDITY[:2]]
+        found.append(estimator.factorial_validity())
     else:
         found += [unassessed(name, "reliability comes first") for name in VALIDITY]
     return Verdict(
-        group=panel.group,
+        group=sample.group,
         n=len(np.unique(plain.personas)) if plain else 0,
-        warnings=(*panel.warnings, *(_cautions(plain, scale) if plain else ())),
-        instrument=panel.instrument,
+        warnings=(*sample.warnings, *(_warnings(plain, scale) if plain else ())),
+        instrument=sample.instrument,
         scale=scale,
         reliability=reliability,
-        validity=together([criterion.outcome for criterion in found[3:]]),
+        validity=combined_outcome([criterion.outcome for criterion in found[3:]]),
         criteria=tuple(found),
     )
 
 
-def _weakest(panel: Panel, measurer: CriterionEstimator, name: str) -> Criterion:
-    found = [measurer.agreement(name, other) for other in panel.compared.get(name, ())]
+def _weakest(sample: AuditSample, estimator: CriterionEstimator, name: str) -> Criterion:
+    found = [estimator.agreement(name, other) for other in sample.compared.get(name, ())]
     if not found:
-        return unassessed(name, panel.lacking[name])
+        return unassessed(name, sample.lacking[name])
     worst = min(found, key=lambda c: (_WORST_FIRST.index(c.outcome), c.value or 0))
     if len(found) == 1:
         return worst
@@ -52,7 +58,7 @@ def _weakest(panel: Panel, measurer: CriterionEstimator, name: str) -> Criterion
     return replace(worst, reason="; ".join(filter(None, (worst.reason, note))))
 
 
-def _cautions(plain: Answers, scale: str | None) -> Iterator[str]:
+def _warnings(plain: Answers, scale: str | None) -> Iterator[str]:
     columns = plain.columns(scale)
     if lost := int(np.isnan(plain.keyed[:, columns]).sum()):
         yield (
@@ -67,16 +73,16 @@ def _cautions(plain: Answers, scale: str | None) -> Iterator[str]:
     if len(plain.units) >= 1.5 * len(np.unique(plain.personas)):
         yield (
             "A persona answered in several cells, so the figures include differences between "
-            "cells. `--by FACTOR` judges each level by itself."
+            'cells. `by="FACTOR"` judges each level by itself.'
         )
-    still = constant(plain.item_means(scale))
-    if still.any() and not still.all():
-        yield f"All personas answered these alike: {listed(np.array(plain.items)[columns][still])}."
+    flat = constant(plain.item_means(scale))
+    if flat.any() and not flat.all():
+        yield f"All personas answered these alike: {listed(np.array(plain.items)[columns][flat])}."
     if scale is None and len(plain.subscales) > 1:
         scores = [plain.scores(name) for name in plain.subscales]
         pairs = [pearson(x, y)[0] for i, x in enumerate(scores) for y in scores[:i]]
         if (lowest := min((r for r in pairs if r is not None), default=1)) < 0.1:
             yield (
                 f"The total joins subscales that hardly go together (r = {lowest:.2f}). "
-                "`--scale each` judges them one by one."
+                '`scale="each"` judges them one by one.'
             )

@@ -12,7 +12,7 @@ from panelist.stats.factor.confirmatory.model import Floats, Integers
 
 
 @dataclass(frozen=True)
-class Prepared:
+class ScreenedData:
     """Each group's complete rows, on the items and factors that remain."""
 
     groups: dict[str, Floats]
@@ -37,12 +37,12 @@ class Prepared:
         return None
 
 
-def prepare(
+def screen(
     groups: Mapping[str, Floats],
     factors: Mapping[str, Sequence[int]],
     names: Sequence[str],
     ordinal: bool,
-) -> Prepared:
+) -> ScreenedData:
     owner = {column: name for name, columns in factors.items() for column in columns}
     columns, notes, several = sorted(owner), [], len(groups) > 1
     items = np.array([names[column] for column in columns])
@@ -87,7 +87,7 @@ def prepare(
     used = np.flatnonzero(np.isin(owners, kept) & ~constant)
     if len(used) < 3:
         raise EstimationError(" ".join(["A factor model needs at least 3 items.", *notes]))
-    return Prepared(
+    return ScreenedData(
         groups={label: np.asfortranarray(rows[:, used]) for label, rows in complete.items()},
         items=tuple(items[used].tolist()),
         factors=tuple(kept),
