@@ -138,7 +138,7 @@ def test_qualtrics(shared, tmp_path):
     instrument = scale(
         "fair", [f"legitimacy_1_{i}" for i in range(1, 5)], dict(enumerate(labels, 1))
     )
-    with pytest.raises(InputError, match="--label 'stronlgy disagree=1'"):
+    with pytest.raises(InputError, match='`labels={"stronlgy disagree": 1}`'):
         import_answers(path, tmp_path / "d", instrument=instrument)
     fixed = {"stronlgy disagree": 1}
     wide = import_answers(path, tmp_path / "d", instrument=instrument, labels=fixed).wide()
@@ -169,7 +169,7 @@ def test_published_alphas(shared, tmp_path, name, declared, expected):
 
 def test_openpsychometrics(shared, tmp_path):
     path = shared / "data/dass/dass42_openpsychometrics_5000.csv"
-    with pytest.raises(InputError, match="coded 1-4: if so, add --shift -1 or use --instrument"):
+    with pytest.raises(InputError, match="coded 1-4: if so, add `shift=-1` or use `instrument="):
         import_answers(path, tmp_path / "d", instrument="dass42")
     scores = import_answers(path, tmp_path / "d", instrument="dass42", shift=-1).scores
     assert scores.filter(subscale="depression")["total"].mean() == pytest.approx(21.04, abs=0.005)

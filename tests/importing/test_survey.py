@@ -66,7 +66,7 @@ def test_a_mistake_names_its_place_and_fix(tmp_path, text, message):
 
 def test_one_to_four_without_a_four_is_not_taken_for_zero_to_three():
     dass, scores = Instrument.load("dass42"), np.tile([1, 2, 3], (5, 14))
-    with pytest.raises(InputError, match="--shift -1 or use --instrument dass42-1to4"):
+    with pytest.raises(InputError, match='`shift=-1` or use `instrument="dass42-1to4"`'):
         Survey(scores).read(dass)
     assert_array_equal(Survey(scores, shift=0).read(dass).scores, scores)
     assert_array_equal(Survey(scores, shift=-1).read(dass).scores, scores - 1)

@@ -22,7 +22,7 @@ from panelist.dataset.views import (
     to_frame,
 )
 from panelist.errors import InputError, PanelistError, did_you_mean
-from panelist.files.atomic import Watch
+from panelist.files.atomic import FileWatcher
 
 if TYPE_CHECKING:
     from panelist.dataset.manifest import Manifest
@@ -73,13 +73,13 @@ class Dataset:
                 found.setdefault(table, []).append(name)
         return found
 
-    def connect(self, watch: Watch | None = None) -> duckdb.DuckDBPyConnection:
+    def connect(self, watch: FileWatcher | None = None) -> duckdb.DuckDBPyConnection:
         """A DuckDB connection with the views `answers`, `scores` and `calls`.
 
         They hold the files that are there now, which are added to `watch`. During a run, which may
         replace them, use `sql` or `read`.
         """
-        connection = self._connect(watch or Watch(), "")
+        connection = self._connect(watch or FileWatcher(), "")
         # An unpacked zip file lasts as long as its place.
         weakref.finalize(connection, id, self.place)
         return connection
@@ -91,7 +91,7 @@ class Dataset:
         neither a result nor an error counts, and `use` is called again.
         """
         for _ in range(_TRIES):
-            watch = Watch()
+            watch = FileWatcher()
             try:
                 with self._connect(watch, query) as connection:
                     result = use(connection)
@@ -103,7 +103,7 @@ class Dataset:
                     return result
         raise PanelistError(f"The files in {self.place.name} keep changing.", "Try again later.")
 
-    def _connect(self, watch: Watch, query: str) -> duckdb.DuckDBPyConnection:
+    def _connect(self, watch: FileWatcher, query: str) -> duckdb.DuckDBPyConnection:
         if (self.path / MANIFEST).exists():
             watch.add(self.path / MANIFEST)
         if (stored := self.layout.manifest()) != self._stored:
@@ -123,7 +123,7 @@ class Dataset:
                 ) from None
         return connection
 
-    def _parts(self, table: str, watch: Watch) -> tuple[list[Path], list[Any]]:
+    def _parts(self, table: str, watch: FileWatcher) -> tuple[list[Path], list[Any]]:
         """The files to read in place, and the rows that are held in another way."""
         edition, files, held = self._stored["edition"], [], list[Any]()
         if bucket := self.place.bucket:

@@ -39,7 +39,7 @@ def write_parquet(
         file.write(buffer.getbuffer())
 
 
-class Watch:
+class FileWatcher:
     """The files that a reader relies on."""
 
     def __init__(self) -> None:

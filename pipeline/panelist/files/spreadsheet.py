@@ -16,8 +16,8 @@ _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 
 def csv_text(frame: pl.DataFrame) -> str:
     """A table as CSV. Text that looks like a formula gets a leading apostrophe; lists are JSON."""
-    columns = [_inert(column) for column in frame]
-    header = _inert(pl.Series(frame.columns, dtype=pl.String))
+    columns = [_escaped(column) for column in frame]
+    header = _escaped(pl.Series(frame.columns, dtype=pl.String))
     return pl.DataFrame(dict(zip(header, columns, strict=True))).write_csv()
 
 
@@ -38,7 +38,7 @@ def write_tables(tables: Mapping[str, pl.DataFrame], folder: str | Path) -> list
     return paths
 
 
-def _inert(column: pl.Series) -> pl.Series:
+def _escaped(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested():
         cells = column.to_list()
         texts = [v if v is None else json.dumps(v, ensure_ascii=False, default=str) for v in cells]

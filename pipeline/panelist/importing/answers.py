@@ -58,12 +58,12 @@ def import_answers(
     survey = replace(source if isinstance(source, Survey) else Survey(source), **declarations)
     path = Path(survey.table).expanduser() if isinstance(survey.table, str | Path) else None
     loaded = None if instrument is None else Instrument.load(instrument)
-    facts: dict[str, Any] = {"file": path.resolve().name if path else None}
+    origin: dict[str, Any] = {"file": path.resolve().name if path else None}
     if path and path.is_dir():
         _check_release(path)
         loaded = loaded or Instrument.load(phdgpt.INSTRUMENT)
         responses = phdgpt.read_release(survey, path, loaded)
-        facts["credit"] = phdgpt.CREDIT
+        origin["credit"] = phdgpt.CREDIT
     else:
         responses = survey.read(loaded)
         loaded = loaded or _implied(responses, path.stem if path else "survey")
@@ -75,13 +75,13 @@ def import_answers(
     named = pl.coalesce("model" if "model" in design else None, pl.lit(model or HUMAN))
     design = design.with_columns(model=named.str.replace(r"(?i)^humans?$", HUMAN))
     models = design["model"].unique().sort().to_list()
-    if "model" in responses.design and models != [HUMAN] and "credit" not in facts:
+    if "model" in responses.design and models != [HUMAN] and "credit" not in origin:
         notes.append(
             f"The column 'model' is taken to say who answered ({listed(models)}), and all but "
             f"'{HUMAN}' count as models. If it means something else, rename it."
         )
-    facts["notes"] = [*responses.notes, *notes]
-    facts["declared"] = {
+    origin["notes"] = [*responses.notes, *notes]
+    origin["declared"] = {
         name: value if isinstance(value, str | int | dict) else list(value)
         for name in known
         if (value := getattr(survey, name)) or (name == "shift" and value is not None)
@@ -97,7 +97,7 @@ def import_answers(
         factors={name: types[name] for name in responses.factors},
         instruments=[loaded],
         methods=dict.fromkeys(models, "Imported: the scores are the source's own."),
-        source=facts,
+        source=origin,
     )
     step = max(1, _PART_CELLS // (len(responses.items) * (len(kept) + 18)))
     with new_folder(out) as folder:
@@ -136,7 +136,8 @@ def _attributes(part: Responses, keep: str | Sequence[str] | None) -> tuple[list
     filled = [c for c in columns if c in part.factors or part.design[c].count()]
     private = [c for c in filled if c not in part.factors and _IDENTIFYING.search(words(c))]
     note = (
-        f"Left out, as they may identify people: {listed(private, 60)}. --keep names what to store."
+        f"Left out, as they may identify people: {listed(private, 60)}. "
+        "`keep=` names what to store."
     )
     return [name for name in filled if name not in private], [note] if private else []
 
@@ -169,7 +170,7 @@ def _implied(responses: Responses, name: str) -> Instrument:
         raise InputError(
             f"The items of {responses.name} ({listed(responses.items, 8)}) do not hold the whole "
             "numbers of one rating scale.",
-            "Name the item columns with --items, or name an --instrument. `analyze` reads "
+            "Name the item columns with `items=`, or name an `instrument=`. `analyze` reads "
             "continuous values straight from the table.",
         )
     ends = set(values)
@@ -186,5 +187,5 @@ def _implied(responses: Responses, name: str) -> Instrument:
     except ValidationError as error:
         cause = error.errors()[0]["msg"]
         raise InputError(
-            f"{responses.name} needs an --instrument: {cause}", place=responses.name
+            f"{responses.name} needs an `instrument=`: {cause}", place=responses.name
         ) from None

@@ -42,8 +42,8 @@ def cells(folder: Path) -> dict[Cell, dict[str, Path]]:
         for path in sorted(folder.resolve().glob("*/" * depth + "csv_openai_*.csv")):
             if not (name := _FILE.fullmatch(path.name)):
                 continue
-            senior = path.parent.name == "professor"
-            model, role = path.parents[senior].name, "professor" if senior else "phd"
+            is_professor = path.parent.name == "professor"
+            model, role = path.parents[is_professor].name, "professor" if is_professor else "phd"
             event = EVENTS[int(name[2]) - 1]
             files = found[Cell(model, role, GENDERS[name[1]], event, VALENCES[name[3]])]
             if (other := files.setdefault(name[4], path)) != path:

@@ -9,12 +9,12 @@ from panelist.dataset.dataset import Dataset
 from panelist.errors import InputError
 from panelist.files.bundled import Library
 from panelist.files.templates import Templates
-from panelist.itemlab.listing import ITEM, Listed, as_instrument, chosen, generated, list_items
+from panelist.itemlab.listing import ITEM, ItemSource, as_instrument, chosen, generated, list_items
 from panelist.itemlab.outputs import INSTRUMENT_ENDINGS, Output
 
 
 def export_items(
-    source: Listed, to: str | Path, *, where: str | None = None, overwrite: bool = False
+    source: ItemSource, to: str | Path, *, where: str | None = None, overwrite: bool = False
 ) -> int:
     """Write items to `to`, and give their number.
 

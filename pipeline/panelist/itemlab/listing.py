@@ -26,10 +26,10 @@ ITEM = pl.Schema(
     }
 )
 
-Listed = Pool | Dataset
+ItemSource = Pool | Dataset
 
 
-def generated(source: Listed) -> Dataset | None:
+def generated(source: ItemSource) -> Dataset | None:
     """The source as a dataset, if it is one."""
     if isinstance(source, str | Path) and Path(source).expanduser().is_dir():
         source = Dataset(source)
@@ -60,7 +60,7 @@ def chosen(dataset: Dataset, where: str | None) -> pl.DataFrame:
     return items
 
 
-def list_items(source: Listed, where: str | None = None) -> tuple[str, pl.DataFrame]:
+def list_items(source: ItemSource, where: str | None = None) -> tuple[str, pl.DataFrame]:
     """The source's name, and its items with the columns of `ITEM` and `CONDITIONS`.
 
     An instrument's subscale is its concept, and its instructions introduce each item.
@@ -68,7 +68,7 @@ def list_items(source: Listed, where: str | None = None) -> tuple[str, pl.DataFr
     if dataset := generated(source):
         return dataset.manifest.name, chosen(dataset, where).select(*ITEM, *CONDITIONS)
     if where:
-        raise InputError("--where chooses among the items of a dataset from `items generate`.")
+        raise InputError("`where=` chooses among the items of a dataset from `items generate`.")
     instrument = read_pool(source)
     written = (instrument.provenance or {}).get("items")
     rows = []
@@ -101,7 +101,7 @@ def as_instrument(dataset: Dataset, items: pl.DataFrame) -> Instrument:
     so they are kept in the provenance alone.
     """
     if items.height > MAX_ITEMS:
-        raise InputError(f"An instrument holds {MAX_ITEMS:,} items.", "Choose some with --where.")
+        raise InputError(f"An instrument holds {MAX_ITEMS:,} items.", "Choose some with `where=`.")
     entries: list[dict[str, Any]] = []
     records = {}
     noted = ("domain", "model", "technique", "introduction", "other_options", "duplicate_of")

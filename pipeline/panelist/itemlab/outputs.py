@@ -42,8 +42,9 @@ class Output:
     def _refuse(self, cause: str) -> None:
         if not self._overwrite:
             raise InputError(
-                f"{self.path} {cause}. {self._hint}Name another file, or add --overwrite to "
-                "replace it. Any replies bought are kept.",
+                f"{self.path} {cause}.",
+                f"{self._hint}Name another file, or add `overwrite=True` to replace it. "
+                "Any replies bought are kept.",
                 place=self.path,
             )
 

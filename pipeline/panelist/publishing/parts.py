@@ -11,7 +11,7 @@ from panelist.dataset.dataset import Dataset
 from panelist.dataset.layout import Layout
 from panelist.dataset.views import to_frame
 from panelist.errors import InputError, PanelistError
-from panelist.files.atomic import Watch, write_parquet
+from panelist.files.atomic import FileWatcher, write_parquet
 
 # A batch is a file. A row of `calls` has the text of some fifty answers.
 _BATCH_ROWS = {"calls": 2_048}
@@ -26,7 +26,7 @@ def reading(dataset: Dataset) -> Iterator[duckdb.DuckDBPyConnection]:
             f"A run is writing to {dataset.path}, or was killed there.",
             "Let it end, or run it again to put the folder in order.",
         )
-    with dataset.connect(watch := Watch()) as connection:
+    with dataset.connect(watch := FileWatcher()) as connection:
         try:
             yield connection
         except duckdb.Error as error:

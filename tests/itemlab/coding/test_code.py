@@ -91,7 +91,7 @@ def test_a_persons_corrections_are_read_back_and_marked(code, provider, out):
     sheet = code().file
     assert "polarity (model-coded)" in sheet.read_text()
     edit(sheet, polarity="Bipolar", reading_ease="80,5", symmetric="?", words="")
-    with pytest.raises(InputError, match="--corrections"):
+    with pytest.raises(InputError, match="`corrections=`"):
         code()
     assert code(corrections=sheet).requests == 0
     query = "SELECT item, characteristic, value FROM codes WHERE coded_by = ? ORDER BY ALL"

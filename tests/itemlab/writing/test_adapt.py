@@ -113,7 +113,7 @@ def test_the_original_is_never_replaced(adapt, provider, tmp_path):
     Instrument(**CALM).save(path := tmp_path / "calm.yaml")
     with pytest.raises(InputError, match="holds the original"):
         adapt(path, to=path, overwrite=True)
-    with pytest.raises(InputError, match="needs --length"):
+    with pytest.raises(InputError, match="needs `length=`"):
         adapt(construct="calm")
     assert not provider.asked
 

@@ -73,7 +73,7 @@ def test_more_buys_only_what_is_new_and_keeps_ids_and_edits(generate, provider):
     first = generate()
     assert generate().requests == 0
     first.file.write_text(edited := first.file.read_text() + "# mine\n")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite=True`"):
         generate(["sleep", "job satisfaction"])
     assert first.file.read_text() == edited
     more = generate(["sleep", "job satisfaction"], overwrite=True)

@@ -40,7 +40,7 @@ def mapped_tree(mapping: MappingLike) -> Tree:
     try:
         return Tree("mapping", table[:, 0], tuple(nodes), table[:, 1:], tuple(range(len(nodes))))
     except InputError as error:
-        raise InputError(f"{error}", place=place) from None
+        raise InputError(error.problem, error.fix, place=place) from None
 
 
 def _number(cell: Any, place: str) -> float:
@@ -49,7 +49,7 @@ def _number(cell: Any, place: str) -> float:
         return np.nan if text in _OFF_PATH or text == "skipped" else float(text)
     except ValueError:
         raise InputError(
-            f"{place} holds '{cell}'. Categories and outcomes are numbers, and a node off a "
-            "category's path is left empty.",
+            f"{place} holds '{cell}'.",
+            "Categories and outcomes are numbers, and a node off a category's path is left empty.",
             place=place,
         ) from None

@@ -32,7 +32,7 @@ def as_matrix(frame: pl.DataFrame) -> pl.DataFrame | None:
         return None
     if labels and labels != frame.columns and set(labels) == set(frame.columns):
         raise InputError(
-            "The matrix's rows are in another order than its columns. Sort them alike."
+            "The matrix's rows are in another order than its columns.", "Sort them alike."
         )
     return pl.DataFrame(values, frame.columns, orient="row")
 
@@ -42,13 +42,15 @@ def read_matrix(
 ) -> tuple[tuple[str, ...], NDArray[np.float64], tuple[str, ...]]:
     """The items, their correlations and notes. Columns are chosen as in a table of answers."""
     if isinstance(source, Dataset):
-        raise InputError("--n is for a correlation matrix, and this is a dataset.", "Leave it out.")
+        raise InputError(
+            "`n=` is for a correlation matrix, and this is a dataset.", "Leave it out."
+        )
     table = source.cells(instrument)
     if (frame := as_matrix(table.frame)) is None:
         raise InputError(
-            f"--n is for a correlation matrix, and {table.name} is not one: square, with ones on "
+            f"`n=` is for a correlation matrix, and {table.name} is not one: square, with ones on "
             "its diagonal and every entry between -1 and 1.",
-            "For answers, leave --n out.",
+            "For answers, leave `n=` out.",
         )
     table = replace(table, frame=frame)
     free = selected(table, source.items) if source.items else frame.columns

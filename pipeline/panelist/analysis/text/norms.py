@@ -40,7 +40,7 @@ def read_norms(source: TableLike | None, dimensions: Columns = None) -> Norms:
     if source is None and not glasgow.is_file():
         raise InputError(
             "Word norms are needed.",
-            "Name a table of them with --norms, or fetch the Glasgow norms from their publisher "
+            "Name a table of them with `norms=`, or fetch the Glasgow norms from their publisher "
             "with `panelist download glasgow`.",
         )
     table = Survey(glasgow if source is None else source).cells()
@@ -60,7 +60,7 @@ def read_norms(source: TableLike | None, dimensions: Columns = None) -> Norms:
             index = odd.arg_true()[0]
             raise InputError(
                 f"'{column[index]}' is no number.",
-                "Correct it, or choose the columns with --dimensions.",
+                "Correct it, or choose the columns with `dimensions=`.",
                 place=f"{table.place(index)}, column '{column.name}'",
             )
     if word is None or not found:

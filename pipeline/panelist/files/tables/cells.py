@@ -87,7 +87,7 @@ def _is_table(text: str, separator: str, rows: list[list[str]], width: int, coun
 
 
 @dataclass(frozen=True)
-class Body:
+class TableBody:
     """Text columns under their names, without empty rows. Row numbers count from 1."""
 
     frame: pl.DataFrame
@@ -98,7 +98,7 @@ class Body:
     notes: tuple[str, ...]
 
 
-def under_header(grid: pl.DataFrame, name: str) -> Body:
+def under_header(grid: pl.DataFrame, name: str) -> TableBody:
     """Find the header below any title. Qualtrics' extra rows, or a second one, belong to it."""
     if grid.width:
         cells = pl.all().str.strip_chars().str.replace_many({"\r\n": "\n", "\xa0": " "})
@@ -130,7 +130,7 @@ def under_header(grid: pl.DataFrame, name: str) -> Body:
     unnamed = {c for c, cell in zip(grid.columns, header, strict=True) if not cell}
     kept = {i: c for i, c in zip(used, body, strict=True) if c.name not in unnamed or c.count()}
     frame, numbers = pl.DataFrame(list(kept.values())), rows_below.head(body.height)
-    return Body(frame, numbers, rows[start], max(kept), questions, (*notes,))
+    return TableBody(frame, numbers, rows[start], max(kept), questions, (*notes,))
 
 
 def _require_names(header: _Row, place: str) -> None:

@@ -9,13 +9,13 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import polars as pl
 
 from panelist.errors import InputError
 from panelist.files.tables import spss
-from panelist.files.tables.cells import Body, names, records, tidy, typed, under_header
+from panelist.files.tables.cells import TableBody, names, records, tidy, typed, under_header
 from panelist.files.tables.columns import find_column, require_column
 from panelist.files.text import cell_text, read_text
 
@@ -27,6 +27,7 @@ MAX_TEXT = 5_000_000_000
 MAX_DEPTH = 16
 
 
+@runtime_checkable
 class PandasFrame(Protocol):
     def itertuples(self) -> Any: ...
 
@@ -205,7 +206,7 @@ def _from_grid(
     return Table(name, frame, body.rows, body.questions, notes=notes)
 
 
-def _ragged(body: Body, lengths: pl.Series, name: str) -> tuple[str, ...]:
+def _ragged(body: TableBody, lengths: pl.Series, name: str) -> tuple[str, ...]:
     """A row longer than the header has slipped cells. A shorter one may have."""
     frame, rows = body.frame, body.rows
     expected, found = lengths[body.header_row - 1], lengths.gather(rows - 1)

@@ -99,7 +99,7 @@ def match(
     ids = {name.casefold(): name for name in instrument.ids}
     if odd := [name for name in declared if name.casefold() not in ids]:
         known = did_you_mean(odd[0], instrument.ids)
-        raise InputError(f"The instrument {instrument.name} has no item '{odd[0]}'. {known}")
+        raise InputError(f"The instrument {instrument.name} has no item '{odd[0]}'.", known)
     fixed = {ids[name.casefold()]: table.require(column) for name, column in declared.items()}
     free = [column for column in candidates if column not in fixed.values()]
     by_id = _by_id(instrument, free)
@@ -119,7 +119,7 @@ def match(
     if twice := [column for column, count in Counter(found.values()).items() if count > 1]:
         raise InputError(
             f"the column '{twice[0]}' fits two items.",
-            "Give each its own with --column ITEM=COLUMN.",
+            'Give each its own with `columns={"ITEM": "COLUMN"}`.',
             place=table.name,
         )
     unsure = not (chosen or by_text or fixed) and len(found) == len(ids)
@@ -181,7 +181,7 @@ def _by_text(
         if len(fits) > 1 and by_id.get(item.id) not in fits:
             raise InputError(
                 f"the columns {listed(fits, 4)} all have the wording of {item.id}.",
-                f"Choose with --items, or with --column {item.id}=COLUMN.",
+                f'Choose with `items=`, or with `columns={{"{item.id}": "COLUMN"}}`.',
                 place=table.name,
             )
         found[item.id] = by_id[item.id] if len(fits) > 1 else fits[0]
@@ -202,7 +202,7 @@ def _longer_form(
         raise InputError(
             f"{problem} only {len(found)}.",
             "If this is a longer form, name that instrument. Otherwise list the item columns with "
-            "--items.",
+            "`items=`.",
             place=table.name,
         )
     return [f"In {table.name}, {problem} no such items."]

@@ -52,7 +52,7 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
         index = again.arg_true()[0]
         raise InputError(
             f"{frame[keys[0]][index]} answers {frame[item][index]} a second time.",
-            "Name the column that tells occasions apart with --factors, or remove the row.",
+            "Name the column that tells occasions apart with `factors=`, or remove the row.",
             place=table.place(index),
         )
     text = table.find(*_TEXT)
@@ -63,8 +63,8 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
         .agg(" row", pl.col(others).drop_nulls().unique())
     )
     people = people.sort(keys, nulls_last=True)
-    steady = [c for c in others if (people[c].list.len() <= 1).all()]
-    wide = people.select(*keys, pl.col(steady).list.first())
+    constant = [c for c in others if (people[c].list.len() <= 1).all()]
+    wide = people.select(*keys, pl.col(constant).list.first())
     labels = frame[item].cast(pl.String).str.strip_chars()
     items = sorted(labels.unique(), key=lambda t: re.sub(r"\d+", lambda m: m[0].zfill(20), t))
     if len(items) > MAX_COLUMNS or len(items) * wide.height > MAX_CELLS:

@@ -17,7 +17,7 @@ from panelist.importing.survey.columns import likely_items, match, selected
 from panelist.importing.survey.long import Widened, long_columns, widen
 from panelist.importing.survey.people import id_column, people
 from panelist.importing.survey.spelling import one_spelling
-from panelist.importing.survey.values import ValueCoder, on_scale, without_scale
+from panelist.importing.survey.values import ValueCoder, on_scale, quoted, without_scale
 from panelist.questionnaire.instrument import Instrument
 
 # A column with more distinct values than this is free text, not a set of groups.
@@ -117,16 +117,16 @@ class Survey:
             row = (long.rows[column] if long else rows)[index]
             return f"{name}, row {row}, {'item' if long else 'column'} '{column}'"
 
-        book = ValueCoder(self.labels, self.missing, place)
+        coder = ValueCoder(self.labels, self.missing, place)
         free = long.items if long else [c for c in table.frame.columns if c not in (who, *factors)]
         free = selected(table, self.items) if self.items else free
         if instrument:
             columns, notes = self.matched(table, instrument, free, partial=bool(long))
         else:
-            columns, notes = self._picked(table, free, book, sure=bool(long or self.items))
+            columns, notes = self._picked(table, free, coder, sure=bool(long or self.items))
         options = {i.id: instrument.options_of(i) for i in instrument.items} if instrument else {}
         coded = {
-            item: book.read(table.frame[c], options.get(item, {}), table.labels.get(c, {}))
+            item: coder.read(table.frame[c], options.get(item, {}), table.labels.get(c, {}))
             for item, c in columns.items()
         }
         if instrument:
@@ -165,7 +165,7 @@ class Survey:
             if instrument is None or instrument.name not in forms:
                 raise InputError(
                     f"{table.name} holds the instruments {listed(map(str, forms))}.",
-                    "Name one of them with --instrument.",
+                    "Name one of them with `instrument=`.",
                     place=table.name,
                 )
             ours = table.frame[form].cast(pl.String) == instrument.name
@@ -174,7 +174,7 @@ class Survey:
         if who is None:
             raise InputError(
                 f"{table.name} has one answer a row, but no column that says whose it is.",
-                "Name that column with --id.",
+                "Name that column with `id=`.",
                 place=table.name,
             )
         occasions = [c for name in ("model", "variant", "repeat") if (c := table.find(name))]
@@ -193,22 +193,22 @@ class Survey:
             raise InputError(
                 f"{table.name} has nothing with the id or the wording of {listed(lost, 8)} of "
                 f"{instrument.name}.",
-                f"Say where each is with --column {lost[0]}=COLUMN, or list all "
-                f"{len(instrument.ids)} in order with --items. Not yet used: "
+                f'Say where each is with `columns={{"{lost[0]}": "COLUMN"}}`, or list all '
+                f"{len(instrument.ids)} in order with `items=`. Not yet used: "
                 f"{listed(unused) or 'nothing'}.",
                 place=table.name,
             )
         return columns, notes
 
     def _picked(
-        self, table: Table, free: list[str], book: ValueCoder, sure: bool
+        self, table: Table, free: list[str], coder: ValueCoder, sure: bool
     ) -> tuple[dict[str, str], list[str]]:
         if self.columns:
-            raise InputError("--column names an instrument's items, so it needs --instrument.")
-        coded = free if sure else [c for c in free if book.holds_codes(table.frame[c])]
+            raise InputError("`columns=` names an instrument's items, so it needs `instrument=`.")
+        coded = free if sure else [c for c in free if coder.holds_codes(table.frame[c])]
         items = coded if sure else likely_items(table, coded)
         if not sure and not any(table.frame[item].count() for item in items):
-            raise InputError(_no_items(table))
+            raise _no_items(table)
         patterns = any(not set(name).isdisjoint("*?") for name in {*self.items} - {*items})
         if (self.items and not patterns) or isinstance(self.table, np.ndarray):
             return {item: item for item in items}, []
@@ -216,24 +216,25 @@ class Survey:
         taken = f"these {len(items)} items are" if len(items) > 1 else "this item is"
         note = f"Without an instrument, {taken} one scale, none reversed: {listed(items, 60)}."
         if left:
-            note += f" Not counted: {listed(left)}. Choose others with --items."
+            note += f" Not counted: {listed(left)}. Choose others with `items=`."
         return {item: item for item in items}, [note]
 
 
-def _no_items(table: Table) -> str:
+def _no_items(table: Table) -> InputError:
     texts = [
         column.drop_nulls().unique().sort() for column in table.frame.select(pl.col(pl.String))
     ]
     sets = Counter(tuple(values) for values in texts if 1 < len(values) <= 12)
-    fix = "Name the item columns with --items, or name an --instrument."
+    fix = "Name the item columns with `items=`, or name an `instrument=`."
     if sets and (common := sets.most_common(1)[0])[1] > 1:
         fix = (
-            f"Its answers seem to be labels ({listed(common[0])}). Name an --instrument that has "
-            f"them, or give each its code, as in --label '{common[0][0]}=1'."
+            f"Its answers seem to be labels ({listed(common[0])}). Name an `instrument=` that has "
+            f"them, or give each its code, as in `labels={{{quoted(common[0][0])}: 1}}`."
         )
     elif any(words(c).endswith(("score", "total", "sum")) for c in table.frame.columns):
-        fix += " A table of totals alone can serve as --human for `analyze describe`."
-    return f"{table.name} has no columns of numbers that look like items. {fix}"
+        fix += " A table of totals alone can serve as `human=` for `analyze describe`."
+    problem = f"{table.name} has no columns of numbers that look like items."
+    return InputError(problem, fix, place=table.name)
 
 
 def _beside(table: Table, columns: Mapping[str, str], letter: str) -> dict[str, str]:
@@ -274,7 +275,9 @@ def _without_previews(table: Table) -> Table:
 def _from_array(array: NDArray[Any], instrument: Instrument | None) -> pl.DataFrame:
     if array.ndim != 2 or (instrument and array.shape[1] != len(instrument.ids)):
         width = f"{len(instrument.ids)} columns" if instrument else "a column for each item"
-        raise InputError(f"The array's shape is {array.shape}. It needs respondents by {width}.")
+        raise InputError(
+            f"The array's shape is {array.shape}.", f"It needs respondents by {width}."
+        )
     try:
         values = np.asarray(np.ma.filled(array.astype(float), np.nan))
     except (TypeError, ValueError):

@@ -1,5 +1,6 @@
 """From what a table's cells hold to an instrument's codes. Nothing is clamped or guessed."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -110,13 +111,18 @@ class ValueCoder:
         codes = {text.casefold(): code for code, text in options.items() if text}
         close = get_close_matches(label.casefold()[:200], codes, n=1, cutoff=0.8)
         known = listed(f"{code} = {text}" for code, text in options.items() if text)
-        label = label[:200]
+        label, code = label[:200], codes[close[0]] if close else "CODE"
         return InputError(
-            f"{self.place(column.name, rows[0])}: '{label}' is neither a number nor a known label "
-            f"({len(rows):,} such in this column). Give its code with --label "
-            f"'{label}={codes[close[0]] if close else 'CODE'}', or use --missing '{label}'."
-            + (f" The labels are: {known}." if known else "")
+            f"'{label}' is neither a number nor a known label ({len(rows):,} such in this column).",
+            f"Give its code with `labels={{{quoted(label)}: {code}}}`, or use "
+            f"`missing=[{quoted(label)}]`." + (f" The labels are: {known}." if known else ""),
+            place=self.place(column.name, rows[0]),
         )
+
+
+def quoted(label: str) -> str:
+    """A label as it is typed in Python."""
+    return json.dumps(label, ensure_ascii=False)
 
 
 def _code(text: str, known: Mapping[str, int], options: Mapping[int, str]) -> int | None:
@@ -155,8 +161,9 @@ def on_scale(
         column = next(column for _, column in pairs if (column.codes == 1).any())
         raise InputError(
             f"1 is the lowest of all {len(numbers):,} answers, and {instrument.name} is coded "
-            f"0-{high}. If the table is coded 1-{high + 1}, add --shift -1{_twin(instrument, 1)}. "
-            "If nobody chose 0, confirm that with --shift 0.",
+            f"0-{high}.",
+            f"If the table is coded 1-{high + 1}, add `shift=-1`{_other_coding(instrument, 1)}. "
+            "If nobody chose 0, confirm that with `shift=0`.",
             place=at(column.name, int((column.codes == 1).argmax())),
         )
     return scores
@@ -166,10 +173,10 @@ def _off(codes: NDArray[np.float64], instrument: Instrument, item: Item) -> NDAr
     return ~(np.isnan(codes) | np.isin(codes, list(instrument.options_of(item))))
 
 
-def _twin(instrument: Instrument, low: int) -> str:
-    twins = {("dass42", 1): "dass42-1to4", ("dass42-1to4", 0): "dass42"}
-    twin = twins.get((instrument.name, low))
-    return f" or use --instrument {twin}" if twin else ""
+def _other_coding(instrument: Instrument, low: int) -> str:
+    names = {("dass42", 1): "dass42-1to4", ("dass42-1to4", 0): "dass42"}
+    name = names.get((instrument.name, low))
+    return f' or use `instrument="{name}"`' if name else ""
 
 
 def _off_scale(
@@ -182,12 +189,12 @@ def _off_scale(
 ) -> InputError:
     low, high = min(instrument.options_of(item)), max(instrument.options_of(item))
     value = column.codes[row]
-    fix = f"If it means no answer, add --missing {value:g}. Otherwise correct it."
+    fix = f"If it means no answer, add `missing=[{value:g}]`. Otherwise correct it."
     for shift in (-1, 1):
         if not any(_off(c.codes + shift * c.numeric, instrument, i).any() for i, c in pairs):
             fix = (
-                f"The table seems to be coded {low - shift}-{high - shift}: if so, add --shift "
-                f"{shift}{_twin(instrument, low - shift)}. {fix}"
+                f"The table seems to be coded {low - shift}-{high - shift}: if so, add "
+                f"`shift={shift}`{_other_coding(instrument, low - shift)}. {fix}"
             )
     return InputError(
         f"{value:g} is off the {low}-{high} scale of {instrument.name}.",
@@ -219,8 +226,8 @@ def without_scale(
         row, column = np.argwhere(scores == odd[0])[0]
         raise InputError(
             f"{odd[0]:g} lies apart from the other answers.",
-            f"If it means no answer, add --missing {odd[0]:g}. If it is one, name an --instrument "
-            "that has it.",
+            f"If it means no answer, add `missing=[{odd[0]:g}]`. If it is one, name an "
+            "`instrument=` that has it.",
             place=at(columns[column].name, int(row)),
         )
     return scores + (shift or 0) * np.column_stack([column.numeric for column in columns])

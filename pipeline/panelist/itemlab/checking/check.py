@@ -69,7 +69,7 @@ def check_items(
     number = {name: index for index, name in enumerate(names)}
     subscale = np.array([number[pool.subscale_of(item)] for item in pool.items])
     affinity = affinities(similarity, subscale)
-    repeats, strays = near_duplicates(similarity, redundant), misplaced(affinity, subscale)
+    repeats, closer = near_duplicates(similarity, redundant), misplaced(affinity, subscale)
     dimensions, about_dimensions = embedding_dimensions(wording.vectors, ids, network, seed)
 
     def check(index: int, name: str) -> SubscaleCheck:
@@ -78,8 +78,8 @@ def check_items(
         pairs = pair_similarities(scale.vectors)
         predictions, warnings = _predict(predictors, scale)
         alpha = predictions.pop(ALPHA, None)
-        doubts = list(compress(rows, doubtful_keys(keying, scale))) if keying and not alone else []
-        if doubts:
+        flagged = list(compress(rows, doubtful_keys(keying, scale))) if keying and not alone else []
+        if flagged:
             warnings.append(_ABOUT_KEYS)
         if long := [ids[row] for row in rows if len(pieces[row]) > MAX_TOKENS]:
             warnings.append(f"Only the first {MAX_TOKENS} tokens of {', '.join(long)} were read.")
@@ -99,12 +99,12 @@ def check_items(
                 if row in repeats
             ),
             misplaced=tuple(
-                Misplaced(ids[row], names[strays[row]], float(affinity[row, strays[row]]), own[row])
+                Misplaced(ids[row], names[closer[row]], float(affinity[row, closer[row]]), own[row])
                 for row in rows
-                if row in strays
+                if row in closer
             ),
-            probably_reversed=tuple(ids[row] for row in doubts if wording.keys[row] > 0),
-            probably_not_reversed=tuple(ids[row] for row in doubts if wording.keys[row] < 0),
+            probably_reversed=tuple(ids[row] for row in flagged if wording.keys[row] > 0),
+            probably_not_reversed=tuple(ids[row] for row in flagged if wording.keys[row] < 0),
             n_dimensions=len(set(dimensions) - {None}) or None,
             items=tuple(
                 ItemCheck(

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+
+import polars as pl
 
 from panelist.errors import InputError, listed
-from panelist.files.bundled import Library
-from panelist.files.tables.read import Table, as_table
+from panelist.files.bundled import locate
+from panelist.files.tables.read import PandasFrame, Table, TableSource, as_table
 from panelist.files.yaml_file import Document
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.questionnaire.item_table import read_item_table
 
-# Any stands for a polars or pandas frame.
-Pool = str | Path | Instrument | Sequence[str] | Mapping[str, Sequence[str]] | Any
+Pool = TableSource | Instrument | Sequence[str] | Mapping[str, Sequence[str]]
 
 # What an instrument holds in place of options that were not given.
 NO_OPTIONS = {-10_000: "", 10_000: ""}
@@ -35,11 +35,10 @@ def read_pool(source: Pool) -> Instrument:
 
 
 def _load(source: Pool) -> Instrument:
-    library = Library()
-    if hasattr(source, "columns"):
+    if isinstance(source, pl.DataFrame | PandasFrame):
         return _from_table(as_table(source, "The table"), "items")
     if isinstance(source, str | Path):
-        path = library.locate("instruments", source)
+        path = locate("instruments", source)
         if path.suffix.lower() in (".yaml", ".yml", ".json"):
             return Instrument.load(source)
         return _from_table(as_table(path), path.stem)

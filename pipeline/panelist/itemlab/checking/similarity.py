@@ -39,7 +39,7 @@ def affinities(similarity: Array, subscale: NDArray[np.intp]) -> Array:
 def misplaced(affinity: Array, subscale: NDArray[np.intp]) -> dict[int, int]:
     """Each item that is clearly closer to another subscale than to its own, with that subscale."""
     # One item is no subscale to belong to, and its single similarity is no mean.
-    rivals = np.where(np.bincount(subscale) > 1, affinity, -np.inf)
+    others = np.where(np.bincount(subscale) > 1, affinity, -np.inf)
     own = affinity[np.arange(len(subscale)), subscale]
-    strays = np.flatnonzero(rivals.max(axis=1) - own > MISPLACED)
-    return {int(item): int(rivals[item].argmax()) for item in strays}
+    closer = np.flatnonzero(others.max(axis=1) - own > MISPLACED)
+    return {int(item): int(others[item].argmax()) for item in closer}

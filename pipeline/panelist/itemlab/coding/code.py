@@ -14,7 +14,7 @@ from panelist.itemlab.coding.contrasts import differences, profile
 from panelist.itemlab.coding.judging import Judging
 from panelist.itemlab.jobs.models import Models, read_model
 from panelist.itemlab.jobs.running import LabResult, Preview, carry_out, preview
-from panelist.itemlab.listing import CONDITIONS, Listed, list_items
+from panelist.itemlab.listing import CONDITIONS, ItemSource, list_items
 from panelist.itemlab.outputs import Output
 from panelist.itemlab.prediction.wording import reads_as_english
 from panelist.llm.embedder import Embedder
@@ -47,7 +47,7 @@ class Coded(LabResult):
 
 
 def code_items(
-    *sources: Listed,
+    *sources: ItemSource,
     model: Models | None = None,
     where: str | None = None,
     by: str | Sequence[str] = (),
@@ -82,7 +82,7 @@ def code_items(
     for path in (path for path in given if not path.is_file()):
         raise InputError(f"{path} is not there.", place=path)
     scores = sheets.read_sqp_scores(given[-1], list(items["item"])) if sqp_scores else {}
-    hint = "If you corrected it, give it as --corrections. "
+    hint = "If you corrected it, give it as `corrections=`. "
     sheet = None if corrections and not to else to or job.out / "codes.csv"
     output = sheet and Output(sheet, (".csv",), overwrite, job.out, hint)
     export = sqp_export and Output(sqp_export, (".csv",), overwrite, job.out)
@@ -114,7 +114,7 @@ def code_items(
     lost = judged.filter(pl.col("status") != "ok").height
     notes = {
         "No model was named, so the judged characteristics are left for a person.": not judges,
-        f"The model left codes out for {lost:,} items. `--retry failed` asks again.": lost,
+        f'The model left codes out for {lost:,} items. `retry="failed"` asks again.': lost,
         f"A person corrected {len(changes):,} cells; `coded_by` in `codes` marks them.": changes,
         "The tests take items as independent, and one condition at a time. They do not carry over "
         "to other concepts or prompts. A p is left out where there are too few items.": len(tests),
@@ -132,7 +132,7 @@ def code_items(
     )
 
 
-def _gather(sources: Sequence[Listed], where: str | None) -> tuple[str, pl.DataFrame]:
+def _gather(sources: Sequence[ItemSource], where: str | None) -> tuple[str, pl.DataFrame]:
     """All the items. With several sources, an id starts with its source's name."""
     if not sources:
         raise InputError("Name the items to code: an instrument, a table or a generated dataset.")

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from panelist.errors import InputError, did_you_mean
+from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.hashing import digest
 from panelist.files.tables.columns import find_columns
 from panelist.files.tables.read import Table, as_table
@@ -148,7 +148,7 @@ def read_sqp_scores(path: Path, items: Collection[str]) -> Cells:
     if "item" not in columns or len(columns) < 2:
         raise InputError(
             f"{path} needs a `Question name` column, and any of `reliability`, `validity` and "
-            f"`quality`. It has {', '.join(table.frame.columns[:12])}.",
+            f"`quality`. It has {listed(table.frame.columns)}.",
             place=path,
         )
     scores: Cells = {}

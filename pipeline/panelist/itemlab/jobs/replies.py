@@ -26,7 +26,7 @@ _NO_ANSWERS = ScoreValidator([Question("", "", ())])
 
 @dataclass(frozen=True, slots=True)
 class ParsedParts:
-    """A reader's parsed: the usable `values`, and the `problems` of the other parts, by key."""
+    """What a reader found: the usable `values`, and the `problems` of the other parts, by key."""
 
     status: str
     values: dict[str, Any] = field(default_factory=dict)
@@ -91,6 +91,6 @@ def first_problem(error: ValidationError) -> str:
     return f"{place}: " * bool(place) + problem["msg"].removeprefix("Value error, ")
 
 
-def bare(text: str) -> str:
+def wording_key(text: str) -> str:
     """A text without its case and punctuation, to tell a copy."""
     return " ".join(re.findall(r"\w+", normalise(text)))

@@ -35,10 +35,10 @@ def fit_directions(scales: Sequence[WordingFeatures], axis: Array) -> Weights:
     whiten = np.linalg.inv(np.linalg.cholesky(total))
     values, vectors = np.linalg.eigh(whiten @ agreement @ whiten.T)
     strength = np.sqrt(np.abs(values[-_DIRECTIONS:]))
-    liking = np.concatenate([scale.content for scale in scales]) @ axis
+    desirability = np.concatenate([scale.content for scale in scales]) @ axis
     return {
         "directions": (whiten.T @ vectors[:, -_DIRECTIONS:] * strength).T,
-        "desirability": np.r_[-liking.mean(), axis] / liking.std(),
+        "desirability": np.r_[-desirability.mean(), axis] / desirability.std(),
     }
 
 
@@ -78,8 +78,8 @@ def _signed(scale: WordingFeatures) -> Array:
 def _pair_cues(weights: Weights, scale: WordingFeatures) -> list[Array]:
     traits = _signed(scale) @ weights["directions"].T
     traits /= np.linalg.norm(traits, axis=1, keepdims=True)
-    liking = np.tanh(weights["desirability"][0] + scale.content @ weights["desirability"][1:])
-    factors = [traits, _signed(scale), (liking * scale.polarity)[:, None], scale.content]
+    desirability = np.tanh(weights["desirability"][0] + scale.content @ weights["desirability"][1:])
+    factors = [traits, _signed(scale), (desirability * scale.polarity)[:, None], scale.content]
     cues = [factor @ factor.T for factor in [*factors, np.ones((len(scale), 1))]]
     for cue in cues:
         np.fill_diagonal(cue, 0)

@@ -62,16 +62,14 @@ def read_scales(
 
     scales = []
     for (inventory, name), rows in rows_of.items():
-        place = f"{table.place(rows[0])}: the scale '{name}'"
+        place = table.place(rows[0])
         values = {_number(outcomes[row], table.place(row)) for row in rows if outcomes[row]}
         if len(values) != 1:
-            raise InputError(
-                f"{place} has {len(values)} values of {outcome}.", "Give it one.", place=place
-            )
+            problem = f"the scale '{name}' has {len(values)} values of {outcome}."
+            raise InputError(problem, "Give it one.", place=place)
         if len(rows) < 2:
-            raise InputError(
-                f"{place} has one item.", "Remove it, or list its other items.", place=place
-            )
+            problem = f"the scale '{name}' has one item."
+            raise InputError(problem, "Remove it, or list its other items.", place=place)
         own = tuple(texts[row] for row in rows)
         scales.append(
             Scale(
@@ -98,10 +96,10 @@ def purged_folds(scales: Sequence[Scale], count: int | None, seed: int) -> list[
     places = np.random.default_rng(seed).permutation(len(groups)) % count
     fold_of = dict(zip(groups, places, strict=True))
     tests = [[i for i in pool if fold_of[scales[i].group] == fold] for fold in range(count)]
-    return [Fold(strangers(scales, pool, test), test) for test in tests]
+    return [Fold(disjoint_scales(scales, pool, test), test) for test in tests]
 
 
-def strangers(scales: Sequence[Scale], among: Sequence[int], to: Sequence[int]) -> list[int]:
+def disjoint_scales(scales: Sequence[Scale], among: Sequence[int], to: Sequence[int]) -> list[int]:
     """Those of the scales `among` that share no item with any of the scales `to`."""
     taken = frozenset().union(*(scales[index].items for index in to))
     return [index for index in among if taken.isdisjoint(scales[index].items)]

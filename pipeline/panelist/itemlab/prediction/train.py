@@ -21,7 +21,13 @@ from panelist.itemlab.prediction.predictor import (
     margins,
     probe,
 )
-from panelist.itemlab.prediction.scales import Fold, Scale, purged_folds, read_scales, strangers
+from panelist.itemlab.prediction.scales import (
+    Fold,
+    Scale,
+    disjoint_scales,
+    purged_folds,
+    read_scales,
+)
 from panelist.itemlab.prediction.wording import Array, WordingFeatures
 from panelist.llm.embedder import DEFAULT_EMBEDDER, Embedder
 from panelist.progress import waiting
@@ -120,7 +126,7 @@ def train_predictor(
     scales = read_scales(Path(table), outcome, group, only, keys)
     outcome = ALPHA if outcome.casefold() == ALPHA else outcome
     pool = [index for index, scale in enumerate(scales) if scale.trains]
-    final = Fold(pool, strangers(scales, range(len(scales)), pool))
+    final = Fold(pool, disjoint_scales(scales, range(len(scales)), pool))
     splits = _checked_folds(scales, outcome, folds or (None if group else 10), seed)
 
     encoder = embedder if isinstance(embedder, Embedder) else Embedder(embedder)
@@ -175,7 +181,7 @@ def _checked_folds(scales: list[Scale], outcome: str, count: int | None, seed: i
     for scale in scales:
         if outcome == ALPHA and not 0 < scale.outcome < 1:
             raise InputError(
-                f"The alpha of '{scale.name}' is {scale.outcome:g}. It must lie between 0 and 1."
+                f"The alpha of '{scale.name}' is {scale.outcome:g}.", "It must lie between 0 and 1."
             )
     values = [scale.outcome for scale in scales if scale.trains]
     if len(values) < MIN_SCALES or len(set(values)) < 2:

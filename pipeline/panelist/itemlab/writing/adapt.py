@@ -23,7 +23,7 @@ from panelist.itemlab.listing import scale_warnings
 from panelist.itemlab.outputs import INSTRUMENT_ENDINGS, Output
 from panelist.itemlab.writing.draft import MAX_POINTS
 from panelist.itemlab.writing.new_test import MAX_LENGTH, NewTest
-from panelist.itemlab.writing.rewording import Rewording, reviewed, twins
+from panelist.itemlab.writing.rewording import Rewording, reviewed, same_texts
 from panelist.llm.embedder import DEFAULT_EMBEDDER, Embedder
 from panelist.questionnaire.instrument import Instrument
 
@@ -42,10 +42,10 @@ class Adapted(LabResult):
         if not causes:
             return "The form is not complete yet."
         counts = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
-        more = " --max-tokens N" * ("truncated" in causes)
+        more = ", max_tokens=N" * ("truncated" in causes)
         return (
             f"No form was written, as some of it is unusable: {counts}. "
-            f"Ask for that again with `--retry failed{more}`, or try another model."
+            f'Ask for that again with `retry="failed"{more}`, or try another model.'
         )
 
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -95,8 +95,8 @@ def adapt_items(
         job.ask(construct.strip(), *_shape(source, length, scale), language, guidance)
     elif source is None or length is not None or scale is not None:
         raise InputError(
-            "Name an instrument to reword, or for a new test give --construct with --length and "
-            "--scale."
+            "Name an instrument to reword, or for a new test give `construct=` with "
+            "`length=` and `scale=`."
         )
     else:
         usual = f"{source.name}-{slug(language or 'reworded', '-')}{suffix}"
@@ -119,11 +119,11 @@ def adapt_items(
     warnings = scale_warnings(form) if construct.strip() else []
     if isinstance(job, Rewording) and not language:
         rows = reviewed(rows, embedder if isinstance(embedder, Embedder) else Embedder(embedder))
-    if isinstance(job, Rewording) and (same := twins(rows)):
+    if isinstance(job, Rewording) and (same := same_texts(rows)):
         warnings.append(f"{listed(same)} differ in the original and share a text here. Edit them.")
-    if "review" in rows and (doubts := list(rows.drop_nulls("review")["item"])):
+    if "review" in rows and (flagged := list(rows.drop_nulls("review")["item"])):
         warnings.append(
-            f"Read {listed(doubts)} beside the original: the keys hold only if the meaning does."
+            f"Read {listed(flagged)} beside the original: the keys hold only if the meaning does."
         )
     return Adapted(
         n=rows.height, warnings=tuple(warnings), wording=rows, instrument=form, file=file, **ending
@@ -138,7 +138,7 @@ def _shape(
         length = len(source.items) if length is None else length
         scale = source.options if scale is None else scale
     if length is None or scale is None:
-        raise InputError("A new test needs --length and --scale, or an instrument that has them.")
+        raise InputError("A new test needs `length=` and `scale=`, or an instrument that has them.")
     points = scale if isinstance(scale, int) else len(scale)
     if not (1 <= length <= MAX_LENGTH and 2 <= points <= MAX_POINTS):
         raise InputError(f"A new test has 1 to {MAX_LENGTH} items, and 2 to {MAX_POINTS} points.")

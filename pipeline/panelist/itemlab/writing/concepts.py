@@ -38,7 +38,7 @@ def read_concepts(given: Concepts) -> list[Concept]:
         raise InputError('Name each concept to write items for, such as "job satisfaction".')
     if twice := [name for name, n in Counter(c.name.casefold() for c in found).items() if n > 1]:
         raise InputError(
-            f"The concept '{twice[0]}' is given twice.", "Use --repeats for more items."
+            f"The concept '{twice[0]}' is given twice.", "Use `repeats=` for more items."
         )
     return found
 

@@ -154,7 +154,7 @@ def generate_items(
         instrument = as_instrument(Dataset(job.out), usable)
         file, warnings = output.write(instrument), scale_warnings(instrument)
     if "truncated" in items["status"]:
-        warnings.append("Replies ran out of tokens. Try `--retry truncated --max-tokens N`.")
+        warnings.append('Replies ran out of tokens. Try `retry="truncated", max_tokens=N`.')
     if language and language.casefold() != "english" and encoder.name == DEFAULT_EMBEDDER:
         warnings.append("The embedder knows English alone. For near-duplicates, choose another.")
     return Generated(
@@ -179,7 +179,7 @@ def _techniques(given: str | Sequence[str | Path]) -> dict[str, str]:
                 f"'{each}' is neither a technique nor a .j2 file.", did_you_mean(name, TECHNIQUES)
             )
         if name in found:
-            raise InputError(f"The technique '{name}' is given twice.", "Use --repeats for more.")
+            raise InputError(f"The technique '{name}' is given twice.", "Use `repeats=` for more.")
         found[name] = each if own else f"item-{name}"
     return found
 

@@ -15,11 +15,11 @@ from panelist.itemlab.jobs.replies import (
     Line,
     ParsedParts,
     Words,
-    bare,
     failure,
     final_object,
     first_problem,
     strict_object,
+    wording_key,
 )
 from panelist.itemlab.writing.rewording import WORDING
 
@@ -80,7 +80,7 @@ def read_test(ids: list[str], codes: list[int], attempt: Attempt) -> ParsedParts
     found = final_object(attempt, ("items",))
     if found is None:
         return ParsedParts(failure(attempt))
-    if isinstance(listed := found["items"], list) and type(listed) is list:
+    if type(listed := found["items"]) is list:
         found = found | {"items": {f"Q{n}": item for n, item in enumerate(listed, 1)}}
     try:
         test = _Test.model_validate(found)
@@ -98,7 +98,7 @@ def _problem(test: _Test, ids: list[str], codes: list[int]) -> str | None:
     labels = [label.casefold() for label in test.labels.values() if label]
     if set(test.items) != set(ids):
         return f"the items are not {ids[0]} to {ids[-1]}"
-    if len({bare(item.text) for item in test.items.values()}) < len(ids):
+    if len({wording_key(item.text) for item in test.items.values()}) < len(ids):
         return "two items are the same"
     if codes and (sorted(test.labels) != codes or not 2 <= len(set(labels)) == len(labels)):
         return "the scale's labels are missing or repeated"

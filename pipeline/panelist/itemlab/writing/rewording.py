@@ -15,10 +15,10 @@ from panelist.itemlab.jobs.replies import (
     ParsedParts,
     Prose,
     Words,
-    bare,
     failure,
     final_object,
     strict_object,
+    wording_key,
 )
 from panelist.itemlab.prediction.wording import affirmative, reads_as_english
 from panelist.llm.embedder import Embedder
@@ -48,7 +48,7 @@ class Rewording(LabJob):
         if language and frame:
             pages.append(("frame", frame))
         shared = all(scale == source.options for scale in scales)
-        echoes = {bare(t) for t in (source.instructions, *labels, *dict(items).values())}
+        existing = {wording_key(t) for t in (source.instructions, *labels, *dict(items).values())}
         (model,) = self.models
         for part, texts in pages:
             text = self.render(
@@ -63,8 +63,8 @@ class Rewording(LabJob):
             # Some scripts take a token or two for each letter of the English.
             tokens = 200 + sum(20 + len(each) * (2 if language else 1) for each in texts.values())
             schema = strict_object(dict.fromkeys(texts, STRING))
-            rivals = [list(scale.values()) for scale in scales] if part == "frame" else None
-            read = partial(read_page, texts, bool(language), rivals, echoes)
+            distinct = [list(scale.values()) for scale in scales] if part == "frame" else None
+            read = partial(read_page, texts, bool(language), distinct, existing)
             request = self.request(model, text, schema, tokens)
             self.add(LabPrompt(model, request, {"part": part}, read, texts))
         about = {
@@ -94,8 +94,8 @@ class Rewording(LabJob):
         """The new instrument, from rows that are all usable."""
         source, frame = self.source, rows.filter(part="frame")
         texts = dict(rows.filter(part="items").select("item", "text").iter_rows())
-        opening = pl.col("item") == "instructions"
-        labels = dict(frame.filter(~opening).select("original", "text").iter_rows())
+        is_instructions = pl.col("item") == "instructions"
+        labels = dict(frame.filter(~is_instructions).select("original", "text").iter_rows())
 
         def scale(options: dict[int, str] | None) -> dict[int, str] | None:
             return options and {code: labels.get(label, label) for code, label in options.items()}
@@ -103,7 +103,7 @@ class Rewording(LabJob):
         form = f"translation into {self.language}" if self.language else "rewording"
         return {
             "title": f"{source.title or source.name} (model-written {form})",
-            "instructions": next(iter(frame.filter(opening)["text"]), source.instructions),
+            "instructions": next(iter(frame.filter(is_instructions)["text"]), source.instructions),
             "options": scale(source.options),
             "items": [
                 item.model_dump()
@@ -121,13 +121,13 @@ class Rewording(LabJob):
 def read_page(
     originals: dict[str, str],
     translated: bool,
-    rivals: list[list[str]] | None,
-    echoes: set[str],
+    distinct: list[list[str]] | None,
+    existing: set[str],
     attempt: Attempt,
 ) -> ParsedParts:
-    """Each key's new text. `rivals` lists originals that must stay distinct: all, where None.
+    """Each key's new text. `distinct` lists originals that must stay distinct: all, where None.
 
-    `echoes` are the instrument's own texts, which no new item may merely repeat.
+    `existing` are the instrument's own texts, which no new item may merely repeat.
     """
     found = final_object(attempt, originals)
     if found is None:
@@ -141,15 +141,21 @@ def read_page(
         # A word or two can be the same in two languages. A copy would flatter the form.
         if not text:
             problems[key] = "invalid" if key in found else "missing"
-        elif bare(text) == bare(original) and not (translated and len(original.split()) < 3):
+        elif wording_key(text) == wording_key(original) and not (
+            translated and len(original.split()) < 3
+        ):
             problems[key] = "unchanged"
-        elif not rivals and bare(text) in echoes and bare(text) != bare(original):
+        elif (
+            not distinct
+            and wording_key(text) in existing
+            and wording_key(text) != wording_key(original)
+        ):
             problems[key] = "copied"
         else:
             values[key] = text
-    for group in rivals or [list(originals.values())]:
+    for group in distinct or [list(originals.values())]:
         pairs = {
-            key: (bare(originals[key]), bare(t))
+            key: (wording_key(originals[key]), wording_key(t))
             for key, t in values.items()
             if originals[key] in group
         }
@@ -161,11 +167,13 @@ def read_page(
     return ParsedParts(failure(attempt, "incomplete" if values else "invalid"), values, problems)
 
 
-def twins(rows: pl.DataFrame) -> list[str]:
+def same_texts(rows: pl.DataFrame) -> list[str]:
     """Different items that got one text. A reader sees only those of its own call."""
     items = rows.filter(part="items").select("item", "original", "text").rows()
-    counts = Counter(text for _, text in {(bare(old), bare(new)) for _, old, new in items})
-    return [item for item, _, text in items if counts[bare(text)] > 1]
+    counts = Counter(
+        text for _, text in {(wording_key(old), wording_key(new)) for _, old, new in items}
+    )
+    return [item for item, _, text in items if counts[wording_key(text)] > 1]
 
 
 def reviewed(rows: pl.DataFrame, embedder: Embedder) -> pl.DataFrame:
