@@ -48,15 +48,18 @@ def test_tables_in_memory():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Title\n\nQ1,Q2,Q3\n1,2,3\n1,7,1\n", "row 5, column 'Q2': 7 is off the 1-3 .*--missing 7"),
+        (
+            "Title\n\nQ1,Q2,Q3\n1,2,3\n1,7,1\n",
+            r"row 5, column 'Q2': 7 is off the 1-3 .*`missing=\[7]`",
+        ),
         ("Q1,Q2,Q3\n1,2,2.5\n", "row 2, column 'Q3': 2.5 is off"),
-        ("Q1,Q2,Q3\n1,0,2\n", "row 2, column 'Q2': 0 .* coded 0-2: if so, add --shift 1"),
-        ("Q1,Q2,Q3\n1,2,Oftn\n", "row 2, column 'Q3': 'Oftn' .* --label 'Oftn=3'"),
+        ("Q1,Q2,Q3\n1,0,2\n", "row 2, column 'Q2': 0 .* coded 0-2: if so, add `shift=1`"),
+        ("Q1,Q2,Q3\n1,2,Oftn\n", "row 2, column 'Q3': 'Oftn' .* `labels={\"Oftn\": 3}`"),
         ("Q1,Q2,Q3\n1,2,2 - Often\n", "'2 - Often' is neither"),
-        ("Q1,Q3,age\n1,2,30\n", "--column Q2=COLUMN"),
+        ("Q1,Q3,age\n1,2,30\n", '`columns={"Q2": "COLUMN"}`'),
         ("id,item,score\na,Q1,1\na,Q2,1\na,Q3,5\n", "row 4, item 'Q3': 5 is off"),
         ("id,item,score\na,Q1,1\na,Q1,2\n", "row 3: a answers Q1 a second time"),
-        ("item,score\nQ1,1\n", "--id"),
+        ("item,score\nQ1,1\n", "`id=`"),
     ],
 )
 def test_a_mistake_names_its_place_and_fix(tmp_path, text, message):
@@ -94,7 +97,7 @@ def test_without_an_instrument_only_items_count_and_are_named(tmp_path, text, it
     assert ", ".join(items) in responses.notes[0] and "Not counted" in responses.notes[0]
 
 
-@pytest.mark.parametrize(("cell", "message"), [("99", "--missing 99"), ("x", "'x' is neither")])
+@pytest.mark.parametrize(("cell", "message"), [("99", r"`missing=\[99]`"), ("x", "'x' is neither")])
 def test_without_an_instrument_an_odd_cell_is_not_passed_over(tmp_path, cell, message):
     with pytest.raises(InputError, match=f"row 4, column 'a2'.*{message}"):
         Survey(saved(tmp_path, f"a1,a2,a3\n1,2,3\n2,3,1\n1,{cell},2\n")).read()
