@@ -65,8 +65,9 @@ def list_items(source: ItemSource, where: str | None = None) -> tuple[str, pl.Da
 
     An instrument's subscale is its concept, and its instructions introduce each item.
     """
-    if dataset := generated(source):
-        return dataset.manifest.name, chosen(dataset, where).select(*ITEM, *CONDITIONS)
+    source = generated(source) or source
+    if isinstance(source, Dataset):
+        return source.manifest.name, chosen(source, where).select(*ITEM, *CONDITIONS)
     if where:
         raise InputError("`where=` chooses among the items of a dataset from `items generate`.")
     instrument = read_pool(source)
