@@ -138,7 +138,7 @@ def test_qualtrics(shared, tmp_path):
     instrument = scale(
         "fair", [f"legitimacy_1_{i}" for i in range(1, 5)], dict(enumerate(labels, 1))
     )
-    with pytest.raises(InputError, match='`labels={"stronlgy disagree": 1}`'):
+    with pytest.raises(InputError, match=r'`labels={"stronlgy disagree": 1}`'):
         import_answers(path, tmp_path / "d", instrument=instrument)
     fixed = {"stronlgy disagree": 1}
     wide = import_answers(path, tmp_path / "d", instrument=instrument, labels=fixed).wide()

@@ -17,7 +17,8 @@ from panelist.dataset.manifest import NAME, Manifest, column_type
 from panelist.design.columns import RESERVED, column_of
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.atomic import write_parquet
-from panelist.files.text import words
+from panelist.files.tables.columns import require_column
+from panelist.files.text import normalise, words
 from panelist.importing import phdgpt
 from panelist.importing.survey.rows import answer_rows
 from panelist.importing.survey.survey import Responses, Survey, TableLike
@@ -127,11 +128,8 @@ def _attributes(part: Responses, keep: str | Sequence[str] | None) -> tuple[list
     """The columns to store. Datasets are passed on, so names and addresses stay behind."""
     columns = [name for name in part.design.columns if name not in RESERVED]
     if keep is not None:
-        known = {name.casefold(): name for name in columns}
-        wanted = [name.strip() for name in (keep.split(",") if isinstance(keep, str) else keep)]
-        if odd := [name for name in wanted if name and name.casefold() not in known]:
-            raise InputError(f"There is no column '{odd[0]}'.", did_you_mean(odd[0], columns))
-        chosen = {known[name.casefold()] for name in wanted if name}
+        wanted = filter(str.strip, keep.split(",") if isinstance(keep, str) else keep)
+        chosen = {require_column(columns, part.name, name, key=normalise) for name in wanted}
         return [name for name in columns if name in chosen or name in part.factors], []
     filled = [c for c in columns if c in part.factors or part.design[c].count()]
     private = [c for c in filled if c not in part.factors and _IDENTIFYING.search(words(c))]

@@ -42,8 +42,7 @@ def read_item_table(table: Table, item: type[BaseModel], has_options: bool) -> d
     problems = []
     for number, (place, row) in enumerate(table.texts(columns), 1):
         try:
-            fields = _fields(row, found)
-            fields.setdefault("id", f"Q{number}")
+            fields = {"id": f"Q{number}"} | _fields(row, found)
             found["items"].append(Document(place, fields).validate(item))
         except ValueError as error:
             problems.append(f"{place}: {error}")

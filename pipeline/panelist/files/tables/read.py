@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, runtime_checkable
@@ -84,7 +84,11 @@ def _read_file(path: Path, sheet: str | None) -> Table:
     try:
         if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
             return _workbook(path, sheet)
-        return _READERS.get(ending, _delimited)(path)
+        if ending in (".jsonl", ".ndjson", ".json"):
+            return _json(path)
+        if ending in (".sav", ".zsav"):
+            return _spss(path)
+        return _parquet(path) if ending == ".parquet" else _delimited(path)
     except InputError:
         raise
     # Each format's library has its own errors for a damaged file, and they share no root.
@@ -286,13 +290,3 @@ def _spss(path: Path) -> Table:
         for name, pairs in value_labels.items()
     }
     return replace(table, questions=questions, labels=labels)
-
-
-_READERS: dict[str, Callable[[Path], Table]] = {
-    ".jsonl": _json,
-    ".ndjson": _json,
-    ".json": _json,
-    ".parquet": _parquet,
-    ".sav": _spss,
-    ".zsav": _spss,
-}

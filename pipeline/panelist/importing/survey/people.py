@@ -77,11 +77,7 @@ def people(
         design[name], renamed[other.name] = _labelled(other, table), name
     if both := [name for name in factors if name in used]:
         raise InputError(f"'{both[0]}' cannot be both an item and a factor.", place=table.name)
-    return (
-        pl.DataFrame(design),
-        [renamed[f] for f in factors if f in renamed],
-        notes,
-    )
+    return pl.DataFrame(design), [renamed[f] for f in factors if f in renamed], notes
 
 
 def _occurrence(columns: Sequence[pl.Series]) -> pl.Series:

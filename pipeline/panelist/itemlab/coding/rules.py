@@ -31,11 +31,9 @@ def syllables(word: str) -> int:
 def count(item: dict[str, Any], english: bool) -> dict[str, Value]:
     """An item's codes. `item` is a row of `list_items`."""
     found = _wording(item["question"], item["introduction"], english)
-    return (
-        found | _scale(item["options"], item["other_options"], english)
-        if item["options"]
-        else found
-    )
+    if item["options"]:
+        found |= _scale(item["options"], item["other_options"], english)
+    return found
 
 
 def _wording(question: str, introduction: str, english: bool) -> dict[str, Value]:

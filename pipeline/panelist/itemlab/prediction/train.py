@@ -131,9 +131,8 @@ def train_predictor(
 
     encoder = embedder if isinstance(embedder, Embedder) else Embedder(embedder)
     texts = [text for scale in scales for text in scale.texts]
-    items = WordingFeatures.read(
-        texts, [flag for scale in scales for flag in scale.reverse], encoder
-    )
+    reverse = [flag for scale in scales for flag in scale.reverse]
+    items = WordingFeatures.read(texts, reverse, encoder)
     ends = np.cumsum([len(scale.texts) for scale in scales])
     wordings = [items.take(rows) for rows in np.split(np.arange(len(items)), ends[:-1])]
     key_weights, key_accuracy = _train_keys(wordings, splits, final, encoder) if keys else ({}, {})

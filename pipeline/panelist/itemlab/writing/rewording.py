@@ -138,29 +138,19 @@ def read_page(
             text = (_PROSE if key == "instructions" else _WORDS).validate_python(found.get(key))
         except ValidationError:
             text = ""
+        old, new = wording_key(original), wording_key(text)
         # A word or two can be the same in two languages. A copy would flatter the form.
         if not text:
             problems[key] = "invalid" if key in found else "missing"
-        elif wording_key(text) == wording_key(original) and not (
-            translated and len(original.split()) < 3
-        ):
+        elif new == old and not (translated and len(original.split()) < 3):
             problems[key] = "unchanged"
-        elif (
-            not distinct
-            and wording_key(text) in existing
-            and wording_key(text) != wording_key(original)
-        ):
+        elif not distinct and new in existing and new != old:
             problems[key] = "copied"
         else:
             values[key] = text
     for group in distinct or [list(originals.values())]:
-        pairs = {
-            key: (wording_key(originals[key]), wording_key(t))
-            for key, t in values.items()
-            if originals[key] in group
-        }
-        counts = Counter(text for _, text in set(pairs.values()))
-        problems |= {key: "duplicate" for key, (_, text) in pairs.items() if counts[text] > 1}
+        pairs = {key: (originals[key], t) for key, t in values.items() if originals[key] in group}
+        problems |= dict.fromkeys(_shared(pairs), "duplicate")
     values = {key: text for key, text in values.items() if key not in problems}
     if not problems:
         return ParsedParts("ok", values)
@@ -170,10 +160,14 @@ def read_page(
 def same_texts(rows: pl.DataFrame) -> list[str]:
     """Different items that got one text. A reader sees only those of its own call."""
     items = rows.filter(part="items").select("item", "original", "text").rows()
-    counts = Counter(
-        text for _, text in {(wording_key(old), wording_key(new)) for _, old, new in items}
-    )
-    return [item for item, _, text in items if counts[wording_key(text)] > 1]
+    return _shared({item: (old, new) for item, old, new in items})
+
+
+def _shared(pairs: dict[str, tuple[str, str]]) -> list[str]:
+    """Of these pairs of an original and its new text, those whose text another original got too."""
+    keys = {name: (wording_key(old), wording_key(new)) for name, (old, new) in pairs.items()}
+    counts = Counter(new for _, new in set(keys.values()))
+    return [name for name, (_, new) in keys.items() if counts[new] > 1]
 
 
 def reviewed(rows: pl.DataFrame, embedder: Embedder) -> pl.DataFrame:
