@@ -1,6 +1,6 @@
 """Every error that Panelist raises on purpose. A message gives the place, the cause and the fix."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
 
@@ -39,6 +39,13 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
         return f"Did you mean '{names[close[0]]}'?"
     listed = ", ".join(list(names.values())[:20]) + (", …" if len(names) > 20 else "")
     return f"Choose from: {listed}." if names else "There are none to choose from."
+
+
+def check_choice(kind: str, name: str, known: Collection[str]) -> str:
+    """`name`, if it is among the `known` names of its `kind`."""
+    if name not in known:
+        raise InputError(f"There is no {kind} '{name}'.", did_you_mean(name, known))
+    return name
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

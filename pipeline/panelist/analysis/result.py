@@ -77,6 +77,25 @@ def _stacked(parts: Sequence[tuple[dict[str, Any], pl.DataFrame]]) -> pl.DataFra
     return pl.DataFrame([*labels, *whole]).fill_nan(None)
 
 
+def tables_of(rows: Mapping[str, list[dict[str, Any]]], **labels: Any) -> dict[str, pl.DataFrame]:
+    """A table for each title that has rows, with `labels` as its first columns."""
+    return {
+        title: pl.DataFrame([labels | row for row in own], infer_schema_length=None)
+        for title, own in rows.items()
+        if own
+    }
+
+
+def labelled(tables: Mapping[str, pl.DataFrame], **labels: str) -> dict[str, pl.DataFrame]:
+    """The tables, with `labels` as their first columns."""
+    first = [pl.lit(value).alias(name) for name, value in labels.items()]
+    return {title: table.select(*first, pl.all()) for title, table in tables.items()}
+
+
+def with_interval(value: float | None, interval: tuple[float, float] | None) -> str:
+    return f"{value:.2f}" + (" [{:.2f}, {:.2f}]".format(*interval) if interval else "")
+
+
 def group_name(group: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in group.items())
 

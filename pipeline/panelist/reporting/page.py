@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 from panelist.analysis.descriptive.compare import Unit
 from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result
-from panelist.analysis.samples.source import Columns, InstrumentLike, Source, names
+from panelist.analysis.samples.columns import Columns, names
+from panelist.analysis.samples.source import InstrumentLike, Source
 from panelist.analysis.seeds import check_seed
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import NAME

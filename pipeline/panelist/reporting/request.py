@@ -11,7 +11,8 @@ from panelist.analysis.descriptive.compare import Unit
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result
-from panelist.analysis.samples.source import InstrumentLike, Sample, Source, column, samples
+from panelist.analysis.samples.columns import column
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.text.norms import read_norms
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.status import Status, status

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.irt.graded import Graded
 from panelist.stats.irt.irtree import Nodes, TreeFit
-from panelist.stats.irt.mml import Floats, Ints, IrtModel, maximise
+from panelist.stats.irt.mml import IrtModel, maximise
 from panelist.stats.irt.patterns import Patterns
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from panelist.errors import listed
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.irt.checks import code_answers, fit_warnings, size_warnings
 from panelist.stats.irt.graded import starting_values
 from panelist.stats.irt.latent import Latent
-from panelist.stats.irt.mml import Floats, Ints, IrtModel, maximise
+from panelist.stats.irt.mml import IrtModel, maximise
 from panelist.stats.irt.patterns import Patterns
 
 _RARE = 10

@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis.samples.source import Sample
-
-Floats = NDArray[np.float64]
+from panelist.analysis.samples.units import level_codes
+from panelist.stats.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Answers:
 
     name: str
     keyed: Floats
-    unit: NDArray[np.int64]
+    unit: Ints
     units: NDArray[np.str_]
-    personas: NDArray[np.int64]
+    personas: Ints
     items: tuple[str, ...] = ()
     subscales: dict[str, list[int]] = field(default_factory=dict)
 
@@ -69,12 +69,11 @@ class Answers:
 
 def _unit_labels(
     design: pl.DataFrame, factors: Sequence[str]
-) -> tuple[NDArray[np.int64], NDArray[np.str_], NDArray[np.int64]]:
+) -> tuple[Ints, NDArray[np.str_], Ints]:
     keys = design.select(pl.struct(pl.col("persona_id", *factors).cast(pl.String)))
     names = keys.to_series().struct.json_encode().to_numpy().astype(str)
     units, first, unit = np.unique(names, return_index=True, return_inverse=True)
-    personas = design["persona_id"].rank("dense").cast(pl.Int64).to_numpy()
-    return unit, units, personas[first]
+    return unit, units, level_codes(design["persona_id"])[first]
 
 
 @dataclass(frozen=True)

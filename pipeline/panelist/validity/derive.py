@@ -4,16 +4,14 @@ from typing import Any
 
 from panelist.design.audit_settings import AuditSettings, Convergent
 from panelist.design.study import Study
-from panelist.errors import InputError, did_you_mean
+from panelist.errors import InputError, check_choice, did_you_mean
 from panelist.questionnaire.instrument import Instrument
 from panelist.validity.variants import by_settings
 
 
 def audited(settings: AuditSettings, instruments: dict[str, Instrument]) -> Instrument:
     name = settings.instrument or next(iter(instruments))
-    if name not in instruments:
-        raise InputError(f"There is no instrument '{name}'.", did_you_mean(name, instruments))
-    return instruments[name]
+    return instruments[check_choice("instrument", name, instruments)]
 
 
 def require_subscale(instrument: Instrument, name: str | None, *others: str) -> None:

@@ -46,18 +46,18 @@ def from_files(
         )
     own = [f for f in forms if f in (plain, *declared.values()) or _stem(f) in (plain, "")]
     measure = _measure([form for form in forms if form not in own], settings)
-    data = AuditData(instrument.name if instrument else plain)
+    data = AuditData(instrument.name if instrument else plain, [], list(reading.factors))
     data.lacking |= {
         "alternate_form": f"no file ends in {plain}_af",
         "option_order": f"no file ends in {plain}_random",
         "convergent_validity": f"no file ends in {measure}" if measure else "no measure is named",
         "concurrent_validity": "files of scores hold no open-ended task",
     }
-    given, factors = settings.convergent, list(reading.factors)
+    given = settings.convergent
     for (group, form), path in files.items():
         table = replace(reading, table=path, keyed=bool(keyed))
         if form in own:
-            data.add(group, form, _sample(table, instrument, where), factors)
+            data.add(group, form, _sample(table, instrument, where))
         elif form == measure:
             key = _instrument(str(given.instrument) if given else form, required=False)
             if key is None and (not keyed or (given and given.subscale)):
@@ -68,7 +68,7 @@ def from_files(
             if key and given:
                 require_subscale(key, given.subscale)
             sample = _sample(replace(table, items=(), columns={}), key, where)
-            answers = Answers.of(form, sample, factors)
+            answers = Answers.of(form, sample, data.factors)
             other = ComparedAnswers(answers, given.subscale, given.reverse) if given else None
             data.convergent[group] = {plain: other or ComparedAnswers(answers)}
     return list(data.audit_samples(by_names(own, declared)))

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panelist.errors import EstimationError, listed
+from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.factor.confirmatory.fit import fit_cfa
 from panelist.stats.factor.reliability import bootstrap
 from panelist.validity import criteria
-from panelist.validity.answers import Answers, ComparedAnswers, Floats
+from panelist.validity.answers import Answers, ComparedAnswers
 from panelist.validity.criteria import CompleteCases, Criterion, Shift, rating, unassessed
 
-Integers = NDArray[np.int64]
 _TINY = 1e-12
 
 
@@ -36,7 +35,7 @@ def available_alpha(scores: Floats, strata: list[list[int]]) -> float:
     return float(1 - error / covariance.sum())
 
 
-def constant(scores: Floats) -> NDArray[np.bool_]:
+def constant(scores: Floats) -> Mask:
     """For each column, whether its answers are all the same."""
     return ~(np.fmax.reduce(scores) - np.fmin.reduce(scores) > 1e-9)
 
@@ -150,7 +149,7 @@ class CriterionEstimator:
         return _rated(found, _r(x, y), intervals.get("r"))
 
     def _intervals(
-        self, statistic: Callable[[Integers], dict[str, float]], personas: Integers
+        self, statistic: Callable[[Ints], dict[str, float]], personas: Ints
     ) -> dict[str, tuple[float, float]]:
         size = len(personas)
         drawn = bootstrap(statistic, size, draws=self.boot, seed=self.seed, clusters=personas)
@@ -163,7 +162,7 @@ def _r(x: Floats, y: Floats) -> float:
     return max(-1.0, min(1.0, float(x @ y / np.sqrt(xx * yy)))) if min(xx, yy) > 1e-20 else np.nan
 
 
-def _counted(blank: Criterion, personas: Integers) -> Criterion:
+def _counted(blank: Criterion, personas: Ints) -> Criterion:
     n, least = len(np.unique(personas)), criteria.MIN_PERSONAS
     few = f"{n} persona{'s' * (n != 1)} with answers, and it takes {least}"
     return replace(blank, n=n, reason=few if n < least else None)

@@ -8,9 +8,10 @@ from typing import Any, Literal, overload
 from pydantic import ValidationError
 
 from panelist.analysis.result import Results
-from panelist.analysis.samples.source import Columns, Pooled, Source, names, opened
+from panelist.analysis.samples.columns import Columns, names
+from panelist.analysis.samples.source import Pooled, Source, opened
 from panelist.analysis.seeds import check_seed
-from panelist.analysis.structure.reliability import MAX_BOOT
+from panelist.analysis.structure.reliability import check_boot
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import NAME as MANIFEST
 from panelist.design.audit_settings import AuditSettings
@@ -72,8 +73,7 @@ def audit(
     `alternate` and `reordered` name variants, and `keyed` says that reverse keys are applied.
     """
     check_seed(seed)
-    if not _MIN_BOOT <= boot <= MAX_BOOT:
-        raise InputError(f"boot is {boot}.", f"Give from {_MIN_BOOT} to {MAX_BOOT:,} replicates.")
+    check_boot(boot, _MIN_BOOT)
     chosen = {"instrument": instrument and str(instrument), "scale": scale, "by": names(by)}
     chosen |= {"convergent": convergent}
     declared = {"alternate_form": alternate, "option_order": reordered}

@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from panelist.analysis.samples.source import Sample, column, samples
+from panelist.analysis.samples.columns import column
+from panelist.analysis.samples.source import Sample, samples
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.views import identifier, literal
 from panelist.design.ask import DEFAULT_VARIANT
@@ -36,17 +37,22 @@ _LACKING = {
 
 @dataclass
 class AuditData:
-    """Answers by group and variant, and what else is known of each group."""
+    """Answers by group and variant, and what else is known of each group.
+
+    The columns `by` make the groups, and `factors` a persona's cells.
+    """
 
     instrument: str
+    by: list[str]
+    factors: list[str]
     forms: dict[Group, dict[str, Answers]] = field(default_factory=dict)
     convergent: dict[Group, dict[str, ComparedAnswers]] = field(default_factory=dict)
     concurrent: dict[Group, ComparedAnswers] = field(default_factory=dict)
     lacking: dict[str, str] = field(default_factory=lambda: dict(_LACKING))
     notes: dict[tuple[Group, str], list[str]] = field(default_factory=dict)
 
-    def add(self, group: Group, variant: str, sample: Sample, factors: list[str]) -> None:
-        self.forms.setdefault(group, {})[variant] = Answers.of(variant, sample, factors)
+    def add(self, group: Group, variant: str, sample: Sample) -> None:
+        self.forms.setdefault(group, {})[variant] = Answers.of(variant, sample, self.factors)
         self.notes.setdefault((group, variant), []).extend(sample.warnings)
 
     def audit_samples(self, sets: list[VariantSet]) -> Iterator[AuditSample]:
@@ -79,11 +85,12 @@ def from_table(
     instrument = None if settings.instrument is None else Instrument.load(settings.instrument)
     design = table.read(instrument).design
     by, factors = _grouping(design, settings), [column(design, name) for name in table.factors]
-    data = AuditData(instrument.name if instrument else "questionnaire")
+    data = AuditData(instrument.name if instrument else "questionnaire", by, factors)
     for sample in samples(table, instrument=instrument, where=where, by=by):
-        data.add(*_group_and_variant(sample, by), sample, factors)
-    _add_convergent(data, table, settings, where, by, factors)
-    return list(data.audit_samples(by_names(_variants(data), declared)))
+        data.add(*_group_and_variant(sample, by), sample)
+    _add_convergent(data, table, settings, where)
+    variants = sorted({variant for forms in data.forms.values() for variant in forms})
+    return list(data.audit_samples(by_names(variants, declared)))
 
 
 def from_dataset(
@@ -95,16 +102,16 @@ def from_dataset(
         )
     name, manifest = derive.audited(settings, dataset.instruments).name, dataset.manifest
     by = _grouping(pl.Schema({"model": pl.String(), **manifest.design}).to_frame(), settings)
-    data, factors = AuditData(name), list(manifest.factors)
-    counts = _count_answers(data, dataset, where, by)
+    data = AuditData(name, by, list(manifest.factors))
+    counts = _count_answers(data, dataset, where)
     own, where = where or "", f"NOT {_IS_DUPLICATE} AND ({where or 'true'}\n)"
     if counts["answered"].sum():
         for sample in samples(dataset, instrument=name, where=where, by=by):
             # The test of call_id is ours, and `_count_answers` has said what it leaves out.
             notes = tuple(w for w in sample.warnings if "(call_id)" not in w or "call_id" in own)
-            data.add(*_group_and_variant(sample, by), replace(sample, warnings=notes), factors)
-    _add_convergent(data, dataset, settings, where, by, factors)
-    _add_concurrent(data, dataset, settings, where, by, factors)
+            data.add(*_group_and_variant(sample, by), replace(sample, warnings=notes))
+    _add_convergent(data, dataset, settings, where)
+    _add_concurrent(data, dataset, settings, where)
     variants = (manifest.study or {}).get("variants", {})
     present = counts["variant"].unique().sort().to_list()
     if any(declared.values()) or not set(present) <= set(variants):
@@ -130,16 +137,10 @@ def _group_and_variant(sample: Sample, by: list[str]) -> tuple[Group, str]:
     return tuple((name, sample.group[name]) for name in by), variant or DEFAULT_VARIANT
 
 
-def _variants(data: AuditData) -> list[str]:
-    return sorted({variant for forms in data.forms.values() for variant in forms})
-
-
-def _count_answers(
-    data: AuditData, dataset: Dataset, where: str | None, by: list[str]
-) -> pl.DataFrame:
+def _count_answers(data: AuditData, dataset: Dataset, where: str | None) -> pl.DataFrame:
     """Enter every group that was asked, so that one without answers gets its verdict too."""
     counts = dataset.sql(
-        f"SELECT {', '.join(map(identifier, by))}, variant, "
+        f"SELECT {', '.join(map(identifier, data.by))}, variant, "
         # The aliases are reserved names, which no attribute can have.
         f"count(score) FILTER (NOT {_IS_DUPLICATE}) AS answered, "
         f"count(DISTINCT respondent_id) FILTER ({_IS_DUPLICATE}) AS total, "
@@ -153,7 +154,7 @@ def _count_answers(
     done = dataset.sql("SELECT count(DISTINCT call_id) FROM answers").item()
     planned = dataset.manifest.planned_calls or 0
     for *levels, variant, _, duplicates, mass in counts.iter_rows():
-        group = tuple(zip(by, levels, strict=True))
+        group = tuple(zip(data.by, levels, strict=True))
         data.forms.setdefault(group, {})
         notes = data.notes.setdefault((group, variant), [])
         if done < planned:
@@ -169,12 +170,7 @@ def _count_answers(
 
 
 def _add_convergent(
-    data: AuditData,
-    source: Dataset | Survey,
-    settings: AuditSettings,
-    where: str | None,
-    by: list[str],
-    factors: list[str],
+    data: AuditData, source: Dataset | Survey, settings: AuditSettings, where: str | None
 ) -> None:
     if (given := settings.convergent) is None:
         return
@@ -186,32 +182,25 @@ def _add_convergent(
         query = f"SELECT count(score) FROM answers WHERE instrument = ? AND ({where}\n)"
         if not source.sql(query, [name]).item():
             return
-    for sample in samples(source, instrument=name, where=where, by=by):
+    for sample in samples(source, instrument=name, where=where, by=data.by):
         if sample.instrument:
             derive.require_subscale(sample.instrument, given.subscale)
-        group, variant = _group_and_variant(sample, by)
-        answers = Answers.of(f"{name} {given.subscale or ''}".strip(), sample, factors)
+        group, variant = _group_and_variant(sample, data.by)
+        answers = Answers.of(f"{name} {given.subscale or ''}".strip(), sample, data.factors)
         comparison = ComparedAnswers(answers, given.subscale, given.reverse)
         data.convergent.setdefault(group, {})[variant] = comparison
 
 
-def _add_concurrent(
-    data: AuditData,
-    dataset: Dataset,
-    settings: AuditSettings,
-    where: str,
-    by: list[str],
-    factors: list[str],
-) -> None:
+def _add_concurrent(data: AuditData, dataset: Dataset, settings: AuditSettings, where: str) -> None:
     if (task := derive.concurrent_task(settings, tasks_of(dataset))) is None:
         return
     data.lacking["concurrent_validity"] = f"the task '{task}' has no texts"
     reverse = settings.concurrent is not None and settings.concurrent.reverse
-    for levels, rows in task_scores(dataset, task, where).partition_by(by, as_dict=True).items():
-        answers = Answers.of_scores(f"the task '{task}'", rows, rows["score"].to_numpy(), factors)
-        data.concurrent[tuple(zip(by, levels, strict=True))] = ComparedAnswers(
-            answers, None, reverse
-        )
+    groups = task_scores(dataset, task, where).partition_by(data.by, as_dict=True)
+    for levels, rows in groups.items():
+        group, scores = tuple(zip(data.by, levels, strict=True)), rows["score"].to_numpy()
+        answers = Answers.of_scores(f"the task '{task}'", rows, scores, data.factors)
+        data.concurrent[group] = ComparedAnswers(answers, None, reverse)
 
 
 def _shown_options(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from panelist.errors import InputError, did_you_mean
+from panelist.errors import InputError, check_choice
 
 _ORDER = ("option_order", "renumber")
 _ENDINGS = {
@@ -62,9 +62,7 @@ def by_names(variants: Collection[str], declared: Mapping[str, str | None]) -> l
     roles = {name: role_of(name) for name in variants}
     for criterion, name in declared.items():
         if name is not None:
-            if name not in variants:
-                raise InputError(f"There is no variant '{name}'.", did_you_mean(name, variants))
-            roles[name] = "", criterion
+            roles[check_choice("variant", name, variants)] = "", criterion
     sets = {name: VariantSet(name) for name, role in roles.items() if role is None}
     only = next(iter(sets.values())) if len(sets) == 1 else None
     for name, role in roles.items():

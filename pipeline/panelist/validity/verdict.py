@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import TypeAdapter
 
-from panelist.analysis.result import Result, Results, group_name
+from panelist.analysis.result import Result, Results, group_name, labelled
 from panelist.dataset.dataset import Dataset
 from panelist.files.atomic import replacing
 from panelist.validity.criteria import RELIABILITY, VALIDITY, Criterion, Outcome
@@ -74,8 +74,7 @@ class Verdict(Result):
         found = {"Criteria": pl.DataFrame(rows, _CRITERIA, orient="row")}
         if shifts:
             found["Shift in mean score"] = pl.DataFrame(shifts, _SHIFTS, orient="row")
-        label = pl.lit(self.scale or "total").alias("scale")
-        return {title: table.select(label, pl.all()) for title, table in found.items()}
+        return labelled(found, scale=self.scale or "total")
 
 
 def _sentences(criterion: Criterion) -> list[str]:

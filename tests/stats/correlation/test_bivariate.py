@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from panelist.stats.correlation.bivariate import cdf, density, log_rectangle, rectangle
+from panelist.stats.correlation.bivariate import cdf, log_density, log_rectangle
 
 INF = math.inf
 
@@ -19,10 +19,14 @@ def test_cdf_agrees_with_owens_t(rho):
         assert cdf(h, k, rho) == pytest.approx(expected, abs=1e-14)
 
 
+def density(h, k, rho):
+    return math.exp(log_density(h, k, rho))
+
+
 def test_infinite_limits():
     assert cdf(INF, 0.3, 0.5) == pytest.approx(special.ndtr(0.3))
     assert (cdf(-INF, 0.3, 0.5), cdf(INF, INF, -0.99), density(INF, 0.0, 0.5)) == (0, 1, 0)
-    assert rectangle(-INF, INF, -INF, INF, 0.7) == 1
+    assert math.exp(log_rectangle(-INF, INF, -INF, INF, 0.7)) == 1
 
 
 def test_density():

@@ -1,24 +1,16 @@
 """Kruskal-Wallis tests of subscale totals between the levels of a factor."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
 
-from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.source import (
-    Columns,
-    InstrumentLike,
-    Sample,
-    Source,
-    chosen_levels,
-    column,
-    names,
-    samples,
-)
+from panelist.analysis.result import Result, Results, tables_of
+from panelist.analysis.samples.columns import Columns, chosen_levels, column, names
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.warnings import incomplete
-from panelist.errors import EstimationError, InputError
+from panelist.errors import EstimationError, InputError, check_choice
 from panelist.stats.descriptive.distribution import distribution
 from panelist.stats.inference.multiplicity import Correction, adjusted
 from panelist.stats.inference.ranks import kruskal_wallis
@@ -83,13 +75,13 @@ class Comparison(Result):
         )
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        keys = ("subscale", "unit", "n", "H", "df", "p", "p_adjusted", "epsilon_squared")
+        keys = ("unit", "n", "H", "df", "p", "p_adjusted", "epsilon_squared")
         rows = {
             "Kruskal-Wallis tests": [{key: getattr(self, key) for key in keys}],
-            "Levels": [{"subscale": self.subscale} | vars(level) for level in self.levels],
-            "Pairs (Dunn)": [{"subscale": self.subscale} | vars(pair) for pair in self.pairs],
+            "Levels": [vars(level) for level in self.levels],
+            "Pairs (Dunn)": [vars(pair) for pair in self.pairs],
         }
-        return {title: pl.DataFrame(table) for title, table in rows.items() if table}
+        return tables_of(rows, subscale=self.subscale)
 
 
 def p_text(p: float | None) -> str:
@@ -112,8 +104,7 @@ def compare(
     With `unit="row"` each respondent counts once, as in PhDGPT, although repeats of one prompt are
     not different people. With "persona", each persona's mean total in a level counts once.
     """
-    if unit not in ("row", "persona"):
-        raise InputError(f"There is no unit '{unit}'.", "Choose from: row, persona.")
+    check_choice("unit", unit, get_args(Unit))
     if factor.casefold() in (name.casefold() for name in names(by)):
         raise InputError(f"'{factor}' is the factor, so it cannot also be in `by=`.")
     found = samples(source, instrument=instrument, where=where, by=by, pool=[factor.casefold()])

@@ -8,7 +8,8 @@ import polars as pl
 
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.source import Columns, InstrumentLike, Sample, Source, samples
+from panelist.analysis.samples.columns import Columns
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.warnings import incomplete, total_name
 from panelist.stats.descriptive.distribution import Distribution, distribution
 
@@ -98,15 +99,15 @@ def _describe(
         warnings.append(f"Every {total_name(subscale)} is {shape.mean:g}.")
     possible = floor = ceiling = None
     if instrument := sample.instrument:
-        items = {sample.items[column] for column in columns}
-        codes = [instrument.options_of(item) for item in instrument.items if item.id in items]
+        items = sample.definitions
+        codes = [instrument.options_of(items[column]) for column in columns]
         possible = sum(map(min, codes)), sum(map(max, codes))
         if shape.n:
             floor, ceiling = (float((totals == end).sum() / shape.n) for end in possible)
     human = None
     if humans:
         warnings += humans.warnings
-        human = distribution(humans.totals.get(subscale, np.empty(0)))
+        human = distribution(humans.of(subscale))
         if not human.n:
             human = None
             warnings.append(f"The human source has no {total_name(subscale)}s.")

@@ -1,12 +1,15 @@
 """Human answers, brought onto the coding of the instrument that they are to stand beside."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from panelist.analysis.samples.columns import spelling
 from panelist.analysis.samples.source import Sample, Source, samples, unpooled
 from panelist.dataset.dataset import Dataset
 from panelist.errors import InputError, listed
@@ -14,6 +17,9 @@ from panelist.files.tables.read import Table
 from panelist.files.text import words
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
+from panelist.stats.arrays import Floats, Mask
+
+_SHIFT = re.compile(r"`(?:Survey\(\.\.\., )?shift=(-?\d*)\)?`")
 
 
 @dataclass(frozen=True)
@@ -21,13 +27,29 @@ class HumanTotals:
     """Keyed totals by subscale, NaN where incomplete, each with a row of `design`.
 
     `sample` is None for a table of totals. `meanings` says what each column was taken to hold.
+    `levels` has each human's level in the columns that the two sides are matched on.
     """
 
-    totals: dict[str, NDArray[np.float64]]
+    totals: dict[str, Floats]
     sample: Sample | None
     design: pl.DataFrame
     warnings: tuple[str, ...]
     meanings: dict[str, str]
+    levels: dict[str, NDArray[np.str_]] = field(default_factory=dict)
+
+    def of(self, subscale: str) -> Floats:
+        """Each human's total; all NaN for a subscale that they lack."""
+        return self.totals.get(subscale, np.full(self.design.height, np.nan))
+
+    def shared(self, group: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: level for name, level in group.items() if name in self.levels}
+
+    def rows(self, group: Mapping[str, Any]) -> Mask:
+        """The humans of that group. A blank level matches nobody."""
+        kept = np.ones(self.design.height, bool)
+        for name, level in self.shared(group).items():
+            kept &= (self.levels[name] == spelling(level)) & (self.levels[name] != "")
+        return kept
 
 
 def humans_by_instrument(
@@ -56,24 +78,21 @@ def humans_by_instrument(
     return humans, refusals
 
 
-def human_totals(
-    source: Source, beside: Sample | Sequence[Sample], where: str | None = None
-) -> HumanTotals:
-    """The human totals for each subscale of `beside` (one instrument's samples), on its coding.
+def human_totals(source: Source, found: Sequence[Sample], where: str | None) -> HumanTotals:
+    """The human totals for each subscale of `found` (one instrument's samples), on its coding.
 
     The source is a dataset, a table of items, or a table with a column of totals per subscale.
     A coding that starts at 1 instead of 0, or the reverse, is shifted only where the data or the
     dataset's instrument leave no doubt, and a warning says so. `Survey(shift=)` settles the rest.
     """
-    parts = [beside] if isinstance(beside, Sample) else beside
-    source, beside = unpooled(source), parts[0]
+    source, beside = unpooled(source), found[0]
     instrument = beside.instrument
     if isinstance(source, Dataset):
         sample, shift = _from_dataset(source, beside, where)
     elif instrument is None:
         sample, shift = _one(replace(source, items=source.items or beside.items), None, where), 0
         if source.shift is None:
-            _require_one_coding(parts, sample)
+            _require_one_coding(found, sample)
     elif columns := _total_columns(source.cells(instrument), instrument, source):
         return _from_totals(source, columns, beside, instrument, where)
     else:
@@ -176,7 +195,7 @@ def _from_items(survey: Survey, instrument: Instrument, where: str | None) -> tu
     try:
         return _one(survey, instrument, where), 0
     except InputError as error:
-        refusal = str(error).replace("--shift", "--human-shift")
+        refusal = _SHIFT.sub(r"`human=Survey(..., shift=\1)`", str(error))
     if survey.shift is None and ends[0] in (0, 1):
         shift = 1 if ends[0] else -1
         other = replace(survey, shift=shift)

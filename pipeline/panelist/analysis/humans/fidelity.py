@@ -2,34 +2,26 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from panelist.analysis.humans import comparisons
+from panelist.analysis.humans.answers import HumanTotals
 from panelist.analysis.humans.measures import HumanBenchmark, Measure, MetricResult, unmeasured
 from panelist.analysis.humans.subgroups import (
     NOT_OF_HUMANS,
-    Humans,
     Levels,
     by_instrument,
     matched,
     one_sided,
 )
 from panelist.analysis.humans.variance_sources import conditions, variance_sources
-from panelist.analysis.result import Result, Results, group_name
-from panelist.analysis.samples.source import (
-    Columns,
-    InstrumentLike,
-    Sample,
-    Source,
-    column,
-    names,
-    samples,
-)
+from panelist.analysis.result import Result, Results, group_name, labelled, with_interval
+from panelist.analysis.samples.columns import Columns, column, names
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.units import clustering, persona_clusters, unit_name, units
 from panelist.analysis.samples.warnings import (
     incomplete,
@@ -40,6 +32,7 @@ from panelist.analysis.samples.warnings import (
 from panelist.analysis.seeds import check_seed
 from panelist.dataset.schema import RESPONDENT
 from panelist.progress import waiting
+from panelist.stats.arrays import Floats, Mask, complete_rows
 from panelist.stats.descriptive import response_styles as styles
 from panelist.stats.descriptive.distribution import Distribution, distribution
 from panelist.stats.factor.confirmatory.fit import estimator_named
@@ -47,8 +40,6 @@ from panelist.stats.factor.confirmatory.invariance import InvarianceStep
 from panelist.stats.inference.resampled_totals import total_intervals
 from panelist.stats.network.ega import check_algorithm
 from panelist.stats.parallel import serial_blas
-
-Floats = NDArray[np.float64]
 
 _LEAST_FOR_INTERVALS = 30
 _STYLES = ("acquiescence", "extreme_responding", "straight_lining")
@@ -109,24 +100,20 @@ class Fidelity(Result):
         return f"{text}."
 
     def _worded(self, name: str) -> str:
-        measure = self.measures[name]
-        interval = " [{:.2f}, {:.2f}]".format(*measure.interval) if measure.interval else ""
-        return f"{measure.value:.2f}{interval}"
+        return with_interval(self.measures[name].value, self.measures[name].interval)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """What the subscales have in common comes with the first alone, so that tables stack."""
-        subscale = pl.lit(self.subscale).alias("subscale")
-        found = {"Subscales against humans": _table(self.measures).select(subscale, pl.all())}
+        own = partial(labelled, subscale=self.subscale)
+        found = own({"Subscales against humans": _table(self.measures)})
         if self.subscale == self.subscales[0]:
             found["All items against humans"] = _table(self.instrument_measures).drop("low", "high")
         if self.invariance or self.invariance_ceiling:
             levels = [(self.invariance, self.invariance_ceiling, self.invariance_floor)]
             schema = dict.fromkeys(("holds", "ceiling", "floor"), pl.String)
-            table = pl.DataFrame(levels, schema, orient="row")
-            found["Invariance with humans"] = table.select(subscale, pl.all())
+            found |= own({"Invariance with humans": pl.DataFrame(levels, schema, orient="row")})
         if self.variance_shares:
-            table = pl.DataFrame([self.variance_shares]).select(subscale, pl.all())
-            found["Shares of the synthetic variance"] = table
+            found |= own({"Shares of the synthetic variance": pl.DataFrame([self.variance_shares])})
         return found
 
 
@@ -195,7 +182,7 @@ class _FidelityAnalysis:
 
     def __init__(
         self,
-        humans: Humans,
+        humans: HumanTotals,
         forms: Sequence[Sample],
         asked: list[str],
         estimator: str,
@@ -204,14 +191,14 @@ class _FidelityAnalysis:
     ) -> None:
         self.humans, self.estimator, self.algorithm, self.seed = humans, estimator, algorithm, seed
         self.benchmark = cache(lambda humans: HumanBenchmark(seed))
-        families: dict[str, list[Sample]] = {}
+        variants: dict[tuple[Any, ...], list[Sample]] = {}
         for sample in forms:
-            families.setdefault(_family(sample), []).append(sample)
-        self.shares = cache(lambda key, scale: variance_sources(families[key], scale, asked))
+            variants.setdefault(sample.group_without("variant"), []).append(sample)
+        self.shares = cache(lambda key, scale: variance_sources(variants[key], scale, asked))
 
     def results(self, sample: Sample, notes: Sequence[str]) -> Iterator[Fidelity]:
         rows, human_group = self.humans.rows(sample.group), self.humans.shared(sample.group)
-        benchmark, people = self.benchmark(group_name(human_group)), self.humans.answers.sample
+        benchmark, people = self.benchmark(group_name(human_group)), self.humans.sample
         common = [*sample.warnings, *self.humans.warnings, *notes]
         lack = None if people else "The human source has totals only, and this needs the items."
         if not rows.any():
@@ -230,22 +217,22 @@ class _FidelityAnalysis:
         common += [*whole[0].found.warnings, *_missing_warnings(overall, "all items")]
 
         for scope, (subscale, columns) in zip(scopes, sample.subscales.items(), strict=True):
-            ours = _known(sample.totals(subscale))
-            everyone = self.humans.answers.totals.get(subscale, np.full(len(rows), np.nan))
-            theirs = _known(everyone[rows])
+            ours = complete_rows(sample.totals(subscale))
+            everyone = self.humans.of(subscale)
+            theirs = complete_rows(everyone[rows])
             totals = benchmark.measure(("totals", subscale), comparisons.TOTALS, ours, theirs)
             if lack:
                 model = unmeasured(comparisons.INVARIANCE, lack)
             else:
                 items = [sample.items[j] for j in columns]
                 how = comparisons.invariance(subscale, items, self.estimator)
-                sides = _known(sample.keyed[:, columns]), _known(keyed[:, columns])
+                sides = complete_rows(sample.keyed[:, columns]), complete_rows(keyed[:, columns])
                 model = benchmark.measure(("invariance", subscale), how, *sides)
             measures = totals.measures | _scoped(related, scope) | model.measures
             intervals, unit, remarks = self._intervals(sample, subscale, rows & ~np.isnan(everyone))
             for name, interval in intervals.items():
                 measures[name] = replace(measures[name], interval=interval)
-            shares, of_shares = self.shares(_family(sample), subscale)
+            shares, of_shares = self.shares(sample.group_without("variant"), subscale)
             own = [*incomplete(sample, subscale), *remarks, *model.found.warnings, *of_shares]
             if lost := int(rows.sum()) - len(theirs):
                 own.append(f"{lost:,} of {rows.sum():,} humans have no {total_name(subscale)}.")
@@ -275,7 +262,7 @@ class _FidelityAnalysis:
             )
 
     def _intervals(
-        self, sample: Sample, subscale: str, humans: NDArray[np.bool_]
+        self, sample: Sample, subscale: str, humans: Mask
     ) -> tuple[dict[str, tuple[float, float]], str | None, list[str]]:
         """Intervals for the measures of totals, the synthetic unit resampled, and warnings."""
         ours = sample.totals(subscale)
@@ -284,7 +271,7 @@ class _FidelityAnalysis:
             return {}, None, [f"Intervals need {_LEAST_FOR_INTERVALS} totals on each side."]
         clusters, notes = clustering(units(sample)[known], "The intervals")
         people = persona_clusters(self.humans.design.filter(humans))
-        theirs = self.humans.answers.totals[subscale][humans]
+        theirs = self.humans.totals[subscale][humans]
         found = total_intervals(ours[known], theirs, (clusters, people), seed=self.seed)
         return found, unit_name(sample, clusters, plural=True), notes
 
@@ -301,7 +288,11 @@ class _FidelityAnalysis:
                 found.append(unmeasured([name], figures))
             else:
                 how = comparisons.style(name)
-                found.append(benchmark.measure(name, how, _known(figures), _known(humans[name])))
+                found.append(
+                    benchmark.measure(
+                        name, how, complete_rows(figures), complete_rows(humans[name])
+                    )
+                )
         labels = map(styles.patterns, sides)
         return [*found, benchmark.measure("duplicates", comparisons.DUPLICATES, *labels)]
 
@@ -312,8 +303,7 @@ def _styles(sample: Sample, scores: Floats) -> dict[str, Any]:
     several = len(sample.items) > 1
     found["straight_lining"] = styles.straight_line(scores) if several else "There is one item."
     if instrument := sample.instrument:
-        known = {item.id: item for item in instrument.items}
-        items = [known[name] for name in sample.items]
+        items = sample.definitions
         codes = [instrument.options_of(item) for item in items]
         low, high = (np.array([end(one) for one in codes], float) for end in (min, max))
         reverse = np.array([item.reverse for item in items])
@@ -332,15 +322,6 @@ def _warnings(sample: Sample, theirs: Floats) -> list[str]:
         notes.append("All items are keyed one way, so acquiescence also measures the trait itself.")
     notes += pooled_cells(sample, "the synthetic variance and structure")
     return notes + repeated_personas([sample], "The ceilings and measures of structure")
-
-
-def _family(sample: Sample) -> str:
-    return repr({name: level for name, level in sample.group.items() if name != "variant"})
-
-
-def _known(values: Floats) -> Floats:
-    """The rows that miss nothing."""
-    return values[~np.isnan(values).any(axis=tuple(range(1, values.ndim)))]
 
 
 def _scoped(related: MetricResult, scope: str) -> dict[str, Measure]:

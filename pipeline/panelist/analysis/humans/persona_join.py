@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from panelist.analysis.samples.source import Source, unpooled
 from panelist.dataset.dataset import Dataset
 from panelist.errors import InputError, listed
 from panelist.importing.survey.people import id_column
-
-Floats = NDArray[np.float64]
+from panelist.stats.arrays import Floats
 
 # A spreadsheet's 7.0 is the persona 7.
 _ID = pl.col("persona_id").str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from panelist.analysis.humans.answers import HumanTotals
 from panelist.analysis.humans.persona_join import (
-    Floats,
     check_ids,
     check_overlap,
     persona_ids,
@@ -18,7 +18,6 @@ from panelist.analysis.humans.persona_join import (
 )
 from panelist.analysis.humans.subgroups import (
     NOT_OF_HUMANS,
-    Humans,
     Levels,
     by_instrument,
     matched,
@@ -26,18 +25,11 @@ from panelist.analysis.humans.subgroups import (
 )
 from panelist.analysis.humans.variance_sources import conditions
 from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.source import (
-    Columns,
-    InstrumentLike,
-    Sample,
-    Source,
-    chosen_levels,
-    column,
-    names,
-    samples,
-)
+from panelist.analysis.samples.columns import Columns, chosen_levels, column, names
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.warnings import incomplete
 from panelist.errors import EstimationError, InputError
+from panelist.stats.arrays import Floats
 from panelist.stats.inference.ppi import Interval, Linearized, mean, rectified_mean
 
 FEW_HUMANS, MOST_LEVELS = 30, 30
@@ -199,13 +191,13 @@ def rectify(
 
 
 def _by_condition(
-    humans: Humans,
+    humans: HumanTotals,
     design: pl.DataFrame,
     across: Sequence[str],
     factor: str | None,
     columns: Mapping[str, str] | None,
     levels: Levels | None,
-) -> Humans:
+) -> HumanTotals:
     """Match the humans on what varies within a persona. Its attributes come with its id."""
     most = design.group_by(pl.col("persona_id").alias(" id")).agg(pl.col(across).n_unique()).max()
     wanted = {name: design[name].unique().to_list() for name in across if most[name].item() > 1}
@@ -239,7 +231,7 @@ class _GroupEstimates:
 @dataclass(frozen=True)
 class _Rectifier:
     personas: pl.DataFrame
-    humans: Humans
+    humans: HumanTotals
     asked: Sequence[str]
     confidence: float
     factor: str | None
@@ -277,7 +269,7 @@ class _Rectifier:
             design, totals = design.filter(kept), totals[kept.to_numpy()]
         synthetic = persona_means(self.personas, design, totals, self.asked)
         rows = self.humans.rows({**sample.group, **level})
-        answers = self.humans.answers.totals.get(subscale, np.full(len(rows), np.nan))
+        answers = self.humans.of(subscale)
         human = persona_means(self.personas, self.humans.design.filter(rows), answers[rows])
         fit = _fit(human, synthetic, self.confidence)
         asked = persona_ids([design]).height

@@ -1,15 +1,14 @@
 """Which humans belong beside a group of synthetic respondents."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
-from panelist.analysis.samples.source import Sample, Source, column, mentioned, spelling
+from panelist.analysis.samples.columns import column, mentioned, spelling
+from panelist.analysis.samples.source import Sample, Source
 from panelist.errors import InputError, did_you_mean, listed
 
 # By column: the synthetic level that each human value stands for.
@@ -20,52 +19,26 @@ NOT_OF_HUMANS = ("model", "variant", "instrument", "repeat")
 _MOST_CODES = 10
 
 
-@dataclass(frozen=True)
-class Humans:
-    """Human answers on the synthetic coding.
-
-    `levels` has each human's level in the columns that the two sides share.
-    """
-
-    answers: HumanTotals
-    levels: dict[str, NDArray[np.str_]]
-    warnings: tuple[str, ...]
-
-    @property
-    def design(self) -> pl.DataFrame:
-        return self.answers.design
-
-    def shared(self, group: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: level for name, level in group.items() if name in self.levels}
-
-    def rows(self, group: Mapping[str, Any]) -> NDArray[np.bool_]:
-        """The humans of that group. A blank level matches nobody."""
-        kept = np.ones(self.design.height, bool)
-        for name, level in self.shared(group).items():
-            kept &= (self.levels[name] == spelling(level)) & (self.levels[name] != "")
-        return kept
-
-
 def by_instrument(
     source: Source, found: Sequence[Sample], where: str | None
-) -> list[tuple[list[Sample], Humans, list[str]]]:
+) -> list[tuple[list[Sample], HumanTotals, list[str]]]:
     """Each instrument's samples and its humans, with a warning for each one that has no humans."""
     humans, refusals = humans_by_instrument(source, found, where)
     notes = [
         f"{name} is left out, for lack of human answers. {why}" for name, why in refusals.items()
     ]
     return [
-        ([s for s in found if s.instrument_name == name], Humans(one, {}, one.warnings), notes)
+        ([s for s in found if s.instrument_name == name], one, notes)
         for name, one in humans.items()
     ]
 
 
 def matched(
-    humans: Humans,
+    humans: HumanTotals,
     wanted: Mapping[str, Iterable[Any]],
     columns: Mapping[str, str] | None = None,
     levels: Levels | None = None,
-) -> Humans:
+) -> HumanTotals:
     """`humans` with their level in each `wanted` column, which lists the synthetic levels.
 
     `columns` names the human column where it has another name. Levels that differ in more than

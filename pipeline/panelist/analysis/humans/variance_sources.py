@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from panelist.analysis.samples.source import Sample, Source, unpooled
+from panelist.analysis.samples.units import level_codes
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.schema import RESPONDENT
 from panelist.errors import EstimationError, listed
@@ -30,9 +30,9 @@ def variance_sources(
     totals = np.concatenate([sample.totals(subscale) for sample in parts])
     known = ~np.isnan(totals)
     design = pl.concat([sample.design for sample in parts]).filter(known)
-    factors = {name: _codes(design[name]) for name in asked if design[name].n_unique() > 1}
+    factors = {name: level_codes(design[name]) for name in asked if design[name].n_unique() > 1}
     try:
-        found = variance_shares(totals[known], _codes(design["persona_id"]), factors)
+        found = variance_shares(totals[known], level_codes(design["persona_id"]), factors)
     except EstimationError as error:
         return None, [str(error)]
     if found.persona is None and not factors:
@@ -58,10 +58,6 @@ def variance_sources(
             f"of: {listed(factors)}."
         )
     return {name: share for name, share in shares.items() if share is not None}, notes
-
-
-def _codes(values: pl.Series) -> NDArray[np.int64]:
-    return values.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
 
 
 def _undeclared(design: pl.DataFrame, asked: Sequence[str]) -> list[str]:

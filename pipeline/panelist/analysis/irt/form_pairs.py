@@ -8,7 +8,8 @@ import numpy as np
 
 from panelist.analysis.irt.form_sets import joint_labels, match_items, shared_rows
 from panelist.analysis.irt.grm import GrmResult
-from panelist.analysis.irt.samples import keyed_options, known
+from panelist.analysis.irt.samples import keyed_options
+from panelist.analysis.result import plain
 from panelist.analysis.samples.source import Sample
 from panelist.analysis.samples.units import (
     MIN_UNITS,
@@ -19,7 +20,8 @@ from panelist.analysis.samples.units import (
     units,
 )
 from panelist.errors import EstimationError, listed
-from panelist.stats.factor.reliability import alpha, complete_rows, feldt_paired, feldt_test
+from panelist.stats.arrays import Floats, Ints, complete_rows
+from panelist.stats.factor.reliability import Feldt, alpha, feldt_paired, feldt_test
 from panelist.stats.irt.dif import dif
 from panelist.stats.irt.information import (
     InformationOverlap,
@@ -28,7 +30,7 @@ from panelist.stats.irt.information import (
     item_overlap,
     whole_overlap,
 )
-from panelist.stats.irt.mml import Floats, Ints, cluster_sums
+from panelist.stats.irt.mml import cluster_sums
 
 
 @dataclass(frozen=True)
@@ -50,21 +52,16 @@ class FormOptions:
     points: int
 
 
-@dataclass(frozen=True)
-class AlphaTest:
+@dataclass(frozen=True, kw_only=True)
+class AlphaTest(Feldt):
     """Feldt's test, with the alphas and the numbers of respondents or of means that it compared.
 
     The paired `p` runs small where short forms correlate highly; `p_corrected` allows for that.
     """
 
     level: str
-    paired: bool
     alphas: tuple[float, float]
     n: tuple[int, int]
-    statistic: float
-    df: tuple[int, ...]
-    p: float
-    p_corrected: float | None
 
 
 @dataclass(frozen=True)
@@ -221,28 +218,18 @@ def _dif(
         points=choices.points,
     )
     notes += [f"DIF: {warning}" for warning in found.warnings] + row_notes
-    columns: dict[str, Any] = {
-        "chi2": found.chi2,
-        "df": found.df,
-        "p_rows": found.p_rows,
-        "design_effect": found.design_effect,
-        "p": found.p,
-        "p_adjusted": found.p_adjusted,
-        "signed": found.signed[:, 0],
-        "unsigned": found.unsigned[:, 0],
-    }
+    tests = ("chi2", "df", "p_rows", "design_effect", "p", "p_adjusted")
+    columns = {name: getattr(found, name) for name in tests}
+    columns |= {"signed": found.signed[:, 0], "unsigned": found.unsigned[:, 0]}
+    unclustered = "rows" if row_notes else "respondents"
     return DifTests(
-        level=unit_name(first.sample, clusters)
-        if clusters is not None
-        else "rows"
-        if row_notes
-        else "respondents",
+        level=unclustered if clusters is None else unit_name(first.sample, clusters),
         anchors=found.anchors,
         flagged=tuple(found.names[j] for j in np.flatnonzero(found.p_adjusted < 0.05)),
         mean=float(found.means[1]),
         sd=float(found.sds[1]),
         items={
-            item: {name: known(values[j]) for name, values in columns.items()}
+            item: {name: plain(values[j]) for name, values in columns.items()}
             for j, item in enumerate(found.names)
         },
     )

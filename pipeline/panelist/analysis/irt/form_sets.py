@@ -10,13 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from panelist.analysis.samples.columns import Columns, column, names
 from panelist.analysis.samples.source import (
-    Columns,
     InstrumentLike,
     Sample,
     Source,
-    column,
-    names,
     opened,
     samples,
     unpooled,
@@ -24,7 +22,7 @@ from panelist.analysis.samples.source import (
 from panelist.dataset.dataset import Dataset
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.text import normalise
-from panelist.stats.irt.mml import Ints
+from panelist.stats.arrays import Ints
 
 MATCHES = ("auto", "text", "id", "position", "none")
 
@@ -71,8 +69,7 @@ def within(
     }
     sets: dict[tuple[Any, ...], dict[str, Sample]] = {}
     for sample in found:
-        rest = tuple((name, value) for name, value in sample.group.items() if name not in tied)
-        sets.setdefault(rest, {})[str(sample.group[key])] = sample
+        sets.setdefault(sample.group_without(*tied), {})[str(sample.group[key])] = sample
     present = list(dict.fromkeys(str(sample.group[key]) for sample in found))
     bare = unpooled(source)
     study = (bare.manifest.study if isinstance(bare, Dataset) else None) or {}
@@ -167,10 +164,8 @@ def match_items(
     ids = [[form.items[j] for j in own] for form, own in zip(forms, columns, strict=True)]
     keys: dict[str, Sequence[Sequence[Any]]] = {}
     if all(form.instrument for form in forms):
-        texts = [{i.id: i.text for i in form.instrument.items} for form in forms if form.instrument]
-        keys["text"] = [
-            [normalise(text[i]) for i in own] for text, own in zip(texts, ids, strict=True)
-        ]
+        texts = [[normalise(item.text) for item in form.definitions] for form in forms]
+        keys["text"] = [[text[j] for j in own] for text, own in zip(texts, columns, strict=True)]
     keys["id"] = [[name.casefold() for name in own] for own in ids]
     if len(ids[0]) == len(ids[1]):
         keys["position"] = [range(1, len(own) + 1) for own in ids]

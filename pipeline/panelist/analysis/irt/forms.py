@@ -11,18 +11,19 @@ import polars as pl
 from panelist.analysis.irt.form_pairs import FormComparison, FormOptions, FormSample, compare_pair
 from panelist.analysis.irt.form_sets import MATCHES, FormSet, between, scales, within
 from panelist.analysis.irt.grm import GrmResult, Sampling, fit_subscale
-from panelist.analysis.irt.samples import check_points, known, tables_of
-from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.source import Columns, InstrumentLike, Source, names
+from panelist.analysis.irt.samples import check_points
+from panelist.analysis.result import Result, Results, plain, tables_of
+from panelist.analysis.samples.columns import Columns, names
+from panelist.analysis.samples.source import InstrumentLike, Source
 from panelist.analysis.seeds import check_seed
 from panelist.analysis.structure.reliability import bootstrapped, check_boot, is_ordinal
 from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.progress import waiting
+from panelist.stats.arrays import Floats, complete_rows
 from panelist.stats.correlation.matrix import constant_columns, correlate
 from panelist.stats.factor.detect import conditional_covariances
 from panelist.stats.factor.eigenvalues import eigenvalues, empirical_kaiser
-from panelist.stats.factor.reliability import coefficients, complete_rows
-from panelist.stats.irt.mml import Floats
+from panelist.stats.factor.reliability import coefficients
 from panelist.stats.parallel import serial_blas
 
 _SHOWN = ("alpha", "ordinal_alpha", "omega", "omega3", "composite_reliability")
@@ -125,9 +126,9 @@ def _pair_rows(pair: FormComparison) -> Rows:
         yield "Feldt's test", {"of": test.level, "paired": test.paired} | alphas | ps
     for name, order in (("difficulty", pair.difficulty), ("discrimination", pair.discrimination)):
         if order:
-            yield "Co-monotonicity", {"by": name} | {k: known(v) for k, v in vars(order).items()}
+            yield "Co-monotonicity", {"by": name} | plain(order)
     if pair.test_information:
-        yield "Test information", {k: known(v) for k, v in vars(pair.test_information).items()}
+        yield "Test information", plain(pair.test_information)
     for item, overlap in pair.item_information.items():
         yield "Item information", {"item": item} | overlap
     if found := pair.dif:

@@ -8,25 +8,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelist.analysis.irt.samples import (
-    by_item,
-    check_points,
-    known,
-    respondent_table,
-    shared_options,
-    tables_of,
-)
-from panelist.analysis.result import Result, Results, plain
-from panelist.analysis.samples.source import Columns, InstrumentLike, Sample, Source, samples
+from panelist.analysis.irt.samples import by_item, check_points, respondent_table, shared_options
+from panelist.analysis.result import Result, Results, labelled, plain, tables_of
+from panelist.analysis.samples.columns import Columns
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.units import clustering, prompts, row_level, unit_name, units
 from panelist.analysis.samples.warnings import pooled_cells
 from panelist.analysis.seeds import check_seed
 from panelist.errors import EstimationError, InputError
 from panelist.progress import waiting
+from panelist.stats.arrays import Floats
 from panelist.stats.irt.graded import difficulties, item_information
 from panelist.stats.irt.grm import fit_grm
 from panelist.stats.irt.information import DOMAIN, normalised, total
-from panelist.stats.irt.mml import Floats
 from panelist.stats.parallel import serial_blas
 
 SHOWN = slice(800, 3201, 10)  # of DOMAIN: -6 to 6 in steps of .05
@@ -116,7 +110,7 @@ class GrmResult(Result):
             rows | {"Items": items, "Posterior": self.posterior}, subscale=self.subscale
         )
         if self.list_scores and self.scores is not None:
-            tables["Scores"] = self.scores.select(pl.lit(self.subscale).alias("subscale"), pl.all())
+            tables |= labelled({"Scores": self.scores}, subscale=self.subscale)
         return tables
 
     def to_dict(self) -> dict[str, Any]:
@@ -200,7 +194,7 @@ def _by_threshold(
     names: Sequence[str], categories: Sequence[Floats], rows: Sequence[Floats] | Floats
 ) -> dict[str, dict[str, Any]]:
     return {
-        name: dict(zip(_labels(used), map(known, row), strict=True))
+        name: dict(zip(_labels(used), map(plain, row), strict=True))
         for name, used, row in zip(names, categories, rows, strict=True)
     }
 
@@ -283,12 +277,12 @@ def _bayes(
         thresholds_se=_by_threshold(fit.names, repeated, fit.thresholds.sd),
         intercepts=_by_threshold(fit.names, repeated, -fit.gamma.median[:, None] * b),
         uncertainty="posterior",
-        max_rhat=known(fit.max_rhat),
-        min_ess=known(fit.min_ess),
+        max_rhat=plain(fit.max_rhat),
+        min_ess=plain(fit.min_ess),
         divergences=fit.divergences,
         posterior=[
             {"parameter": parameter, "of": name}
-            | {f.name: known(getattr(summary, f.name)[k]) for f in fields(summary)}
+            | {f.name: plain(getattr(summary, f.name)[k]) for f in fields(summary)}
             for parameter, names, summary in parts
             for k, name in enumerate(names)
         ],

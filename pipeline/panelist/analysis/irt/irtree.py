@@ -7,20 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelist.analysis.irt.samples import (
-    check_points,
-    known,
-    respondent_table,
-    shared_options,
-    tables_of,
-)
+from panelist.analysis.irt.samples import check_points, respondent_table, shared_options
 from panelist.analysis.irt.tree_mapping import MappingLike, mapped_tree
-from panelist.analysis.result import Result, Results, plain
-from panelist.analysis.samples.source import Columns, InstrumentLike, Sample, Source, names, samples
+from panelist.analysis.result import Result, Results, labelled, plain, tables_of
+from panelist.analysis.samples.columns import Columns, names
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.units import clustering, unit_name, units
 from panelist.analysis.seeds import check_seed
 from panelist.errors import EstimationError, InputError, listed
 from panelist.progress import waiting
+from panelist.stats.arrays import Floats
 from panelist.stats.irt.checks import MAX_CATEGORIES, fit_warnings
 from panelist.stats.irt.irtree import (
     MAX_TRAITS,
@@ -32,7 +28,6 @@ from panelist.stats.irt.irtree import (
     fit_tree,
     invariance,
 )
-from panelist.stats.irt.mml import Floats
 from panelist.stats.irt.trees import Tree, named_tree
 from panelist.stats.item_factors import FactorFit, fit_with_factors, simulate
 from panelist.stats.nominal import fit_nominal
@@ -131,9 +126,7 @@ class IrtreeResult(Result):
         }
         tables = tables_of(rows, subscale=self.subscale)
         for model in shown if self.list_scores else ():
-            tables["Scores"] = model.scores.select(
-                pl.lit(self.subscale).alias("subscale"), pl.all()
-            )
+            tables |= labelled({"Scores": model.scores}, subscale=self.subscale)
         return tables
 
     def to_dict(self) -> dict[str, Any]:
@@ -254,12 +247,11 @@ def _analyse(
         notes += [f"With {name}: {warning}" for warning in fits[-1].warnings]
         models.append(_model(name, order, nodes, fits[-1], sample))
     converged = [model for model in models if model.converged]
-    paths = [[known(outcome) for outcome in path] for path in tree.matrix]
     result = replace(
         result,
         n=len(nodes.data.rows),
         nodes=tree.nodes,
-        mapping=dict(zip(tree.labels, paths, strict=True)),
+        mapping=dict(zip(tree.labels, plain(tree.matrix), strict=True)),
         models=tuple(models),
         best=min(converged, key=lambda model: model.bic).name if converged else None,
         scoring=_scoring("observed", scores, items, tree, notes),
@@ -300,7 +292,7 @@ def _several(tree: Tree, choices: _TreeOptions) -> dict[str, list[str]]:
 
 def _by_node(nodes: Nodes, grid: Floats) -> ByNode:
     return {
-        node: dict(zip(nodes.names, map(known, values), strict=True))
+        node: dict(zip(nodes.names, map(plain, values), strict=True))
         for node, values in zip(nodes.tree.nodes, grid.T, strict=True)
     }
 
@@ -383,9 +375,9 @@ def _sensitivity(nodes: Nodes, one: TreeFit, fit: FactorFit) -> list[dict[str, A
             "stage": nodes.tree.nodes[k],
             "converged": fit.converged,
             "loglik": float(fit.loglik),
-            "slope_difference": known((a[items, k] - a[items, first]).mean()),
-            "difficulty_difference": known((b[items, k] - b[items, first]).mean()),
-            "score_correlation": known(np.corrcoef(fit.eap[rows], one.eap[rows, 0])[0, 1]),
+            "slope_difference": plain((a[items, k] - a[items, first]).mean()),
+            "difficulty_difference": plain((b[items, k] - b[items, first]).mean()),
+            "score_correlation": plain(np.corrcoef(fit.eap[rows], one.eap[rows, 0])[0, 1]),
         }
         for k, items in comparable(nodes, one.a)
     ]
@@ -406,7 +398,7 @@ def _scoring(
     labels = [[f"{v:g}" if v <= highest else "skipped" for v in used] for used in fit.categories]
     return {
         scenario: {
-            item: dict(zip(own, map(known, values), strict=True))
+            item: dict(zip(own, map(plain, values), strict=True))
             for item, own, values in zip(fit.names, labels, fit.scoring, strict=True)
         }
     }

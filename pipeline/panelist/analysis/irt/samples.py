@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from panelist.analysis.result import plain
 from panelist.analysis.samples.source import Sample
 from panelist.errors import InputError
+from panelist.stats.arrays import Floats
 from panelist.stats.irt.checks import MAX_CATEGORIES
-from panelist.stats.irt.mml import Floats
 
 
 def keyed_options(sample: Sample, columns: Sequence[int]) -> list[list[float]]:
     """Each item's possible keyed scores. Without an instrument, the range that the answers span."""
     if instrument := sample.instrument:
-        known = {item.id: item for item in instrument.items}
-        items = [known[sample.items[j]] for j in columns]
+        defined = sample.definitions
+        items = [defined[j] for j in columns]
         return [
             sorted(float(offset + sign * code) for code in instrument.options_of(item))
             for item, (offset, sign) in zip(items, map(instrument.keying, items), strict=True)
@@ -41,24 +42,9 @@ def check_points(points: int | None) -> None:
 
 def by_item(items: Sequence[str], names: Sequence[str], values: Iterable[Any]) -> dict[str, Any]:
     """`values` by the `names` that have one, among all `items`; the others get None."""
-    return dict.fromkeys(items) | dict(zip(names, map(known, values), strict=True))
-
-
-def known(value: Any) -> Any:
-    """A numpy number as Python's, and None for NaN."""
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+    return dict.fromkeys(items) | dict(zip(names, map(plain, values), strict=True))
 
 
 def respondent_table(sample: Sample, columns: dict[str, Floats]) -> pl.DataFrame:
     series = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
     return sample.design.select("respondent_id").with_columns(series)
-
-
-def tables_of(rows: dict[str, list[dict[str, Any]]], **labels: Any) -> dict[str, pl.DataFrame]:
-    """A table for each title that has rows, with `labels` as its first columns."""
-    return {
-        title: pl.DataFrame([labels | row for row in own], infer_schema_length=None)
-        for title, own in rows.items()
-        if own
-    }

@@ -11,8 +11,7 @@ Declarations about a plain table (missing codes, labels, item columns) travel in
 `Survey(path, missing=[-9])`, so an analysis needs no parameters for them. So does `Pooled(source)`.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -23,22 +22,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis.result import group_name
+from panelist.analysis.samples.columns import Columns, column, mentioned, names
 from panelist.analysis.samples.matrix import as_matrix
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.places import is_url
 from panelist.dataset.schema import ANSWER, RESPONDENT
 from panelist.dataset.views import new_connection
 from panelist.errors import InputError, did_you_mean, listed
-from panelist.files.tables.columns import require_column
-from panelist.files.text import normalise
 from panelist.importing.survey.survey import Responses, Survey, TableLike
-from panelist.questionnaire.instrument import Instrument
+from panelist.questionnaire.instrument import Instrument, Item
+from panelist.stats.arrays import Floats, Ints
 
 MAX_GROUPS = 10_000
 MIN_REPEATS = 30
 
 InstrumentLike: TypeAlias = str | Path | Instrument | None
-Columns: TypeAlias = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -66,11 +64,11 @@ class Sample:
 
     group: dict[str, Any]
     items: tuple[str, ...]
-    scores: NDArray[np.float64]
-    keyed: NDArray[np.float64]
+    scores: Floats
+    keyed: Floats
     subscales: dict[str, list[int]]
     design: pl.DataFrame
-    cells: NDArray[np.int64]
+    cells: Ints
     instrument: Instrument | None = None
     warnings: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -83,7 +81,17 @@ class Sample:
     def instrument_name(self) -> str:
         return self.instrument.name if self.instrument else ""
 
-    def totals(self, subscale: str) -> NDArray[np.float64]:
+    @property
+    def definitions(self) -> list[Item]:
+        """The instrument's items in the order of `items`; none without an instrument."""
+        known = {item.id: item for item in self.instrument.items} if self.instrument else {}
+        return [known[name] for name in self.items if known]
+
+    def group_without(self, *columns: str) -> tuple[tuple[str, Any], ...]:
+        """What the samples that differ only in these columns have in common."""
+        return tuple(pair for pair in self.group.items() if pair[0] not in columns)
+
+    def totals(self, subscale: str) -> Floats:
         """Each respondent's keyed sum, NaN where an item is missing."""
         return self.keyed[:, self.subscales[subscale]].sum(axis=1)
 
@@ -156,52 +164,12 @@ def unpooled(source: Source) -> Dataset | Survey:
     return unpooled(source.source) if isinstance(source, Pooled) else source
 
 
-def names(columns: Columns) -> list[str]:
-    """Column names from a list, or from text such as "role, gender"."""
-    given = columns.split(",") if isinstance(columns, str) else columns or ()
-    return [name.strip() for name in given if name.strip()]
-
-
-def column(design: pl.DataFrame, name: str) -> str:
-    """The design's column of that name, in any letter case."""
-    return require_column(design.columns, "The data", name, key=normalise)
-
-
-def mentioned(where: str | None, columns: Iterable[str]) -> list[str]:
-    """Those of the columns that a condition names."""
-    bare = re.sub("'[^']*'", "", where or "")
-    return [name for name in columns if re.search(rf"\b{re.escape(name)}\b", bare, re.IGNORECASE)]
-
-
 def subscale_named(name: str, found: Sequence[Sample]) -> str:
     """The samples' subscale of that name, in any letter case."""
     known = {own.casefold(): own for sample in found for own in sample.subscales}
     if name.casefold() not in known:
         raise InputError(f"There is no subscale '{name}'.", did_you_mean(name, known.values()))
     return known[name.casefold()]
-
-
-def spelling(level: Any) -> str:
-    """What 1, 1.0 and "1" have in common, or "Male" and "male "."""
-    text = "" if level is None else normalise(str(level))
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
-
-
-def chosen_levels(values: pl.Series, asked: str | Iterable[Any] | None, most: int) -> list[Any]:
-    """The levels of a factor to compare: those `asked` for, in that order, or else all."""
-    levels = values.drop_nulls().unique().sort().to_list()
-    if texts := names(asked if isinstance(asked, str) else [str(one) for one in asked or ()]):
-        known = {spelling(level): level for level in levels} | {str(v): v for v in levels}
-        if odd := [text for text in texts if text not in known and spelling(text) not in known]:
-            close = did_you_mean(odd[0], map(str, levels))
-            raise InputError(f"'{values.name}' has no level '{odd[0]}'.", close)
-        levels = list(dict.fromkeys(known.get(t, known.get(spelling(t))) for t in texts))
-    if not 2 <= len(levels) <= most:
-        raise InputError(
-            f"A comparison needs 2 to {most} levels, and '{values.name}' has {len(levels):,} here.",
-            "Check `factor=`, `levels=` and `where=`.",
-        )
-    return levels
 
 
 def _levels(design: pl.DataFrame, name: str) -> list[Any]:
@@ -336,7 +304,7 @@ def _cell_columns(part: Responses) -> list[str]:
     return [*attributes, *part.factors]
 
 
-def _cells(design: pl.DataFrame, factors: Sequence[str]) -> NDArray[np.int64]:
+def _cells(design: pl.DataFrame, factors: Sequence[str]) -> Ints:
     keys = list(dict.fromkeys([*factors, *(c for c in ("model", "variant") if c in design)]))
     if design.select(*keys, "persona_id").is_duplicated().sum() > design.height / 2:
         keys.append("persona_id")

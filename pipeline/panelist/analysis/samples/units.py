@@ -5,11 +5,9 @@ Repeats of one prompt are not different people, and nor is one persona in severa
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from panelist.analysis.samples.source import Sample
-
-Ints = NDArray[np.intp]
+from panelist.stats.arrays import Ints
 
 # With fewer personas a claim about personas is unstable, and they are better seen as fixed cells.
 MANY_PERSONAS = 30
@@ -17,19 +15,19 @@ MIN_UNITS = 10
 _ENOUGH_UNITS = 40
 
 
-def _personas(design: pl.DataFrame) -> Ints:
-    return design["persona_id"].rank("dense").fill_null(0).to_numpy().astype(np.intp)
+def level_codes(values: pl.Series) -> Ints:
+    return values.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
 
 
 def persona_clusters(design: pl.DataFrame) -> Ints | None:
     """A label for each persona, where they are numerous and some have several rows."""
-    labels = np.unique(_personas(design), return_inverse=True)[1]
+    labels = np.unique(level_codes(design["persona_id"]), return_inverse=True)[1]
     return labels if MANY_PERSONAS <= labels.max(initial=0) + 1 < len(labels) else None
 
 
 def prompts(sample: Sample) -> Ints:
     """A label for each persona in each cell. Rows with one label are repeats of one prompt."""
-    pairs = _personas(sample.design) * (sample.cells.max() + 1) + sample.cells
+    pairs = level_codes(sample.design["persona_id"]) * (sample.cells.max() + 1) + sample.cells
     return np.unique(pairs, return_inverse=True)[1]
 
 

@@ -5,26 +5,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from panelist.analysis.result import Result, Results, group_name
-from panelist.analysis.samples.source import (
-    Columns,
-    InstrumentLike,
-    Sample,
-    Source,
-    column,
-    names,
-    samples,
-)
+from panelist.analysis.samples.columns import Columns, column, names
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.warnings import pooled_cells, repeated_personas
 from panelist.errors import EstimationError, InputError
 from panelist.progress import waiting
+from panelist.stats.arrays import Floats, complete_rows
 from panelist.stats.factor.confirmatory.fit import CfaFit, Estimates, estimator_named, fit_cfa
 from panelist.stats.factor.confirmatory.invariance import InvarianceStep
 from panelist.stats.factor.confirmatory.invariance import invariance as test_invariance
-
-Floats = NDArray[np.float64]
 
 _TESTS = "Tests and standard errors"
 _HEADLINE = ("chisq", "df", "pvalue", "cfi", "tli", "rmsea", "rmsea.ci.lower", "rmsea.ci.upper")
@@ -194,15 +185,13 @@ def cfa(
     if not across:
         return Results(_fit(sample, estimator, one_factor) for sample in found)
     across = [column(found[0].design, name) for name in across]
-    families: dict[tuple[Any, ...], list[Sample]] = {}
+    sets: dict[tuple[Any, ...], list[Sample]] = {}
     for sample in found:
-        rest = tuple(pair for pair in sample.group.items() if pair[0] not in across)
-        families.setdefault(rest, []).append(sample)
-    if all(len(parts) < 2 for parts in families.values()):
+        sets.setdefault(sample.group_without(*across), []).append(sample)
+    if all(len(parts) < 2 for parts in sets.values()):
         raise InputError(f"Invariance needs at least 2 groups, and {', '.join(across)} makes 1.")
     return Results(
-        _compare(dict(rest), parts, across, estimator, one_factor)
-        for rest, parts in families.items()
+        _compare(dict(rest), parts, across, estimator, one_factor) for rest, parts in sets.items()
     )
 
 
@@ -210,12 +199,9 @@ def _factors(sample: Sample, one_factor: bool) -> dict[str, list[int]]:
     return {"total": list(range(len(sample.items)))} if one_factor else sample.subscales
 
 
-def _complete(sample: Sample) -> int:
-    return int((~np.isnan(sample.keyed).any(axis=1)).sum())
-
-
 def _fit(sample: Sample, estimator: str, one_factor: bool) -> Cfa:
-    common: dict[str, Any] = {"group": sample.group, "n": _complete(sample), "estimator": estimator}
+    n = len(complete_rows(sample.keyed))
+    common: dict[str, Any] = {"group": sample.group, "n": n, "estimator": estimator}
     try:
         fit = fit_cfa(sample.keyed, _factors(sample, one_factor), sample.items, estimator=estimator)
     except EstimationError as error:
@@ -257,13 +243,9 @@ def _compare(
         raise InputError("Invariance needs the same items and subscales in every group.")
     groups = {group_name({name: s.group[name] for name in across}): s.keyed for s in parts}
     notes = list(dict.fromkeys(warning for sample in parts for warning in sample.warnings))
-    n = sum(map(_complete, parts))
-    common: dict[str, Any] = {
-        "group": group,
-        "n": n,
-        "estimator": estimator,
-        "compared": (*groups,),
-    }
+    n = sum(len(complete_rows(sample.keyed)) for sample in parts)
+    common: dict[str, Any] = {"group": group, "n": n, "estimator": estimator}
+    common["compared"] = tuple(groups)
     try:
         found = test_invariance(
             groups, _factors(first, one_factor), first.items, estimator=estimator

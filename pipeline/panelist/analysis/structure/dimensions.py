@@ -5,32 +5,24 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.source import (
-    Columns,
-    InstrumentLike,
-    Sample,
-    Source,
-    names,
-    samples,
-    subscale_named,
-)
+from panelist.analysis.samples.columns import Columns, names
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples, subscale_named
 from panelist.analysis.samples.warnings import pooled_cells
 from panelist.analysis.seeds import check_seed
-from panelist.errors import EstimationError, InputError, listed
+from panelist.errors import EstimationError, InputError, check_choice, listed
 from panelist.progress import waiting
+from panelist.stats.arrays import Floats
 from panelist.stats.correlation.matrix import constant_columns, correlate
 from panelist.stats.factor.detect import (
     ConditionalCovariances,
     conditional_covariances,
     sum_score_covariances,
 )
-from panelist.stats.factor.efa import EXTRACTIONS, ROTATIONS, choice, efa
+from panelist.stats.factor.efa import EXTRACTIONS, ROTATIONS, efa
 from panelist.stats.factor.eigenvalues import eigenvalues, empirical_kaiser, parallel_analysis
-
-Floats = NDArray[np.float64]
 
 SCORES = ("median", "mean", "sum", "grm")
 MAX_ITEMS, MAX_DRAWS = 500, 10_000
@@ -154,8 +146,9 @@ def dimensions(
     parallel analysis (0 skips it), and polyDETECT conditions on each score in `detect_on`.
     """
     check_seed(seed)
-    method = choice("extraction", extraction, EXTRACTIONS), choice("rotation", rotation, ROTATIONS)
-    kinds = [choice("score", kind, SCORES) for kind in names(detect_on)]
+    extraction = check_choice("extraction", extraction.lower(), EXTRACTIONS)
+    method = extraction, check_choice("rotation", rotation.lower(), ROTATIONS)
+    kinds = [check_choice("score", kind.lower(), SCORES) for kind in names(detect_on)]
     if n_factors is not None and n_factors < 1:
         raise InputError(f"n_factors is {n_factors}.", "Ask for at least 1, or leave it out.")
     if not 0 <= draws <= MAX_DRAWS:

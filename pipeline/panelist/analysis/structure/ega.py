@@ -1,37 +1,28 @@
 """Exploratory graph analysis of each group's answers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelist.analysis.result import Result, Results
+from panelist.analysis.result import Result, Results, plain, tables_of
+from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.matrix import read_matrix
-from panelist.analysis.samples.source import (
-    Columns,
-    InstrumentLike,
-    Sample,
-    Source,
-    names,
-    samples,
-    unpooled,
-)
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples, unpooled
 from panelist.analysis.samples.warnings import pooled_cells
 from panelist.analysis.seeds import check_seed
-from panelist.errors import EstimationError, InputError, did_you_mean, listed
+from panelist.errors import EstimationError, InputError, check_choice, listed
 from panelist.progress import waiting
 from panelist.questionnaire.instrument import Instrument
+from panelist.stats.arrays import Floats
 from panelist.stats.correlation.matrix import constant_columns
 from panelist.stats.network import ega as graph
 from panelist.stats.network.bootstrap import EgaBootstrap, bootstrap_ega, check_settings
 from panelist.stats.network.communities import Membership, purity
 from panelist.stats.network.glasso import ebic_glasso
 from panelist.stats.network.uva import uva
-
-Floats = NDArray[np.float64]
 
 # Whether the items are ordinal; None decides item by item.
 CORRELATIONS = {"auto": None, "polychoric": True, "pearson": False}
@@ -133,10 +124,7 @@ class EgaResult(Result):
                 for count, share in (self.dimension_frequency or {}).items()
             ],
         }
-        for title, found in rows.items():
-            if found:
-                tables[title] = pl.DataFrame(found, infer_schema_length=None).fill_nan(None)
-        return tables
+        return tables | {title: table.fill_nan(None) for title, table in tables_of(rows).items()}
 
 
 @waiting("ega")
@@ -163,56 +151,42 @@ def ega(
     With `n`, the source is a correlation matrix from that many respondents.
     In R, `EGAnet::EGA` and `bootEGA`.
     """
-    if correlation not in CORRELATIONS:
-        hint = did_you_mean(correlation, CORRELATIONS)
-        raise InputError(f"There is no correlation '{correlation}'.", hint)
+    check_choice("correlation", correlation, CORRELATIONS)
     check_settings(boot or 1, bootstrap, workers)
     check_seed(seed)
 
     settings: dict[str, Any] = {"model": network, "algorithm": algorithm, "seed": seed}
 
-    def analyse(blank: EgaResult, estimate: Callable[[], tuple[graph.Ega, list[str]]]) -> EgaResult:
-        fields: dict[str, Any] = {}
-        warnings = list(blank.warnings)
+    def analyse(
+        data: Sample | Floats, items: tuple[str, ...], form: Instrument | None, **fields: Any
+    ) -> EgaResult:
+        scales = {item.id: form.subscale_of(item) for item in form.items} if form else {}
+        intended = {item: scales[item] for item in items} if form else None
         try:
-            fit, remarks = estimate()
+            if isinstance(data, Sample):
+                fit = graph.ega(data.scores, items, ordinal=CORRELATIONS[correlation], **settings)
+                fields["warnings"] += (*fit.warnings, *_warnings(data, fit))
+            else:
+                fit = graph.ega_from_correlation(data, n, items, **settings)
+                fields["warnings"] += fit.warnings
             fields |= _network(fit)
-            warnings += [*fit.warnings, *remarks]
-            if blank.subscales:
-                intended = np.array(list(blank.subscales.values()))[fit.kept]
-                both = purity(fit.structure.membership, intended)
-                fields["purity"], fields["inverse_purity"] = both
+            if intended:
+                kept = np.array(list(intended.values()))[fit.kept]
+                fields["purity"], fields["inverse_purity"] = purity(fit.structure.membership, kept)
             fields |= _redundancy(fit)
             if boot:
                 drawn = bootstrap_ega(fit, boot, kind=bootstrap, seed=seed, workers=workers)
                 fields |= _stability(fit, drawn)
-                warnings += drawn.warnings
+                fields["warnings"] += drawn.warnings
         except EstimationError as error:
-            warnings.append(str(error))
-        return replace(blank, warnings=tuple(warnings), **fields)
-
-    def blank(items: tuple[str, ...], form: Instrument | None, **fields: Any) -> EgaResult:
-        scales = {item.id: form.subscale_of(item) for item in form.items} if form else {}
-        return EgaResult(
-            items=items,
-            subscales={item: scales[item] for item in items} if form else None,
-            network_method=network,
-            algorithm=algorithm,
-            seed=seed,
-            **fields,
-        )
+            fields["warnings"] += (str(error),)
+        fields |= {"network_method": network, "algorithm": algorithm, "seed": seed}
+        return EgaResult(items=items, subscales=intended, **fields)
 
     def of_answers(sample: Sample) -> EgaResult:
-        def estimate() -> tuple[graph.Ega, list[str]]:
-            ordinal = CORRELATIONS[correlation]
-            fit = graph.ega(sample.scores, sample.items, ordinal=ordinal, **settings)
-            return fit, _warnings(sample, fit)
-
         flat = tuple(np.array(sample.items)[constant_columns(sample.scores)].tolist())
         about = {"group": sample.group, "n": sample.n, "warnings": sample.warnings}
-        return analyse(
-            blank(sample.items, sample.instrument, constant_items=flat, **about), estimate
-        )
+        return analyse(sample, sample.items, sample.instrument, constant_items=flat, **about)
 
     if n is None:
         return Results(map(of_answers, samples(source, instrument=instrument, where=where, by=by)))
@@ -220,10 +194,7 @@ def ega(
         raise InputError("A matrix has no answers for `where=`, `by=` or `correlation=` to act on.")
     form = None if instrument is None else Instrument.load(instrument)
     items, matrix, notes = read_matrix(unpooled(source), form)
-    given = blank(items, form, n=n, warnings=notes)
-    return Results(
-        [analyse(given, lambda: (graph.ega_from_correlation(matrix, n, items, **settings), []))]
-    )
+    return Results([analyse(matrix, items, form, n=n, warnings=notes)])
 
 
 def _by_item(fit: graph.Ega, values: NDArray[Any]) -> dict[str, Any]:
@@ -271,14 +242,11 @@ def _redundancy(fit: graph.Ega) -> dict[str, Any]:
 
 def _stability(fit: graph.Ega, drawn: EgaBootstrap) -> dict[str, Any]:
     stable = drawn.stability
-    shares = _by_item(fit, stable.items)
     return {
         "bootstrap": drawn.kind,
         "replicates": drawn.replicates,
         "failed_replicates": drawn.failed,
-        "item_stability": {
-            item: None if np.isnan(share) else share for item, share in shares.items()
-        },
+        "item_stability": plain(_by_item(fit, stable.items)),
         "item_by_dimension": _by_item(fit, stable.item_by_dimension),
         "dimension_frequency": stable.dimension_frequency,
         "structural_consistency": dict(enumerate(stable.structural_consistency.tolist(), 1)),

@@ -10,17 +10,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelist.analysis.result import Result, Results, group_name
-from panelist.analysis.samples.source import Columns, InstrumentLike, Sample, Source, samples
+from panelist.analysis.result import Result, Results, group_name, labelled, with_interval
+from panelist.analysis.samples.columns import Columns
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.units import clustering, unit_name, units
 from panelist.analysis.seeds import check_seed
 from panelist.errors import EstimationError, InputError, listed
 from panelist.progress import waiting
+from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.correlation.matrix import MAX_CATEGORIES
 from panelist.stats.factor import reliability as stats
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 MAX_BOOT = 100_000
 MAX_LENGTH = 1_000
@@ -39,16 +38,11 @@ class ItemReliability:
     loading: float
 
 
-@dataclass(frozen=True)
-class AlphaComparison:
+@dataclass(frozen=True, kw_only=True)
+class AlphaComparison(stats.Feldt):
     """Feldt's test of this group's alpha against a later group's; row-level and unadjusted."""
 
     other: dict[str, Any]
-    paired: bool
-    statistic: float
-    df: tuple[int, ...]
-    p: float
-    p_corrected: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,10 +84,7 @@ class Reliability(Result):
 
     def _worded(self, name: str) -> str:
         label = name.replace("within_cell", "within-cell").replace("_", " ")
-        interval = (
-            " [{:.2f}, {:.2f}]".format(*self.intervals[name]) if name in self.intervals else ""
-        )
-        return f"{label} {getattr(self, name):.2f}{interval}"
+        return f"{label} {with_interval(getattr(self, name), self.intervals.get(name))}"
 
     def tables(self) -> dict[str, pl.DataFrame]:
         rows = [
@@ -118,8 +109,7 @@ class Reliability(Result):
                 }
                 for test in self.feldt
             )
-        label = pl.lit(self.subscale).alias("subscale")
-        return {title: table.select(label, pl.all()) for title, table in found.items()}
+        return labelled(found, subscale=self.subscale)
 
 
 @waiting("reliability")
@@ -155,9 +145,9 @@ def reliability(
     return Results(results)
 
 
-def check_boot(boot: int) -> None:
-    if not 0 <= boot <= MAX_BOOT:
-        raise InputError(f"boot is {boot}.", f"Give a number of replicates from 0 to {MAX_BOOT:,}.")
+def check_boot(boot: int, least: int = 0) -> None:
+    if not least <= boot <= MAX_BOOT:
+        raise InputError(f"boot is {boot}.", f"Give from {least} to {MAX_BOOT:,} replicates.")
 
 
 def is_ordinal(scores: Floats) -> bool:
@@ -166,9 +156,9 @@ def is_ordinal(scores: Floats) -> bool:
 
 
 def bootstrapped(
-    statistic: Callable[[Integers], dict[str, float]],
+    statistic: Callable[[Ints], dict[str, float]],
     sample: Sample,
-    kept: NDArray[np.bool_],
+    kept: Mask,
     boot: int,
     seed: int,
 ) -> tuple[dict[str, tuple[float, float]], str, list[str]]:
@@ -206,7 +196,7 @@ def _stratified(
     if not boot:
         return value, {}, []
 
-    def statistic(rows: Integers) -> dict[str, float]:
+    def statistic(rows: Ints) -> dict[str, float]:
         return {"stratified_alpha": stats.stratified_alpha(scores[rows], strata)}
 
     intervals, _, notes = bootstrapped(statistic, sample, complete, boot, seed)
@@ -250,7 +240,7 @@ def _subscale(sample: Sample, subscale: str, boot: int, seed: int) -> Reliabilit
     if boot:
         by_item = np.ascontiguousarray(scores.T)
 
-        def statistic(rows: Integers) -> dict[str, float]:
+        def statistic(rows: Ints) -> dict[str, float]:
             drawn = by_item.take(rows, axis=1).T
             values = stats.coefficients(drawn, ordinal=ordinal).values
             if "within_cell_alpha" in figures:
@@ -271,7 +261,7 @@ def _subscale(sample: Sample, subscale: str, boot: int, seed: int) -> Reliabilit
     return replace(result, cells=count, items=rows, warnings=tuple(notes), **figures)
 
 
-def _within(scores: Floats, cells: Integers, pooled: float) -> tuple[dict[str, float], list[str]]:
+def _within(scores: Floats, cells: Ints, pooled: float) -> tuple[dict[str, float], list[str]]:
     count = int(cells.max()) + 1
     if len(scores) - count < 10:
         return {}, [f"The {count:,} cells hold too few respondents each for a within-cell alpha."]
@@ -309,7 +299,7 @@ def _compare(
         test = stats.feldt_paired(left[here], right[there])
     else:
         test = stats.feldt_test(one.alpha, one.n, two.alpha, two.n)
-    return AlphaComparison(second.group, **asdict(test))
+    return AlphaComparison(other=second.group, **asdict(test))
 
 
 def _by_respondent(sample: Sample, subscale: str) -> tuple[NDArray[np.uint64], Floats]:

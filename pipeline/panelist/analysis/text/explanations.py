@@ -6,10 +6,9 @@ from typing import NamedTuple, TypeVar
 import duckdb
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from panelist.analysis.samples.columns import Columns
 from panelist.analysis.samples.source import (
-    Columns,
     InstrumentLike,
     Sample,
     Source,
@@ -21,9 +20,9 @@ from panelist.analysis.seeds import check_seed
 from panelist.errors import InputError
 from panelist.files.tables.cells import tidy
 from panelist.importing.survey.survey import Survey
+from panelist.stats.arrays import Ints, Mask
 
 T = TypeVar("T")
-Ints = NDArray[np.int64]
 
 _BATCH = 100_000
 _KEYS = ("respondent_id", "variant", "instrument")
@@ -68,10 +67,10 @@ class Explanations:
 
         return self._source.read(stream, query)
 
-    def written(self) -> list[NDArray[np.bool_]]:
+    def written(self) -> list[Mask]:
         """For each sample, respondents × items: whether the answer has an explanation."""
 
-        def mark(batches: Iterator[ExplanationChunk]) -> NDArray[np.bool_]:
+        def mark(batches: Iterator[ExplanationChunk]) -> Mask:
             marks = np.zeros_like(self._scored)
             for batch in batches:
                 marks[batch.row, batch.column] = True
@@ -170,12 +169,10 @@ def sample_explanations(
     return pl.concat(parts, how="diagonal_relaxed")
 
 
-def _sheet(
-    sample: Sample, rows: NDArray[np.int64], items: NDArray[np.int64], texts: pl.Series
-) -> pl.DataFrame:
+def _sheet(sample: Sample, rows: Ints, items: Ints, texts: pl.Series) -> pl.DataFrame:
     scale = {column: name for name, columns in sample.subscales.items() for column in columns}
     totals = {name: sample.totals(name) for name in sample.subscales}
-    wording = {item.id: item.text for item in sample.instrument.items} if sample.instrument else {}
+    wording = {item.id: item.text for item in sample.definitions}
     ids = [sample.items[item] for item in items]
     total = [totals[scale[item]][row] for row, item in zip(rows, items, strict=True)]
     own = {

@@ -5,23 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from panelist.analysis.result import Result, Results
-from panelist.analysis.samples.source import (
-    Columns,
-    InstrumentLike,
-    Sample,
-    Source,
-    names,
-    opened,
-    samples,
-)
+from panelist.analysis.result import Result, Results, plain
+from panelist.analysis.samples.columns import Columns, names
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, opened, samples
 from panelist.analysis.samples.warnings import incomplete
 from panelist.analysis.text.explanations import ExplanationChunk, Explanations
 from panelist.analysis.text.norms import Norms, read_norms
 from panelist.importing.survey.survey import TableLike
 from panelist.progress import waiting
+from panelist.stats.arrays import Floats
 from panelist.stats.descriptive.word_norms import pearson, sentence_norms
 from panelist.stats.inference.multiplicity import Correction, adjusted
 
@@ -103,9 +96,7 @@ def language(
     return Results([replace(r, p_adjusted={d: next(corrected) for d in r.p}) for r in results])
 
 
-def _summed(
-    explanations: Explanations, found: Sequence[Sample], norms: Norms
-) -> NDArray[np.float64]:
+def _summed(explanations: Explanations, found: Sequence[Sample], norms: Norms) -> Floats:
     """Figures × respondents × subscales, summed over explanations. The figures are 1, the words,
     those listed, the mean norm on each dimension, and whether there is one."""
     scales = np.zeros((len(found), max(len(sample.items) for sample in found)), np.int64)
@@ -114,7 +105,7 @@ def _summed(
             own[columns] = k
     owners, count = explanations.sample_of_row, scales.max() + 1
 
-    def add(batches: Iterator[ExplanationChunk]) -> NDArray[np.float64]:
+    def add(batches: Iterator[ExplanationChunk]) -> Floats:
         sums = np.zeros((3 + 2 * len(norms.dimensions), len(owners) * count))
         for row, column, texts in batches:
             scored = sentence_norms(texts, norms.words, norms.values)
@@ -129,12 +120,12 @@ def _summed(
 
 
 def _language(
-    sample: Sample, subscale: str, sums: NDArray[np.float64], norms: Norms, correction: Correction
+    sample: Sample, subscale: str, sums: Floats, norms: Norms, correction: Correction
 ) -> Language:
     (written, words, matched), totals = sums[:3].sum(axis=1), sample.totals(subscale)
     with np.errstate(invalid="ignore"):
         means = np.divide(*np.split(sums[3:], 2)).T
-        overall = (np.nansum(means, axis=0) / (~np.isnan(means)).sum(axis=0)).tolist()
+        overall = np.nansum(means, axis=0) / (~np.isnan(means)).sum(axis=0)
     tests = {name: pearson(means[:, d], totals) for d, name in enumerate(norms.dimensions)}
     coverage = float(matched / words) if words else None
     n = max(pairs for _, _, pairs in tests.values())
@@ -166,7 +157,7 @@ def _language(
         p_adjusted={},
         correction=correction,
         pairs={name: test[2] for name, test in tests.items()},
-        means={d: None if np.isnan(m) else m for d, m in zip(tests, overall, strict=True)},
+        means=dict(zip(tests, plain(overall), strict=True)),
         explanations=int(written),
         coverage=coverage,
     )

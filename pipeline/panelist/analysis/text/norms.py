@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelist.analysis.samples.source import Columns, names
+from panelist.analysis.samples.columns import Columns, names
 from panelist.errors import InputError
 from panelist.files.text import words
 from panelist.importing.cache import GLASGOW_FILE, public_data

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from panelist.analysis.result import Results
-from panelist.analysis.samples.source import Pooled, names
+from panelist.analysis.samples.columns import names
+from panelist.analysis.samples.source import Pooled
 from panelist.cli.analyze.common import (
     analysis,
     boot_option,

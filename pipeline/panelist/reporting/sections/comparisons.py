@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from panelist.analysis.descriptive.compare import MAX_LEVELS, Comparison, compare
-from panelist.analysis.samples.source import column
+from panelist.analysis.samples.columns import column
 from panelist.analysis.samples.units import persona_clusters
 from panelist.reporting.figures.drawing import (
     INK,

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from panelist.analysis.descriptive.describe import Description, describe
-from panelist.analysis.samples.source import column
+from panelist.analysis.samples.columns import column
 from panelist.reporting.figures import drawing
 from panelist.reporting.figures.drawing import (
     FAINT,

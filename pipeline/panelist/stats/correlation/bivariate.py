@@ -26,16 +26,11 @@ def normal_cdf(x: float) -> float:
 
 @kernel
 def log_density(h: float, k: float, rho: float) -> float:
+    """The density at (h, k) is also the derivative of `cdf` in rho (Plackett, 1954)."""
     if math.isinf(h) or math.isinf(k):
         return -math.inf
     spread = (1 - rho) * (1 + rho)
     return (rho * h * k - (h * h + k * k) / 2) / spread - math.log(_TWO_PI * math.sqrt(spread))
-
-
-@kernel
-def density(h: float, k: float, rho: float) -> float:
-    """The density at (h, k), which is also the derivative of `cdf` in rho (Plackett, 1954)."""
-    return math.exp(log_density(h, k, rho))
 
 
 @kernel
@@ -85,13 +80,8 @@ def _mass_to_one(h: float, k: float, rho: float) -> float:
 
 
 @kernel
-def rectangle(x0: float, x1: float, y0: float, y1: float, rho: float) -> float:
-    """P(x0 < X <= x1, y0 < Y <= y1), with its relative accuracy kept far from the diagonal."""
-    return math.exp(log_rectangle(x0, x1, y0, y1, rho))
-
-
-@kernel
 def log_rectangle(x0: float, x1: float, y0: float, y1: float, rho: float) -> float:
+    """log P(x0 < X <= x1, y0 < Y <= y1), with its relative accuracy kept far from the diagonal."""
     rough = cdf(x1, y1, rho) - cdf(x0, y1, rho) - cdf(x1, y0, rho) + cdf(x0, y0, rho)
     return refine_log(rough, x0, x1, y0, y1, rho)
 

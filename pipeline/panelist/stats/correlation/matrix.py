@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtrc, ndtri
 
 from panelist.errors import EstimationError, InputError, listed
+from panelist.stats.arrays import Floats, Ints, Mask, item_names
 from panelist.stats.correlation.polychoric import (
     BOUNDARY,
     OUTLIER,
@@ -19,8 +20,6 @@ from panelist.stats.correlation.polychoric import (
 )
 from panelist.stats.kernel import kernel
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 Codes = NDArray[np.int8]
 Pairs = tuple[tuple[int, int], ...]
 
@@ -42,7 +41,7 @@ class Correlation:
     raw: Floats
     n: int
     names: tuple[str, ...]
-    ordinal: NDArray[np.bool_]
+    ordinal: Mask
     categories: tuple[Floats, ...]  # The values that each ordinal item takes, ascending.
     thresholds: tuple[Floats, ...]  # Threshold k lies between categories k and k + 1.
     boundary_pairs: Pairs = ()
@@ -86,7 +85,7 @@ class Correlation:
         return f"{len(pairs)} item pair{'s' * (len(pairs) > 1)}: {named}"
 
 
-def constant_columns(scores: ArrayLike) -> NDArray[np.bool_]:
+def constant_columns(scores: ArrayLike) -> Mask:
     """Which columns have fewer than two distinct answers, and so no correlation."""
     values = np.asarray(scores, dtype=float)
     highest = np.fmax.reduce(values, axis=0, initial=-np.inf)
@@ -105,7 +104,7 @@ def correlate(
     """
     columns = np.ascontiguousarray(np.asarray(scores, dtype=float).T)
     p, n = columns.shape
-    names = tuple(names) if names is not None else tuple(f"item {j + 1}" for j in range(p))
+    names = item_names(names, p)
     if np.isinf(columns).any():
         name = names[np.isinf(columns).any(axis=1).argmax()]
         raise InputError(f"{name} has an infinite score.", "Correct it, or leave it empty.")
@@ -121,7 +120,8 @@ def correlate(
     if ordinal is not None and (refused := np.asarray(ordinal, dtype=bool) & ~flags).any():
         raise EstimationError(
             f"{names[refused.argmax()]} has over {_MOST_CATEGORIES} distinct values, too many "
-            "for a polychoric correlation. Treat it as continuous."
+            "for a polychoric correlation.",
+            "Treat it as continuous.",
         )
     cuts = ndtri(counts.cumsum(axis=1) / answered.sum(axis=1, keepdims=True))
 
@@ -163,14 +163,14 @@ def shuffler(scores: Floats, ordinal: ArrayLike) -> Callable[[np.random.Generato
 
 
 @kernel
-def _shuffle(values: NDArray[Any], rows: Integers, uniform: Floats) -> None:
+def _shuffle(values: NDArray[Any], rows: Ints, uniform: Floats) -> None:
     """Fisher and Yates' shuffle of these rows. On bytes, numpy's takes over twice as long."""
     for k in range(len(rows)):
         i, j = rows[k], rows[int(uniform[k] * (k + 1))]
         values[i], values[j] = values[j], values[i]
 
 
-def _encoded(columns: Floats, ordinal: ArrayLike | None) -> tuple[Codes, Floats, Integers]:
+def _encoded(columns: Floats, ordinal: ArrayLike | None) -> tuple[Codes, Floats, Ints]:
     """The ordinal items' answers by number, and the values and counts of those numbers."""
     p = len(columns)
     most = MAX_CATEGORIES if ordinal is None else np.where(ordinal, _MOST_CATEGORIES, 0)
@@ -180,7 +180,7 @@ def _encoded(columns: Floats, ordinal: ArrayLike | None) -> tuple[Codes, Floats,
     return codes, levels, counts
 
 
-def _pairwise(columns: Floats, codes: Codes, flags: NDArray[np.bool_]) -> tuple[Floats, Integers]:
+def _pairwise(columns: Floats, codes: Codes, flags: Mask) -> tuple[Floats, Ints]:
     """The matrix, and the kind of each pair above its diagonal."""
     first, second = np.triu_indices(len(columns), 1)
     rho, kinds = np.empty(len(first)), np.zeros(len(first), np.int64)
@@ -197,7 +197,7 @@ def _pairwise(columns: Floats, codes: Codes, flags: NDArray[np.bool_]) -> tuple[
     return raw, kinds
 
 
-def _require_overlap(answered: NDArray[np.bool_], names: Sequence[str]) -> None:
+def _require_overlap(answered: Mask, names: Sequence[str]) -> None:
     if answered.all(axis=0).sum() >= 3:
         return
     shared = answered.astype(np.float32) @ answered.T.astype(np.float32)
@@ -284,9 +284,7 @@ def repair_warning(raw: Floats, repaired: Floats) -> str:
 
 
 @kernel
-def _encode(
-    columns: Floats, most: Integers, codes: Codes, levels: Floats, counts: Integers
-) -> None:
+def _encode(columns: Floats, most: Ints, codes: Codes, levels: Floats, counts: Ints) -> None:
     """Number and count each item's answers in ascending order, if it has at most `most` kinds."""
     for j in range(len(columns)):
         column, size = columns[j], 0

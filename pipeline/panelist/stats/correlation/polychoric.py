@@ -13,11 +13,9 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.correlation.bivariate import TINY, cdf, log_density, normal_cdf, refine_log
 from panelist.stats.kernel import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 LIMIT = 0.9999
 # What is special about a pair.
@@ -26,7 +24,7 @@ REGULAR, OUTLIER, BOUNDARY, UNDEFINED = range(4)
 _FLAT = 1e-3
 
 
-def polychorics(codes: NDArray[np.int8], first: Integers, second: Integers) -> tuple[Floats, Any]:
+def polychorics(codes: NDArray[np.int8], first: Ints, second: Ints) -> tuple[Floats, Any]:
     """rho and the kind of each pair of rows of `codes` (items × respondents, -1 for missing)."""
     size = int(codes.max()) + 1
     chosen = np.packbits(codes[:, None, :] == np.arange(size, dtype=np.int8)[:, None], axis=2)
@@ -50,7 +48,7 @@ def _count_bits(context: Any, word: Any) -> Any:
 
 
 @kernel
-def _cross_tabulate(words: Any, first: Integers, second: Integers, tables: Floats) -> None:
+def _cross_tabulate(words: Any, first: Ints, second: Ints, tables: Floats) -> None:
     """A bit a respondent, so that one AND counts 64 of them."""
     for pair in range(len(first)):
         left, right = first[pair], second[pair]
@@ -64,7 +62,7 @@ def _cross_tabulate(words: Any, first: Integers, second: Integers, tables: Float
 
 @kernel
 def _fit_tables(
-    tables: Floats, rows: Floats, columns: Floats, work: Floats, rho: Floats, kinds: Integers
+    tables: Floats, rows: Floats, columns: Floats, work: Floats, rho: Floats, kinds: Ints
 ) -> None:
     """Newton's method on atanh(rho), kept inside a bracket."""
     for pair in range(len(tables)):

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+
+from panelist.stats.arrays import Floats
 
 _MAX_BARS = 300
 
@@ -24,7 +25,7 @@ class Distribution:
     counts: tuple[int, ...] = ()
 
 
-def distribution(totals: NDArray[np.float64]) -> Distribution:
+def distribution(totals: Floats) -> Distribution:
     """Moments and quartiles of the totals that are not NaN, as R's `sd` and `quantile`."""
     x = totals[~np.isnan(totals)]
     if not len(x):

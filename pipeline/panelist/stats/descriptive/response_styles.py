@@ -4,18 +4,17 @@ Each function takes scores as answered (respondents × items, NaN for missing).
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammaln
 
-Floats = NDArray[np.float64]
+from panelist.stats.arrays import Floats, Ints, Mask
 
 
-def _share(hits: NDArray[np.bool_], scores: Floats) -> Floats:
+def _share(hits: Mask, scores: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         return hits.sum(axis=1) / (~np.isnan(scores)).sum(axis=1)
 
 
-def acquiescence(scores: Floats, low: Floats, high: Floats, reverse: NDArray[np.bool_]) -> Floats:
+def acquiescence(scores: Floats, low: Floats, high: Floats, reverse: Mask) -> Floats:
     """Each respondent's share of answers above the middle of the scale.
 
     Where there are both, forward and reversed items weigh half each, so that the trait cancels.
@@ -35,14 +34,14 @@ def straight_line(scores: Floats) -> Floats:
     return np.where(np.isnan(scores).any(axis=1), np.nan, np.ptp(scores, axis=1) == 0)
 
 
-def patterns(scores: Floats) -> NDArray[np.int64]:
+def patterns(scores: Floats) -> Ints:
     """A label for each complete row, the same for rows that are identical."""
     complete = scores[~np.isnan(scores).any(axis=1)] + 0.0  # The sum turns -0.0 into 0.0.
     seen: dict[bytes, int] = {}
     return np.array([seen.setdefault(row.tobytes(), len(seen)) for row in complete], np.int64)
 
 
-def duplicate_share(labels: NDArray[np.int64], size: int) -> float:
+def duplicate_share(labels: Ints, size: int) -> float:
     """The expected share who have an identical twin among `size` respondents drawn from these.
 
     Twins grow more common with the sample, so two samples compare only at one size. One of c

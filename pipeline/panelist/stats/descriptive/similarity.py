@@ -1,12 +1,10 @@
 """How alike two samples are: in a total, in their correlations, and in their partitions."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panelist.errors import EstimationError
+from panelist.stats.arrays import Floats
 from panelist.stats.network.communities import Membership
-
-Floats = NDArray[np.float64]
 
 
 def wasserstein(first: Floats, second: Floats) -> float:

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import stdtr
+
+from panelist.stats.arrays import Floats, Ints
 
 # Letters, joined by an apostrophe: "don't" is one word, and "over-react" is two.
 WORD = r"[\p{L}\p{M}]+(?:'[\p{L}\p{M}]+)*"
@@ -20,9 +21,9 @@ _BATCH = 12_500
 class SentenceNorms:
     """`means` is texts × dimensions, NaN where no word has a norm. The others count words."""
 
-    means: NDArray[np.float64]
-    words: NDArray[np.float64]
-    matched: NDArray[np.float64]
+    means: Floats
+    words: Floats
+    matched: Floats
 
 
 def folded(text: pl.Series) -> pl.Series:
@@ -30,7 +31,7 @@ def folded(text: pl.Series) -> pl.Series:
     return text.str.normalize("NFC").str.to_lowercase().str.replace_all("’", "'", literal=True)
 
 
-def sentence_norms(texts: pl.Series, words: pl.Series, norms: NDArray[np.float64]) -> SentenceNorms:
+def sentence_norms(texts: pl.Series, words: pl.Series, norms: Floats) -> SentenceNorms:
     """S_d = Σ s(w, d) / |S'| over the words S' of each text that have a norm on dimension d.
 
     This is equation 3 of De Duro et al.'s PhDGPT. `words` are distinct and `folded`, with a row of
@@ -54,7 +55,7 @@ def sentence_norms(texts: pl.Series, words: pl.Series, norms: NDArray[np.float64
     return SentenceNorms(means, words=counts[:, 1], matched=counts[:, 0])
 
 
-def _sums(texts: pl.Series, words: pl.Series, features: NDArray[np.float64]) -> NDArray[np.float64]:
+def _sums(texts: pl.Series, words: pl.Series, features: Floats) -> Floats:
     """Texts repeat few distinct chunks between spaces, so only those are split into words."""
     chunks = pc.ascii_split_whitespace(texts.rechunk().to_arrow().cast(pa.large_string()))
     distinct = chunks.values.dictionary_encode()
@@ -66,13 +67,11 @@ def _sums(texts: pl.Series, words: pl.Series, features: NDArray[np.float64]) -> 
     return _counts(distinct.indices.to_numpy(), chunks.offsets.to_numpy(), len(inside)) @ per_chunk
 
 
-def _counts(members: NDArray[np.int64], starts: NDArray[np.int64], width: int) -> csr_array:
+def _counts(members: Ints, starts: Ints, width: int) -> csr_array:
     return csr_array((np.ones(len(members)), members, starts), shape=(len(starts) - 1, width))
 
 
-def pearson(
-    x: NDArray[np.float64], y: NDArray[np.float64]
-) -> tuple[float | None, float | None, int]:
+def pearson(x: Floats, y: Floats) -> tuple[float | None, float | None, int]:
     """r, its two-sided p and n over the complete pairs, as R's `cor.test`.
 
     t = r √((n − 2) / (1 − r²)). With under three pairs, or a constant, there is no r.

@@ -7,13 +7,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from panelist.errors import EstimationError
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.kernel import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 _POINTS = 200
 # A bandwidth in R's `ksmooth` puts the kernel's quartiles at ±1/4 of it. This is its SD.
@@ -110,7 +108,7 @@ def _require_spread(keyed: Floats, score: Floats) -> None:
 
 
 def _regress(
-    values: Floats, left: Integers, right: Integers, z: Floats, grid: Floats
+    values: Floats, left: Ints, right: Ints, z: Floats, grid: Floats
 ) -> tuple[Floats, Floats]:
     """Each product of two columns smoothed over the grid (NaN far from any row), and its rows."""
     seen, order = (~np.isnan(values)).astype(float), np.argsort(z)
@@ -122,9 +120,7 @@ def _regress(
     return means, counts
 
 
-def _smooth(
-    values: Floats, left: Integers, right: Integers, z: Floats, grid: Floats, sd: float
-) -> Floats:
+def _smooth(values: Floats, left: Ints, right: Ints, z: Floats, grid: Floats, sd: float) -> Floats:
     """R's `ksmooth` of each product: Gaussian weights, cut off at four standard deviations."""
     totals = np.zeros((len(grid), 2 * len(left)))
     _spread(values, left, right, z, grid, sd, totals)
@@ -134,7 +130,7 @@ def _smooth(
 
 @kernel
 def _spread(
-    values: Floats, left: Integers, right: Integers, z: Floats, grid: Floats, sd: float, out: Floats
+    values: Floats, left: Ints, right: Ints, z: Floats, grid: Floats, sd: float, out: Floats
 ) -> None:
     """Add the rows' weighted products, and then their weights, to the grid. `z` is ascending."""
     pairs, step, low = len(left), (grid[1] - grid[0]) / sd, 0

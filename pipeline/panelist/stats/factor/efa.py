@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from panelist.errors import EstimationError, InputError, did_you_mean, listed
+from panelist.errors import EstimationError, check_choice, listed
+from panelist.stats.arrays import Floats, item_names
 
-Floats = NDArray[np.float64]
 RotationCriterion = Callable[[Floats], tuple[float, Floats]]
 
 EXTRACTIONS = ("minres", "ml")
@@ -45,12 +44,6 @@ class Efa:
         return self.loadings @ self.phi @ self.loadings.T + np.diag(1 - self.communalities)
 
 
-def choice(kind: str, name: str, known: Sequence[str]) -> str:
-    if name.lower() not in known:
-        raise InputError(f"There is no {kind} '{name}'.", did_you_mean(name, known))
-    return name.lower()
-
-
 def efa(
     matrix: Floats,
     factors: int,
@@ -65,13 +58,13 @@ def efa(
     Oblimin (direct quartimin) and geomin are oblique; varimax, on rows of unit length, and
     quartimax are orthogonal. The best of 10 starts is kept. In R, `psych::fa` and `GPArotation`.
     """
-    extraction = choice("extraction", extraction, EXTRACTIONS)
-    rotation, p = choice("rotation", rotation, ROTATIONS), len(matrix)
+    extraction = check_choice("extraction", extraction.lower(), EXTRACTIONS)
+    rotation, p = check_choice("rotation", rotation.lower(), ROTATIONS), len(matrix)
     if factors < 1 or factors >= p or (p - factors) ** 2 < p + factors:
         raise EstimationError(f"{p} items cannot identify {factors} factor{'s' * (factors != 1)}.")
     loadings, phi, notes = _extract(matrix, factors, extraction), np.eye(factors), []
     if (heywood := np.sum(loadings**2, axis=1) > 1 - 1.01 * _LEAST_UNIQUENESS).any():
-        labels = np.array(names or [f"item {j + 1}" for j in range(p)])
+        labels = np.array(item_names(names, p))
         notes.append(
             f"A Heywood case: the factors leave no unique variance to {listed(labels[heywood])}."
         )

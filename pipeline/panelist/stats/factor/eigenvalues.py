@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from panelist.errors import EstimationError
+from panelist.stats.arrays import Floats
 from panelist.stats.correlation.matrix import shuffler
 from panelist.stats.parallel import each, stream
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

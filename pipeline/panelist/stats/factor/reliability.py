@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import fdtr, ndtr, stdtr
 
 from panelist.errors import EstimationError, listed
 from panelist.progress import counted
+from panelist.stats.arrays import Floats, Ints, complete_rows, item_names
 from panelist.stats.correlation.bivariate import cdf
 from panelist.stats.correlation.matrix import constant_columns
 from panelist.stats.factor.confirmatory.estimate import Moments, invert, solve
@@ -19,9 +20,6 @@ from panelist.stats.factor.confirmatory.model import ParameterLayout, build
 from panelist.stats.factor.confirmatory.normal import NormalMoments
 from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
 from panelist.stats.kernel import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 COEFFICIENTS = (
     "alpha",
@@ -36,12 +34,7 @@ COEFFICIENTS = (
 )
 # Past this share of failed replicates, the rest no longer stand for the sampling distribution.
 MOST_FAILURES = 0.25
-
-
-def complete_rows(scores: ArrayLike) -> Floats:
-    values = np.asarray(scores, dtype=float)
-    missing = np.isnan(values)
-    return values[~missing.any(axis=1)] if missing.any() else values
+_TAILS = ((1 - 0.95) / 2, (1 + 0.95) / 2)
 
 
 def alpha_of(matrix: Floats) -> float:
@@ -95,7 +88,7 @@ def item_statistics(scores: Floats) -> tuple[Floats, Floats]:
     return item_rest, without
 
 
-def centre_within(scores: Floats, cells: Integers) -> Floats:
+def centre_within(scores: Floats, cells: Ints) -> Floats:
     """Complete rows, less their cell's means: what is left once cells no longer differ."""
     # Taking off one of the cell's own rows first keeps a constant item at exactly 0.
     anchor = np.zeros(cells.max() + 1, np.int64)
@@ -133,7 +126,7 @@ def coefficients(
     alpha of the polychoric matrix (Zumbo et al., 2007). In R, `semTools::reliability`.
     """
     values = complete_rows(scores)
-    labels = np.asarray(names or [f"item {j + 1}" for j in range(values.shape[1])])
+    labels = np.asarray(item_names(names, values.shape[1]))
     loadings = np.full(len(labels), np.nan)
     if len(values) < 3:
         return Coefficients({}, loadings, ("Fewer than 3 respondents answered every item.",))
@@ -187,7 +180,7 @@ def _covariance(values: Floats) -> Floats:
     return centred.T @ centred / len(values)
 
 
-def _one_factor(moments: Moments, cut_items: Integers | None = None) -> tuple[Floats, Floats]:
+def _one_factor(moments: Moments, cut_items: Ints | None = None) -> tuple[Floats, Floats]:
     if (p := len(moments.matrix)) < 3:
         raise EstimationError("A factor model needs at least 3 items whose answers vary.")
     layout = ParameterLayout(np.zeros(p, np.int64), cut_items, locations=False)
@@ -230,15 +223,13 @@ def _categorical(
     }
 
 
-def _total_variance(rho: Floats, cuts: Floats, items: Integers, steps: Floats) -> float:
+def _total_variance(rho: Floats, cuts: Floats, items: Ints, steps: Floats) -> float:
     """The variance of the sum of categorised normal variables that correlate `rho`."""
     return _sum_covariances(rho, cuts, ndtr(cuts), items, steps)
 
 
 @kernel
-def _sum_covariances(
-    rho: Floats, cuts: Floats, below: Floats, items: Integers, steps: Floats
-) -> float:
+def _sum_covariances(rho: Floats, cuts: Floats, below: Floats, items: Ints, steps: Floats) -> float:
     total = 0.0
     for i in range(len(cuts)):
         for j in range(i + 1):
@@ -274,15 +265,14 @@ class ReliabilityBootstrap:
 
 
 def bootstrap(
-    statistic: Callable[[Integers], Mapping[str, float]],
+    statistic: Callable[[Ints], Mapping[str, float]],
     n: int,
     *,
     draws: int = 1000,
     seed: int = 0,
     clusters: ArrayLike | None = None,
-    level: float = 0.95,
 ) -> ReliabilityBootstrap:
-    """Percentile intervals for `statistic`, which takes row numbers and gives values by name.
+    """95% percentile intervals for `statistic`, which takes row numbers and gives values by name.
 
     With `clusters` (a label a row), whole clusters are drawn. A replicate that raises
     `EstimationError` or leaves a name out is counted as a failure. For example:
@@ -301,9 +291,8 @@ def bootstrap(
         for name, series in found.items():
             if np.isfinite(values.get(name, np.nan)):
                 series.append(values[name])
-    tails = [(1 - level) / 2, (1 + level) / 2]
     intervals = {
-        name: tuple(np.quantile(series, tails).tolist())
+        name: tuple(np.quantile(series, _TAILS).tolist())
         for name, series in found.items()
         if series and len(series) >= (1 - MOST_FAILURES) * draws
     }

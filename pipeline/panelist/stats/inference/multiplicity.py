@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from panelist.errors import InputError, did_you_mean
+from panelist.errors import check_choice
 
 Correction = Literal["holm", "bonferroni", "fdr", "none"]
 
@@ -16,9 +16,7 @@ def adjusted(p: Sequence[float | None], method: Correction = "holm") -> list[flo
     With the m values ascending, Holm (1979) is the running maximum of (m − i + 1) pᵢ, and `fdr`
     (Benjamini & Hochberg, 1995) is the running minimum, from the top, of m pᵢ / i.
     """
-    if method not in get_args(Correction):
-        known = did_you_mean(method, get_args(Correction))
-        raise InputError(f"There is no correction '{method}'.", known)
+    check_choice("correction", method, get_args(Correction))
     made = sorted((value, index) for index, value in enumerate(p) if value is not None)
     values, m = np.array([value for value, _ in made]), len(made)
     rank = np.arange(1, m + 1)

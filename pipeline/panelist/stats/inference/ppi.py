@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 from panelist.errors import EstimationError
-
-Floats = NDArray[np.float64]
+from panelist.stats.arrays import Floats
 
 LEAST_HUMANS = 5
 # Past this, one outlier sets the skew, and Hall's curve flattens and sends a limit far away.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr
 
 from panelist.errors import EstimationError
+from panelist.stats.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class KruskalWallis:
     p: float
     epsilon_squared: float
     eta_squared: float
-    mean_ranks: NDArray[np.float64]
+    mean_ranks: Floats
     contrasts: tuple[Contrast, ...]
 
 
-def kruskal_wallis(groups: Sequence[NDArray[np.float64]]) -> KruskalWallis:
+def kruskal_wallis(groups: Sequence[Floats]) -> KruskalWallis:
     """The tie-corrected test of Kruskal and Wallis (1952), as R's `kruskal.test`.
 
     With s² the variance of all N midranks, H = Σ nᵢ (R̄ᵢ − R̄)² / s², on k − 1 degrees of freedom.

@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.intp]
+from panelist.stats.arrays import Floats, Ints
 
 _BATCH_CELLS = 100_000
 _TAILS = (0.975, 0.025)

@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from panelist.errors import EstimationError
-
-Floats = NDArray[np.float64]
-Labels = NDArray[np.int64]
+from panelist.stats.arrays import Floats, Ints
 
 MOST_LEVELS = 2000
 
@@ -32,7 +29,7 @@ class VarianceShares:
     balanced: bool
 
 
-def variance_shares(y: Floats, persona: Labels, factors: Mapping[str, Labels]) -> VarianceShares:
+def variance_shares(y: Floats, persona: Ints, factors: Mapping[str, Ints]) -> VarianceShares:
     """Kelley's (1935) ε² for each factor in turn, then the persona, then all their interactions.
 
     ε² = (SS − df × MSE) / SS_total takes off what a term would explain by chance; without that, a
@@ -73,11 +70,11 @@ def variance_shares(y: Floats, persona: Labels, factors: Mapping[str, Labels]) -
     )
 
 
-def _dummies(codes: Labels) -> sparse.csr_array:
+def _dummies(codes: Ints) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
-def _explained(y: Floats, absorbed: Labels, codes: list[Labels]) -> tuple[float, int]:
+def _explained(y: Floats, absorbed: Ints, codes: list[Ints]) -> tuple[float, int]:
     """An additive model's sum of squares and rank. `absorbed`, however wide, needs no solving."""
     sizes = np.bincount(absorbed)
     means = np.bincount(absorbed, y) / sizes
@@ -92,7 +89,7 @@ def _explained(y: Floats, absorbed: Labels, codes: list[Labels]) -> tuple[float,
     return squares + float((along**2 / values[kept]).sum()), rank + int(kept.sum())
 
 
-def _are_crossed(a: Labels, b: Labels) -> bool:
+def _are_crossed(a: Ints, b: Ints) -> bool:
     """Whether no contrast of one factor correlates above about .05 with one of the other."""
     table = (_dummies(a).T @ _dummies(b)).toarray()
     return bool((table**2 / np.outer(table.sum(axis=1), table.sum(axis=0))).sum() - 1 < 0.05**2)

@@ -17,6 +17,7 @@ import numpy as np
 from scipy import special
 
 from panelist.errors import EstimationError, listed
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.irt import mcmc
 from panelist.stats.irt.checks import (
     MAX_CATEGORIES,
@@ -27,7 +28,6 @@ from panelist.stats.irt.checks import (
 )
 from panelist.stats.irt.graded import Boundaries, loadings
 from panelist.stats.irt.latent import Latent
-from panelist.stats.irt.mml import Floats, Ints
 from panelist.stats.irt.patterns import Patterns
 
 HYPERPARAMETERS = ("mu_g", "tau_g", "b_g", "mu_b", "tau_b", "b_b", "tau_d")

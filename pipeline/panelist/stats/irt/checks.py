@@ -1,12 +1,14 @@
 """What every item response model checks in its data and in its fit, in words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from panelist.errors import EstimationError, listed
-from panelist.stats.irt.mml import Floats, Ints, code
+from panelist.stats.arrays import Floats, Ints, item_names
+from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.mml import IrtModel, code
 
 MAX_CATEGORIES = 15
 MAX_PARAMETERS = 3000
@@ -41,7 +43,7 @@ def code_answers(
 ) -> CodedAnswers:
     """Code the answers by the categories that each item uses, or refuse with the reason."""
     scores = np.asarray(scores, dtype=float)
-    names = [f"item {j + 1}" for j in range(scores.shape[1])] if names is None else list(names)
+    names = item_names(names, scores.shape[1])
     codes, categories = code(scores)
     sizes = np.array([len(used) for used in categories])
     if many := [names[j] for j in np.flatnonzero(sizes > MAX_CATEGORIES)]:
@@ -118,9 +120,12 @@ def size_warnings(n: int, n_parameters: int) -> list[str]:
     ]
 
 
-def grid_warnings(points: int, finer: int, change: float, n: int) -> list[str]:
-    """`change` is what the `finer` grid does to the log-likelihood at the estimates."""
-    if abs(change) <= max(1, n / 1000):
+def grid_warnings(model: IrtModel, x: Floats, loglik: float) -> list[str]:
+    """A warning where a grid twice as fine moves the log-likelihood at the estimates."""
+    points = len(model.latent.theta)
+    finer = 2 * points - 1
+    change = replace(model, latent=Latent(finer, model.latent.n_traits)).loglik(x)[0] - loglik
+    if abs(change) <= max(1, len(model.patterns.of_row) / 1000):
         return []
     return [
         f"Coarse grid: the items are so precise that {finer} points in place of {points} move the "

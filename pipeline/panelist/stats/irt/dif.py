@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg, special
 
 from panelist.errors import EstimationError, listed
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.inference import multiplicity
 from panelist.stats.irt.checks import (
     CodedAnswers,
@@ -18,7 +19,7 @@ from panelist.stats.irt.checks import (
 )
 from panelist.stats.irt.graded import Graded, expected_scores, starting_values
 from panelist.stats.irt.latent import Latent
-from panelist.stats.irt.mml import Floats, Ints, IrtModel, Maximum, cluster_sums, maximise
+from panelist.stats.irt.mml import IrtModel, Maximum, cluster_sums, maximise
 from panelist.stats.irt.patterns import Patterns
 from panelist.stats.parallel import each
 

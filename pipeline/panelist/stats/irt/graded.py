@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from panelist.stats.irt.mml import Floats, Ints
+from panelist.stats.arrays import Floats, Ints
 
 
 class Boundaries:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from panelist.errors import listed
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.irt.checks import (
     STEEP,
     code_answers,
@@ -16,7 +17,7 @@ from panelist.stats.irt.checks import (
 )
 from panelist.stats.irt.graded import Graded, starting_values
 from panelist.stats.irt.latent import Latent
-from panelist.stats.irt.mml import Floats, Ints, IrtModel, maximise
+from panelist.stats.irt.mml import IrtModel, maximise
 from panelist.stats.irt.patterns import Patterns
 
 
@@ -80,9 +81,7 @@ def fit_grm(
     warnings += fit_warnings(data.names, a, found.converged) + size_warnings(len(data.rows), len(x))
     if negative := [data.names[j] for j in np.flatnonzero(a < 0)]:
         warnings.append(f"Negative slopes: {listed(negative)}. Check their reverse keys.")
-    finer = 2 * points - 1
-    on_finer = IrtModel(items, Latent(finer), model.patterns).loglik(x)[0]
-    warnings += grid_warnings(points, finer, on_finer - found.loglik, len(data.rows))
+    warnings += grid_warnings(model, x, found.loglik)
 
     a_se, b_se = None, None
     if standard_errors and found.converged:

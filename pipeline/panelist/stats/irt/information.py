@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from panelist.stats.irt.mml import Floats
+from panelist.stats.arrays import Floats
 
 # The paper's domain. The step resolves the narrow peaks of steep items.
 DOMAIN = np.linspace(-10, 10, 4001)

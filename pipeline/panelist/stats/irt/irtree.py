@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from panelist.errors import EstimationError, listed
+from panelist.stats.arrays import Floats, Ints, item_names
 from panelist.stats.irt.checks import (
     STEEP,
     CodedAnswers,
@@ -17,7 +18,7 @@ from panelist.stats.irt.checks import (
 )
 from panelist.stats.irt.graded import Graded, starting_values
 from panelist.stats.irt.latent import Latent
-from panelist.stats.irt.mml import Floats, Ints, IrtModel, maximise
+from panelist.stats.irt.mml import IrtModel, maximise
 from panelist.stats.irt.patterns import Patterns
 from panelist.stats.irt.trees import Tree
 
@@ -50,7 +51,7 @@ class Nodes:
 
 
 def at_nodes(scores: Floats, tree: Tree, names: Sequence[str] | None = None) -> Nodes:
-    names = [f"item {j + 1}" for j in range(scores.shape[1])] if names is None else names
+    names = item_names(names, scores.shape[1])
     outcomes = tree.expand(scores)
     labels = [f"{name} at '{node}'" for node in tree.nodes for name in names]
     data = code_answers(outcomes.transpose(0, 2, 1).reshape(len(scores), -1), labels)
@@ -65,7 +66,7 @@ def at_nodes(scores: Floats, tree: Tree, names: Sequence[str] | None = None) -> 
     rarest = np.array([np.bincount(column[column >= 0]).min() for column in data.codes.T])
     if rare := [data.names[j] for j in np.flatnonzero(rarest < _FEW)]:
         warnings.append(f"An outcome seen under {_FEW} times unsettles {listed(rare)}.")
-    return Nodes(tree, tuple(names), outcomes, data, item, node, tuple(warnings))
+    return Nodes(tree, names, outcomes, data, item, node, tuple(warnings))
 
 
 @dataclass(frozen=True)
@@ -128,12 +129,10 @@ def fit_tree(
     mean, sd = model.eap(found.x)
     warnings = fit_warnings(data.names, a, found.converged)
     warnings += size_warnings(len(data.rows), len(found.x))
-    finer = 2 * points - 1
-    change = IrtModel(items, Latent(finer, count), model.patterns).loglik(found.x)[0] - found.loglik
     if np.linalg.eigvalsh(correlations)[0] < 0.03:
         warnings.append("The traits are almost perfectly correlated: fewer would do.")
     else:
-        warnings += grid_warnings(points, finer, change, len(data.rows))
+        warnings += grid_warnings(model, found.x, found.loglik)
     return TreeFit(
         traits=traits,
         a=a * sign[trait],

@@ -1,9 +1,8 @@
 """Normal distributions of latent traits, as weights on an equally spaced grid."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from panelist.stats.arrays import Floats
 
 
 class Latent:

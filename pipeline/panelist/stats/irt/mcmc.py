@@ -10,7 +10,7 @@ from arviz_stats.base.array import array_stats
 from scipy import optimize
 
 from panelist.progress import counter
-from panelist.stats.irt.mml import Floats
+from panelist.stats.arrays import Floats
 
 LogDensity = Callable[[Floats], tuple[float, Floats]]
 

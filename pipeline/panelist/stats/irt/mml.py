@@ -9,14 +9,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg, optimize, sparse
 
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.irt.latent import Latent
 from panelist.stats.irt.patterns import Patterns
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.intp]
 
 _TOLERANCE = 1e-3  # on the gradient, in units of one complete-data standard error
 _ROUNDS, _STEPS = 40, 20

@@ -12,11 +12,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.irt.latent import Latent
 from panelist.stats.kernel import kernel, summing_kernel
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.intp]
 Choices = NDArray[np.int16]  # a row's categories, numbered through all the items; then -1
 
 # Of a block's arrays of patterns by points, so that they stay in the cache.

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from panelist.errors import InputError, did_you_mean, listed
-from panelist.stats.irt.mml import Floats
+from panelist.errors import InputError, check_choice, listed
+from panelist.stats.arrays import Floats
 
 _ = np.nan
 
@@ -138,9 +138,7 @@ def named_tree(name: str, options: Sequence[float]) -> Tree:
     The four options of "change" are wrong-wrong, right-wrong, wrong-right and right-right. Those of
     "hints" are wrong with a hint, wrong without, right with one and right without.
     """
-    if name not in TREES:
-        raise InputError(f"There is no tree '{name}'.", did_you_mean(name, TREES))
-    build, fewest, most = TREES[name]
+    build, fewest, most = TREES[check_choice("tree", name, TREES)]
     values = np.unique(np.asarray(options, dtype=float))
     if not fewest <= len(values) <= most:
         wanted = f"{fewest} to {most}" if fewest < most else fewest

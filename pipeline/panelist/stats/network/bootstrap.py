@@ -4,18 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from panelist.errors import EstimationError, InputError, did_you_mean, listed
+from panelist.errors import EstimationError, InputError, check_choice, listed
+from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.correlation.matrix import constant_columns, correlate
 from panelist.stats.network.communities import Membership
 from panelist.stats.network.ega import Ega, communities, find_structure, widen, widen_square
 from panelist.stats.network.item_stability import Stability, stability
 from panelist.stats.parallel import each, stream
 
-Floats = NDArray[np.float64]
 # Draws a replicate's correlations, and says which items they cover.
-Sampler = Callable[[np.random.Generator], tuple[Floats, NDArray[np.bool_]]]
+Sampler = Callable[[np.random.Generator], tuple[Floats, Mask]]
 
 KINDS = ("parametric", "resampling")
 MOST_REPLICATES = 100_000
@@ -41,8 +40,8 @@ class EgaBootstrap:
 @dataclass(frozen=True)
 class _Replicate:
     membership: Membership
-    varied: NDArray[np.bool_]
-    edges: NDArray[np.intp]  # Places in the flattened upper triangle: networks are sparse.
+    varied: Mask
+    edges: Ints  # Places in the flattened upper triangle: networks are sparse.
     weights: Floats
     repaired: bool
     one_dimension: bool
@@ -105,8 +104,7 @@ def bootstrap_ega(
 
 
 def check_settings(replicates: int, kind: str, workers: int | None) -> None:
-    if kind not in KINDS:
-        raise InputError(f"There is no bootstrap '{kind}'.", did_you_mean(kind, KINDS))
+    check_choice("bootstrap", kind, KINDS)
     if not 1 <= replicates <= MOST_REPLICATES:
         raise InputError(f"Ask for 1 to {MOST_REPLICATES:,} replicates, not {replicates:,}.")
     if workers is not None and workers < 1:
@@ -122,7 +120,7 @@ def _parametric(fit: Ega) -> Sampler:
     p, freedom = len(root), fit.n - 1
     rank = min(p, freedom)
 
-    def draw(rng: np.random.Generator) -> tuple[Floats, NDArray[np.bool_]]:
+    def draw(rng: np.random.Generator) -> tuple[Floats, Mask]:
         # Bartlett's decomposition gives the rows' Wishart scatter matrix without drawing them.
         factor = np.tril(rng.standard_normal((p, rank)), -1)
         np.fill_diagonal(factor, np.sqrt(rng.chisquare(freedom - np.arange(rank))))
@@ -141,7 +139,7 @@ def _resampling(fit: Ega) -> Sampler:
     columns, names = np.ascontiguousarray(fit.scores.T), np.array(fit.correlation.names)
     ordinal, n = fit.correlation.ordinal, len(fit.scores)
 
-    def draw(rng: np.random.Generator) -> tuple[Floats, NDArray[np.bool_]]:
+    def draw(rng: np.random.Generator) -> tuple[Floats, Mask]:
         drawn = columns.take(np.sort(rng.integers(n, size=n)), axis=1)
         varied = ~constant_columns(drawn.T)
         if varied.sum() < 3:

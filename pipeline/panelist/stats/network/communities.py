@@ -6,9 +6,9 @@ A membership numbers each item's dimension from 1, in order of first appearance;
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from panelist.stats.arrays import Floats
 from panelist.stats.network.louvain import consensus_louvain
 
-Floats = NDArray[np.float64]
 Membership = NDArray[np.int64]
 
 

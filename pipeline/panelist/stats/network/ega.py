@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from panelist.errors import EstimationError, InputError, did_you_mean, listed
+from panelist.errors import EstimationError, InputError, check_choice, listed
+from panelist.stats.arrays import Floats, Mask, item_names
 from panelist.stats.correlation.matrix import (
     Correlation,
     constant_columns,
@@ -28,8 +29,6 @@ from panelist.stats.network.loadings import network_loadings
 from panelist.stats.network.louvain import Consensus, consensus_louvain
 from panelist.stats.network.tefi import tefi
 from panelist.stats.network.tmfg import tmfg
-
-Floats = NDArray[np.float64]
 
 MODELS = ("glasso", "tmfg")
 ALGORITHMS = ("walktrap", "louvain")
@@ -58,7 +57,7 @@ class Ega:
     """
 
     names: tuple[str, ...]
-    kept: NDArray[np.bool_]
+    kept: Mask
     n: int | None
     model: str
     algorithm: str
@@ -208,27 +207,25 @@ def is_correlation_matrix(values: Floats) -> bool:
     )
 
 
-def widen(values: NDArray[Any], kept: NDArray[np.bool_], fill: float = 0) -> NDArray[Any]:
+def widen(values: NDArray[Any], kept: Mask, fill: float = 0) -> NDArray[Any]:
     """The kept items' rows in their places among all the items."""
     wide = np.full((len(kept), *values.shape[1:]), fill, values.dtype)
     wide[kept] = values
     return wide
 
 
-def widen_square(values: Floats, kept: NDArray[np.bool_], fill: float = 0) -> Floats:
+def widen_square(values: Floats, kept: Mask, fill: float = 0) -> Floats:
     return widen(widen(values, kept, fill).T, kept, fill).T
 
 
 def check_algorithm(name: str) -> None:
-    if name not in ALGORITHMS:
-        raise InputError(f"There is no algorithm '{name}'.", did_you_mean(name, ALGORITHMS))
+    check_choice("algorithm", name, ALGORITHMS)
 
 
 def _checked(
     values: Floats, names: Sequence[str] | None, model: str, algorithm: str
 ) -> tuple[str, ...]:
-    if model not in MODELS:
-        raise InputError(f"There is no network '{model}'.", did_you_mean(model, MODELS))
+    check_choice("network", model, MODELS)
     check_algorithm(algorithm)
     if values.ndim != 2 or (names is not None and len(names) != values.shape[1]):
         raise InputError("EGA takes a table with one column, and one name, for each item.")
@@ -238,7 +235,7 @@ def _checked(
             f"There are {p:,} items; the limit is {MOST_ITEMS['glasso']:,} for the glasso network "
             f"and {MOST_ITEMS['tmfg']:,} for the TMFG."
         )
-    return tuple(names) if names is not None else tuple(f"item {j + 1}" for j in range(p))
+    return item_names(names, p)
 
 
 def _warnings(raw: Floats, found: Structure, names: Sequence[str], n: int | None) -> list[str]:

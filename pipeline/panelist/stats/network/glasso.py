@@ -4,12 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panelist.errors import EstimationError
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.kernel import kernel
-
-Floats = NDArray[np.float64]
 
 GAMMAS = (0.5, 0.25, 0.0)
 # A sweep that changes no covariance by more than this share of the penalty is the last.
@@ -107,7 +105,7 @@ def _step(
     slopes: Floats,
     precision: Floats,
     work: Floats,
-    active: NDArray[np.int64],
+    active: Ints,
 ) -> tuple[float, int]:
     """Solve at one penalty, and give tr RK - log det K (NaN on failure) and the number of edges.
 
@@ -144,7 +142,7 @@ def _solve(
     slopes: Floats,
     precision: Floats,
     work: Floats,
-    active: NDArray[np.int64],
+    active: Ints,
 ) -> bool:
     """Block coordinate descent (Friedman, Hastie & Tibshirani, 2008), from the last solution."""
     p = len(correlation)
@@ -178,7 +176,7 @@ def _lasso(
     penalty: float,
     slopes: Floats,
     work: Floats,
-    active: NDArray[np.int64],
+    active: Ints,
 ) -> bool:
     """One item's lasso on the others, solved exactly by active sets (Osborne et al., 2000).
 
@@ -240,7 +238,7 @@ def _lasso(
 
 
 @kernel
-def _factor(gram: Floats, active: NDArray[np.int64], first: int, size: int, out: Floats) -> None:
+def _factor(gram: Floats, active: Ints, first: int, size: int, out: Floats) -> None:
     """Rows `first` on of the active block's Cholesky factor, with the diagonal inverted.
 
     Most of the time goes here, and four rows at once keep the processor busy.

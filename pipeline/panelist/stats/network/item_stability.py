@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from panelist.stats.arrays import Floats, Mask
 from panelist.stats.network.communities import Membership
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ def stability(empirical: Membership, replicates: Membership) -> Stability:
     distinct, counts = np.unique(replicates, axis=0, return_counts=True)
     aligned = np.array([align(empirical, row) for row in distinct])
 
-    def share(found: NDArray[np.bool_]) -> Floats:
+    def share(found: Mask) -> Floats:
         return counts @ found / len(replicates)
 
     labels = range(1, max(aligned.max(), empirical.max()) + 1)

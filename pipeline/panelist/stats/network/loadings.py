@@ -1,12 +1,11 @@
 """Network loadings: how strongly each item is tied to each dimension."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from panelist.stats.arrays import Floats, Ints
 
 
-def network_loadings(network: Floats, membership: NDArray[np.int64]) -> Floats:
+def network_loadings(network: Floats, membership: Ints) -> Floats:
     """The revised loadings, items × dimensions (Christensen et al., 2025).
 
     With reverse-worded items turned round, an item's raw loading sums its edges to a dimension's

@@ -5,19 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.kernel import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class Consensus:
     """The partitions found, a row each with labels from 0, the most frequent first."""
 
-    partitions: Integers
+    partitions: Ints
     shares: Floats
     runs: int
 
@@ -69,15 +66,15 @@ def consensus_louvain(
 
 @kernel
 def _run(
-    starts: Integers,
-    ends: Integers,
+    starts: Ints,
+    ends: Ints,
     links: Floats,
     degrees: Floats,
-    integers: Integers,
+    integers: Ints,
     floats: Floats,
     seeds: Any,
     levels: int,
-    labels: Integers,
+    labels: Ints,
     modularity: Floats,
 ) -> None:
     """One run a seed. The links sum to 1, and `floats[1]` is all zeros between uses."""

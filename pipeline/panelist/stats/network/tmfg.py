@@ -4,12 +4,12 @@ import heapq
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panelist.errors import EstimationError
+from panelist.stats.arrays import Floats
 
 
-def tmfg(correlation: NDArray[np.float64]) -> NDArray[np.float64]:
+def tmfg(correlation: Floats) -> Floats:
     """The 3p - 6 correlations of a planar graph built greedily on |r| (Massara et al., 2016).
 
     From the four most central items, the free item and triangle with the largest summed |r| are

@@ -9,7 +9,8 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.optimize import minimize
 
 from panelist.errors import EstimationError
-from panelist.stats.factor.confirmatory.model import FactorModel, Floats, Implied
+from panelist.stats.arrays import Floats
+from panelist.stats.factor.confirmatory.model import FactorModel, Implied
 
 # The distance left to the minimum, in standard errors of a sample of one.
 _TOLERANCE = 2e-6

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from panelist.errors import EstimationError, InputError, did_you_mean, listed
+from panelist.errors import EstimationError, check_choice, listed
+from panelist.stats.arrays import Floats, item_names
 from panelist.stats.factor.confirmatory.estimate import solve
 from panelist.stats.factor.confirmatory.inference import (
     Inference,
     normal_inference,
     ordinal_inference,
 )
-from panelist.stats.factor.confirmatory.model import Floats, ParameterLayout, build
+from panelist.stats.factor.confirmatory.model import ParameterLayout, build
 from panelist.stats.factor.confirmatory.normal import NormalMoments
 from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
 from panelist.stats.factor.confirmatory.screening import screen
@@ -69,9 +70,7 @@ class CfaFit:
 
 
 def estimator_named(name: str) -> str:
-    if name.upper() not in ESTIMATORS:
-        raise InputError(f"There is no estimator '{name}'.", did_you_mean(name, ESTIMATORS))
-    return name.upper()
+    return check_choice("estimator", name.upper(), ESTIMATORS)
 
 
 def fit_cfa(
@@ -106,7 +105,7 @@ class CfaData:
     ) -> None:
         self.estimator = estimator_named(estimator)
         self.ordinal = self.estimator == "WLSMV"
-        names = names or [f"item {j + 1}" for j in range(next(iter(groups.values())).shape[1])]
+        names = item_names(names, next(iter(groups.values())).shape[1])
         self.data = data = screen(groups, factors, names, self.ordinal)
         self.warnings = list(data.warnings)
         self._require_room()

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import chdtrc, chdtri, chndtr
 
+from panelist.stats.arrays import Floats
 from panelist.stats.factor.confirmatory.estimate import Moments
-from panelist.stats.factor.confirmatory.model import Floats, Implied, pairs
+from panelist.stats.factor.confirmatory.model import Implied, pairs
 
 _LEVEL, _CLOSE, _NOT_CLOSE = 0.90, 0.05, 0.08
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from panelist.stats.arrays import Floats
 from panelist.stats.correlation.matrix import is_positive_definite
 from panelist.stats.factor.confirmatory.estimate import Solution, invert
 from panelist.stats.factor.confirmatory.indices import (
@@ -14,7 +15,7 @@ from panelist.stats.factor.confirmatory.indices import (
     residual_indices,
     robust_indices,
 )
-from panelist.stats.factor.confirmatory.model import Floats, Implied, pairs
+from panelist.stats.factor.confirmatory.model import Implied, pairs
 from panelist.stats.factor.confirmatory.normal import NormalMoments
 from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from panelist.errors import EstimationError
+from panelist.stats.arrays import Floats
 from panelist.stats.factor.confirmatory.estimate import invert
 from panelist.stats.factor.confirmatory.fit import CfaData, CfaFit
 from panelist.stats.factor.confirmatory.indices import ChiSquare
 from panelist.stats.factor.confirmatory.inference import Inference
-from panelist.stats.factor.confirmatory.model import Floats
 
 # A step loses too much fit past the first two (Chen, 2007), and a model fits poorly past the rest.
 CFI_DROP, RMSEA_RISE, POOR_CFI, POOR_RMSEA = 0.01, 0.015, 0.90, 0.08

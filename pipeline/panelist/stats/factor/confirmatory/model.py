@@ -9,14 +9,12 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from panelist.stats.arrays import Floats, Ints
 
 
 @cache
-def pairs(size: int, gap: int = 1) -> tuple[Integers, ...]:
+def pairs(size: int, gap: int = 1) -> tuple[Ints, ...]:
     """The upper triangle's indices, with the diagonal where `gap` is 0."""
     return np.triu_indices(size, gap)
 
@@ -44,7 +42,7 @@ class ParameterLayout:
     """
 
     def __init__(
-        self, factor: Integers, cut_items: Integers | None = None, *, locations: bool = True
+        self, factor: Ints, cut_items: Ints | None = None, *, locations: bool = True
     ) -> None:
         self.factor, self.cut_items, self.locations = factor, cut_items, locations
         self.p, self.k = p, k = len(factor), int(factor.max()) + 1
@@ -130,7 +128,7 @@ class FactorModel:
     """
 
     layout: ParameterLayout
-    free: Integers
+    free: Ints
 
     @property
     def size(self) -> int:

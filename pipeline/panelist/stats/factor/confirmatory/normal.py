@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from panelist.errors import EstimationError, listed
-from panelist.stats.factor.confirmatory.model import Floats, Implied, ParameterLayout
+from panelist.stats.arrays import Floats
+from panelist.stats.factor.confirmatory.model import Implied, ParameterLayout
 
 
 class NormalMoments:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from scipy.linalg.blas import dsyrk
 from scipy.special import ndtr
 
+from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.correlation.bivariate import log_density, log_rectangle, normal_cdf
 from panelist.stats.correlation.matrix import correlate
-from panelist.stats.factor.confirmatory.model import Floats, Implied, Integers, pairs
+from panelist.stats.factor.confirmatory.model import Implied, pairs
 from panelist.stats.kernel import kernel
 
 Codes = NDArray[np.int8]
@@ -112,9 +113,9 @@ class OrdinalMoments:
 def _influences(
     codes: Codes,
     cuts: Floats,
-    first: Integers,
-    second: Integers,
-    regular: NDArray[np.bool_],
+    first: Ints,
+    second: Ints,
+    regular: Mask,
     rho: Floats,
     influence: Floats,
     variances: Floats,
@@ -174,7 +175,7 @@ def _edge(x: float, low: float, high: float, rho: float, log_p: float) -> float:
 
 
 @kernel
-def _look_up(codes: Codes, first: Integers, second: Integers, tables: Floats, out: Floats) -> None:
+def _look_up(codes: Codes, first: Ints, second: Ints, tables: Floats, out: Floats) -> None:
     for pair in range(len(first)):
         left, right, table = codes[first[pair]], codes[second[pair]], tables[pair]
         for row in range(len(left)):

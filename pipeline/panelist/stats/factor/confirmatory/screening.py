@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from panelist.errors import EstimationError, listed
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.correlation.matrix import constant_columns, pearson, sphericity
-from panelist.stats.factor.confirmatory.model import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class ScreenedData:
     groups: dict[str, Floats]
     items: tuple[str, ...]
     factors: tuple[str, ...]
-    factor: Integers
+    factor: Ints
     cut_labels: tuple[tuple[str, ...], ...]  # By item; empty unless the items are ordinal.
     warnings: tuple[str, ...]
 
