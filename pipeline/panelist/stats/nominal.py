@@ -9,7 +9,7 @@ from panelist.errors import listed
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.irt.checks import code_answers, fit_warnings, size_warnings
 from panelist.stats.irt.graded import starting_values
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.mml import IrtModel, maximise
 from panelist.stats.irt.patterns import Patterns
 
@@ -75,7 +75,7 @@ def fit_nominal(
     R: `mirt(y, 1, "nominal")`, whose `ak` are s for categories 0, 1, ….
     """
     data = code_answers(scores, names)
-    items, latent = Nominal(data.sizes), Latent(points)
+    items, latent = Nominal(data.sizes), LatentGrid(points)
     counts = [np.bincount(column[column >= 0]) for column in data.codes.T]
     slopes = starting_values(data.codes)[0]
     start = [a * np.arange(1, len(n)) / (len(n) - 1) for a, n in zip(slopes, counts, strict=True)]

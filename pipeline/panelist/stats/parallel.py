@@ -21,12 +21,14 @@ def serial_blas() -> Iterator[None]:
         yield
 
 
-def stream(seed: int, number: int) -> np.random.Generator:
+def random_stream(seed: int, number: int) -> np.random.Generator:
     """One step's own random numbers, which are the same for any number of workers."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
 
 
-def each(step: Callable[[int], T], total: int, what: str, workers: int | None = None) -> list[T]:
+def parallel_map(
+    step: Callable[[int], T], total: int, what: str, workers: int | None = None
+) -> list[T]:
     """`step` of 0 to `total` - 1, in order. `what` names the steps for a listener."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with serial_blas(), ThreadPoolExecutor(workers or cores) as pool:

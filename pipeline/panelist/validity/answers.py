@@ -30,14 +30,8 @@ class Answers:
 
     @classmethod
     def of(cls, name: str, sample: Sample, factors: Sequence[str]) -> "Answers":
-        places = _unit_labels(sample.design, factors)
+        places = unit_labels(sample.design, factors)
         return cls(name, sample.keyed, *places, sample.items, sample.subscales)
-
-    @classmethod
-    def of_scores(
-        cls, name: str, design: pl.DataFrame, scores: Floats, factors: Sequence[str]
-    ) -> "Answers":
-        return cls(name, scores[:, None], *_unit_labels(design, factors))
 
     def columns(self, scale: str | None) -> list[int]:
         """A subscale's columns, or all of them."""
@@ -67,7 +61,7 @@ class Answers:
             return sums / counts
 
 
-def _unit_labels(
+def unit_labels(
     design: pl.DataFrame, factors: Sequence[str]
 ) -> tuple[Ints, NDArray[np.str_], Ints]:
     keys = design.select(pl.struct(pl.col("persona_id", *factors).cast(pl.String)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from panelist.errors import listed
-from panelist.stats.descriptive.word_norms import pearson
+from panelist.stats.descriptive.word_norms import pearson_test
 from panelist.validity.answers import Answers, AuditSample
 from panelist.validity.criteria import (
     RELIABILITY,
@@ -80,7 +80,7 @@ def _warnings(plain: Answers, scale: str | None) -> Iterator[str]:
         yield f"All personas answered these alike: {listed(np.array(plain.items)[columns][flat])}."
     if scale is None and len(plain.subscales) > 1:
         scores = [plain.scores(name) for name in plain.subscales]
-        pairs = [pearson(x, y)[0] for i, x in enumerate(scores) for y in scores[:i]]
+        pairs = [pearson_test(x, y)[0] for i, x in enumerate(scores) for y in scores[:i]]
         if (lowest := min((r for r in pairs if r is not None), default=1)) < 0.1:
             yield (
                 f"The total joins subscales that hardly go together (r = {lowest:.2f}). "

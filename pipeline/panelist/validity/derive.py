@@ -23,6 +23,11 @@ def require_subscale(instrument: Instrument, name: str | None, *others: str) -> 
         )
 
 
+def require_another(measure: str, instrument: str) -> None:
+    if measure == instrument:
+        raise InputError(f"{measure} cannot be its own convergent measure.", "Name another.")
+
+
 def concurrent_task(settings: AuditSettings, tasks: dict[str, Any]) -> str | None:
     """The task for concurrent validity, checked against those that have word lists."""
     if settings.concurrent is None:
@@ -43,12 +48,8 @@ def derive(study: Study, settings: AuditSettings) -> Study:
         if name.casefold() not in map(str.casefold, [*columns, "model"]):
             raise InputError(f"There is no column '{name}'.", did_you_mean(name, columns))
     convergent = settings.convergent and _convergent(study, settings.convergent, instruments)
-    if convergent and convergent.instrument == target.name:
-        raise InputError(
-            f"{target.name} cannot be its own convergent measure.",
-            "Name another.",
-            place=target.name,
-        )
+    if convergent:
+        require_another(str(convergent.instrument), target.name)
     variants = {name: ask.model_dump() for name, ask in study.variants.items()}
     sets = by_settings(study.resolved()["variants"], target.name)
     if not sets:

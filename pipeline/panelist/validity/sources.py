@@ -18,7 +18,7 @@ from panelist.errors import InputError
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
 from panelist.validity import derive
-from panelist.validity.answers import Answers, AuditSample, ComparedAnswers
+from panelist.validity.answers import Answers, AuditSample, ComparedAnswers, unit_labels
 from panelist.validity.variants import VariantSet, by_names, by_settings
 from panelist.validity.word_lists import task_scores, tasks_of
 
@@ -175,8 +175,7 @@ def _add_convergent(
     if (given := settings.convergent) is None:
         return
     name = str(given.instrument)
-    if name == data.instrument:
-        raise InputError(f"{name} cannot be its own convergent measure.", "Name another.")
+    derive.require_another(name, data.instrument)
     data.lacking["convergent_validity"] = f"{name} has no answers"
     if isinstance(source, Dataset):
         query = f"SELECT count(score) FROM answers WHERE instrument = ? AND ({where}\n)"
@@ -199,7 +198,7 @@ def _add_concurrent(data: AuditData, dataset: Dataset, settings: AuditSettings, 
     groups = task_scores(dataset, task, where).partition_by(data.by, as_dict=True)
     for levels, rows in groups.items():
         group, scores = tuple(zip(data.by, levels, strict=True)), rows["score"].to_numpy()
-        answers = Answers.of_scores(f"the task '{task}'", rows, scores, data.factors)
+        answers = Answers(f"the task '{task}'", scores[:, None], *unit_labels(rows, data.factors))
         data.concurrent[group] = ComparedAnswers(answers, None, reverse)
 
 

@@ -40,7 +40,7 @@ def test_a_group_without_a_test_does_not_sink_the_others():
     [
         ({"levels": "a,z"}, "no level 'z'"),
         ({"levels": ["a"]}, "2 to 100"),
-        ({"by": "model"}, "--by"),
+        ({"by": "model"}, "`by=`"),
     ],
 )
 def test_bad_questions(arguments, message):

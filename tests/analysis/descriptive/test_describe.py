@@ -38,7 +38,7 @@ def test_a_doubtful_human_coding_is_refused(tmp_path):
     totals = pl.DataFrame({"calm": [3, 4, 6]})
     other = scale("other", CALM.ids, dict.fromkeys(range(5), ""))
     for human, message in [
-        (totals, "--human-shift 0.*--human-shift 1"),
+        (totals, "human=Survey.*shift=0.*human=Survey.*shift=1"),
         (totals * 7, "not whole-number sums"),
         (np.array([[0, 1, 1]]), "off the 1-3 scale"),
         (import_answers(PEOPLE, tmp_path / "d", instrument=other), "number of options"),

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from panelist.stats.descriptive import word_norms
-from panelist.stats.descriptive.word_norms import pearson, sentence_norms
+from panelist.stats.descriptive.word_norms import pearson_test, sentence_norms
 
 
 @pytest.mark.parametrize("batch", [2, 100])
@@ -22,5 +22,5 @@ def test_a_sentence_scores_the_mean_of_its_listed_words(monkeypatch, batch):
 
 def test_pearson_matches_cor_test():
     x, y = np.array([1, 2, 4, 7, 9, 3, np.nan]), np.array([2.0, 1, 5, 6, 12, 7, 1])
-    assert pearson(x, y) == pytest.approx((0.8585566324596128, 0.0285944653274994, 6))
-    assert pearson(np.array([0.1 + 0.2, 0.3, 0.3]), y[:3]) == (None, None, 3)
+    assert pearson_test(x, y) == pytest.approx((0.8585566324596128, 0.0285944653274994, 6))
+    assert pearson_test(np.array([0.1 + 0.2, 0.3, 0.3]), y[:3]) == (None, None, 3)

@@ -10,7 +10,7 @@ from panelist.errors import EstimationError
 from panelist.stats.irt import mml
 from panelist.stats.irt.graded import Graded, difficulties, item_information
 from panelist.stats.irt.grm import fit_grm
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.patterns import Patterns
 from panelist.stats.nominal import Nominal
 from tests.stats.irt.irt_data import MIRT, array, case, graded, said, scale
@@ -69,7 +69,7 @@ def test_recovers_known_parameters():
 def test_gradient_and_scores_are_those_of_the_likelihood(model, traits, groups):
     rng, sizes = np.random.default_rng(1), np.array([2, 3, 5, 4, 2, 3])
     codes = rng.integers(-1, sizes, (50, 6))
-    items, latent = model(sizes), Latent(15, traits, groups)
+    items, latent = model(sizes), LatentGrid(15, traits, groups)
     patterns = Patterns(codes, sizes, latent, np.arange(6) % traits, np.arange(50) % groups)
     whole = mml.Model(items, latent, patterns)
     x = rng.normal(0.3, 0.3, items.n_parameters + latent.n_parameters)
@@ -82,7 +82,7 @@ def test_gradient_and_scores_are_those_of_the_likelihood(model, traits, groups):
 def test_observed_information_is_minus_the_hessian(slopes):
     rng, sizes = np.random.default_rng(1), np.array([2, 3, 5, 4, 2, 3])
     codes = np.repeat(rng.integers(-1, sizes, (50, 6)), rng.integers(1, 4, 50), axis=0)
-    items, latent = Graded(sizes, slopes), Latent(15)
+    items, latent = Graded(sizes, slopes), LatentGrid(15)
     whole = mml.Model(items, latent, Patterns(codes, sizes, latent))
     x = rng.normal(0.3, 0.3, items.n_parameters)
     hessian = approx_fprime(x, lambda v: whole.loglik(v)[1], 1e-7)

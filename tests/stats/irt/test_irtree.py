@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from panelist.errors import InputError
 from panelist.stats.irt.irtree import at_nodes, fit_tree, invariance
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.mml import IrtModel
 from panelist.stats.irt.trees import TREES, Tree, named_tree
 from panelist.stats.item_factors import fit_with_factors, hint_scenario, simulate
@@ -41,7 +41,7 @@ def test_rasch_agrees_with_the_reference(verbagg):
     assert_allclose(fit.correlations * np.outer(sd, sd), want["cov"], atol=0.01)
     assert_allclose(np.concatenate(fit.d), want["d"], atol=0.1)
     # mirt's grid ends at 6 logits, which is 4.3 of these traits' SDs and costs it .02.
-    as_mirt = IrtModel(fit.items, Latent(41, 2, limit=6 / sd.mean()), fit.model.patterns)
+    as_mirt = IrtModel(fit.items, LatentGrid(41, 2, limit=6 / sd.mean()), fit.model.patterns)
     assert as_mirt.loglik(fit.x)[0] == pytest.approx(want["logLik"], abs=0.02)
     assert fit.loglik > want["logLik"]
 

@@ -6,7 +6,7 @@ from scipy.special import logsumexp, softmax
 
 from panelist.stats.irt import patterns
 from panelist.stats.irt.graded import Graded
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ from panelist.stats.irt.latent import Latent
 def test_integrals_are_those_of_the_full_grid(traits, groups, slope, monkeypatch):
     monkeypatch.setattr(patterns, "_BLOCK_CELLS", 1)
     rng, traits = np.random.default_rng(0), np.array(traits)
-    sizes, latent = np.full(len(traits), 3), Latent(7, traits.max() + 1, groups)
+    sizes, latent = np.full(len(traits), 3), LatentGrid(7, traits.max() + 1, groups)
     codes, group = rng.integers(-1, 3, (400, len(traits))), rng.integers(groups, size=400)
     codes[0] = 2 * (np.arange(len(traits)) < len(traits) / 2)
     items = Graded(sizes)
@@ -44,7 +44,7 @@ def test_integrals_are_those_of_the_full_grid(traits, groups, slope, monkeypatch
 
 def test_the_gradient_holds_where_traits_correlate_almost_perfectly():
     """Otherwise every line search fails there, which is where answers with one trait lead."""
-    latent, y = Latent(81, 2), np.array([21.0])
+    latent, y = LatentGrid(81, 2), np.array([21.0])
     weights, rates = latent.weights(y)
     slopes = approx_fprime(y, lambda point: latent.weights(point)[0][0], 1e-6)
     assert_allclose(rates[0, 0] * weights[0], slopes[:, 0], atol=1e-8)

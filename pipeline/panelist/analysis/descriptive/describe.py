@@ -17,7 +17,7 @@ _FIGURES = ("mean", "sd", "min", "q1", "median", "q3", "max")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Description(Result):
+class Description(Distribution, Result):
     """One subscale's totals in one group. `n` respondents have a total, and `incomplete` do not.
 
     `possible` is the lowest and highest total that the instrument allows, and `floor` and
@@ -27,18 +27,9 @@ class Description(Result):
 
     subscale: str
     incomplete: int
-    mean: float | None
-    sd: float | None
-    min: float | None
-    q1: float | None
-    median: float | None
-    q3: float | None
-    max: float | None
     possible: tuple[int, int] | None
     floor: float | None
     ceiling: float | None
-    values: tuple[float, ...]
-    counts: tuple[int, ...]
     item_means: dict[str, float | None]
     human: Distribution | None = None
 
@@ -59,7 +50,7 @@ class Description(Result):
         return {"Totals": table.select(pl.exclude(last), *last)}
 
 
-def _moments(of: Description | Distribution) -> str:
+def _moments(of: Distribution) -> str:
     spread = "" if of.sd is None else f"SD {of.sd:.2f}, "
     return f"{of.mean:.2f} ({spread}n = {of.n:,})"
 

@@ -195,7 +195,11 @@ def _from_items(survey: Survey, instrument: Instrument, where: str | None) -> tu
     try:
         return _one(survey, instrument, where), 0
     except InputError as error:
-        refusal = _SHIFT.sub(r"`human=Survey(..., shift=\1)`", str(error))
+        problem, fix = (
+            _SHIFT.sub(r"`human=Survey(..., shift=\1)`", text)
+            for text in (error.problem, error.fix)
+        )
+        place = error.place
     if survey.shift is None and ends[0] in (0, 1):
         shift = 1 if ends[0] else -1
         other = replace(survey, shift=shift)
@@ -206,7 +210,9 @@ def _from_items(survey: Survey, instrument: Instrument, where: str | None) -> tu
         # Only answers that reach both ends of the other coding can be nothing else.
         if scores is not None and (int(np.nanmin(scores)), int(np.nanmax(scores))) == ends:
             return _one(other, instrument, where), shift
-    raise InputError(f"{refusal}\nFor other declarations, import the human table first.")
+    raise InputError(
+        problem, f"{fix} For other declarations, import the human table first.".strip(), place=place
+    )
 
 
 def _total_columns(table: Table, instrument: Instrument, survey: Survey) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The comparisons that `fidelity` makes between synthetic rows and human rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -36,23 +36,18 @@ TOTALS = FidelityMetric(
 )
 
 
-def style(name: str) -> FidelityMetric:
-    """The difference in the mean of a figure that each respondent has."""
+def difference(name: str, figure: Callable[[Rows, int], float]) -> FidelityMetric:
+    """The difference in a figure of each side's rows, which is also given the smaller size."""
 
     def compare(ours: Rows, theirs: Rows) -> MetricValues:
-        sides = float(ours.mean()), float(theirs.mean())
+        size = min(len(ours), len(theirs))
+        sides = figure(ours, size), figure(theirs, size)
         return MetricValues({name: sides[0] - sides[1]}, {name: sides})
 
     return FidelityMetric({name: 0}, compare)
 
 
-def _duplicates(ours: Rows, theirs: Rows) -> MetricValues:
-    size = min(len(ours), len(theirs))
-    sides = duplicate_share(ours, size), duplicate_share(theirs, size)
-    return MetricValues({"duplicates": sides[0] - sides[1]}, {"duplicates": sides})
-
-
-DUPLICATES = FidelityMetric({"duplicates": 0}, _duplicates)
+DUPLICATES = difference("duplicates", duplicate_share)
 
 
 def correlations(scopes: Mapping[str, Sequence[int]]) -> FidelityMetric:

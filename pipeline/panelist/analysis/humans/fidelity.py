@@ -287,7 +287,7 @@ class _FidelityAnalysis:
             if isinstance(figures := ours[name], str):
                 found.append(unmeasured([name], figures))
             else:
-                how = comparisons.style(name)
+                how = comparisons.difference(name, lambda rows, _: float(rows.mean()))
                 found.append(
                     benchmark.measure(
                         name, how, complete_rows(figures), complete_rows(humans[name])

@@ -61,15 +61,12 @@ class FidelityMetric:
     shuffles: int = 0
 
     def __call__(self, ours: Rows, theirs: Rows) -> MetricValues:
-        if min(len(ours), len(theirs)) < self.least:
-            return self.absent(f"Each side needs at least {self.least} respondents.")
         try:
+            if min(len(ours), len(theirs)) < self.least:
+                raise EstimationError(f"Each side needs at least {self.least} respondents.")
             return self.compare(ours, theirs)
         except EstimationError as error:
-            return self.absent(str(error))
-
-    def absent(self, reason: str) -> MetricValues:
-        return MetricValues(dict.fromkeys(self.ideals, reason))
+            return MetricValues(dict.fromkeys(self.ideals, str(error)))
 
 
 @dataclass(frozen=True)

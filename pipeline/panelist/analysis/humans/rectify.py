@@ -37,7 +37,7 @@ _METHODS = ("rectified", "human_only", "synthetic_only")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate:
+class MethodEstimates:
     """One quantity three ways, from `n` personas of whom `human_n` have a human total too.
 
     Humans alone would need to number `effective_n` for the rectified standard error, so the
@@ -54,7 +54,7 @@ class Estimate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mean(Estimate):
+class RectifiedMean(MethodEstimates):
     """`bias` (synthetic minus human) and `correlation` are over the personas with both totals.
 
     `weight` is the λ of PPI++: 0 ignores the synthetic answers.
@@ -66,7 +66,7 @@ class Mean(Estimate):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Difference(Estimate):
+class RectifiedDifference(MethodEstimates):
     """The mean of `first` minus that of `second`. `p` is not adjusted for other tests."""
 
     first: str
@@ -75,14 +75,14 @@ class Difference(Estimate):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rectified(Result, Mean):
+class Rectified(Result, RectifiedMean):
     """One subscale's mean total in one group, and in each level of `factor` if one is named."""
 
     subscale: str
     confidence: float
     factor: str | None
-    levels: dict[str, Mean]
-    differences: tuple[Difference, ...]
+    levels: dict[str, RectifiedMean]
+    differences: tuple[RectifiedDifference, ...]
 
     def summary(self) -> str:
         sizes = f"{self.human_n:,} humans and {self.n:,} personas"
@@ -125,7 +125,7 @@ class Rectified(Result, Mean):
         )
         return found
 
-    def _intervals(self, estimates: Mapping[str, Estimate]) -> pl.DataFrame:
+    def _intervals(self, estimates: Mapping[str, MethodEstimates]) -> pl.DataFrame:
         figures = ("estimate", "se", "low", "high")
         rows = [
             (self.subscale, name, how, *(getattr(getattr(one, how), key, None) for key in figures))
@@ -254,7 +254,7 @@ class _Rectifier:
             subscale=subscale,
             confidence=self.confidence,
             factor=self.factor,
-            levels={name: Mean(**part.mean) for name, part in parts.items()},
+            levels={name: RectifiedMean(**part.mean) for name, part in parts.items()},
             differences=tuple(
                 _difference(a, b, parts[a], parts[b], self.confidence)
                 for a, b in combinations(parts, 2)
@@ -338,11 +338,13 @@ def _fields(
 
 def _difference(
     first: str, second: str, a: _GroupEstimates, b: _GroupEstimates, confidence: float
-) -> Difference:
+) -> RectifiedDifference:
     gaps = {
         how: one - b.statistics[how] for how, one in a.statistics.items() if how in b.statistics
     }
     n = int((~np.isnan(a.synthetic) | ~np.isnan(b.synthetic)).sum())
     human_n = int((~np.isnan(a.human) | ~np.isnan(b.human)).sum())
     p = gaps["rectified"].p if "rectified" in gaps else None
-    return Difference(first=first, second=second, p=p, **_fields(gaps, n, human_n, confidence))
+    return RectifiedDifference(
+        first=first, second=second, p=p, **_fields(gaps, n, human_n, confidence)
+    )

@@ -57,7 +57,7 @@ def matched(
         try:
             values = humans.design[column(humans.design, renamed.get(name, name))]
         except InputError as error:
-            raise InputError(error.problem, error.fix, place="In the human source") from None
+            raise InputError(f"In the human source: {error.problem}", error.fix) from None
         spelt = [spelling(value) for value in values]
         own = {spelling(level) for level in ours} - {""}
         meaning = {spelling(k): spelling(v) for k, v in declared.get(name, {}).items()}

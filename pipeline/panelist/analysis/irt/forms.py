@@ -219,10 +219,7 @@ def _compare(
         for first, second in combinations(sides, 2):
             comparison, own_notes = compare_pair(first, second, choices)
             if insist and not comparison.n_paired:
-                raise InputError(
-                    f"{first.name} and {second.name} share no respondent_id to pair.",
-                    place=first.name,
-                )
+                raise InputError(f"{first.name} and {second.name} share no respondent_id to pair.")
             comparisons.append(comparison)
             notes[f"{first.name} and {second.name}"] = own_notes
         alone = ["Only one form has answers in this group."] if len(sides) < 2 else []

@@ -15,7 +15,7 @@ from panelist.analysis.text.norms import Norms, read_norms
 from panelist.importing.survey.survey import TableLike
 from panelist.progress import waiting
 from panelist.stats.arrays import Floats
-from panelist.stats.descriptive.word_norms import pearson, sentence_norms
+from panelist.stats.descriptive.word_norms import pearson_test, sentence_norms
 from panelist.stats.inference.multiplicity import Correction, adjusted
 
 
@@ -126,7 +126,7 @@ def _language(
     with np.errstate(invalid="ignore"):
         means = np.divide(*np.split(sums[3:], 2)).T
         overall = np.nansum(means, axis=0) / (~np.isnan(means)).sum(axis=0)
-    tests = {name: pearson(means[:, d], totals) for d, name in enumerate(norms.dimensions)}
+    tests = {name: pearson_test(means[:, d], totals) for d, name in enumerate(norms.dimensions)}
     coverage = float(matched / words) if words else None
     n = max(pairs for _, _, pairs in tests.values())
     warnings = [*sample.warnings, *norms.warnings, *incomplete(sample, subscale)]

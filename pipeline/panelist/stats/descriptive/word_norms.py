@@ -71,7 +71,7 @@ def _counts(members: Ints, starts: Ints, width: int) -> csr_array:
     return csr_array((np.ones(len(members)), members, starts), shape=(len(starts) - 1, width))
 
 
-def pearson(x: Floats, y: Floats) -> tuple[float | None, float | None, int]:
+def pearson_test(x: Floats, y: Floats) -> tuple[float | None, float | None, int]:
     """r, its two-sided p and n over the complete pairs, as R's `cor.test`.
 
     t = r √((n − 2) / (1 − r²)). With under three pairs, or a constant, there is no r.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from panelist.errors import EstimationError
 from panelist.stats.arrays import Floats
 from panelist.stats.correlation.matrix import shuffler
-from panelist.stats.parallel import each, stream
+from panelist.stats.parallel import parallel_map, random_stream
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def parallel_analysis(
     if draws < 1:
         raise EstimationError("Parallel analysis needs at least one draw.")
     draw = shuffler(scores, ordinal)
-    null = each(lambda k: eigenvalues(draw(stream(seed, k))), draws, "shuffles")
+    null = parallel_map(lambda k: eigenvalues(draw(random_stream(seed, k))), draws, "shuffles")
     return _retain(values, np.quantile(null, 0.95, axis=0))
 
 

@@ -210,7 +210,8 @@ def _categorical(
         notes.append("Categorical omega is fitted without the pairs that correlate ±1.")
     # An unused category makes a step of the total larger than 1.
     steps = np.concatenate([np.diff(values) for values in moments.correlation.categories])
-    common, cuts = np.outer(standard, standard), (moments.vector, moments.cut_items, steps)
+    common = np.outer(standard, standard)
+    cuts = (moments.vector, ndtr(moments.vector), moments.cut_items, steps)
     true, observed = _total_variance(common, *cuts), _total_variance(moments.matrix, *cuts)
     own = np.diag(common.diagonal())
     implied = true - _total_variance(own, *cuts) + _total_variance(np.eye(len(own)), *cuts)
@@ -223,13 +224,9 @@ def _categorical(
     }
 
 
-def _total_variance(rho: Floats, cuts: Floats, items: Ints, steps: Floats) -> float:
-    """The variance of the sum of categorised normal variables that correlate `rho`."""
-    return _sum_covariances(rho, cuts, ndtr(cuts), items, steps)
-
-
 @kernel
-def _sum_covariances(rho: Floats, cuts: Floats, below: Floats, items: Ints, steps: Floats) -> float:
+def _total_variance(rho: Floats, cuts: Floats, below: Floats, items: Ints, steps: Floats) -> float:
+    """The variance of the sum of categorised normal variables that correlate `rho`."""
     total = 0.0
     for i in range(len(cuts)):
         for j in range(i + 1):

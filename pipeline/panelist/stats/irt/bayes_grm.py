@@ -27,7 +27,7 @@ from panelist.stats.irt.checks import (
     unused_categories,
 )
 from panelist.stats.irt.graded import Boundaries, loadings
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.patterns import Patterns
 
 HYPERPARAMETERS = ("mu_g", "tau_g", "b_g", "mu_b", "tau_b", "b_b", "tau_d")
@@ -71,7 +71,7 @@ class _Posterior:
 
     def __init__(self, codes: Ints, n_categories: int, points: int) -> None:
         self.p, self.h = codes.shape[1], n_categories - 1
-        latent, sizes = Latent(points), np.full(self.p, n_categories)
+        latent, sizes = LatentGrid(points), np.full(self.p, n_categories)
         self.theta, self.weights = latent.theta, latent.weights(np.empty(0))[0]
         self.boundaries, self.patterns = Boundaries(sizes), Patterns(codes, sizes, latent)
         ladder = np.tri(self.h, self.h - 1, -1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints, item_names
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.mml import IrtModel, code
 
 MAX_CATEGORIES = 15
@@ -124,7 +124,7 @@ def grid_warnings(model: IrtModel, x: Floats, loglik: float) -> list[str]:
     """A warning where a grid twice as fine moves the log-likelihood at the estimates."""
     points = len(model.latent.theta)
     finer = 2 * points - 1
-    change = replace(model, latent=Latent(finer, model.latent.n_traits)).loglik(x)[0] - loglik
+    change = replace(model, latent=LatentGrid(finer, model.latent.n_traits)).loglik(x)[0] - loglik
     if abs(change) <= max(1, len(model.patterns.of_row) / 1000):
         return []
     return [

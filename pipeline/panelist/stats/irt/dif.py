@@ -18,10 +18,10 @@ from panelist.stats.irt.checks import (
     unused_categories,
 )
 from panelist.stats.irt.graded import Graded, expected_scores, starting_values
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.mml import IrtModel, Maximum, cluster_sums, maximise
 from panelist.stats.irt.patterns import Patterns
-from panelist.stats.parallel import each
+from panelist.stats.parallel import parallel_map
 
 _SHARED = -1
 Key = tuple[int, int]  # an item, and its group or _SHARED
@@ -71,7 +71,7 @@ class _GroupModels:
 
     def __init__(self, data: CodedAnswers, groups: Ints, points: int) -> None:
         self.data, self.groups = data, groups
-        self.latent = Latent(points, n_groups=groups.max() + 1)
+        self.latent = LatentGrid(points, n_groups=groups.max() + 1)
         self.start = starting_values(data.codes)
         self.everything = frozenset(range(len(data.names)))
         self.common = self.fit(self.everything, None)
@@ -195,7 +195,9 @@ def _round(
             effect, p = _rao_scott(chi2, df[j], shared, j, fits.groups, clusters)
         return (chi2, p_rows, effect, p), fits.differences(free, j)
 
-    rows, differences = zip(*each(test, len(data.names), "items tested for DIF"), strict=True)
+    rows, differences = zip(
+        *parallel_map(test, len(data.names), "items tested for DIF"), strict=True
+    )
     chi2s, p_by_rows, effects, ps = np.array(rows).T
     tested = ~np.isnan(ps)
     adjusted = np.full(len(ps), np.nan)

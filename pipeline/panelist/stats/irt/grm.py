@@ -16,7 +16,7 @@ from panelist.stats.irt.checks import (
     unused_categories,
 )
 from panelist.stats.irt.graded import Graded, starting_values
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.mml import IrtModel, maximise
 from panelist.stats.irt.patterns import Patterns
 
@@ -66,7 +66,7 @@ def fit_grm(
     R: `mirt(y, 1, "graded")` and `fscores(fit, method = "EAP")`.
     """
     data = code_answers(scores, names)
-    items, latent = Graded(data.sizes), Latent(points)
+    items, latent = Graded(data.sizes), LatentGrid(points)
     model = IrtModel(items, latent, Patterns(data.codes, data.sizes, latent))
     found = maximise(model, items.pack(*starting_values(data.codes)))
     x = found.x.copy()

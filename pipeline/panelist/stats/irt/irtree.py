@@ -17,7 +17,7 @@ from panelist.stats.irt.checks import (
     size_warnings,
 )
 from panelist.stats.irt.graded import Graded, starting_values
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.mml import IrtModel, maximise
 from panelist.stats.irt.patterns import Patterns
 from panelist.stats.irt.trees import Tree
@@ -113,13 +113,13 @@ def fit_tree(
         raise EstimationError(f"Fewer than 3 items vary at {listed(own)}: too few for a trait.")
     items = Graded(data.sizes, np.unique(nodes.node, return_inverse=True)[1] if rasch else None)
     points = points or (61 if count == 1 else 41)
-    latent = Latent(points, count)
+    latent = LatentGrid(points, count)
     model = IrtModel(items, latent, Patterns(data.codes, data.sizes, latent, trait))
     start = items.pack(*starting_values(data.codes, trait))
     start = np.append(start, np.zeros(latent.n_parameters))
     if count > 2 and points > _COARSE:
         # A pass costs the cube of the points, so most of the way is covered on fewer.
-        start = maximise(IrtModel(items, Latent(_COARSE, count), model.patterns), start).x
+        start = maximise(IrtModel(items, LatentGrid(_COARSE, count), model.patterns), start).x
     found = maximise(model, start)
     a, d = items.unpack(found.x)
     # A trait points the way that most of its slopes do, those of the stages first.

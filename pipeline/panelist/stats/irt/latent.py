@@ -5,7 +5,7 @@ import numpy as np
 from panelist.stats.arrays import Floats
 
 
-class Latent:
+class LatentGrid:
     """Standard normal traits with free correlations, or one trait in several groups.
 
     Parameters are the entries below the unit diagonal of a matrix whose normalised rows factor the

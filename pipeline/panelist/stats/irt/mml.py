@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 
 from panelist.stats.arrays import Floats, Ints
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.patterns import Patterns
 
 _TOLERANCE = 1e-3  # on the gradient, in units of one complete-data standard error
@@ -45,7 +45,7 @@ class IrtModel:
     """Items, a latent distribution and data. Parameters are the items', then the distribution's."""
 
     items: ItemModel
-    latent: Latent
+    latent: LatentGrid
     patterns: Patterns
 
     def _parts(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:

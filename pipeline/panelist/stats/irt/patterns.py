@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelist.stats.arrays import Floats, Ints
-from panelist.stats.irt.latent import Latent
+from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.kernel import kernel, summing_kernel
 
 Choices = NDArray[np.int16]  # a row's categories, numbered through all the items; then -1
@@ -42,7 +42,7 @@ class Patterns:
         self,
         codes: Ints,
         sizes: Ints,
-        latent: Latent,
+        latent: LatentGrid,
         traits: Ints | None = None,
         groups: Ints | None = None,
     ) -> None:

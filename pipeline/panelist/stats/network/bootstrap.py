@@ -11,7 +11,7 @@ from panelist.stats.correlation.matrix import constant_columns, correlate
 from panelist.stats.network.communities import Membership
 from panelist.stats.network.ega import Ega, communities, find_structure, widen, widen_square
 from panelist.stats.network.item_stability import Stability, stability
-from panelist.stats.parallel import each, stream
+from panelist.stats.parallel import parallel_map, random_stream
 
 # Draws a replicate's correlations, and says which items they cover.
 Sampler = Callable[[np.random.Generator], tuple[Floats, Mask]]
@@ -65,7 +65,7 @@ def bootstrap_ega(
     draw = _parametric(fit) if kind == "parametric" else _resampling(fit)
 
     def run(number: int) -> _Replicate | str:
-        rng = stream(seed, number)
+        rng = random_stream(seed, number)
         try:
             raw, varied = draw(rng)
             found = find_structure(raw, fit.n or 0, fit.model, fit.algorithm, rng, quick=True)
@@ -77,7 +77,7 @@ def bootstrap_ega(
             membership, varied, edges, upper[edges], found.repaired, found.one_dimension
         )
 
-    outcomes = each(run, replicates, "replicates", workers)
+    outcomes = parallel_map(run, replicates, "replicates", workers)
     done = [outcome for outcome in outcomes if not isinstance(outcome, str)]
     failures = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if not done:

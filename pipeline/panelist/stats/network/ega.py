@@ -36,7 +36,7 @@ MOST_ITEMS = {"glasso": 1000, "tmfg": 5000}
 
 
 @dataclass(frozen=True)
-class Structure:
+class NetworkStructure:
     """What one correlation matrix gives, in a sample or in a bootstrap replicate."""
 
     matrix: Floats
@@ -61,7 +61,7 @@ class Ega:
     n: int | None
     model: str
     algorithm: str
-    structure: Structure = field(repr=False)
+    structure: NetworkStructure = field(repr=False)
     warnings: tuple[str, ...]
     correlation: Correlation | None = field(default=None, repr=False)
     scores: Floats | None = field(default=None, repr=False)
@@ -172,7 +172,7 @@ def find_structure(
     rng: np.random.Generator,
     *,
     quick: bool = False,
-) -> Structure:
+) -> NetworkStructure:
     """Repair, estimate the network and find its dimensions. `quick` suits a replicate."""
     # A TMFG inverts nothing, so a matrix that is merely singular can stay as it is.
     slack = 1e-5 * np.eye(len(raw)) if model == "tmfg" else 0
@@ -182,9 +182,11 @@ def find_structure(
     network = glasso.network if glasso else tmfg(matrix)
     # The rule is blind to the size of the correlations, so it needs a network with an edge.
     if network.any() and is_one_dimension(matrix, rng):
-        return Structure(matrix, repaired, network, np.ones(len(raw), np.int64), True, glasso, None)
+        return NetworkStructure(
+            matrix, repaired, network, np.ones(len(raw), np.int64), True, glasso, None
+        )
     membership, consensus = communities(network, algorithm, rng, quick=quick)
-    return Structure(matrix, repaired, network, membership, False, glasso, consensus)
+    return NetworkStructure(matrix, repaired, network, membership, False, glasso, consensus)
 
 
 def communities(
@@ -238,7 +240,9 @@ def _checked(
     return item_names(names, p)
 
 
-def _warnings(raw: Floats, found: Structure, names: Sequence[str], n: int | None) -> list[str]:
+def _warnings(
+    raw: Floats, found: NetworkStructure, names: Sequence[str], n: int | None
+) -> list[str]:
     notes = [repair_warning(raw, found.matrix)] if found.repaired else []
     if n is not None and n < max(100, 3 * len(names)):
         notes.append(
