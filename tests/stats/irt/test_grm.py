@@ -71,7 +71,7 @@ def test_gradient_and_scores_are_those_of_the_likelihood(model, traits, groups):
     codes = rng.integers(-1, sizes, (50, 6))
     items, latent = model(sizes), LatentGrid(15, traits, groups)
     patterns = Patterns(codes, sizes, latent, np.arange(6) % traits, np.arange(50) % groups)
-    whole = mml.Model(items, latent, patterns)
+    whole = mml.IrtModel(items, latent, patterns)
     x = rng.normal(0.3, 0.3, items.n_parameters + latent.n_parameters)
     gradient = whole.loglik(x)[1]
     assert_allclose(gradient, approx_fprime(x, lambda v: whole.loglik(v)[0], 1e-7), atol=1e-4)
@@ -83,7 +83,7 @@ def test_observed_information_is_minus_the_hessian(slopes):
     rng, sizes = np.random.default_rng(1), np.array([2, 3, 5, 4, 2, 3])
     codes = np.repeat(rng.integers(-1, sizes, (50, 6)), rng.integers(1, 4, 50), axis=0)
     items, latent = Graded(sizes, slopes), LatentGrid(15)
-    whole = mml.Model(items, latent, Patterns(codes, sizes, latent))
+    whole = mml.IrtModel(items, latent, Patterns(codes, sizes, latent))
     x = rng.normal(0.3, 0.3, items.n_parameters)
     hessian = approx_fprime(x, lambda v: whole.loglik(v)[1], 1e-7)
     assert_allclose(whole.observed_information(x), -hessian, atol=1e-4)

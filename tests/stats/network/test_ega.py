@@ -145,7 +145,7 @@ def test_bad_input_is_refused():
         ega(simulate(20, 4, 1), algorithm="luvain")
     with pytest.raises(InputError, match="ones on its diagonal"):
         ega_from_correlation(2 * np.eye(4), 100)
-    with pytest.raises(InputError, match="Give n"):
+    with pytest.raises(InputError, match="Give `n=`"):
         ega_from_correlation(np.eye(4))
     with pytest.raises(InputError, match="the limit is 1,000"):
         ega(np.zeros((3, 1001)))
@@ -157,8 +157,8 @@ def test_a_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         "import numpy as np\n"
-        "from panelist.stats.ega import ega_from_correlation\n"
-        "from panelist.stats.ega_bootstrap import bootstrap_ega\n"
+        "from panelist.stats.network.ega import ega_from_correlation\n"
+        "from panelist.stats.network.bootstrap import bootstrap_ega\n"
         "fit = ega_from_correlation((np.eye(5) + 1) / 2, 900)\n"
         "print(bootstrap_ega(fit, 8, workers=2).stability.dimension_frequency)\n"
     )
