@@ -21,7 +21,7 @@ from panelist.importing.download import checksum
 
 SCRIPT = """import pathlib, time
 from panelist.cli.main import main
-from panelist.exchange.download import PUBLIC, PublicData, download
+from panelist.importing.download import PUBLIC, PublicData, download
 PUBLIC["phdgpt"] = PublicData({url!r}, {sha256!r}, "tables", "Simulated", r"tables/(.+)")
 began = time.perf_counter()
 """

@@ -31,7 +31,7 @@ PLACES = [
 TIMES = ["", "lately", "last week", "in the morning", "in the evening", "this year"]
 # Start Python, load the model and embed each text once: the least that any check could cost.
 FLOOR = (
-    "import csv, sys; from panelist.backends.embedder import Embedder;"
+    "import csv, sys; from panelist.llm.embedder import Embedder;"
     "Embedder().embed([row['text'] for row in csv.DictReader(open(sys.argv[1], encoding='utf-8'))])"
 )
 

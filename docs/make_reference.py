@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from panelist.design.ask import Ask
 from panelist.design.personas.sources import PersonaSource
-from panelist.design.study import StudyFile
+from panelist.design.study_file import StudyFile
 from panelist.questionnaire.instrument import Instrument
 
 INTRODUCTION = """# Study file reference

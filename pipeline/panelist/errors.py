@@ -19,6 +19,10 @@ class PanelistError(Exception):
         super().__init__(problem)
         self.problem, self.fix, self.place = problem, fix, str(place)
 
+    def at(self, place: object) -> "InputError":
+        """The same mistake, placed in the file or on the line that led to it."""
+        return InputError(str(self).removesuffix(self.fix).rstrip(), self.fix, place=place)
+
     def __str__(self) -> str:
         place = "" if self.problem.startswith(self.place) else f"{self.place}: "
         return f"{place}{self.problem} {self.fix}".strip()

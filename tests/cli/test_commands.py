@@ -69,7 +69,7 @@ def test_the_wheel_finds_its_bundled_files_outside_the_checkout(study, tmp_path)
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, "--no-compile", "--target", site, root], check=True)
     code = (
-        "import panelist, sys; from panelist.design.bundled import ROOT; print(ROOT);"
+        "import panelist, sys; from panelist.files.bundled import ROOT; print(ROOT);"
         "print(panelist.run(sys.argv[1]).answers.height, panelist.Study.load('phdgpt'))"
     )
     path = study(instruments=["dass42-1to4"], personas="academics")

@@ -100,7 +100,7 @@ def test_results_are_stored_a_piece_at_a_time(study, out, monkeypatch):
 
     heights, working = [], AttemptIndex.amend
     monkeypatch.setattr(AttemptIndex, "amend", amend)
-    for name in ("_CHUNK", "_FACTS_HELD"):
+    for name in ("_CHUNK", "_UPDATES_HELD"):
         monkeypatch.setattr(import_module("panelist.engine.resume"), name, 4)
     assert_whole(panelist.run(study(repeats=6), out, batch=True), 24)
     assert max(heights) <= 8
@@ -514,7 +514,7 @@ def test_open_batches_are_neither_released_nor_merged(study, out, provider, tmp_
 
 
 def test_azure_s_batch_deployment_gets_no_live_call(study, out, provider, monkeypatch):
-    monkeypatch.setitem(providers._HOSTS, "Azure", ("127.0.0.1",))
+    monkeypatch.setitem(providers.PROVIDERS, "Azure", providers.Provider(("127.0.0.1",), ()))
     data = panelist.run(study(), out, batch=True)
     assert_whole(data, 4)
     assert data.calls["batch_id"].null_count() == 0

@@ -108,7 +108,7 @@ def test_caching_stops_where_the_provider_never_reads(study, out, provider, monk
 def test_the_plan_prices_each_saving(study, cli):
     path = claude(study, instruments=[LONG], personas=MANY)
     cost = panelist.plan(path).estimates[0].cost
-    assert planned(path, "--batch") == pytest.approx([part / 2 for part in cost])
+    assert planned(path, "batch=True") == pytest.approx([part / 2 for part in cost])
     assert "tokens recur): saves nothing" in cli("plan", path).out
     promised = planned(path, "persona: last")
     moved = claude(study, instruments=[LONG], personas=MANY, ask={"persona": "last"})

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX sign
 DYING = """
 import os, sys, pathlib
 from panelist.cli.main import main
-from panelist.store import journal, recorder
+from panelist.dataset.calls import journal, recorder
 recorder._PART_BYTES = 6000
 left = int(sys.argv[1])
 def fatal(function):

@@ -5,7 +5,7 @@ import pytest
 import panelist
 from panelist.design.model import Model
 from panelist.engine.stops import RunStopped
-from panelist.llm.providers import may_reason
+from panelist.llm.providers import profile_of
 from tests.provider import completion
 
 ANTHROPIC = "https://api.anthropic.com/v1"
@@ -77,6 +77,9 @@ def test_a_real_llama_server_is_known_by_its_response(study, out, llama):
 def test_room_for_reasoning_follows_the_model_and_its_switch():
     def switched(name, on):
         return Model(name=name, params={"chat_template_kwargs": {"enable_thinking": on}})
+
+    def may_reason(model):
+        return profile_of(model).reasons
 
     assert may_reason(Model(name="deepseek-flash")) and may_reason(Model(name="deepseek-v4-pro"))
     assert may_reason(switched("tuned", True)) and not may_reason(switched("Qwen/Qwen3-8B", False))

@@ -16,7 +16,7 @@ from panelist.dataset.status import status
 from panelist.design import starter
 from panelist.engine.options import RETRIES
 from panelist.fieldwork import plan as planning
-from panelist.fieldwork.run import run_survey, survey_in
+from panelist.fieldwork.run import job_in, run_job
 from panelist.progress import waiting
 
 Command = Callable[..., None]
@@ -137,12 +137,12 @@ def run(study: str, out: Path | None, **options: Any) -> None:
 def run_study(study: str, out: Path | None, **options: Any) -> Path:
     """Run a study and say how it went. Exits 1 unless it is done."""
     with waiting("the prompts"):
-        survey, folder = survey_in(study, out)
-    outcome = run_survey(survey, folder, survey.warnings(), **options)
+        job, folder = job_in(study, out)
+    outcome = run_job(job, folder, job.warnings(), **options)
     state, place = status(folder), shlex.quote(str(folder))
     reread = f", and read {outcome.reread:,} stored calls again" if outcome.reread else ""
     say(f"Sent {outcome.requests:,} requests{reread}. The dataset is in {folder}.")
-    say("\n".join(dict.fromkeys(survey.manifest.methods.values())))
+    say("\n".join(dict.fromkeys(job.manifest.methods.values())))
     show_status(state, every_cell=False)
     if outcome.stopped:
         say(f"\nStopped: {outcome.stopped}", err=True)

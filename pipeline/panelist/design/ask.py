@@ -1,24 +1,21 @@
 """Ways of asking. Each named combination of these settings is a variant."""
 
-from itertools import product
+from collections.abc import Iterator, Sequence
+from itertools import chain, product
 from math import prod
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from panelist.design.limits import MAX_LISTED
-from panelist.errors import InputError
+from panelist.errors import InputError, did_you_mean
 from panelist.files.spec import Spec, Text
 from panelist.files.yaml_file import Document
+from panelist.questionnaire.formats.reply_format import FORMATS, ReplyFormat
+from panelist.questionnaire.instrument import Instrument
 from panelist.questionnaire.question import Explanation
 
 DEFAULT_VARIANT = "default"
-# Formats whose replies give probabilities, from which Panelist draws the score.
-DRAWN = {
-    "logprobs": "the model's probabilities for the options",
-    "distribution": "the probabilities that the model stated",
-    "similarity": "the similarity of the model's words to the anchor statements",
-}
 
 OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
@@ -26,7 +23,7 @@ OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tupl
 class Ask(Spec):
     presentation: Literal["battery", "single", "sequential"] = "battery"
     """All items in one message; each in a fresh context; or one by one in a conversation."""
-    format: Literal["lines", "json", "text", "logprobs", "distribution", "similarity"] = "lines"
+    format: Literal[*FORMATS] = "lines"  # type: ignore[valid-type]
     """`lines` is "Q1: 2: sentence"; `json` is a strict schema; `text` names an option freely.
 
     The score is drawn from the options' `logprobs`, from a `distribution` that the model states,
@@ -57,38 +54,56 @@ class Ask(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _bare_number(cls, data: Any) -> Any:
+    def _formats_explanation(cls, data: Any) -> Any:
         given = {str(k).lower(): v for k, v in data.items()} if isinstance(data, dict) else {}
-        return {"explanation": "none"} | given if given.get("format") == "logprobs" else data
+        known = FORMATS.get(str(given.get("format")))
+        return {"explanation": next(iter(known.wording))} | given if known else data
 
     @model_validator(mode="after")
     def _workable(self) -> Self:
-        if self.format == "logprobs" and self.presentation != "single":
-            raise ValueError(
-                "`format: logprobs` weighs the first token of a reply to one item, and a "
-                "conversation would remember another answer than the one drawn. "
-                "Add `presentation: single`."
-            )
-        if self.format == "logprobs" and self.explanation != "none":
-            raise ValueError(
-                "`format: logprobs` draws the score itself, so no explanation could fit it. "
-                "Set `explanation: none`."
-            )
-        if self.format in ("text", "similarity") and self.presentation == "battery":
-            raise ValueError(
-                f"`format: {self.format}` reads one answer from a reply. "
-                "Add `presentation: single` or `sequential`."
-            )
-        if self.format == "similarity" and (self.option_order != "standard" or self.renumber):
-            raise ValueError(
-                "`format: similarity` shows no options. Remove `option_order` and `renumber`."
-            )
-        if self.format == "similarity" and self.explanation != "after":
-            raise ValueError(
-                "under `format: similarity` the answer is its own explanation. "
-                "Remove `explanation`."
-            )
+        own, name = self.reply_format, f"`format: {self.format}`"
+        if self.presentation not in own.presentations:
+            ways = " or ".join(f"`presentation: {way}`" for way in own.presentations)
+            raise ValueError(f"{name} {own.reason}.", f"Add {ways}.")
+        if self.explanation not in own.wording:
+            ways = " or ".join(f"`explanation: {way}`" for way in own.wording)
+            raise ValueError(f"{name} takes only {ways}.", "Remove `explanation`.")
+        if not own.options_lead and (self.option_order != "standard" or self.renumber):
+            raise ValueError(f"{name} shows no options.", "Remove `option_order` and `renumber`.")
         return self
+
+    @property
+    def reply_format(self) -> ReplyFormat:
+        return FORMATS[self.format]
+
+    def conflicts(self, instruments: Sequence[Instrument]) -> Iterator[InputError]:
+        """Each reason why the instruments cannot be asked in this way."""
+        known = [instrument.name for instrument in instruments]
+        for name in (name for name in (*self.only, *self.anchors) if name not in known):
+            yield InputError(f"the study has no instrument '{name}'.", did_you_mean(name, known))
+        for one in (one for one in instruments if self.asks(one.name)):
+            scales = {tuple(one.options_of(item)) for item in one.items}
+            if self.reply_format.logprobs and not set(chain(*scales)) <= set(range(10)):
+                yield InputError(
+                    f"`format: {self.format}` needs option codes from 0 to 9, which are one token "
+                    f"each; {one.name} has others.",
+                    "Recode it, or use `format: distribution`.",
+                )
+            if self.reply_format.anchored:
+                yield from self._anchor_conflicts(one.name, scales)
+
+    def _anchor_conflicts(self, name: str, scales: set[tuple[int, ...]]) -> Iterator[InputError]:
+        sets, needs = self.anchors.get(name), f"`format: {self.format}` needs"
+        if len(scales) > 1:
+            yield InputError(f"{needs} the items of {name} to share their option codes.")
+        elif not sets or any({tuple(sorted(one))} != scales for one in sets):
+            example = ", ".join(f"{code}: …" for code in next(iter(scales)))
+            yield InputError(
+                f"{needs} a statement for each option, as someone who chose it might put it.",
+                f"Write `anchors: {{{name}: {{{example}}}}}`.",
+            )
+        elif any("" in one.values() or len(set(one.values())) < len(one) for one in sets):
+            yield InputError(f"give each option of {name} an anchor statement of its own.")
 
     def asks(self, instrument: str) -> bool:
         return not self.only or instrument in self.only

@@ -1,5 +1,6 @@
 """A model as a study names it: where it is served, its settings, its price and its limits."""
 
+from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -75,7 +76,7 @@ class Model(Spec):
         if not isinstance(urls, list):
             return None if urls is None else _plain_address(urls)
         if not (plain := list(dict.fromkeys(map(_plain_address, urls)))):
-            raise ValueError("the list is empty. Give an address, or remove `base_url`.")
+            raise ValueError("the list is empty.", "Give an address, or remove `base_url`.")
         return plain
 
     @model_validator(mode="after")
@@ -84,15 +85,15 @@ class Model(Spec):
             raise ValueError(f"`{key}` cannot go in `params`. Panelist has {_MANAGED[key]}.")
         limits = [self.params[key] for key in TOKEN_LIMITS if key in self.params]
         if len(limits) + bool(self.max_tokens) > 1:
-            raise ValueError("the token limit is given twice. Keep `max_tokens` alone.")
+            raise ValueError("the token limit is given twice.", "Keep `max_tokens` alone.")
         if limits and not (type(limits[0]) is int and limits[0] > 0):
             raise ValueError("the token limit must be a whole number above 0.")
-        if self.backend == "embedded" and self.base_url:
-            raise ValueError("an embedded model runs on this machine. Remove `base_url`.")
+        if self.is_embedded and self.base_url:
+            raise ValueError("an embedded model runs on this machine.", "Remove `base_url`.")
         if isinstance(self.base_url, list) and not self.server:
             raise ValueError(
-                "several addresses need one name, so that the list can change without new calls. "
-                "Add `server: NAME`."
+                "several addresses need one name, so that the list can change without new calls.",
+                "Add `server: NAME`.",
             )
         return self
 
@@ -100,6 +101,17 @@ class Model(Spec):
     def title(self) -> str:
         """The model's name in the data."""
         return self.label or self.name
+
+    @property
+    def is_embedded(self) -> bool:
+        """Whether it runs in this process, and so has no address."""
+        return self.backend not in _HOMES
+
+    def rooted(self, folder: Path) -> Self:
+        """A file in `folder` names an embedded model's own folder relative to itself."""
+        if self.is_embedded and (local := folder / Path(self.name).expanduser()).is_dir():
+            return self.model_copy(update={"name": str(local.resolve())})
+        return self
 
     @property
     def servers(self) -> list[Self]:
@@ -146,7 +158,7 @@ def _plain_address(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("write the whole address, as in http://127.0.0.1:8000/v1.")
     if parts.username or parts.password or parts.query or parts.fragment:
-        raise ValueError("leave passwords and ?queries out. Name a key with `api_key_env`.")
+        raise ValueError("leave passwords and ?queries out.", "Name a key with `api_key_env`.")
     if any(character.isspace() or character == "," for character in url.strip()):
         raise ValueError("write several addresses as a list: [http://a:8000/v1, http://b:8000/v1].")
     return url.strip().rstrip("/").removesuffix("/chat/completions")

@@ -47,7 +47,7 @@ def answered(
 ) -> None:
     """Fill in one request's attempts. Those beyond the replies that came were never made."""
     is_cut, note = False, None
-    if model.backend != "embedded":
+    if not model.is_embedded:
         is_cut, note = prompt_cut(request, size_of(request), replies[0].input_tokens)
     for attempt, reply in zip(attempts, replies, strict=False):
         attempt.status, attempt.error = "prompt_cut" if is_cut else UNREAD, note

@@ -13,8 +13,10 @@ from panelist.engine.task import Job, Task
 from panelist.errors import InputError
 from panelist.llm.base import Backend, CachingBackend, Fault, Response
 from panelist.llm.keys import read_key
+from panelist.llm.params import check_batch, token_limit
 from panelist.llm.prices import find_price
-from panelist.llm.providers import refuse_batch, takes_cache_marks
+from panelist.llm.profile import ModelProfile
+from panelist.llm.providers import profile_of
 from panelist.llm.registry import open_backend
 
 
@@ -23,12 +25,16 @@ class Connection:
     """`method` says in words which model answers, and how its scores are obtained."""
 
     model: Model
+    profile: ModelProfile
     backend: Backend
     method: str
     price: Price | None
     caching: Caching | None = None
     batch_price: Price | None = None
     token_bounds: TokenBounds = field(default_factory=TokenBounds)
+
+    def token_limit(self, request: Request, options: Options) -> int:
+        return options.max_tokens or token_limit(self.model, self.profile, request)
 
     def send(self, task: Task, max_tokens: int, seeds: Sequence[int]) -> Awaitable[Response]:
         if self.caching and (cuts := self.caching.cuts(task)):
@@ -42,20 +48,21 @@ def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Conne
         examples[model.title].append(request)
     connections = []
     for model in job.models:
+        profile = profile_of(model)
         if options.batch:
-            refuse_batch(model)
+            check_batch(model, profile)
         keys = [read_key(one, options.allow_hosts) if with_keys else None for one in model.servers]
         size = max(map(size_of, examples[model.title]), default=0) // 3
         price = find_price(model, size)
         batch_price = find_price(model, size, batch=True) if options.batch else price
         if options.budget is not None and not (price and batch_price):
             raise InputError(
-                f"The price of '{model.title}' is unknown, so --budget cannot be kept.",
+                f"The price of '{model.title}' is unknown, so `budget=` cannot be kept.",
                 "Add `price: {input: …, output: …}` to the model, in USD per million tokens.",
             )
         caching = None
         # A batch runs in no order and at no set time, so a write may never be read.
-        if takes_cache_marks(model) and model.cache is not False and not options.batch:
+        if profile.cache_marks and model.cache is not False and not options.batch:
             caching = plan_caching(model, price, job.tasks(options.shard))
         backend = open_backend(model, keys, job.folder)
         try:
@@ -64,5 +71,5 @@ def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Conne
         except Fault as fault:
             raise InputError(f"{fault}", place=f"Model '{model.title}'") from None
         method = backend.method + job.scoring
-        connections.append(Connection(model, backend, method, price, caching, batch_price))
+        connections.append(Connection(model, profile, backend, method, price, caching, batch_price))
     return connections

@@ -4,12 +4,10 @@ import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 from panelist.dataset.shard import Shard
-from panelist.design.model import Model
-from panelist.design.prompts.request import Request
 from panelist.errors import InputError, did_you_mean
-from panelist.llm.providers import token_limit
 
 MAX_CONCURRENCY = 10_000
 RETRIES = (
@@ -56,12 +54,24 @@ class Options:
         if self.max_tokens is not None and not 1 <= self.max_tokens < 2**31:
             raise InputError("The token limit must be a whole number above 0.")
         if not (self.wait or self.batch or self.cancel_batches):
-            raise InputError("--no-wait is for batches.", "Add --batch.")
+            raise InputError("`wait=False` is for batches.", "Add `batch=True`.")
         for cause in set(self.retry) - set(RETRIES):
             raise InputError(f"Cannot retry '{cause}'.", did_you_mean(cause, RETRIES))
 
-    def token_limit(self, model: Model, request: Request) -> int:
-        return self.max_tokens or token_limit(model, request.answer_tokens)
+
+def read_options(
+    *,
+    shard: str | tuple[int, int] | None = None,
+    retry: str | Collection[str] = (),
+    allow_hosts: str | Collection[str] = (),
+    **others: Any,
+) -> Options:
+    """`Options` from values as a user writes them."""
+    causes = ",".join([retry] if isinstance(retry, str) else retry).replace(" ", "").split(",")
+    hosts = [allow_hosts] if isinstance(allow_hosts, str) else allow_hosts
+    return Options(
+        shard=read_shard(shard), retry=list(filter(None, causes)), allow_hosts=hosts, **others
+    )
 
 
 def read_shard(written: str | tuple[int, int] | None) -> Shard:

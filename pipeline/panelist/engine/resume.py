@@ -215,7 +215,7 @@ def prepare(
     if stored and stored.kind != job.manifest.kind:
         raise InputError(
             f"{folder} holds a dataset of another kind ({stored.kind}).",
-            "Use another --out.",
+            "Use another `out=`.",
             place=folder,
         )
     staging = folder / ".staging"
@@ -294,7 +294,7 @@ def _rebuild(
             f"This study would supersede {dropped:,} of the {before.height:,} replies in "
             f"{layout.folder}, and buy {to_buy:,} calls. The old replies would stay in `calls`, "
             "but leave `answers`.",
-            "Add --yes to go on, or use another --out to keep both.",
+            "Add `yes=True` to go on, or use another `out=` to keep both.",
         )
     attempt_index.amend(updates, complete=True)
     for name, content in job.files().items():

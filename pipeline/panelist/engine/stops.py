@@ -1,20 +1,20 @@
 """Why a run ends early."""
 
 from collections import Counter, deque
+from collections.abc import Mapping
 
 from panelist.errors import PanelistError
 
 _WINDOW = 50
 FEWEST = 20
 _NEARLY_ALL = 0.9
+READ_THEM = "Read them in the `reply` column of `calls`."
 _FIXES = {
     "truncated": "Raise the model's `max_tokens`; reasoning counts against it.",
     "empty": "If the model reasons, raise its `max_tokens`.",
     "refused": "Reword the prompt, or try another model.",
     "filtered": "The provider's content filter blocks this prompt. Reword it.",
     "rejected": "The `error` column of `calls` has the server's words.",
-    "low_mass": "Use `format: text`, or lower `min_mass`.",
-    "no_logprobs": "This server gives no log-probabilities. Use `format: distribution`.",
     "prompt_cut": "Give the server a longer context.",
 }
 
@@ -46,8 +46,8 @@ def model_changed(title: str, before: set[str], now: str) -> RunStopped:
 class CircuitBreaker:
     """Stops a run in which nearly every call ends unusable. Clustered failures do not trip it."""
 
-    def __init__(self, model: str) -> None:
-        self._model = model
+    def __init__(self, model: str, fixes: Mapping[str, str]) -> None:
+        self._model, self._fixes = model, {**_FIXES, **fixes}
         self._outcomes: deque[str] = deque(maxlen=_WINDOW)
 
     def note(self, status: str) -> RunStopped | None:
@@ -59,12 +59,10 @@ class CircuitBreaker:
         bad = calls - causes.pop("ok", 0)
         if calls < FEWEST or bad < _NEARLY_ALL * calls:
             return None
-        fix = _FIXES.get(
-            causes.most_common(1)[0][0],
-            "Read them in the `reply` column of `calls`, and try `ask: {format: json}`.",
-        )
+        fix = self._fixes.get(causes.most_common(1)[0][0], READ_THEM)
         listed = ", ".join(f"{count} {cause}" for cause, count in causes.most_common())
         return RunStopped(
             f"{bad} of the last {calls} calls to {self._model} ({bad / calls:.0%}) "
-            f"ended unusable: {listed}. {fix} Add --keep-going to go on regardless."
+            f"ended unusable: {listed}.",
+            f"{fix} Add `keep_going=True` to go on regardless.",
         )

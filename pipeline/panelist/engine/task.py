@@ -1,6 +1,6 @@
 """What the runner runs. It knows tasks and jobs, and nothing of questionnaires."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -114,6 +114,10 @@ class Job(Protocol):
     @property
     def scoring(self) -> str:
         """What to add to a backend's `method`, where the job itself draws the scores."""
+
+    @property
+    def fixes(self) -> Mapping[str, str]:
+        """What to advise, by the status that its readers give to nearly every reply."""
 
     def files(self) -> dict[str, bytes]: ...
 

@@ -1,6 +1,5 @@
 """What a study would send and cost, worked out without a call."""
 
-import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
@@ -11,11 +10,13 @@ from panelist.dataset.status import dollars
 from panelist.design.prompts.request import Message
 from panelist.design.study import Study
 from panelist.engine.connection import connect
+from panelist.engine.cost.estimate import CostEstimate, Range
+from panelist.engine.options import read_options
 from panelist.engine.resume import count_bought
-from panelist.fieldwork.estimate import CostEstimate, Range, estimate
+from panelist.fieldwork.estimate import estimate
 from panelist.fieldwork.job import StudyJob
-from panelist.fieldwork.run import read_options, survey_in
-from panelist.llm.keys import key_variable
+from panelist.fieldwork.run import job_in
+from panelist.llm.keys import missing_keys
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Plan:
             elif e.ceiling:
                 lines.append(
                     f"  Cost: {_money(e.cost)}. If every reply ran to the limit and was asked "
-                    f"again: {dollars(e.ceiling)}. --budget sets a hard cap."
+                    f"again: {dollars(e.ceiling)}. `budget=` sets a hard cap."
                 )
             else:
                 lines.append("  Cost: $0.00.")
@@ -91,28 +92,23 @@ def plan(
     allow_hosts: Collection[str] = (),
 ) -> Plan:
     """Check a study in full, and size it. `examples` is how many exact prompts to give."""
-    return plan_survey(*survey_in(study, out), examples=examples, allow_hosts=allow_hosts)
+    return plan_job(*job_in(study, out), examples=examples, allow_hosts=allow_hosts)
 
 
-def plan_survey(
-    survey: StudyJob, folder: Path, *, examples: int = 1, allow_hosts: Collection[str] = ()
+def plan_job(
+    job: StudyJob, folder: Path, *, examples: int = 1, allow_hosts: Collection[str] = ()
 ) -> Plan:
-    grid, spec = survey.grid, survey.study.spec
+    grid, spec = job.grid, job.study.spec
     options = read_options(allow_hosts=allow_hosts)
-    warnings = survey.warnings()
+    warnings = job.warnings()
     for model in spec.models:
-        variables = {key_variable(server, options.allow_hosts) for server in model.servers}
-        warnings += [
-            f"{variable} is not set. `run` will need it for {model.title}."
-            for variable in sorted(filter(None, variables))
-            if not os.environ.get(variable)
-        ]
-    sizes = {"personas": grid.personas} | {f.name: len(f.levels) for f in survey.study.factors}
-    sizes |= {"instruments": len(survey.study.instruments), "variants": len(survey.study.variants)}
+        warnings += missing_keys(model, options.allow_hosts)
+    sizes = {"personas": grid.personas} | {f.name: len(f.levels) for f in job.study.factors}
+    sizes |= {"instruments": len(job.study.instruments), "variants": len(job.study.variants)}
     sizes |= {"models": len(spec.models), "repeats": spec.repeats}
     shown = [
         Example(task.labels, task.request.messages, task.request.schema)
-        for task in islice(survey.tasks(Shard()), examples)
+        for task in islice(job.tasks(Shard()), examples)
     ]
     return Plan(
         name=spec.name,
@@ -123,8 +119,8 @@ def plan_survey(
         respondents=grid.respondents,
         calls=grid.calls,
         answers=grid.answers,
-        bought=count_bought(survey, folder),
-        estimates=tuple(estimate(survey, c) for c in connect(survey, options, with_keys=False)),
+        bought=count_bought(job, folder),
+        estimates=tuple(estimate(job, c) for c in connect(job, options, with_keys=False)),
         examples=tuple(shown),
         warnings=tuple(warnings),
     )

@@ -1,7 +1,8 @@
 """`panelist.run`: run a study, or resume it."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from panelist.dataset.dataset import Dataset
 from panelist.dataset.status import status
 from panelist.design.study import Study
 from panelist.engine.execute import Outcome, execute
-from panelist.engine.options import Options, read_shard
+from panelist.engine.options import read_options
 from panelist.engine.progress import progress_display
 from panelist.errors import InputError
 from panelist.fieldwork.job import StudyJob
@@ -39,28 +40,13 @@ def study_in(study: Study | str | Path, out: str | Path | None) -> tuple[Study, 
     return study.pinned(folder / "study" / "bundled"), folder
 
 
-def survey_in(study: Study | str | Path, out: str | Path | None) -> tuple[StudyJob, Path]:
+def job_in(study: Study | str | Path, out: str | Path | None) -> tuple[StudyJob, Path]:
     study, folder = study_in(study, out)
     return StudyJob(study), folder
 
 
-def read_options(
-    *,
-    shard: str | tuple[int, int] | None = None,
-    retry: str | Collection[str] = (),
-    allow_hosts: str | Collection[str] = (),
-    **others: Any,
-) -> Options:
-    """`Options` from values as a user writes them."""
-    causes = ",".join([retry] if isinstance(retry, str) else retry).replace(" ", "").split(",")
-    hosts = [allow_hosts] if isinstance(allow_hosts, str) else allow_hosts
-    return Options(
-        shard=read_shard(shard), retry=list(filter(None, causes)), allow_hosts=hosts, **others
-    )
-
-
-def run_survey(
-    survey: StudyJob,
+def run_job(
+    job: StudyJob,
     folder: Path,
     warnings: Sequence[str],
     *,
@@ -72,19 +58,25 @@ def run_survey(
     """Show `warnings`, and run a study in this process or on the Ray cluster at `ray`."""
     settings = read_options(**options)
     if ray is None and workers is not None:
-        raise InputError("--workers is for --ray.", "On one machine, use --concurrency.")
+        raise InputError("`workers=` is for `ray=`.", "On one machine, use `concurrency=`.")
     if ray is not None and find_spec("ray") is None:
         raise InputError(
-            "--ray needs Ray.", 'On every node, run `pip install ".[ray]"` in the clone.'
+            "`ray=` needs Ray.", 'On every node, run `pip install ".[ray]"` in the clone.'
         )
     with progress_display(progress, warnings) as watch:
         if ray is None:
-            return execute(survey, folder, settings, watch)
+            return execute(job, folder, settings, watch)
         # Under `uv run`, Ray would upload the working folder, with any data and .env file in it.
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-        from panelist.fieldwork.cluster import execute_on_ray
+        from panelist.engine.cluster import execute_on_ray
 
-        return execute_on_ray(survey, folder, settings, watch, ray, workers)
+        study = job.study
+        build = partial(_rebuilt, study.document.data, study.folder, folder.absolute())
+        return execute_on_ray(job, build, folder, settings, watch, ray, workers)
+
+
+def _rebuilt(keys: dict[str, Any], folder: Path, out: Path) -> StudyJob:
+    return job_in(Study.from_dict(keys, folder), out)[0]
 
 
 def run(
@@ -103,9 +95,9 @@ def run(
     A run that reaches its budget, or leaves batches open, returns with `done` false. One that
     cannot go on raises `RunStopped`. Either way all that it bought is kept.
     """
-    survey, folder = survey_in(study, out)
-    outcome = run_survey(
-        survey, folder, survey.warnings(), progress=progress, ray=ray, workers=workers, **options
+    job, folder = job_in(study, out)
+    outcome = run_job(
+        job, folder, job.warnings(), progress=progress, ray=ray, workers=workers, **options
     )
     outcome.raise_failure()
     return Run(folder, outcome)

@@ -1,7 +1,7 @@
 """What the models of users' files share: strict keys, forgiving text, errors in plain words."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import takewhile
 from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -38,30 +38,46 @@ class Spec(BaseModel):
         }
 
 
-def listing(problems: Iterable[str]) -> InputError:
-    """One error with a mistake a line. More than a screenful would help nobody."""
-    lines = list(islice(problems, MAX_PROBLEMS + 1))
-    if len(lines) > MAX_PROBLEMS:
-        lines[-1] = "There are more; mend these first."
-    return InputError("\n".join(dict.fromkeys(lines)))
+class InputErrors(InputError):
+    """Several mistakes, a line each. Its own place and fix are those of the first of `errors`."""
+
+    def __init__(self, errors: Iterable[InputError]) -> None:
+        distinct: dict[str, InputError] = {}
+        for error in takewhile(lambda _: len(distinct) <= MAX_PROBLEMS, errors):
+            distinct.setdefault(str(error), error)
+        self.errors = list(distinct.values())
+        super().__init__(self.errors[0].problem, self.errors[0].fix, place=self.errors[0].place)
+        self.args = (self.errors,)
+
+    def __str__(self) -> str:
+        # More than a screenful would help nobody.
+        more = ["There are more; mend these first."] * (len(self.errors) > MAX_PROBLEMS)
+        return "\n".join([*map(str, self.errors[:MAX_PROBLEMS]), *more])
 
 
-def explain(model: type[BaseModel], problem: ErrorDetails) -> str:
-    """One validation error as a sentence with its fix."""
+def explain(model: type[BaseModel], problem: ErrorDetails) -> InputError:
+    """One validation error in plain words. A validator raises `ValueError(problem, fix)`."""
     *parents, key = problem["loc"] or ("",)
     path = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
         if problem["input"] is None and " " in str(key):
-            return f"'{key}' stands alone. Inside {{ }}, put quotes around text that holds a comma."
-        return f"unknown key '{key}'. {did_you_mean(str(key), _keys(model, parents))}"
+            return stray_key(key)
+        return InputError(f"unknown key '{key}'.", did_you_mean(str(key), _keys(model, parents)))
     if problem["type"] == "missing":
-        return f"`{path}` is missing. Add it."
+        return InputError(f"`{path}` is missing.", "Add it.")
     if problem["type"] == "too_long":
         size, limit = len(problem["input"]), problem["ctx"]["max_length"]
-        return f"`{path}` has {size:,} entries; the limit is {limit:,}."
+        return InputError(f"`{path}` has {size:,} entries; the limit is {limit:,}.")
     if problem["type"] == "value_error":
-        return f"{path + ': ' if path else ''}{problem['ctx']['error']}"
-    return f"`{path}`: {problem['msg']}, but it is {str(problem['input'])[:60]!r}."
+        cause, *fix = map(str, problem["ctx"]["error"].args[:2])
+        return InputError(f"{path}: {cause}" if path else cause, *fix)
+    return InputError(f"`{path}`: {problem['msg']}, but it is {str(problem['input'])[:60]!r}.")
+
+
+def stray_key(key: object) -> InputError:
+    """YAML reads {bio: tired, but happy} as a bio and an empty key "but happy"."""
+    fix = "Inside { }, put quotes around text that holds a comma."
+    return InputError(f"'{key}' stands alone.", fix)
 
 
 def _keys(model: type[BaseModel], path: list[str | int]) -> list[str]:

@@ -14,7 +14,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from panelist.errors import InputError
-from panelist.files.spec import explain, listing
+from panelist.files.spec import InputErrors, explain
 from panelist.files.text import MAX_BYTES, read_text
 
 MAX_DEPTH = 32
@@ -59,8 +59,8 @@ class Document:
         try:
             return model.model_validate(self.data if data is None else data)
         except ValidationError as error:
-            raise listing(
-                f"{self.place(at + problem['loc'])}: {explain(model, problem)}"
+            raise InputErrors(
+                explain(model, problem).at(self.place(at + problem["loc"]))
                 for problem in error.errors(include_url=False)
             ) from None
 

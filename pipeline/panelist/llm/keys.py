@@ -5,24 +5,10 @@ from collections.abc import Collection
 
 from panelist.design.model import Model
 from panelist.errors import InputError
-from panelist.llm.providers import provider_of
+from panelist.llm.providers import PROVIDERS, provider_of
 
 # A key's usual variable, and the provider that may have it.
-_OWNERS = {
-    "OPENAI_API_KEY": "OpenAI",
-    "AZURE_OPENAI_API_KEY": "Azure",
-    "ANTHROPIC_API_KEY": "Anthropic",
-    "ANTHROPIC_AUTH_TOKEN": "Anthropic",
-    "GEMINI_API_KEY": "Gemini",
-    "GOOGLE_API_KEY": "Gemini",
-    "OPENROUTER_API_KEY": "OpenRouter",
-    "MISTRAL_API_KEY": "Mistral",
-    "GROQ_API_KEY": "Groq",
-    "TOGETHER_API_KEY": "Together",
-    "DEEPSEEK_API_KEY": "DeepSeek",
-    "XAI_API_KEY": "xAI",
-    "HF_TOKEN": "Hugging Face",
-}
+_OWNERS = {key: name for name, provider in PROVIDERS.items() for key in provider.keys}
 _NO_MODELS = (
     "OPENAI_ADMIN_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GITHUB_TOKEN", "GH_TOKEN",
 )  # fmt: skip
@@ -43,7 +29,7 @@ def key_variable(model: Model, allow_hosts: Collection[str] = ()) -> str | None:
         raise InputError(
             f"Model '{model.title}' would send the key in {owners[0]} to {model.url}, which is not "
             "its provider.",
-            f"If you trust that host, add `--allow-host {model.host}`.",
+            f'If you trust that host, add `allow_hosts="{model.host}"`.',
         )
     return named
 
@@ -61,3 +47,13 @@ def read_key(model: Model, allow_hosts: Collection[str] = ()) -> str | None:
     if not key.isascii() or not key.isprintable():
         raise InputError(f"{variable} holds a line break or an odd character.", "Set it again.")
     return key
+
+
+def missing_keys(model: Model, allow_hosts: Collection[str] = ()) -> list[str]:
+    """A warning for each variable that the model needs, and that is not set."""
+    variables = {key_variable(server, allow_hosts) for server in model.servers}
+    return [
+        f"{variable} is not set. A run will need it for {model.title}."
+        for variable in sorted(filter(None, variables))
+        if not os.environ.get(variable)
+    ]

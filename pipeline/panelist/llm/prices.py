@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from panelist.design.model import Model, Price
 from panelist.llm.base import Reply
-from panelist.llm.providers import service_tiers, takes_cache_marks
+from panelist.llm.params import service_tiers
+from panelist.llm.providers import profile_of
 
 _MILLION = 1_000_000
 # What OpenAI and Anthropic both charge for a cache write that was asked for, over plain input.
@@ -17,12 +18,12 @@ _CLOSED = re.compile(r"gpt-\d|o\d|claude-|gemini-")
 def find_price(model: Model, input_tokens: int = 1000, batch: bool = False) -> Price | None:
     """The study's price, or the list price for prompts of about this size."""
     if price := model.price:
-        if price.cache_write is None and takes_cache_marks(model) and model.cache is not False:
+        if price.cache_write is None and profile_of(model).cache_marks and model.cache is not False:
             price = price.model_copy(update={"cache_write": _CACHE_WRITE * price.input})
         # OpenAI, Azure and Anthropic all charge half for a batch.
         halved = {name: rate / 2 for name, rate in price.model_dump(exclude_none=True).items()}
         return price.model_copy(update=halved) if batch else price
-    if model.backend == "embedded":
+    if model.is_embedded:
         return Price(input=0, output=0)
     closed = _CLOSED.match(model.name)
     tiers = service_tiers(model) | ({"processing": "batch"} if batch else {})

@@ -34,13 +34,13 @@ def _ordered(options: dict[int, str]) -> dict[int, str]:
         raise ValueError(f"the scale has {len(options):,} options; the limit is {MAX_OPTIONS:,}.")
     labels = Counter(label.casefold() for label in options.values() if label)
     if twice := [label for label, count in labels.items() if count > 1]:
-        raise ValueError(f"two options have the label '{twice[0]}'. Give each its own.")
+        raise ValueError(f"two options have the label '{twice[0]}'.", "Give each its own.")
     return dict(sorted(options.items()))
 
 
 def _plain_id(text: str) -> str:
     if not re.fullmatch(r"\w([\w.-]{0,62}\w)?", text):
-        raise ValueError(f"'{text}' cannot be an item id. Use letters, digits and _, as in Q1.")
+        raise ValueError(f"'{text}' cannot be an item id.", "Use letters, digits and _, as in Q1.")
     return text
 
 
@@ -90,18 +90,19 @@ class Instrument(Spec):
     def _consistent(self) -> Self:
         ids = Counter(item.id.casefold() for item in self.items)
         if twice := [item.id for item in self.items if ids[item.id.casefold()] > 1]:
-            raise ValueError(f"the item id '{twice[0]}' is used twice. Give each item its own.")
+            raise ValueError(f"the item id '{twice[0]}' is used twice.", "Give each item its own.")
         keys = {name: normalise(name).strip(".,;:") for name in self.subscales}
         spellings = {key: name for name, key in keys.items()}
         if odd := [name for name in self.subscales if spellings[keys[name]] != name]:
             other = spellings[keys[odd[0]]]
-            raise ValueError(f"the subscale is spelt both '{odd[0]}' and '{other}'. Choose one.")
+            raise ValueError(f"the subscale is spelt both '{odd[0]}' and '{other}'.", "Choose one.")
         for item in self.items:
             codes = list(self.options_of(item))
             if not self.allow_gaps and codes[-1] - codes[0] + 1 != len(codes):
                 raise ValueError(
-                    f"the option codes {codes} skip numbers. List every point of the scale, with "
-                    'an empty label ("") where it has none, or set `allow_gaps: true`.'
+                    f"the option codes {codes} skip numbers.",
+                    'List every point of the scale, with an empty label ("") where it has none, '
+                    "or set `allow_gaps: true`.",
                 )
         return self
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from panelist.errors import InputError
-from panelist.files.spec import listing
+from panelist.files.spec import InputErrors
 from panelist.files.tables.columns import find_column
 from panelist.files.tables.read import Table
 from panelist.files.text import plain_name
@@ -45,19 +45,23 @@ def read_item_table(table: Table, item: type[BaseModel], has_options: bool) -> d
             fields = {"id": f"Q{number}"} | _fields(row, found)
             found["items"].append(Document(place, fields).validate(item))
         except ValueError as error:
-            problems.append(f"{place}: {error}")
+            problems.append(InputError(*error.args[:2], place=place))
         except InputError as error:
-            problems.append(str(error))
+            problems.append(error)
     if not has_options and "options" not in found:
+        fix = (
+            "Add an `options` column with, in its first row, `1=Never; 2=Sometimes; 3=Often`, or "
+            "name the table in a YAML instrument under `items`, beside its `options`."
+        )
         problems.append(
-            f"{table.name} gives no response options. Add an `options` column with, in its first "
-            "row, `1=Never; 2=Sometimes; 3=Often`, or name the table in a YAML instrument under "
-            "`items`, beside its `options`."
+            InputError(f"{table.name} gives no response options.", fix, place=table.name)
         )
     if not table.frame.height:
-        problems = [f"{table.name} has a header but no items. Add one item a row."]
+        raise InputError(
+            f"{table.name} has a header but no items.", "Add one item a row.", place=table.name
+        )
     if problems:
-        raise listing(problems)
+        raise InputErrors(problems)
     return found
 
 
@@ -84,19 +88,19 @@ def _fields(row: dict[str, str], instrument: dict[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {name: row[name] for name in ("id", "text") if name in row}
     if "subscale" in row:
         if not row["subscale"] and any(item.subscale for item in instrument["items"]):
-            raise ValueError("the subscale is empty. Fill it in on every row.")
+            raise ValueError("the subscale is empty.", "Fill it in on every row.")
         fields["subscale"] = row["subscale"] or None
     for column, flags in _FLAGS.items():
         if (flag := row.get(column, "").casefold()) not in flags:
             raise ValueError(
-                f"cannot read '{row[column]}' as a {column}. "
-                "Use a `reverse` column of yes and no, or a `key` column of 1 and -1."
+                f"cannot read '{row[column]}' as a {column}.",
+                "Use a `reverse` column of yes and no, or a `key` column of 1 and -1.",
             )
         fields["reverse"] = fields.get("reverse") or flags[flag]
     if row.get("instructions"):
         first = instrument.setdefault("instructions", row["instructions"])
         if first != row["instructions"]:
-            raise ValueError("the instructions differ from an earlier row's. Give them once.")
+            raise ValueError("the instructions differ from an earlier row's.", "Give them once.")
     if row.get("options"):
         before, *parts = _OPTION.split(row["options"])
         if before.strip() or not parts:

@@ -20,8 +20,8 @@ from panelist.design.study import STUDY_FILE, Study
 from panelist.engine.progress import tell
 from panelist.errors import InputError, did_you_mean
 from panelist.fieldwork.job import StudyJob
-from panelist.fieldwork.plan import Plan, plan_survey
-from panelist.fieldwork.run import run_survey, study_in, survey_in
+from panelist.fieldwork.plan import Plan, plan_job
+from panelist.fieldwork.run import job_in, run_job, study_in
 from panelist.files.spec import explain
 from panelist.importing.survey.survey import Survey
 from panelist.progress import waiting
@@ -80,8 +80,8 @@ def audit(
     if is_study(source):
         if reordered or keyed is not None:
             raise InputError("`reordered=` and `keyed=` are for existing answers, not for a study.")
-        job, folder = survey_in(*audit_study(source, out, chosen | {"alternate": alternate}))
-        priced = plan_survey(job, folder, allow_hosts=options.get("allow_hosts", ()))
+        job, folder = job_in(*audit_study(source, out, chosen | {"alternate": alternate}))
+        priced = plan_job(job, folder, allow_hosts=options.get("allow_hosts", ()))
         priced = replace(priced, warnings=(*priced.warnings, *_plan_warnings(job.study)))
         if plan:
             return priced
@@ -125,7 +125,7 @@ def _run(job: StudyJob, plan: Plan, options: dict[str, Any]) -> Dataset:
         )
     for line in [*plan.lines(), ""] if options.get("progress", True) else ():
         tell(line)
-    outcome = run_survey(job, plan.out, (), **options)
+    outcome = run_job(job, plan.out, (), **options)
     outcome.raise_failure()
     if outcome.stopped:
         raise outcome.stopped
@@ -167,7 +167,7 @@ def _settings(own: dict[str, Any], chosen: dict[str, Any]) -> AuditSettings:
     try:
         return AuditSettings(**own | {key: value for key, value in chosen.items() if value})
     except ValidationError as error:
-        raise InputError(explain(AuditSettings, error.errors()[0]), place="audit") from None
+        raise explain(AuditSettings, error.errors()[0]).at("audit") from None
 
 
 @waiting("the verdicts")

@@ -18,8 +18,7 @@ from panelist.design.model import Model
 from panelist.design.prompts.request import Message, PromptParts, Request
 from panelist.errors import InputError
 from panelist.llm.base import Fault
-from panelist.llm.embedded import answering as sheets
-from panelist.llm.embedded import checkpoint
+from panelist.llm.embedded import answering, checkpoint
 from panelist.llm.embedded.backend import EmbeddedBackend
 from panelist.llm.embedded.chat import Chat
 from panelist.llm.embedded.decoder import Decoder
@@ -180,7 +179,7 @@ def test_probabilities_are_those_of_decoding_confined_to_the_options(tiny, optio
 
 
 def test_the_real_model_gives_the_code_of_the_label_that_it_knows(exact):
-    respondents = sheets.Respondents(exact, Settings(temperature=0))
+    respondents = answering.Answerer(exact, Settings(temperature=0))
     for options in (((1, "Paris"), (2, "Bananas")), ((5, "Bananas"), (0, "Paris"))):
         request = question_request(options, ["What is the capital of France?"], context=())
         [reply] = respondents.answer(request.parts, [1])
@@ -240,7 +239,7 @@ def test_an_explanation_continues_the_answer_that_was_drawn(tiny, monkeypatch):
         assert opening == f'{{"answer": "{dict(AGREE)[score]}", "reason": "'
 
 
-def test_pools_and_long_sheets(tiny):
+def test_pools_and_long_answering(tiny):
     model = backend(tiny[0], explanation_tokens=2, explanation_pool=1)
     texts = [f"Item {n}" for n in range(200)]
     found = answers(model, question_request(texts=texts, explanation="after"), range(6))

@@ -15,7 +15,7 @@ from panelist.design.prompts.request import Message, Request
 from panelist.llm.hosted.faults import rate_limits, retry_after
 from panelist.llm.hosted.openai_chat import OpenAIChat
 from panelist.llm.keys import key_variable
-from panelist.llm.providers import cautions
+from panelist.llm.params import cautions
 from panelist.llm.registry import open_batches
 from tests.provider import Provider, completion, error
 

@@ -19,7 +19,7 @@ from panelist.design.limits import MAX_PERSONAS, Workload
 from panelist.errors import InputError, did_you_mean
 from panelist.files.bundled import Library
 from panelist.files.hashing import digest, seed_of, uniform
-from panelist.files.spec import Spec, Text
+from panelist.files.spec import Spec, Text, stray_key
 from panelist.files.tables.cells import typed
 from panelist.files.tables.columns import find_column
 from panelist.files.tables.read import as_table
@@ -52,9 +52,9 @@ class PersonaSource(Spec):
             raise ValueError("`columns` needs a `file`.")
         for name, values in (self.cross or self.attributes or {}).items():
             if not values:
-                raise ValueError(f"'{name}' has no values. List some, or remove it.")
+                raise ValueError(f"'{name}' has no values.", "List some, or remove it.")
             if self.cross and len(set(map(str, values))) < len(values):
-                raise ValueError(f"'{name}' lists a value twice. Remove one.")
+                raise ValueError(f"'{name}' lists a value twice.", "Remove one.")
             if isinstance(values, dict) and set(values) == {"min", "max"}:
                 if values["min"] > values["max"] or any(end % 1 for end in values.values()):
                     raise ValueError(f"'{name}' needs whole numbers, with min up to max.")
@@ -144,13 +144,8 @@ def _inline(document: Document, rows: list[Any]) -> Personas:
     rows = [row if isinstance(row, dict) else {"persona": row} for row in rows]
     names = dict.fromkeys(name for row in rows for name in row)
     for index, row in enumerate(rows):
-        # YAML reads {bio: tired, but happy} as a bio and an empty key "but happy".
         if stray := [name for name, value in row.items() if value is None and " " in name]:
-            raise InputError(
-                f"'{stray[0]}' stands alone.",
-                "Inside { }, put quotes around text that holds a comma.",
-                place=document.place((*_AT, index)),
-            )
+            raise stray_key(stray[0]).at(document.place((*_AT, index)))
     columns = {name: [row.get(name) for row in rows] for name in names}
     return _assemble(columns, lambda i: f"persona {i + 1} ({document.place((*_AT, i))})")
 

@@ -13,10 +13,10 @@ from panelist.design.model import Model
 from panelist.design.prompts.context import Context, Contexts
 from panelist.design.prompts.pages import Form, Page
 from panelist.design.prompts.request import Request
-from panelist.design.study import Problems, Study
+from panelist.design.study import Study
 from panelist.errors import InputError
 from panelist.files.hashing import digest
-from panelist.files.spec import MAX_PROBLEMS
+from panelist.files.spec import MAX_PROBLEMS, InputErrors
 
 _MANY = 1_000
 # Personas take turns in blocks: small enough that a stopped run leaves few half-asked.
@@ -39,7 +39,7 @@ class Conversation(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """An conversation for one persona in one cell: all that its repeats share.
+    """A conversation for one persona in one cell: all that its repeats share.
 
     `key` is the content with its occurrence number; `respondent` leaves out the form.
     """
@@ -95,13 +95,13 @@ class Grid:
                 ask.presentation == "sequential",
                 ask.item_order,
                 ask.option_order,
-                *(["logprobs"] if ask.format == "logprobs" else []),
+                *(["logprobs"] if ask.reply_format.logprobs else []),
             )
             for items in form.conversations:
                 pages = form.pages(items, None)
                 for model in self.study.spec.models:
                     # An embedded model draws from the seed, and reads the parts, not the layout.
-                    own = model.backend == "embedded"
+                    own = model.is_embedded
                     drawn = (
                         (self.study.spec.seed, ask.explanation, pages[0].questions) if own else ()
                     )
@@ -113,7 +113,7 @@ class Grid:
         hashes = np.zeros((self.personas, self.cells), np.uint64)
         sizes = np.zeros((self.personas, self.cells), np.int32)
         # One mistake in a template shows in every row: name it once, with where it was first met.
-        first_met: dict[str, str] = {}
+        first_met: dict[str, tuple[InputError, str]] = {}
         met: Counter[str] = Counter()
         for persona in range(self.personas):
             mistakes = set()
@@ -123,7 +123,7 @@ class Grid:
                 except InputError as error:
                     mistakes.add(str(error))
                     if str(error) not in first_met:
-                        first_met[str(error)] = self.contexts.place(persona, cell)
+                        first_met[str(error)] = error, self.contexts.place(persona, cell)
                     continue
                 hashes[persona, cell] = int(context.key[:16], 16)
                 sizes[persona, cell] = len(context.text) + sum(len(m[1]) for m in context.history)
@@ -131,12 +131,14 @@ class Grid:
                 met.update(mistakes)
                 if len(met) >= MAX_PROBLEMS or max(met.values()) >= _MANY:
                     break
-        problems = Problems(self.study.document)
-        for mistake, place in first_met.items():
+        problems = []
+        for mistake, (first, place) in first_met.items():
             more = "many" if met[mistake] >= _MANY else met[mistake] - 1
             others = f" Also in {more} more of the personas." if more else ""
-            problems.found[f"{mistake} Met at {place}.{others}"] = None
-        problems.raise_any()
+            problem = f"{first.problem} Met at {place}.{others}"
+            problems.append(InputError(problem, first.fix, place=first.place))
+        if problems:
+            raise InputErrors(problems)
         return hashes, sizes
 
     def _placed_context(self, persona: int, cell: int) -> tuple[Context, list[Any]]:

@@ -1,6 +1,5 @@
 """Questions as a respondent sees them: worded, ordered, laid out, and sent with a context."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,20 +10,9 @@ from panelist.design.prompts.context import Context
 from panelist.design.prompts.request import Message, PromptParts, Request
 from panelist.files.hashing import digest, shuffled
 from panelist.files.templates import Template
+from panelist.questionnaire.formats.reply_format import PROSE, ReplyFormat, ReplyTokens
 from panelist.questionnaire.instrument import Instrument
 from panelist.questionnaire.question import Question
-
-# GPT-3.5's 18,016 PhDGPT replies take 26 tokens an item, and 51 at most.
-_TOKENS_AN_ITEM = {"after": 80, "before": 80, "none": 16}
-_TOKENS_A_REPLY = 300
-_TOKENS_AN_OPTION = 12
-# Only the first token counts, but a space or an asterisk may come before it.
-_TOKENS_FOR_LOGPROBS = 4
-# Tokens an item, in a terse reply and a wordy one.
-_USUAL_TOKENS = {"none": (5, 8), "after": (15, 50), "before": (15, 50)}
-_JSON_TOKENS = 8
-# About one token of an item's id. The figures above allow for three, as in `Q42`.
-_ID_PIECE, _USUAL_PIECES = re.compile(r"[A-Za-z]{1,4}|."), 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,37 +36,10 @@ class Page:
         return digest(self.text, self.schema)
 
     @cached_property
-    def room(self) -> int:
-        """The tokens that a whole reply needs."""
-        ask = self.form.ask
-        if self.form.task:
-            return self.form.task.max_tokens
-        if ask.format == "logprobs":
-            return _TOKENS_FOR_LOGPROBS
-        room = _TOKENS_A_REPLY + len(self.questions) * _TOKENS_AN_ITEM[ask.explanation]
-        return room + self._frame + self._stated * _TOKENS_AN_OPTION
-
-    @property
-    def usual_tokens(self) -> tuple[float, float]:
-        """The length of a terse reply and of a wordy one, for estimates."""
-        ask = self.form.ask
-        if self.form.task or ask.format in ("text", "logprobs"):
-            return self.room / 4 if self.form.task else 1, self.room
-        frame = self._frame + _JSON_TOKENS * self._stated
-        terse, wordy = (n * len(self.questions) + frame for n in _USUAL_TOKENS[ask.explanation])
-        return terse, wordy
-
-    @property
-    def _frame(self) -> int:
-        """The tokens that long ids, and JSON's keys and indents, add to a reply."""
-        pieces = (len(_ID_PIECE.findall(question.id)) for question in self.questions)
-        each = _JSON_TOKENS if self.schema else 0
-        return sum(each + max(0, count - _USUAL_PIECES) for count in pieces)
-
-    @property
-    def _stated(self) -> int:
-        """How many probabilities a reply states."""
-        return sum(map(len, self.codes)) if self.form.ask.format == "distribution" else 0
+    def tokens(self) -> ReplyTokens:
+        if task := self.form.task:
+            return ReplyTokens(task.max_tokens / 4, task.max_tokens, task.max_tokens)
+        return self.form.reply_format.tokens(self.questions, self.form.ask.explanation)
 
     def request(self, context: Context, earlier: tuple[Message, ...] = ()) -> Request:
         """This page for one respondent. `earlier` is the conversation so far, context included."""
@@ -92,15 +53,15 @@ class Page:
             before, texts = context.history, [context.text, self.text]
         text = "\n\n".join(filter(None, texts[:: -1 if ask.persona == "last" else 1]))
         messages = (*before, Message("user", text))
-        if self.form.task or ask.format in ("text", "similarity"):
-            return Request(messages, self.room)
+        if self.form.reply_format.free_text:
+            return Request(messages, self.tokens.room)
         parts = PromptParts(
             earlier or persona + context.history,
             self.form.instrument.instructions,
             self.questions,
             ask.explanation,
         )
-        return Request(messages, self.room, self.schema, parts, ask.format == "logprobs")
+        return Request(messages, self.tokens.room, self.schema, parts, ask.reply_format.logprobs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +77,10 @@ class Form:
     instrument: Instrument
     layout: Template
     task: OpenTask | None = None
+
+    @property
+    def reply_format(self) -> ReplyFormat:
+        return PROSE if self.task else self.ask.reply_format
 
     @property
     def is_shuffled(self) -> bool:
@@ -157,8 +122,9 @@ class Form:
             "format": ask.format,
             "explanation": ask.explanation,
             "follows": before > 0,
+            **ask.reply_format.sentences(len(questions), ask.explanation),
         }
-        schema = reply_schema(questions, ask) if ask.format in ("json", "distribution") else None
+        schema = self.reply_format.schema(questions, ask.explanation)
         text = questions[0].text if self.task else self.layout.render(variables)
         return Page(self, tuple(questions), items, positions, tuple(codes), text, schema)
 
@@ -172,38 +138,3 @@ class Form:
             order = shuffled(order, draw, "options")
         numbers = tuple(options) if self.ask.renumber else order
         return tuple(zip(numbers, (options[code] for code in order), strict=True)), order
-
-
-def reply_schema(questions: list[Question], ask: Ask) -> dict[str, Any]:
-    """A strict JSON schema for the answers.
-
-    Written out here, since it is part of a call's identity and must not change with a library's
-    version. Scores are enums, which every provider enforces; each scale is defined once, since
-    OpenAI allows 1,000 enum values in all.
-    """
-    scales: dict[tuple[int, ...], str] = {}
-    answers = {}
-    for question in questions:
-        codes = tuple(code for code, _ in question.options)
-        name = scales.setdefault(codes, f"answer{len(scales) + 1}")
-        answers[question.id] = {"$ref": f"#/$defs/{name}"}
-    given = "probabilities" if ask.format == "distribution" else "score"
-    fields = {"after": (given, "explanation"), "before": ("explanation", given)}
-    definitions = {}
-    for codes, name in scales.items():
-        types = {
-            "score": {"type": "integer", "enum": list(codes)},
-            "probabilities": _object({str(code): {"type": "number"} for code in codes}),
-            "explanation": {"type": "string"},
-        }
-        definitions[name] = _object({f: types[f] for f in fields.get(ask.explanation, (given,))})
-    return _object(answers) | {"$defs": definitions}
-
-
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }

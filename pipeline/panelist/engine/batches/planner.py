@@ -69,7 +69,7 @@ class BatchPlanner:
                 if len(self.full) == len(models):
                     break
                 continue
-            limit = options.token_limit(calls[0].task.model, request)
+            limit = models[title].token_limit(request, options)
             written = len(calls) * max(limit, token_bounds.longest_output)
             most = None if price is None else most_cost(price, tokens, written)
             if history.cap is not None and most and spent + most > history.cap:

@@ -27,7 +27,6 @@ from panelist.engine.task import Call
 from panelist.engine.workspace import Workspace, on_signals
 from panelist.llm.base import Fault
 from panelist.llm.batching import BatchStatus
-from panelist.llm.providers import batch_model_answers_live
 
 FIRST_POLL = 1.0
 _LONGEST_POLL = 60.0
@@ -112,7 +111,7 @@ class BatchRun:
         return BatchesOpen(
             f"{sum(batch.calls for batch in batches):,} calls are in open batches, which can "
             "take 24 hours.",
-            "Run again to collect them; with --batch, the run waits for them.",
+            "Run again to collect them; with `batch=True`, the run waits for them.",
         )
 
     def _probes(self) -> list[list[Call]]:
@@ -120,11 +119,12 @@ class BatchRun:
         workspace = self._workspace
         kinds: dict[Any, list[Call]] = defaultdict(list)
         proven = set()
+        live = {c.model.title for c in workspace.connections if c.profile.batches_answer_live}
         for call in islice(workspace.pending.calls(workspace.job, self._options.shard), _SAMPLE):
             task = call.task
             kind = task.model.title, bool(task.request.schema), task.request.logprobs
             tried = (task.model.title, task.labels.get("variant")) in workspace.history.proven
-            if tried or not batch_model_answers_live(task.model):
+            if tried or task.model.title not in live:
                 proven.add(kind)
             elif len(kinds[kind]) < (1 if self._options.keep_going else FEWEST):
                 # The rest of its conversation goes by batch.
@@ -254,7 +254,9 @@ class BatchRun:
             first = read_columns(path, ["status", "attempt", "current"]).filter(
                 "current", ~pl.col("status").is_in([*NO_REPLY, "unread"]), attempt=1
             )
-            if stop := CircuitBreaker(batch.model.title).judge(Counter(first["status"])):
+            if stop := CircuitBreaker(batch.model.title, workspace.job.fixes).judge(
+                Counter(first["status"])
+            ):
                 return stop
         return None
 

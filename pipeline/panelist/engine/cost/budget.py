@@ -10,7 +10,7 @@ def used_up(cap: float, spent: float, needed: float) -> BudgetReached:
     return BudgetReached(
         f"The budget of {dollars(cap)} is used: {dollars(spent)} is spent, and the next call could "
         f"cost {dollars(needed)}.",
-        "Raise --budget to go on.",
+        "Raise `budget=` to go on.",
     )
 
 

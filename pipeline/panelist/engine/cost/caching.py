@@ -15,7 +15,7 @@ from panelist.design.prompts.request import Request
 from panelist.engine.cost.tokens import BYTES_A_TOKEN
 from panelist.engine.task import Task
 from panelist.llm.base import CacheBreakpoint, Reply
-from panelist.llm.providers import cache_terms
+from panelist.llm.providers import profile_of
 
 # So many calls go out within a cache entry's life, unless a stated rate says fewer.
 _HORIZON = 2_000
@@ -25,7 +25,7 @@ TOGETHER = 32
 _DEPTHS = (0, 1, 2, 3, 4, 6, 8, 1_000_000)
 _TURNS = -1
 
-Form = tuple[Any, Any]
+PromptKind = tuple[Any, Any]
 
 
 class CacheRates(NamedTuple):
@@ -44,17 +44,17 @@ class CacheRates(NamedTuple):
 
 @dataclass
 class Caching:
-    """`saved` is what an opening call of each form saves on average, in plain input tokens."""
+    """`saved` is what a first turn of each kind saves on average, in plain input tokens."""
 
     rates: CacheRates
     least_tokens: int
-    depths: dict[Form, int] = field(default_factory=dict)
-    saved: dict[Form, float] = field(default_factory=dict)
+    depths: dict[PromptKind, int] = field(default_factory=dict)
+    saved: dict[PromptKind, float] = field(default_factory=dict)
     _requests: int = 0
     _balance: float = 0
 
     def cuts(self, task: Task) -> Sequence[CacheBreakpoint]:
-        depth, messages = self.depths.get(form_of(task)), task.request.messages
+        depth, messages = self.depths.get(kind_of(task)), task.request.messages
         if depth is None or (self._requests > _HORIZON and self._balance < 0):
             return ()
         if depth != _TURNS:
@@ -75,30 +75,30 @@ class Caching:
         self._balance -= self.rates.write * reply.cache_write_tokens
 
 
-def form_of(task: Task) -> Form:
+def kind_of(task: Task) -> PromptKind:
     return task.labels.get("variant"), task.labels.get("instrument")
 
 
 def plan_caching(model: Model, price: Price | None, tasks: Iterable[Task]) -> Caching | None:
     """`tasks` are those of all models, in the order in which they will go."""
-    if (terms := cache_terms(model)) is None:
+    if (terms := profile_of(model).cache) is None:
         return None
     caching = Caching(CacheRates.of(price), terms.least_tokens)
     horizon = int(min(_HORIZON, (model.requests_per_minute or _HORIZON) * terms.minutes))
     own = (task for task in islice(tasks, 10 * _HORIZON) if task.model.title == model.title)
-    forms: dict[Form, list[tuple[int, Task]]] = defaultdict(list)
+    kinds: dict[PromptKind, list[tuple[int, Task]]] = defaultdict(list)
     place, last = 0, None
     for task in islice(own, horizon * model.n):
         if model.n == 1 or task.request is not last:
-            forms[form_of(task)].append((place, task))
+            kinds[kind_of(task)].append((place, task))
             place, last = place + 1, task.request
-    for form, placed in forms.items():
+    for kind, placed in kinds.items():
         if placed[0][1].then:
-            caching.depths[form] = _TURNS
+            caching.depths[kind] = _TURNS
             continue
         saved, depth = max((_saved(placed, d, caching), d) for d in _DEPTHS)
         if saved > 0:
-            caching.depths[form], caching.saved[form] = depth, saved / len(placed)
+            caching.depths[kind], caching.saved[kind] = depth, saved / len(placed)
     return caching
 
 

@@ -48,7 +48,7 @@ class Dispatcher:
     def __init__(self, connection: Connection, shared: RunState, proven: bool) -> None:
         self.model, self.backend = model, backend = connection.model, connection.backend
         self.price, self._shared, self._proven = connection.price, shared, proven
-        self._embedded = model.backend == "embedded"
+        self._embedded = model.is_embedded
         options = shared.options
         share = options.shard.of
         self._pacer = Pacer(
@@ -123,7 +123,7 @@ class Dispatcher:
     async def _try(self, calls: Sequence[Call]) -> list[Attempt]:
         shared, request = self._shared, calls[0].task.request
         size = size_of(request)
-        limit = shared.options.token_limit(self.model, request)
+        limit = self._connection.token_limit(request, shared.options)
         most_input = self._token_bounds.most_input(size)
         at_risk, limit = await self._fund(most_input, limit, len(calls))
         attempts: list[Attempt] = []

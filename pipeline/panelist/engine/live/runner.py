@@ -85,7 +85,7 @@ class Runner:
         self.dispatchers = {
             c.model.title: Dispatcher(c, self._shared, c.model.title in proven) for c in connections
         }
-        self._breakers = {title: CircuitBreaker(title) for title in self.dispatchers}
+        self._breakers = {title: CircuitBreaker(title, job.fixes) for title in self.dispatchers}
         self._progress = progress
         self._workers: set[asyncio.Task[None]] = set()
         self._freed = asyncio.Event()
@@ -201,7 +201,7 @@ class Runner:
         if attempt.status not in NO_REPLY and progress.spend is not None:
             progress.spend += attempt.cost or 0
         if attempt.status == "prompt_cut" and not dispatcher.usable:
-            self._stop(RunStopped(f"{attempt.error} Then run again with `--retry prompt_cut`."))
+            self._stop(RunStopped(attempt.error or "", 'Then run again with `retry="prompt_cut"`.'))
         served = self._served[title]
         if attempt.served_model and attempt.served_model not in served:
             if served and not self._shared.options.keep_going:

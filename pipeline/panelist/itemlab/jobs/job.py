@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,10 @@ from panelist.files.atomic import write_parquet
 from panelist.files.bundled import Library
 from panelist.files.hashing import digest
 from panelist.files.templates import Template, Templates
-from panelist.itemlab.jobs.models import enforces_schemas, public, public_name
+from panelist.itemlab.jobs.models import public, public_name
 from panelist.itemlab.jobs.replies import READER_VERSION, ParsedParts
-from panelist.llm.providers import cautions
+from panelist.llm.params import cautions
+from panelist.llm.providers import profile_of
 
 _PINS = "study/bundled"
 
@@ -53,6 +54,7 @@ class LabJob:
     columns: pl.Schema
     manifest: Manifest
     scoring = ""
+    fixes: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -72,7 +74,7 @@ class LabJob:
         self.out = Path("data", slug(name, "-")) if out is None else Path(out).expanduser()
         self.folder = Path()
         self.prompts: dict[str, LabPrompt] = {}
-        self._schema = schema
+        self._strict = {m.title: schema and profile_of(m).schemas for m in models}
         self._templates = Templates(self.folder, Library(self.out / _PINS), {})
         self._compiled: dict[str, Template] = {}
         self._occurrences: Counter[str] = Counter()
@@ -86,7 +88,7 @@ class LabJob:
         return Request((Message("user", text),), tokens, schema if self.is_strict(model) else None)
 
     def is_strict(self, model: Model) -> bool:
-        return self._schema and enforces_schemas(model)
+        return self._strict[model.title]
 
     def add(self, prompt: LabPrompt) -> None:
         content = digest(prompt.model.identity, prompt.request.messages, prompt.request.schema)

@@ -26,7 +26,7 @@ def read_models(given: Models) -> list[Model]:
     found = [model for each in (given if several else [given]) for model in _read(each)]  # type: ignore[union-attr]
     models = [m.model_copy(update={"label": m.label or public_name(m.name)}) for m in found]
     if not models:
-        raise InputError("Name a model, as in --model NAME --base-url URL.")
+        raise InputError("Name a model, and its address where it has one.")
     if twice := [title for title, n in Counter(m.title for m in models).items() if n > 1]:
         raise InputError(f"Two models are called '{twice[0]}'.", "Give each its own `label`.")
     return models
@@ -44,7 +44,7 @@ def _read(given: Any) -> list[Model]:
     if isinstance(given, Model):
         return [given]
     if isinstance(given, Study):
-        return [_rooted(model, given.folder) for model in given.spec.models]
+        return [model.rooted(given.folder) for model in given.spec.models]
     if isinstance(given, Path) or str(given).lower().endswith((".yaml", ".yml", ".json")):
         inside = Path(given) / STUDY_FILE
         return _from_file(inside if inside.is_file() else locate("studies", given))
@@ -56,22 +56,14 @@ def _from_file(path: Path) -> list[Model]:
     document = read_yaml(path)
     key = next((key for key in document.data if key.lower() == "models"), None)
     if key is None:
-        return [_rooted(document.validate(Model), path.parent)]
+        return [document.validate(Model).rooted(path.parent)]
     listed = document.data[key]
     entries = listed if isinstance(listed, list) else [listed]
     models = [
         document.validate(Model, entry if isinstance(entry, dict) else {"name": entry}, (key, at))
         for at, entry in enumerate(entries)
     ]
-    return [_rooted(model, path.parent) for model in models]
-
-
-def _rooted(model: Model, folder: Path) -> Model:
-    """A file names an embedded model's folder relative to itself."""
-    local = folder / Path(model.name).expanduser()
-    if model.backend == "embedded" and local.is_dir():
-        return model.model_copy(update={"name": str(local.resolve())})
-    return model
+    return [model.rooted(path.parent) for model in models]
 
 
 def public_name(name: str) -> str:
@@ -89,9 +81,3 @@ def public(model: Model) -> dict[str, Any]:
     }
     names = {"label": model.title, "name": public_name(model.name)}
     return names | {"backend": model.backend, "params": params}
-
-
-def enforces_schemas(model: Model) -> bool:
-    """The embedded backend refuses one on free text; Anthropic's compatible endpoint ignores it."""
-    compatible = model.backend == "openai" and model.host == "api.anthropic.com"
-    return model.backend != "embedded" and not compatible

@@ -1,28 +1,27 @@
 """Preview or run one of the item lab's jobs."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from panelist.analysis.result import Result, describe
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.status import dollars
 from panelist.engine.connection import connect
+from panelist.engine.cost.estimate import BYTES_A_TOKEN_RANGE, cost_range
 from panelist.engine.cost.tokens import size_of
 from panelist.engine.execute import execute
+from panelist.engine.options import read_options
 from panelist.engine.progress import progress_display
 from panelist.engine.resume import count_bought
-from panelist.fieldwork.run import read_options
 from panelist.itemlab.jobs.job import LabJob
-from panelist.llm.keys import key_variable
-from panelist.llm.prices import most_cost
+from panelist.llm.keys import missing_keys
 
-# A reply's usual share of the room that is left for it, and bytes a token; terse, then wordy.
+# The share of the room left for it that a terse reply takes.
 _REPLY_SHARE = 0.1
-_BYTES_A_TOKEN = (5, 3)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -40,7 +39,7 @@ class Preview(Result):
     def summary(self) -> str:
         low, high, ceiling = (self.models[name] for name in ("cost_low", "cost_high", "ceiling"))
         if low.has_nulls():
-            cost = "The cost is unknown; give the price with --price INPUT,OUTPUT."
+            cost = 'The cost is unknown; give the model `price={"input": IN, "output": OUT}`.'
         else:
             low_, high_, most = (dollars(float(each.sum())) for each in (low, high, ceiling))
             cost = f"All of them cost {low_} to {high_}, and {most} at most with re-asks."
@@ -86,7 +85,7 @@ class LabResult(Result):
         if self.file:
             lines.append(f"The result is in {self.file}.")
         if self.remaining:
-            cause = self.stopped or "Run it without --shard once all shards are done."
+            cause = self.stopped or "Run it without `shard=` once all shards are done."
             lines.append(f"{self.remaining:,} calls remain; all that was bought is kept. {cause}")
         return "\n".join(lines)
 
@@ -97,21 +96,17 @@ class LabResult(Result):
 def preview(job: LabJob, options: dict[str, Any]) -> Preview:
     settings, warnings, rows = read_options(**options), job.cautions(), []
     for connection in connect(job, settings, with_keys=False):
-        model, price, times = connection.model, connection.price, len(job.repeats)
+        model, times = connection.model, len(job.repeats)
         requests = [request for asked, request in job.examples() if asked is model]
-        size = times * sum(map(size_of, requests))
-        fewest, most = (size / each for each in _BYTES_A_TOKEN)
-        limits = [settings.token_limit(model, r) for r in requests]
-        room = times * sum(limits)
+        sent = times * sum(map(size_of, requests)) / BYTES_A_TOKEN_RANGE
+        room = times * sum(connection.token_limit(request, settings) for request in requests)
         terse = min(room, _REPLY_SHARE * times * sum(r.answer_tokens for r in requests))
-        low = high = ceiling = None
-        if price:
-            low = (fewest * price.input + terse * price.output) / 1e6
-            high = most_cost(price, most, room)
-            ceiling = high * (1 + job.reasks)
-        rows.append((model.title, times * len(requests), int(most), room, low, high, ceiling))
-        if (variable := key_variable(model, settings.allow_hosts)) and not os.environ.get(variable):
-            warnings.append(f"{variable} is not set. {model.title} will need it.")
+        cost, ceiling = cost_range(
+            connection.price, sent, np.array([terse, room]), room, job.reasks
+        )
+        low, high = cost or (None, None)
+        rows.append((model.title, times * len(requests), int(sent[1]), room, low, high, ceiling))
+        warnings += missing_keys(model, settings.allow_hosts)
     counts = dict.fromkeys(("calls", "most_input_tokens", "most_output_tokens"), pl.Int64)
     costs = dict.fromkeys(("cost_low", "cost_high", "ceiling"), pl.Float64)
     examples = {p.labels.get("technique"): p for p in reversed(job.prompts.values())}

@@ -26,7 +26,7 @@ _SMALL_BILLIONS = 3
 
 
 class EmbeddedBackend:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, key: str | None = None) -> None:
         self._name, self._settings = model.name, Settings.of(model)
         self._threads = ThreadPoolExecutor(self.max_concurrency, "panelist-model")
         self._loading = Lock()

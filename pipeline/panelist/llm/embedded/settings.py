@@ -6,7 +6,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from panelist.design.model import Model
 from panelist.errors import InputError
-from panelist.files.spec import Spec, Text, explain
+from panelist.files.spec import InputErrors, Spec, Text, explain
 
 
 class YesNo(Spec):
@@ -48,8 +48,7 @@ class Settings(Spec):
         try:
             settings = cls.model_validate(model.sampling)
         except ValidationError as error:
-            causes = " ".join(explain(cls, problem) for problem in error.errors())
-            raise InputError(f"{causes}", place=place) from None
+            raise InputErrors(explain(cls, one).at(place) for one in error.errors()) from None
         if settings.yes_no and "answer_with" in settings.model_fields_set:
             raise InputError("`yes_no` shows no options, so remove `answer_with`.", place=place)
         return settings

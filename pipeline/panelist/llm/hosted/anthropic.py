@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, ClassVar
 
 import orjson
 
-from panelist.design.model import Model
 from panelist.design.prompts.request import Request
+from panelist.errors import did_you_mean
 from panelist.llm.base import CacheBreakpoint, Reply
 from panelist.llm.hosted.backend import HostedModel
 from panelist.llm.hosted.faults import no_reply
 from panelist.llm.hosted.http import decode
-from panelist.llm.providers import provider_of
+from panelist.llm.params import check_spelling, refusal, thinking_budget
 from panelist.llm.wire import count, mapping, marked, words
 
 _FINISH = {
@@ -21,19 +21,41 @@ _FINISH = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
 }
+_INSTEAD = {
+    "stop": "Use `stop_sequences`.",
+    "reasoning_effort": "Use `output_config: {effort: …}`.",
+}
 _MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 class AnthropicMessages(HostedModel):
     path, limit_headers = "/messages", "anthropic-ratelimit-{resource}-{part}"
+    own_headers: ClassVar = {"anthropic-version": "2026-10-21"}
 
-    def __init__(self, model: Model, key: str | None) -> None:
-        headers = {"anthropic-version": "2026-10-21"}
-        if key and provider_of(model) == "Azure":
-            headers["X-Api-Key"] = key
-        elif key:
-            headers["Authorization"] = f"Bearer {key}"
-        super().__init__(model, key, headers)
+    def check(self, request: Request) -> None:
+        check_spelling(self.model, self.profile)
+        if found := self._refusal(request):
+            raise refusal(self.model, *found)
+
+    def _refusal(self, request: Request) -> tuple[str, str] | None:
+        """Why Anthropic would answer this request with an error, and the fix."""
+        model, profile, settings = self.model, self.profile, self.model.sampling
+        for name in sorted(settings.keys() - set(known := profile.takes or ())):
+            fix = _INSTEAD.get(name) or did_you_mean(name, known)
+            return f"Anthropic has no setting `{name}`.", fix
+        if model.n > 1 and not profile.choices:
+            return "Anthropic gives one reply a request.", "Remove `n`."
+        if request.logprobs and not profile.logprobs:
+            return "Anthropic gives no token probabilities.", "Use another `ask.format`, or model."
+        for name in (name for name in profile.refuses if name in settings):
+            return f"Claude 4.7 and later refuse `{name}`.", "Remove it from `params`."
+        if not 0 <= settings.get("temperature", 1) <= (most := profile.max_temperature or 1):
+            return f"Anthropic's temperature is a number from 0 to {most}.", "Change it."
+        if not isinstance(config := settings.get("output_config", {}), dict) or "format" in config:
+            return "`ask: {format: json}` sets the format.", _INSTEAD["reasoning_effort"]
+        if model.token_limit and thinking_budget(model) >= model.token_limit:
+            return "thinking counts against `max_tokens`.", "Raise it above `budget_tokens`."
+        return None
 
     def body(
         self, request: Request, max_tokens: int, n: int = 1, cuts: Sequence[CacheBreakpoint] = ()

@@ -9,17 +9,21 @@ from panelist.design.prompts.request import Request
 from panelist.llm.base import CacheBreakpoint, Reply, Response
 from panelist.llm.hosted.faults import rate_limits
 from panelist.llm.hosted.http import USER_AGENT, Endpoint
-from panelist.llm.params import refuse_ignored
+from panelist.llm.providers import profile_of
 
 
 class HostedModel(ABC):
     max_concurrency = 256
     path: ClassVar[str]
     limit_headers: ClassVar[str]
+    own_headers: ClassVar[dict[str, str]] = {}
 
-    def __init__(self, model: Model, key: str | None, headers: dict[str, str]) -> None:
-        self.model, self.key = model, key
-        self.headers = headers | {"User-Agent": USER_AGENT}
+    def __init__(self, model: Model, key: str | None) -> None:
+        self.model, self.key, self.profile = model, key, profile_of(model)
+        self.headers = self.own_headers | {"User-Agent": USER_AGENT}
+        if key:
+            header = self.profile.key_header
+            self.headers |= {header: key} if header else {"Authorization": f"Bearer {key}"}
         self.method = f"{model.name} wrote each reply, and the scores were read from its text."
         self._endpoint = Endpoint(model, self.path, self.headers, key)
         self._settings: dict[str, Any] = {"model": model.name} | model.sampling
@@ -34,8 +38,8 @@ class HostedModel(ABC):
     def replies(self, status: int, headers: Mapping[str, str], raw: bytes) -> list[Reply]:
         """The replies in a response. Raises `Fault` where there are none, whatever the status."""
 
-    def check(self, request: Request) -> None:
-        refuse_ignored(self.model, request)
+    @abstractmethod
+    def check(self, request: Request) -> None: ...
 
     async def send(
         self,

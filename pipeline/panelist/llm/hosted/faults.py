@@ -115,7 +115,7 @@ def batch_refusal(model: Model, status: int, raw: bytes, headers: Mapping[str, s
     fault = classify(model, status, error, text, headers)
     if status not in (404, 405, 501) and fault.kind != "rejected":
         return fault
-    fix = "" if status == 400 else " If it has no batches, leave out --batch."
+    fix = "" if status == 400 else " If it has no batches, leave out `batch=True`."
     return Fault("fatal", f"{model.url} answered {status} about a batch: {_said(error, text)}{fix}")
 
 

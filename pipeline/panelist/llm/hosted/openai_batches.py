@@ -14,7 +14,6 @@ from panelist.llm.batching import NOT_RUN, BatchLookup, BatchStatus, Result, res
 from panelist.llm.hosted.faults import batch_refusal, broken
 from panelist.llm.hosted.http import blanked, client_settings, json_lines
 from panelist.llm.hosted.openai_chat import OpenAIChat
-from panelist.llm.providers import is_openai
 from panelist.llm.wire import count, mapping
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
@@ -62,7 +61,7 @@ class OpenAIBatches:
         file = (f"panelist-{tag}.jsonl", b"\n".join(lines) + b"\n")
         # Unless told, Azure keeps files for ever, and then takes only 500.
         month = {"anchor": "created_at", "seconds": _MONTH}
-        life: Any = month if is_openai(self._model) else openai.omit
+        life: Any = month if self._chat.profile.batch_files_expire else openai.omit
         with self._faults():
             made = self._client.files.create(file=file, purpose="batch", expires_after=life)
             # Azure starts no batch from a file that it is still reading.

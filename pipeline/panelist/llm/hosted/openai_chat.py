@@ -7,12 +7,13 @@ import orjson
 
 from panelist.design.model import TOKEN_LIMITS, Model
 from panelist.design.prompts.request import Request
+from panelist.errors import InputError
 from panelist.llm.base import CacheBreakpoint, Fault, Reply
 from panelist.llm.hosted.backend import HostedModel
 from panelist.llm.hosted.faults import error_of, is_filtered, no_reply
 from panelist.llm.hosted.http import decode
-from panelist.llm.params import ignored_by, server_of
-from panelist.llm.providers import is_openai, provider_of, takes_cache_marks
+from panelist.llm.params import check_ignored, check_spelling, refusal
+from panelist.llm.providers import profile_of, server_of
 from panelist.llm.wire import count, mapping, marked, words
 
 # Mistral's word for a full context, and a gateway's for a filter.
@@ -26,19 +27,35 @@ class OpenAIChat(HostedModel):
     path, limit_headers = "/chat/completions", "x-ratelimit-{part}-{resource}"
 
     def __init__(self, model: Model, key: str | None) -> None:
-        super().__init__(model, key, {"Authorization": f"Bearer {key}"} if key else {})
-        self._is_routed = provider_of(model) == "OpenRouter"
-        if self._is_routed:
+        super().__init__(model, key)
+        self._servers_checked: set[str | None] = {None}
+        if self.profile.routes:
             # Or it may pick a host that drops a setting, and cut the middle out of a long prompt.
             routing = mapping(model.sampling.get("provider"))
             self._settings["provider"] = {"require_parameters": True} | routing
             self._settings.setdefault("plugins", [{"id": "context-compression", "enabled": False}])
-        if takes_cache_marks(model):
+        if self.profile.cache_marks:
             # Left to itself, OpenAI charges for caching every prompt, read again or not.
             self._settings["prompt_cache_options"] = {"mode": "explicit"}
-        # OpenAI's reasoning models refuse max_tokens; Ollama knows no other name.
-        usual = "max_completion_tokens" if is_openai(model) else "max_tokens"
-        self._limit = next((name for name in TOKEN_LIMITS if name in model.params), usual)
+        stated = (name for name in TOKEN_LIMITS if name in model.params)
+        self._limit = next(stated, self.profile.limit_name)
+
+    def check(self, request: Request) -> None:
+        model, profile = self.model, self.profile
+        check_spelling(model, profile)
+        if profile.provider == "OpenAI" and model.name.startswith("claude-"):
+            raise refusal(model, "it is not OpenAI's.", "Add `backend: anthropic`.")
+        if profile.routes and not isinstance(model.sampling.get("provider", {}), dict):
+            raise refusal(model, "write its hosts as `provider: {only: [HOST]}`.")
+        check_ignored(model, profile, request)
+
+    def _check_server(self, server: str | None, raw: bytes) -> None:
+        try:
+            check_ignored(self.model, profile_of(self.model, server), Request((), 0))
+        except InputError as error:
+            body = raw.decode(errors="replace")
+            raise Fault("fatal", str(error), body=body, billed=True) from None
+        self._servers_checked.add(server)
 
     def body(
         self, request: Request, max_tokens: int, n: int, cuts: Sequence[CacheBreakpoint] = ()
@@ -62,9 +79,8 @@ class OpenAIChat(HostedModel):
         choices = payload.get("choices") if status == 200 and isinstance(payload, dict) else None
         choices = list(map(mapping, choices)) if isinstance(choices, list) else []
         if good := [choice for choice in choices if _is_answer(choice)]:
-            if (server := server_of(payload)) and (why := ignored_by(server, self.model)):
-                message = f"Model '{self.model.title}': {why}"
-                raise Fault("fatal", message, body=raw.decode(errors="replace"), billed=True)
+            if (server := server_of(payload)) not in self._servers_checked:
+                self._check_server(server, raw)
             return self._read(payload, good)
         if choices and not payload.get("error"):
             why = f"The reply broke off ({_finish(choices[0])})."
@@ -90,18 +106,18 @@ class OpenAIChat(HostedModel):
         served = words(payload.get("model"))
         fingerprint = words(payload.get("system_fingerprint") or payload.get("provider"))
         # OpenRouter's hosts differ in price. With the user's own key, its cost is only its fee.
-        charged = usage.get("cost") if self._is_routed and not usage.get("is_byok") else None
+        charged = usage.get("cost") if self.profile.routes and not usage.get("is_byok") else None
         # Usage covers the request: its input goes to the first choice, and its output is shared.
         # llama.cpp counts the first choice alone.
         counted = 1 if server_of(payload) == "llama.cpp" else len(choices)
         replies = []
         for index, choice in enumerate(choices):
-            text, refusal = _take_text(mapping(choice.get("message")))
+            text, declined = _take_text(mapping(choice.get("message")))
             first = index == 0
             replies.append(
                 Reply(
-                    refusal if refusal and not text else text,
-                    "refusal" if refusal else _finish(choice),
+                    declined if declined and not text else text,
+                    "refusal" if declined else _finish(choice),
                     served,
                     fingerprint,
                     None if spent is None else spent * first,
@@ -118,10 +134,10 @@ class OpenAIChat(HostedModel):
 
 def _take_text(message: dict[str, Any]) -> tuple[str | None, str | None]:
     """A message's text and refusal. Plain text is taken out, so that it is stored once."""
-    content, refusal = message.get("content"), words(message.get("refusal"))
+    content, declined = message.get("content"), words(message.get("refusal"))
     if isinstance(content, list):
-        return "".join(words(mapping(part).get("text")) or "" for part in content), refusal
-    return message.pop("content") if isinstance(content, str) else None, refusal
+        return "".join(words(mapping(part).get("text")) or "" for part in content), declined
+    return message.pop("content") if isinstance(content, str) else None, declined
 
 
 def _finish(choice: dict[str, Any]) -> str | None:

@@ -1,4 +1,4 @@
-"""A study on a Ray cluster. Each worker runs one shard in the shared folder, as `--shard` would.
+"""A job on a Ray cluster. Each worker runs one shard in the shared folder, as any shard would.
 
 So the journal, the locks and the shares of the budget and of rate limits are those of any shard,
 and Ray only has to start a dead worker's shard again.
@@ -9,7 +9,7 @@ import math
 import secrets
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,15 +20,13 @@ import ray
 from ray.exceptions import RayError
 
 from panelist.dataset.shard import Shard
-from panelist.design.study import Study
 from panelist.engine.execute import Outcome, execute, open_workspace
 from panelist.engine.live.runner import GRACE, Progress
 from panelist.engine.options import Options
 from panelist.engine.stops import BudgetReached, Interrupted, RunStopped
+from panelist.engine.task import Job
 from panelist.engine.workspace import Watcher, on_signals
 from panelist.errors import InputError, PanelistError
-from panelist.fieldwork.job import StudyJob
-from panelist.fieldwork.run import survey_in
 
 MAX_WORKERS = 1_000
 _RESTARTS = 5
@@ -40,8 +38,7 @@ _INTERRUPTED = Outcome(0, 0, Interrupted("Interrupted."))
 class _WorkerJob:
     """What a worker needs to build the driver's job. `sign` is a file that the driver just made."""
 
-    study: dict[str, Any]
-    study_folder: Path
+    build: Callable[[], Job]
     out: Path
     edition: str
     sign: Path
@@ -81,40 +78,41 @@ def _work(order: _WorkerJob, options: Options, actor: Any) -> Outcome:
             raise InputError(
                 f"{order.out} is not there. Every node needs it, at the same path.", place=order.out
             )
-        survey, folder = survey_in(Study.from_dict(order.study, order.study_folder), order.out)
-        if survey.manifest.edition != order.edition:
+        job = order.build()
+        if job.manifest.edition != order.edition:
             raise InputError("The study reads differently.", "Give every node the same Panelist.")
-        return execute(survey, folder, options, watch)
+        return execute(job, order.out, options, watch)
     except PanelistError as error:
         kind = InputError if isinstance(error, InputError) else RunStopped
         return Outcome(0, 0, kind(f"On the Ray node {socket.gethostname()}: {error}"))
 
 
 def execute_on_ray(
-    survey: StudyJob,
+    job: Job,
+    build: Callable[[], Job],
     folder: Path,
     options: Options,
     watch: Watcher | None,
     address: str,
     workers: int | None,
 ) -> Outcome:
-    """Run a study as `workers` shards: one for each node, where that is None."""
+    """Run a job as `workers` shards, or one for each node. Each worker gets it from `build`."""
     if options.shard.of > 1 or options.batch or options.cancel_batches:
         raise InputError(
-            "--ray makes its own shards, and asks live.", "Leave out --shard and --batch."
+            "`ray=` makes its own shards, and asks live.", "Leave out `shard=` and `batch=True`."
         )
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise InputError(f"The number of workers must be from 1 to {MAX_WORKERS:,}.")
     with _joined(address):
         # Whatever is wrong with the study or the folder is said once, here. Keys stay on the nodes.
-        with open_workspace(survey, folder, replace(options, retry=()), with_keys=False) as opened:
+        with open_workspace(job, folder, replace(options, retry=()), with_keys=False) as opened:
             reread = opened.reread
-        study, out = survey.study, folder.absolute()
+        out = folder.absolute()
         sign = out / ".locks" / f"{secrets.token_hex(8)}.ray"
-        order = _WorkerJob(study.document.data, study.folder, out, survey.manifest.edition, sign)
+        order = _WorkerJob(build, out, job.manifest.edition, sign)
         sign.touch()
         try:
-            cluster = _Workers(survey, order, watch)
+            cluster = _Workers(job, order, watch)
             outcomes = cluster.run(options, workers)
             stops = [outcome.stopped for outcome in outcomes if outcome.stopped]
             if stops and len(outcomes) > 1 and all(isinstance(s, BudgetReached) for s in stops):
@@ -131,8 +129,8 @@ def execute_on_ray(
 
 
 class _Workers:
-    def __init__(self, survey: StudyJob, order: _WorkerJob, watch: Watcher | None) -> None:
-        self._survey, self._order, self._watch = survey, order, watch
+    def __init__(self, job: Job, order: _WorkerJob, watch: Watcher | None) -> None:
+        self._job, self._order, self._watch = job, order, watch
         self._actor: Any = (
             ray.remote(_ProgressActor)
             .options(num_cpus=0, max_restarts=-1, max_task_retries=-1)
@@ -145,7 +143,7 @@ class _Workers:
         nodes = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
         nodes = [int(cpus) for cpus in nodes if cpus >= 1] or [1]
         workers, cpus = workers or len(nodes), 1
-        embedded = [model.backend == "embedded" for model in self._survey.models]
+        embedded = [model.is_embedded for model in self._job.models]
         if any(embedded):
             cpus = max(1, min(nodes) // math.ceil(workers / len(nodes)))
         if all(embedded):
@@ -176,7 +174,7 @@ class _Workers:
             if shard not in heard or time.monotonic() > self._deadline:
                 ray.cancel(reference, force=True)
         parts = [heard[shard] for shard in self._running if shard in heard]
-        progress = _together(parts, self._survey.grid.calls)
+        progress = _together(parts, self._job.manifest.planned_calls or 0)
         if not parts:
             progress.delay = (
                 f"Waiting for Ray to start a worker. It needs {cpus} free of a node's CPUs."

@@ -1,0 +1,234 @@
+"""From a study's keys to the study with every file that it names read, and checked."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from panelist.design.ask import Ask, read_variants
+from panelist.design.columns import RESERVED
+from panelist.design.factors import Factor, read_factor
+from panelist.design.limits import Workload
+from panelist.design.open_tasks import OpenTask, read_task
+from panelist.design.personas.kinds import (
+    ContextKind,
+    ContextTemplate,
+    as_chats,
+    require_labels,
+    side_by_side,
+)
+from panelist.design.personas.sources import Personas, read_personas
+from panelist.design.study_file import StudyFile
+from panelist.errors import InputError, did_you_mean
+from panelist.files.bundled import Library
+from panelist.files.spec import InputErrors
+from panelist.files.templates import Template, Templates
+from panelist.files.yaml_file import Document, Where
+from panelist.questionnaire.instrument import Instrument, from_mapping
+
+
+@dataclass(frozen=True, repr=False)
+class ResolvedStudy:
+    """A study, checked, with its instruments, personas and templates read.
+
+    `context_templates` has each of the study's `contexts` by name, or else the only one, under "".
+    """
+
+    spec: StudyFile
+    instruments: tuple[Instrument, ...]
+    personas: Personas
+    factors: tuple[Factor, ...]
+    variants: dict[str, Ask]
+    wordings: dict[tuple[str, str], Instrument]
+    context_templates: dict[str, ContextTemplate]
+    tasks: dict[str, OpenTask]
+    layouts: dict[str, Template]
+    templates: Templates
+    document: Document
+
+
+class Problems:
+    """Gathers mistakes, so that one check reports all of them."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.found: list[InputError] = []
+
+    def add(self, at: Where, problem: str, fix: str = "") -> None:
+        self.found.append(InputError(problem, fix, place=self.document.place(at)))
+
+    @contextmanager
+    def at(self, *where: str | int) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            for one in error.errors if isinstance(error, InputErrors) else [error]:
+                placed = str(one).startswith(self.document.name) or not where
+                self.found.append(one if placed else one.at(self.document.place(where)))
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise InputErrors(self.found)
+
+
+def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy:
+    spec = document.validate(StudyFile)
+    templates = Templates(folder, library, spec.files)
+    problems = Problems(document)
+
+    def instrument(written: Any, at: Where) -> Instrument:
+        if isinstance(written, dict):
+            found = from_mapping(document, written, folder, library, at)
+        else:
+            name = written if isinstance(written, Instrument | Path) else str(written)
+            found = Instrument.load(name, folder, library)
+        if blank := [item.id for item in found.items if not item.text]:
+            raise InputError(
+                f"{found.name} has no wording for {', '.join(blank)}.",
+                "Add `text`.",
+                place=found.name,
+            )
+        return found
+
+    instruments, factors = [], []
+    variants: dict[str, Ask] = {}
+    layouts: dict[str, Template] = {}
+    wordings = {}
+    for index, written in enumerate(spec.instruments):
+        with problems.at("instruments", index):
+            instruments.append(instrument(written, ("instruments", index)))
+    for name, written in spec.factors.items():
+        with problems.at():
+            factors.append(read_factor(document, name, written, templates))
+    contexts, tasks = {}, {}
+    kinds: dict[str, StudyFile | ContextKind] = dict(spec.contexts) or {"": spec}
+    for name, kind in kinds.items():
+        with problems.at(*(at := ("contexts", name) if name else ()), "template"):
+            contexts[name] = _context(kind, at, document, templates)
+    for name, task in spec.tasks.items():
+        with problems.at("tasks", name):
+            tasks[name] = read_task(document, name, task, templates)
+    with problems.at():
+        variants = read_variants(document, spec.ask, spec.variants)
+    for variant, ask in variants.items():
+        with problems.at("ask", "template"):
+            layouts[ask.template] = layouts.get(ask.template) or templates.file(ask.template)
+        for name, written in ask.wording.items():
+            with problems.at("variants", variant, "wording"):
+                other = instrument(written, ("variants", variant, "wording", name))
+                wordings[variant, name] = _same_form(instruments, name, other)
+    load = _workload(document.name, spec, instruments, factors, variants, tasks)
+    with problems.at("contexts" if spec.contexts else "personas"):
+        personas, histories = _personas(spec, document, templates, load)
+        load.check(len(personas))
+    problems.raise_any()
+    for variant, ask in variants.items():
+        for conflict in ask.conflicts(instruments):
+            problems.add(spec.variant_key(variant), conflict.problem, conflict.fix)
+    context_templates = {
+        name: ContextTemplate(t, histories[name], plain) for name, (t, plain) in contexts.items()
+    }
+    study = ResolvedStudy(
+        spec, tuple(instruments), personas, tuple(factors), variants, wordings,
+        context_templates, tasks, layouts, templates, document,
+    )  # fmt: skip
+    _check_names(study, problems)
+    problems.raise_any()
+    return study
+
+
+def _workload(
+    name: str,
+    spec: StudyFile,
+    instruments: list[Instrument],
+    factors: list[Factor],
+    variants: dict[str, Ask],
+    tasks: dict[str, OpenTask],
+) -> Workload:
+    questions = calls = sum(len(task.rows) for task in tasks.values())
+    for ask in variants.values():
+        sizes = [len(form.items) for form in instruments if ask.asks(form.name)]
+        questions += sum(sizes)
+        calls += len(sizes) if ask.presentation == "battery" else sum(sizes)
+    cells, models = prod(len(factor.levels) for factor in factors), len(spec.models)
+    return Workload(name, cells, spec.repeats, questions * models, calls * models)
+
+
+def _personas(
+    spec: StudyFile, document: Document, templates: Templates, load: Workload
+) -> tuple[Personas, dict[str, str | None]]:
+    """The personas of every context, and the attribute that holds each context's earlier turns."""
+
+    def read(kind: StudyFile | ContextKind) -> tuple[Personas, str | None]:
+        found = read_personas(
+            document, kind.personas, spec.seed, templates.folder, templates.library, load
+        )
+        return as_chats(found, kind.history)
+
+    if spec.contexts and spec.personas is None:
+        kinds = {name: read(kind) for name, kind in spec.contexts.items()}
+        personas = side_by_side({name: own for name, (own, _) in kinds.items()})
+        return personas, {name: history for name, (_, history) in kinds.items()}
+    personas, history = read(spec)
+    if spec.contexts:
+        require_labels(personas, spec.contexts)
+    return personas, {name: kind.history for name, kind in spec.contexts.items()} or {"": history}
+
+
+def _context(
+    kind: StudyFile | ContextKind, at: Where, document: Document, templates: Templates
+) -> tuple[Template, bool]:
+    """A context's template, and whether it is the default one."""
+    for key in ("prompt", "prompt_file"):
+        if (text := getattr(kind, key, None)) is not None:
+            return templates.inline(text, document.name, document.text_line((*at, key))), False
+    return templates.file(kind.template or "persona"), kind.template is None
+
+
+def _same_form(instruments: list[Instrument], name: str, other: Instrument) -> Instrument:
+    known = {instrument.name: instrument for instrument in instruments}
+    if name not in known:
+        raise InputError(f"the study has no instrument '{name}'.", did_you_mean(name, known))
+    original = known[name]
+    keys = [
+        [(item.id, item.reverse, list(form.options_of(item))) for item in form.items]
+        for form in (original, other)
+    ]
+    if keys[0] != keys[1]:
+        raise InputError(
+            f"{other.name} cannot stand in for {name}: their item ids, reverse keys or option "
+            "codes differ.",
+            "List it under `instruments` as a test of its own.",
+            place=other.name,
+        )
+    return other
+
+
+def _check_names(study: ResolvedStudy, problems: Problems) -> None:
+    names = Counter(instrument.name for instrument in study.instruments)
+    for name in (name for name, count in names.items() if count > 1):
+        problems.add(("instruments",), f"two instruments are called '{name}'.", "Rename one.")
+    for name in study.tasks.keys() & names.keys():
+        problems.add(("tasks", name), f"an instrument is called '{name}' too.", "Rename the task.")
+    attributes = study.personas.frame.columns
+    columns: list[tuple[str, Where]] = [(name, ("personas",)) for name in attributes]
+    columns += [(factor.name, ("factors", factor.name)) for factor in study.factors]
+    taken = set(RESERVED)
+    for name, at in columns:
+        if name.casefold() in taken:
+            problems.add(
+                at,
+                f"'{name}' is already a column of the data.",
+                f"Rename it, say to '{name}_name'; `columns` under `personas` "
+                "renames a file's columns.",
+            )
+        taken.add(name.casefold())
+    for name, context in study.context_templates.items():
+        if (history := context.history) and history not in attributes:
+            at = ("contexts", name, "history") if name else ("history",)
+            problems.add(
+                at, f"the personas have no '{history}'.", did_you_mean(history, attributes)
+            )

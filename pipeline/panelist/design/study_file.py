@@ -1,0 +1,96 @@
+"""The keys of a study's file."""
+
+from collections import Counter
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from panelist.design.audit_settings import AuditSettings
+from panelist.design.limits import MAX_LISTED
+from panelist.design.model import Model
+from panelist.design.open_tasks import OpenTask
+from panelist.design.personas.kinds import (
+    ContextKind,
+)
+from panelist.files.spec import Spec, Text
+from panelist.files.yaml_file import Where
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _named(value: Any) -> Any:
+    models = [{"name": model} if isinstance(model, str) else model for model in _listed(value)]
+    # A forgotten address must not send the prompts to the default provider.
+    if any(isinstance(model, dict) and not model.get("base_url", True) for model in models):
+        raise ValueError("a `base_url` is empty.", "Give the address, or remove the key.")
+    return models
+
+
+_Mapping = BeforeValidator(lambda value: {} if value is None else value)
+
+
+class StudyFile(Spec):
+    name: Text = Field(pattern=r"^\w[\w .,+()-]*$", max_length=100)
+    """The study's name, and that of its folder under data/."""
+    description: Text = ""
+    """What the study asks, for reports and releases."""
+    instruments: Annotated[list[Any], BeforeValidator(_listed)] = Field(
+        min_length=1, max_length=MAX_LISTED
+    )
+    """Bundled names, files, or instruments written in place."""
+    personas: Any = None
+    """A list, a table file, or attributes to cross or sample; none where left out."""
+    factors: Annotated[dict[str, Any], _Mapping] = Field(default_factory=dict)
+    """Any names, fully crossed. Each is a list of levels, or `level: text` lines."""
+    prompt: Text | None = None
+    """A Jinja template that says who the respondent is."""
+    template: Text | None = None
+    """The same from a file or a bundled name."""
+    prompt_file: Text | None = None
+    """A Jinja template of a path. That file's text, unchanged, is the persona and cell's prompt."""
+    history: Text | None = None
+    """The persona attribute that holds earlier chat turns, each with a role and its content."""
+    contexts: Annotated[dict[Text, Annotated[ContextKind, _Mapping]], _Mapping] = Field(
+        default_factory=dict
+    )
+    """Kinds of context to compare, each with its own `personas`, `prompt` and `history`."""
+    tasks: Annotated[dict[Text, OpenTask], _Mapping] = Field(default_factory=dict)
+    """Open-ended tasks for the same respondents, scored by word lists."""
+    audit: Annotated[AuditSettings, _Mapping] = AuditSettings()
+    """What `panelist audit` judges, and against what."""
+    repeats: int = Field(1, ge=1, le=100_000_000)
+    """How many times each persona answers in each cell."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The seed of all that Panelist draws itself: personas, orders and embedded answers."""
+    ask: Annotated[dict[str, Any], _Mapping] = Field(default_factory=dict)
+    """How questions are put. A list of values crosses them into variants."""
+    variants: Annotated[dict[str, dict[str, Any] | None], _Mapping] = Field(default_factory=dict)
+    """Named changes to `ask`, each given to the same respondents."""
+    reasks: int = Field(2, ge=0, le=20)
+    """How many times an unusable reply is asked again."""
+    models: Annotated[list[Model], BeforeValidator(_named)] = Field(
+        min_length=1, max_length=MAX_LISTED
+    )
+    """The models that answer."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """Template and prompt files by name, written in place. A dataset's copy of a study has them."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(text is not None for text in (self.prompt, self.template, self.prompt_file)) > 1:
+            raise ValueError("give only one of `prompt`, `template` and `prompt_file`.")
+        own = (self.prompt, self.template, self.prompt_file, self.history)
+        if self.contexts and any(text is not None for text in own):
+            raise ValueError("with `contexts`, give each context its own `prompt` and `history`.")
+        if any(kind.prompt and kind.template for kind in self.contexts.values()):
+            raise ValueError("give a context only one of `prompt` and `template`.")
+        titles = Counter(model.title for model in self.models)
+        if twice := [title for title, count in titles.items() if count > 1]:
+            raise ValueError(f"two models are called '{twice[0]}'.", "Give each its own `label`.")
+        return self
+
+    def variant_key(self, variant: str) -> Where:
+        """Where a variant is written."""
+        return ("variants", variant) if variant in self.variants else ("ask",)
