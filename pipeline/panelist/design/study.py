@@ -1,30 +1,42 @@
 """A study, and the ways to make and change one."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import orjson
 import polars as pl
+from pydantic import BaseModel
 
 from panelist.design.resolve import ResolvedStudy, resolve
+from panelist.design.study_file import StudyKeys
+from panelist.errors import InputError
+from panelist.files.atomic import replacing
 from panelist.files.bundled import Library
-from panelist.files.yaml_file import Document, read_yaml
+from panelist.files.tables.read import as_table
+from panelist.files.yaml_file import Document, as_written, dump_yaml, is_frame, read_yaml
 from panelist.questionnaire.instrument import Instrument
 
 STUDY_FILE = "study.yaml"
 
 
 class Study(ResolvedStudy):
-    """Who is asked what, under which conditions, and by which models."""
+    """Who is asked what, under which conditions, and by which models.
 
-    def _read(self, document: Document, folder: Path, library: Library) -> Self:
-        vars(self).update(vars(resolve(document, folder, library)))
-        return self
+    The keywords are the keys of a study's file, and give the same calls. `personas` also takes a
+    polars or pandas frame, and `instruments` takes `Instrument`s.
+    """
+
+    def __init__(self, /, **keys: Unpack[StudyKeys]) -> None:
+        vars(self).update(vars(self.from_dict(keys)))
 
     @classmethod
     def _of(cls, document: Document, folder: Path, library: Library) -> Self:
-        return cls.__new__(cls)._read(document, folder, library)
+        study = cls.__new__(cls)
+        vars(study).update(vars(resolve(document, folder, library)))
+        return study
 
     def __repr__(self) -> str:
         return f"Study({self.spec.name!r})"
@@ -43,18 +55,57 @@ class Study(ResolvedStudy):
         return cls._of(read_yaml(path), path.parent.absolute(), library)
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any], folder: str | Path = ".") -> "Study":
+    def from_dict(cls, data: Mapping[str, Any], folder: str | Path = ".") -> "Study":
         """A study from the same keys as the file's. Paths are relative to `folder`."""
-        return cls._of(Document("the study", data), Path(folder).absolute(), Library())
+        return cls._of(Document("the study", as_written(data)), Path(folder).absolute(), Library())
 
-    def replace(self, **changes: Any) -> "Study":
+    def replace(self, **changes: Unpack[StudyKeys]) -> "Study":
         """This study with some top-level keys changed, as in `study.replace(repeats=20)`."""
         kept = {
             key: value for key, value in self.document.data.items() if key.lower() not in changes
         }
         lines = {at: line for at, line in self.document.lines.items() if at[:1] and at[0] in kept}
-        document = Document(self.document.name, kept | changes, lines)
+        document = Document(self.document.name, kept | as_written(changes), lines)
         return self._of(document, self.folder, Library(self.templates.library.pins))
+
+    def save(self, path: str | Path) -> Path:
+        """Write the study as a YAML file, or as study.yaml in a folder. Returns the file.
+
+        Personas from a frame go into a file beside it. Where the study's own files cannot be
+        found from there, what they held is written out, so that the calls stay the same.
+        """
+        path = Path(path).expanduser()
+        path = path if path.suffix.lower() in (".yaml", ".yml") else path / STUDY_FILE
+        beside: dict[str, bytes] = {}
+
+        def plain(value: Any) -> Any:
+            if is_frame(value):
+                name = f"{path.stem}-personas{len(beside) + 1 if beside else ''}.jsonl"
+                beside[name] = as_table(value).frame.write_ndjson().encode()
+                return name
+            if isinstance(value, BaseModel):
+                value = value.model_dump(mode="json", exclude_defaults=True)
+            if isinstance(value, dict):
+                return {key: plain(inner) for key, inner in value.items()}
+            return list(map(plain, value)) if isinstance(value, list) else value
+
+        def write(keys: dict[str, Any]) -> None:
+            for name, content in (beside | {path.name: dump_yaml(keys).encode()}).items():
+                with replacing(path.with_name(name)) as file:
+                    file.write(content)
+
+        write(plain(self.document.data))
+        with suppress(InputError):
+            if self.load(path)._content() == self._content():
+                return path
+        for name in beside:
+            path.with_name(name).unlink()
+        beside = {f"{path.stem}-personas.jsonl": file} if (file := self.personas_file()) else {}
+        write(self.resolved() | ({"personas": next(iter(beside))} if beside else {}))
+        return path
+
+    def _content(self) -> tuple[dict[str, Any], bytes]:
+        return self.resolved(), self.personas_file()
 
     def pinned(self, pins: Path) -> "Study":
         """This study as it reads with a dataset's copies of the bundled files."""

@@ -1,7 +1,9 @@
 """The keys of a study's file."""
 
 from collections import Counter
-from typing import Annotated, Any, Self
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self, TypedDict
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -13,7 +15,9 @@ from panelist.design.personas.kinds import (
     ContextKind,
 )
 from panelist.files.spec import Spec, Text
+from panelist.files.tables.read import TableSource
 from panelist.files.yaml_file import Where
+from panelist.questionnaire.instrument import Instrument
 
 
 def _listed(value: Any) -> Any:
@@ -94,3 +98,27 @@ class StudyFile(Spec):
     def variant_key(self, variant: str) -> Where:
         """Where a variant is written."""
         return ("variants", variant) if variant in self.variants else ("ask",)
+
+
+class StudyKeys(TypedDict, total=False):
+    """The keywords of `Study`, for editors. `StudyFile` says what each means."""
+
+    name: str
+    description: str
+    instruments: Sequence[str | Path | Mapping[str, Any] | Instrument] | Path | Instrument
+    personas: Sequence[Any] | Mapping[str, Any] | TableSource | None
+    factors: Mapping[str, Any]
+    prompt: str | None
+    template: str | Path | None
+    prompt_file: str | None
+    history: str | None
+    contexts: Mapping[str, Any]
+    tasks: Mapping[str, Any]
+    audit: Mapping[str, Any]
+    repeats: int
+    seed: int
+    ask: Mapping[str, Any]
+    variants: Mapping[str, Mapping[str, Any] | None]
+    reasks: int
+    models: Sequence[str | Mapping[str, Any]] | Mapping[str, Any]
+    files: Mapping[str, str]

@@ -4,8 +4,9 @@ Scalars follow YAML 1.2, so `no`, `on`, `007` and dates stay text. Tags are igno
 stranger builds only lists, mappings and scalars.
 """
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -178,3 +179,33 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 def dump_yaml(data: Any) -> str:
     """YAML that `read_yaml` reads back to the same values."""
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+def as_written(value: Any) -> Any:
+    """Python's values as a file would give them: lists, plain scalars, and text for keys.
+
+    Frames and validated objects stay as they are.
+    """
+    if isinstance(value, BaseModel) or is_frame(value):
+        return value
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Mapping):
+        keys = (str(key).lower() if isinstance(key, bool) else str(key) for key in value)
+        return dict(zip(keys, map(as_written, value.values()), strict=True))
+    if isinstance(value, set | frozenset):
+        # A set's order differs between runs of Python, and an order can decide what is drawn.
+        return sorted(map(as_written, value), key=str)
+    for plain in ("to_list", "tolist"):  # Series, arrays and numpy's scalars.
+        if hasattr(value, plain):
+            return as_written(getattr(value, plain)())
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return [as_written(inner) for inner in value]
+    if isinstance(value, float):
+        return None if math.isnan(value) else float(value)
+    return value if value is None or isinstance(value, int) else str(value)
+
+
+def is_frame(value: Any) -> bool:
+    """Whether it is a polars or a pandas frame, without importing either."""
+    return hasattr(value, "columns") and hasattr(value, "shape")

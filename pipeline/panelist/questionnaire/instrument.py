@@ -4,17 +4,18 @@ import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypedDict, Unpack
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from panelist.errors import InputError
 from panelist.files.bundled import Library
 from panelist.files.spec import Spec, Text
-from panelist.files.tables.read import as_table
+from panelist.files.tables.read import TableSource, as_table
 from panelist.files.text import normalise
-from panelist.files.yaml_file import Document, Where, dump_yaml, read_yaml
+from panelist.files.yaml_file import Document, Where, as_written, dump_yaml, is_frame, read_yaml
 from panelist.questionnaire.item_table import read_item_table
 from panelist.questionnaire.question import MAX_ITEMS, MAX_OPTIONS
 
@@ -64,6 +65,22 @@ class Item(Spec):
     """This item's own options, where they differ from the instrument's."""
 
 
+class InstrumentKeys(TypedDict, total=False):
+    """The keywords of `Instrument`, for editors."""
+
+    name: str
+    title: str
+    extends: "str | Path | Instrument"
+    instructions: str
+    options: Mapping[int, str]
+    items: Sequence[Mapping[str, Any] | Item] | TableSource
+    allow_gaps: bool
+    citation: str
+    licence: str
+    redistribute: bool
+    provenance: dict[str, Any] | None
+
+
 class Instrument(Spec):
     name: Text = Field(min_length=1)
     """The name in the data's `instrument` column."""
@@ -85,6 +102,14 @@ class Instrument(Spec):
     """Whether a release may include the wording."""
     provenance: dict[str, Any] | None = None
     """How a model wrote the items, where one did."""
+
+    def __init__(self, /, **keys: Unpack[InstrumentKeys]) -> None:
+        """The keywords are those of an instrument's file. `items` also takes a frame."""
+        document = Document("the instrument", as_written(keys))
+        self.__setstate__(from_mapping(document, document.data, Path(), Library()).__getstate__())
+
+    # As for its RootModel, this tells Pydantic that validation need not call __init__.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -170,10 +195,14 @@ def from_mapping(
     base: dict[str, Any] = {}
     if parent := own.pop("extends", None):
         try:
-            base = Instrument.load(str(parent), folder, library).model_dump(exclude_defaults=True)
+            parent = parent if isinstance(parent, Instrument) else str(parent)
+            base = Instrument.load(parent, folder, library).model_dump(exclude_defaults=True)
         except RecursionError:
             raise InputError("`extends` leads back to this file.", place=document.name) from None
     if isinstance(own.get("items"), str):
         path = folder / own.pop("items")
         base |= {"name": path.stem} | read_item_table(as_table(path), Item, "options" in own | base)
+    elif is_frame(own.get("items")):
+        table = as_table(own.pop("items"), "the items")
+        base |= read_item_table(table, Item, "options" in own | base)
     return document.validate(Instrument, base | own, at)

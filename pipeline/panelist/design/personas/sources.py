@@ -22,10 +22,11 @@ from panelist.files.hashing import digest, seed_of, uniform
 from panelist.files.spec import Spec, Text, stray_key
 from panelist.files.tables.cells import typed
 from panelist.files.tables.columns import find_column
-from panelist.files.tables.read import as_table
-from panelist.files.yaml_file import Document, read_yaml
+from panelist.files.tables.read import Table, as_table
+from panelist.files.yaml_file import Document, is_frame, read_yaml
 
 _AT = ("personas",)
+_FRAME = "the frame of personas"
 
 
 class PersonaSource(Spec):
@@ -117,14 +118,19 @@ def read_personas(
         isinstance(values, list) for values in written.values()
     ):
         written = {"cross": written}
-    source = document.validate(PersonaSource, written, _AT)
+    frame = written["file"] if is_frame(written.get("file")) else None
+    named = written if frame is None else written | {"file": _FRAME}
+    source = document.validate(PersonaSource, named, _AT)
     seed = seed if source.seed is None else source.seed
     place = document.place(_AT)
     if source.file:
-        path = library.locate("personas", source.file, folder)
         # Rows that a sample leaves out are asked nothing.
         each = Workload(load.study) if source.sample else load
-        personas = _from_file(path, source, library, seed, each)
+        if frame is None:
+            path = library.locate("personas", source.file, folder)
+            personas = _from_file(path, source, library, seed, each)
+        else:
+            personas = _from_table(as_table(frame, _FRAME), source, each)
         return _subset(personas, source.sample, seed, place) if source.sample else personas
     if source.cross:
         columns = _cross(source.cross, source.sample, seed, place, load)
@@ -162,19 +168,23 @@ def _from_file(
         raise InputError(
             f"{path} must list, cross or sample personas under `personas:`.", place=path
         )
-    table = as_table(path)
+    return _from_table(as_table(path), source, load)
+
+
+def _from_table(table: Table, source: PersonaSource, load: Workload) -> Personas:
     wanted = source.columns or table.frame.columns
     names = wanted if isinstance(wanted, dict) else {name: name for name in wanted}
     for column in set(names.values()) - set(table.frame.columns):
         raise InputError(
-            f"{path} has no column '{column}'.",
+            f"{table.name} has no column '{column}'.",
             did_you_mean(column, table.frame.columns),
-            place=path,
+            place=table.name,
         )
     if not 0 < table.frame.height <= MAX_PERSONAS:
         raise InputError(
-            f"{path} has {table.frame.height:,} personas; a study takes 1 to {MAX_PERSONAS:,}.",
-            place=path,
+            f"{table.name} has {table.frame.height:,} personas; a study takes 1 to "
+            f"{MAX_PERSONAS:,}.",
+            place=table.name,
         )
     load.check(table.frame.height)
     if _heads_with_units(table.frame):
