@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import panelist
-from panelist.dataset.meanings import MEANINGS
+from panelist.dataset.descriptions import DESCRIPTIONS
 from panelist.dataset.schema import ANSWER, CALL, FORMAT_VERSION, RESPONDENT
 
 FOLDER = Path(__file__).parent / "format1"
@@ -43,4 +43,4 @@ def test_a_newer_format_is_refused(tmp_path, cli):
 def test_every_column_is_explained():
     page = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
     for name in pl.Schema({**RESPONDENT, **ANSWER, **CALL}):
-        assert name in MEANINGS and f"| `{name}` |" in page
+        assert name in DESCRIPTIONS and f"| `{name}` |" in page

@@ -8,17 +8,14 @@ import click
 from click.core import ParameterSource
 
 from panelist.analysis.result import Results, group_name
-from panelist.cli.analyze.common import by_option, output_options, seed_option, where_option
-from panelist.cli.declarations import declarations, table_options
-from panelist.cli.output import say, show_json, show_table
+from panelist.cli import options
+from panelist.cli.output import save_tables, say, show_json, show_table
 from panelist.cli.study import run_options
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.manifest import NAME as MANIFEST
+from panelist.dataset.layout import MANIFEST
 from panelist.engine.stops import RunStopped
 from panelist.errors import InputError
-from panelist.fieldwork.plan import Plan
 from panelist.fieldwork.run import study_in
-from panelist.files.spreadsheet import write_tables
 from panelist.importing.survey.survey import Survey
 from panelist.validity import protocol
 from panelist.validity.verdict import Verdict
@@ -27,22 +24,20 @@ from panelist.validity.word_lists import task_scores, tasks_of
 
 @click.command()
 @click.argument("source")
-@click.option(
-    "--out", type=click.Path(path_type=Path), help="A study's dataset.  [default: data/NAME]"
-)
+@options.out_option
 @click.option("--plan", is_flag=True, help="Price a study's audit, and send nothing.")
 @click.option("--instrument", metavar="NAME", help="The instrument to judge.  [default: the first]")
 @click.option("--scale", metavar="NAME", help="The score to judge: total, a subscale, or each.")
 @click.option("--alternate", metavar="NAME", help="The reworded instrument, or its variant.")
 @click.option("--reordered", metavar="NAME", help="The variant whose options were reordered.")
 @click.option("--convergent", metavar="NAME", help="The instrument for convergent validity.")
-@by_option
-@where_option
+@options.by_option
+@options.where_option
 @click.option("--boot", type=int, default=1000, show_default=True, help="Bootstrap replicates.")
-@seed_option
-@output_options
+@options.seed_option
+@options.output_options
 @run_options
-@table_options
+@options.table_options
 @click.option("--as-answered", is_flag=True, help="Table: reverse keys are not yet applied.")
 def audit(source: str, as_json: bool, save: Path | None, as_answered: bool, **given: Any) -> None:
     """Judge whether answers are reliable and then valid, for each model and context.
@@ -50,22 +45,26 @@ def audit(source: str, as_json: bool, save: Path | None, as_answered: bool, **gi
     SOURCE is a study, whose variants are derived, priced and run; or existing answers: a dataset,
     a table with a variant column, or a folder of tables named MODEL__CONTEXT__FORM.
     """
-    declared = declarations(given)
+    declared = options.declarations(given)
     if as_answered and declared.get("keyed"):
         raise InputError("Give only one of --keyed and --as-answered.")
     origin = click.get_current_context().get_parameter_source
-    options = {name: v for name, v in given.items() if origin(name) is not ParameterSource.DEFAULT}
-    options |= {"keyed": False} if as_answered else {}
+    chosen = {name: v for name, v in given.items() if origin(name) is not ParameterSource.DEFAULT}
+    chosen |= {"keyed": False} if as_answered else {}
     folder, is_study = Path(source), protocol.is_study(source)
     if declared and (is_study or (folder / MANIFEST).exists()):
         raise InputError(
-            f"{source} is no table, so it takes no --{next(iter(declared))}.", place=source
+            f"{source} is no table, so it takes no `{next(iter(declared))}=`.", place=source
         )
-    if is_study and options.pop("plan", False):
-        _show_plan(protocol.audit(source, plan=True, **options), as_json)
+    if is_study and chosen.pop("plan", False):
+        plan = protocol.audit(source, plan=True, **chosen)
+        if as_json:
+            show_json(plan)
+        else:
+            say(f"{plan!r}\n\nNothing was sent. Leave --plan out to run the audit.")
         return
     try:
-        verdicts = protocol.audit(Survey(source, **declared) if declared else source, **options)
+        verdicts = protocol.audit(Survey(source, **declared) if declared else source, **chosen)
     except (RunStopped, KeyboardInterrupt) as stop:
         say(f"Stopped: {str(stop) or 'Interrupted.'}", err=True)
         say("There is no verdict yet. What was bought is kept; the command resumes.", err=True)
@@ -73,19 +72,11 @@ def audit(source: str, as_json: bool, save: Path | None, as_answered: bool, **gi
     _show(verdicts, as_json)
     if save:
         tables = verdicts.tables()
-        folder = study_in(source, options.get("out"))[1] if is_study else folder
+        folder = study_in(source, chosen.get("out"))[1] if is_study else folder
         if (folder / MANIFEST).exists():
             data = Dataset(folder)
             tables |= {f"Task {name}": task_scores(data, name) for name in tasks_of(data)}
-        paths = write_tables(tables, save)
-        say(f"Saved {', '.join(path.name for path in paths)} in {save}.", err=True)
-
-
-def _show_plan(plan: Plan, as_json: bool) -> None:
-    if as_json:
-        show_json(plan)
-    else:
-        say("\n".join([*plan.lines(), "", "Nothing was sent. Leave --plan out to run the audit."]))
+        save_tables(tables, save)
 
 
 def _show(verdicts: Results[Verdict], as_json: bool) -> None:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import click
 import polars as pl
 
+import panelist
+from panelist.cli.options import choice_option, json_option
 from panelist.cli.output import echo, say, show_json, show_table
-from panelist.dataset.dataset import Dataset
 from panelist.files.spreadsheet import csv_text
 
 if TYPE_CHECKING:
@@ -22,12 +23,10 @@ def show_status(state: "Status", *, every_cell: bool) -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR")
-@click.option("--json", "as_json", is_flag=True, help="Print the status as JSON.")
+@json_option
 def status(folder: str, as_json: bool) -> None:
     """Show a dataset's progress, its loss by cell and cause, and its spend."""
-    from panelist.dataset import status as progress
-
-    state = progress.status(folder)
+    state = panelist.status(folder)
     if as_json:
         show_json(state)
     else:
@@ -37,16 +36,10 @@ def status(folder: str, as_json: bool) -> None:
 @click.command()
 @click.argument("folder", metavar="DIR")
 @click.argument("query")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    show_default=True,
-)
-def sql(folder: str, query: str, form: str) -> None:
+@choice_option("--format", ["table", "csv", "json"], "How the rows are printed.")
+def sql(folder: str, query: str, format: str) -> None:
     """Run a DuckDB QUERY over the views answers, scores and calls. It works during a run."""
-    frame = Dataset(folder).sql(query)
+    frame = panelist.open(folder).sql(query)
     frame = frame.cast(
         {
             name: pl.Float64 if dtype.scale else pl.Int128
@@ -54,11 +47,11 @@ def sql(folder: str, query: str, form: str) -> None:
             if isinstance(dtype, pl.Decimal)
         }
     )
-    if form == "table":
+    if format == "table":
         if frame.width:
             show_table(frame, max_rows=200)
         return
-    text = frame.write_json() + "\n" if form == "json" else csv_text(frame)
+    text = frame.write_json() + "\n" if format == "json" else csv_text(frame)
     if sys.stdout.isatty():
         echo(text.removesuffix("\n"))
     else:

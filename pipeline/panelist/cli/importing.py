@@ -5,9 +5,11 @@ from typing import Any
 
 import click
 
-from panelist.cli.declarations import declarations, table_options
+import panelist
+from panelist.cli.options import declarations, table_options
 from panelist.cli.output import say
 from panelist.errors import listed
+from panelist.progress import Display
 
 
 @click.command("import")
@@ -22,10 +24,8 @@ def import_(path: str, **arguments: Any) -> None:
 
     PATH is a wide or long CSV, TSV, JSONL, Excel, SPSS or Parquet file, or the release's folder.
     """
-    from panelist.importing.answers import import_answers
-
     declared = declarations(arguments)
-    dataset = import_answers(path, **arguments, **declared)
+    dataset = panelist.import_answers(path, **arguments, **declared)
     manifest = dataset.manifest
     people, rows, scored, explained = dataset.sql(
         "SELECT count(DISTINCT respondent_id), count(*), count(score), count(explanation) "
@@ -45,16 +45,12 @@ def import_(path: str, **arguments: Any) -> None:
 @click.argument("name", type=click.Choice(["glasgow", "phdgpt"]))
 def download(name: str) -> None:
     """Fetch the Glasgow norms or PhDGPT's release from its publisher, and print the path."""
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress
-
     from panelist.importing.download import PUBLIC
-    from panelist.importing.download import download as fetch
+
+    def received(done: int, size: int | None) -> None:
+        display.show(f"{done / 1e6:,.1f}{f'/{size / 1e6:,.1f}' if size else ''} MB", done, size)
 
     say(f"{PUBLIC[name].credit}. Source: {PUBLIC[name].url}", err=True)
-    with Progress(
-        BarColumn(), DownloadColumn(), console=Console(stderr=True), transient=True
-    ) as bar:
-        task = bar.add_task(name, total=None)
-        path = fetch(name, progress=lambda done, size: bar.update(task, completed=done, total=size))
+    with Display() as display:
+        path = panelist.download(name, progress=received)
     say(str(path))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from panelist.errors import rewording
+from panelist.files.spreadsheet import write_tables
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # The keys of JSON output that hold Panelist's own words.
@@ -65,6 +67,11 @@ def show_table(frame: pl.DataFrame, title: str = "", max_rows: int = 60) -> None
     Console(width=10_000).print(table)
     if frame.height > max_rows:
         say(f"… and {frame.height - max_rows:,} more rows")
+
+
+def save_tables(tables: dict[str, pl.DataFrame], folder: Path) -> None:
+    paths = write_tables(tables, folder)
+    say(f"Saved {', '.join(path.name for path in paths)} in {folder}.", err=True)
 
 
 def _cell(value: Any) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import panelist
 from panelist.cli.output import say
 
 _out = click.option("--out", required=True, type=Path, metavar="DIR", help="A new folder.")
@@ -33,9 +34,7 @@ _out = click.option("--out", required=True, type=Path, metavar="DIR", help="A ne
 @click.option("--humans", is_flag=True, help="Include imported people's rows.")
 def release(source: str, out: Path, **options: Any) -> None:
     """Turn a dataset into one that a stranger can cite, verify and rerun."""
-    from panelist.publishing.release import release as write
-
-    made = write(source, out, **options)
+    made = panelist.release(source, out, **options)
     sizes = [path.stat().st_size for path in made.path.rglob("*") if path.is_file()]
     say(f"Released {len(sizes):,} files of {sum(sizes) / 1e6:,.1f} MB in {out}.")
     for note in made.notes:
@@ -52,9 +51,7 @@ def release(source: str, out: Path, **options: Any) -> None:
 @click.argument("source", metavar="DIR")
 def verify(source: str) -> None:
     """Check a release against its SHA256SUMS. Exits 1 where a file is changed, missing or added."""
-    from panelist.publishing.verify import verify as check
-
-    say(repr(found := check(source)))
+    say(repr(found := panelist.verify(source)))
     if not found.ok:
         sys.exit(1)
 
@@ -66,9 +63,7 @@ def verify(source: str) -> None:
 @click.option(
     "--column", default="dataset", show_default=True, help="The column that holds the labels."
 )
-def merge(sources: tuple[str, ...], out: Path, labels: str | None, column: str) -> None:
+def merge(**arguments: Any) -> None:
     """Join the shards of one study into its dataset, or different datasets for comparison."""
-    from panelist.publishing.merging.merge import merge as join
-
-    for note in join(sources, out, labels=labels, column=column).notes:
+    for note in panelist.merge(**arguments).notes:
         say(note)

@@ -3,14 +3,13 @@
 import json
 import shlex
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from panelist.cli.dataset import show_status
-from panelist.cli.declarations import with_options
+from panelist.cli.options import json_option, out_option, together
 from panelist.cli.output import echo, say, show_json
 from panelist.dataset.status import status
 from panelist.design import starter
@@ -19,11 +18,6 @@ from panelist.fieldwork import plan as planning
 from panelist.fieldwork.run import job_in, run_job
 from panelist.progress import waiting
 
-Command = Callable[..., None]
-
-_OUT = click.option(
-    "--out", type=click.Path(path_type=Path), help="The dataset's folder.  [default: data/NAME]"
-)
 _ALLOW_HOST = click.option(
     "--allow-host",
     "allow_hosts",
@@ -31,7 +25,8 @@ _ALLOW_HOST = click.option(
     metavar="HOST",
     help="Let this host be sent another provider's key.",
 )
-_RUN_OPTIONS = (
+# The options of every command that calls a model; `read_options` takes them as they come.
+run_options = together(
     click.option(
         "--concurrency", type=int, metavar="N", help="Requests in flight.  [default: automatic]"
     ),
@@ -79,11 +74,6 @@ _RUN_OPTIONS = (
 )
 
 
-def run_options(command: Command) -> Command:
-    """The options of every command that calls a model; `read_options` takes them as they come."""
-    return with_options(command, _RUN_OPTIONS)
-
-
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--from", "source", default="starter", metavar="STUDY", help="A study to start from.")
@@ -95,7 +85,7 @@ def init(folder: Path, source: str) -> None:
 
 @click.command()
 @click.argument("study")
-@_OUT
+@out_option
 @click.option(
     "--prompts",
     type=click.IntRange(0),
@@ -104,7 +94,7 @@ def init(folder: Path, source: str) -> None:
     help="Exact prompts to print.",
 )
 @_ALLOW_HOST
-@click.option("--json", "as_json", is_flag=True, help="Print the plan as JSON.")
+@json_option
 def plan(study: str, out: Path | None, prompts: int, allow_hosts: list[str], as_json: bool) -> None:
     """Check STUDY, and show its prompts, calls, tokens and cost. Nothing is sent."""
     with waiting("the plan"):
@@ -125,7 +115,7 @@ def plan(study: str, out: Path | None, prompts: int, allow_hosts: list[str], as_
 
 @click.command()
 @click.argument("study")
-@_OUT
+@out_option
 @run_options
 @click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
 @click.option("--workers", type=int, metavar="N", help="Shards on Ray.  [default: one a node]")

@@ -3,13 +3,13 @@
 import hashlib
 from pathlib import Path
 
-from panelist.dataset.places import Place
+from panelist.dataset.location import Location
 
 
-def checksum(place: Place, name: str) -> str:
+def checksum(location: Location, name: str) -> str:
     digest = hashlib.sha256()
-    with place.open(name) as file:
-        # In large blocks, since each is a request where the place is a bucket.
+    with location.open(name) as file:
+        # In large blocks, since each is a request where the location is a bucket.
         while block := file.read(2**23):
             digest.update(block)
     return digest.hexdigest()
@@ -17,5 +17,5 @@ def checksum(place: Place, name: str) -> str:
 
 def sha256sums(folder: Path) -> bytes:
     """What `sha256sum` prints for a folder's files, in order of name."""
-    place = Place(folder)
-    return "".join(f"{checksum(place, name)}  {name}\n" for name in place.names()).encode()
+    location = Location(folder)
+    return "".join(f"{checksum(location, name)}  {name}\n" for name in location.names()).encode()

@@ -10,8 +10,8 @@ import duckdb
 import polars as pl
 
 from panelist.dataset.layout import MANIFEST, Layout
-from panelist.dataset.places import Place
-from panelist.dataset.schema import RESPONDENT, TABLES, with_design
+from panelist.dataset.location import Location
+from panelist.dataset.schema import TABLES, with_design
 from panelist.dataset.views import (
     SCORES_IN_ORDER,
     add_table,
@@ -36,13 +36,13 @@ class Dataset:
     """A folder of answers and the calls behind them. Each query sees the folder as it then is."""
 
     def __init__(self, path: str | Path) -> None:
-        self.place = Place(path)
-        self.path = self.place.folder
+        self.location = Location(path)
+        self.path = self.location.folder
         self.layout = Layout(self.path)
         self._stored = self.layout.manifest()
 
     def __repr__(self) -> str:
-        return f"Dataset({self.manifest.name!r}, at {self.place.name!r})"
+        return f"Dataset({self.manifest.name!r}, at {self.location.name!r})"
 
     @cached_property
     def manifest(self) -> "Manifest":
@@ -60,13 +60,13 @@ class Dataset:
     def tables(self) -> list[str]:
         """The stored tables: `answers`, `calls`, and any others derived from the calls."""
         edition = self._stored["edition"]
-        found = self._objects() if self.place.bucket else self.layout.tables(edition)
+        found = self._objects() if self.location.bucket else self.layout.tables(edition)
         return list(dict.fromkeys([*TABLES, *found]))
 
     def _objects(self) -> dict[str, list[str]]:
         """The files of each table in a bucket."""
         found: dict[str, list[str]] = {}
-        for name in self.place.names():
+        for name in self.location.names():
             table = name.partition("/")[0]
             pattern = Layout.pattern(table, self._stored["edition"])
             if name.count("/") == 1 and table != "scores" and PurePosixPath(name).match(pattern):
@@ -80,8 +80,8 @@ class Dataset:
         replace them, use `sql` or `read`.
         """
         connection = self._connect(watch or FileWatcher(), "")
-        # An unpacked zip file lasts as long as its place.
-        weakref.finalize(connection, id, self.place)
+        # An unpacked zip file lasts as long as its location.
+        weakref.finalize(connection, id, self.location)
         return connection
 
     def read(self, use: Callable[[duckdb.DuckDBPyConnection], T], query: str = "") -> T:
@@ -101,7 +101,7 @@ class Dataset:
             else:
                 if not watch.changed():
                     return result
-        raise PanelistError(f"The files in {self.place.name} keep changing.", "Try again later.")
+        raise PanelistError(f"The files in {self.location.name} keep changing.", "Try again later.")
 
     def _connect(self, watch: FileWatcher, query: str) -> duckdb.DuckDBPyConnection:
         if (self.path / MANIFEST).exists():
@@ -118,7 +118,7 @@ class Dataset:
                     add_table(connection, name, *self._parts(name, watch))
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise InputError(
-                    f"A file in {self.place.name} is damaged: the view {name} cannot be made.",
+                    f"A file in {self.location.name} is damaged: the view {name} cannot be made.",
                     f"Restore the dataset from a copy. {error}",
                 ) from None
         return connection
@@ -126,7 +126,7 @@ class Dataset:
     def _parts(self, table: str, watch: FileWatcher) -> tuple[list[Path], list[Any]]:
         """The files to read in place, and the rows that are held in another way."""
         edition, files, held = self._stored["edition"], [], list[Any]()
-        if bucket := self.place.bucket:
+        if bucket := self.location.bucket:
             held += [bucket.table(names)] if (names := self._objects().get(table)) else []
         for path in self.layout.parts(table, edition):
             if self.layout.is_open(path, edition):
@@ -148,8 +148,8 @@ class Dataset:
             return self.read(run, query)
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             raise InputError(
-                f"The query failed. {error}\n"
-                "The views are answers, scores and calls; `DESCRIBE answers` lists columns."
+                f"The query failed. {error}",
+                "The views are answers, scores and calls; `DESCRIBE answers` lists columns.",
             ) from None
 
     @property
@@ -196,9 +196,9 @@ class Dataset:
         if name not in known:
             problem = f"has no instrument '{name}'" if name else "needs an instrument named"
             raise InputError(
-                f"{self.place.name} {problem}.",
+                f"{self.location.name} {problem}.",
                 did_you_mean(name or "", known),
-                place=self.place.name,
+                place=self.location.name,
             )
         return known[name]
 
@@ -211,8 +211,7 @@ class Dataset:
         are in the order of `respondent_id`, which does not depend on how replies arrived.
         """
         chosen = self.instrument(instrument)
-        names = list(RESPONDENT)
-        keys = [*names[:2], *self.manifest.design, *names[2:]]
+        keys = with_design(self.manifest.design, {}).names()
         score = "keyed_score" if keyed else "score"
         # Items go by their number, which takes a fraction of their ids' time and memory.
         number = f"enum_code(TRY_CAST(item AS ENUM({', '.join(map(literal, chosen.ids))})))"

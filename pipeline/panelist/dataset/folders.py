@@ -10,7 +10,7 @@ from panelist.dataset.layout import check_name
 from panelist.errors import InputError
 
 
-class Written(Dataset):
+class WrittenDataset(Dataset):
     """A dataset just written. `notes` say how it was made, and what was left out."""
 
     def __init__(self, path: Path, notes: Sequence[str]) -> None:

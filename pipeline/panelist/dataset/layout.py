@@ -20,6 +20,7 @@ from panelist.errors import InputError
 
 MANIFEST = "manifest.json"
 AUDIT = "audit.json"
+SUMS = "SHA256SUMS"
 
 
 def check_name(folder: Path) -> None:
@@ -78,6 +79,7 @@ class Layout:
         return InputError(
             f"{self.folder / MANIFEST} is damaged or is not Panelist's ({cause}).",
             "Restore it from a copy.",
+            place=self.folder / MANIFEST,
         )
 
     def _check(self) -> None:

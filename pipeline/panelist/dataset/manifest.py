@@ -12,8 +12,6 @@ from panelist.dataset.schema import FORMAT_VERSION
 from panelist.files.atomic import replacing
 from panelist.questionnaire.instrument import Instrument
 
-NAME = MANIFEST
-
 ColumnType = Literal["text", "integer", "number", "boolean"]
 DTYPES: dict[ColumnType, pl.DataType] = {
     "text": pl.String(),
@@ -64,7 +62,7 @@ class Manifest(BaseModel):
         } or {self.name: self}
 
     def write(self, folder: Path) -> None:
-        with replacing(folder / NAME) as file:
+        with replacing(folder / MANIFEST) as file:
             file.write(self.model_dump_json(indent=1).encode())
 
     @classmethod

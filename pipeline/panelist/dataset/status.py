@@ -226,6 +226,6 @@ def _warnings(calls: pl.DataFrame, lost: dict[str, int]) -> list[str]:
     if "truncated" in lost:
         found.append(
             "Replies were truncated at the token limit. Raise `max_tokens` for the model, "
-            "or run again with `--retry truncated --max-tokens N`."
+            'or run again with `retry="truncated", max_tokens=N`.'
         )
     return found

@@ -10,7 +10,7 @@ from uuid import uuid4
 import duckdb
 import polars as pl
 
-from panelist.dataset.schema import RESPONDENT
+from panelist.dataset.schema import with_design
 
 if TYPE_CHECKING:
     from panelist.dataset.manifest import Manifest
@@ -92,8 +92,7 @@ def scores_view(manifest: "Manifest") -> str:
         for instrument in manifest.instruments
         for subscale, ids in instrument.subscales.items()
     )
-    names = list(RESPONDENT)
-    keys = ", ".join(map(identifier, [*names[:2], *manifest.design, *names[2:], "subscale"]))
+    keys = ", ".join(map(identifier, [*with_design(manifest.design, {}), "subscale"]))
     return f"""
         CREATE VIEW scores AS
         SELECT {keys}, CASE WHEN answered = " items" THEN total END AS total, mean, answered

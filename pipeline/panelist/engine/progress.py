@@ -1,39 +1,28 @@
-"""A run's progress: a bar in a terminal or notebook, and a plain line now and then elsewhere."""
+"""What the progress display says of a run: its counts, its spend, and the reason for a delay."""
 
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
-
-from tqdm import tqdm
 
 from panelist.dataset.status import dollars
 from panelist.engine.live.runner import Progress
 from panelist.engine.workspace import Watcher
-from panelist.errors import rewording
+from panelist.progress import Display, tell
 
 # Seconds without visible progress after which the user is told why, and before being told again.
 PATIENCE = 3.0
 _AGAIN = 30.0
 
 
-def tell(line: str) -> None:
-    """Print a line clear of any bar. A server's or a study's text cannot steer the terminal."""
-    tqdm.write("".join(filter(str.isprintable, rewording.get()(line))), sys.stderr)
-
-
-class _Display:
+class _RunDisplay(Display):
     def __init__(self) -> None:
-        self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
-        self._bar: tqdm[None] | None = None
-        self._began = time.monotonic()
-        self._next_line = self._began + 2
+        super().__init__(stay=True)
         self._recent: deque[tuple[float, int]] = deque(maxlen=300)
         self._told: set[str] = set()
-        self._moved_at, self._next_delay = self._began, 0.0
+        self._moved_at, self._next_delay = self.began, 0.0
         self._preparing = threading.Timer(
             PATIENCE, tell, ["Getting ready: checking the models, and any stored calls."]
         )
@@ -45,7 +34,6 @@ class _Display:
         if not self._recent or self._recent[-1][1] != progress.done:
             self._moved_at = now
         self._recent.append((now, progress.done))
-        line = self._line(progress, now)
         if progress.stopping and progress.in_flight:
             self._tell_once("Stopping: waiting briefly for calls in flight. Ctrl-C drops them.")
         if progress.batches:
@@ -53,14 +41,7 @@ class _Display:
         is_due = now >= max(self._moved_at + PATIENCE, self._next_delay)
         if is_due and progress.delay and self._tell_once(progress.delay):
             self._next_delay = now + _AGAIN
-        if self._live:
-            if self._bar is None:
-                self._bar = tqdm(total=progress.total, bar_format="{bar:20} {desc}", ascii="░█")
-            self._bar.n = min(progress.done, progress.total)
-            self._bar.set_description_str(line)
-        elif now >= self._next_line:
-            self._next_line = now + min(max(5, (now - self._began) / 4), 60)
-            print(line, file=sys.stderr, flush=True)
+        self.show(self._line(progress, now), progress.done, progress.total)
 
     def _tell_once(self, line: str) -> bool:
         if is_new := line not in self._told:
@@ -74,7 +55,7 @@ class _Display:
         # A shard's total is an even share, which its own may pass.
         left = max(0, progress.total - progress.done)
         count = f"{progress.done:,}/{progress.done + left:,} calls"
-        pace = f"{timedelta(seconds=round(now - self._began))} gone"
+        pace = f"{self.elapsed()} gone"
         if rate:
             pace = f"{rate:,.1f}/s, {timedelta(seconds=round(left / rate))} left"
         spend = "cost unknown" if progress.spend is None else dollars(progress.spend)
@@ -87,10 +68,9 @@ class _Display:
             f", {progress.faults:,} retries" if progress.faults else ""
         )
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._preparing.cancel()
-        if self._bar is not None:
-            self._bar.close()
+        super().__exit__()
 
 
 @contextmanager
@@ -100,5 +80,6 @@ def progress_display(shown: bool = True, notes: Sequence[str] = ()) -> Iterator[
         return
     for note in notes:
         tell(f"Warning: {note}")
-    with closing(_Display()) as display:
+    display = _RunDisplay()
+    with display:
         yield display

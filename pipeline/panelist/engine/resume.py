@@ -12,8 +12,8 @@ import polars as pl
 from panelist.dataset.calls.attempt import Attempt, labels_frame
 from panelist.dataset.calls.index import AttemptIndex, StoredCalls
 from panelist.dataset.calls.journal import recover
-from panelist.dataset.layout import Layout
-from panelist.dataset.manifest import NAME, Manifest
+from panelist.dataset.layout import MANIFEST, Layout
+from panelist.dataset.manifest import Manifest
 from panelist.dataset.shard import Shard
 from panelist.engine.task import Call, Job, Task
 from panelist.errors import InputError, PanelistError
@@ -189,7 +189,7 @@ def count_bought(job: Job, folder: Path) -> int:
         StoredCalls(layout.parts(job.table, edition)),
     )
     # Only for another design than the stored one do the replies have to be read.
-    if (folder / NAME).exists() and Manifest.read(folder).edition == edition:
+    if (folder / MANIFEST).exists() and Manifest.read(folder).edition == edition:
         return stored_calls.ids.len() + len(attempt_index.queued)
     scan = AttemptScan(job, attempt_index, stored_calls, ())
     for _ in scan.unstored(Shard()):
@@ -211,7 +211,7 @@ def prepare(
     `retried` carries an earlier pending's retries on, where `retry` would begin them anew.
     """
     layout, edition = Layout(folder), job.manifest.edition
-    stored = Manifest.read(folder) if (folder / NAME).exists() else None
+    stored = Manifest.read(folder) if (folder / MANIFEST).exists() else None
     if stored and stored.kind != job.manifest.kind:
         raise InputError(
             f"{folder} holds a dataset of another kind ({stored.kind}).",

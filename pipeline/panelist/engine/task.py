@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from panelist.dataset.calls.attempt import HOPELESS, NO_REPLY, Attempt
+from panelist.dataset.calls.attempt import NO_REPLY, PERMANENT_FAILURES, Attempt
 from panelist.dataset.manifest import Manifest
 from panelist.dataset.shard import Shard
 from panelist.design.model import Model
@@ -71,7 +71,7 @@ class Call:
         self.attempts = attempt.attempt
         if attempt.status in NO_REPLY:
             return
-        self.hopeless = attempt.status in HOPELESS
+        self.hopeless = attempt.status in PERMANENT_FAILURES
         parsed = Unusable(attempt.status) if self.hopeless else self.task.read(attempt)
         attempt.status = parsed.status
         self.replies += 1
@@ -93,7 +93,7 @@ class Call:
         self.replies, self.hopeless = 0, False
 
     def follower(self) -> Task | None:
-        usable = self.chosen and self.chosen.status not in HOPELESS
+        usable = self.chosen and self.chosen.status not in PERMANENT_FAILURES
         reply = self.chosen.reply if self.chosen and usable else None
         return self.task.then(reply) if self.task.then else None
 

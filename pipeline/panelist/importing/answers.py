@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.folders import check_free, new_folder
-from panelist.dataset.layout import Layout
-from panelist.dataset.manifest import NAME, Manifest, column_type
+from panelist.dataset.layout import MANIFEST, Layout
+from panelist.dataset.manifest import Manifest, column_type
 from panelist.design.columns import RESERVED, column_of
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.atomic import write_parquet
@@ -111,7 +111,7 @@ def import_answers(
 
 
 def _check_release(folder: Path) -> None:
-    if (folder / NAME).is_file():
+    if (folder / MANIFEST).is_file():
         raise InputError(
             f"{folder} is a dataset already, and can be analysed as it is.", place=folder
         )

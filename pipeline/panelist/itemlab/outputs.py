@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from panelist.dataset.manifest import NAME
+from panelist.dataset.layout import MANIFEST
 from panelist.errors import InputError
 from panelist.files.atomic import replacing
 from panelist.files.spreadsheet import write_csv
@@ -32,11 +32,11 @@ class Output:
         self.path, self._overwrite, self._hint = Path(path).expanduser(), overwrite, hint
         if self.path.suffix.lower() not in endings or self.path.is_dir():
             raise InputError(f"Cannot write {self.path}.", f"Name a {' or '.join(endings)} file.")
-        if dataset and self.path.resolve() == (dataset / NAME).resolve():
+        if dataset and self.path.resolve() == (dataset / MANIFEST).resolve():
             raise InputError(
                 f"{self.path} is the dataset's own manifest.", "Name another file.", place=self.path
             )
-        if dataset and self.path.exists() and not (dataset / NAME).exists():
+        if dataset and self.path.exists() and not (dataset / MANIFEST).exists():
             self._refuse("already exists")
 
     def _refuse(self, cause: str) -> None:

@@ -30,7 +30,7 @@ def reading(dataset: Dataset) -> Iterator[duckdb.DuckDBPyConnection]:
         try:
             yield connection
         except duckdb.Error as error:
-            raise InputError(f"Cannot read {dataset.place.name}. {error}") from None
+            raise InputError(f"Cannot read {dataset.location.name}. {error}") from None
     if watch.changed():
         raise PanelistError(f"A run began in {dataset.path} meanwhile.", "Try again when it ends.")
 

@@ -17,6 +17,6 @@ def stored_personas(dataset: Dataset, origin: Manifest) -> tuple[str, bytes] | N
         if path.is_file():
             return name, path.read_bytes()
     raise InputError(
-        f"The manifest of {dataset.place.name} names personas that are not in its study folder.",
+        f"The manifest of {dataset.location.name} names personas that are not in its study folder.",
         "Restore the dataset from a copy.",
     )

@@ -13,8 +13,8 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.checksums import sha256sums
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.folders import Written, new_folder
-from panelist.dataset.layout import AUDIT
+from panelist.dataset.folders import WrittenDataset, new_folder
+from panelist.dataset.layout import AUDIT, SUMS
 from panelist.dataset.views import SCORES_IN_ORDER
 from panelist.errors import InputError, did_you_mean
 from panelist.files.spreadsheet import write_csv
@@ -22,7 +22,7 @@ from panelist.files.yaml_file import dump_yaml
 from panelist.progress import waiting
 from panelist.publishing.documents import metadata
 from panelist.publishing.documents.card import card
-from panelist.publishing.documents.info import Credit, gather
+from panelist.publishing.documents.info import Attribution, release_info
 from panelist.publishing.exports import duckdb_file, phdgpt_layout
 from panelist.publishing.exports.spss_file import write_spss
 from panelist.publishing.names import file_names
@@ -32,7 +32,6 @@ from panelist.publishing.privacy.public_rows import public_rows
 from panelist.publishing.privacy.public_study import PublicStudy, study_files
 from panelist.publishing.privacy.redaction import REMOVED, Redactor
 from panelist.publishing.selection import Selection, select
-from panelist.publishing.verify import SUMS
 
 FORMATS = ("duckdb", "csv", "spss")
 # A fifth smaller than the default level, in three times its time.
@@ -53,7 +52,7 @@ def release(
     phdgpt: bool = False,
     wording: bool = False,
     humans: bool = False,
-) -> Written:
+) -> WrittenDataset:
     """Write `source` to the new folder `out`, without keys, private addresses or local paths.
 
     Parquet is always written, and `formats` adds to it. `wording` includes that of instruments
@@ -81,10 +80,10 @@ def release(
         public = Dataset(folder)
         _write_formats(public, chosen, phdgpt)
         people = (authors,) if isinstance(authors, str) else tuple(authors)
-        credit = Credit(title or public.manifest.name, people, licence, version, url)
+        credit = Attribution(title or public.manifest.name, people, licence, version, url)
         _write_documents(public, credit, verdict, notes)
         (folder / SUMS).write_bytes(sha256sums(folder))
-    return Written(out, notes)
+    return WrittenDataset(out, notes)
 
 
 def _formats(formats: str | Sequence[str]) -> set[str]:
@@ -187,8 +186,10 @@ def _write_formats(public: Dataset, chosen: set[str], phdgpt: bool) -> None:
             write_spss(wide, public.instruments[name], folder / "wide" / f"{stem}.sav")
 
 
-def _write_documents(public: Dataset, credit: Credit, verdict: list[str], notes: list[str]) -> None:
-    folder, info = public.path, gather(public, credit, verdict, notes)
+def _write_documents(
+    public: Dataset, credit: Attribution, verdict: list[str], notes: list[str]
+) -> None:
+    folder, info = public.path, release_info(public, credit, verdict, notes)
     write_csv(info.status.cells, folder / "loss.csv")
     _save(folder / "CODEBOOK.md", metadata.codebook(info))
     _save(folder / "CITATION.cff", metadata.citation(info))

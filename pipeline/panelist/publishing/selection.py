@@ -30,7 +30,7 @@ class Selection:
 
 
 def select(connection: duckdb.DuckDBPyConnection, dataset: Dataset, humans: bool) -> Selection:
-    manifest, notes = dataset.manifest, []
+    manifest, name, notes = dataset.manifest, dataset.location.name, []
     is_person = f"model IS NOT DISTINCT FROM {literal(HUMAN)}"
     people = dict(
         connection.sql(
@@ -38,17 +38,15 @@ def select(connection: duckdb.DuckDBPyConnection, dataset: Dataset, humans: bool
         ).fetchall()
     )
     if not people:
-        raise InputError(
-            f"{dataset.place.name} has no answers to release.", place=dataset.place.name
-        )
+        raise InputError(f"{name} has no answers to release.", place=name)
     drop = not humans and manifest.respondents != "model" and HUMAN in people
     if drop:
         notes.append(f"The rows of {people.pop(HUMAN):,} human respondents are left out.")
         if not people:
             raise InputError(
-                f"{dataset.place.name} holds only people's answers, which stay out of a release.",
-                "Add --humans if their consent and the source's licence let you publish them.",
-                place=dataset.place.name,
+                f"{name} holds only people's answers, which stay out of a release.",
+                "Add `humans=True` if their consent and the source's licence let you publish them.",
+                place=name,
             )
         manifest = _without_people(connection, manifest, f"NOT {is_person}")
     calls = connection.sql(

@@ -1,15 +1,14 @@
-"""A release's checksums: writing them, and checking its files against them."""
+"""`panelist.verify`: a release's files against its checksums."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from panelist.dataset.checksums import checksum
-from panelist.dataset.layout import AUDIT
-from panelist.dataset.places import Place
+from panelist.dataset.layout import AUDIT, SUMS
+from panelist.dataset.location import Location
 from panelist.errors import InputError
 
-SUMS = "SHA256SUMS"
 _MAX_SUMS_BYTES = 50_000_000
 _LINE = re.compile(r"([0-9a-fA-F]{64}) [ *](?:\./)?(.+)")
 
@@ -48,15 +47,15 @@ class Verification:
 
 def verify(path: str | Path) -> Verification:
     """Check a release (a folder, a zip file or s3://bucket/prefix) against its SHA256SUMS."""
-    place = Place(path)
-    present = set(place.names())
+    location = Location(path)
+    present = set(location.names())
     if SUMS not in present:
         raise InputError(
-            f"{place.name} is not a release: it has no {SUMS}.",
+            f"{location.name} is not a release: it has no {SUMS}.",
             "Name the folder that `panelist release` wrote.",
-            place=place.name,
+            place=location.name,
         )
-    with place.open(SUMS) as file:
+    with location.open(SUMS) as file:
         lines = file.read(_MAX_SUMS_BYTES).decode("utf-8-sig", "replace").rstrip().splitlines()
     sums = {}
     for number, line in enumerate(lines or [""], 1):
@@ -64,11 +63,11 @@ def verify(path: str | Path) -> Verification:
             raise InputError(
                 "expected a checksum and a file's name.",
                 "Get another copy.",
-                place=f"{place.name}/{SUMS}, line {number}",
+                place=f"{location.name}/{SUMS}, line {number}",
             )
         sums[entry[2]] = entry[1].lower()
     # Only files found in the release are opened, whatever the list names.
-    changed = [name for name in sums if name in present and checksum(place, name) != sums[name]]
+    changed = [name for name in sums if name in present and checksum(location, name) != sums[name]]
     # Git and macOS leave hidden files, such as `answers/._data-00001.parquet`. None is read.
     unlisted = [name for name in sorted(present - {SUMS, *sums}) if "/." not in f"/{name}"]
     added = [name for name in unlisted if name.endswith(".parquet") or name == AUDIT]

@@ -11,7 +11,7 @@ from panelist.analysis.result import Result
 from panelist.errors import EstimationError, InputError
 from panelist.files.atomic import replacing
 from panelist.reporting.figures import similarity
-from panelist.reporting.figures.drawing import FORMATS, Drawing, render_figure, styled
+from panelist.reporting.figures.drawing import FORMATS, FigureKind, render_figure, styled
 from panelist.reporting.sections import SECTIONS, module
 
 
@@ -28,30 +28,30 @@ def figure(
         raise InputError("A figure takes one or more results, all of one analysis.")
     form = None if path is None else Path(path).suffix.lower()[1:]
     if form is not None and form not in FORMATS:
-        raise InputError(f"Cannot draw to {path}. End the name in .svg, .pdf or .png.")
-    offered = _drawings(every[0])
+        raise InputError(f"Cannot draw to {path}.", "End the name in .svg, .pdf or .png.")
+    offered = _kinds(every[0])
     if not offered or (kind and kind not in offered):
         raise InputError(
-            f"{type(every[0]).__name__} has no {f'{kind!r} ' if kind else ''}figure."
-            + (f" Choose from: {', '.join(offered)}." if offered else "")
+            f"{type(every[0]).__name__} has no {f'{kind!r} ' if kind else ''}figure.",
+            f"Choose from: {', '.join(offered)}." if offered else "",
         )
-    drawing = offered[kind or next(iter(offered))]
-    if len(every) > drawing.most:
-        raise InputError(f"A figure takes up to {drawing.most:,} results.", "Draw them in parts.")
-    if not (usable := drawing.usable(every)):
+    chosen = offered[kind or next(iter(offered))]
+    if len(every) > chosen.most:
+        raise InputError(f"A figure takes up to {chosen.most:,} results.", "Draw them in parts.")
+    if not (usable := chosen.usable(every)):
         reasons = dict.fromkeys(warning for result in every for warning in result.warnings)
-        raise EstimationError(" ".join([f"There is no {drawing.name} to draw.", *reasons]))
+        raise EstimationError(" ".join([f"There is no {chosen.name} to draw.", *reasons]))
     with styled():
-        drawn = drawing.draw(usable)
+        drawn = chosen.draw(usable)
         if path is not None and form:
             with replacing(Path(path).expanduser()) as file:
                 file.write(render_figure(drawn, form))
     return drawn
 
 
-def _drawings(result: Result) -> dict[str, Drawing[Any]]:
+def _kinds(result: Result) -> dict[str, FigureKind[Any]]:
     """Those of the one module that draws such results; later ones need not be imported."""
     for owner in chain([similarity], map(module, SECTIONS)):
-        if own := {d.name: d for d in getattr(owner, "DRAWINGS", ()) if isinstance(result, d.of)}:
+        if own := {d.name: d for d in getattr(owner, "FIGURES", ()) if isinstance(result, d.of)}:
             return own
     return {}

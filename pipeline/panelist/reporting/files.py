@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from panelist.dataset.layout import SUMS
 from panelist.errors import InputError, rewording
 from panelist.files.atomic import replacing
 from panelist.files.spreadsheet import write_csv
@@ -21,21 +22,23 @@ def page_path(out: str | Path | None, name: str, dataset: Path | None) -> Path:
     if out is not None:
         path = Path(out).expanduser()
         path = path if path.suffix.lower() in (".html", ".htm") else path / "report.html"
-    elif dataset and not (dataset / "SHA256SUMS").exists():
+    elif dataset and not (dataset / SUMS).exists():
         path = dataset / "report.html"
     else:
         path = Path(re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100] + "-report.html")
     if path.parent.is_file():
         raise InputError(
-            f"{path.parent} is a file.", "Give --out a folder, or a name ending in .html."
+            f"{path.parent} is a file.",
+            "Give `out=` a folder, or a name ending in .html.",
+            place=path.parent,
         )
     if path.exists() and (path.is_dir() or _MARK not in path.read_bytes()[:1000]):
         raise InputError(
-            f"{path} is there already and is not a report.", "Name another with --out.", place=path
+            f"{path} is there already and is not a report.", "Name another with `out=`.", place=path
         )
     if (folder := files_folder(path)).is_symlink() or folder.is_file():
         raise InputError(
-            f"{folder} is needed for figures, and is no plain folder.", "Use --out.", place=folder
+            f"{folder} is needed for figures, and is no plain folder.", "Use `out=`.", place=folder
         )
     return path.absolute()
 

@@ -5,6 +5,7 @@ import math
 import re
 from base64 import b64encode
 from collections.abc import Sequence
+from functools import partial
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
@@ -17,7 +18,7 @@ from markupsafe import Markup, escape
 from panelist import __version__
 from panelist.errors import rewording
 from panelist.reporting.files import WARNINGS, files_folder
-from panelist.reporting.phrases import clipped, counted, joined, named
+from panelist.reporting.phrases import clipped, joined, named, quantity
 from panelist.reporting.references import cited
 from panelist.reporting.rendering import RenderedSection, RenderedTable
 from panelist.reporting.request import ReportRequest
@@ -29,19 +30,7 @@ _TABLE_CELLS, _TABLE_COLUMNS = 4_000, 40
 
 def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], path: Path) -> str:
     """The page. One that would be too large to send shows less of what the files hold."""
-    whole = _page(request, rendered_sections, path, compact=False)
-    if len(whole.encode(errors="replace")) <= MAX_BYTES:
-        return whole
-    return _page(request, rendered_sections, path, compact=True)
 
-
-def _page(
-    request: ReportRequest,
-    rendered_sections: Sequence[RenderedSection],
-    path: Path,
-    *,
-    compact: bool,
-) -> str:
     def asset(name: str) -> str:
         return (files("panelist.reporting") / "assets" / name).read_text(encoding="utf-8")
 
@@ -51,7 +40,7 @@ def _page(
     environment.filters |= {
         "base64": lambda content: b64encode(content).decode(),
         "commands": _commands,
-        "counted": counted,
+        "quantity": quantity,
         "joined": joined,
         "named": named,
         "inert_json": _inert_json,
@@ -59,18 +48,18 @@ def _page(
     }
     manifest, script = request.dataset.manifest, asset("page.js")
     # The page opens with the verdict, but a methods paragraph opens with who was asked.
-    told = sorted(rendered_sections, key=lambda one: one.key != "design")
-    methods = [one.section.methods for one in told if one.section.methods]
+    ordered = sorted(rendered_sections, key=lambda one: one.key != "design")
+    methods = [one.section.methods for one in ordered if one.section.methods]
     methods.append(f"All analyses were run in Panelist {__version__}, with seed {request.seed}.")
     citations = [instrument.citation for instrument in request.instruments if instrument.citation]
     present = {one.key for one in rendered_sections}
-    return environment.from_string(asset("page.html")).render(
+    render = partial(
+        environment.from_string(asset("page.html")).render,
         name=manifest.name,
         description=(manifest.study or {}).get("description", ""),
         version=__version__,
-        tiles=_tiles(request),
+        counts=_counts(request),
         rendered_sections=rendered_sections,
-        compact=compact,
         not_run={key: entry.title for key, entry in SECTIONS.items() if key not in present},
         methods=methods,
         references=sorted({*cited(" ".join(methods)), *citations}, key=str.casefold),
@@ -80,9 +69,11 @@ def _page(
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
+    whole = render(compact=False)
+    return whole if len(whole.encode(errors="replace")) <= MAX_BYTES else render(compact=True)
 
 
-def _tiles(request: ReportRequest) -> list[tuple[str, str]]:
+def _counts(request: ReportRequest) -> list[tuple[str, str]]:
     state = request.status
     counts = {"respondent": 0, "answer": 0}
     if state.answers:

@@ -16,8 +16,8 @@ from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.source import InstrumentLike, Source
 from panelist.analysis.seeds import check_seed
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.manifest import NAME
-from panelist.dataset.places import is_url
+from panelist.dataset.layout import MANIFEST
+from panelist.dataset.location import is_url
 from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.importing.answers import import_answers
 from panelist.importing.survey.survey import Survey, TableLike
@@ -103,9 +103,9 @@ def report(
     if not all(0 <= count <= MOST_REPLICATES for count in (boot, reliability_boot)):
         raise InputError(f"Ask for 0 to {MOST_REPLICATES:,} bootstrap replicates.")
     if names(levels) and not factor:
-        raise InputError("--levels needs --factor, the column that has those levels.")
+        raise InputError("`levels=` needs `factor=`, the column that has those levels.")
     if human is None and (human_where or human_columns or human_levels):
-        raise InputError("--human-where, --human-column and --human-level need --human.")
+        raise InputError("`human_where=`, `human_columns=` and `human_levels=` need `human=`.")
     source = _opened(source)
     name, folder = _origin(source)
     path = page_path(out, name, folder)
@@ -162,7 +162,7 @@ def _opened(source: Dataset | Survey | TableLike) -> Dataset | Survey | TableLik
     """A path to a dataset as that dataset. Anything else is for `import_answers` to recognise."""
     if isinstance(source, str | Path):
         path = Path(source).expanduser()
-        if is_url(source) or (path / NAME).is_file() or path.suffix.lower() == ".zip":
+        if is_url(source) or (path / MANIFEST).is_file() or path.suffix.lower() == ".zip":
             return Dataset(source)
     return source
 
@@ -170,7 +170,7 @@ def _opened(source: Dataset | Survey | TableLike) -> Dataset | Survey | TableLik
 def _origin(source: Dataset | Survey | TableLike) -> tuple[str, Path | None]:
     """A name for the source, and its folder if it is a dataset that will stay where it is."""
     if isinstance(source, Dataset):
-        return source.manifest.name, None if source.place.scratch else source.path
+        return source.manifest.name, None if source.location.scratch else source.path
     table = source.table if isinstance(source, Survey) else source
     if not isinstance(table, str | Path):
         return "answers", None
@@ -186,8 +186,8 @@ def _dataset(
     if isinstance(source, Dataset):
         if model:
             raise InputError(
-                "--model names who answered a table.",
-                "To keep one of a dataset's models, use --where \"model = 'NAME'\".",
+                "`model=` names who answered a table.",
+                "To keep one of a dataset's models, use `where=\"model = 'NAME'\"`.",
             )
         yield source, instrument
         return

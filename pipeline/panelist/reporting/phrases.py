@@ -53,7 +53,7 @@ def is_human(result: Result) -> bool:
     return result.group.get(SIDE) == HUMANS
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
+def quantity(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 

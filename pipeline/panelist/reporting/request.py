@@ -84,13 +84,13 @@ class ReportRequest:
         if len(self.samples) > MAX_GROUPS:
             raise InputError(
                 f"A report takes up to {MAX_GROUPS} groups, and here are {len(self.samples):,}.",
-                "Name fewer columns in --by, or keep fewer rows with --where.",
+                "Name fewer columns in `by=`, or keep fewer rows with `where=`.",
             )
         for name in filter(None, (self.factor, self.form)):
             column(self.people, name)
         if self.human is not None and not self.humans:
             raise InputError(
-                "There are no answers to set beside the humans'.", "Leave --human out."
+                "There are no answers to set beside the humans'.", "Leave `human=` out."
             )
 
     @cached_property
@@ -176,4 +176,6 @@ class ReportRequest:
         """Leave out a model of all items at once where it would be slow, unless it is asked for."""
         items = max(len(sample.items) for sample in self.samples)
         if items > _QUICK_ITEMS and section not in self.requested:
-            raise Unsupported(f"With {items} items this is slow. Ask for it: --with {section}.")
+            raise Unsupported(
+                f"With {items} items this is slow.", f'Ask for it: `include="{section}"`.'
+            )

@@ -39,7 +39,7 @@ class Section:
     verdict: Sequence[tuple[str, str]] = ()
     findings: Sequence[str] = ()
     cautions: Sequence[str] = ()
-    facts: Sequence[tuple[str, str]] = ()
+    details: Sequence[tuple[str, str]] = ()
     plots: Sequence[Plot] = ()
     results: Sequence[Result] = ()
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)

@@ -13,18 +13,17 @@ from panelist.analysis.samples.source import Pooled, Source, opened
 from panelist.analysis.seeds import check_seed
 from panelist.analysis.structure.reliability import check_boot
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.manifest import NAME as MANIFEST
+from panelist.dataset.layout import MANIFEST
 from panelist.design.audit_settings import AuditSettings
 from panelist.design.personas.kinds import CONTEXT
 from panelist.design.study import STUDY_FILE, Study
-from panelist.engine.progress import tell
 from panelist.errors import InputError, did_you_mean
 from panelist.fieldwork.job import StudyJob
 from panelist.fieldwork.plan import Plan, plan_job
 from panelist.fieldwork.run import job_in, run_job, study_in
 from panelist.files.spec import explain
 from panelist.importing.survey.survey import Survey
-from panelist.progress import waiting
+from panelist.progress import tell, waiting
 from panelist.validity import criteria
 from panelist.validity.answers import AuditSample
 from panelist.validity.assess import assess

@@ -25,7 +25,7 @@ from panelist.analysis.result import group_name
 from panelist.analysis.samples.columns import Columns, column, mentioned, names
 from panelist.analysis.samples.matrix import as_matrix
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.places import is_url
+from panelist.dataset.location import is_url
 from panelist.dataset.schema import ANSWER, RESPONDENT
 from panelist.dataset.views import new_connection
 from panelist.errors import InputError, did_you_mean, listed
@@ -213,7 +213,7 @@ def _from_dataset(dataset: Dataset, instrument: Instrument, where: str | None) -
             notes.append(f"The condition keeps {len(kept)} of the {len(items)} items.")
             items = tuple(item for item in items if item in kept)
     return Responses(
-        name=dataset.place.name,
+        name=dataset.location.name,
         items=items,
         scores=wide.select(items).cast(pl.Float64).to_numpy(order="c"),
         design=wide.drop(instrument.ids),

@@ -15,8 +15,8 @@ KINDS = {
     "grm": ("analyze.irt:grm", "The graded response model and test information."),
     "forms": ("analyze.irt:forms", "Two or three versions of a test side by side."),
     "irtree": ("analyze.irt:irtree", "Sequential and tree models."),
-    "fidelity": ("analyze.human:fidelity", "How closely the answers match humans'."),
-    "rectify": ("analyze.human:rectify", "Estimates corrected by some real human answers."),
+    "fidelity": ("analyze.descriptive:fidelity", "How closely the answers match humans'."),
+    "rectify": ("analyze.descriptive:rectify", "Estimates corrected by some real human answers."),
 }
 
 

@@ -4,17 +4,12 @@ from typing import Any
 
 import click
 
+import panelist
 from panelist.analysis.result import Results
-from panelist.cli.analyze.common import (
-    analysis,
-    boot_option,
-    choice_option,
-    estimator_option,
-    seed_option,
-)
+from panelist.cli.analyze.common import analysis
+from panelist.cli.options import boot_option, choice_option, estimator_option, seed_option
 
 
-@click.command()
 @analysis
 @seed_option
 @boot_option
@@ -23,12 +18,9 @@ def reliability(**arguments: Any) -> Results[Any]:
 
     Pooled cells also get alpha within a cell, and groups are compared by Feldt's test.
     """
-    from panelist.analysis.structure.reliability import reliability as run
-
-    return run(**arguments)
+    return panelist.reliability(**arguments)
 
 
-@click.command()
 @analysis
 @seed_option
 @click.option("--subscale", metavar="NAME", help="Analyse this subscale alone.")
@@ -58,18 +50,13 @@ def reliability(**arguments: Any) -> Results[Any]:
 )
 def dimensions(**arguments: Any) -> Results[Any]:
     """How many factors the answers hold: eigenvalues, exploratory factors and polyDETECT."""
-    from panelist.analysis.structure.dimensions import dimensions as run
-
-    return run(**arguments)
+    return panelist.dimensions(**arguments)
 
 
-@click.command()
 @analysis
 @estimator_option
 @click.option("--one-factor", is_flag=True, help="One factor for all items, not one a subscale.")
 @click.option("--invariance", metavar="A,B", help="Test invariance across these columns' groups.")
 def cfa(**arguments: Any) -> Results[Any]:
     """Confirmatory factor analysis of the instrument's subscales, and measurement invariance."""
-    from panelist.analysis.structure.cfa import cfa as run
-
-    return run(**arguments)
+    return panelist.cfa(**arguments)

@@ -1,41 +1,30 @@
-"""`panelist analyze grm`, `forms` and `irtree`. Each imports its own models, to start sooner."""
+"""`panelist analyze grm`, `forms` and `irtree`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+import panelist
 from panelist.analysis.result import Results
 from panelist.analysis.samples.columns import names
 from panelist.analysis.samples.source import Pooled
-from panelist.cli.analyze.common import (
-    analysis,
-    boot_option,
-    by_option,
-    choice_option,
-    declared,
-    output_options,
-    pool_option,
-    seed_option,
-    show,
-    where_option,
-)
-from panelist.cli.declarations import declarations, table_options
+from panelist.cli import options
+from panelist.cli.analyze.common import analysis, declared, show
 
 _scores_option = click.option("--scores", is_flag=True, help="List each respondent's score too.")
-
-
-def _model_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    counts = {
-        "--points": (61, "Grid points for maximum likelihood."),
-        "--chains": (4, "With --bayes: the number of chains."),
-        "--warmup": (100, "With --bayes: warm-up iterations in each chain."),
-        "--draws": (1000, "With --bayes: draws kept from each chain."),
-    }
-    for name, (default, text) in reversed(counts.items()):
-        command = click.option(name, default=default, show_default=True, help=text)(command)
-    return click.option("--bayes", is_flag=True, help="Sample the hierarchical model.")(command)
+_model_options = options.together(
+    click.option("--bayes", is_flag=True, help="Sample the hierarchical model."),
+    *(
+        click.option(flag, default=default, show_default=True, help=text)
+        for flag, default, text in (
+            ("--points", 61, "Grid points for maximum likelihood."),
+            ("--chains", 4, "With --bayes: the number of chains."),
+            ("--warmup", 100, "With --bayes: warm-up iterations in each chain."),
+            ("--draws", 1000, "With --bayes: draws kept from each chain."),
+        )
+    ),
+)
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
@@ -45,16 +34,13 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
         raise click.BadParameter(f"'{text}' is not a list of numbers, such as 1,2,3.") from None
 
 
-@click.command()
 @analysis
 @_model_options
 @_scores_option
-@seed_option
+@options.seed_option
 def grm(**arguments: Any) -> Results[Any]:
     """Fit the graded response model to each subscale, with item and test information."""
-    from panelist.analysis.irt.grm import grm
-
-    return grm(**arguments)
+    return panelist.grm(**arguments)
 
 
 @click.command()
@@ -62,9 +48,9 @@ def grm(**arguments: Any) -> Results[Any]:
 @click.option(
     "--instrument", multiple=True, metavar="NAME", help="For all forms, or repeated for each."
 )
-@where_option
-@by_option
-@pool_option
+@options.where_option
+@options.by_option
+@options.pool_option
 @click.option("--form", metavar="COLUMN", help="One source: the column that names the forms.")
 @click.option("--levels", metavar="A,B", help="One source: the forms to compare, in order.")
 @click.option("--labels", metavar="A,B", help="Several sources: names for the forms.")
@@ -73,16 +59,16 @@ def grm(**arguments: Any) -> Results[Any]:
     default=None,
     help="Whether one respondent_id is one respondent. Default: within a source and between runs.",
 )
-@choice_option(
+@options.choice_option(
     "--match", ["auto", "text", "id", "position", "none"], "How the forms' items correspond."
 )
 @click.option("--dif/--no-dif", default=True, help="Test for differential item functioning.")
 @click.option("--anchors", metavar="A,B", help="Items known to be free of DIF.")
-@boot_option
+@options.boot_option
 @_model_options
-@seed_option
-@output_options
-@table_options
+@options.seed_option
+@options.output_options
+@options.table_options
 def forms(
     sources: tuple[str, ...], pool_models: bool, as_json: bool, save: Path | None, **arguments: Any
 ) -> None:
@@ -90,17 +76,14 @@ def forms(
 
     The forms are the SOURCES, or the variants or instruments of a single dataset.
     """
-    from panelist.analysis.irt.forms import forms
-
-    given = declarations(arguments)
+    given = options.declarations(arguments)
     # Declarations are for the tables, which may stand beside a dataset.
     tables = [source for source in sources if not Path(source).is_dir()] or sources
     named = [declared(source, given if source in tables else {}) for source in sources]
-    results = forms(*(Pooled(one) if pool_models else one for one in named), **arguments)
-    show(results, as_json=as_json, save=save)
+    results = panelist.forms(*(Pooled(one) if pool_models else one for one in named), **arguments)
+    show(results, as_json, save)
 
 
-@click.command()
 @analysis
 @click.option(
     "--tree",
@@ -124,9 +107,7 @@ def forms(
     "--points", type=int, help="Grid points for each trait. Default: 61, or 41 if several."
 )
 @_scores_option
-@seed_option
+@options.seed_option
 def irtree(**arguments: Any) -> Results[Any]:
     """Fit a sequential or tree model, and check it for item-specific factors."""
-    from panelist.analysis.irt.irtree import irtree
-
-    return irtree(**arguments)
+    return panelist.irtree(**arguments)

@@ -4,21 +4,15 @@ from typing import Any
 
 import click
 
+import panelist
 from panelist.analysis.result import Results
 from panelist.analysis.structure.ega import CORRELATIONS
-from panelist.analysis.structure.ega import ega as run_ega
-from panelist.cli.analyze.common import (
-    algorithm_option,
-    analysis,
-    boot_option,
-    choice_option,
-    seed_option,
-)
+from panelist.cli.analyze.common import analysis
+from panelist.cli.options import algorithm_option, boot_option, choice_option, seed_option
 from panelist.stats.network.bootstrap import KINDS
 from panelist.stats.network.ega import MODELS
 
 
-@click.command()
 @analysis
 @seed_option
 @algorithm_option
@@ -36,4 +30,4 @@ from panelist.stats.network.ega import MODELS
 )
 def ega(**arguments: Any) -> Results[Any]:
     """Exploratory graph analysis: how many dimensions the items form, and how stable they are."""
-    return run_ega(**arguments)
+    return panelist.ega(**arguments)

@@ -6,23 +6,28 @@ from typing import Any
 
 import click
 
-from panelist.cli.analyze.common import output_options, seed_option, show
+import panelist
+from panelist.cli.analyze.common import show
+from panelist.cli.options import FILE, choice_option, output_options, parts, seed_option
 from panelist.cli.output import say
 from panelist.files.spreadsheet import write_csv
-from panelist.itemlab.checking.check import check_items
 from panelist.itemlab.checking.findings import similarity_table
 from panelist.itemlab.checking.similarity import REDUNDANT
 from panelist.itemlab.prediction.methods import METHODS
-from panelist.itemlab.prediction.train import train_predictor
 from panelist.llm.embedder import DEFAULT_EMBEDDER
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 embedder_option = click.option(
     "--embedder",
     default=DEFAULT_EMBEDDER,
     show_default=True,
     metavar="NAME",
     help="A sentence encoder in ONNX form: a Hugging Face name or a folder.",
+)
+redundant_option = click.option(
+    "--redundant",
+    default=REDUNDANT,
+    show_default=True,
+    help="The similarity from which an item repeats another.",
 )
 
 
@@ -41,31 +46,19 @@ def _ending(*endings: str) -> Callable[[Any, Any, Path | None], Path | None]:
 @click.argument("instrument")
 @click.option(
     "--heatmap",
-    type=_FILE,
+    type=FILE,
     callback=_ending(".svg", ".pdf", ".png"),
     help="Draw the similarities to an .svg, .pdf or .png file.",
 )
 @click.option(
     "--matrix",
-    type=_FILE,
+    type=FILE,
     callback=_ending(".csv"),
     help="Save the similarity matrix as a .csv file.",
 )
-@click.option(
-    "--redundant",
-    type=float,
-    default=REDUNDANT,
-    show_default=True,
-    help="The similarity from which an item repeats another.",
-)
-@click.option(
-    "--network",
-    type=click.Choice(["tmfg", "glasso"]),
-    default="tmfg",
-    show_default=True,
-    help="The network in which EGA seeks dimensions.",
-)
-@click.option("--predictor", type=_FILE, help="A predictor of your own, from `items train`.")
+@redundant_option
+@choice_option("--network", ["tmfg", "glasso"], "The network in which EGA seeks dimensions.")
+@click.option("--predictor", type=FILE, help="A predictor of your own, from `items train`.")
 @embedder_option
 @seed_option
 @output_options
@@ -79,23 +72,12 @@ def check(
     """
     if matrix and matrix.resolve() == Path(arguments["instrument"]).resolve():
         raise click.BadParameter("that file holds the items. Name another.", param_hint="--matrix")
-    results = check_items(**arguments)
+    results = panelist.check_items(**arguments)
     if heatmap:
-        from panelist.reporting.figure import figure
-
-        figure(results, heatmap)
+        panelist.figure(results, heatmap)
     if matrix:
         write_csv(similarity_table(results), matrix)
-    show(results, as_json=as_json, save=save)
-
-
-def _column_and_value(_: Any, __: Any, text: str | None) -> tuple[str, str] | None:
-    if text is None:
-        return None
-    column, equals, value = text.partition("=")
-    if not equals:
-        raise click.BadParameter("write a column and a value, as in licence=open.")
-    return column.strip(), value.strip()
+    show(results, as_json, save)
 
 
 @click.command()
@@ -110,7 +92,7 @@ def _column_and_value(_: Any, __: Any, text: str | None) -> tuple[str, str] | No
 @click.option(
     "--only",
     metavar="COLUMN=VALUE",
-    callback=_column_and_value,
+    callback=lambda context, option, text: text and parts(option, text),
     help="Train on these scales, and hold the others out as a test.",
 )
 @click.option(
@@ -122,7 +104,7 @@ def _column_and_value(_: Any, __: Any, text: str | None) -> tuple[str, str] | No
     help="Try this method alone, or several if repeated. All by default.",
 )
 @click.option("--keys", is_flag=True, help="Also train the reverse-key model, from a `key` column.")
-@click.option("--out", type=_FILE, help="Save the best method to this .json file.")
+@click.option("--out", type=FILE, help="Save the best method to this .json file.")
 @embedder_option
 @seed_option
 @output_options
@@ -131,6 +113,6 @@ def train(as_json: bool, save: Path | None, **arguments: Any) -> None:
 
     TABLE has one item a row, with the columns scale_id, item_text and the outcome.
     """
-    show(train_predictor(**arguments), as_json=as_json, save=save)
+    show(panelist.train_predictor(**arguments), as_json, save)
     if arguments["out"]:
         say(f"Saved the best predictor as {arguments['out']}.", err=True)

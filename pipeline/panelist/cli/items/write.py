@@ -1,24 +1,16 @@
-"""`panelist items generate`, `adapt` and `export`."""
+"""`panelist items generate`, `adapt`, `export` and `code`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from panelist.cli.items.asking import (
-    FILE,
-    asking_options,
-    finish,
-    overwrite_option,
-    pop_models,
-    where_option,
-)
+import panelist
+from panelist.cli.items.asking import asking, overwrite_option, where_option
+from panelist.cli.items.check import embedder_option, redundant_option
+from panelist.cli.options import FILE, list_option
 from panelist.cli.output import say
-from panelist.itemlab.checking.similarity import REDUNDANT
-from panelist.itemlab.export import export_items
-from panelist.itemlab.writing.adapt import adapt_items
-from panelist.itemlab.writing.generate import TECHNIQUES, generate_items
-from panelist.llm.embedder import DEFAULT_EMBEDDER
+from panelist.itemlab.jobs.running import LabResult, Preview
+from panelist.itemlab.writing.generate import TECHNIQUES
 
 _GUIDANCE = click.option(
     "--guidance", default="", metavar="TEXT", help="Added to the prompt, such as who will answer."
@@ -30,13 +22,11 @@ _TO = click.option(
 
 @click.command()
 @click.argument("concepts", nargs=-1, required=True)
-@click.option(
+@list_option(
     "--technique",
     "techniques",
-    multiple=True,
     default=TECHNIQUES,
     metavar="NAME",
-    callback=lambda context, option, values: ",".join(values),
     help=f"{', '.join(TECHNIQUES)}, or a .j2 file; may be repeated.  [default: all three]",
 )
 @click.option("--repeats", default=1, show_default=True, help="Items for each condition.")
@@ -44,22 +34,16 @@ _TO = click.option(
 @_GUIDANCE
 @click.option("--name", default="generated", show_default=True, help="The instrument's name.")
 @_TO
-@click.option(
-    "--redundant",
-    default=REDUNDANT,
-    show_default=True,
-    help="The similarity from which an item is a near-duplicate.",
-)
-@click.option("--embedder", default=DEFAULT_EMBEDDER, metavar="NAME", help="As for `items check`.")
-@asking_options(reasks=0)
-def generate(as_json: bool, save: Path | None, **arguments: Any) -> None:
+@redundant_option
+@embedder_option
+@asking(reasks=0)
+def generate(**arguments: Any) -> LabResult | Preview:
     """Have models write survey items: concepts × models × techniques × repeats.
 
     Each of CONCEPTS is a name, or a table with the columns concept, definition and domain.
     --model may be repeated.
     """
-    models = pop_models(arguments)
-    finish(generate_items(models=models, **arguments), as_json, save)
+    return panelist.generate_items(**arguments)
 
 
 @click.command()
@@ -73,14 +57,13 @@ def generate(as_json: bool, save: Path | None, **arguments: Any) -> None:
 @click.option("--repeat", default=1, show_default=True, help="Another number draws another form.")
 @click.option("--name", help="The new instrument's name.")
 @_TO
-@asking_options(reasks=2)
-def adapt(as_json: bool, save: Path | None, **arguments: Any) -> None:
+@asking(reasks=2)
+def adapt(models: list[Any], **arguments: Any) -> LabResult | Preview:
     """Reword or translate INSTRUMENT one to one, keeping its ids, keys and option codes.
 
     With --construct, write a new test. INSTRUMENT then only supplies the length and scale.
     """
-    models = pop_models(arguments)
-    finish(adapt_items(model=models, **arguments), as_json, save)
+    return panelist.adapt_items(model=models, **arguments)
 
 
 @click.command()
@@ -93,4 +76,27 @@ def export(**arguments: Any) -> None:
 
     SOURCE is a dataset from `items generate` or, for fine-tuning, any instrument.
     """
-    say(f"Wrote {export_items(**arguments):,} items to {arguments['to']}.")
+    say(f"Wrote {panelist.export_items(**arguments):,} items to {arguments['to']}.")
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True)
+@where_option
+@click.option(
+    "--by",
+    metavar="A,B",
+    default="",
+    help="Compare by instrument, domain, concept, technique or model.  [default: all that vary]",
+)
+@click.option("--to", type=FILE, help="The sheet to correct.  [default: codes.csv in the dataset]")
+@click.option("--corrections", type=FILE, help="That sheet, as a person corrected it.")
+@click.option("--sqp-export", type=FILE, help="Write the texts and codes for SQP to this .csv.")
+@click.option("--sqp-scores", type=FILE, help="A table of SQP's predictions for these items.")
+@asking(reasks=2)
+def code(sources: tuple[str, ...], models: list[Any], **arguments: Any) -> LabResult | Preview:
+    """Code items' formal and linguistic characteristics, and compare them across conditions.
+
+    Each of SOURCES is a dataset from `items generate`, an instrument, or a table of items.
+    Rules count what can be counted; with --model, a model judges the rest.
+    """
+    return panelist.code_items(*sources, model=models or None, **arguments)

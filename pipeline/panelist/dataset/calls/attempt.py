@@ -15,7 +15,7 @@ QUEUED = "queued"
 # No reply came, and the call is still to be made.
 NO_REPLY = ("error", "rate_limited", "lost", QUEUED)
 # The server cannot take this prompt, so asking again would change nothing.
-HOPELESS = ("rejected", "prompt_cut")
+PERMANENT_FAILURES = ("rejected", "prompt_cut")
 
 
 @dataclass(slots=True, kw_only=True)

@@ -53,7 +53,7 @@ class OpenBatches:
 
     layout: Layout
 
-    def note_of(self, batch: Batch) -> Path:
+    def path_of(self, batch: Batch) -> Path:
         return self.layout.folder / "batches" / f"{batch.part}.json"
 
     def refuse(self, action: str) -> None:
@@ -61,8 +61,8 @@ class OpenBatches:
         if self.all():
             raise InputError(
                 f"{self.layout.folder} has open batches.",
-                f"Before you {action} it, collect them with `panelist run … --batch`, or give them "
-                "up with `--cancel-batches`.",
+                f"Before you {action} it, collect them in a run with `batch=True`, or give "
+                "them up with `cancel_batches=True`.",
                 place=self.layout.folder,
             )
 
@@ -86,22 +86,22 @@ class OpenBatches:
         write_parquet(calls_frame(attempts, design), self.layout.calls(batch.part), CALLS_A_GROUP)
 
     def save(self, batch: Batch) -> None:
-        with replacing(self.note_of(batch)) as file:
+        with replacing(self.path_of(batch)) as file:
             file.write(batch.model_dump_json(indent=1).encode())
 
     def discard(self, batch: Batch) -> None:
         """Forget a batch that no model ever saw."""
         self.layout.calls(batch.part).unlink(missing_ok=True)
-        self.note_of(batch).unlink(missing_ok=True)
+        self.path_of(batch).unlink(missing_ok=True)
 
     def close(self, batch: Batch, fill: Callable[[list[Attempt]], None]) -> None:
         """Have `fill` put the results into the batch's attempts, and keep them."""
         path = self.layout.calls(batch.part)
-        if self.note_of(batch).exists() and path.exists():
+        if self.path_of(batch).exists() and path.exists():
             stored = pl.read_parquet(path.read_bytes())
             rows = stored.select(CALL.names()).with_columns(pl.col("sent_at").cast(pl.Int64))
             attempts = [Attempt(labels={}, **row) for row in rows.iter_rows(named=True)]
             fill(attempts)
             filled = calls_frame(attempts, None).select(CALL.names())
             write_parquet(stored.with_columns(filled), path, CALLS_A_GROUP)
-        self.note_of(batch).unlink(missing_ok=True)
+        self.path_of(batch).unlink(missing_ok=True)

@@ -25,7 +25,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except pl.exceptions.PolarsError as error:
         fix = "Restore it from a copy" if path.parent.name == "calls" else "Delete it and run again"
-        raise InputError(f"{path} is damaged ({error}). {fix}.", place=path) from None
+        raise InputError(f"{path} is damaged ({error}).", f"{fix}.", place=path) from None
 
 
 def read_columns(path: Path, columns: Sequence[str] | None = None) -> pl.DataFrame:

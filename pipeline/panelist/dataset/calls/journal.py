@@ -31,7 +31,7 @@ class Journal:
     def close(self) -> None:
         self._file.close()
 
-    def hand_over(self, attempts: Iterable[Attempt], path: Path) -> "Journal":
+    def rotate(self, attempts: Iterable[Attempt], path: Path) -> "Journal":
         """Become the journal `path`, of `attempts` alone. No crash leaves them in two, or none."""
         with replacing(self.path) as file:
             file.writelines(map(_line, attempts))

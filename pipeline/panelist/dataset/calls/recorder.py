@@ -76,7 +76,7 @@ class Recorder:
         if last or self.is_full or sum(map(len, self._rows)) > _PART_ROWS:
             if self._sending:
                 following = self._layout.journal(next(self._names))
-                self._journal = journal.hand_over(self._sending.values(), following)
+                self._journal = journal.rotate(self._sending.values(), following)
             else:
                 journal.close()
                 journal.path.unlink()

@@ -98,7 +98,7 @@ class BatchTracker:
 
     def look(self, batch: Batch, model: Model, cancel: bool) -> FinishedBatch | None:
         """Ask after a batch, and keep its results if it has ended."""
-        client, note = self.client(model), self._store.note_of(batch)
+        client, note = self.client(model), self._store.path_of(batch)
         if not note.exists():
             return FinishedBatch(batch)
         if batch.id is None and self._never_made(batch, client):
@@ -143,7 +143,7 @@ class BatchTracker:
         known = {other.id for other in self._store.all()}
         batch.id, sure = _patiently(client.find, batch.tag, batch.asked_at, batch.requests, known)
         with preparing(self._workspace.layout.folder):
-            if batch.id and self._store.note_of(batch).exists():
+            if batch.id and self._store.path_of(batch).exists():
                 self._store.save(batch)
         return batch.id is None and sure and waited >= DOUBT
 

@@ -6,8 +6,8 @@ from datetime import date
 import polars as pl
 
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.descriptions import DESCRIPTIONS
 from panelist.dataset.manifest import Manifest
-from panelist.dataset.meanings import MEANINGS
 from panelist.dataset.status import Status, status
 from panelist.dataset.views import to_frame
 
@@ -15,7 +15,7 @@ _PROMPTS_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Credit:
+class Attribution:
     title: str
     authors: tuple[str, ...]
     licence: str | None
@@ -28,7 +28,7 @@ class ReleaseInfo:
     """`models` and `prompts` come from the calls. `omitted` says in sentences what was left out."""
 
     manifest: Manifest
-    credit: Credit
+    credit: Attribution
     status: Status
     schemas: dict[str, pl.Schema]
     models: pl.DataFrame
@@ -59,15 +59,17 @@ class ReleaseInfo:
             + (manifest.study or {}).get("description", "")
         ).strip()
 
-    def meaning(self, column: str) -> str:
+    def description(self, column: str) -> str:
         if column in self.manifest.factors:
             return "A factor of the design."
         if column in self.manifest.attributes:
             return "An attribute of the persona or person."
-        return MEANINGS.get(column, "")
+        return DESCRIPTIONS.get(column, "")
 
 
-def gather(dataset: Dataset, credit: Credit, verdict: list[str], omitted: list[str]) -> ReleaseInfo:
+def release_info(
+    dataset: Dataset, credit: Attribution, verdict: list[str], omitted: list[str]
+) -> ReleaseInfo:
     with dataset.connect() as connection:
         views = dict.fromkeys(["answers", "scores", *dataset.tables])
         schemas = {name: to_frame(connection.view(name).limit(0)).schema for name in views}

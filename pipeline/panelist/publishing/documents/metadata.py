@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from panelist.dataset.checksums import checksum
+from panelist.dataset.location import Location
 from panelist.dataset.manifest import column_type
-from panelist.dataset.places import Place
 from panelist.files.yaml_file import dump_yaml
 from panelist.publishing.documents.info import ReleaseInfo
 from panelist.publishing.documents.markdown import document, plain, table
@@ -54,7 +54,7 @@ def codebook(info: ReleaseInfo) -> str:
     blocks = [f"# Codebook of {plain(info.credit.title)}", info.who]
     for name, schema in info.schemas.items():
         columns = (
-            (column, _kind(dtype) + " list" * isinstance(dtype, pl.List), info.meaning(column))
+            (column, _kind(dtype) + " list" * isinstance(dtype, pl.List), info.description(column))
             for column, dtype in schema.items()
         )
         blocks += [f"## Table {plain(name)}", table(["Column", "Type", "Holds"], columns)]
@@ -105,8 +105,8 @@ def citation(info: ReleaseInfo) -> str:
 
 def croissant(info: ReleaseInfo, folder: Path) -> str:
     """Croissant 1.0, for the Parquet files in `folder`."""
-    credit, place = info.credit, Place(folder)
-    files = [name for name in place.names() if name.endswith(".parquet")]
+    credit, location = info.credit, Location(folder)
+    files = [name for name in location.names() if name.endswith(".parquet")]
     tables = file_names(name for name in info.schemas if (folder / name).is_dir())
     objects = [
         {
@@ -116,7 +116,7 @@ def croissant(info: ReleaseInfo, folder: Path) -> str:
             "contentUrl": name,
             "contentSize": f"{(folder / name).stat().st_size} B",
             "encodingFormat": _PARQUET,
-            "sha256": checksum(place, name),
+            "sha256": checksum(location, name),
         }
         for number, name in enumerate(files, 1)
     ]
@@ -159,7 +159,7 @@ def _records(info: ReleaseInfo, name: str, key: str) -> dict[str, Any]:
             "@type": "cr:Field",
             "@id": f"{key}/{safe}",
             "name": safe,
-            "description": info.meaning(column),
+            "description": info.description(column),
             "dataType": _CROISSANT_TYPES[_kind(schema[column])],
             "source": {"fileSet": {"@id": f"{key}-files"}, "extract": {"column": column}},
         }

@@ -14,7 +14,7 @@ NAME = "data.duckdb"
 # By default no earlier DuckDB could open the file, and formats before 1.3 compress text by a random
 # sample. A row group is held in memory until it is full.
 _OPTIONS = "STORAGE_VERSION 'v1.3.0', ROW_GROUP_SIZE 16384"
-_FILES_A_TURN = 8
+_FILES_A_BATCH = 8
 _HEADER = 4096
 _IDENTIFIER = slice(124, 140)
 
@@ -34,8 +34,8 @@ def write_duckdb(dataset: Dataset, path: Path) -> None:
             name = identifier(table)
             connection.execute(f"CREATE TABLE released.{name} AS FROM memory.{name} LIMIT 0")
             files = dataset.layout.parts(table, dataset.manifest.edition)
-            for start in range(0, len(files), _FILES_A_TURN):
-                rows = from_files(files[start : start + _FILES_A_TURN])
+            for start in range(0, len(files), _FILES_A_BATCH):
+                rows = from_files(files[start : start + _FILES_A_BATCH])
                 # DuckDB keeps all that it has written in memory, until the file is detached.
                 connection.execute(f"INSERT INTO released.{name} {rows}; DETACH released; {attach}")
         connection.execute(f"USE released; {scores_view(dataset.manifest)}")

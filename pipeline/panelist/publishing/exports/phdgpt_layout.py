@@ -28,7 +28,7 @@ def instrument_for(manifest: Manifest) -> Instrument:
         raise InputError(
             f"PhDGPT's layout holds answers to {phdgpt.INSTRUMENT} by {', '.join(_SPELLINGS)}, and "
             "this dataset has another design.",
-            "Leave out --phdgpt; the wide CSV has the same scores.",
+            "Leave out `phdgpt=True`; the wide CSV has the same scores.",
         )
     return fits[0]
 
@@ -53,19 +53,19 @@ def write_phdgpt(dataset: Dataset, folder: Path) -> None:
     )
     with dataset.connect() as connection:
         for title, cell in zip(titles, cells.iter_rows(named=True), strict=True):
-            role, gender, event, valence = (_spelt(name, cell[name]) for name in _SPELLINGS)
+            role, gender, event, valence = (_path_part(name, cell[name]) for name in _SPELLINGS)
             stem = folder / folders[title] / f"{role}csv_openai_{gender}_event_{event}{valence}"
             values = [list(instrument.ids), instrument.name, *cell.values()]
             rows = connection.sql(query, params=values).pl()
             _write_cell(rows, len(instrument.ids), stem)
 
 
-def _spelt(column: str, level: str) -> str:
+def _path_part(column: str, level: str) -> str:
     if level not in _SPELLINGS[column]:
         raise InputError(
             f"PhDGPT's layout has no file for the {column} '{level}', only for "
             f"{', '.join(_SPELLINGS[column])}.",
-            "Rename the levels, or leave out --phdgpt.",
+            "Rename the levels, or leave out `phdgpt=True`.",
         )
     return _SPELLINGS[column][level]
 

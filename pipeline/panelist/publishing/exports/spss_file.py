@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pyreadstat
 
-from panelist.dataset.meanings import MEANINGS
+from panelist.dataset.descriptions import DESCRIPTIONS
 from panelist.publishing.names import distinct
 from panelist.questionnaire.instrument import Instrument
 
@@ -22,7 +22,7 @@ def write_spss(wide: pl.DataFrame, instrument: Instrument, path: Path) -> None:
     names = _spss_names(wide.columns)
     items = {item.id: item for item in instrument.items}
     labels: dict[str, str | None] = {
-        new: _cut(items[old].text or old if old in items else MEANINGS.get(old, old), _LABEL)
+        new: _cut(items[old].text or old if old in items else DESCRIPTIONS.get(old, old), _LABEL)
         for old, new in names.items()
     }
     options: dict[str, dict[float, str]] = {

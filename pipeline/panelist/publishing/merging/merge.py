@@ -6,11 +6,11 @@ from pathlib import Path
 
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.folders import Written, check_free, new_folder
+from panelist.dataset.folders import WrittenDataset, check_free, new_folder
 from panelist.dataset.status import status
 from panelist.errors import InputError
 from panelist.progress import waiting
-from panelist.publishing.merging.shards import ShardOverlap, unite
+from panelist.publishing.merging.shards import ShardOverlap, merge_shards
 from panelist.publishing.merging.side_by_side import join
 
 
@@ -21,7 +21,7 @@ def merge(
     *,
     labels: str | Sequence[str] | None = None,
     column: str = "dataset",
-) -> Written:
+) -> WrittenDataset:
     """Merge datasets into the new folder `out`. They are left as they are.
 
     Shards of one study become its dataset, which `run` can resume. Other datasets, and any that
@@ -32,30 +32,32 @@ def merge(
     if isinstance(sources, str | Path | Dataset) or len(sources) < 2:
         raise InputError("Name at least two datasets to merge.")
     datasets = [one if isinstance(one, Dataset) else Dataset(one) for one in sources]
-    places = Counter(d.place.name if d.place.scratch else d.path.resolve() for d in datasets)
+    places = Counter(d.location.name if d.location.scratch else d.path.resolve() for d in datasets)
     if twice := [place for place, count in places.items() if count > 1]:
-        raise InputError(f"{twice[0]} is named twice, and its answers would count twice.")
+        raise InputError(
+            f"{twice[0]} is named twice, and its answers would count twice.", place=twice[0]
+        )
     for dataset in datasets:
         OpenBatches(dataset.layout).refuse("merge")
     if labels is None and _are_shards(datasets):
         try:
             with new_folder(out) as folder:
-                unite(datasets, folder)
+                merge_shards(datasets, folder)
         except ShardOverlap as overlap:
             # Whole runs of one study can only be waves.
             if not all(map(_is_complete, datasets)):
                 raise InputError(
                     f"{overlap} Shards do not overlap.",
-                    "If these are waves, name them with --labels.",
+                    "If these are waves, name them with `labels=`.",
                 ) from None
         else:
             head = f"Merged {len(datasets)} shards of one study into {out}."
-            return Written(out, [head, *status(out).lines()])
+            return WrittenDataset(out, [head, *status(out).lines()])
     named = dict(zip(_labels(datasets, labels), datasets, strict=True))
     with new_folder(out) as folder:
         notes = join(named, column.strip(), out.name, folder)
     head = f"Joined {', '.join(named)} in {out}; the column '{column}' tells them apart."
-    return Written(out, [head, *notes])
+    return WrittenDataset(out, [head, *notes])
 
 
 def _is_complete(dataset: Dataset) -> bool:
@@ -69,18 +71,18 @@ def _are_shards(datasets: Sequence[Dataset]) -> bool:
     odd = [d for d in datasets if d.manifest.edition != manifests[0].edition]
     if odd and not any(map(_is_complete, datasets)):
         raise InputError(
-            f"{datasets[0].place.name} and {odd[0].place.name} look like shards, but of different "
-            "versions of the study.",
+            f"{datasets[0].location.name} and {odd[0].location.name} look like shards, but of "
+            "different versions of the study.",
             "Run the same study file on each; where only the server's address differs, give the "
             "model a `server` name before the run. To compare them as they are, name them with "
-            "--labels.",
+            "`labels=`.",
         )
     return not odd
 
 
 def _labels(datasets: Sequence[Dataset], labels: str | Sequence[str] | None) -> list[str]:
     if labels is None:
-        labels = [Path(dataset.place.name).name.removesuffix(".zip") for dataset in datasets]
+        labels = [Path(dataset.location.name).name.removesuffix(".zip") for dataset in datasets]
     found = [label.strip() for label in (labels.split(",") if isinstance(labels, str) else labels)]
     if (
         len({*found} - {""}) != len(datasets)
@@ -89,6 +91,6 @@ def _labels(datasets: Sequence[Dataset], labels: str | Sequence[str] | None) -> 
     ):
         raise InputError(
             f"The labels {', '.join(found)} do not tell the datasets apart.",
-            f"Give {len(datasets)} different names without a slash, as in --labels before,after.",
+            f'Give {len(datasets)} different names without a slash, as in `labels="before,after"`.',
         )
     return found

@@ -20,7 +20,7 @@ class ShardOverlap(Exception):
     """Two folders asked one respondent separately."""
 
 
-def unite(datasets: Sequence[Dataset], folder: Path) -> None:
+def merge_shards(datasets: Sequence[Dataset], folder: Path) -> None:
     """Fill `folder`. Each respondent comes whole from one dataset.
 
     Folders may have begun as copies of one, say after a pilot. A respondent is then taken from the
@@ -28,9 +28,9 @@ def unite(datasets: Sequence[Dataset], folder: Path) -> None:
     """
     edition, target = datasets[0].manifest.edition, Layout(folder)
     copies = [_copied(dataset, folder.parent / str(n)) for n, dataset in enumerate(datasets)]
-    elsewhere = _better_elsewhere(copies, datasets)
+    duplicates = _duplicates(copies, datasets)
     for number, copy in enumerate(copies):
-        taken = elsewhere.filter(pl.col("folder") == number)["respondent_id"].implode()
+        taken = duplicates.filter(pl.col("folder") == number)["respondent_id"].implode()
         for table in ("calls", *copy.tables(edition)):
             for path in copy.parts(table, edition):
                 part = f"{number + 1}.{path.stem.removeprefix(f'{edition}-')}"
@@ -50,11 +50,11 @@ def unite(datasets: Sequence[Dataset], folder: Path) -> None:
 def _copied(dataset: Dataset, folder: Path) -> Layout:
     """A copy in which the replies of a killed run have left its journal."""
     source, copy = dataset.layout, Layout(folder)
-    if dataset.place.bucket or source.is_half_rebuilt():
+    if dataset.location.bucket or source.is_half_rebuilt():
         raise InputError(
-            f"{dataset.place.name} is in a bucket, or was stopped while its rows were rebuilt. "
+            f"{dataset.location.name} is in a bucket, or was stopped while its rows were rebuilt.",
             "Have it in a folder, and run its shard to the end.",
-            place=dataset.place.name,
+            place=dataset.location.name,
         )
     for path in _files(source, dataset.manifest.edition):
         (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ def _files(layout: Layout, edition: str) -> Iterator[Path]:
     yield from layout.parts("calls")
 
 
-def _better_elsewhere(copies: Sequence[Layout], datasets: Sequence[Dataset]) -> pl.DataFrame:
+def _duplicates(copies: Sequence[Layout], datasets: Sequence[Dataset]) -> pl.DataFrame:
     """Each `folder` and `respondent_id` that is not to be taken from there."""
     frames = [
         read_columns(path, _ATTEMPT).with_columns(folder=number)
@@ -90,7 +90,8 @@ def _better_elsewhere(copies: Sequence[Layout], datasets: Sequence[Dataset]) -> 
         who, here = lost.sort(keys).select(keys).row(0)
         there = best.filter(pl.col("respondent_id") == who)["folder"].item()
         raise ShardOverlap(
-            f"{datasets[here].place.name} and {datasets[there].place.name} each have replies of "
-            f"their own from {lost['respondent_id'].n_unique():,} of the same respondents."
+            f"{datasets[here].location.name} and {datasets[there].location.name} each have "
+            f"replies of their own from {lost['respondent_id'].n_unique():,} of the same "
+            "respondents."
         )
     return others.select(keys).unique()

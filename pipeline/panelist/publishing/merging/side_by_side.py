@@ -41,15 +41,15 @@ def join(datasets: Mapping[str, Dataset], column: str, name: str, folder: Path) 
         members=members,
     )
     notes += _codings(manifest.instruments)
-    strangers = _own_personas(datasets)
-    if strangers:
+    prefixed = _with_local_ids(datasets)
+    if prefixed:
         notes.append(
-            f"Each persona_id of {', '.join(strangers)} begins with its label, since the same id "
+            f"Each persona_id of {', '.join(prefixed)} begins with its label, since the same id "
             "in another dataset need not be the same persona or person."
         )
     for table in dict.fromkeys(table for dataset in datasets.values() for table in dataset.tables):
         holders = {label: dataset for label, dataset in datasets.items() if table in dataset.tables}
-        rows = _rows(holders, table, manifest, column, strangers)
+        rows = _rows(holders, table, manifest, column, prefixed)
         write_table(rows, folder, table, manifest.edition)
     manifest.write(folder)
     return notes
@@ -60,7 +60,7 @@ def _rows(
     table: str,
     manifest: Manifest,
     column: str,
-    strangers: list[str],
+    prefixed: list[str],
 ) -> Iterator[pl.DataFrame]:
     schema = with_design(manifest.design, TABLES.get(table, {}))
     for dataset in datasets.values() if table not in TABLES else ():
@@ -68,7 +68,7 @@ def _rows(
         known = {name.casefold() for name in schema}
         schema.update({name: dtype for name, dtype in more.items() if name.casefold() not in known})
     for label, dataset in datasets.items():
-        ids = ["respondent_id", "call_id", *["persona_id"] * (label in strangers)]
+        ids = ["respondent_id", "call_id", *["persona_id"] * (label in prefixed)]
         with reading(dataset) as connection:
             for rows in batches(connection.view(table), table):
                 rows = rows.with_columns(pl.lit(label).alias(column))
@@ -89,7 +89,7 @@ def _columns(manifests: list[Manifest], column: str) -> tuple[dict[str, ColumnTy
         for name, kind in (manifest.attributes | manifest.factors).items():
             kinds.setdefault(spellings.setdefault(name.casefold(), name), set()).add(kind)
     if not column or column.casefold() in RESERVED | spellings.keys():
-        raise InputError(f"'{column}' is a column already.", "Name another with --column.")
+        raise InputError(f"'{column}' is a column already.", "Name another with `column=`.")
     types: dict[str, ColumnType] = {column: "text"}
     notes = []
     for name, found in kinds.items():
@@ -131,8 +131,8 @@ def _instruments(datasets: Mapping[str, Dataset]) -> list[Instrument]:
             raise InputError(
                 f"'{one.name}' has other {what} in {here} than in {there}, so their scores cannot "
                 "share a name.",
-                "Import with the same instrument (and --shift, for another coding), or rename one: "
-                "running a study again with a new instrument name buys nothing.",
+                "Import with the same instrument (and `shift=`, for another coding), or rename "
+                "one: running a study again with a new instrument name buys nothing.",
             )
     found: dict[str, Instrument] = {}
     for _, one in forms:
@@ -161,7 +161,7 @@ def _methods(manifests: list[Manifest]) -> dict[str, str]:
     return {model: " Or: ".join(methods) for model, methods in found.items()}
 
 
-def _own_personas(datasets: Mapping[str, Dataset]) -> list[str]:
+def _with_local_ids(datasets: Mapping[str, Dataset]) -> list[str]:
     """The datasets whose persona ids mean nothing in the others.
 
     Row numbers and survey ids repeat between files. A study's ids hold across datasets, so that

@@ -62,11 +62,11 @@ class PublicStudy:
         for study in studies:
             self._files |= _moved_files(study)
         self._names |= self._files
-        redactor.spare(self.models.values())
+        redactor.keep_names(self.models.values())
         for private, public in self._names.items():
             # A path as short as /model could be part of a sentence.
             if is_path(private) and re.search(r"\w[/\\]+\w", private):
-                redactor.swap(private, public)
+                redactor.substitute(private, public)
         if not wording:
             for origin in origins:
                 self._note_withheld(origin)
@@ -143,7 +143,7 @@ class PublicStudy:
             k: last_part(form[k]) for k in ("items", "extends") if isinstance(form.get(k), str)
         }
         if not (self._wording or form.get("redistribute")):
-            form = _unworded(form) | {"provenance": None}
+            form = _without_wording(form) | {"provenance": None}
         about = self.text(without_keys(form.pop("provenance", None)), strict=True)
         return self._redactor.data(form) | ({"provenance": about} if about else {})
 
@@ -193,12 +193,12 @@ def without_keys(value: Any) -> Any:
     return kept
 
 
-def _unworded(form: dict[str, Any]) -> dict[str, Any]:
+def _without_wording(form: dict[str, Any]) -> dict[str, Any]:
     blank = {key: v for key, v in form.items() if key.lower() not in ("text", "instructions")}
     if isinstance(form.get("options"), dict):
         blank["options"] = dict.fromkeys(form["options"], "")
     if isinstance(form.get("items"), list):
-        blank["items"] = [_unworded(i) if isinstance(i, dict) else "" for i in form["items"]]
+        blank["items"] = [_without_wording(i) if isinstance(i, dict) else "" for i in form["items"]]
     return blank
 
 

@@ -90,20 +90,20 @@ class Redactor:
 
     def __init__(self, folders: Iterable[Path]) -> None:
         self.changed: Counter[str] = Counter()
-        self._swaps: dict[str, str] = {}
+        self._substitutions: dict[str, str] = {}
         self._hosts: set[str] = set()
         self._homes = {str(folder) + os.sep for folder in folders if len(folder.parts) > 2}
         self._homes |= {str(Path.home()) + os.sep} if Path.home().name else set()
         for name, value in os.environ.items():
             # Other settings have such names too; a key is long, and has letters and digits.
             if SECRET_NAME.search(name) and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])\S{16,}", value):
-                self.swap(value, REMOVED)
+                self.substitute(value, REMOVED)
 
-    def swap(self, private: str, public: str) -> None:
+    def substitute(self, private: str, public: str) -> None:
         """Have `private` replaced wherever it stands, also inside JSON."""
         if private != public:
-            self._swaps[json.dumps(private, ensure_ascii=False)[1:-1]] = public
-            self._swaps[private] = public
+            self._substitutions[json.dumps(private, ensure_ascii=False)[1:-1]] = public
+            self._substitutions[private] = public
 
     def learn(self, settings: Any) -> None:
         """Note the addresses and keys in a model's settings, or in anything like them."""
@@ -111,23 +111,23 @@ class Redactor:
             secret = os.environ.get(text, "").strip() if key == "api_key_env" else ""
             secret = text if SECRET_NAME.search(key) else secret
             if len(secret) >= _SHORTEST_KEY:
-                self.swap(secret, REMOVED)
+                self.substitute(secret, REMOVED)
             if key == "server":
                 self._hosts.add(text)
             if key == "base_url" and not is_public(text):
                 parts = urlsplit(text)
-                self.swap(text, REMOVED)
+                self.substitute(text, REMOVED)
                 self._hosts.add(host := parts.hostname or text)
                 # A bare name such as `gpu` is also a word.
                 for name in (parts.netloc, host):
                     if re.search(r"[.:]", name):
-                        self.swap(name, REMOVED)
+                        self.substitute(name, REMOVED)
 
-    def spare(self, models: Collection[str]) -> None:
+    def keep_names(self, models: Collection[str]) -> None:
         """A server is often called after its model, whose name must stay whole."""
         for host in [h for h in self._hosts if any(h.casefold() in m.casefold() for m in models)]:
             self._hosts.remove(host)
-            self._swaps.pop(host, None)
+            self._substitutions.pop(host, None)
 
     def column(self, column: pl.Series, *, strict: bool = False) -> pl.Series:
         homes = "|".join(
@@ -138,10 +138,10 @@ class Redactor:
         if strict:
             rules |= {_PRIVATE_HOST: REMOVED, _PRIVATE_URL: REMOVED + "${1}", _ANY_FOLDER: "${1}"}
             rules |= {rf"(?i)\b{pl.escape_regex(host)}\b": REMOVED for host in sorted(self._hosts)}
-        clean, private = column, sorted(self._swaps, key=lambda text: (-len(text), text))
+        clean, private = column, sorted(self._substitutions, key=lambda text: (-len(text), text))
         if private and clean.str.contains_any(private).any():
             clean = clean.str.replace_many(
-                private, [self._swaps[p] for p in private], leftmost=True
+                private, [self._substitutions[p] for p in private], leftmost=True
             )
         for pattern, replacement in rules.items():
             if clean.str.contains(pattern).any():

@@ -1,1 +1,1 @@
-"""Drawing results."""
+"""FigureKind results."""

@@ -34,6 +34,7 @@ COLOURS = (
 )
 MARKERS = "osD^vPXph<>*"
 FORMATS = ("svg", "pdf", "png")
+MOST_LABELS = 110
 _MOST_PLOTS = 8
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _STYLE = {
@@ -109,7 +110,7 @@ def group_colours(results: Sequence[Result]) -> dict[str, str]:
     return {name: colour(index) for index, name in enumerate(names)} | humans
 
 
-class _ShownFigure(Figure):
+class _NotebookFigure(Figure):
     """A notebook shows a plain figure only once pyplot has been used, and nothing here uses it."""
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
@@ -117,21 +118,36 @@ class _ShownFigure(Figure):
             return render_figure(self, "png"), {"width": round(100 * self.get_figwidth())}
 
 
-def canvas(height: float, width: float = WIDTH) -> Figure:
-    return _ShownFigure(figsize=(width, height), layout="constrained")
+def new_figure(height: float, width: float = WIDTH) -> Figure:
+    return _NotebookFigure(figsize=(width, height), layout="constrained")
 
 
 def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
     """`count` panels of this height in rows of up to `columns`, with room for a legend."""
     rows = ceil(count / columns)
     columns = ceil(count / rows)
-    figure = canvas(rows * height + 0.5, WIDTH if count > 1 else 6.5)
+    figure = new_figure(rows * height + 0.5, WIDTH if count > 1 else 6.5)
     every = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in every[count:]:
         spare.remove()
     for axes in every[max(0, count - columns) : count]:
         axes.tick_params(labelbottom=True)
     return figure, every[:count]
+
+
+def item_panels(
+    titles: Sequence[str], items: Sequence[str], **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """A panel for each title, side by side, with a row for each item."""
+    height = 1.5 + 0.115 * min(len(items), MOST_LABELS)
+    figure = new_figure(max(height, 2.5), min(WIDTH, 2.5 + 2.2 * len(titles)))
+    every = list(figure.subplots(1, len(titles), sharey=True, squeeze=False, **shared)[0])
+    for axes, title in zip(every, titles, strict=True):
+        axes.set_title(text(title, 20, 3), loc="center", size=8.5)
+        axes.yaxis.set_visible(axes is every[0])
+    label_rows(every[0], items if len(items) <= MOST_LABELS else [""], 7)
+    every[0].set_ylim(len(items) - 0.3, -0.7)
+    return figure, every
 
 
 def legend(figure: Figure, entries: Mapping[str, Mapping[str, Any]]) -> None:
@@ -157,9 +173,11 @@ def label_rows(axes: Axes, names: Sequence[object], size: float = 8) -> None:
         sharing.tick_params(axis="y", length=0, labelsize=size, labelcolor=INK)
 
 
-def stacks(rows: Sequence[str], parts: Mapping[str, NDArray[np.float64]], label: str) -> Figure:
+def stacked_bars(
+    rows: Sequence[str], parts: Mapping[str, NDArray[np.float64]], label: str
+) -> Figure:
     """A bar of shares for each row, in a colour for each part."""
-    figure = canvas(1.1 + 0.22 * len(rows))
+    figure = new_figure(1.1 + 0.22 * len(rows))
     axes, left = figure.subplots(), np.zeros(len(rows))
     for index, shares in enumerate(parts.values()):
         axes.barh(range(len(rows)), shares, 0.7, left, color=colour(index))
@@ -172,7 +190,9 @@ def stacks(rows: Sequence[str], parts: Mapping[str, NDArray[np.float64]], label:
     return figure
 
 
-def heat(axes: Axes, values: NDArray[np.float64], shades: str, low: float, high: float) -> QuadMesh:
+def heatmap(
+    axes: Axes, values: NDArray[np.float64], shades: str, low: float, high: float
+) -> QuadMesh:
     """Tiles centred on whole coordinates; NaN leaves one out."""
     rows, columns = values.shape
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
@@ -183,14 +203,14 @@ def heat(axes: Axes, values: NDArray[np.float64], shades: str, low: float, high:
     return mesh
 
 
-def scale_bar(figure: Figure, mesh: QuadMesh, label: str) -> None:
+def colour_bar(figure: Figure, mesh: QuadMesh, label: str) -> None:
     shrink = min(1, 2.2 / figure.get_figheight())
     bar = figure.colorbar(mesh, ax=figure.axes, label=label, shrink=shrink, aspect=18, pad=0.02)
     bar.ax.spines[:].set_visible(False)
 
 
 @dataclass(frozen=True)
-class Drawing(Generic[R]):
+class FigureKind(Generic[R]):
     """How results of the class `of` are drawn. Only those whose field `needs` is filled can be.
 
     One figure takes up to `most` of them.

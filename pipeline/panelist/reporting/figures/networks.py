@@ -18,23 +18,22 @@ from panelist.reporting.figures.drawing import (
     FAINT,
     INK,
     MARKERS,
+    MOST_LABELS,
     MUTED,
-    canvas,
     colour,
     dot,
     item_labels,
-    label_rows,
+    item_panels,
     legend,
     panels,
     text,
 )
-from panelist.reporting.phrases import SIDE, counted, named
+from panelist.reporting.phrases import SIDE, named, quantity
 from panelist.stats.network.bootstrap import STABLE
 
 Floats = NDArray[np.float64]
 
 MOST_EDGES = 500
-_MOST_LABELS = 110
 _POSITIVE, _NEGATIVE = "#4a5866", "#d1392b"
 
 
@@ -54,7 +53,7 @@ class NetworkLayout:
         intended = first.subscales or dict.fromkeys(self.items, "")
         self.scales = list(dict.fromkeys(intended.values()))
         self.scale = np.array([self.scales.index(intended[item]) for item in self.items])
-        self._cores = [self.scale == k for k in range(len(self.scales))]
+        self._clusters = [self.scale == k for k in range(len(self.scales))]
         self._shades = {id(result): self._match(_labels(result)) for result in results}
         mean = np.mean([np.abs(r.network) for r in results if r.network is not None], axis=0)
         self.places, self.strongest = _layout(mean), max(float(mean.max()), 0.3)
@@ -62,14 +61,14 @@ class NetworkLayout:
     def _match(self, labels: NDArray[np.int64]) -> dict[int, str]:
         numbers = [int(label) for label in np.unique(labels) if label]
         shared = np.array(
-            [[(core & (labels == n)).sum() / (core | (labels == n)).sum() for core in self._cores]
+            [[(own & (labels == n)).sum() / (own | (labels == n)).sum() for own in self._clusters]
              for n in numbers]
-        ).reshape(len(numbers), len(self._cores))  # fmt: skip
+        ).reshape(len(numbers), len(self._clusters))  # fmt: skip
         found = {numbers[i]: j for i, j in np.transpose(linear_sum_assignment(-shared))}
         for number in numbers:
             if number not in found:
-                found[number] = len(self._cores)
-                self._cores.append(labels == number)
+                found[number] = len(self._clusters)
+                self._clusters.append(labels == number)
         return {number: colour(found[number]) for number in numbers}
 
     def dimensions(self, result: EgaResult) -> dict[int, str]:
@@ -141,11 +140,11 @@ def _network(axes: Axes, result: EgaResult, common: NetworkLayout, diameter: flo
         pale = 0.55 + 0.45 * shades[own]
         x, y = places[own].T
         axes.scatter(x, y, size, pale, marker=marker, edgecolors=shades[own], zorder=3)
-    if len(common.items) <= _MOST_LABELS:
+    if len(common.items) <= MOST_LABELS:
         for label, (x, y) in zip(item_labels(common.items), places, strict=True):
             size = min(8, diameter * 0.36)
             axes.text(x, y, label, size=size, ha="center", va="center_baseline")
-    heading = f"{counted(result.n_dimensions or 0, 'dimension')}, n = {result.n:,}"
+    heading = f"{quantity(result.n_dimensions or 0, 'dimension')}, n = {result.n:,}"
     name = text(_heading(result), 30 if len(common.items) <= 22 else 50)
     axes.set_title(f"{name}\n{heading}" if name else heading, loc="center")
     axes.set(xlim=(-0.16, 1.16), ylim=(-0.17, 1.1))
@@ -160,10 +159,13 @@ def stability(results: Sequence[EgaResult], common: NetworkLayout | None = None)
     common = common or NetworkLayout(results)
     order = np.argsort(common.scale, kind="stable")
     items, rows = [common.items[j] for j in order], np.arange(len(order))
-    labelled = len(items) <= _MOST_LABELS
-    height = 1.2 + 0.115 * min(len(items), _MOST_LABELS)
-    figure = canvas(max(height, 2.5), min(9, 2.5 + 2.2 * len(results)))
-    every = figure.subplots(1, len(results), sharey=True, squeeze=False)[0]
+    names = [common.scales[k] for k in common.scale[order]]
+    starts = [k == 0 or names[k] != names[k - 1] for k in rows]
+    labels = [
+        f"{name[:24]}  {item}" if start and len(common.scales) > 1 else item
+        for item, name, start in zip(items, names, starts, strict=True)
+    ]
+    figure, every = item_panels([_heading(result) for result in results], labels)
     for axes, result in zip(every, results, strict=True):
         shares = np.array([(result.item_stability or {})[item] for item in items], float)
         shades = np.array(common.shades(result))[order].tolist()
@@ -172,17 +174,5 @@ def stability(results: Sequence[EgaResult], common: NetworkLayout | None = None)
         axes.axvline(STABLE, color=MUTED, linestyle="--", linewidth=0.8)
         axes.set_xticks([0, STABLE, 1], ["0", f"{STABLE:.0%}", "100%"])
         axes.set_xlim(0, 1.06)
-        axes.set_title(text(_heading(result), 20, 3), loc="center", size=8.5)
-        axes.tick_params(axis="y", length=0)
-        if len(results) > 1 and axes is not every[0]:
-            axes.yaxis.set_visible(False)
-    names = [common.scales[k] for k in common.scale[order]]
-    starts = [k == 0 or names[k] != names[k - 1] for k in rows]
-    labels = [
-        f"{name[:24]}  {item}" if start and len(common.scales) > 1 else item
-        for item, name, start in zip(items, names, starts, strict=True)
-    ]
-    label_rows(every[0], labels if labelled else [""], 7)
-    every[0].set_ylim(len(items) - 0.3, -0.7)
     figure.supxlabel("Replicates with the item in its own dimension")
     return figure

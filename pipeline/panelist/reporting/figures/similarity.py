@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from panelist.itemlab.checking.findings import SubscaleCheck
-from panelist.reporting.figures.drawing import Drawing, canvas, text
+from panelist.reporting.figures.drawing import FigureKind, new_figure, text
 
 _MAX_LABELS = 80
 
@@ -19,7 +19,7 @@ def draw(results: Sequence[SubscaleCheck]) -> Figure:
     matrix = results[0].similarity[np.ix_(order, order)]
     labelled = len(items) <= _MAX_LABELS
     side = min(max(4.5, 2 + 0.13 * len(items)), 12) if labelled else 9
-    figure = canvas(side, side + 2)
+    figure = new_figure(side, side + 2)
     axes = figure.subplots()
     image = axes.imshow(
         matrix.astype(np.float32),
@@ -48,4 +48,4 @@ def draw(results: Sequence[SubscaleCheck]) -> Figure:
     return figure
 
 
-DRAWINGS = (Drawing("similarity", SubscaleCheck, "items", draw, most=5_000),)
+FIGURES = (FigureKind("similarity", SubscaleCheck, "items", draw, most=5_000),)

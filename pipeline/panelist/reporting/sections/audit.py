@@ -5,12 +5,21 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from panelist.reporting.figures.drawing import INK, MUTED, Drawing, dot, label_rows, legend, panels
-from panelist.reporting.phrases import counted, named
+from panelist.dataset.layout import AUDIT
+from panelist.reporting.figures.drawing import (
+    INK,
+    MUTED,
+    FigureKind,
+    dot,
+    label_rows,
+    legend,
+    panels,
+)
+from panelist.reporting.phrases import named, quantity
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 from panelist.validity.criteria import RELIABILITY, VALIDITY, unassessed
-from panelist.validity.verdict import NAME, Verdict, stored_verdict
+from panelist.validity.verdict import Verdict, stored_verdict
 
 _IN_FULL, _MOST_HEADLINES = 2, 12
 _OUTCOMES = {
@@ -23,11 +32,13 @@ _THRESHOLD: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.8}
 
 def build(request: ReportRequest) -> Section:
     if not (verdicts := stored_verdict(request.dataset)):
-        if (request.dataset.path / NAME).exists():
+        if (request.dataset.path / AUDIT).exists():
             raise Unsupported(
-                "The stored verdict is not of the present answers. Run `panelist audit` again."
+                "The stored verdict is not of the present answers.", "Run `panelist audit` again."
             )
-        raise Unsupported("These answers have not been audited. `panelist audit` gives a verdict.")
+        raise Unsupported(
+            "These answers have not been audited.", "`panelist audit` gives a verdict."
+        )
     lines = [
         (
             (f"{name}: " if (name := named(verdict.group)) else "") + verdict.headline(),
@@ -48,12 +59,12 @@ def build(request: ReportRequest) -> Section:
         "of the options. Only where all three pass is validity judged.",
         verdict=lines,
         cautions=[
-            f"{counted(failed, 'audited score')} failed the audit. Findings about such a score "
+            f"{quantity(failed, 'audited score')} failed the audit. Findings about such a score "
             "describe the model's answers, and not the trait that the instrument names."
         ]
         if failed
         else (),
-        plots=DRAWINGS[0].plots(
+        plots=FIGURES[0].plots(
             verdicts,
             "Each criterion with its interval (95%; 90% for RMSEA) and its threshold. Lower is "
             "better for RMSEA, which also needs a good CFI to pass.",
@@ -93,4 +104,4 @@ def draw(verdicts: Sequence[Verdict]) -> Figure:
     return figure
 
 
-DRAWINGS = (Drawing("criteria", Verdict, "criteria", draw),)
+FIGURES = (FigureKind("criteria", Verdict, "criteria", draw),)

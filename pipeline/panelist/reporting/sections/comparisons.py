@@ -11,14 +11,14 @@ from panelist.analysis.samples.columns import column
 from panelist.analysis.samples.units import persona_clusters
 from panelist.reporting.figures.drawing import (
     INK,
-    Drawing,
-    canvas,
-    heat,
+    FigureKind,
+    colour_bar,
+    heatmap,
     label_rows,
-    scale_bar,
+    new_figure,
     text,
 )
-from panelist.reporting.phrases import clipped, counted, joined, named, span
+from panelist.reporting.phrases import clipped, joined, named, quantity, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -46,8 +46,8 @@ def build(request: ReportRequest) -> Section:
         scope = "with the other factors pooled"
     if not families:
         raise Unsupported(
-            "No condition, and no short list of attributes, varies within a group. To compare the "
-            "levels of a column, name it with --factor."
+            "No condition, and no short list of attributes, varies within a group.",
+            "To compare the levels of a column, name it with `factor=`.",
         )
     results = [replace(r, group={_TESTED: r.factor} | r.group) for own in families for r in own]
     tested = [[result for result in own if result.H is not None] for own in families]
@@ -57,7 +57,7 @@ def build(request: ReportRequest) -> Section:
         intro=f"Kruskal-Wallis tests of totals, {scope}. The effect size ε² is the share of the "
         "variation in ranks that lies between the levels.",
         findings=_findings(ranked, level),
-        plots=DRAWINGS[0].plots(
+        plots=FIGURES[0].plots(
             results,
             f"Each tile is one {level}test, with its H, and is darker for a larger effect. A star "
             "marks p < .05 after Holm's correction over all tests of that factor.",
@@ -74,15 +74,15 @@ def _effects(results: Sequence[Comparison]) -> list[float]:
     return [result.epsilon_squared or 0 for result in results]
 
 
-def _clear(result: Comparison) -> bool:
+def _significant(result: Comparison) -> bool:
     return result.p_adjusted is not None and result.p_adjusted < 0.05
 
 
 def _findings(families: list[list[Comparison]], level: str) -> list[str]:
-    found, quiet = [], []
+    found, no_effect = [], []
     for own in families:
-        if not (clear := list(filter(_clear, own))):
-            quiet.append(own[0].factor)
+        if not (clear := list(filter(_significant, own))):
+            no_effect.append(own[0].factor)
             continue
         highest = [max(r.levels, key=lambda one: one.mean_rank or 0).level for r in clear]
         top = max(highest, key=highest.count)
@@ -91,10 +91,12 @@ def _findings(families: list[list[Comparison]], level: str) -> list[str]:
         which = f" ({' against '.join(two)})" if len(two) == 2 else ""
         found.append(
             f"Totals differ by {own[0].factor}{which} in {len(clear):,} of "
-            f"{counted(len(own), level + 'test')} (effect size {span(_effects(clear))} out of 1); "
+            f"{quantity(len(own), level + 'test')} (effect size {span(_effects(clear))} out of 1); "
             f"“{clipped(top, 60)}” is {'higher' if which else 'highest'} {always}."
         )
-    return found + ([f"Totals show no clear difference by {joined(quiet)}."] if quiet else [])
+    return found + (
+        [f"Totals show no clear difference by {joined(no_effect)}."] if no_effect else []
+    )
 
 
 def draw(results: Sequence[Comparison]) -> Figure:
@@ -106,17 +108,15 @@ def draw(results: Sequence[Comparison]) -> Figure:
     rows = list(dict.fromkeys(map(row, results)))
     scales = list(dict.fromkeys(result.subscale for result in results))
     effects = np.full((len(rows), len(scales)), np.nan)
-    figure = canvas(max(1.9, 0.8 + 0.24 * len(rows)), min(9, 4.5 + 1.3 * len(scales)))
+    figure = new_figure(max(1.9, 0.8 + 0.24 * len(rows)), min(9, 4.5 + 1.3 * len(scales)))
     axes = figure.subplots()
     for result in results:
         y, x = rows.index(row(result)), scales.index(result.subscale)
         effects[y, x] = effect = result.epsilon_squared or 0
-        label = f"{result.H:.3f}{' *' if _clear(result) else '  '}"
-        if len(scales) <= 8:
+        star = "*" if _significant(result) else ""
+        if label := f"{result.H:.3f} {star:1}" if len(scales) <= 8 else star:
             axes.text(x, y, label, ha="center", va="center", c="white" if effect > 0.55 else INK)
-        elif _clear(result):
-            axes.text(x, y, "*", ha="center", va="center", c="white" if effect > 0.55 else INK)
-    scale_bar(figure, heat(axes, effects, "Blues", 0, 1), "Effect size ε²")
+    colour_bar(figure, heatmap(axes, effects, "Blues", 0, 1), "Effect size ε²")
     label_rows(axes, rows)
     turn = 90 if len(scales) > 6 else 0
     axes.set_xticks(range(len(scales)), [text(s, 14, 2) for s in scales], c=INK, rotation=turn)
@@ -126,4 +126,4 @@ def draw(results: Sequence[Comparison]) -> Figure:
     return figure
 
 
-DRAWINGS = (Drawing("tests", Comparison, "H", draw),)
+FIGURES = (FigureKind("tests", Comparison, "H", draw),)

@@ -6,13 +6,12 @@ from panelist.dataset.status import dollars
 from panelist.design.ask import Ask
 from panelist.importing.answers import HUMAN
 from panelist.questionnaire.instrument import Instrument
-from panelist.reporting.phrases import clipped, counted, joined, named, span
+from panelist.reporting.phrases import clipped, joined, named, quantity, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
 
 _MOST_LISTED = 12
 _FEW_RESPONDENTS = 100
-Facts = list[tuple[str, str]]
 
 
 def build(request: ReportRequest) -> Section:
@@ -20,26 +19,26 @@ def build(request: ReportRequest) -> Section:
     origins = manifest.origins().values()
     studies = [origin.study for origin in origins if origin.study]
     models = [model for study in studies for model in study.get("models", ())]
-    facts = [("Instrument", _instrument(one)) for one in request.instruments]
+    details = [("Instrument", _instrument(one)) for one in request.instruments]
     if state.answers:
-        facts += _respondents(request)
+        details += _respondents(request)
     prompts = (s.get("prompt") or s.get("files", {}).get(s.get("template")) for s in studies)
     for prompt in dict.fromkeys(filter(None, prompts)):
-        facts.append(("Prompt template", prompt[:2000] + "…" * (len(prompt) > 2000)))
-    facts += dict.fromkeys(fact for study in studies for fact in _asking(study))
-    facts += _models(request, models)
+        details.append(("Prompt template", prompt[:2000] + "…" * (len(prompt) > 2000)))
+    details += dict.fromkeys(fact for study in studies for fact in _asking(study))
+    details += _models(request, models)
     if state.cost is not None and state.attempts:
         tokens = f"{state.input_tokens:,} input and {state.output_tokens:,} output tokens"
         partly = f"; {state.unpriced:,} replies have no known cost" if state.unpriced else ""
-        facts.append(("Spend", f"{dollars(state.cost)} for {tokens}{partly}"))
+        details.append(("Spend", f"{dollars(state.cost)} for {tokens}{partly}"))
     for origin in origins:
         if credit := ". ".join(filter(None, map(origin.source.get, ("file", "credit")))):
-            facts.append(("Source", credit))
+            details.append(("Source", credit))
     for label, condition in (("Rows kept", request.where), ("Humans kept", request.human_where)):
-        facts += [(label, condition)] if condition else []
+        details += [(label, condition)] if condition else []
     return Section(
         intro="Who was asked what, and how the scores were obtained.",
-        facts=facts,
+        details=details,
         cautions=_cautions(request, models) if state.answers else (),
         warnings=[note for origin in origins for note in origin.source.get("notes", ())],
         methods=_methods(request) if state.answers else "",
@@ -51,14 +50,14 @@ def _instrument(instrument: Instrument) -> str:
     reversed_items = sum(item.reverse for item in instrument.items)
     codings = {(min(o), max(o)) for o in map(instrument.options_of, instrument.items)}
     return (
-        f"{instrument.title or instrument.name}: {counted(len(instrument.items), 'item')}, scored "
+        f"{instrument.title or instrument.name}: {quantity(len(instrument.items), 'item')}, scored "
         f"{joined(f'{low} to {high}' for low, high in sorted(codings))}"
         + (f", {reversed_items} of them reverse-keyed." if reversed_items else ".")
         + (f" Subscales: {joined(scales, 30)}." if len(scales) > 1 else "")
     )
 
 
-def _respondents(request: ReportRequest) -> Facts:
+def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
     manifest, people = request.dataset.manifest, request.people
 
     def levels(name: str) -> str:
@@ -73,22 +72,22 @@ def _respondents(request: ReportRequest) -> Facts:
     attributes = [name for name in manifest.attributes if people[name].count()]
     lines = [f"{name}: {levels(name)}" for name in attributes[:_MOST_LISTED]]
     if (more := len(attributes) - _MOST_LISTED) > 0:
-        lines.append(f"and {counted(more, 'more attribute')}")
+        lines.append(f"and {quantity(more, 'more attribute')}")
     who = "Respondents" if manifest.respondents == "human" else "Personas"
-    facts = [(who, "\n".join([f"{request.count('persona_id'):,} in all", *lines]))]
+    details = [(who, "\n".join([f"{request.count('persona_id'):,} in all", *lines]))]
     if manifest.factors:
-        facts.append(("Factors", "\n".join(f"{n}: {levels(n)}" for n in manifest.factors)))
+        details.append(("Factors", "\n".join(f"{n}: {levels(n)}" for n in manifest.factors)))
     keys = ["persona_id", *manifest.factors, "model", "variant", "instrument"]
     repeats = people.group_by(keys).len(" n")[" n"].unique().to_list()
     if max(repeats) > 1:
-        facts.append(("Repeats", f"{span(repeats, ',')} for each persona in each condition"))
+        details.append(("Repeats", f"{span(repeats, ',')} for each persona in each condition"))
     if len(request.samples) > 1:
         groups = (f"{named(sample.group)} (n = {sample.n:,})" for sample in request.samples)
-        facts.append(("Analysed apart", joined(groups, _MOST_LISTED)))
-    return facts
+        details.append(("Analysed apart", joined(groups, _MOST_LISTED)))
+    return details
 
 
-def _asking(study: dict[str, Any]) -> Facts:
+def _asking(study: dict[str, Any]) -> list[tuple[str, str]]:
     usual, lines = Ask().model_dump(mode="json"), []
     variants = study.get("variants", {})
     for name, settings in list(variants.items())[:_MOST_LISTED]:
@@ -105,9 +104,9 @@ def _asking(study: dict[str, Any]) -> Facts:
     return [("Asked as", "\n".join(lines))] if lines else []
 
 
-def _models(request: ReportRequest, models: list[dict[str, Any]]) -> Facts:
+def _models(request: ReportRequest, models: list[dict[str, Any]]) -> list[tuple[str, str]]:
     params = {_label(m): m.get("params", {}) for m in models}
-    facts = []
+    details = []
     for model, method in _scoring(request).items():
         plain = {k: v for k, v in params.get(model, {}).items() if not isinstance(v, dict | list)}
         settings = ", ".join(f"{key} = {clipped(value, 60)}" for key, value in plain.items())
@@ -116,8 +115,8 @@ def _models(request: ReportRequest, models: list[dict[str, Any]]) -> Facts:
             method,
             settings and f"Settings: {settings}.",
         ]
-        facts.append(("Scores from", "\n".join(filter(None, lines))))
-    return facts
+        details.append(("Scores from", "\n".join(filter(None, lines))))
+    return details
 
 
 def _label(model: dict[str, Any]) -> str:
@@ -150,14 +149,14 @@ def _cautions(request: ReportRequest, models: list[dict[str, Any]]) -> list[str]
     found += [method for model, method in _scoring(request).items() if method and model in drawn]
     if personas < respondents:
         found.append(
-            f"The {respondents:,} respondents come from {counted(personas, 'persona')}, and are "
+            f"The {respondents:,} respondents come from {quantity(personas, 'persona')}, and are "
             "not separate people. Tests that count them as such are called row-level."
         )
     sizes = [sample.n for sample in request.samples if sample.n < _FEW_RESPONDENTS]
     if sizes:
         where = " in a group" if len(request.samples) > 1 else ""
         found.append(
-            f"With as few as {counted(min(sizes), 'respondent')}{where}, reliabilities, networks "
+            f"With as few as {quantity(min(sizes), 'respondent')}{where}, reliabilities, networks "
             "and factors are very uncertain."
         )
     return found
@@ -166,11 +165,11 @@ def _cautions(request: ReportRequest, models: list[dict[str, Any]]) -> list[str]
 def _methods(request: ReportRequest) -> str:
     scoring = _scoring(request)
     tests = joined(one.title or one.name for one in request.instruments)
-    text = f"{counted(request.count('respondent_id'), 'respondent')} answered {tests}"
+    text = f"{quantity(request.count('respondent_id'), 'respondent')} answered {tests}"
     if request.simulated:
         text += (
             f", as simulated by {joined(scoring)} from "
-            f"{counted(request.count('persona_id'), 'persona')}"
+            f"{quantity(request.count('persona_id'), 'persona')}"
         )
     if request.factors:
         text += f", in {request.count(*request.factors):,} conditions of {joined(request.factors)}"

@@ -14,7 +14,7 @@ from panelist.analysis.samples.columns import column
 from panelist.reporting.figures import drawing
 from panelist.reporting.figures.drawing import (
     FAINT,
-    Drawing,
+    FigureKind,
     colour,
     label_rows,
     legend,
@@ -41,7 +41,7 @@ def build(request: ReportRequest) -> Section:
         lines = request.run(describe, by=[*request.by, grid[0]], **options)
     pooled = ", all other conditions pooled" if factors else ""
     per = len({tuple(r.group.items()) for r in lines}) * 12
-    plots = DRAWINGS[0].plots(lines, f"Each subscale's totals{pooled}.{beside}", per=per)
+    plots = FIGURES[0].plots(lines, f"Each subscale's totals{pooled}.{beside}", per=per)
     if grid and len(request.samples) <= _MOST_LINES and (len(grid) > 1 or lines is groups):
         whole = len(grid) == len(factors)
         shown = cells if whole else request.run(describe, by=[*request.by, *grid], **options)
@@ -67,7 +67,7 @@ def _grid_factors(request: ReportRequest, factors: list[str]) -> list[str]:
 
 def _findings(results: Sequence[Description]) -> list[str]:
     scales: dict[str, list[Description]] = {}
-    for result in DRAWINGS[0].usable(results):
+    for result in FIGURES[0].usable(results):
         test = result.group.get("instrument", result.subscale)
         name = result.subscale + (f" in {test}" if test != result.subscale else "")
         scales.setdefault(name, []).append(result)
@@ -88,15 +88,17 @@ def _findings(results: Sequence[Description]) -> list[str]:
 
 def _cautions(groups: Sequence[Description], cells: Sequence[Description]) -> list[str]:
     found = []
-    if flat := [title(result) for result in groups if result.sd == 0]:
-        found.append(f"Everyone has the same total on {joined(flat, 3)}, so it measures nothing.")
-    elif flat_cells := sum(result.sd == 0 for result in cells):
-        share = among(flat_cells, len(cells), "subscale-by-cell result")
-        found.append(f"Totals do not vary at all{share}.")
-    piled = [r for r in groups if r.sd and max(r.floor or 0, r.ceiling or 0) > 0.25]
-    if piled:
+    if constant := [title(result) for result in groups if result.sd == 0]:
         found.append(
-            f"Over a quarter of the totals lie at one end of {joined(map(title, piled), 3)}, "
+            f"Everyone has the same total on {joined(constant, 3)}, so it measures nothing."
+        )
+    elif constant_cells := sum(result.sd == 0 for result in cells):
+        share = among(constant_cells, len(cells), "subscale-by-cell result")
+        found.append(f"Totals do not vary at all{share}.")
+    at_limits = [r for r in groups if r.sd and max(r.floor or 0, r.ceiling or 0) > 0.25]
+    if at_limits:
+        found.append(
+            f"Over a quarter of the totals lie at one end of {joined(map(title, at_limits), 3)}, "
             "which hides differences there."
         )
     if empty := [title(result) for result in groups if not result.n]:
@@ -178,7 +180,7 @@ def _quartiles(axes: Axes, own: dict[str, Description], names: list[str]) -> Non
 
 def _grids(results: Sequence[Description], factors: list[str], beside: str) -> list[Plot]:
     scales: dict[tuple[object, str], list[Description]] = {}
-    for result in DRAWINGS[0].usable(results):
+    for result in FIGURES[0].usable(results):
         scales.setdefault((result.group.get("instrument"), result.subscale), []).append(result)
     return [
         Plot(
@@ -201,7 +203,7 @@ def _grid(results: Sequence[Description], factors: list[str]) -> Figure:
     columns, rows = (list(dict.fromkeys(place[k] for place in placed)) for k in (0, 1))
     lines = dict.fromkeys(name for own in placed.values() for name in own)
     shades, edges = {name: colour(k) for k, name in enumerate(lines)}, _edges(results)
-    figure = drawing.canvas(1.2 + 1.15 * len(rows))
+    figure = drawing.new_figure(1.2 + 1.15 * len(rows))
     grid = figure.subplots(len(rows), len(columns), sharex=True, sharey="row", squeeze=False)
     for (across, down), own in placed.items():
         _histograms(grid[rows.index(down), columns.index(across)], own, edges, shades)
@@ -214,4 +216,4 @@ def _grid(results: Sequence[Description], factors: list[str]) -> Figure:
     return figure
 
 
-DRAWINGS = (Drawing("totals", Description, "values", draw),)
+FIGURES = (FigureKind("totals", Description, "values", draw),)

@@ -29,7 +29,7 @@ def build(request: ReportRequest) -> Section:
     columns = _columns(request)
     facets = [_facet(name, request.people[name]) for name in columns]
     codes = {f"facet {k}": own for k, (_, own) in enumerate(facets)}
-    chosen, items, strata = _in_turns(request, written, codes)
+    chosen, items, strata = _stratified_sample(request, written, codes)
     scores, keys = _facet("score", chosen["score"]), [*codes, "item", "score"]
     texts = found.texts(chosen["person"].to_numpy(), chosen["column"].to_numpy())
     chosen = chosen.with_columns(
@@ -37,7 +37,7 @@ def build(request: ReportRequest) -> Section:
         text=_cut(texts, LONGEST),
         persona=_personas(request, columns).gather(chosen["person"]),
     )
-    kept = _affordable(chosen, len(keys))
+    kept = _within_budget(chosen, len(keys))
     data = _packed(kept, keys) | {
         "facets": [*(menu for menu, _ in facets), {"name": "item", "levels": items}, scores[0]],
         "sampled": kept.height < total,
@@ -59,7 +59,7 @@ def build(request: ReportRequest) -> Section:
     )
 
 
-def _in_turns(
+def _stratified_sample(
     request: ReportRequest, written: list[NDArray[np.bool_]], facets: dict[str, pl.Series]
 ) -> tuple[pl.DataFrame, list[str], int]:
     """Explained answers, a random one of each stratum at a time, as far as the page could reach.
@@ -84,14 +84,16 @@ def _in_turns(
         rows = rows.with_columns(
             **{key: codes.gather(rows["person"]) for key, codes in facets.items()},
             column=j,
-            lot=random.random(rows.height),
+            tiebreak=random.random(rows.height),
         ).with_columns(turn=pl.int_range(pl.len()).over(keys), total=pl.len().over(keys))
         strata += int((rows["turn"] == 0).sum())
         # No row takes under 20 bytes, so those past this many cannot be reached.
         chosen = [
-            pl.concat([*chosen, rows]).bottom_k(BUDGET // 20, by=pl.col("turn") + pl.col("lot"))
+            pl.concat([*chosen, rows]).bottom_k(
+                BUDGET // 20, by=pl.col("turn") + pl.col("tiebreak")
+            )
         ]
-    return chosen[0].sort("turn", "lot"), list(items), strata
+    return chosen[0].sort("turn", "tiebreak"), list(items), strata
 
 
 def _columns(request: ReportRequest) -> list[str]:
@@ -123,7 +125,7 @@ def _personas(request: ReportRequest, menus: list[str]) -> pl.Series:
     return pl.select(pl.concat_str(parts, separator=", ", ignore_nulls=True)).to_series()
 
 
-def _affordable(rows: pl.DataFrame, facets: int) -> pl.DataFrame:
+def _within_budget(rows: pl.DataFrame, facets: int) -> pl.DataFrame:
     """The first rows that fit the budget. A text or a stratum costs only when first used."""
 
     def cost(name: str) -> pl.Expr:

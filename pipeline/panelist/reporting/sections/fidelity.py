@@ -13,15 +13,15 @@ from panelist.analysis.humans.measures import Measure
 from panelist.errors import InputError
 from panelist.reporting.figures.drawing import (
     MUTED,
-    Drawing,
+    FigureKind,
     colour,
     dot,
     label_rows,
     legend,
     panels,
-    stacks,
+    stacked_bars,
 )
-from panelist.reporting.phrases import among, counted, named, span, title
+from panelist.reporting.phrases import among, named, quantity, span, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -54,7 +54,7 @@ _KEY: dict[str, dict[str, Any]] = {
 
 def build(request: ReportRequest) -> Section:
     if request.human is None:
-        raise Unsupported("It needs human answers to the same items. Name them with --human.")
+        raise Unsupported("It needs human answers to the same items.", "Name them with `human=`.")
     request.require_quick("fidelity")
     matching = ("human", "human_where", "human_columns", "human_levels")
     options = (*matching, "estimator", "algorithm", "seed")
@@ -72,14 +72,14 @@ def build(request: ReportRequest) -> Section:
         findings=_findings(results),
         cautions=_cautions(results),
         plots=[
-            *DRAWINGS[0].plots(
+            *FIGURES[0].plots(
                 results,
                 "Each subscale against humans. A dot in the green band (the middle 95% of splits "
                 "of the humans) is as close as humans are to each other. Lines are 95% intervals.",
                 per=24,
             ),
-            *DRAWINGS[1].plots(firsts, "All the items together, against humans.", per=12),
-            *DRAWINGS[2].plots(results, "Where the variance of the totals comes from.", per=24),
+            *FIGURES[1].plots(firsts, "All the items together, against humans.", per=12),
+            *FIGURES[2].plots(results, "Where the variance of the totals comes from.", per=24),
         ],
         results=results,
         notes=["Here each group is set beside its own subgroup of the humans."] * matched,
@@ -104,7 +104,7 @@ def _findings(results: Sequence[Fidelity]) -> list[str]:
         else "Totals are further from the humans' than humans are from each other"
     ) + f"{among(alike or len(judged), len(judged), 'comparison')}."
     if alike and (fewest := min(result.n for result in results)) < _FEW:
-        text += f" With {counted(fewest, 'respondent')}, only a large difference would show."
+        text += f" With {quantity(fewest, 'respondent')}, only a large difference would show."
     agreement = [r.instrument_measures["correlation_agreement"] for r in results]
     pairs = [(m.value, m.ceiling) for m in agreement if m.value is not None and m.ceiling]
     if pairs:
@@ -169,11 +169,11 @@ def draw_variance(results: Sequence[Fidelity]) -> Figure:
     shares = [result.variance_shares or {} for result in results]
     sources = dict.fromkeys(name for own in shares for name in own)
     parts = {name: np.array([own.get(name) or 0 for own in shares]) for name in sources}
-    return stacks([title(result) for result in results], parts, "Share of the variance")
+    return stacked_bars([title(result) for result in results], parts, "Share of the variance")
 
 
-DRAWINGS = (
-    Drawing("subscales", Fidelity, "measures", draw_subscales),
-    Drawing("items", Fidelity, "instrument_measures", draw_items),
-    Drawing("variance", Fidelity, "variance_shares", draw_variance),
+FIGURES = (
+    FigureKind("subscales", Fidelity, "measures", draw_subscales),
+    FigureKind("items", Fidelity, "instrument_measures", draw_items),
+    FigureKind("variance", Fidelity, "variance_shares", draw_variance),
 )

@@ -9,14 +9,14 @@ from panelist.analysis.text.language import Language, language
 from panelist.errors import InputError
 from panelist.reporting.figures.drawing import (
     INK,
-    Drawing,
-    canvas,
-    heat,
+    FigureKind,
+    colour_bar,
+    heatmap,
     label_rows,
-    scale_bar,
+    new_figure,
     text,
 )
-from panelist.reporting.phrases import counted, named, span
+from panelist.reporting.phrases import named, quantity, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -56,7 +56,7 @@ def build(request: ReportRequest) -> Section:
         intro="Each explanation is scored by the mean norm of its words, and those scores are "
         "correlated with the subscale's total within each cell.",
         findings=_findings(known),
-        plots=DRAWINGS[0].plots(
+        plots=FIGURES[0].plots(
             known,
             "Pearson correlations of totals with the word norms of their explanations. A dot marks "
             "row-level p < .05 after Holm's correction over all cells. Grey has no correlation.",
@@ -79,7 +79,7 @@ def build(request: ReportRequest) -> Section:
     )
 
 
-def _clear(result: Language, dimension: str) -> bool:
+def _significant(result: Language, dimension: str) -> bool:
     p = result.p_adjusted[dimension]
     return p is not None and p < 0.05
 
@@ -91,7 +91,7 @@ def _findings(results: Sequence[Language]) -> list[str]:
         for dimension, r in result.r.items():
             if r is not None:
                 links.setdefault((result.subscale, dimension), []).append(r)
-    clear = {(r.subscale, name) for r in results for name in r.dimensions if _clear(r, name)}
+    clear = {(r.subscale, name) for r in results for name in r.dimensions if _significant(r, name)}
     if not clear:
         return ["No word norm clearly goes with a total."] if links else []
     (subscale, dimension), values = max(
@@ -103,7 +103,7 @@ def _findings(results: Sequence[Language]) -> list[str]:
     return [
         f"The strongest pattern in the explanations: higher {subscale} goes with words of "
         f"{'higher' if middle > 0 else 'lower'} {_GLASGOW.get(dimension, dimension)}, in "
-        f"{agreeing:,} of {counted(len(values), 'cell')} (median r = {middle:.2f})."
+        f"{agreeing:,} of {quantity(len(values), 'cell')} (median r = {middle:.2f})."
     ]
 
 
@@ -112,15 +112,15 @@ def draw(results: Sequence[Language]) -> Figure:
     rows = list(dict.fromkeys(named(result.group) for result in results))
     dimensions = results[0].dimensions[:20]
     height = 1.9 + len(rows) * (0.135 if len(rows) > 20 else 0.24)
-    figure = canvas(height, min(9, 4.5 + len(scales) * max(1.5, 0.3 * len(dimensions))))
+    figure = new_figure(height, min(9, 4.5 + len(scales) * max(1.5, 0.3 * len(dimensions))))
     every = figure.subplots(1, len(scales), sharey=True, squeeze=False)[0]
     for axes, subscale in zip(every, scales, strict=True):
         values, dots = np.full((len(rows), len(dimensions)), np.nan), []
         for result in (result for result in results if result.subscale == subscale):
             row = rows.index(named(result.group))
             values[row] = np.array([result.r[name] for name in dimensions], float)
-            dots += [(x, row) for x, name in enumerate(dimensions) if _clear(result, name)]
-        mesh = heat(axes, values, "RdBu_r", -1, 1)
+            dots += [(x, row) for x, name in enumerate(dimensions) if _significant(result, name)]
+        mesh = heatmap(axes, values, "RdBu_r", -1, 1)
         axes.plot(*np.reshape(dots, (-1, 2)).T, ".", color=INK, markersize=2)
         labels = [text(_GLASGOW.get(name, name), 20) for name in dimensions]
         axes.set_xticks(range(len(labels)), labels, rotation=90, size=7.5, color=INK)
@@ -128,8 +128,8 @@ def draw(results: Sequence[Language]) -> Figure:
         axes.set_title(text(subscale, 18, 2), loc="center")
         axes.yaxis.set_visible(axes is every[0])
     label_rows(every[0], rows, 7 if len(rows) > 20 else 8)
-    scale_bar(figure, mesh, "Correlation with the total")
+    colour_bar(figure, mesh, "Correlation with the total")
     return figure
 
 
-DRAWINGS = (Drawing("correlations", Language, "r", draw),)
+FIGURES = (FigureKind("correlations", Language, "r", draw),)

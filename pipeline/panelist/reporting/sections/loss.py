@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from panelist.reporting.figures.drawing import stacks
-from panelist.reporting.phrases import counted, joined, named
+from panelist.reporting.figures.drawing import stacked_bars
+from panelist.reporting.phrases import joined, named, quantity
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Plot, Section
 
@@ -23,13 +23,13 @@ def build(request: ReportRequest) -> Section:
         labels = [named({key: cells[key][int(row)] for key in keys}) or "all" for row in worst]
         reasons = joined(f"{count:,} {cause}" for cause, count in state.lost.items())
         cautions.append(
-            f"{counted(lost, 'answer')} of {lost + state.answers:,} could not be used ({reasons})."
+            f"{quantity(lost, 'answer')} of {lost + state.answers:,} could not be used ({reasons})."
             + (f" Loss reaches {shares.max():.1%} in {labels[0]}." if cells.height > 1 else "")
             + " Loss is seldom random, so what remains may be biased."
         )
         parts = {c: (n / (got + missed))[worst] for c, n in zip(state.lost, causes, strict=True)}
         most = f" The {len(worst)} cells with most loss." if len(worst) < cells.height else ""
-        figure = stacks(labels, parts, "Share of the cell's answers")
+        figure = stacked_bars(labels, parts, "Share of the cell's answers")
         plots = [Plot("cells", figure, f"Answers lost, by cell and cause.{most}")]
         cells = cells.with_columns(pl.Series("share lost", shares))
         notes = cautions[:1]

@@ -6,22 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from panelist.analysis.structure.cfa import Cfa, cfa
-from panelist.reporting.figures.drawing import (
-    MUTED,
-    Drawing,
-    canvas,
-    colour,
-    dot,
-    label_rows,
-    legend,
-    text,
-)
+from panelist.reporting.figures.drawing import MUTED, FigureKind, colour, dot, item_panels, legend
 from panelist.reporting.phrases import among, named, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
 
 _GOOD_CFI, _GOOD_RMSEA = 0.95, 0.06
-_MOST_LABELS = 110
 
 
 def build(request: ReportRequest) -> Section:
@@ -49,7 +39,7 @@ def build(request: ReportRequest) -> Section:
         intro="One factor for each subscale, free to correlate, with each item on its own factor.",
         findings=findings,
         cautions=cautions,
-        plots=DRAWINGS[0].plots(results, "Standardised loadings with 95% intervals.", per=6),
+        plots=FIGURES[0].plots(results, "Standardised loadings with 95% intervals.", per=6),
         results=results,
         shown=("Fit",),
         methods=f"A correlated-factors model of the subscales was fitted by {request.estimator} to "
@@ -63,9 +53,8 @@ def draw(results: Sequence[Cfa]) -> Figure:
     owners = {row.item: row.factor for result in results for row in result.loadings}
     factors = list(dict.fromkeys(owners.values()))
     items = sorted(owners, key=lambda item: factors.index(owners[item]))
-    height = 1.5 + 0.115 * min(len(items), _MOST_LABELS)
-    figure = canvas(max(height, 2.5), min(9, 2.5 + 2.2 * len(results)))
-    every = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
+    titles = [named(r.group) + ("" if r.admissible else " (inadmissible)") for r in results]
+    figure, every = item_panels(titles, items, sharex=True)
     for axes, result in zip(every, results, strict=True):
         rows = [items.index(row.item) for row in result.loadings]
         shades = [colour(factors.index(row.factor)) for row in result.loadings]
@@ -73,18 +62,13 @@ def draw(results: Sequence[Cfa]) -> Figure:
         axes.hlines(rows, value - 1.96 * se, value + 1.96 * se, colors=shades, linewidth=1)
         axes.scatter(value, rows, 14, shades)
         axes.axvline(0, color=MUTED, linewidth=0.6)
-        name = named(result.group) + ("" if result.admissible else " (inadmissible)")
-        axes.set_title(text(name, 20, 3), loc="center", size=8.5)
         axes.grid(axis="x")
         axes.spines["left"].set_visible(False)
-        axes.yaxis.set_visible(axes is every[0])
     values = [row.std_loading for result in results for row in result.loadings]
     every[0].set_xlim(np.nanmin([0, *values]) - 0.1, np.nanmax([1, *values]) + 0.1)
-    label_rows(every[0], items if len(items) <= _MOST_LABELS else [""], 7)
-    every[0].set_ylim(len(items) - 0.3, -0.7)
     figure.supxlabel("Standardised loading")
     legend(figure, {name: dot(colour(k)) for k, name in enumerate(factors[:12])})
     return figure
 
 
-DRAWINGS = (Drawing("loadings", Cfa, "loadings", draw),)
+FIGURES = (FigureKind("loadings", Cfa, "loadings", draw),)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from panelist.analysis.structure.dimensions import Dimensions, dimensions
-from panelist.reporting.figures.drawing import Drawing, colour, legend, panels, text
+from panelist.reporting.figures.drawing import FigureKind, colour, legend, panels, text
 from panelist.reporting.phrases import span, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
@@ -36,7 +36,7 @@ def build(request: ReportRequest) -> Section:
         ]
         if kaiser and parallel
         else (),
-        plots=DRAWINGS[0].plots(
+        plots=FIGURES[0].plots(
             results, "The largest eigenvalues and their chance levels, on a log scale.", per=8
         ),
         results=results,
@@ -68,4 +68,4 @@ def draw(results: Sequence[Dimensions]) -> Figure:
     return figure
 
 
-DRAWINGS = (Drawing("eigenvalues", Dimensions, "eigenvalues", draw),)
+FIGURES = (FigureKind("eigenvalues", Dimensions, "eigenvalues", draw),)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from panelist.analysis.irt.forms import FormsResult, forms
 from panelist.errors import InputError
-from panelist.reporting.figures.drawing import MUTED, Drawing, canvas, colour, legend, text
+from panelist.reporting.figures.drawing import MUTED, FigureKind, colour, legend, new_figure, text
 from panelist.reporting.phrases import joined, span, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
@@ -34,7 +34,7 @@ def build(request: ReportRequest) -> Section:
         intro="Whether versions of a test are interchangeable: equally reliable, precise in the "
         "same range, and with their items in the same order.",
         findings=[f"Between the versions {names}, {' and '.join(parts)}."] if parts else (),
-        plots=DRAWINGS[0].plots(
+        plots=FIGURES[0].plots(
             results,
             "Test information in each version, and each item's difficulty and discrimination in "
             "the first version against the others. Items on the diagonal behave alike.",
@@ -57,18 +57,18 @@ def _versions(request: ReportRequest) -> str:
         return "instrument"
     if variants > 3:
         raise Unsupported(
-            f"Two or three versions can be compared, and here are {variants} variants. Keep some "
-            "with --where."
+            f"Two or three versions can be compared, and here are {variants} variants.",
+            "Keep some with `where=`.",
         )
     raise Unsupported(
-        "It needs two or three variants, or instruments with the same subscales. --form names "
-        "another column that tells versions apart, such as model."
+        "It needs two or three variants, or instruments with the same subscales.",
+        "`form=` names another column that tells versions apart, such as model.",
     )
 
 
 def draw(results: Sequence[FormsResult]) -> Figure:
     names = list(dict.fromkeys(form.name for result in results for form in result.forms))
-    figure = canvas(0.4 + 2.4 * len(results))
+    figure = new_figure(0.4 + 2.4 * len(results))
     grid = figure.subplots(len(results), 3, squeeze=False)
     for (curves, difficulty, slope), result in zip(grid, results, strict=True):
         for form in result.forms:
@@ -100,4 +100,4 @@ def _against(axes: Axes, result: FormsResult, field: str, label: str, names: lis
     axes.locator_params(nbins=4)
 
 
-DRAWINGS = (Drawing("versions", FormsResult, "comparisons", draw),)
+FIGURES = (FigureKind("versions", FormsResult, "comparisons", draw),)

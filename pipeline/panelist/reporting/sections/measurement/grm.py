@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from panelist.analysis.irt.grm import GrmResult, grm
 from panelist.reporting.figures.drawing import (
-    Drawing,
+    FigureKind,
     colour,
     group_colours,
     item_labels,
@@ -33,7 +33,7 @@ def build(request: ReportRequest) -> Section:
 
 
 def section(results: Sequence[GrmResult], methods: str) -> Section:
-    fitted, cautions = DRAWINGS[0].usable(results), []
+    fitted, cautions = FIGURES[0].usable(results), []
     sound = [
         r for r in fitted if r.converged and max(abs(a or 0) for a in r.a.values()) <= _HUGE_SLOPE
     ]
@@ -59,8 +59,8 @@ def section(results: Sequence[GrmResult], methods: str) -> Section:
         else (),
         cautions=cautions,
         plots=[
-            *DRAWINGS[0].plots(results, "Test information.", per=min(groups, 8) * 6),
-            *DRAWINGS[1].plots(results[:12], "Item information.", per=6, folded=True),
+            *FIGURES[0].plots(results, "Test information.", per=min(groups, 8) * 6),
+            *FIGURES[1].plots(results[:12], "Item information.", per=6, folded=True),
         ],
         results=results,
         methods=methods if fitted else "",
@@ -102,7 +102,7 @@ def draw_items(results: Sequence[GrmResult]) -> Figure:
     return figure
 
 
-DRAWINGS = (
-    Drawing("information", GrmResult, "test_information", draw_tests),
-    Drawing("items", GrmResult, "item_information", draw_items),
+FIGURES = (
+    FigureKind("information", GrmResult, "test_information", draw_tests),
+    FigureKind("items", GrmResult, "item_information", draw_items),
 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from panelist.analysis.structure.cfa import CfaInvariance, cfa
-from panelist.reporting.figures.drawing import Drawing, canvas, colour, legend
+from panelist.reporting.figures.drawing import FigureKind, colour, legend, new_figure
 from panelist.reporting.phrases import among, joined, named
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
@@ -14,10 +14,10 @@ from panelist.reporting.section import Section, Unsupported
 def build(request: ReportRequest) -> Section:
     across = list(request.by) or [n for n in ("model", "variant") if n in request.samples[0].group]
     if not across or len(request.samples) == len(request.instruments):
-        raise Unsupported("There is only one group. Name the groups to compare with --by.")
+        raise Unsupported("There is only one group.", "Name the groups to compare with `by=`.")
     found = request.run(cfa, by=(), invariance=across, estimator=request.estimator)
     results = [result for result in found if isinstance(result, CfaInvariance)]
-    tested = len(DRAWINGS[0].usable(results))
+    tested = len(FIGURES[0].usable(results))
     held = [result.supported for result in results if result.supported]
     meaning = {
         "configural": "the same items form each factor, but totals cannot be compared",
@@ -39,7 +39,7 @@ def build(request: ReportRequest) -> Section:
         intro="The groups are fitted together under ever stricter equalities. Means can be "
         "compared where the scalar model holds.",
         findings=findings,
-        plots=DRAWINGS[0].plots(results, "Fit as the groups are held more alike.", per=6),
+        plots=FIGURES[0].plots(results, "Fit as the groups are held more alike.", per=6),
         results=results,
         shown=("Invariance",),
         methods=f"Configural, metric and scalar invariance across {joined(across)} were tested by "
@@ -48,7 +48,7 @@ def build(request: ReportRequest) -> Section:
 
 
 def draw(results: Sequence[CfaInvariance]) -> Figure:
-    figure = canvas(2.8)
+    figure = new_figure(2.8)
     for axes, index in zip(figure.subplots(1, 3), ("cfi", "rmsea", "srmr"), strict=True):
         for k, result in enumerate(results):
             values = [getattr(step, index) for step in result.steps]
@@ -60,4 +60,4 @@ def draw(results: Sequence[CfaInvariance]) -> Figure:
     return figure
 
 
-DRAWINGS = (Drawing("fit", CfaInvariance, "fits", draw),)
+FIGURES = (FigureKind("fit", CfaInvariance, "fits", draw),)

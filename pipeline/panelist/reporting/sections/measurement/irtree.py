@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from panelist.analysis.irt.irtree import IrtreeResult, irtree
-from panelist.reporting.figures.drawing import FAINT, Drawing, canvas, colour, text
+from panelist.reporting.figures.drawing import FAINT, FigureKind, colour, new_figure, text
 from panelist.reporting.phrases import among, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
@@ -32,7 +32,7 @@ def build(request: ReportRequest) -> Section:
         findings=findings if tested else (),
         cautions=[f"The tree models did not converge{among(failed, len(results), 'scale')}."]
         * bool(failed),
-        plots=DRAWINGS[0].plots(
+        plots=FIGURES[0].plots(
             results,
             "Left: each item's slope at each stage, and their median. Middle: a later stage's mean "
             "slope less the first's, if item-specific factors of a given size are assumed. Right: "
@@ -47,7 +47,7 @@ def build(request: ReportRequest) -> Section:
 
 
 def draw(results: Sequence[IrtreeResult]) -> Figure:
-    figure = canvas(0.2 + 2.5 * len(results))
+    figure = new_figure(0.2 + 2.5 * len(results))
     grid = figure.subplots(len(results), 3, squeeze=False)
     for (stages, sensitivity, scoring), result in zip(grid, results, strict=True):
         slopes = np.array([list(own.values()) for own in result.stage_a.values()], float)
@@ -89,4 +89,4 @@ def _lines(axes: Axes, lines: Mapping[str, Sequence[tuple[float, float]]]) -> No
         axes.legend(drawn, [text(name, 20) for name in lines], fontsize=7)
 
 
-DRAWINGS = (Drawing("stages", IrtreeResult, "stage_a", draw),)
+FIGURES = (FigureKind("stages", IrtreeResult, "stage_a", draw),)

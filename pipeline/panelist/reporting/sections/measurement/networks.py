@@ -5,15 +5,15 @@ from functools import partial
 
 from panelist.analysis.structure.ega import EgaResult, ega
 from panelist.reporting.figures import networks as figures
-from panelist.reporting.figures.drawing import COLOURS, Drawing
+from panelist.reporting.figures.drawing import COLOURS, FigureKind
 from panelist.reporting.phrases import among, is_human, joined, named, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Plot, Section
 from panelist.stats.network.bootstrap import STABLE
 
-DRAWINGS = (
-    Drawing("network", EgaResult, "network", figures.networks),
-    Drawing("stability", EgaResult, "item_stability", figures.stability),
+FIGURES = (
+    FigureKind("network", EgaResult, "network", figures.networks),
+    FigureKind("stability", EgaResult, "item_stability", figures.stability),
 )
 _ALGORITHMS = {
     "walktrap": "walktrap (Pons & Latapy, 2006)",
@@ -25,9 +25,9 @@ def build(request: ReportRequest) -> Section:
     request.require_quick("networks")
     options = {"algorithm": request.algorithm, "boot": request.boot, "seed": request.seed}
     results = request.run_beside_humans(ega, **options)
-    fitted = DRAWINGS[0].usable(results)
+    fitted = FIGURES[0].usable(results)
     ours = [result for result in results if not is_human(result)]
-    notes = [] if request.boot else ["Item stability needs replicates. Ask for them with --boot."]
+    notes = [] if request.boot else ["Item stability needs replicates. Ask for them with `boot=`."]
     if request.humans and len(ours) == len(results):
         notes.append("The humans have no network: it needs their answers to every item.")
     replicates = (
@@ -67,10 +67,10 @@ def _plots(fitted: list[EgaResult]) -> list[Plot]:
     for test in dict.fromkeys(result.group.get("instrument") for result in fitted):
         own = [result for result in fitted if result.group.get("instrument") == test]
         common, later = figures.NetworkLayout(own), bool(plots)
-        for drawing, draw, caption in zip(
-            DRAWINGS, (figures.networks, figures.stability), captions, strict=True
+        for kind, draw, caption in zip(
+            FIGURES, (figures.networks, figures.stability), captions, strict=True
         ):
-            shared = replace(drawing, draw=partial(draw, common=common))
+            shared = replace(kind, draw=partial(draw, common=common))
             plots += shared.plots(own, caption + repeats, per=6, folded=later)
     return plots
 
@@ -105,9 +105,9 @@ def _cautions(ours: list[EgaResult]) -> list[str]:
     found = []
     if failed := [result for result in ours if result.network is None]:
         found.append(f"The network could not be estimated{where(failed)}.")
-    if flat := [result for result in ours if result.constant_items]:
-        items = joined(dict.fromkeys(item for r in flat for item in r.constant_items))
-        found.append(f"Items with no variation are set aside{where(flat)}: {items}.")
+    if constant := [result for result in ours if result.constant_items]:
+        items = joined(dict.fromkeys(item for r in constant for item in r.constant_items))
+        found.append(f"Items with no variation are set aside{where(constant)}: {items}.")
     if repaired := [result for result in ours if result.repaired]:
         found.append(
             f"The correlations were inconsistent with each other and had to be repaired"
@@ -118,9 +118,9 @@ def _cautions(ours: list[EgaResult]) -> list[str]:
         for result in ours
         if result.dimension_frequency
     ]
-    if shaky := [(result, share) for result, share in shares if share < STABLE]:
+    if unstable := [(result, share) for result, share in shares if share < STABLE]:
         found.append(
-            f"The number of dimensions is uncertain{where([result for result, _ in shaky])}: only "
-            f"{span((share for _, share in shaky), '.1%')} of bootstrap replicates agree."
+            f"The number of dimensions is uncertain{where([result for result, _ in unstable])}: "
+            f"only {span((share for _, share in unstable), '.1%')} of bootstrap replicates agree."
         )
     return found

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from panelist.analysis.structure.reliability import Reliability, reliability
 from panelist.reporting.figures.drawing import (
     MUTED,
-    Drawing,
-    canvas,
+    FigureKind,
     colour,
     dot,
     label_rows,
     legend,
+    new_figure,
 )
 from panelist.reporting.phrases import among, is_human, span, title
 from panelist.reporting.request import ReportRequest
@@ -48,16 +48,16 @@ def build(request: ReportRequest) -> Section:
             + (f" (humans {span(humans)})" if humans else "")
             + (f", and {span(within)} within a cell of the design." if within else ".")
         )
-    hollow = sum(
+    inflated = sum(
         (r.alpha or 0) >= _ADEQUATE
         and r.between_cell_share is not None
         and (r.within_cell_alpha or 0) < _WITHIN
         for r in ours
     )
-    if hollow:
+    if inflated:
         cautions.append(
             f"High alpha comes mostly from differences between the design's cells"
-            f"{among(hollow, len(ours), 'scale')}: totals tell cells apart, not those within."
+            f"{among(inflated, len(ours), 'scale')}: totals tell cells apart, not those within."
         )
     if absent := len(ours) - len(alphas):
         cautions.append(f"Reliability could not be estimated{among(absent, len(ours), 'scale')}.")
@@ -67,7 +67,7 @@ def build(request: ReportRequest) -> Section:
         "can make alpha high, so it is also given within them.",
         findings=findings,
         cautions=cautions,
-        plots=DRAWINGS[0].plots(
+        plots=FIGURES[0].plots(
             results,
             f"Reliability coefficients. The dashed line is the customary {_ADEQUATE:.2f}."
             + (" Bars are 95% intervals for alpha." if boot else ""),
@@ -86,7 +86,7 @@ def build(request: ReportRequest) -> Section:
 def draw(results: Sequence[Reliability]) -> Figure:
     scales = list(dict.fromkeys(result.subscale for result in results))
     results = sorted(results, key=lambda result: scales.index(result.subscale))
-    figure = canvas(1.0 + 0.24 * len(results))
+    figure = new_figure(1.0 + 0.24 * len(results))
     axes, key, lowest = figure.subplots(), {}, 0.5
     for name, look in _SHOWN.items():
         field = name.replace("-", "_").replace(" ", "_")
@@ -107,4 +107,4 @@ def draw(results: Sequence[Reliability]) -> Figure:
     return figure
 
 
-DRAWINGS = (Drawing("coefficients", Reliability, "alpha", draw),)
+FIGURES = (FigureKind("coefficients", Reliability, "alpha", draw),)

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 import panelist
-from panelist.dataset import places
+from panelist.dataset import location
 from tests.pages import commands
 from tests.publishing.releases import by_prompt
 
@@ -76,7 +76,7 @@ def test_a_zip_opens_within_its_limit_and_its_folder(study, out, tmp_path, monke
         archive.writestr(f"../..{tmp_path}/escaped", "x")
     assert panelist.open(packed).answers.equals(data.answers)
     assert not (tmp_path / "escaped").exists()
-    monkeypatch.setattr(places, "MAX_ZIP_BYTES", 1000)
+    monkeypatch.setattr(location, "MAX_ZIP_BYTES", 1000)
     with pytest.raises(panelist.InputError, match="the limits are"):
         panelist.open(packed)
 

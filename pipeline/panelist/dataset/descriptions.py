@@ -1,6 +1,6 @@
 """What each column holds, in words, for codebooks."""
 
-MEANINGS = {
+DESCRIPTIONS = {
     "respondent_id": "A persona, in a cell, on a model, in a repeat.",
     "persona_id": "The persona's id, or a hash of its attributes.",
     "model": "The model that answered, or human.",

@@ -23,7 +23,7 @@ def is_url(path: object) -> bool:
     return isinstance(path, str) and path.lower().startswith("s3://")
 
 
-class Place:
+class Location:
     """`folder` is on this machine. It is in `scratch` for a zip file, and for a bucket, where it
     has copies of the manifest, the audit and the study, and the tables stay in `bucket`.
     """
@@ -65,13 +65,16 @@ class Place:
                         f"{self.name} unpacks to {len(members):,} files of {size:,} bytes; the "
                         f"limits are {MAX_ZIP_FILES:,} and {MAX_ZIP_BYTES:,}.",
                         "If you trust it, unzip it and name the folder.",
+                        place=self.name,
                     )
                 archive.extractall(scratch := self._new_scratch())
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InputError(f"Cannot unpack {self.name} ({error}).", "Get another copy.") from None
         found = sorted(scratch.rglob(MANIFEST), key=lambda path: (len(path.parts), path))
         if len(found) > 1 and len(found[0].parts) == len(found[1].parts):
-            raise InputError(f"{self.name} holds several datasets. Unzip it and name one.")
+            raise InputError(
+                f"{self.name} holds several datasets.", "Unzip it and name one.", place=self.name
+            )
         self.folder = found[0].parent if found else self.folder
 
     def _mirror(self) -> None:
@@ -80,7 +83,9 @@ class Place:
         self.bucket = Bucket(self.name)
         sizes = self.bucket.sizes
         if MANIFEST not in sizes:
-            raise InputError(f"{self.name} is not a dataset: it has no {MANIFEST}.")
+            raise InputError(
+                f"{self.name} is not a dataset: it has no {MANIFEST}.", place=self.name
+            )
         names = [n for n in sizes if n in (MANIFEST, AUDIT) or PurePosixPath(n).match("study/*")]
         if sum(sizes[name] for name in names) > _MAX_COPIED_BYTES:
             raise InputError(
