@@ -46,7 +46,7 @@ def with_flags(message: str, options: Sequence[click.Parameter] = ()) -> str:
 
 
 def _arguments(
-    call: ast.expr, known: dict[str | None, click.Parameter], prefix: str = ""
+    call: ast.expr, known: dict[str, click.Parameter], prefix: str = ""
 ) -> Iterator[str]:
     if not isinstance(call, ast.Call):
         return
