@@ -1,7 +1,12 @@
+import json
+
 import pytest
 
+import panelist
 from panelist.cli.analyze.irt import forms
 from panelist.cli.flags import with_flags
+from panelist.reporting.sections import SECTIONS
+from tests.provider import completion
 
 
 @pytest.mark.parametrize(
@@ -39,3 +44,32 @@ def test_other_code_is_left_alone():
 def test_the_running_command_knows_its_own_flags():
     message = '`labels=`, `labels={"No": 0}`, `paired=False`'
     assert with_flags(message, forms.params) == "--labels, --label No=0, --independent"
+
+
+def test_a_command_names_flags_where_python_names_keywords(study, out, cli):
+    assert "--no-wait is for batches" in cli("run", study(), "--no-wait").err
+    with pytest.raises(panelist.InputError, match="`wait=False` is for batches"):
+        panelist.run(study(), out, wait=False)
+
+
+def test_json_has_flags_in_warnings_and_users_text_as_it_stands(study, out, provider, cli):
+    typed = "Say `budget=1`."
+    path = study(prompt="{{ persona.role }} {{ reason }}", factors={"reason": [typed, "b"]})
+    assert typed in cli("plan", path).out
+    provider.script = lambda asked: completion("Q1", finish_reason="length")
+    panelist.run(path, out, keep_going=True)
+    state = json.loads(cli("status", out, "--json").out)
+    assert "--retry truncated --max-tokens N" in state["warnings"][-1]
+    assert typed in [cell["reason"] for cell in state["cells"]]
+    assert typed in cli("status", out).out
+    assert typed in cli("sql", out, "SELECT DISTINCT reason FROM answers").out
+
+
+def test_the_report_speaks_to_whoever_made_it(study, out, cli):
+    panelist.run(study(), out)
+    others = ",".join(SECTIONS.keys() - {"fidelity"})
+    assert cli("report", out, "--without", others).code == 0
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "<code>--human</code>" in page and "<code>--with grm</code>" in page
+    page = panelist.report(out, exclude=others).path.read_text(encoding="utf-8")
+    assert "<code>human=</code>" in page and "<code>--" not in page

@@ -23,12 +23,14 @@ class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.table)
 
+    def load(self, name: str) -> click.Command:
+        module, function = self.table[name][0].split(":")
+        self.add_command(getattr(import_module(f"panelist.cli.{module}"), function), name)
+        return self.commands[name]
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] in self.table:
-            module, function = self.table[args[0]][0].split(":")
-            command = getattr(import_module(f"panelist.cli.{module}"), function)
-            self.add_command(command, args[0])
-            rewording.set(partial(with_flags, options=command.params))
+            rewording.set(partial(with_flags, options=self.load(args[0]).params))
         return super().resolve_command(ctx, args)

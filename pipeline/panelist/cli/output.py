@@ -17,8 +17,9 @@ from panelist.errors import rewording
 from panelist.files.spreadsheet import write_tables
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-# The keys of JSON output that hold Panelist's own words.
-_MESSAGES = {"warnings", "notes", "stopped", "savings"}
+# The keys of JSON output that hold Panelist's own words, and those that hold a user's columns.
+_MESSAGES = {"warnings", "notes", "reason", "stopped", "savings"}
+_USERS = {"group", "human_group", "labels", "cells"}
 
 
 def echo(text: str, *, err: bool = False) -> None:
@@ -40,7 +41,9 @@ def show_json(value: Any) -> None:
 def _reworded(value: Any, is_message: bool = False) -> Any:
     if isinstance(value, dict):
         return {
-            _reworded(key, is_message): _reworded(inner, is_message or key in _MESSAGES)
+            _reworded(key, is_message): inner
+            if key in _USERS
+            else _reworded(inner, is_message or key in _MESSAGES)
             for key, inner in value.items()
         }
     if isinstance(value, list):

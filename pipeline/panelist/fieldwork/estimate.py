@@ -22,7 +22,7 @@ from panelist.engine.options import Options
 from panelist.fieldwork.job import StudyJob
 
 
-class _Turn(NamedTuple):
+class _TurnTokens(NamedTuple):
     """One of the calls that every respondent has. Tokens are a low and a high figure.
 
     The last three are input tokens that `n` could share, that caching saves as the study stands,
@@ -45,7 +45,7 @@ def estimate(job: StudyJob, connection: Connection) -> CostEstimate:
     if caching is None and model.cache is not False:
         caching = plan_caching(model, price, job.tasks(Shard()))
     turns = list(_turns(grid, connection, caching, asked))
-    total = _Turn(*(asked * np.sum(column, axis=0) for column in zip(*turns, strict=True)))
+    total = _TurnTokens(*(asked * np.sum(column, axis=0) for column in zip(*turns, strict=True)))
     cost, ceiling = cost_range(price, total.sent, total.said, total.limit, spec.reasks)
     savings = {}
     if price and cost and any(cost):
@@ -59,7 +59,7 @@ def estimate(job: StudyJob, connection: Connection) -> CostEstimate:
 
 
 def _input_savings(
-    connection: Connection, price: Price, repeats: int, total: _Turn, caching: Caching | None
+    connection: Connection, price: Price, repeats: int, total: _TurnTokens, caching: Caching | None
 ) -> dict[str, Range]:
     model, tokens = connection.model, {}
     n = min(repeats, model.n if model.n > 1 else 10)
@@ -76,7 +76,7 @@ def _input_savings(
 
 def _turns(
     grid: Grid, connection: Connection, caching: Caching | None, asked: int
-) -> Iterator[_Turn]:
+) -> Iterator[_TurnTokens]:
     context = float(grid.sizes.mean()) - float(grid.sizes[0, 0])
     none, spread = np.zeros(2), BYTES_A_TOKEN / BYTES_A_TOKEN_RANGE
     for index, conversation in enumerate(grid.conversations):
@@ -105,5 +105,5 @@ def _turns(
                 before = stored
             shareable = sent if alone and not form.is_shuffled else none
             most = np.array([said[0], limit if connection.profile.reasons else said[1]])
-            yield _Turn(sent, most, limit, shareable, cached, if_last)
+            yield _TurnTokens(sent, most, limit, shareable, cached, if_last)
             sent = sent + said

@@ -10,6 +10,7 @@ from typing import Any
 import duckdb
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
+from panelist.analysis.samples.columns import names
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.checksums import sha256sums
 from panelist.dataset.dataset import Dataset
@@ -87,8 +88,7 @@ def release(
 
 
 def _formats(formats: str | Sequence[str]) -> set[str]:
-    listed = formats.split(",") if isinstance(formats, str) else formats
-    chosen, known = {name.strip().casefold() for name in listed} - {""}, ("parquet", *FORMATS)
+    chosen, known = {name.casefold() for name in names(formats)}, ("parquet", *FORMATS)
     if odd := sorted(chosen.difference(known)):
         raise InputError(f"There is no format '{odd[0]}'.", did_you_mean(odd[0], known))
     return chosen
@@ -150,9 +150,9 @@ def _write_audit(dataset: Dataset, kept: Selection, study: PublicStudy, folder: 
 def _notes(study: PublicStudy, redactor: Redactor, kept: Selection) -> list[str]:
     notes = []
     if study.withheld:
-        names = {name if not v else f"{name} (variant {v})" for v, name in study.withheld}
+        forms = {name if not v else f"{name} (variant {v})" for v, name in study.withheld}
         notes.append(
-            f"The wording of {', '.join(sorted(names))} is not marked as free to redistribute, so "
+            f"The wording of {', '.join(sorted(forms))} is not marked as free to redistribute, so "
             "it is left out, with the prompts that showed it. Replies and explanations are as the "
             "model wrote them, and may echo it."
         )

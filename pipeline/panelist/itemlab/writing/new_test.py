@@ -26,7 +26,7 @@ from panelist.itemlab.writing.rewording import WORDING
 MAX_LENGTH = 200
 
 
-class _Item(BaseModel):
+class _WrittenItem(BaseModel):
     text: Words
     reverse: bool
 
@@ -34,7 +34,7 @@ class _Item(BaseModel):
 class _Test(BaseModel):
     instructions: Line
     labels: dict[int, Line] = {}
-    items: dict[str, _Item]
+    items: dict[str, _WrittenItem]
 
 
 class NewTest(LabJob):
