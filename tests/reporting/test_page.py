@@ -51,7 +51,7 @@ def test_each_section_is_there_or_says_why(made, page):
     summary = page.text_content("#summary")
     assert all(line in summary for line in (*made.findings, *made.cautions))
     assert "Imported: the scores are the source's own." in page.inner_text("#design")
-    assert "--with irtree" in page.inner_text("footer")
+    assert 'include="irtree"' in page.inner_text("footer")
 
 
 def test_the_findings_are_those_of_the_analyses(made, dataset):
