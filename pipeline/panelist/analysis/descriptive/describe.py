@@ -20,13 +20,15 @@ _FIGURES = ("mean", "sd", "min", "q1", "median", "q3", "max")
 class Description(Distribution, Result):
     """One subscale's totals in one group. `n` respondents have a total, and `incomplete` do not.
 
-    `possible` is the lowest and highest total that the instrument allows, and `floor` and
-    `ceiling` are the shares there. `counts[i]` respondents have the total `values[i]`. `human` has
-    the same figures for the human source, on the same coding. `item_means` are keyed.
+    `prorated` of the `n` miss an item. `possible` is the lowest and highest total that the
+    instrument allows, and `floor` and `ceiling` are the shares there. `counts[i]` respondents have
+    the total `values[i]`. `human` has the same figures for the human source, on the same coding.
+    `item_means` are keyed.
     """
 
     subscale: str
     incomplete: int
+    prorated: int
     possible: tuple[int, int] | None
     floor: float | None
     ceiling: float | None
@@ -66,7 +68,7 @@ def describe(
 ) -> Results[Description]:
     """Each subscale's totals in each group, beside the whole of `human` where it is given.
 
-    A total is the sum of keyed scores, and exists only where every item is answered.
+    A total is the sum of keyed scores, prorated where at least 80% of the items are answered.
     """
     found = samples(source, instrument=instrument, where=where, by=by)
     humans, refusals = (
@@ -89,10 +91,9 @@ def _describe(
     if shape.sd == 0:
         warnings.append(f"Every {total_name(subscale)} is {shape.mean:g}.")
     possible = floor = ceiling = None
-    if instrument := sample.instrument:
-        items = sample.definitions
-        codes = [instrument.options_of(items[column]) for column in columns]
-        possible = sum(map(min, codes)), sum(map(max, codes))
+    if sample.instrument:
+        low, high = sample.item_ranges(subscale).sum(axis=1)
+        possible = int(low), int(high)
         if shape.n:
             floor, ceiling = (float((totals == end).sum() / shape.n) for end in possible)
     human = None
@@ -108,6 +109,7 @@ def _describe(
         warnings=tuple(warnings),
         subscale=subscale,
         incomplete=sample.n - shape.n,
+        prorated=shape.n - int(sample.complete(subscale).sum()),
         possible=possible,
         floor=floor,
         ceiling=ceiling,

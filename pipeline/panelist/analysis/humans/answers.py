@@ -24,7 +24,7 @@ _SHIFT = re.compile(r"`(?:Survey\(\.\.\., )?shift=(-?\d*)\)?`")
 
 @dataclass(frozen=True)
 class HumanTotals:
-    """Keyed totals by subscale, NaN where incomplete, each with a row of `design`.
+    """Keyed totals by subscale, NaN where there is none, each with a row of `design`.
 
     `sample` is None for a table of totals. `meanings` says what each column was taken to hold.
     `levels` has each human's level in the columns that the two sides are matched on.

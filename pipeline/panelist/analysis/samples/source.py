@@ -31,7 +31,8 @@ from panelist.dataset.views import new_connection
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.importing.survey.survey import Responses, Survey, TableLike
 from panelist.questionnaire.instrument import Instrument, Item
-from panelist.stats.arrays import Floats, Ints
+from panelist.stats.arrays import Floats, Ints, Mask
+from panelist.stats.descriptive.totals import prorated_totals
 
 MAX_GROUPS = 10_000
 MIN_REPEATS = 30
@@ -91,9 +92,25 @@ class Sample:
         """What the samples that differ only in these columns have in common."""
         return tuple(pair for pair in self.group.items() if pair[0] not in columns)
 
+    def complete(self, subscale: str) -> Mask:
+        """Who answered every item of the subscale."""
+        return ~np.isnan(self.keyed[:, self.subscales[subscale]]).any(axis=1)
+
     def totals(self, subscale: str) -> Floats:
-        """Each respondent's keyed sum, NaN where an item is missing."""
-        return self.keyed[:, self.subscales[subscale]].sum(axis=1)
+        """Each respondent's keyed sum: prorated from 80% of the items, and NaN with fewer."""
+        columns = self.subscales[subscale]
+        ends = self.item_ranges(subscale) if self.instrument else None
+        return prorated_totals(self.keyed[:, columns], ends)
+
+    def item_ranges(self, subscale: str) -> Floats:
+        """The items' lowest and highest codes, 2 × items. Without an instrument, those seen."""
+        columns, items = self.subscales[subscale], self.definitions
+        if not self.instrument:
+            seen = self.keyed[:, columns]
+            ends = np.fmin.reduce(seen, axis=None), np.fmax.reduce(seen, axis=None)
+            return np.repeat(np.array(ends)[:, None], len(columns), axis=1)
+        codes = [self.instrument.options_of(items[column]) for column in columns]
+        return np.array([list(map(min, codes)), list(map(max, codes))], float)
 
 
 def samples(

@@ -6,14 +6,20 @@ import numpy as np
 import polars as pl
 
 from panelist.analysis.samples.source import Sample
+from panelist.stats.descriptive.totals import LEAST_ANSWERED
 
 
 def incomplete(sample: Sample, subscale: str) -> list[str]:
-    """A warning where respondents have no total."""
+    """Warnings where totals are prorated, and where respondents have none."""
+    if not (partial := int((~sample.complete(subscale)).sum())):
+        return []
     lost = int(np.isnan(sample.totals(subscale)).sum())
     of = "" if subscale == "total" else f" of {subscale}"
-    text = f"{lost:,} of {sample.n:,} respondents miss an item{of}, and so have no total."
-    return [text] if lost else []
+    counts = {
+        f"miss an item{of}, and have a total prorated from the rest": partial - lost,
+        f"answered under {LEAST_ANSWERED:.0%} of the items{of}, and so have no total": lost,
+    }
+    return [f"{n:,} of {sample.n:,} respondents {what}." for what, n in counts.items() if n]
 
 
 def total_name(subscale: str) -> str:

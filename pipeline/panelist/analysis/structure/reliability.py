@@ -206,7 +206,7 @@ def _stratified(
 def _subscale(sample: Sample, subscale: str, boot: int, seed: int) -> Reliability:
     columns = sample.subscales[subscale]
     items = [sample.items[j] for j in columns]
-    complete = ~np.isnan(sample.totals(subscale))
+    complete = sample.complete(subscale)
     scores, n = sample.keyed[complete][:, columns], int(complete.sum())
     ordinal = is_ordinal(scores)
     found = stats.coefficients(scores, items, ordinal=ordinal)
@@ -303,6 +303,6 @@ def _compare(
 
 
 def _by_respondent(sample: Sample, subscale: str) -> tuple[NDArray[np.uint64], Floats]:
-    complete = ~np.isnan(sample.totals(subscale))
+    complete = sample.complete(subscale)
     keys = sample.design["respondent_id"].hash().to_numpy()
     return keys[complete], sample.keyed[complete][:, sample.subscales[subscale]]

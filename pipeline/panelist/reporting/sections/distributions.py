@@ -102,7 +102,7 @@ def _cautions(groups: Sequence[Description], cells: Sequence[Description]) -> li
             "which hides differences there."
         )
     if empty := [title(result) for result in groups if not result.n]:
-        found.append(f"Nobody answered all the items of {joined(empty, 3)}, so there is no total.")
+        found.append(f"Nobody answered enough items of {joined(empty, 3)}, so there is no total.")
     return found
 
 

@@ -30,7 +30,9 @@ def distribution(totals: Floats) -> Distribution:
     x = totals[~np.isnan(totals)]
     if not len(x):
         return Distribution(0)
-    values, counts = np.unique(x, return_counts=True)
+    # Prorated totals join the nearest whole one, or they would turn the bars into uneven bins.
+    whole = x.round()
+    values, counts = np.unique(whole if (x == whole).mean() > 0.5 else x, return_counts=True)
     if len(values) > _MAX_BARS or (len(values) > 30 and (values != values.round()).any()):
         counts, edges = np.histogram(x, bins=30)
         values = (edges[:-1] + edges[1:]) / 2
