@@ -26,6 +26,7 @@ HEADINGS = {
     "Ask": "`ask`, and each of `variants`",
     "Model": "Each of `models`",
     "Price": "A model's `price`",
+    "Profile": "A model's `profile`",
     "ContextKind": "Each of `contexts`",
     "OpenTask": "Each of `tasks`",
     "AuditSettings": "`audit`",

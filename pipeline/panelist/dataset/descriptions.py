@@ -26,7 +26,8 @@ DESCRIPTIONS = {
     "reply": "The model's text, unchanged.",
     "finish_reason": "Why the model stopped, as the provider gave it.",
     "error": "What went wrong, if anything did.",
-    "messages": "The prompt, as a JSON list of roles and contents.",
+    "messages": "The prompt, as a JSON list of roles and contents. An embedded model read each "
+    "item's turn alone.",
     "params": "The sampling settings sent, as JSON.",
     "max_tokens": "The token limit of this attempt.",
     "served_model": "The model that the server says answered.",

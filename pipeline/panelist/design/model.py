@@ -37,6 +37,27 @@ class Price(Spec):
     and a quarter more where Panelist asks for caching."""
 
 
+class Profile(Spec):
+    provider: Text | None = None
+    """The provider or server behind a gateway, such as `DeepSeek` or `Ollama`. It gets no key."""
+    reasons: bool | None = None
+    """Whether the model thinks before it answers, and so needs room for that."""
+    schemas: bool | None = None
+    """Whether it takes a JSON schema."""
+    schema_properties: int | None = Field(default=None, gt=0)
+    """The most properties that a schema may have."""
+    json_mode: bool | None = None
+    """Whether it has a plain JSON mode, for where no schema can be sent."""
+    top_logprobs: int | None = Field(default=None, ge=0)
+    """The most tokens for which it gives log-probabilities; 0 if it gives none."""
+    context: int | None = Field(default=None, gt=0)
+    """The context in tokens, of a server that cuts in silence what does not fit."""
+    ignores: list[str] | None = None
+    """The settings that it takes and then ignores, in place of all that Panelist knows of."""
+    limit_name: Literal["max_tokens", "max_completion_tokens"] | None = None
+    """Its name for the token limit."""
+
+
 class Model(Spec):
     name: Text = Field(min_length=1)
     """The provider's name for the model; for `embedded`, a Hugging Face name or a folder."""
@@ -69,6 +90,8 @@ class Model(Spec):
     """Whether to ask for prompt caching where it pays; on for providers known to take it."""
     timeout: float = Field(default=600, gt=0)
     """Seconds to wait for one reply."""
+    profile: Profile | None = None
+    """What the endpoint and model honour, where Panelist does not know it or has it wrong."""
 
     @field_validator("base_url")
     @classmethod
@@ -90,6 +113,8 @@ class Model(Spec):
             raise ValueError("the token limit must be a whole number above 0.")
         if self.is_embedded and self.base_url:
             raise ValueError("an embedded model runs on this machine.", "Remove `base_url`.")
+        if self.is_embedded and self.profile:
+            raise ValueError("Panelist runs an embedded model itself.", "Remove `profile`.")
         if isinstance(self.base_url, list) and not self.server:
             raise ValueError(
                 "several addresses need one name, so that the list can change without new calls.",
@@ -157,6 +182,12 @@ def _plain_address(url: str) -> str:
     parts = urlsplit(url.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("write the whole address, as in http://127.0.0.1:8000/v1.")
+    if "api-version=" in parts.query:
+        deployment = parts.path.partition("/deployments/")[2].partition("/")[0] or "DEPLOYMENT"
+        raise ValueError(
+            "this is an address of Azure's older API.",
+            f"Write `base_url: https://{parts.hostname}/openai/v1` and `name: {deployment}`.",
+        )
     if parts.username or parts.password or parts.query or parts.fragment:
         raise ValueError("leave passwords and ?queries out.", "Name a key with `api_key_env`.")
     if any(character.isspace() or character == "," for character in url.strip()):

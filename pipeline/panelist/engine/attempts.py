@@ -7,7 +7,7 @@ import orjson
 
 from panelist.dataset.calls.attempt import UNREAD, Attempt
 from panelist.design.model import Model, Price
-from panelist.design.prompts.request import Request
+from panelist.design.prompts.request import Message, Request
 from panelist.engine.cost.tokens import prompt_cut, size_of
 from panelist.engine.task import Call
 from panelist.llm.base import Fault, Reply
@@ -15,11 +15,20 @@ from panelist.llm.prices import cost_of
 
 
 def begin(
-    calls: Sequence[Call], max_tokens: int, at_risk: float | None, status: str = "lost"
+    calls: Sequence[Call],
+    max_tokens: int,
+    at_risk: float | None,
+    status: str = "lost",
+    read: Sequence[Message] = (),
 ) -> list[Attempt]:
-    """The next attempt of each call that shares one request. It is `lost` until more is known."""
+    """The next attempt of each call that shares one request. It is `lost` until more is known.
+
+    `read` is what the model reads, where that is not the request's own messages.
+    """
     task = calls[0].task
-    messages = [{"role": role, "content": content} for role, content in task.request.messages]
+    messages = [
+        {"role": role, "content": content} for role, content in read or task.request.messages
+    ]
     shown, params = orjson.dumps(messages).decode(), orjson.dumps(task.model.sampling).decode()
     now = time.time_ns() // 1000
     return [
@@ -46,8 +55,8 @@ def answered(
     price: Price | None,
 ) -> None:
     """Fill in one request's attempts. Those beyond the replies that came were never made."""
-    is_cut, note = False, None
-    if not model.is_embedded:
+    is_cut, note = bool(replies[0].cut), replies[0].cut
+    if not (is_cut or model.is_embedded):
         is_cut, note = prompt_cut(request, size_of(request), replies[0].input_tokens)
     for attempt, reply in zip(attempts, replies, strict=False):
         attempt.status, attempt.error = "prompt_cut" if is_cut else UNREAD, note

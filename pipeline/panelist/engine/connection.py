@@ -7,11 +7,11 @@ from typing import cast
 from panelist.design.model import Model, Price
 from panelist.design.prompts.request import Request
 from panelist.engine.cost.caching import Caching, plan_caching
-from panelist.engine.cost.tokens import TokenBounds, size_of
+from panelist.engine.cost.tokens import TokenBounds, size_of, turns_dropped
 from panelist.engine.options import Options
 from panelist.engine.task import Job, Task
 from panelist.errors import InputError
-from panelist.llm.base import Backend, CachingBackend, Fault, Response
+from panelist.llm.base import Backend, CachingBackend, Fault, Reply, Response
 from panelist.llm.keys import read_key
 from panelist.llm.params import check_batch, token_limit
 from panelist.llm.prices import find_price
@@ -35,6 +35,15 @@ class Connection:
 
     def token_limit(self, request: Request, options: Options) -> int:
         return options.max_tokens or token_limit(self.model, self.profile, request)
+
+    def turns_dropped(self, task: Task, reply: Reply) -> str | None:
+        """A provider refuses what does not fit. An unknown server may not, and its counts tell."""
+        if (earlier := task.follows) is None:
+            return None
+        unknown = self.profile.provider is None or self.profile.cuts_prompts
+        varies = self.token_bounds.counts_vary or reply.input_tokens != earlier.input_tokens
+        reported = reply.input_tokens if unknown and varies else None
+        return turns_dropped(task.request, earlier, reported)
 
     def send(self, task: Task, max_tokens: int, seeds: Sequence[int]) -> Awaitable[Response]:
         if self.caching and (cuts := self.caching.cuts(task)):
@@ -70,6 +79,7 @@ def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Conne
                 backend.check(request)
         except Fault as fault:
             raise InputError(f"{fault}", place=f"Model '{model.title}'") from None
-        method = backend.method + job.scoring
+        added = {backend.model_input(request).method for request in examples[model.title]}
+        method = backend.method + "".join(sorted(added)) + job.scoring
         connections.append(Connection(model, profile, backend, method, price, caching, batch_price))
     return connections

@@ -37,6 +37,7 @@ class Task:
 
     `labels` are its columns in `calls`; `read` must be a pure function of the attempt. `then` makes
     the task that needs this one's reply, which is None if none came. `detail` is the job's own.
+    `follows` is the attempt at the turn before it.
     """
 
     id: str
@@ -46,6 +47,7 @@ class Task:
     read: Callable[[Attempt], ParsedReply]
     then: "Callable[[str | None], Task] | None" = None
     detail: Any = None
+    follows: Attempt | None = None
 
 
 @dataclass(slots=True)
@@ -95,7 +97,9 @@ class Call:
     def follower(self) -> Task | None:
         usable = self.chosen and self.chosen.status not in PERMANENT_FAILURES
         reply = self.chosen.reply if self.chosen and usable else None
-        return self.task.then(reply) if self.task.then else None
+        if task := self.task.then(reply) if self.task.then else None:
+            task.follows = self.chosen
+        return task
 
 
 class Job(Protocol):

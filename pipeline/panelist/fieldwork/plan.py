@@ -106,10 +106,11 @@ def plan_job(
     sizes = {"personas": grid.personas} | {f.name: len(f.levels) for f in job.study.factors}
     sizes |= {"instruments": len(job.study.instruments), "variants": len(job.study.variants)}
     sizes |= {"models": len(spec.models), "repeats": spec.repeats}
-    shown = [
-        Example(task.labels, task.request.messages, task.request.schema)
-        for task in islice(job.tasks(Shard()), examples)
-    ]
+    connections = {c.model.title: c for c in connect(job, options, with_keys=False)}
+    shown = []
+    for task in islice(job.tasks(Shard()), examples):
+        read = connections[task.model.title].backend.model_input(task.request)
+        shown.append(Example(task.labels, read.messages, read.schema))
     return Plan(
         name=spec.name,
         out=folder,
@@ -120,7 +121,7 @@ def plan_job(
         calls=grid.calls,
         answers=grid.answers,
         bought=count_bought(job, folder),
-        estimates=tuple(estimate(job, c) for c in connect(job, options, with_keys=False)),
+        estimates=tuple(estimate(job, c) for c in connections.values()),
         examples=tuple(shown),
         warnings=tuple(warnings),
     )

@@ -11,6 +11,7 @@ from panelist.design.prompts.pages import Page
 from panelist.design.resolve import Problems
 from panelist.design.study import Study
 from panelist.llm.embedder import DEFAULT_EMBEDDER, Embedder
+from panelist.llm.params import top_logprobs
 from panelist.llm.providers import profile_of
 from panelist.questionnaire.formats.json_reply import JsonReader
 from panelist.questionnaire.formats.reading import Reading
@@ -18,6 +19,7 @@ from panelist.questionnaire.formats.reply_format import ReaderSettings
 
 # Servers report log-probabilities from before these act, or differ on it.
 _NEUTRAL = {"temperature": (1,), "top_p": (1,), "top_k": (0, -1), "min_p": (0,)}
+_ABOVE_CAP = "Lower it or, if the server gives more, state that as `profile: {top_logprobs: …}`."
 
 
 class Readers:
@@ -71,13 +73,18 @@ def _conflict(ask: Ask, model: Model, options: int) -> tuple[str, str] | None:
         return None
     if not wanted.logprobs:
         return None
-    if not (profile := profile_of(model)).logprobs:
+    if not (profile := profile_of(model)).top_logprobs:
         return "its backend gives no log-probabilities.", "Use `format: distribution`."
     if odd := [key for key, usual in _NEUTRAL.items() if params.get(key, usual[0]) not in usual]:
         cause = "the score is drawn from the model's own probabilities"
         return f"{cause}, so `{odd[0]}` would have no effect.", "Remove it from `params`."
-    if not isinstance(top := params.get("top_logprobs", 20), int) or top < options:
+    if (most := profile.top_logprobs) < options:
+        problem = f"it gives the probabilities of {most} tokens, and there are {options} options."
+        return problem, "Use `format: distribution`."
+    if not isinstance(top := top_logprobs(model, profile), int) or top < options:
         return f"`top_logprobs` is {top}, and there are {options} options.", "Raise it."
+    if top > most:
+        return f"`top_logprobs` is {top}, and it gives {most} at most.", _ABOVE_CAP
     if profile.reasons and not profile.logprobs_while_reasoning:
         fix = "Add `reasoning_effort: none` to its `params`, or use `format: distribution`."
         return "it gives no log-probabilities while it reasons.", fix

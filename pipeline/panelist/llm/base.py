@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-from panelist.design.prompts.request import Request
+from panelist.design.prompts.request import Message, Request
 from panelist.errors import PanelistError
 
 _KEPT_BODY = 20_000
@@ -17,7 +17,8 @@ class Reply:
     `finish_reason` is in OpenAI's words where they exist: stop, length, content_filter; and
     refusal. Token counts are None where the server gave none; `input_tokens` includes cached
     ones and `output_tokens` includes reasoning. `envelope` is the response as JSON, less the text.
-    `cost` is in USD, where the provider says what it charged.
+    `cost` is in USD, where the provider says what it charged. `cut` says how the server shortened
+    the prompt, where the backend knows that it did.
     """
 
     text: str | None
@@ -31,6 +32,15 @@ class Reply:
     reasoning_tokens: int = 0
     envelope: str | None = None
     cost: float | None = None
+    cut: str | None = None
+
+
+class ModelInput(NamedTuple):
+    """What a model really gets for a request. `method` adds to the backend's own, where need be."""
+
+    messages: tuple[Message, ...]
+    schema: dict[str, Any] | None = None
+    method: str = ""
 
 
 class RateLimit(NamedTuple):
@@ -97,6 +107,8 @@ class Backend(Protocol):
 
     def check(self, request: Request) -> None:
         """Refuse, without a call, a request or a setting that cannot be honoured."""
+
+    def model_input(self, request: Request) -> ModelInput: ...
 
     async def send(self, request: Request, max_tokens: int, seeds: Sequence[int]) -> Response:
         """Ask for one reply per seed; fewer may come back. Raises `Fault`.

@@ -1,7 +1,9 @@
 """A setting is an experimental condition: those that an endpoint would drop are refused."""
 
+import re
 from datetime import date
 from difflib import get_close_matches
+from typing import Any
 
 from panelist.design.model import Model
 from panelist.design.prompts.request import Request
@@ -38,9 +40,19 @@ def check_spelling(model: Model, profile: ModelProfile) -> None:
                 raise refusal(model, problem, "Write it as in 1 or 0.7.")
         elif close := get_close_matches(name.casefold().replace("-", "_"), _NUMBERS, 1, 0.85):
             raise refusal(model, f"there is no setting `{name}`.", did_you_mean(close[0], close))
-        # Gemini alone has a field named extra_body.
-        elif name in _FOREIGN and profile.provider != "Gemini":
+        elif name in _FOREIGN and name not in profile.also_takes:
             raise refusal(model, f"there is no setting `{name}`.", _FOREIGN[name])
+
+
+def check_address(model: Model, profile: ModelProfile) -> None:
+    if backend := profile.own_backend:
+        raise refusal(model, f"it is not {profile.provider}'s.", f"Add `backend: {backend}`.")
+    if profile.wrong_paths and re.fullmatch(profile.wrong_paths, model.url):
+        raise refusal(
+            model,
+            f"{profile.provider} does not answer at {model.url}.",
+            f"Write `base_url: https://{model.host}{profile.path}`, and the deployment as `name`.",
+        )
 
 
 def check_ignored(model: Model, profile: ModelProfile, request: Request) -> None:
@@ -48,17 +60,24 @@ def check_ignored(model: Model, profile: ModelProfile, request: Request) -> None
     sent = {name for name, value in model.params.items() if value is not None}
     sent |= {"response_format"} if request.schema else set()
     sent |= {"logprobs"} if request.logprobs else set()
-    ignored = sent & set(profile.ignores) if profile.takes is None else sent - set(profile.takes)
+    ignored = sent & set(profile.ignores)
+    ignored |= set() if profile.takes is None else sent - set(profile.takes)
     roles = [role for role, _ in request.messages]
     if profile.moves_system_turns and "system" in roles[roles.count("system") :]:
         ignored.add("the place of a later system turn")
     if (most := profile.max_temperature) and model.sampling.get("temperature", 0) > most:
         ignored.add(f"a temperature above {most}")
-    when = "" if ignored else " while it thinks"
-    ignored |= sent & set(profile.ignores_while_reasoning if profile.reasons else ())
+    for name, least in profile.least.items():
+        ignored |= {f"a {name} below {least}"} if model.sampling.get(name, least) < least else set()
+    when = ""
+    if not ignored and profile.reasons:
+        ignored, when = sent & set(profile.ignores_while_reasoning), " while it thinks"
+    elif not ignored:
+        ignored, when = sent & set(profile.ignores_unless_reasoning), " unless it thinks"
     if ignored:
-        problem = f"{profile.provider} silently ignores {', '.join(sorted(ignored))}{when}."
-        raise refusal(model, problem, profile.instead)
+        who = profile.provider or model.name
+        problem = f"{who} silently ignores {', '.join(sorted(ignored))}{when}."
+        raise refusal(model, problem, profile.instead or "Remove it from `params`.")
 
 
 def service_tiers(model: Model) -> dict[str, str]:
@@ -76,6 +95,10 @@ def check_batch(model: Model, profile: ModelProfile) -> None:
     if tiers := service_tiers(model).keys() - {"inference_geo"}:
         fix = f"Leave out `batch=True`, or remove `{min(tiers)}` from `params`."
         raise refusal(model, "a batch has its own speed and price.", fix)
+
+
+def top_logprobs(model: Model, profile: ModelProfile) -> Any:
+    return model.sampling.get("top_logprobs", profile.top_logprobs)
 
 
 def thinking_budget(model: Model) -> int:

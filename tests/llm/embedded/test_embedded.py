@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.special import softmax
 from scipy.stats import chisquare
 
+import panelist
 from panelist.design.model import Model
 from panelist.design.prompts.request import Message, PromptParts, Request
 from panelist.errors import InputError
@@ -308,6 +309,20 @@ def test_text_that_spells_a_control_token_stays_text(exact):
     tokens = exact.chat.encode(exact.chat.prompt([Message("system", text)]))
     assert tokens.count(*exact.chat.encode("<|im_end|>")) == 1
     assert text in exact.chat.decode(tokens)
+
+
+def test_the_plan_and_the_calls_show_what_the_model_reads(tiny, study, out, monkeypatch):
+    read, prompt = [], Chat.prompt
+    monkeypatch.setattr(Chat, "prompt", lambda chat, said: read.append(said) or prompt(chat, said))
+    model = {"name": str(tiny[0]), "backend": "embedded", "base_url": None}
+    one = {"personas": [{"role": "nurse"}], "factors": {"mood": ["calm"]}}
+    path = study(model, ask={"format": "json", "explanation": "none"}, **one)
+    (example,) = panelist.plan(path).examples
+    (stored,) = panelist.run(path, out).calls["messages"]
+    persona, *turns = example.messages
+    assert json.loads(stored) == [message._asdict() for message in example.messages]
+    assert len(turns) == 3 and example.schema is None
+    assert all([persona, turn] in read for turn in turns)
 
 
 def test_earlier_replies_are_shown_without_their_probabilities(tiny):

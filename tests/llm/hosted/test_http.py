@@ -17,7 +17,7 @@ async def post(url):
     headers = {"Authorization": f"Bearer {KEY}"}
     endpoint = http.Endpoint(Model(name="m", base_url=url), "/chat/completions", headers, KEY)
     try:
-        return await endpoint.post({"messages": [{"role": "user", "content": "x"}]})
+        return await endpoint.request({"messages": [{"role": "user", "content": "x"}]})
     finally:
         await endpoint.close()
 

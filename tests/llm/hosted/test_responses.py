@@ -77,3 +77,36 @@ def test_choices_that_llama_cpp_did_not_count_have_no_count():
     body = completion(["a", "b"], output_tokens=4)
     assert [reply.output_tokens for reply in read(body)] == [4, 4]
     assert [reply.output_tokens for reply in read(body | {"timings": {}})] == [8, None]
+
+
+PER_DAY = {"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel-FreeTier"}]}
+PER_MINUTE = {"violations": [{"quotaId": "GenerateRequestsPerMinutePerProjectPerModel"}]}
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "fix"),
+    [
+        (429, {"details": [PER_MINUTE, PER_DAY, RETRY_INFO]}, "tomorrow"),
+        (429, {"message": "Rate limit reached on tokens per day (TPD): Limit 200000"}, "tomorrow"),
+        (429, {"message": "Rate limit exceeded: free-models-per-day."}, "tomorrow"),
+        (429, {"message": "Your project has exceeded its monthly spending cap."}, "Add credit"),
+        (403, {"message": "Key limit exceeded"}, "Add credit"),
+        (400, {"message": "You have reached your specified workspace API usage limits"}, "credit"),
+        (429, {"details": [PER_MINUTE, RETRY_INFO]}, None),
+        (429, {"message": "Limit: 20 requests per minute. Upgrade for 1000 per day."}, None),
+    ],
+)
+def test_a_limit_that_waiting_does_not_lift_stops_the_run(status, error, fix):
+    fault = fault_of([{"error": {"message": "No."} | error}], status)
+    assert (fault.kind == "fatal" and fix in str(fault)) if fix else fault.kind == "rate_limit"
+
+
+@pytest.mark.parametrize(
+    ("odd", "kept"),
+    [("-Infinity", -9999), ("NaN", None), ("Infinity", None), ("1e999", None), (r'"\ud83d"', "?")],
+)
+def test_an_odd_value_beside_a_reply_neither_loses_nor_alters_it(odd, kept):
+    text = "Q1: 1: From -Infinity to NaN, é 😀."
+    raw = json.dumps(completion(text) | {"odd": 0}).replace('"odd": 0', f'"odd": {odd}')
+    (reply,) = OpenAIChat(Model(name="m"), None).replies(200, {}, raw.encode())
+    assert reply.text == text and json.loads(reply.envelope)["odd"] == kept

@@ -15,7 +15,7 @@ from panelist.errors import InputError
 from panelist.files.atomic import write_parquet
 
 _INDEXED = ("call_id", "attempt", "status", "current")
-_READ = (*_INDEXED, "reply", "finish_reason", "error", "envelope")
+_READ = (*_INDEXED, "reply", "finish_reason", "error", "envelope", "input_tokens")
 _KEY = ["call_id", "attempt"]
 
 

@@ -2,12 +2,14 @@
 
 import orjson
 
+from panelist.dataset.calls.attempt import Attempt
 from panelist.design.prompts.request import Request
 from panelist.llm.base import Reply
 
 # As English runs.
 BYTES_A_TOKEN = 4
 _CONTEXT_SIZES = [2**power for power in range(8, 21)]
+_LONGER = "Give it a longer context: for Ollama, set OLLAMA_CONTEXT_LENGTH."
 
 
 def size_of(request: Request) -> int:
@@ -22,7 +24,9 @@ class TokenBounds:
 
     def __init__(self) -> None:
         self._tokens_a_byte: float | None = None
-        self.longest_output = 0
+        self.longest_output = self._first_count = 0
+        # Some gateways report one made-up count for every prompt.
+        self.counts_vary = False
 
     def most_input(self, size: int) -> float:
         return size * 1.25 * self._tokens_a_byte if self._tokens_a_byte else size / 2 + 100
@@ -30,6 +34,8 @@ class TokenBounds:
     def learn(self, size: int, replies: list[Reply]) -> None:
         if tokens := replies[0].input_tokens:
             self._tokens_a_byte = max(self._tokens_a_byte or 0, tokens / size)
+            self._first_count = self._first_count or tokens
+            self.counts_vary |= tokens != self._first_count
         self.longest_output = max(self.longest_output, *(r.output_tokens or 0 for r in replies))
 
 
@@ -48,6 +54,24 @@ def prompt_cut(request: Request, size: int, reported: int | None) -> tuple[bool,
         return False, None
     return short and at_limit, (
         f"The server counted {reported:,} tokens in a prompt of {words:,} words, so it "
-        f"{'has' if short and at_limit else 'may have'} cut (truncated) the prompt. Give it a "
-        "longer context: for Ollama, set OLLAMA_CONTEXT_LENGTH."
+        f"{'has' if short and at_limit else 'may have'} cut (truncated) the prompt. {_LONGER}"
+    )
+
+
+def turns_dropped(request: Request, earlier: Attempt, reported: int | None) -> str | None:
+    """A note where a conversation's turn lacks some of those before it.
+
+    Its prompt is the `earlier` turn's and two messages more, so the server's count must have grown
+    by their words at least. One that was too low before may leave out cached tokens.
+    """
+    if earlier.status == "prompt_cut":
+        return f"The server cut an earlier turn of this conversation. {_LONGER}"
+    if not (reported and (before := earlier.input_tokens)):
+        return None
+    words = [len(content.split()) for _, content in request.messages]
+    if before < 0.9 * sum(words[:-2]) or reported - before >= 0.9 * sum(words[-2:]):
+        return None
+    return (
+        f"The server counted {reported:,} tokens, after {before:,} in the turn before, so it has "
+        f"dropped some of the conversation. {_LONGER}"
     )

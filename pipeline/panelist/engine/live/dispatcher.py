@@ -1,6 +1,7 @@
 """One model's requests: how many at once, when, within what budget, and how often again."""
 
 import asyncio
+import math
 import random
 import time
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ _LONGEST_WAIT = 20.0
 # So many failures running are the server's, not one prompt's: all workers then wait together.
 _OUTAGE = 4
 _CAUTIOUS_WINDOW = 8
+# Seconds for a reply. No pace holds back requests to so fast a server, so the window must.
+_INSTANT, _FAST = 0.02, 0.1
 
 
 @dataclass
@@ -60,7 +63,7 @@ class Dispatcher:
         self._turns = asyncio.Lock()
         self._widest = options.concurrency or backend.max_concurrency
         self._window = self._widest if options.concurrency else min(64, self._widest)
-        self._unqueued = 0.0
+        self._unqueued, self._fastest = 0.0, math.inf
         self.n = model.n
         self.busy = 0
         self.requests = self.faults = 0
@@ -129,7 +132,8 @@ class Dispatcher:
         attempts: list[Attempt] = []
         try:
             sent = await self._turn(size / BYTES_A_TOKEN + limit * len(calls))
-            attempts = fill.begin(calls, limit, at_risk)
+            read = self.backend.model_input(request).messages if self._embedded else ()
+            attempts = fill.begin(calls, limit, at_risk, read=read)
             for attempt in attempts if at_risk and shared.budget else ():
                 shared.recorder.announce(attempt)
             return await self._send(calls, attempts, sent, size)
@@ -191,6 +195,11 @@ class Dispatcher:
             raise
         finally:
             shared.flying.discard(worker)
+        self._token_bounds.learn(size, replies)
+        if not self._embedded:
+            replies[0].cut = replies[0].cut or self._connection.turns_dropped(
+                calls[0].task, replies[0]
+            )
         fill.answered(self.model, calls[0].task.request, attempts, replies, self.price)
         self._keep(calls, attempts, sent)
         now = self.heard_at = time.monotonic()
@@ -198,7 +207,6 @@ class Dispatcher:
             self._fit_window(now - sent.at)
         self.replied, self._failures, self.delay = True, 0, ""
         self.n = min(self.n, len(replies)) if len(replies) < len(calls) else self.n
-        self._token_bounds.learn(size, replies)
         if caching := self._connection.caching:
             caching.learn(replies[0])
         self._pacer.answered(sent, now, rate_limits)
@@ -206,11 +214,16 @@ class Dispatcher:
 
     def _fit_window(self, seconds: float) -> None:
         """A server that queues answers ever more slowly; more in flight would only time out."""
-        timeout = self.model.timeout
+        timeout, self._fastest = self.model.timeout, min(self._fastest, seconds)
         if not self.replied:
             # The first call went alone. Begin with as many as would be done in time, one by one.
             self._window = max(1, min(self._window, int(timeout / 2 / max(seconds, 1e-3))))
             self._unqueued = min(max(timeout / 10, 2 * seconds), timeout / 2)
+            if seconds < _FAST:
+                self._window = min(self._window, _CAUTIOUS_WINDOW)
+        elif self._fastest < _INSTANT and 2 * self._fastest < seconds < _FAST:
+            # These only wait in line. They gain nothing, and would all go on after a fatal fault.
+            self._window -= self._window > _CAUTIOUS_WINDOW
         elif self._window < self._widest and seconds < self._unqueued:
             self._window += 1
 

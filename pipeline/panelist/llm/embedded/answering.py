@@ -17,7 +17,7 @@ from panelist.llm.embedded.decoder import Tokens
 from panelist.llm.embedded.generation import Cache, Completion, Generator, State, common_prefix
 from panelist.llm.embedded.sampling import Sampler, draw
 from panelist.llm.embedded.settings import Settings
-from panelist.llm.embedded.wording import ItemPrompt, word
+from panelist.llm.embedded.wording import ItemPrompt, as_said, word
 
 # An entry takes about half a kilobyte.
 _REMEMBERED = 200_000
@@ -94,7 +94,7 @@ class _ItemScorer:
     def __init__(self, respondents: Answerer, parts: PromptParts) -> None:
         self.respondents, self.engine = respondents, respondents.engine
         self.chat, self.remembered = self.engine.chat, respondents.remembered
-        self.context = tuple(map(_as_said, parts.context))
+        self.context = tuple(map(as_said, parts.context))
         self.wordings = word(parts, respondents.settings)
         self.room = respondents.settings.explanation_tokens * (parts.explanation == "after")
         self.preamble = self.wordings[0].preamble
@@ -169,16 +169,3 @@ class _ItemScorer:
     @cached_property
     def _shared(self) -> State:
         return self.engine.prefix(self.prefix)
-
-
-def _as_said(message: Message) -> Message:
-    """An earlier reply without its probabilities, which the model never said."""
-    if message.role != "assistant":
-        return message
-    try:
-        answers = json.loads(message.content)
-        for answer in answers.values():
-            del answer["probabilities"]
-    except (ValueError, AttributeError, KeyError, TypeError):
-        return message
-    return Message(message.role, json.dumps(answers, ensure_ascii=False))

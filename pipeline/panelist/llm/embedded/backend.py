@@ -11,11 +11,11 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from panelist.design.model import Model
-from panelist.design.prompts.request import Request
+from panelist.design.prompts.request import Message, Request
 from panelist.errors import PanelistError
-from panelist.llm.base import Fault, Reply, Response
+from panelist.llm.base import Fault, ModelInput, Reply, Response
 from panelist.llm.embedded.settings import Settings
-from panelist.llm.embedded.wording import word
+from panelist.llm.embedded.wording import as_said, word
 
 if TYPE_CHECKING:
     from panelist.llm.embedded.answering import Answerer
@@ -83,6 +83,14 @@ class EmbeddedBackend:
                 f"An embedded model cannot {wanted} free text. Serve the model with llama.cpp, "
                 "vLLM or Ollama, and give the study its `base_url`.",
             )
+
+    def model_input(self, request: Request) -> ModelInput:
+        """The context, and then a turn for each item. The model reads one such turn at a time."""
+        if not (parts := request.parts):
+            return ModelInput(request.messages)
+        turns = [Message("user", w.preamble + w.item) for w in word(parts, self._settings)]
+        alone = " It reads each item's turn alone, after the persona." * (len(turns) > 1)
+        return ModelInput((*map(as_said, parts.context), *turns), method=alone)
 
     async def send(self, request: Request, max_tokens: int, seeds: Sequence[int]) -> Response:
         self.check(request)

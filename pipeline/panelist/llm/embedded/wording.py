@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from panelist.design.prompts.request import PromptParts
+from panelist.design.prompts.request import Message, PromptParts
 from panelist.llm.base import Fault
 from panelist.llm.embedded.settings import Settings, YesNo
 from panelist.questionnaire.question import Question
@@ -110,3 +110,16 @@ def _yes_or_no(question: Question, mapping: YesNo) -> ItemPrompt:
 def _strength(share: float) -> str:
     exact = {0: "No, not at all.", 0.5: "Partly.", 1: "Yes, very much."}
     return exact.get(share) or ("Only a little." if share < 0.5 else "Yes, quite a bit.")
+
+
+def as_said(message: Message) -> Message:
+    """An earlier reply without its probabilities, which the model never said."""
+    if message.role != "assistant":
+        return message
+    try:
+        answers = json.loads(message.content)
+        for answer in answers.values():
+            del answer["probabilities"]
+    except (ValueError, AttributeError, KeyError, TypeError):
+        return message
+    return Message(message.role, json.dumps(answers, ensure_ascii=False))

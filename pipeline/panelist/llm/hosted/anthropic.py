@@ -43,9 +43,11 @@ class AnthropicMessages(HostedModel):
         for name in sorted(settings.keys() - set(known := profile.takes or ())):
             fix = _INSTEAD.get(name) or did_you_mean(name, known)
             return f"Anthropic has no setting `{name}`.", fix
+        for name in (name for name in profile.ignores if name in settings):
+            return f"it silently ignores {name}.", "Remove it from `params`."
         if model.n > 1 and not profile.choices:
             return "Anthropic gives one reply a request.", "Remove `n`."
-        if request.logprobs and not profile.logprobs:
+        if request.logprobs and not profile.top_logprobs:
             return "Anthropic gives no token probabilities.", "Use another `ask.format`, or model."
         for name in (name for name in profile.refuses if name in settings):
             return f"Claude 4.7 and later refuse `{name}`.", "Remove it from `params`."
@@ -65,8 +67,8 @@ class AnthropicMessages(HostedModel):
         body = self._settings | {"max_tokens": max_tokens, "messages": messages[len(system) :]}
         if system:
             body["system"] = [block for message in system for block in _blocks(message["content"])]
-        if request.schema:
-            form = {"format": {"type": "json_schema", "schema": request.schema}}
+        if schema := self.model_input(request).schema:
+            form = {"format": {"type": "json_schema", "schema": schema}}
             body["output_config"] = self._settings.get("output_config", {}) | form
         return body
 

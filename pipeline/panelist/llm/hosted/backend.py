@@ -6,10 +6,12 @@ from typing import Any, ClassVar
 
 from panelist.design.model import Model
 from panelist.design.prompts.request import Request
-from panelist.llm.base import CacheBreakpoint, Reply, Response
-from panelist.llm.hosted.faults import rate_limits
+from panelist.llm.base import CacheBreakpoint, ModelInput, Reply, Response
+from panelist.llm.hosted.faults import check_listed, rate_limits
 from panelist.llm.hosted.http import USER_AGENT, Endpoint
+from panelist.llm.hosted.overflow import OverflowCheck
 from panelist.llm.providers import profile_of
+from panelist.llm.structured import METHODS, json_output
 
 
 class HostedModel(ABC):
@@ -26,6 +28,7 @@ class HostedModel(ABC):
             self.headers |= {header: key} if header else {"Authorization": f"Bearer {key}"}
         self.method = f"{model.name} wrote each reply, and the scores were read from its text."
         self._endpoint = Endpoint(model, self.path, self.headers, key)
+        self._overflow = OverflowCheck(self._endpoint, model.url, model.name, self.profile.context)
         self._settings: dict[str, Any] = {"model": model.name} | model.sampling
 
     @abstractmethod
@@ -41,6 +44,12 @@ class HostedModel(ABC):
     @abstractmethod
     def check(self, request: Request) -> None: ...
 
+    def model_input(self, request: Request) -> ModelInput:
+        if not request.schema:
+            return ModelInput(request.messages)
+        mode, schema = json_output(self.profile, request.schema)
+        return ModelInput(request.messages, schema, METHODS[mode])
+
     async def send(
         self,
         request: Request,
@@ -49,10 +58,13 @@ class HostedModel(ABC):
         cuts: Sequence[CacheBreakpoint] = (),
     ) -> Response:
         body = self.body(request, max_tokens, len(seeds), cuts)
-        status, headers, raw = await self._endpoint.post(body)
-        return Response(
-            self.replies(status, headers, raw), rate_limits(headers, self.limit_headers)
-        )
+        status, headers, raw = await self._endpoint.request(body)
+        replies = self.replies(status, headers, raw)
+        if request.logprobs:
+            check_listed(self.model, request, raw)
+        if self.profile.cuts_prompts:
+            replies[0].cut = await self._overflow.loss(request, replies[0])
+        return Response(replies, rate_limits(headers, self.limit_headers))
 
     async def close(self) -> None:
         await self._endpoint.close()

@@ -1,5 +1,6 @@
 """What a provider's error means: wait, try again, give up this prompt, or stop the run."""
 
+import math
 import re
 import time
 from collections.abc import Mapping
@@ -8,14 +9,28 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from panelist.design.model import Model
+from panelist.design.prompts.request import Request
 from panelist.llm.base import Fault, FaultKind, RateLimit
 from panelist.llm.hosted.http import decode
 
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|_spend_limit_exceeded"
     r"|billing_hard_limit_reached|billing_error|credit balance is too low"
-    r"|reached your specified API usage limits|enforced_spend_limit_reached|budget_exceeded"
-    r"|Quota exceeded for metric: \S+ limit: 0\b"
+    r"|reached your specified (workspace )?API usage limits|enforced_spend_limit_reached"
+    r"|budget_exceeded|Quota exceeded for metric: \S+ limit: 0\b|Budget has been exceeded"
+)
+# Looser words, which count only where the status already says that a limit was met.
+_SPEND_LIMIT = re.compile(
+    r"spend(ing)?[ _](limit|cap)|monthly|per[ -]?month|key limit exceeded|available credits"
+    r"|credits are depleted|insufficient (balance|credit|funds)",
+    re.IGNORECASE,
+)
+_DAILY = re.compile(r"per[ _-]?day|daily|\b[RT]PD\b", re.IGNORECASE)
+_SHORT_LIMIT = re.compile(r"per[ _-]?(min|sec)|\b[RT]PM\b", re.IGNORECASE)
+_NO_SCHEMA = re.compile(r"response_format|json_schema|output_config\.format")
+_LARGE_SCHEMA = re.compile(r"grammar is too large|[Ss]chema is too complex")
+_MOST_LOGPROBS = re.compile(
+    r"logprobs.*?(?:less than or equal to|at most|<=|max allowed:|between 0 and) (\d+)"
 )
 _BAD_KEY = re.compile(
     r"invalid_api_key|authentication_error|API key not valid|valid API key|organization_on_hold"
@@ -25,6 +40,7 @@ _BAD_SETTING = re.compile(
     r"unsupported_(parameter|value)|unknown_parameter|Unrecognized request argument|Unknown name"
 )
 _TOO_LONG = re.compile(r"context_length|context_size|context length|prompt is too long")
+_USUAL_CAP = 5
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([^"]*)"')
 _DURATION = re.compile(r"([0-9.]+)(ms|h|m|s|)")
 _SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
@@ -63,11 +79,15 @@ def classify(
         status = 429 if "rate_limit" in facts else status
     kind: FaultKind
     fix = ""
+    # A limit by the minute may come with an offer of more a day or a month.
+    lasting = status in (403, 429) and ("PerDay" in facts or not _SHORT_LIMIT.search(facts))
     if status == 402 and wait is not None:
         # OpenRouter caps what the requests in flight may cost together.
         kind = "rate_limit"
-    elif status == 402 or _NO_CREDIT.search(facts):
+    elif status == 402 or _NO_CREDIT.search(facts) or (lasting and _SPEND_LIMIT.search(facts)):
         kind, fix = "fatal", "The account is out of credit or quota. Add credit or raise its limit."
+    elif lasting and _DAILY.search(facts):
+        kind, fix = "fatal", "The day's quota is used up. Run the same command tomorrow."
     elif status in (401, 403) or _BAD_KEY.search(facts):
         kind = "fatal"
         fix = "The key was refused. Check it, and the variable that `api_key_env` names."
@@ -85,6 +105,8 @@ def classify(
         kind = "transient"
     elif 300 <= status < 400:
         kind, fix = "fatal", "Redirects are not followed. Set `base_url` to the final address."
+    elif profile := _profile_needed(facts):
+        kind, fix = "fatal", f"Add `profile: {{{profile}}}` to the model."
     else:
         setting = error.get("param")
         refused = _BAD_SETTING.search(facts) or setting not in (None, "", "messages", "prompt")
@@ -96,6 +118,17 @@ def classify(
     return Fault(kind, message, retry_after=wait, body=body)
 
 
+def _profile_needed(facts: str) -> str | None:
+    """What the study must state of a model that refuses a field which Panelist sets."""
+    if most := _MOST_LOGPROBS.search(facts):
+        return f"top_logprobs: {most[1]}"
+    if _LARGE_SCHEMA.search(facts):
+        return "schema_properties: 12"
+    if "Use 'max_completion_tokens'" in facts:
+        return "limit_name: max_completion_tokens"
+    return "schemas: false" if _NO_SCHEMA.search(facts) else None
+
+
 def no_reply(
     model: Model, status: int, payload: Any, raw: bytes, headers: Mapping[str, str]
 ) -> Fault:
@@ -105,6 +138,24 @@ def no_reply(
         message = f"{model.title} at {model.host} answered 200 without a reply. Check `base_url`."
         return Fault("transient", message, body=text, billed=True)
     return classify(model, status, error, text, headers)
+
+
+def check_listed(model: Model, request: Request, raw: bytes) -> None:
+    """Some servers list five tokens however many are asked for. The other options would get 0."""
+    options = len(request.parts.questions[0].options) if request.parts else 0
+    if options <= _USUAL_CAP:
+        return
+    try:
+        listed = decode(raw)["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
+        mass = sum(math.exp(token["logprob"]) for token in listed)
+    except (LookupError, TypeError, OverflowError):
+        return
+    if len(listed) == _USUAL_CAP and mass < 0.999:
+        message = (
+            f"{model.title} gives the probabilities of {_USUAL_CAP} tokens, and there are "
+            f"{options} options. Use `format: distribution`."
+        )
+        raise Fault("fatal", message, body=raw.decode(errors="replace"), billed=True)
 
 
 def batch_refusal(model: Model, status: int, raw: bytes, headers: Mapping[str, str]) -> Fault:

@@ -1,6 +1,7 @@
-"""One JSON POST to a model's endpoint, with every failure turned into a `Fault`."""
+"""One JSON request to a model's endpoint, with every failure turned into a `Fault`."""
 
 import json
+import math
 import socket
 import ssl
 from collections.abc import Iterator, Mapping
@@ -39,13 +40,22 @@ class Endpoint:
             proxy=_proxy(self._model),
         )
 
-    async def post(self, body: dict[str, Any]) -> tuple[int, Mapping[str, str], bytes]:
-        """The response's status, headers and body, with the key blanked out."""
+    async def request(
+        self, body: dict[str, Any] | None, url: str | None = None
+    ) -> tuple[int, Mapping[str, str], bytes]:
+        """The response's status, headers and body, with the key blanked out.
+
+        Without a `body` it is a GET. `url` is another address on the same server.
+        """
         session = self._session = self._session or self._open()
         where = self._where
         try:
-            async with session.post(
-                self._url, data=orjson.dumps(body), headers=self._headers, allow_redirects=False
+            async with session.request(
+                "POST" if body else "GET",
+                url or self._url,
+                data=body and orjson.dumps(body),
+                headers=self._headers,
+                allow_redirects=False,
             ) as response:
                 raw = bytearray()
                 async for chunk in response.content.iter_any():
@@ -134,9 +144,16 @@ def decode(raw: bytes) -> Any:
         return orjson.loads(raw)
     except orjson.JSONDecodeError:
         pass
-    # A reply cut inside a character is paid for all the same, but orjson refuses it.
+    # orjson refuses half a character, a bare line break or a NaN, in a reply that is paid for.
     try:
-        lenient = json.dumps(json.loads(raw.decode(errors="replace")), ensure_ascii=False)
-        return orjson.loads(lenient.encode(errors="replace").replace(b"-Infinity", b"-9999"))
+        text = raw.decode("utf-8-sig", errors="replace")
+        lenient = json.loads(text, parse_constant=_finite, parse_float=_finite, strict=False)
+        return orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         return None
+
+
+def _finite(text: str) -> float | None:
+    """OpenAI writes the logarithm of 0 as -9999."""
+    number = float(text)
+    return number if math.isfinite(number) else -9999 if number < 0 else None

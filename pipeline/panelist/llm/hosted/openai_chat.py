@@ -1,6 +1,7 @@
 """Any OpenAI-compatible Chat Completions endpoint."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -12,8 +13,9 @@ from panelist.llm.base import CacheBreakpoint, Fault, Reply
 from panelist.llm.hosted.backend import HostedModel
 from panelist.llm.hosted.faults import error_of, is_filtered, no_reply
 from panelist.llm.hosted.http import decode
-from panelist.llm.params import check_ignored, check_spelling, refusal
+from panelist.llm.params import check_address, check_ignored, check_spelling, refusal, top_logprobs
 from panelist.llm.providers import profile_of, server_of
+from panelist.llm.structured import json_output
 from panelist.llm.wire import count, mapping, marked, words
 
 # Mistral's word for a full context, and a gateway's for a filter.
@@ -43,19 +45,29 @@ class OpenAIChat(HostedModel):
     def check(self, request: Request) -> None:
         model, profile = self.model, self.profile
         check_spelling(model, profile)
-        if profile.provider == "OpenAI" and model.name.startswith("claude-"):
-            raise refusal(model, "it is not OpenAI's.", "Add `backend: anthropic`.")
+        check_address(model, profile)
         if profile.routes and not isinstance(model.sampling.get("provider", {}), dict):
             raise refusal(model, "write its hosts as `provider: {only: [HOST]}`.")
         check_ignored(model, profile, request)
+        plain = request.schema and json_output(profile, request.schema).mode == "json_mode"
+        if plain and not any("json" in text.casefold() for _, text in request.messages):
+            problem = "its JSON mode needs the word JSON in the prompt."
+            raise refusal(model, problem, "Print `how_to_reply` in your `ask.template`.")
 
     def _check_server(self, server: str | None, raw: bytes) -> None:
+        found = profile_of(self.model, server)
         try:
-            check_ignored(self.model, profile_of(self.model, server), Request((), 0))
+            check_ignored(self.model, found, Request((), 0))
         except InputError as error:
             body = raw.decode(errors="replace")
             raise Fault("fatal", str(error), body=body, billed=True) from None
         self._servers_checked.add(server)
+        # How to read its replies. Requests stay as they were planned.
+        self.profile = replace(
+            self.profile,
+            cuts_prompts=found.cuts_prompts,
+            counts_first_choice=found.counts_first_choice,
+        )
 
     def body(
         self, request: Request, max_tokens: int, n: int, cuts: Sequence[CacheBreakpoint] = ()
@@ -68,10 +80,14 @@ class OpenAIChat(HostedModel):
         if n > 1:
             body["n"] = n
         if request.logprobs:
-            body = {"top_logprobs": 20} | body | {"logprobs": True}
+            body |= {"logprobs": True, "top_logprobs": top_logprobs(self.model, self.profile)}
         if request.schema:
-            schema = {"name": "answers", "strict": True, "schema": request.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+            mode, schema = json_output(self.profile, request.schema)
+            if schema:
+                named = {"name": "answers", "strict": True, "schema": schema}
+                body["response_format"] = {"type": "json_schema", "json_schema": named}
+            elif mode == "json_mode":
+                body["response_format"] = {"type": "json_object"}
         return body
 
     def replies(self, status: int, headers: Mapping[str, str], raw: bytes) -> list[Reply]:
@@ -108,8 +124,7 @@ class OpenAIChat(HostedModel):
         # OpenRouter's hosts differ in price. With the user's own key, its cost is only its fee.
         charged = usage.get("cost") if self.profile.routes and not usage.get("is_byok") else None
         # Usage covers the request: its input goes to the first choice, and its output is shared.
-        # llama.cpp counts the first choice alone.
-        counted = 1 if server_of(payload) == "llama.cpp" else len(choices)
+        counted = 1 if self.profile.counts_first_choice else len(choices)
         replies = []
         for index, choice in enumerate(choices):
             text, declined = _take_text(mapping(choice.get("message")))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from panelist.design.prompts.request import Request
-from panelist.llm.base import CacheBreakpoint, CachingBackend, Fault, Response
+from panelist.llm.base import CacheBreakpoint, CachingBackend, Fault, ModelInput, Response
 
 FIRST_REST = 1.0
 _LONGEST_REST = 60.0
@@ -40,6 +40,9 @@ class Servers:
     def check(self, request: Request) -> None:
         for server in self._servers:
             server.backend.check(request)
+
+    def model_input(self, request: Request) -> ModelInput:
+        return self._servers[0].backend.model_input(request)
 
     async def send(
         self,

@@ -10,6 +10,7 @@ from panelist.questionnaire.formats.json_reply import JsonReader
 from panelist.questionnaire.formats.lines import LinesReader
 from panelist.questionnaire.formats.probabilities import DistributionReader, LogprobsReader
 from panelist.questionnaire.formats.reading import Reading
+from panelist.questionnaire.formats.schemas import strict_object
 from panelist.questionnaire.formats.similarity import Embed, SimilarityReader
 from panelist.questionnaire.question import Explanation, Question
 
@@ -112,22 +113,13 @@ class ReplyFormat:
         for codes, name in scales.items():
             types = {
                 "score": {"type": "integer", "enum": list(codes)},
-                "probabilities": _object({str(code): {"type": "number"} for code in codes}),
+                "probabilities": strict_object({str(code): {"type": "number"} for code in codes}),
                 "explanation": {"type": "string"},
             }
-            definitions[name] = _object(
+            definitions[name] = strict_object(
                 {f: types[f] for f in orders.get(explanation, [self.field])}
             )
-        return _object(answers) | {"$defs": definitions}
-
-
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+        return strict_object(answers) | {"$defs": definitions}
 
 
 _LINE = "Write one line for {each} and nothing else, in this form:\nitem id: "
