@@ -2,6 +2,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -21,6 +22,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the reference data in ../shared")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def own_configuration(tmp_path_factory, monkeypatch):
+    """No test reads or adds to the hosts that the user has allowed."""
+    monkeypatch.setenv("PANELIST_CONFIG", str(tmp_path_factory.getbasetemp() / uuid4().hex))
 
 
 @pytest.fixture

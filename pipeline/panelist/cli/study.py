@@ -23,7 +23,7 @@ _ALLOW_HOST = click.option(
     "allow_hosts",
     multiple=True,
     metavar="HOST",
-    help="Let this host be sent another provider's key.",
+    help="Trust this host with keys, and with files from outside the study. A run remembers it.",
 )
 # The options of every command that calls a model; `read_options` takes them as they come.
 run_options = together(

@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Self
 
 import polars as pl
 
 from panelist.design.columns import column_of
 from panelist.errors import InputError, did_you_mean
+from panelist.files.template_limits import printed
 from panelist.files.templates import Template, Templates
 from panelist.files.yaml_file import Document, Where
 
@@ -27,6 +30,13 @@ class Factor:
     levels: pl.Series
     texts: tuple[str | Template | Lookup, ...]
 
+    @cached_property
+    def numbers(self) -> list[float | None]:
+        """Each level as a number, from its name or its text. Where they disagree, it has none."""
+        pairs = zip(self.levels, self.texts, strict=True)
+        found = [{_number(level), _number(text)} - {None} for level, text in pairs]
+        return [numbers.pop() if len(numbers) == 1 else None for numbers in found]
+
 
 class FactorLevel:
     """A factor in a template. It prints as its text, and equals its level's name."""
@@ -41,7 +51,7 @@ class FactorLevel:
         if isinstance(source, Lookup):
             source = self._look_up(source)
         if isinstance(source, str):
-            return source
+            return printed(source)
         if self._printing:
             raise ValueError(f"the text of '{self._name}' prints itself; use {self._name}.level")
         self._printing = True
@@ -76,7 +86,67 @@ class FactorLevel:
         return hash(self.level)
 
     def __bool__(self) -> bool:
-        return bool(self.level) if isinstance(self.level, bool | int) else bool(str(self))
+        return bool(self.level) if isinstance(self.level, int | float) else bool(str(self))
+
+    def __repr__(self) -> str:
+        return repr(self.level)
+
+    def __float__(self) -> float:
+        if isinstance(self.level, bool):
+            return float(self.level)
+        if _number(self.level) is not None:
+            # Not a ValueError, which a filter would take for "no number".
+            raise ArithmeticError(
+                f"'{self._name}' is {self.level} by its name and {self} by its text; write "
+                f"{self._name}.level|float or {self._name}|string|float"
+            )
+        return float(str(self))
+
+
+class _Numeric(FactorLevel):
+    """A level that is also a number, for filters, arithmetic and comparison."""
+
+    number: float
+
+    def __new__(cls, *_: Any, number: float) -> Self:
+        self = super().__new__(cls, number)  # type: ignore[call-arg]
+        self.number = number
+        return self
+
+    def __init__(self, *arguments: Any, number: float) -> None:
+        super().__init__(*arguments)
+
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) or self.number == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = FactorLevel.__hash__
+
+    def __float__(self) -> float:
+        return float(self.number)
+
+
+class _Whole(_Numeric, int): ...
+
+
+class _Decimal(_Numeric, float): ...
+
+
+def level_in(factor: Factor, index: int, level: Any, variables: dict[str, Any]) -> FactorLevel:
+    """One of a factor's levels, as a template sees it."""
+    if (number := factor.numbers[index]) is None:
+        return FactorLevel(factor, index, level, variables)
+    kind = _Whole if isinstance(number, int) else _Decimal
+    return kind(factor, index, level, variables, number=number)
+
+
+def _number(written: Any) -> float | None:
+    text = str(written) if isinstance(written, str | int | float) else ""
+    if not re.fullmatch(r"[-+]?(\d{1,30}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?", text):
+        return None
+    return int(number) if (number := Decimal(text)) == int(number) else float(number)
 
 
 def read_factor(document: Document, name: str, written: Any, templates: Templates) -> Factor:

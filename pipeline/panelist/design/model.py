@@ -1,5 +1,6 @@
 """A model as a study names it: where it is served, its settings, its price and its limits."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -23,6 +24,9 @@ _MANAGED = {
     "stream": "no setting for it: replies are read whole",
     "api_key": "`api_key_env`, so that the key stays out of files",
 }
+
+# They say where a request goes and where it ends.
+_OWN_HEADERS = ("host", "connection", "content-length", "content-type", "transfer-encoding")
 
 
 class Price(Spec):
@@ -72,6 +76,8 @@ class Model(Spec):
     """A name that stands for the endpoint, so that its address may change without new calls."""
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
     """The environment variable that holds the key; a known provider's usual one where left out."""
+    headers: dict[str, str] = Field(default_factory=dict)
+    """Further HTTP headers, each with the environment variable that holds its value."""
     params: dict[str, Any] = Field(default_factory=dict)
     """Sampling settings, sent as they are. They are part of each call's identity."""
     max_tokens: int | None = Field(default=None, gt=0)
@@ -101,6 +107,19 @@ class Model(Spec):
         if not (plain := list(dict.fromkeys(map(_plain_address, urls)))):
             raise ValueError("the list is empty.", "Give an address, or remove `base_url`.")
         return plain
+
+    @field_validator("headers")
+    @classmethod
+    def _plain_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        for header, variable in headers.items():
+            if not re.fullmatch(r"[A-Za-z0-9_-]+", header) or header.lower() in _OWN_HEADERS:
+                raise ValueError(f"a study cannot set the header '{header}'.", "Remove it.")
+            if not re.fullmatch(r"[A-Za-z_]\w*", variable):
+                raise ValueError(
+                    f"the value of {header} must stay out of files.",
+                    f"Put it in an environment variable, and write `{header}: ITS_NAME`.",
+                )
+        return headers
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -192,6 +211,9 @@ def _plain_address(url: str) -> str:
         raise ValueError("leave passwords and ?queries out.", "Name a key with `api_key_env`.")
     if any(character.isspace() or character == "," for character in url.strip()):
         raise ValueError("write several addresses as a list: [http://a:8000/v1, http://b:8000/v1].")
+    # Libraries disagree on the host of an address with any other character.
+    if not re.fullmatch(r"(\[[\w:.%]+\]|[\w.-]+)(:\d*)?", parts.netloc):
+        raise ValueError("the host has a character that no host can have.", "Check the address.")
     return url.strip().rstrip("/").removesuffix("/chat/completions")
 
 

@@ -12,6 +12,7 @@ from panelist.files.spec import Spec, Text
 from panelist.files.tables.columns import find_column
 from panelist.files.tables.read import as_table
 from panelist.files.templates import Templates
+from panelist.files.text import MAX_BYTES
 from panelist.files.yaml_file import Document
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.questionnaire.question import MAX_ITEMS
@@ -55,7 +56,13 @@ def read_task(document: Document, name: str, task: OpenTask, templates: Template
     if task.prompt:
         line = document.text_line(("tasks", name, "prompt"))
         template = templates.inline(task.prompt, document.name, line)
-        cases = [case | {"prompt": template.render(case)} for case in cases]
+        size = 0
+        for index, case in enumerate(cases := list(cases)):
+            cases[index] = case | {"prompt": (prompt := template.render(case))}
+            if (size := size + len(prompt)) > MAX_BYTES:
+                raise InputError(
+                    f"the task's prompts are over the limit of {MAX_BYTES:,} characters."
+                )
     if not all(isinstance(case.get("prompt"), str) and case["prompt"].strip() for case in cases):
         raise InputError("give the task a `prompt`, or each of its `cases` one.")
     words, stereotypes = task.stems, task.stereotypes
@@ -86,7 +93,7 @@ def _table(name: str, templates: Templates) -> list[dict[str, Any]]:
     path = templates.folder / name
     if not path.is_file():
         raise InputError(f"there is no file {path}.")
-    rows = as_table(path).frame.iter_rows(named=True)
+    rows = as_table(templates.library.file(path)).frame.iter_rows(named=True)
     return [{column.casefold(): value for column, value in row.items()} for row in rows]
 
 

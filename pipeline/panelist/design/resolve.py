@@ -1,5 +1,6 @@
 """From a study's keys to the study with every file that it names read, and checked."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,6 +92,7 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
                 "Add `text`.",
                 place=found.name,
             )
+        _refuse_templates(found)
         return found
 
     instruments, factors = [], []
@@ -138,6 +140,21 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
     _check_names(study, problems)
     problems.raise_any()
     return study
+
+
+def _refuse_templates(instrument: Instrument) -> None:
+    """An instrument's wording is sent as it is, so a template in it would be sent in its braces."""
+    texts = [("the instructions", instrument.instructions)]
+    texts += [("an option", label) for label in instrument.options.values()]
+    for item in instrument.items:
+        texts += [(f"item {item.id}", t) for t in (item.text, *(item.options or {}).values())]
+    for where, text in texts:
+        if found := re.search(r"\{[{%#].{0,40}", text):
+            raise InputError(
+                f"{instrument.name} has a template in {where}, at '{found[0]}'. It would be sent "
+                "with its braces.",
+                "Write the words out, and put what differs by persona or factor in `prompt`.",
+            )
 
 
 def _workload(

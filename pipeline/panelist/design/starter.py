@@ -7,7 +7,7 @@ from pathlib import Path
 
 from panelist.design.study import STUDY_FILE, study_file
 from panelist.errors import InputError
-from panelist.files.bundled import Library
+from panelist.files.bundled import Library, is_within
 from panelist.files.templates import ENDINGS
 from panelist.files.text import read_text
 from panelist.files.yaml_file import read_yaml
@@ -36,9 +36,9 @@ def init(folder: str | Path, source: str | Path = "starter") -> Path:
         named = Path(os.path.normpath(pending.pop()))
         path = origin.parent / named
         if named not in copies and not named.is_absolute() and path.is_file():
-            if ".." in named.parts:
+            if ".." in named.parts or not is_within(path, origin.parent):
                 raise InputError(
-                    f"{origin} needs {named}, outside its folder.",
+                    f"{origin} needs {named}, which is hidden or outside its folder.",
                     "Copy that folder by hand.",
                     place=origin,
                 )

@@ -52,6 +52,8 @@ class Study(ResolvedStudy):
             return source
         library = Library()
         path = study_file(source, library)
+        # The user named this file, wherever it leads.
+        library.own.clear()
         return cls._of(read_yaml(path), path.parent.absolute(), library)
 
     @classmethod
@@ -66,7 +68,9 @@ class Study(ResolvedStudy):
         }
         lines = {at: line for at, line in self.document.lines.items() if at[:1] and at[0] in kept}
         document = Document(self.document.name, kept | as_written(changes), lines)
-        return self._of(document, self.folder, Library(self.templates.library.pins))
+        # What the old study read may be in the changes, as an `Instrument`.
+        library = self.templates.library
+        return self._of(document, self.folder, Library(library.pins, library.own))
 
     def save(self, path: str | Path) -> Path:
         """Write the study as a YAML file, or as study.yaml in a folder. Returns the file.
@@ -114,7 +118,8 @@ class Study(ResolvedStudy):
         if all(copy.read_bytes() == path.read_bytes() for copy, path in copies.items()):
             return self
         own = next((copy for copy in copies if copy.parent.name == "studies"), None)
-        return self._of(read_yaml(own) if own else self.document, self.folder, Library(pins))
+        library = Library(pins, self.templates.library.own)
+        return self._of(read_yaml(own) if own else self.document, self.folder, library)
 
     def resolved(self) -> dict[str, Any]:
         """The study's keys with its instruments and templates in place, and without personas."""

@@ -27,6 +27,7 @@ from panelist.engine.stops import BudgetReached, Interrupted, RunStopped
 from panelist.engine.task import Job
 from panelist.engine.workspace import Watcher, on_signals
 from panelist.errors import InputError, PanelistError
+from panelist.llm.hosts import permit
 
 MAX_WORKERS = 1_000
 _RESTARTS = 5
@@ -103,6 +104,8 @@ def execute_on_ray(
         )
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise InputError(f"The number of workers must be from 1 to {MAX_WORKERS:,}.")
+    # The nodes do not have this user's list of hosts.
+    options = replace(options, allow_hosts=permit(job.models, job.outside, options.allow_hosts))
     with _joined(address):
         # Whatever is wrong with the study or the folder is said once, here. Keys stay on the nodes.
         with open_workspace(job, folder, replace(options, retry=()), with_keys=False) as opened:

@@ -12,6 +12,7 @@ from panelist.engine.options import Options
 from panelist.engine.task import Job, Task
 from panelist.errors import InputError
 from panelist.llm.base import Backend, CachingBackend, Fault, Reply, Response
+from panelist.llm.hosts import permit
 from panelist.llm.keys import read_key
 from panelist.llm.params import check_batch, token_limit
 from panelist.llm.prices import find_price
@@ -55,12 +56,13 @@ def connect(job: Job, options: Options, *, with_keys: bool = True) -> list[Conne
     examples: dict[str, list[Request]] = {model.title: [] for model in job.models}
     for model, request in job.examples():
         examples[model.title].append(request)
+    allowed = permit(job.models, job.outside, options.allow_hosts) if with_keys else set()
     connections = []
     for model in job.models:
         profile = profile_of(model)
         if options.batch:
             check_batch(model, profile)
-        keys = [read_key(one, options.allow_hosts) if with_keys else None for one in model.servers]
+        keys = [read_key(one, allowed) if with_keys else None for one in model.servers]
         size = max(map(size_of, examples[model.title]), default=0) // 3
         price = find_price(model, size)
         batch_price = find_price(model, size, batch=True) if options.batch else price

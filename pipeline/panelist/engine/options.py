@@ -26,7 +26,7 @@ class Options:
     max_tokens   this run's token limit, in place of the study's
     yes          go on even if most of the dataset's replies would be superseded
     keep_going   go on even if nearly all replies are unusable, or the served model changes
-    allow_hosts  hosts that may be sent another provider's key
+    allow_hosts  hosts that may from now on be sent keys, and files from outside the study
     stall        seconds without any reply after which the run stops
     batch        go through the providers' batches, at half price
     wait         wait for open batches; else return, and collect them with a later run

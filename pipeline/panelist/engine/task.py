@@ -116,6 +116,10 @@ class Job(Protocol):
     folder: Path
 
     @property
+    def outside(self) -> Sequence[Path]:
+        """The files behind its prompts that are not its own, and must reach no unknown host."""
+
+    @property
     def scoring(self) -> str:
         """What to add to a backend's `method`, where the job itself draws the scores."""
 

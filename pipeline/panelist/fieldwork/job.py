@@ -38,6 +38,7 @@ class StudyJob:
         self.study, self.grid = study, Grid(study)
         self.models: Sequence[Model] = study.spec.models
         self.reasks, self.folder = study.spec.reasks, study.folder
+        self.outside = study.templates.seal()
         self._personas = study.personas_file()
         self.manifest = self._manifest()
         self._answers = AnswerTable(study, self.manifest.design)

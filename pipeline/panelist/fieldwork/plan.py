@@ -16,6 +16,7 @@ from panelist.engine.resume import count_bought
 from panelist.fieldwork.estimate import estimate
 from panelist.fieldwork.job import StudyJob
 from panelist.fieldwork.run import job_in
+from panelist.llm.hosts import Destination, destinations, refusals
 from panelist.llm.keys import missing_keys
 
 
@@ -39,6 +40,7 @@ class Plan:
     answers: int
     bought: int
     estimates: tuple[CostEstimate, ...]
+    destinations: tuple[Destination, ...]
     examples: tuple[Example, ...]
     warnings: tuple[str, ...]
 
@@ -70,6 +72,7 @@ class Plan:
             else:
                 lines.append("  Cost: $0.00.")
             lines += [f"  {saving}: saves {_money(worth)}." for saving, worth in e.savings.items()]
+        lines += ["", *(one.sentence() for one in self.destinations)] if self.destinations else []
         return lines + [f"Warning: {warning}" for warning in self.warnings]
 
     def __repr__(self) -> str:
@@ -100,9 +103,10 @@ def plan_job(
 ) -> Plan:
     grid, spec = job.grid, job.study.spec
     options = read_options(allow_hosts=allow_hosts)
-    warnings = job.warnings()
+    sent = destinations(spec.models, job.outside, options.allow_hosts)
+    warnings = job.warnings() + refusals(sent)
     for model in spec.models:
-        warnings += missing_keys(model, options.allow_hosts)
+        warnings += missing_keys(model)
     sizes = {"personas": grid.personas} | {f.name: len(f.levels) for f in job.study.factors}
     sizes |= {"instruments": len(job.study.instruments), "variants": len(job.study.variants)}
     sizes |= {"models": len(spec.models), "repeats": spec.repeats}
@@ -122,6 +126,7 @@ def plan_job(
         answers=grid.answers,
         bought=count_bought(job, folder),
         estimates=tuple(estimate(job, c) for c in connections.values()),
+        destinations=tuple(sent),
         examples=tuple(shown),
         warnings=tuple(warnings),
     )

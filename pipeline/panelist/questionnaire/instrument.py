@@ -200,7 +200,7 @@ def from_mapping(
         except RecursionError:
             raise InputError("`extends` leads back to this file.", place=document.name) from None
     if isinstance(own.get("items"), str):
-        path = folder / own.pop("items")
+        path = library.file(folder / own.pop("items"))
         base |= {"name": path.stem} | read_item_table(as_table(path), Item, "options" in own | base)
     elif is_frame(own.get("items")):
         table = as_table(own.pop("items"), "the items")

@@ -90,7 +90,9 @@ def _load(study: Study, written: Any) -> Instrument:
     """An instrument in any way that a study's `instruments` may give it."""
     bare = {"instruments": [written], "models": study.spec.models, "name": "audit"}
     if isinstance(written, dict):
-        return Study.from_dict(bare, study.folder).instruments[0]
+        alone = Study.from_dict(bare, study.folder)
+        study.templates.library.own |= alone.templates.library.own
+        return alone.instruments[0]
     return Instrument.load(written, study.folder, study.templates.library)
 
 

@@ -15,7 +15,7 @@ KEY = "sk-test-0123456789abcdef"
 
 async def post(url):
     headers = {"Authorization": f"Bearer {KEY}"}
-    endpoint = http.Endpoint(Model(name="m", base_url=url), "/chat/completions", headers, KEY)
+    endpoint = http.Endpoint(Model(name="m", base_url=url), "/chat/completions", headers, [KEY])
     try:
         return await endpoint.request({"messages": [{"role": "user", "content": "x"}]})
     finally:

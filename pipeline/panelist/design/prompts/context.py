@@ -8,12 +8,14 @@ from typing import Any
 
 from jinja2 import StrictUndefined
 
-from panelist.design.factors import Factor, FactorLevel
+from panelist.design.factors import Factor, level_in
 from panelist.design.personas.kinds import CONTEXT
 from panelist.design.prompts.request import Message
 from panelist.design.study import Study
 from panelist.errors import InputError, did_you_mean
 from panelist.files.hashing import digest
+from panelist.files.sandbox import ByName
+from panelist.files.template_limits import LONG, read
 from panelist.files.text import plain_name
 
 
@@ -27,7 +29,7 @@ class Context:
     key: str
 
 
-class Persona:
+class Persona(ByName):
     """A persona in a template. `persona.home_town` also finds a column headed "Home town".
 
     It has no public attribute of its own, so that any name, such as `values`, is the user's.
@@ -41,7 +43,8 @@ class Persona:
         name = wanted if wanted in self._values else known.get(plain_name(str(wanted)))
         if name in self._values:
             self._owner.used.add(name)
-            return self._values[name]
+            value = self._values[name]
+            return value if type(value) is str and len(value) <= LONG else read(value)
         if name:
             hint = f"'{name}' is empty. Fill it in, or write {{% if persona.{wanted} is defined %}}"
         else:
@@ -49,6 +52,7 @@ class Persona:
         return StrictUndefined(hint=hint)
 
     def __iter__(self) -> Iterator[str]:
+        self._owner.lists_names = True
         return (name for name in self._values if name not in self._owner.unprinted)
 
     def __str__(self) -> str:
@@ -66,8 +70,11 @@ class Contexts:
         self.cells = prod(len(factor.levels) for factor in study.factors)
         self.spellings = {plain_name(name): name for name in study.personas.frame.columns}
         self.used: set[str] = {CONTEXT} if study.spec.contexts else set()
+        # A prompt may then depend on which attributes there are, without reading them.
+        self.lists_names = False
         self.unprinted = {"id", *self.used, *(f.history for f in study.context_templates.values())}
         self._levels = [factor.levels.to_list() for factor in study.factors]
+        self._cell = lru_cache(4096)(lambda cell: tuple(self._read_cell(cell)))
         self._persona = lru_cache(256)(self._read_persona)
 
     def _read_persona(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -76,7 +83,7 @@ class Contexts:
         stored = {"persona_id": name} | personas.stored(index)
         return stored, personas.attributes(index) | {"id": name}
 
-    def _cell(self, cell: int) -> Iterator[tuple[Factor, int, Any]]:
+    def _read_cell(self, cell: int) -> Iterator[tuple[Factor, int, Any]]:
         """Each factor, with the index and name of its level in this cell."""
         stride = self.cells
         for factor, levels in zip(self.study.factors, self._levels, strict=True):
@@ -96,7 +103,7 @@ class Contexts:
         variables: dict[str, Any] = {"persona": Persona(attributes, self)}
         for factor, index, level in self._cell(cell):
             labels[factor.name] = level
-            variables[factor.name] = FactorLevel(factor, index, level, variables)
+            variables[factor.name] = level_in(factor, index, level, variables)
         context_template = study.context_templates[
             str(stored[CONTEXT]) if study.spec.contexts else ""
         ]

@@ -17,6 +17,7 @@ from panelist.design.study import Study
 from panelist.errors import InputError
 from panelist.files.hashing import digest
 from panelist.files.spec import MAX_PROBLEMS, InputErrors
+from panelist.files.template_limits import TemplateLimitError
 
 _MANY = 1_000
 # Personas take turns in blocks: small enough that a stopped run leaves few half-asked.
@@ -120,6 +121,8 @@ class Grid:
             for cell in range(self.cells):
                 try:
                     context = self.contexts.render(persona, cell)
+                except TemplateLimitError:
+                    raise
                 except InputError as error:
                     mistakes.add(str(error))
                     if str(error) not in first_met:

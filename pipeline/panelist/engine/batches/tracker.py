@@ -25,6 +25,7 @@ from panelist.engine.stops import RunStopped
 from panelist.engine.workspace import Workspace
 from panelist.llm.base import Fault
 from panelist.llm.batching import NOT_RUN, BatchClient, BatchStatus, Result
+from panelist.llm.hosts import allowed_hosts
 from panelist.llm.keys import key_variable, read_key
 from panelist.llm.registry import open_batches
 
@@ -71,7 +72,7 @@ class BatchTracker:
     def client(self, model: Model) -> BatchClient:
         name = model.model_dump_json()
         if name not in self._clients:
-            key = read_key(model, self._workspace.options.allow_hosts)
+            key = read_key(model, allowed_hosts(self._workspace.options.allow_hosts))
             self._clients[name] = open_batches(model, key)
         return self._clients[name]
 

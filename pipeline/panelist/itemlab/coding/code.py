@@ -75,6 +75,7 @@ def code_items(
     factors = _factors(items, by)
     judges = [] if model is None else [read_model(model)]
     job = Judging(f"{name}-codes", out, judges, schema=schema, reasks=reasks)
+    job.draws_on(*sources)
     job.ask(items)
     if plan:
         return preview(job, options)

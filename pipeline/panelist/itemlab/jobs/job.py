@@ -28,6 +28,7 @@ from panelist.itemlab.jobs.models import public, public_name
 from panelist.itemlab.jobs.replies import READER_VERSION, ParsedParts
 from panelist.llm.params import cautions
 from panelist.llm.providers import profile_of
+from panelist.questionnaire.instrument import Instrument
 
 _PINS = "study/bundled"
 
@@ -78,6 +79,22 @@ class LabJob:
         self._templates = Templates(self.folder, Library(self.out / _PINS), {})
         self._compiled: dict[str, Template] = {}
         self._occurrences: Counter[str] = Counter()
+        self._outside: list[Path] = []
+
+    def draws_on(self, *sources: object) -> None:
+        """Note what these instruments' files read from outside their own folders."""
+        for source in sources:
+            path = Path(source).expanduser() if isinstance(source, str | Path) else Path()
+            if path.is_file():
+                library = Library()
+                if path.suffix.lower() in (".yaml", ".yml", ".json"):
+                    Instrument.load(path, library=library)
+                library.file(path)
+                self._outside += library.outside(path.parent)
+
+    @property
+    def outside(self) -> list[Path]:
+        return [*self._outside, *self._templates.seal()]
 
     def render(self, template: str, **variables: Any) -> str:
         if template not in self._compiled:

@@ -18,6 +18,7 @@ from panelist.engine.options import read_options
 from panelist.engine.progress import progress_display
 from panelist.engine.resume import count_bought
 from panelist.itemlab.jobs.job import LabJob
+from panelist.llm.hosts import Destination, destinations, refusals
 from panelist.llm.keys import missing_keys
 
 # The share of the room left for it that a terse reply takes.
@@ -35,6 +36,7 @@ class Preview(Result):
     bought: int
     models: pl.DataFrame
     prompts: tuple[str, ...]
+    destinations: tuple[Destination, ...]
 
     def summary(self) -> str:
         low, high, ceiling = (self.models[name] for name in ("cost_low", "cost_high", "ceiling"))
@@ -43,7 +45,8 @@ class Preview(Result):
         else:
             low_, high_, most = (dollars(float(each.sum())) for each in (low, high, ceiling))
             cost = f"All of them cost {low_} to {high_}, and {most} at most with re-asks."
-        return f"Nothing was sent. Calls: {self.n:,}, of which {self.bought:,} are bought. {cost}"
+        calls = f"Nothing was sent. Calls: {self.n:,}, of which {self.bought:,} are bought. {cost}"
+        return "\n".join([calls, *(one.sentence() for one in self.destinations)])
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"Calls, tokens and USD": self.models} if self.n else {}
@@ -95,6 +98,7 @@ class LabResult(Result):
 
 def preview(job: LabJob, options: dict[str, Any]) -> Preview:
     settings, warnings, rows = read_options(**options), job.cautions(), []
+    bound = destinations(job.models, job.outside, settings.allow_hosts)
     for connection in connect(job, settings, with_keys=False):
         model, times = connection.model, len(job.repeats)
         requests = [request for asked, request in job.examples() if asked is model]
@@ -106,13 +110,14 @@ def preview(job: LabJob, options: dict[str, Any]) -> Preview:
         )
         low, high = cost or (None, None)
         rows.append((model.title, times * len(requests), int(sent[1]), room, low, high, ceiling))
-        warnings += missing_keys(model, settings.allow_hosts)
+        warnings += missing_keys(model)
     counts = dict.fromkeys(("calls", "most_input_tokens", "most_output_tokens"), pl.Int64)
     costs = dict.fromkeys(("cost_low", "cost_high", "ceiling"), pl.Float64)
     examples = {p.labels.get("technique"): p for p in reversed(job.prompts.values())}
     return Preview(
         n=job.manifest.planned_calls or 0,
-        warnings=tuple(warnings),
+        warnings=(*warnings, *refusals(bound)),
+        destinations=tuple(bound),
         bought=count_bought(job, job.out),
         models=pl.DataFrame(rows, {"model": pl.String, **counts, **costs}, orient="row"),
         prompts=tuple(p.request.messages[-1].content for p in reversed(examples.values())),

@@ -102,6 +102,7 @@ def adapt_items(
         usual = f"{source.name}-{slug(language or 'reworded', '-')}{suffix}"
         job = Rewording(name or usual, out, models, **asking)
         job.ask(source, language, guidance, per_call)
+    job.draws_on(instrument)
     if plan:
         return preview(job, options)
     output = Output(to or job.out / "instrument.yaml", INSTRUMENT_ENDINGS, overwrite, job.out)

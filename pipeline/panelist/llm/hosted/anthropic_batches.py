@@ -41,7 +41,7 @@ class AnthropicBatches:
             response = self._client.request(method, url, **request)
         except httpx2.HTTPError as error:
             raise broken(self._model, error) from None
-        raw = blanked(response.content, self._messages.key)
+        raw = blanked(response.content, self._messages.secrets)
         if response.status_code != 200:
             raise batch_refusal(self._model, response.status_code, raw, response.headers)
         return raw

@@ -10,6 +10,7 @@ from panelist.llm.base import CacheBreakpoint, ModelInput, Reply, Response
 from panelist.llm.hosted.faults import check_listed, rate_limits
 from panelist.llm.hosted.http import USER_AGENT, Endpoint
 from panelist.llm.hosted.overflow import OverflowCheck
+from panelist.llm.keys import header_values
 from panelist.llm.providers import profile_of
 from panelist.llm.structured import METHODS, json_output
 
@@ -21,13 +22,19 @@ class HostedModel(ABC):
     own_headers: ClassVar[dict[str, str]] = {}
 
     def __init__(self, model: Model, key: str | None) -> None:
-        self.model, self.key, self.profile = model, key, profile_of(model)
+        self.model, self.profile = model, profile_of(model)
         self.headers = self.own_headers | {"User-Agent": USER_AGENT}
         if key:
             header = self.profile.key_header
             self.headers |= {header: key} if header else {"Authorization": f"Bearer {key}"}
+        extra = header_values(model)
+        taken = set(map(str.lower, extra))
+        self.headers = {h: v for h, v in self.headers.items() if h.lower() not in taken} | extra
+        # Some gateways take the model's name in a header, and responses must keep that.
+        private = [value for value in extra.values() if value not in model.name]
+        self.secrets = (*filter(None, [key]), *private, *(v.split()[-1] for v in private))
         self.method = f"{model.name} wrote each reply, and the scores were read from its text."
-        self._endpoint = Endpoint(model, self.path, self.headers, key)
+        self._endpoint = Endpoint(model, self.path, self.headers, self.secrets)
         self._overflow = OverflowCheck(self._endpoint, model.url, model.name, self.profile.context)
         self._settings: dict[str, Any] = {"model": model.name} | model.sampling
 

@@ -4,7 +4,7 @@ import json
 import math
 import socket
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -23,10 +23,12 @@ _LOOPBACK = ("localhost", "127.", "::1", "0.0.0.0")
 
 
 class Endpoint:
-    def __init__(self, model: Model, path: str, headers: dict[str, str], key: str | None) -> None:
+    def __init__(
+        self, model: Model, path: str, headers: dict[str, str], secrets: Sequence[str]
+    ) -> None:
         self._model, self._url = model, URL(model.url + path)
         self._headers = headers | {"Content-Type": "application/json"}
-        self._key, self._where = key, f"{model.title} at {model.url}"
+        self._secrets, self._where = secrets, f"{model.title} at {model.url}"
         self._session: aiohttp.ClientSession | None = None
 
     def _open(self) -> aiohttp.ClientSession:
@@ -80,7 +82,7 @@ class Endpoint:
         except (aiohttp.ClientError, OSError) as error:
             message = f"{where} broke the connection ({type(error).__name__})."
             raise Fault("transient", message, billed=True) from None
-        return response.status, response.headers, blanked(bytes(raw), self._key)
+        return response.status, response.headers, blanked(bytes(raw), self._secrets)
 
     async def close(self) -> None:
         if self._session:
@@ -126,11 +128,12 @@ def client_settings(model: Model) -> dict[str, Any]:
     }
 
 
-def blanked(raw: bytes, key: str | None) -> bytes:
+def blanked(raw: bytes, secrets: Sequence[str]) -> bytes:
     """Servers echo keys in errors. A placeholder such as "anything" may also be a reply's word."""
-    if key is None or len(key) < (16 if key.isalpha() else 8):
-        return raw
-    return raw.replace(key.encode(), b"[key]")
+    for secret in secrets:
+        if len(secret) >= (16 if secret.isalpha() else 8):
+            raw = raw.replace(secret.encode(), b"[key]")
+    return raw
 
 
 def json_lines(raw: bytes) -> Iterator[dict[str, Any]]:

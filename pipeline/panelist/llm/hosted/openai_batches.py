@@ -44,7 +44,7 @@ class OpenAIBatches:
         try:
             yield
         except openai.APIStatusError as error:
-            raw = blanked(error.response.content, self._chat.key)
+            raw = blanked(error.response.content, self._chat.secrets)
             raise batch_refusal(
                 self._model, error.status_code, raw, error.response.headers
             ) from None
@@ -98,7 +98,7 @@ class OpenAIBatches:
                 return report
             errors = (batch.errors and batch.errors.data) or []
             said = " ".join(f"{error.message} ({error.code})" for error in errors[:3])
-        said = blanked(said.encode(), self._chat.key).decode()[:600] or "It gave no reason."
+        said = blanked(said.encode(), self._chat.secrets).decode()[:600] or "It gave no reason."
         message = f"{self._model.host} refused the batch {batch_id} for {self._model.title}: {said}"
         if "token_limit_exceeded" not in said:
             return report._replace(fault=Fault("fatal", message))
@@ -112,7 +112,7 @@ class OpenAIBatches:
         for name in reversed(report.files):
             with self._faults():
                 raw = self._client.files.content(name).content
-            for line in json_lines(blanked(raw, self._chat.key)):
+            for line in json_lines(blanked(raw, self._chat.secrets)):
                 found[str(line.get("custom_id"))] = self._result(line)
         return found
 

@@ -21,7 +21,7 @@ from panelist.questionnaire.instrument import Instrument
 WITHHELD = "[wording withheld]"
 # They describe the author's machines and account, not the experiment.
 _OPERATIONAL = (
-    "server", "api_key_env", "requests_per_minute", "tokens_per_minute", "queued_tokens",
+    "server", "api_key_env", "headers", "requests_per_minute", "tokens_per_minute", "queued_tokens",
 )  # fmt: skip
 # Shorter wording, such as the item "Happy", turns up in other text by chance.
 _FEWEST_WORDS = 3
