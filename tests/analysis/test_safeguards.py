@@ -12,7 +12,7 @@ from panelist import progress
 from panelist.analysis.samples.source import samples
 from panelist.errors import InputError
 from panelist.progress import counted, listener
-from panelist.stats.factor.reliability import feldt_paired
+from panelist.stats.factor.reliability_tests import feldt_paired
 from tests.stats.irt.irt_data import scale, table
 
 SCORES = scale(p=6)[0]
@@ -78,11 +78,11 @@ def test_a_group_in_which_nobody_answered_is_named():
 def test_forms_passes_on_the_corrected_p_and_its_caveats():
     other = SCORES.copy()
     other[:, 0], other[0, 1] = NOISE[:, 0], np.nan
-    (result,) = panelist.forms(SCORES, other, paired=True, dif=False)
+    (result,) = panelist.forms(SCORES, other, paired=True, dif=False, unit="row")
     test = result.comparisons[0].feldt
     assert test.p_corrected == pytest.approx(feldt_paired(SCORES, other).p_corrected)
     assert test.p < test.p_corrected
-    assert "p_corrected" in result.tables()["Feldt's test"].columns
+    assert result.tables()["Test of equal alphas"]["test"][0] == "Feldt"
     assert "no evidence of one dimension" in said(result)
     assert "1 of 400 respondents missed an item" in said(result)
 

@@ -94,7 +94,10 @@ by_option = list_option("--by", help="One analysis for each combination of these
 SEED: dict[str, Any] = {"type": click.IntRange(0), "default": 0, "metavar": "N"}
 seed_option = click.option("--seed", show_default=True, help="Seeds whatever is random.", **SEED)
 boot_option = click.option(
-    "--boot", default=0, metavar="N", help="Bootstrap replicates, such as 1000."
+    "--boot", default=0, metavar="N", help="Replicates for intervals, such as 1000."
+)
+unit_option = choice_option(
+    "--unit", ["persona", "row"], "What intervals and tests count as independent."
 )
 pool_option = click.option("--pool-models", is_flag=True, help="Treat all models as one sample.")
 levels_option = click.option(

@@ -9,7 +9,7 @@ import pytest
 
 import panelist
 from panelist.errors import InputError
-from panelist.stats.factor.reliability import feldt_paired
+from panelist.stats.factor.reliability_tests import feldt_paired
 from tests.stats.irt.irt_data import graded, said, scale, table
 
 QUICK = {"chains": 2, "warmup": 20, "draws": 20}
@@ -105,7 +105,7 @@ def test_separate_tables_are_not_paired_by_row_number(cli, tmp_path):
     assert pair["difficulty"]["kendall"] < -0.7
     assert len(result["comparisons"]) == 3
     (paired,) = panelist.forms(*paths[:2], paired=True, dif=False)
-    assert paired.comparisons[0].feldt.p == pytest.approx(feldt_paired(first, second).p)
+    assert paired.comparisons[0].feldt.p_rows == pytest.approx(feldt_paired(first, second).p)
     assert "Co-monotonicity" in cli("analyze", "forms", *paths[:2], "--no-dif").out
     assert "There is one form here" in cli("analyze", "forms", paths[0]).err
 
@@ -157,17 +157,13 @@ def test_a_run_with_two_forms_needs_no_options(kind, study, out, provider, cli):
     (pair,) = result["comparisons"]
     assert (pair["first"], pair["second"], pair["n_paired"]) == ("original", "adapted", 180)
     feldt = pair["feldt"]
-    assert (feldt["level"], feldt["paired"], feldt["n"]) == (
-        "persona-and-cell means",
-        True,
-        [60, 60],
-    )
+    assert (feldt["level"], feldt["paired"], feldt["n"]) == ("personas", True, [180, 180])
     assert pair["dif"]["level"] == "persona"
     assert pair["dif"]["items"]["Q5"]["p_adjusted"] < 0.001
     assert pair["dif"]["items"]["Q5"]["signed"] < -0.5
     assert result["forms"][0]["grm"]["uncertainty"] == "by persona"
     few = panelist.forms(out, where="who < 8", dif=False)[0]
-    assert said(few, "Tests of the alphas are row-level")
+    assert said(few, "No test of the alphas. It takes 20 personas in each group")
 
 
 def test_irtree_from_a_mapping_file_equals_the_named_tree(cli, tmp_path):

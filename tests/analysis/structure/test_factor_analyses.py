@@ -72,7 +72,7 @@ def test_repeated_personas_do_not_narrow_the_interval():
         assert np.ptp(often.intervals[name]) == pytest.approx(np.ptp(once.intervals[name]), 0.4)
     assert mentions(often.warnings, "cells alone", "hardly vary")
     few = interval(10, personas=9)
-    assert few.resampled == "rows" and mentions(few.warnings, "intervals are row-level")
+    assert not few.intervals and mentions(few.warnings, "takes 20 personas", "there are 9")
 
 
 def test_feldts_test_is_paired_where_the_respondents_are_the_same():

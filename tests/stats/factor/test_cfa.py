@@ -107,7 +107,7 @@ def test_reference(shared, name, estimator):
         with pytest.raises(EstimationError, match="singular" if expected else "Use MLR"):
             fit_cfa(data.keyed, data.scales, data.items, estimator=estimator)
         return
-    fit = fit_cfa(data.keyed, data.scales, data.items, estimator=estimator)
+    fit = fit_cfa(data.keyed, data.scales, data.items, estimator=estimator, listwise=True)
     assert (fit.admissible, fit.estimates.n) == (expected["admissible"], expected["n"])
     if not fit.admissible:
         assert mentions(fit.warnings, "inadmissible")

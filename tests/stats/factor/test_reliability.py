@@ -6,6 +6,7 @@ from scipy.stats import pearsonr
 
 from panelist.errors import EstimationError
 from panelist.stats.factor import reliability as stats
+from panelist.stats.factor.reliability_tests import feldt_paired, feldt_test
 from tests.stats.factor.factor_data import (
     ANSWERS,
     EXPECTED,
@@ -142,9 +143,9 @@ def test_failed_replicates_are_counted_and_too_many_give_no_interval():
 
 def test_feldt_on_the_papers_rounded_alphas():
     forms = (0.839, 56), (0.775, 57), (0.815, 65)
-    found = [stats.feldt_test(*forms[i], *forms[j]).p for i, j in ((0, 1), (0, 2), (1, 2))]
+    found = [feldt_test(*forms[i], *forms[j]).p for i, j in ((0, 1), (0, 2), (1, 2))]
     assert_allclose(found, [0.22, 0.59, 0.45], atol=0.011)
-    assert stats.feldt_test(*forms[1], *forms[0]).p == pytest.approx(found[0])
+    assert feldt_test(*forms[1], *forms[0]).p == pytest.approx(found[0])
 
 
 def test_feldts_paired_statistic_is_the_pitman_morgan_test():
@@ -153,7 +154,7 @@ def test_feldts_paired_statistic_is_the_pitman_morgan_test():
     x, y = (
         f.sum(axis=1) / f.sum(axis=1).std() / (1 - stats.alpha(f)) ** 0.5 for f in (first, second)
     )
-    assert stats.feldt_paired(first, second).p == pytest.approx(pearsonr(x + y, x - y).pvalue)
+    assert feldt_paired(first, second).p == pytest.approx(pearsonr(x + y, x - y).pvalue)
 
 
 def test_the_corrected_paired_test_holds_its_level_and_has_more_power():
@@ -162,11 +163,11 @@ def test_the_corrected_paired_test_holds_its_level_and_has_more_power():
     def rejected(noise):
         trait = random.normal(size=(100, 1))
         first, second = (trait + sd * random.normal(size=(100, 12)) for sd in (1, noise))
-        apart = stats.feldt_test(stats.alpha(first), 100, stats.alpha(second), 100)
-        return stats.feldt_paired(first, second).p_corrected < 0.05, apart.p < 0.05
+        apart = feldt_test(stats.alpha(first), 100, stats.alpha(second), 100)
+        return feldt_paired(first, second).p_corrected < 0.05, apart.p < 0.05
 
     assert 0.03 < np.mean([rejected(1)[0] for _ in range(600)]) < 0.085
     paired, independent = np.mean([rejected(1.2) for _ in range(200)], axis=0)
     assert paired > independent + 0.3
     with pytest.raises(EstimationError, match="correlate perfectly"):
-        stats.feldt_paired(ANSWERS, ANSWERS)
+        feldt_paired(ANSWERS, ANSWERS)

@@ -6,22 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from panelist.analysis.irt.form_sets import joint_labels, match_items, shared_rows
+from panelist.analysis.irt.form_sets import match_items, shared_rows
 from panelist.analysis.irt.grm import GrmResult
 from panelist.analysis.irt.samples import keyed_options
 from panelist.analysis.result import plain
+from panelist.analysis.samples.clusters import FOR_MODELS, Clusters, clusters_of
 from panelist.analysis.samples.source import Sample
-from panelist.analysis.samples.units import (
-    MIN_UNITS,
-    clustering,
-    prompts,
-    row_level,
-    unit_name,
-    units,
-)
+from panelist.analysis.structure.alpha_test import AlphaTest, alpha_test
 from panelist.errors import EstimationError, listed
-from panelist.stats.arrays import Floats, Ints, complete_rows
-from panelist.stats.factor.reliability import Feldt, alpha, feldt_paired, feldt_test
 from panelist.stats.irt.dif import dif
 from panelist.stats.irt.information import (
     InformationOverlap,
@@ -30,7 +22,6 @@ from panelist.stats.irt.information import (
     item_overlap,
     whole_overlap,
 )
-from panelist.stats.irt.mml import cluster_sums
 
 
 @dataclass(frozen=True)
@@ -50,18 +41,7 @@ class FormOptions:
     dif: bool
     anchors: Sequence[str] | None
     points: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class AlphaTest(Feldt):
-    """Feldt's test, with the alphas and the numbers of respondents or of means that it compared.
-
-    The paired `p` runs small where short forms correlate highly; `p_corrected` allows for that.
-    """
-
-    level: str
-    alphas: tuple[float, float]
-    n: tuple[int, int]
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -112,52 +92,21 @@ def compare_pair(
     elif len(pairs) < max(len(first.columns), len(second.columns)):
         notes.append(f"Only the {len(pairs)} items that match by {how} are compared one by one.")
     result = FormComparison(first.name, second.name, len(rows[0]), how, matches)
+    clusters = clusters_of([one, other], choices.unit, shared=choices.paired)
+    notes += clusters.notes
     try:
-        result = replace(result, feldt=_feldt(first, second, rows, notes))
+        scores = one.keyed[:, first.columns], other.keyed[:, second.columns]
+        result = replace(result, feldt=alpha_test(*scores, rows, clusters, choices.unit))
     except EstimationError as error:
         notes.append(f"No test of the alphas. {error}")
     if first.grm.intercepts and second.grm.intercepts:
         result = _with_information(result, first.grm, second.grm, notes)
     if choices.dif and pairs:
         try:
-            result = replace(result, dif=_dif(first, second, pairs, rows, choices, notes))
+            result = replace(result, dif=_dif(first, second, pairs, clusters, choices, notes))
         except EstimationError as error:
             notes.append(f"No DIF tests. {error}")
     return result, notes
-
-
-def _feldt(
-    first: FormSample, second: FormSample, rows: tuple[Ints, Ints], notes: list[str]
-) -> AlphaTest:
-    scores = [side.sample.keyed[:, side.columns] for side in (first, second)]
-    joint = joint_labels(prompts(first.sample), prompts(second.sample), rows)
-    labels, level = np.split(joint, [first.sample.n]), "respondents"
-    counts = [len(np.unique(own)) for own in labels]
-    repeats = counts != [len(own) for own in labels]
-    if repeats and min(counts) >= MIN_UNITS:
-        level = "persona-and-cell means"
-        scores = [_means(values, own) for values, own in zip(scores, labels, strict=True)]
-        rows = np.intersect1d(np.unique(labels[0]), np.unique(labels[1]), return_indices=True)[1:]
-    elif repeats:
-        level = "rows"
-        notes.append(row_level(joint, "Tests of the alphas"))
-    # Where few took both forms, pairing would discard most of the data.
-    if 2 * len(rows[0]) >= max(map(len, scores)):
-        both = complete_rows(np.hstack([scores[0][rows[0]], scores[1][rows[1]]]))
-        one, other = np.split(both, [scores[0].shape[1]], axis=1)
-        test = feldt_paired(one, other)
-    else:
-        if len(rows[0]):
-            notes.append("Under half took both forms, so the alphas are tested as independent.")
-        one, other = map(complete_rows, scores)
-        test = feldt_test(alpha(one), len(one), alpha(other), len(other))
-    alphas, n = (alpha(one), alpha(other)), (len(one), len(other))
-    return AlphaTest(level=level, alphas=alphas, n=n, **vars(test))
-
-
-def _means(scores: Floats, labels: Ints) -> Floats:
-    answered = cluster_sums(1.0 * ~np.isnan(scores), labels)
-    return cluster_sums(np.nan_to_num(scores), labels) / np.where(answered, answered, np.nan)
 
 
 def _with_information(
@@ -195,7 +144,7 @@ def _dif(
     first: FormSample,
     second: FormSample,
     pairs: Sequence[tuple[int, int]],
-    rows: tuple[Ints, Ints],
+    clusters: Clusters,
     choices: FormOptions,
     notes: list[str],
 ) -> DifTests:
@@ -207,23 +156,26 @@ def _dif(
             if len(wanted) != len(given):
                 raise EstimationError("The forms have different numbers of answer options.")
             other[:, k] = np.interp(other[:, k], given, wanted)  # 1-4 may be coded 0-3
-    joint = joint_labels(units(first.sample), units(second.sample), rows)
-    clusters, row_notes = clustering(joint, "DIF tests")
+    if clusters.repeated and (few := clusters.shortfall(FOR_MODELS, one, other)):
+        raise EstimationError(few)
     found = dif(
         [one, other],
         [first.sample.items[j] for j in own],
         labels=[first.name, second.name],
         anchors=choices.anchors,
-        clusters=clusters,
+        clusters=np.concatenate(clusters.labels) if clusters.repeated else None,
         points=choices.points,
     )
-    notes += [f"DIF: {warning}" for warning in found.warnings] + row_notes
+    notes += [f"DIF: {warning}" for warning in found.warnings]
     tests = ("chi2", "df", "p_rows", "design_effect", "p", "p_adjusted")
     columns = {name: getattr(found, name) for name in tests}
     columns |= {"signed": found.signed[:, 0], "unsigned": found.unsigned[:, 0]}
-    unclustered = "rows" if row_notes else "respondents"
     return DifTests(
-        level=unclustered if clusters is None else unit_name(first.sample, clusters),
+        level="persona"
+        if clusters.unit == "persona"
+        else "rows"
+        if clusters.notes
+        else "respondents",
         anchors=found.anchors,
         flagged=tuple(found.names[j] for j in np.flatnonzero(found.p_adjusted < 0.05)),
         mean=float(found.means[1]),

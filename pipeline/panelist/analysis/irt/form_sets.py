@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from panelist.analysis.samples.columns import Columns, column, names
 from panelist.analysis.samples.source import (
@@ -194,11 +192,3 @@ def shared_rows(first: Sample, second: Sample) -> tuple[Ints, Ints]:
     once = [side.unique("respondent_id", keep="none") for side in sides]
     both = once[0].join(once[1], on="respondent_id").sort("first")
     return both["first"].to_numpy().astype(np.intp), both["second"].to_numpy().astype(np.intp)
-
-
-def joint_labels(one: Ints, other: Ints, rows: tuple[Ints, Ints]) -> Ints:
-    """Two forms' labels of their rows, stacked; those that share one of the `rows` become one."""
-    other = other + one.max() + 1
-    links = (np.ones(len(rows[0])), (one[rows[0]], other[rows[1]]))
-    labels = connected_components(sparse.csr_array(links, shape=[other.max() + 1] * 2), False)[1]
-    return labels[np.concatenate([one, other])]

@@ -13,10 +13,11 @@ from panelist.analysis.irt.form_sets import MATCHES, FormSet, between, scales, w
 from panelist.analysis.irt.grm import GrmResult, Sampling, fit_subscale
 from panelist.analysis.irt.samples import check_points
 from panelist.analysis.result import Result, Results, plain, tables_of
+from panelist.analysis.samples.clusters import check_unit, clusters_of
 from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.source import InstrumentLike, Source
 from panelist.analysis.seeds import check_seed
-from panelist.analysis.structure.reliability import bootstrapped, check_boot, is_ordinal
+from panelist.analysis.structure.reliability import check_boot, is_ordinal, jackknifed
 from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.progress import waiting
 from panelist.stats.arrays import Floats, complete_rows
@@ -89,7 +90,7 @@ class FormsResult(Result):
 _TITLES = (
     "Forms",
     "Reliability intervals",
-    "Feldt's test",
+    "Test of equal alphas",
     "DETECT",
     "Items",
     "Co-monotonicity",
@@ -122,8 +123,7 @@ def _form_rows(form: FormSummary) -> Rows:
 def _pair_rows(pair: FormComparison) -> Rows:
     if test := pair.feldt:
         alphas = {"alpha_first": test.alphas[0], "alpha_second": test.alphas[1]}
-        ps = {"p": test.p} | ({"p_corrected": test.p_corrected} if test.paired else {})
-        yield "Feldt's test", {"of": test.level, "paired": test.paired} | alphas | ps
+        yield "Test of equal alphas", alphas | {"test": test.test, "over": test.level, "p": test.p}
     for name, order in (("difficulty", pair.difficulty), ("discrimination", pair.discrimination)):
         if order:
             yield "Co-monotonicity", {"by": name} | plain(order)
@@ -159,6 +159,7 @@ def forms(
     chains: int = Sampling.chains,
     warmup: int = Sampling.warmup,
     draws: int = Sampling.draws,
+    unit: str = "persona",
     seed: int = 0,
 ) -> Results[FormsResult]:
     """Compare two or three forms of a test, subscale by subscale.
@@ -167,9 +168,11 @@ def forms(
     the values of the column `form` (chosen and ordered by `levels`). `instrument` may list one for
     each form. Rows are paired by respondent_id within a source and between runs; `paired` overrides
     that. `match` says how items correspond: by "text", "id" or "position", or "none". `anchors` are
-    items known to be free of DIF. `boot` resamples give intervals for the reliabilities, and
-    `bayes` takes item parameters from the hierarchical model, as `grm` does.
+    items known to be free of DIF. `boot` replicates give intervals for the reliabilities, and
+    `bayes` takes item parameters from the hierarchical model, as `grm` does. Intervals and tests
+    count each persona once; `unit="row"` counts every row, and gives Feldt's test.
     """
+    check_unit(unit)
     check_points(points)
     if match not in MATCHES:
         raise InputError(f"Items cannot be matched by '{match}'.", did_you_mean(match, MATCHES))
@@ -195,7 +198,7 @@ def forms(
     results: list[FormsResult] = []
     for one in (one for one in sets if one.forms):
         pairing = one.same_ids if paired is None else paired
-        choices = FormOptions(pairing, match, dif, names(anchors) or None, points)
+        choices = FormOptions(pairing, match, dif, names(anchors) or None, points, unit)
         results += _compare(one, choices, sampling, boot, seed, insist=bool(paired))
     return Results(results)
 
@@ -212,10 +215,10 @@ def _compare(
     for subscale, columns, shared in scales(list(one.forms.values())):
         sides, described, comparisons, notes = [], [], [], {}
         for (name, sample), own in zip(one.forms.items(), columns, strict=True):
-            fit = fit_subscale(sample, subscale, own, choices.points, sampling)
+            fit = fit_subscale(sample, subscale, own, choices.points, sampling, choices.unit)
             sides.append(FormSample(name, sample, own, fit))
             notes[name] = [*sample.warnings, *fit.warnings]
-            described.append(_describe(sides[-1], boot, seed, notes[name]))
+            described.append(_describe(sides[-1], boot, seed, choices.unit, notes[name]))
         for first, second in combinations(sides, 2):
             comparison, own_notes = compare_pair(first, second, choices)
             if insist and not comparison.n_paired:
@@ -234,7 +237,7 @@ def _compare(
         )
 
 
-def _describe(side: FormSample, boot: int, seed: int, notes: list[str]) -> FormSummary:
+def _describe(side: FormSample, boot: int, seed: int, unit: str, notes: list[str]) -> FormSummary:
     fit, items = side.grm, tuple(side.grm.a)
     scores = side.sample.keyed[:, side.columns]
     whole = complete_rows(scores)
@@ -257,10 +260,10 @@ def _describe(side: FormSample, boot: int, seed: int, notes: list[str]) -> FormS
         side.name, fit.n, items, fit, order(fit.difficulty), order(fit.a), found.reported
     )
     if boot and found.values:
-        complete = ~np.isnan(scores.sum(axis=1))
-        intervals, unit, remarks = bootstrapped(statistic, side.sample, complete, boot, seed)
+        clusters = clusters_of([side.sample], unit).of_rows(~np.isnan(scores.sum(axis=1)))
+        intervals, over, remarks = jackknifed(statistic, whole, clusters, boot, seed)
         notes += remarks
-        form = replace(form, intervals=intervals, resampled=unit)
+        form = replace(form, intervals=intervals, resampled=over)
     answered, varies = ~np.isnan(scores).all(axis=1), ~constant_columns(scores)
     if varies.sum() < 3:
         return form

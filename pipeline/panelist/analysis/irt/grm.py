@@ -10,9 +10,9 @@ import polars as pl
 
 from panelist.analysis.irt.samples import by_item, check_points, respondent_table, shared_options
 from panelist.analysis.result import Result, Results, labelled, plain, tables_of
+from panelist.analysis.samples.clusters import FOR_MODELS, Clusters, check_unit, clusters_of
 from panelist.analysis.samples.columns import Columns
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
-from panelist.analysis.samples.units import clustering, prompts, row_level, unit_name, units
 from panelist.analysis.samples.warnings import pooled_cells
 from panelist.analysis.seeds import check_seed
 from panelist.errors import EstimationError, InputError
@@ -131,28 +131,36 @@ def grm(
     warmup: int = Sampling.warmup,
     draws: int = Sampling.draws,
     scores: bool = False,
+    unit: str = "persona",
     seed: int = 0,
 ) -> Results[GrmResult]:
     """Fit Samejima's graded response model to each subscale's keyed answers.
 
     The default is marginal maximum likelihood on a grid of `points`. `bayes` samples Angelelli et
     al.'s hierarchical model instead, with `draws` kept in each of the `chains`. Each result has its
-    respondents' `.scores`; `scores=True` also lists them in the tables and the JSON.
+    respondents' `.scores`; `scores=True` also lists them in the tables and the JSON. Standard
+    errors count each persona once; `unit="row"` counts every row.
     """
+    check_unit(unit)
     check_points(points)
     check_seed(seed)
     sampling = Sampling(chains, warmup, draws, seed) if bayes else None
     results = []
     for sample in samples(source, instrument=instrument, where=where, by=by):
         for name, columns in sample.subscales.items():
-            result = fit_subscale(sample, name, columns, points, sampling)
+            result = fit_subscale(sample, name, columns, points, sampling, unit)
             warnings = (*sample.warnings, *result.warnings, *pooled_cells(sample, "the slopes"))
             results.append(replace(result, warnings=warnings, list_scores=scores))
     return Results(results)
 
 
 def fit_subscale(
-    sample: Sample, name: str, columns: Sequence[int], points: int, sampling: Sampling | None
+    sample: Sample,
+    name: str,
+    columns: Sequence[int],
+    points: int,
+    sampling: Sampling | None,
+    unit: str,
 ) -> GrmResult:
     """One scale's result, with its own warnings but not the sample's."""
     empty = GrmResult(
@@ -163,11 +171,12 @@ def fit_subscale(
         a=dict.fromkeys(sample.items[j] for j in columns),
     )
     empty = replace(empty, difficulty=dict(empty.a), total_information=dict(empty.a))
+    clusters = clusters_of([sample], unit)
     try:
         if sampling:
-            fitted = _bayes(empty, sample, columns, sampling)
+            fitted = _bayes(empty, sample, columns, clusters, sampling)
         else:
-            fitted = _mml(empty, sample, columns, points)
+            fitted = _mml(empty, sample, columns, clusters, points)
     except EstimationError as error:
         return replace(empty, warnings=(str(error),))
     names, information = list(fitted.intercepts), fitted.information()
@@ -199,16 +208,20 @@ def _by_threshold(
     }
 
 
-def _mml(empty: GrmResult, sample: Sample, columns: Sequence[int], points: int) -> GrmResult:
+def _mml(
+    empty: GrmResult, sample: Sample, columns: Sequence[int], clusters: Clusters, points: int
+) -> GrmResult:
     items, options = list(empty.a), shared_options(sample, columns)
-    clusters, notes = clustering(units(sample), "Standard errors")
+    labels = clusters.repeated
+    few = clusters.shortfall(FOR_MODELS, sample.keyed[:, columns]) if labels else None
+    notes = [f"No standard errors. {few}"] if few else list(clusters.notes)
     fit = fit_grm(
         sample.keyed[:, columns],
         items,
         options=options,
         points=points,
-        standard_errors=True,
-        clusters=clusters,
+        standard_errors=not few,
+        clusters=labels[0] if labels else None,
     )
     if options is None:
         difficulty = np.array([b.mean() for b in fit.b])
@@ -238,12 +251,12 @@ def _mml(empty: GrmResult, sample: Sample, columns: Sequence[int], points: int) 
         result,
         a_se=by_item(items, fit.names, fit.a_se),
         thresholds_se=_by_threshold(fit.names, fit.categories, fit.b_se),
-        uncertainty=f"by {unit_name(sample, clusters)}",
+        uncertainty=f"by {clusters.unit}",
     )
 
 
 def _bayes(
-    empty: GrmResult, sample: Sample, columns: Sequence[int], sampling: Sampling
+    empty: GrmResult, sample: Sample, columns: Sequence[int], clusters: Clusters, sampling: Sampling
 ) -> GrmResult:
     # The sampler and its diagnostics take a second to import.
     from panelist.stats.irt.bayes_grm import HYPERPARAMETERS, fit_bayes_grm
@@ -254,8 +267,7 @@ def _bayes(
             "The Bayesian model needs one answer scale for all items.", "Use maximum likelihood."
         )
     fit = fit_bayes_grm(sample.keyed[:, columns], items, options=options, **vars(sampling))
-    labels, repeated = prompts(sample), [fit.categories] * len(fit.names)
-    notes = [row_level(labels, "Posterior intervals")] if labels.max() + 1 < sample.n else []
+    repeated = [fit.categories] * len(fit.names)
     parts = [
         ("gamma", fit.names, fit.gamma),
         ("beta", fit.names, fit.beta),
@@ -264,10 +276,10 @@ def _bayes(
     ]
     traits = {"theta": fit.theta_mean, "se": fit.theta_sd, "median": fit.theta_median}
     b = fit.thresholds.median
-    return replace(
+    result = replace(
         empty,
         n=fit.n,
-        warnings=(*fit.warnings, *notes),
+        warnings=(*fit.warnings, *clusters.notes),
         converged=fit.converged,
         loglik=float(fit.loglik),
         a=by_item(items, fit.names, fit.gamma.median),
@@ -287,4 +299,21 @@ def _bayes(
             for k, name in enumerate(names)
         ],
         scores=respondent_table(sample, traits),
+    )
+    return _without_spread(result) if clusters.repeated else result
+
+
+def _without_spread(result: GrmResult) -> GrmResult:
+    """The posterior takes each row for a person, so with repeated personas it is too narrow."""
+    note = (
+        "No posterior SDs or intervals, as the Bayesian model takes a persona's rows for different "
+        'people. Maximum likelihood allows for that; `unit="row"` speaks of these prompts alone.'
+    )
+    return replace(
+        result,
+        warnings=(*result.warnings, note),
+        a_se={},
+        thresholds_se={},
+        uncertainty=None,
+        posterior=[row | dict.fromkeys(("sd", "q025", "q975")) for row in result.posterior],
     )

@@ -10,9 +10,9 @@ import polars as pl
 from panelist.analysis.irt.samples import check_points, respondent_table, shared_options
 from panelist.analysis.irt.tree_mapping import MappingLike, mapped_tree
 from panelist.analysis.result import Result, Results, labelled, plain, tables_of
+from panelist.analysis.samples.clusters import FOR_MODELS, check_unit, clusters_of
 from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
-from panelist.analysis.samples.units import clustering, unit_name, units
 from panelist.analysis.seeds import check_seed
 from panelist.errors import EstimationError, InputError, listed
 from panelist.progress import waiting
@@ -146,6 +146,7 @@ class _TreeOptions:
     sds: list[float]
     points: int | None
     seed: int
+    unit: str
 
 
 @waiting("irtree")
@@ -164,6 +165,7 @@ def irtree(
     factor_sd: Sequence[float] = (0.5, 1.0, 1.5),
     points: int | None = None,
     scores: bool = False,
+    unit: str = "persona",
     seed: int = 0,
 ) -> Results[IrtreeResult]:
     """Fit a response tree to each subscale's keyed answers, with one trait and with several.
@@ -172,7 +174,8 @@ def irtree(
     "hints", on the instrument's answer scale or on `options`; or `mapping` gives any other tree.
     `traits` names each node's trait. `rasch` gives all items one slope at a node. `factor_sd` are
     the standard deviations, in logits, at which item-specific factors are tried. Each model has its
-    `.scores`; `scores=True` also lists them in the tables and the JSON.
+    `.scores`; `scores=True` also lists them in the tables and the JSON. Tests count each persona
+    once; `unit="row"` counts every row.
     """
     check_points(points)
     check_seed(seed)
@@ -184,7 +187,7 @@ def irtree(
     if len(options):
         given = named_tree(tree or "sequential", options)
     choices = _TreeOptions(
-        names(traits), rasch, sorted({*map(float, factor_sd)} - {0}), points, seed
+        names(traits), rasch, sorted({*map(float, factor_sd)} - {0}), points, seed, check_unit(unit)
     )
     results = []
     found = samples(source, instrument=instrument, where=where, by=by)
@@ -331,15 +334,19 @@ def _with_stages(
     choices: _TreeOptions,
     notes: list[str],
 ) -> IrtreeResult:
-    clusters, row_notes = clustering(units(sample), "Tests of invariance")
-    stages = invariance(nodes, one, clusters)
-    notes += row_notes
+    clusters = clusters_of([sample], choices.unit)
+    labels = clusters.repeated
+    few = clusters.shortfall(FOR_MODELS, sample.keyed) if labels else None
+    stages = invariance(nodes, one, labels[0] if labels else None, tests=not few)
+    notes += [f"No tests of invariance. {few}"] if few else clusters.notes
     if len(stages) < len(nodes.tree.stages) - 1:
         notes.append("A stage with under 2 items to compare with the first stage is not tested.")
-    if any(np.isnan([s.slope_p, s.equal_slopes_p, s.equal_shift_p]).any() for s in stages):
+    if not few and any(
+        np.isnan([s.slope_p, s.equal_slopes_p, s.equal_shift_p]).any() for s in stages
+    ):
         notes.append(
             "Some tests of invariance are absent: the likelihood is flat in some direction, or "
-            "there are fewer personas and cells than items."
+            "there are fewer personas than items."
         )
     fits = [fit_with_factors(nodes, one, sd) for sd in [0, *choices.sds]] if choices.sds else []
     scoring = dict(result.scoring)
@@ -360,7 +367,7 @@ def _with_stages(
         stage_a=_by_node(nodes, nodes.grid(one.a)),
         stage_difficulty=_by_node(nodes, nodes.locations(one.a, one.d)),
         invariance=tuple(stages),
-        uncertainty=f"by {unit_name(sample, clusters)}",
+        uncertainty=None if few else f"by {clusters.unit}",
         sensitivity=[row for fit in fits for row in _sensitivity(nodes, one, fit)],
         scoring=scoring,
     )

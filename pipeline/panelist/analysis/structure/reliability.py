@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from panelist.analysis.result import Result, Results, group_name, labelled, with_interval
+from panelist.analysis.samples.clusters import FOR_RELIABILITY, Clusters, check_unit, clusters_of
 from panelist.analysis.samples.columns import Columns
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
-from panelist.analysis.samples.units import clustering, unit_name, units
 from panelist.analysis.seeds import check_seed
+from panelist.analysis.structure.alpha_test import AlphaTest, alpha_test
 from panelist.errors import EstimationError, InputError, listed
 from panelist.progress import waiting
-from panelist.stats.arrays import Floats, Ints, Mask
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.correlation.matrix import MAX_CATEGORIES
 from panelist.stats.factor import reliability as stats
+from panelist.stats.factor.reliability_tests import reliability_intervals
 
 MAX_BOOT = 100_000
 MAX_LENGTH = 1_000
@@ -39,8 +40,8 @@ class ItemReliability:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AlphaComparison(stats.Feldt):
-    """Feldt's test of this group's alpha against a later group's; row-level and unadjusted."""
+class AlphaComparison(AlphaTest):
+    """This group's alpha against a later group's."""
 
     other: dict[str, Any]
 
@@ -50,8 +51,9 @@ class Reliability(Result):
     """One subscale, on the `n` respondents who answered all of its items.
 
     `stratified_alpha` is for the total of all subscales, so they share it. `intervals` holds 95%
-    percentile intervals by coefficient, from `boot` draws of the unit that `resampled` names.
-    `between_cell_share` is the part of the total score's variance that lies between the `cells`.
+    jackknife intervals by coefficient, from up to `boot` replicates over the units that
+    `resampled` names. `between_cell_share` is the part of the total score's variance that lies
+    between the `cells`.
     """
 
     subscale: str
@@ -98,14 +100,13 @@ class Reliability(Result):
         if self.items:
             found["Items"] = pl.DataFrame(self.items).fill_nan(None)
         if self.feldt:
-            found["Feldt's test of equal alphas (row-level)"] = pl.DataFrame(
+            found["Tests of equal alphas"] = pl.DataFrame(
                 {
                     "against": group_name(test.other),
-                    "test": "paired t" if test.paired else "F",
-                    "statistic": test.statistic,
-                    "df": ", ".join(map(str, test.df)),
+                    "difference": test.alphas[0] - test.alphas[1],
+                    "test": test.test,
+                    "over": test.level,
                     "p": test.p,
-                    **({"p_corrected": test.p_corrected} if test.paired else {}),
                 }
                 for test in self.feldt
             )
@@ -121,12 +122,15 @@ def reliability(
     by: Columns = (),
     boot: int = 0,
     seed: int = 0,
+    unit: str = "persona",
 ) -> Results[Reliability]:
-    """Alpha, omega and their relatives for each subscale, with `boot` bootstrap replicates.
+    """Alpha, omega and their relatives for each subscale, with intervals from `boot` replicates.
 
-    Where cells are pooled, alpha is also given within them. Up to 10 groups are compared by
-    Feldt's test.
+    Where cells are pooled, alpha is also given within them. The alphas of up to 10 groups are
+    compared. Intervals and tests count each persona once; `unit="row"` counts every row, and
+    gives Feldt's test.
     """
+    check_unit(unit)
     check_boot(boot)
     check_seed(seed)
     found = samples(source, instrument=instrument, where=where, by=by)
@@ -135,13 +139,19 @@ def reliability(
             f"A scale has {longest:,} items; the limit is {MAX_LENGTH:,}.",
             "Give an instrument with subscales, or choose the items with `Survey(..., items=)`.",
         )
-    every = [(sample, result) for sample in found for result in _analyse(sample, boot, seed)]
+    every = [(s, result) for s in found for result in _analyse(s, boot, seed, unit)]
     results = [result for _, result in every]
     if len(found) <= _MOST_COMPARED:
         for i, j in combinations(range(len(every)), 2):
-            with suppress(EstimationError):
-                if test := _compare(*every[i], *every[j]):
-                    results[i] = replace(results[i], feldt=(*results[i].feldt, test))
+            (first, one), (second, two) = every[i], every[j]
+            if one.subscale != two.subscale or one.alpha is None or two.alpha is None:
+                continue
+            try:
+                test = _compare(first, second, one.subscale, unit)
+                results[i] = replace(results[i], feldt=(*results[i].feldt, test))
+            except EstimationError as error:
+                notes = dict.fromkeys([*results[i].warnings, f"No test of equal alphas. {error}"])
+                results[i] = replace(results[i], warnings=tuple(notes))
     return Results(results)
 
 
@@ -155,25 +165,28 @@ def is_ordinal(scores: Floats) -> bool:
     return all(len(np.unique(item[~np.isnan(item)])) <= MAX_CATEGORIES for item in scores.T)
 
 
-def bootstrapped(
+def jackknifed(
     statistic: Callable[[Ints], dict[str, float]],
-    sample: Sample,
-    kept: Mask,
+    scores: Floats,
+    clusters: Clusters,
     boot: int,
     seed: int,
-) -> tuple[dict[str, tuple[float, float]], str, list[str]]:
-    """Intervals for a statistic of the sample's `kept` rows, the unit resampled, and warnings."""
-    clusters, notes = clustering(units(sample)[kept], "Bootstrap intervals")
-    drawn = stats.bootstrap(statistic, int(kept.sum()), draws=boot, seed=seed, clusters=clusters)
-    if boot < 100:
-        notes.append(f"{boot} replicates are too few for 95% intervals; 1,000 is usual.")
-    return drawn.intervals, unit_name(sample, clusters, plural=True), notes + drawn.warnings()
+) -> tuple[dict[str, tuple[float, float]], str | None, list[str]]:
+    """Intervals for reliabilities of these rows, the units left out in turn, and warnings."""
+    if few := clusters.shortfall(FOR_RELIABILITY, scores):
+        return {}, None, [f"No intervals. {few}"]
+    found = reliability_intervals(statistic, clusters.labels[0], replicates=boot, seed=seed)
+    notes = [*clusters.notes, *found.warnings()]
+    if found.replicates < FOR_RELIABILITY:
+        notes.append(f"{boot} replicates are too few, and make the intervals wide; 200 is enough.")
+    return found.intervals, f"{clusters.unit}s", notes
 
 
-def _analyse(sample: Sample, boot: int, seed: int) -> Iterator[Reliability]:
-    whole, intervals, notes = _stratified(sample, boot, seed)
+def _analyse(sample: Sample, boot: int, seed: int, unit: str) -> Iterator[Reliability]:
+    clusters = clusters_of([sample], unit)
+    whole, intervals, notes = _stratified(sample, clusters, boot, seed)
     for subscale in sample.subscales:
-        result = _subscale(sample, subscale, boot, seed)
+        result = _subscale(sample, subscale, clusters, boot, seed)
         yield replace(
             result,
             stratified_alpha=whole,
@@ -183,7 +196,7 @@ def _analyse(sample: Sample, boot: int, seed: int) -> Iterator[Reliability]:
 
 
 def _stratified(
-    sample: Sample, boot: int, seed: int
+    sample: Sample, clusters: Clusters, boot: int, seed: int
 ) -> tuple[float | None, dict[str, tuple[float, float]], list[str]]:
     if len(sample.subscales) < 2:
         return None, {}, []
@@ -199,11 +212,13 @@ def _stratified(
     def statistic(rows: Ints) -> dict[str, float]:
         return {"stratified_alpha": stats.stratified_alpha(scores[rows], strata)}
 
-    intervals, _, notes = bootstrapped(statistic, sample, complete, boot, seed)
+    intervals, _, notes = jackknifed(statistic, scores, clusters.of_rows(complete), boot, seed)
     return value, intervals, notes
 
 
-def _subscale(sample: Sample, subscale: str, boot: int, seed: int) -> Reliability:
+def _subscale(
+    sample: Sample, subscale: str, clusters: Clusters, boot: int, seed: int
+) -> Reliability:
     columns = sample.subscales[subscale]
     items = [sample.items[j] for j in columns]
     complete = sample.complete(subscale)
@@ -250,7 +265,7 @@ def _subscale(sample: Sample, subscale: str, boot: int, seed: int) -> Reliabilit
                     )
             return values
 
-        spans, unit, remarks = bootstrapped(statistic, sample, complete, boot, seed)
+        spans, unit, remarks = jackknifed(statistic, scores, clusters.of_rows(complete), boot, seed)
         intervals = {name: span for name, span in spans.items() if name in figures}
         figures |= {"intervals": intervals, "boot": boot, "resampled": unit}
         notes += remarks
@@ -287,22 +302,10 @@ def _within(scores: Floats, cells: Ints, pooled: float) -> tuple[dict[str, float
     ]
 
 
-def _compare(
-    first: Sample, one: Reliability, second: Sample, two: Reliability
-) -> AlphaComparison | None:
-    if one.subscale != two.subscale or one.alpha is None or two.alpha is None:
-        return None
-    (rows, left), (others, right) = (_by_respondent(s, one.subscale) for s in (first, second))
-    _, here, there = np.intersect1d(rows, others, return_indices=True)
-    # Where few answered in both groups, pairing would test other alphas than those reported.
-    if 2 * len(here) >= max(one.n, two.n):
-        test = stats.feldt_paired(left[here], right[there])
-    else:
-        test = stats.feldt_test(one.alpha, one.n, two.alpha, two.n)
+def _compare(first: Sample, second: Sample, subscale: str, unit: str) -> AlphaComparison:
+    scores = (s.keyed[:, s.subscales[subscale]] for s in (first, second))
+    ids = (s.design["respondent_id"].hash().to_numpy() for s in (first, second))
+    _, here, there = np.intersect1d(next(ids), next(ids), return_indices=True)
+    clusters = clusters_of([first, second], unit)
+    test = alpha_test(next(scores), next(scores), (here, there), clusters, unit)
     return AlphaComparison(other=second.group, **asdict(test))
-
-
-def _by_respondent(sample: Sample, subscale: str) -> tuple[NDArray[np.uint64], Floats]:
-    complete = sample.complete(subscale)
-    keys = sample.design["respondent_id"].hash().to_numpy()
-    return keys[complete], sample.keyed[complete][:, sample.subscales[subscale]]

@@ -7,16 +7,23 @@ import click
 import panelist
 from panelist.analysis.result import Results
 from panelist.cli.analyze.common import analysis
-from panelist.cli.options import boot_option, choice_option, estimator_option, seed_option
+from panelist.cli.options import (
+    boot_option,
+    choice_option,
+    estimator_option,
+    seed_option,
+    unit_option,
+)
 
 
 @analysis
 @seed_option
 @boot_option
+@unit_option
 def reliability(**arguments: Any) -> Results[Any]:
     """Alpha, omega and their relatives for each subscale.
 
-    Pooled cells also get alpha within a cell, and groups are compared by Feldt's test.
+    Pooled cells also get alpha within a cell, and groups' alphas are compared.
     """
     return panelist.reliability(**arguments)
 
@@ -57,6 +64,8 @@ def dimensions(**arguments: Any) -> Results[Any]:
 @estimator_option
 @click.option("--one-factor", is_flag=True, help="One factor for all items, not one a subscale.")
 @click.option("--invariance", metavar="A,B", help="Test invariance across these columns' groups.")
+@click.option("--listwise", is_flag=True, help="Leave out those who missed an item; no FIML.")
+@unit_option
 def cfa(**arguments: Any) -> Results[Any]:
     """Confirmatory factor analysis of the instrument's subscales, and measurement invariance."""
     return panelist.cfa(**arguments)

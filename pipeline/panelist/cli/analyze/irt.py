@@ -37,6 +37,7 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
 @analysis
 @_model_options
 @_scores_option
+@options.unit_option
 @options.seed_option
 def grm(**arguments: Any) -> Results[Any]:
     """Fit the graded response model to each subscale, with item and test information."""
@@ -66,6 +67,7 @@ def grm(**arguments: Any) -> Results[Any]:
 @click.option("--anchors", metavar="A,B", help="Items known to be free of DIF.")
 @options.boot_option
 @_model_options
+@options.unit_option
 @options.seed_option
 @options.output_options
 @options.table_options
@@ -107,6 +109,7 @@ def forms(
     "--points", type=int, help="Grid points for each trait. Default: 61, or 41 if several."
 )
 @_scores_option
+@options.unit_option
 @options.seed_option
 def irtree(**arguments: Any) -> Results[Any]:
     """Fit a sequential or tree model, and check it for item-specific factors."""

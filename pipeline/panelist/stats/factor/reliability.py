@@ -1,4 +1,4 @@
-"""Internal consistency: alpha and its relatives, omega, their bootstrap, and Feldt's tests.
+"""Internal consistency: alpha and its relatives, omega, and their bootstrap.
 
 Scores are respondents × items, with reverse keys applied. Incomplete rows are left out.
 """
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import fdtr, ndtr, stdtr
+from scipy.special import ndtr
 
 from panelist.errors import EstimationError, listed
 from panelist.progress import counted
@@ -296,51 +296,3 @@ def bootstrap(
     return ReliabilityBootstrap(
         intervals, {name: draws - len(one) for name, one in found.items()}, draws
     )
-
-
-@dataclass(frozen=True)
-class Feldt:
-    """A two-sided test that two alphas are equal: F for independent samples, t for paired.
-
-    The paired test takes the items' error variances as known, and so rejects too often where
-    short forms correlate highly. `p_corrected` allows for their sampling variance.
-    """
-
-    statistic: float
-    df: tuple[int, ...]
-    p: float
-    paired: bool
-    p_corrected: float | None = None
-
-
-def feldt_test(first: float, n_first: int, second: float, n_second: int) -> Feldt:
-    """Feldt's (1969) test for independent samples: (1 - α₁) / (1 - α₂) ~ F(n₂ - 1, n₁ - 1)."""
-    _require_error(first, second, min(n_first, n_second))
-    ratio, df = (1 - first) / (1 - second), (n_second - 1, n_first - 1)
-    tail = min(fdtr(*df, ratio), fdtr(*df[::-1], 1 / ratio))
-    return Feldt(ratio, df, float(2 * tail), paired=False)
-
-
-def feldt_paired(first: Floats, second: Floats) -> Feldt:
-    """Feldt's (1980) test for two forms' scores with the same respondents in the same rows.
-
-    t = (α₁ - α₂) sqrt(n - 2) / sqrt(4 (1 - α₁)(1 - α₂)(1 - r²)), where r correlates the totals.
-    In R, `cocron::cocron.two.coefficients(dep = TRUE)`.
-    """
-    both = ~np.isnan(first).any(axis=1) & ~np.isnan(second).any(axis=1)
-    first, second, n = first[both], second[both], int(both.sum())
-    one, two = alpha(first), alpha(second)
-    _require_error(one, two, n)
-    apart = 1 - np.corrcoef(first.sum(axis=1), second.sum(axis=1))[0, 1] ** 2
-    if apart < 1e-12:
-        raise EstimationError("Feldt's paired test does not exist: the totals correlate perfectly.")
-    t = (one - two) * np.sqrt((n - 2) / (4 * (1 - one) * (1 - two) * apart))
-    # n var(log W) is 4 (1 - r²) from the totals, and 2 / (k - 1) from each form's error.
-    errors = sum(2 / (_varying(form).shape[1] - 1) for form in (first, second))
-    p, corrected = 2 * stdtr(n - 2, -abs(t) * np.sqrt([1, apart / (apart + errors / 4)]))
-    return Feldt(float(t), (n - 2,), float(p), paired=True, p_corrected=float(corrected))
-
-
-def _require_error(first: float, second: float, n: int) -> None:
-    if n < 3 or max(first, second) > 1 - 1e-12:
-        raise EstimationError("Feldt's test needs 3 respondents a form, and alphas below 1.")

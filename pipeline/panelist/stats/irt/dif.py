@@ -10,6 +10,7 @@ from scipy import linalg, special
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.inference import multiplicity
+from panelist.stats.inference.clusters import cluster_sums
 from panelist.stats.irt.checks import (
     CodedAnswers,
     code_answers,
@@ -19,7 +20,7 @@ from panelist.stats.irt.checks import (
 )
 from panelist.stats.irt.graded import Graded, expected_scores, starting_values
 from panelist.stats.irt.latent import LatentGrid
-from panelist.stats.irt.mml import IrtModel, Maximum, cluster_sums, maximise
+from panelist.stats.irt.mml import IrtModel, Maximum, maximise
 from panelist.stats.irt.patterns import Patterns
 from panelist.stats.parallel import parallel_map
 

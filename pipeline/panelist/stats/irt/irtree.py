@@ -179,19 +179,21 @@ def comparable(nodes: Nodes, a: Floats) -> list[tuple[int, Ints]]:
     return [(k, items) for k, items in pairs if len(items) > 1]
 
 
-def invariance(nodes: Nodes, fit: TreeFit, clusters: Ints | None = None) -> list[StageContrast]:
+def invariance(
+    nodes: Nodes, fit: TreeFit, clusters: Ints | None = None, *, tests: bool = True
+) -> list[StageContrast]:
     """Are the one-trait model's item parameters the same at each stage as at the first?
 
     A factor specific to an item and shared by its stages lowers the later slopes and moves the
     later difficulties, as those who reach a stage are selected on it (Lyu, Bolt & Westby, 2023).
-    The p-values are NaN where the fit gives no standard errors.
+    The p-values are NaN without `tests`, and where the fit gives no standard errors.
     """
     if not (pairs := comparable(nodes, fit.a)):
         return []
     clusters = None if clusters is None else clusters[nodes.data.rows]
     count = None if clusters is None else len(np.unique(clusters))
     held = fit.items.parameters_of(np.flatnonzero(np.abs(fit.a) > STEEP))
-    covariance = fit.model.covariance(fit.x, held, clusters) if fit.converged else None
+    covariance = fit.model.covariance(fit.x, held, clusters) if tests and fit.converged else None
     of_a, of_b = fit.items.jacobians(fit.x)
     of_b = np.add.reduceat(of_b, fit.items.first) / (nodes.data.sizes - 1)[:, None]
     a, b = nodes.grid(fit.a), nodes.locations(fit.a, fit.d)

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import linalg, optimize
 
 from panelist.stats.arrays import Floats, Ints
+from panelist.stats.inference.clusters import cluster_sums
 from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.patterns import Patterns
 
@@ -129,11 +130,6 @@ class IrtModel:
             return inverse
         influence = cluster_sums(self.scores(x), clusters) @ inverse
         return influence.T @ influence * len(influence) / (len(influence) - 1)
-
-
-def cluster_sums(values: Floats, clusters: Ints) -> Floats:
-    labels = np.unique(clusters, return_inverse=True)[1]
-    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels))))) @ values
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,10 @@ def draw(results: Sequence[Cfa]) -> Figure:
     for axes, result in zip(every, results, strict=True):
         rows = [items.index(row.item) for row in result.loadings]
         shades = [colour(factors.index(row.factor)) for row in result.loadings]
-        value, se = np.array([(row.std_loading, row.std_se) for row in result.loadings], float).T
-        axes.hlines(rows, value - 1.96 * se, value + 1.96 * se, colors=shades, linewidth=1)
+        value, low, high = np.array(
+            [(r.std_loading, r.std_low, r.std_high) for r in result.loadings]
+        ).T
+        axes.hlines(rows, low, high, colors=shades, linewidth=1)
         axes.scatter(value, rows, 14, shades)
         axes.axvline(0, color=MUTED, linewidth=0.6)
         axes.grid(axis="x")

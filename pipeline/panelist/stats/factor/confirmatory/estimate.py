@@ -9,12 +9,26 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.optimize import minimize
 
 from panelist.errors import EstimationError
-from panelist.stats.arrays import Floats
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.model import FactorModel, Implied
 
 # The distance left to the minimum, in standard errors of a sample of one.
 _TOLERANCE = 2e-6
 _ROUNDS, _STEPS = 12, 25
+
+
+@dataclass(frozen=True)
+class ClusterSums:
+    """One group's rows summed by cluster, at some estimates.
+
+    `scores` is clusters × parameters, and `information` is the whole group's. `residuals` has a
+    column for each moment, with the pairs of items last, in units that make the squares of their
+    totals the test statistic. Its clusters are merged into at most `MOST_CLUSTERS`.
+    """
+
+    scores: Floats
+    residuals: Floats
+    information: Floats
 
 
 class Moments(Protocol):
@@ -33,6 +47,9 @@ class Moments(Protocol):
 
     def information(self, implied: Implied) -> Floats:
         """The expected second derivatives."""
+
+    def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
+        """The rows summed by their `labels`, which are below `count`."""
 
 
 @dataclass(frozen=True)

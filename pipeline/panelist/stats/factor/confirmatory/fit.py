@@ -7,10 +7,18 @@ from typing import Any
 import numpy as np
 
 from panelist.errors import EstimationError, check_choice, listed
-from panelist.stats.arrays import Floats, item_names
-from panelist.stats.factor.confirmatory.estimate import solve
+from panelist.stats.arrays import Floats, Ints, item_names
+from panelist.stats.factor.confirmatory.clustered import (
+    ClusteredFit,
+    Clustering,
+    independence_trace,
+)
+from panelist.stats.factor.confirmatory.estimate import Solution, solve
+from panelist.stats.factor.confirmatory.incomplete import IncompleteMoments
+from panelist.stats.factor.confirmatory.indices import without_tests
 from panelist.stats.factor.confirmatory.inference import (
     Inference,
+    clustered_inference,
     normal_inference,
     ordinal_inference,
 )
@@ -23,6 +31,7 @@ ESTIMATORS = ("ML", "MLR", "WLSMV")
 # Dense matrices grow with the square of these: about 1 GB and a few minutes at the limits.
 MAX_PARAMETERS, MAX_GAMMA = 4_000, 75_000_000
 MAX_CATEGORIES = 21
+MAX_FIML_ITEMS = 100
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,15 @@ class Estimates:
     factor_means_se: Floats
     residual_correlations: Floats
 
+    def without_errors(self) -> "Estimates":
+        blank: dict[str, Any] = {
+            name: np.full_like(value, np.nan)
+            for name, value in vars(self).items()
+            if name.endswith("_se") and isinstance(value, np.ndarray)
+        }
+        cuts = {item: dict.fromkeys(own, np.nan) for item, own in self.thresholds.items()}
+        return replace(self, **blank, thresholds_se=cuts)
+
 
 @dataclass(frozen=True)
 class CfaFit:
@@ -68,9 +86,18 @@ class CfaFit:
         """The first, or only, group's."""
         return next(iter(self.groups.values()))
 
+    def without_inference(self) -> "CfaFit":
+        """The estimates and indices alone, with NaN for every error, p-value and interval."""
+        groups = {label: own.without_errors() for label, own in self.groups.items()}
+        return replace(self, groups=groups, indices=without_tests(self.indices))
+
 
 def estimator_named(name: str) -> str:
     return check_choice("estimator", name.upper(), ESTIMATORS)
+
+
+def allows_fiml(estimator: str, items: int) -> bool:
+    return estimator != "WLSMV" and items <= MAX_FIML_ITEMS
 
 
 def fit_cfa(
@@ -79,16 +106,21 @@ def fit_cfa(
     names: Sequence[str] | None = None,
     *,
     estimator: str = "MLR",
+    listwise: bool = False,
+    clusters: Ints | None = None,
 ) -> CfaFit:
-    """Fit correlated factors of unit variance to the complete rows of respondents × items.
+    """Fit correlated factors of unit variance to respondents × items, with NaN for missing.
 
-    `factors` gives each factor's columns. Raises `EstimationError` where the model has no
-    solution. In R, `lavaan::cfa(model, x, std.lv = TRUE, estimator = ...)`, with `ordered = TRUE`
-    for WLSMV.
+    `factors` gives each factor's columns. Incomplete rows count by FIML where `allows_fiml`,
+    unless `listwise`. `clusters` labels the rows that are not independent; with them, every
+    estimator has sandwich errors and `.scaled` indices. Raises `EstimationError` where the model
+    has no solution. In R, `lavaan::cfa(model, x, std.lv = TRUE, estimator = ..., missing = "ml",
+    cluster = ...)`, with `ordered = TRUE` for WLSMV.
     """
-    problem = CfaData({"": scores}, factors, names, estimator)
+    labels = None if clusters is None else [clusters]
+    problem = CfaData({"": scores}, factors, names, estimator, listwise, labels)
     fit = problem.fit()
-    noise = problem.data.uncorrelated()
+    noise = problem.uncorrelated()
     vacuous = [f"{noise}. Noise fits any model, so a good fit shows no factor."] if noise else []
     return replace(fit, warnings=(*problem.warnings, *vacuous, *fit.warnings))
 
@@ -102,26 +134,42 @@ class CfaData:
         factors: Mapping[str, Sequence[int]],
         names: Sequence[str] | None,
         estimator: str,
+        listwise: bool = False,
+        clusters: Sequence[Ints] | None = None,
     ) -> None:
         self.estimator = estimator_named(estimator)
         self.ordinal = self.estimator == "WLSMV"
         names = item_names(names, next(iter(groups.values())).shape[1])
-        self.data = data = screen(groups, factors, names, self.ordinal)
+        listwise = listwise or not allows_fiml(self.estimator, sum(map(len, factors.values())))
+        self.data = data = screen(groups, factors, names, self.ordinal, listwise)
         self.warnings = list(data.warnings)
         self._require_room()
         self.moments: list[Any] = []
-        for label, scores in data.groups.items():
+        gaps = [np.isnan(scores).any() for scores in data.groups.values()]
+        for incomplete, (label, scores) in zip(gaps, data.groups.items(), strict=True):
             try:
-                kind = OrdinalMoments if self.ordinal else NormalMoments
-                self.moments.append(kind(scores, data.items))
+                normal = IncompleteMoments if incomplete else NormalMoments
+                self.moments.append(
+                    (OrdinalMoments if self.ordinal else normal)(scores, data.items)
+                )
             except EstimationError as error:
                 message = " ".join([self._place(label) + str(error), *data.warnings])
                 raise EstimationError(message) from None
             self.warnings += [self._place(label) + note for note in _warnings(self.moments[-1])]
         cut_items = self.moments[0].cut_items if self.ordinal else None
         self.layout = ParameterLayout(
-            data.factor, cut_items, locations=self.ordinal or len(groups) > 1
+            data.factor, cut_items, locations=self.ordinal or len(groups) > 1 or any(gaps)
         )
+        self.clustering = None
+        if clusters is not None:
+            kept = [own[rows] for own, rows in zip(clusters, data.rows, strict=True)]
+            if len(np.unique(every := np.concatenate(kept))) < len(every):
+                self.clustering = found = Clustering.of(kept)
+                each = zip(self.moments, found.labels, strict=True)
+                self._null_traces = [independence_trace(*one, found.count) for one in each]
+
+    def uncorrelated(self) -> str | None:
+        return self.data.uncorrelated(self.clustering.labels if self.clustering else None)
 
     def _place(self, label: str) -> str:
         return f"In {label}: " if len(self.data.groups) > 1 else ""
@@ -144,13 +192,38 @@ class CfaData:
                 "Use MLR, or fewer.",
             )
 
-    def fit(self, level: str = "configural") -> CfaFit:
-        model = build(self.layout, len(self.moments), level)
-        solution = solve(model, self.moments)
+    def _infer(self, solution: Solution, row: int | None = None) -> Inference:
+        """For a solution of all groups, or of the one in that row."""
+        chosen = slice(None) if row is None else slice(row, row + 1)
+        moments, clustering = self.moments[chosen], self.clustering
         if self.ordinal:
-            inference = ordinal_inference(solution, self.moments)
+            inference = ordinal_inference(solution, moments)
         else:
-            inference = normal_inference(solution, self.moments, self.estimator == "MLR")
+            robust = self.estimator == "MLR" or clustering is not None
+            inference = normal_inference(solution, moments, robust)
+        if clustering is None:
+            return inference
+        fit = ClusteredFit.of(solution, moments, clustering.of_groups(chosen))
+        n = sum(group.weight for group in moments)
+        return clustered_inference(inference, fit, sum(self._null_traces[chosen]), n)
+
+    def group_chisqs(self, solution: Solution) -> Floats:
+        """Each group's part of the chi-square."""
+        each = zip(self.moments, solution.implied(), strict=True)
+        return np.array([max(2 * g.weight * g.discrepancy(m)[0], 0) for g, m in each])
+
+    def own_fits(self, configural: Solution) -> list[Inference]:
+        """Each group's model by itself. The configural model already holds their estimates."""
+        model, found = build(self.layout), []
+        each = zip(self.moments, configural.implied(), self.group_chisqs(configural), strict=True)
+        for row, (group, implied, chisq) in enumerate(each):
+            information = model.collect_matrices([group.weight * group.information(implied)])
+            solution = Solution(model, configural.values[row : row + 1], chisq, information)
+            found.append(self._infer(solution, row))
+        return found
+
+    def fit(self, level: str = "configural") -> CfaFit:
+        inference = self._infer(solve(build(self.layout, len(self.moments), level), self.moments))
         groups, faults = {}, []
         for row, label in enumerate(self.data.groups):
             groups[label] = estimates = self._estimates(inference, row)

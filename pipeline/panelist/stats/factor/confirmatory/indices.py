@@ -16,12 +16,17 @@ _LEVEL, _CLOSE, _NOT_CLOSE = 0.90, 0.05, 0.08
 
 @dataclass(frozen=True)
 class ChiSquare:
-    """A chi-square, and its robust correction: scaled = chisq / scaling + shift."""
+    """A chi-square, and its robust correction: scaled = chisq / scaling + shift.
+
+    `design_effect` is the part of the scaling that is due to clusters. Indices take it out again,
+    so that repeats of the same personas do not make a model's misfit look smaller.
+    """
 
     chisq: float
     df: int
     scaling: float = 1.0
     shift: float = 0.0
+    design_effect: float = 1.0
 
     @classmethod
     def mean_adjusted(cls, chisq: float, df: int, trace: float) -> "ChiSquare":
@@ -41,6 +46,16 @@ class ChiSquare:
     @property
     def scaled(self) -> float:
         return self.chisq / self.scaling + self.shift
+
+    @property
+    def mean(self) -> float:
+        """What `chisq` would be by chance alone."""
+        return self.scaling * (self.df - self.shift)
+
+    @property
+    def excess(self) -> float:
+        """How far the scaled statistic would pass its df, if the rows were independent."""
+        return (self.scaled - self.df) * self.design_effect
 
     @property
     def p(self) -> float:
@@ -73,7 +88,7 @@ def robust_indices(model: ChiSquare, baseline: ChiSquare, n: int, groups: int) -
 
     Each chi-square is set against its mean, scaling × df (Brosseau-Liard & Savalei, 2012; 2014).
     """
-    excess, null = (one.chisq - one.scaling * one.df for one in (model, baseline))
+    excess, null = (one.chisq - one.mean for one in (model, baseline))
     tli = 1 - _ratio(excess * baseline.df, null * model.df) if model.df else 1.0
     found = {"cfi": _cfi(excess, null), "tli": tli, "nnfi": tli, "rni": 1 - _ratio(excess, null)}
     return _suffixed(found | _rmsea(model.scaled, model.df, n / groups / model.scaling), ".robust")
@@ -110,6 +125,12 @@ def residual_indices(groups: Sequence[Moments], implied: Sequence[Implied]) -> d
     return {key: float(np.average([row[key] for row in rows], weights=sizes)) for key in rows[0]}
 
 
+def without_tests(indices: dict[str, float]) -> dict[str, float]:
+    """The indices, with NaN for every p-value and interval."""
+    claims = ("pvalue", ".ci.lower", ".ci.upper")
+    return {k: np.nan if any(part in k for part in claims) else v for k, v in indices.items()}
+
+
 def goodness_indices(unexplained: float, moments: int, df: int) -> dict[str, float]:
     """Jöreskog and Sörbom's GFI, from the weighted share of the moments that is left over."""
     gfi = 1 - unexplained
@@ -120,16 +141,17 @@ def goodness_indices(unexplained: float, moments: int, df: int) -> dict[str, flo
 
 
 def _family(model: ChiSquare, baseline: ChiSquare, n: int, groups: int) -> dict[str, float]:
-    x, df, null, null_df = model.scaled, model.df, baseline.scaled, baseline.df
+    df, null_df, clustered = model.df, baseline.df, model.design_effect != 1
+    x, null = df + model.excess, null_df + baseline.excess
     tli = 1 - _ratio((x - df) * null_df, (null - null_df) * df) if df else 1.0
     nfi = 1 - _ratio(x, null)
     # A mean-adjusted statistic's RMSEA sets the plain chi-square against its mean.
-    against, mean = (x, df) if model.shift else (model.chisq, model.scaling * df)
+    against, mean = (model.scaled, df) if model.shift or clustered else (model.chisq, model.mean)
     return {
-        "chisq": x,
+        "chisq": model.scaled,
         "df": df,
         "pvalue": model.p,
-        "baseline.chisq": null,
+        "baseline.chisq": baseline.scaled,
         "baseline.df": null_df,
         "baseline.pvalue": baseline.p,
         "cfi": _cfi(x - df, null - null_df),
@@ -140,7 +162,7 @@ def _family(model: ChiSquare, baseline: ChiSquare, n: int, groups: int) -> dict[
         "pnfi": _ratio(df, null_df) * nfi,
         "ifi": _ratio(null - x, null - df),
         "rni": 1 - _ratio(x - df, null - null_df),
-        **_rmsea(against, mean, n / groups),
+        **_rmsea(against, mean, n / groups / model.design_effect),
     }
 
 

@@ -1,19 +1,22 @@
 """What each estimator makes of a solution: the estimates' covariance, the test and the indices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from panelist.stats.arrays import Floats
 from panelist.stats.correlation.matrix import is_positive_definite
+from panelist.stats.factor.confirmatory.clustered import ClusteredFit
 from panelist.stats.factor.confirmatory.estimate import Solution, invert
+from panelist.stats.factor.confirmatory.incomplete import IncompleteMoments
 from panelist.stats.factor.confirmatory.indices import (
     ChiSquare,
     chi_square_indices,
     goodness_indices,
     residual_indices,
     robust_indices,
+    without_tests,
 )
 from panelist.stats.factor.confirmatory.model import Implied, pairs
 from panelist.stats.factor.confirmatory.normal import NormalMoments
@@ -22,37 +25,85 @@ from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
 
 @dataclass(frozen=True)
 class Inference:
-    """`covariance` is the free parameters'. WLSMV keeps Δ'WΓWΔ for its difference test."""
+    """`covariance` is the free parameters', and `bread` the inverse information behind it.
+
+    `likelihood` is the model's and the baseline's chi-square behind the `.robust` indices. WLSMV
+    keeps Δ'WΓWΔ as `meat` for its difference test, and a fit with clusters keeps their sums.
+    """
 
     solution: Solution
     covariance: Floats
+    bread: Floats
     statistic: ChiSquare
+    baseline: ChiSquare
+    likelihood: tuple[ChiSquare, ChiSquare]
     indices: dict[str, float]
     meat: Floats | None = None
+    clustered: ClusteredFit | None = None
+
+
+def clustered_inference(rows: Inference, fit: ClusteredFit, null_trace: float, n: int) -> Inference:
+    """The robust inference of `rows`, made anew for clusters; `null_trace` is the baseline's mean.
+
+    The indices estimate what they would be with independent rows from the same population. Only
+    the `.scaled` and `.robust` tests and intervals allow for the clusters, so the others are NaN.
+    """
+    before, null, groups = rows.statistic, rows.baseline, len(fit.sums)
+    test = fit.model_test(before.df)
+    statistic = ChiSquare.shifted(before.chisq, before.df, test.trace, test.trace_square)
+    baseline = ChiSquare.mean_adjusted(null.chisq, null.df, null_trace)
+    statistic, baseline = (
+        replace(new, design_effect=new.scaling / old.scaling)
+        for new, old in ((statistic, before), (baseline, null))
+    )
+    model, independence = (
+        ChiSquare.mean_adjusted(one.chisq, one.df, new.mean * one.mean / old.mean if one.df else 0)
+        for one, new, old in zip(
+            rows.likelihood, (statistic, baseline), (before, null), strict=True
+        )
+    )
+    found = chi_square_indices(statistic, baseline, n, groups, scaled=True)
+    indices = {
+        **without_tests(rows.indices),
+        **{name: value for name, value in found.items() if ".scal" in name},
+        **robust_indices(model, independence, n, groups),
+        "chisq.scaled": test.chisq,
+        "pvalue.scaled": test.p,
+        "chisq.scaling.factor": statistic.mean / before.df if before.df else 1.0,
+    }
+    return replace(
+        rows,
+        covariance=fit.covariance(rows.bread),
+        statistic=statistic,
+        baseline=baseline,
+        indices={k: v for k, v in indices.items() if not k.startswith("scaling.factor")},
+        clustered=fit,
+    )
 
 
 def normal_inference(
     solution: Solution, groups: Sequence[NormalMoments], robust: bool
 ) -> Inference:
-    """ML uses the expected information. MLR (`robust`) uses Huber-White standard errors from the
-    observed information, and Mplus's form of the Yuan-Bentler (2000) statistic."""
+    """ML uses the expected information, or with missing answers the observed. MLR (`robust`) uses
+    Huber-White standard errors, and Mplus's form of the Yuan-Bentler (2000) statistic."""
     model, layout, implied = solution.model, solution.model.layout, solution.implied()
     sizes, p = [group.n for group in groups], layout.p
     n, means, every = sum(sizes), p * layout.locations, list(zip(groups, implied, strict=True))
     moments = len(groups) * (p * (p + 1) // 2 + means)
     df, null_df = moments - model.size, len(groups) * p * (p - 1) // 2
-    null = sum(g.n * (np.log(g.matrix.diagonal()).sum() - g.log_determinant) for g in groups)
+    null = sum(group.independence_chisq() for group in groups)
     statistic, baseline = ChiSquare(solution.chisq, df), ChiSquare(null, null_df)
-    covariance = invert(solution.information)
+    covariance = bread = invert(solution.information)
     found: dict[str, float] = {}
-    if robust:
+    if robust or any(isinstance(group, IncompleteMoments) for group in groups):
         at = zip(groups, solution.values, strict=True)
         hessians = [g.n * g.observed_information(layout, values) for g, values in at]
-        bread = invert(model.collect_matrices(hessians))
-        filling = bread @ model.collect_matrices([g.n * g.score_products(m) for g, m in every])
+        covariance = bread = invert(model.collect_matrices(hessians))
+    if robust:
+        scores = (group.scores(moments) for group, moments in every)
+        filling = bread @ model.collect_matrices([own.T @ own for own in scores])
         covariance, fitted = filling @ bread, float(filling.trace())
-        saturated, independent = np.sum([g.kurtosis_traces() for g in groups], axis=0)
-        saturated, independent = (trace + len(groups) * means for trace in (saturated, independent))
+        saturated, independent = np.sum([g.kurtosis_traces(means) for g in groups], axis=0)
         statistic = ChiSquare.mean_adjusted(solution.chisq, df, saturated - fitted)
         baseline = ChiSquare.mean_adjusted(null, null_df, saturated - independent)
         found = robust_indices(statistic, baseline, n, len(groups))
@@ -60,7 +111,7 @@ def normal_inference(
         found["scaling.factor.h0"] = fitted / model.size
 
     residuals = residual_indices(groups, implied)
-    best = -sum(g.n * (p * (1 + np.log(2 * np.pi)) + g.log_determinant) for g in groups) / 2
+    best = -sum(g.answers * (1 + np.log(2 * np.pi)) + g.n * g.log_determinant for g in groups) / 2
     logl = best - solution.chisq / 2
     left = [_unexplained(g, m) for g, m in every]
     indices = {
@@ -79,7 +130,9 @@ def normal_inference(
         **goodness_indices(float(np.average(left, weights=sizes)), moments, df),
         "ecvi": (solution.chisq + 2 * model.size) / n,
     }
-    return Inference(solution, covariance, statistic, indices)
+    return Inference(
+        solution, covariance, bread, statistic, baseline, (statistic, baseline), indices
+    )
 
 
 def _unexplained(group: NormalMoments, implied: Implied) -> float:
@@ -125,18 +178,19 @@ def ordinal_inference(solution: Solution, groups: Sequence[OrdinalMoments]) -> I
     residuals = residual_indices(groups, implied)
     left = [2 * g.discrepancy(m)[0] / (g.weights @ g.statistics**2) for g, m in every]
     covariance = filling @ inverse
+    likelihood = _categorical_ml(solution, groups, jacobians, spreads, inverse, covariance, df)
     indices = {
         "npar": model.size,
         "fmin": solution.chisq / (2 * sum(sizes)),
         **chi_square_indices(statistic, baseline, n, len(groups), scaled=True),
-        **_categorical_ml(solution, groups, jacobians, spreads, inverse, covariance, df),
+        **robust_indices(*likelihood, n, len(groups)),
         "ntotal": sum(sizes),
         "srmr": residuals["srmr_bentler_nomean"],
         **{name: value for name, value in residuals.items() if "mplus" not in name},
         **goodness_indices(float(np.average(left, weights=sizes)), moments, df),
         "wrmr": np.sqrt(solution.chisq * len(groups) / moments),
     }
-    return Inference(solution, covariance, statistic, indices, meat)
+    return Inference(solution, covariance, inverse, statistic, baseline, likelihood, indices, meat)
 
 
 def _trace_square(gamma: Floats, weights: Floats) -> float:
@@ -152,15 +206,15 @@ def _categorical_ml(
     inverse: Floats,
     covariance: Floats,
     df: int,
-) -> dict[str, float]:
-    """The `.robust` indices of Savalei (2021): the ML discrepancy at the DWLS estimates.
+) -> tuple[ChiSquare, ChiSquare]:
+    """What Savalei's (2021) `.robust` indices rest on: the ML discrepancy at the DWLS estimates.
 
     They exist only where every pair counts and the correlation matrices are positive definite.
     """
-    model, implied, n = solution.model, solution.implied(), sum(g.weight for g in groups)
+    model, implied = solution.model, solution.implied()
     matrices = [one.matrix for side in (groups, implied) for one in side]
     if not all(g.usable.all() for g in groups) or not all(map(is_positive_definite, matrices)):
-        return robust_indices(ChiSquare(np.nan, 1), ChiSquare(np.nan, 1), n, len(groups))
+        return ChiSquare(np.nan, 1), ChiSquare(np.nan, 1)
     (i, j), p = pairs(model.layout.p), model.layout.p
     chisq = null = trace = null_trace = 0.0
     crosses, curves = [], []
@@ -183,4 +237,4 @@ def _categorical_ml(
     trace -= 2 * np.vdot(inverse, model.collect_matrices(crosses))
     trace += np.vdot(covariance, model.collect_matrices(curves))
     baseline = ChiSquare.mean_adjusted(null, len(groups) * len(i), null_trace)
-    return robust_indices(ChiSquare.mean_adjusted(chisq, df, trace), baseline, n, len(groups))
+    return ChiSquare.mean_adjusted(chisq, df, trace), baseline

@@ -1,19 +1,42 @@
 """Measurement invariance: ever more parameters held equal across groups, each step tested."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from panelist.errors import EstimationError
-from panelist.stats.arrays import Floats
+from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.estimate import invert
 from panelist.stats.factor.confirmatory.fit import CfaData, CfaFit
 from panelist.stats.factor.confirmatory.indices import ChiSquare
 from panelist.stats.factor.confirmatory.inference import Inference
 
-# A step loses too much fit past the first two (Chen, 2007), and a model fits poorly past the rest.
-CFI_DROP, RMSEA_RISE, POOR_CFI, POOR_RMSEA = 0.01, 0.015, 0.90, 0.08
+# A step loses too much fit past these (Chen, 2007).
+CFI_DROP, RMSEA_RISE = 0.01, 0.015
+POOR_CFI, POOR_RMSEA, POOR_SRMR = 0.90, 0.08, 0.08
+# Chen's cutoffs are for two equal groups. One with less than this share is also judged by itself.
+_SMALL_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class GroupFit:
+    """One group's own model, with the `.scaled` indices where there are any."""
+
+    n: int
+    chisq: float
+    df: int
+    pvalue: float
+    cfi: float
+    rmsea: float
+    srmr: float
+
+    @property
+    def fits(self) -> bool:
+        """A CFI of .90; or an RMSEA within .08, unless the test rejects and SRMR is over .08."""
+        residuals = self.srmr <= POOR_SRMR or self.pvalue >= 0.05
+        return self.cfi >= POOR_CFI or (self.rmsea <= POOR_RMSEA and residuals)
 
 
 @dataclass(frozen=True)
@@ -21,7 +44,8 @@ class InvarianceStep:
     """One level's fit, and its difference from the level before. NaN where there is none.
 
     The indices are the `.scaled` ones under MLR and WLSMV. `chisq_diff` is the test statistic,
-    which under those is not the difference of two `chisq`.
+    which under those is not the difference of two `chisq`. `small_group_cfi_diff` is the worst
+    `cfi_diff` that a small group would cause if it were one of two equal groups.
     """
 
     level: str
@@ -36,6 +60,7 @@ class InvarianceStep:
     cfi_diff: float = np.nan
     rmsea_diff: float = np.nan
     admissible: bool = False
+    small_group_cfi_diff: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -43,28 +68,45 @@ class Invariance:
     """`fits` holds the levels that could be estimated; `warnings` says why another could not.
 
     `factorless` says why nothing was fitted, where a factor's items are noise in some group.
+    `own_fits` holds each group's own model.
     """
 
     steps: tuple[InvarianceStep, ...]
     fits: dict[str, CfaFit]
     warnings: tuple[str, ...]
     factorless: str | None = None
+    own_fits: dict[str, GroupFit] = field(default_factory=dict)
+
+    def without_inference(self) -> "Invariance":
+        """The estimates and indices alone, with NaN for every error, test and interval."""
+        return replace(
+            self,
+            steps=tuple(replace(step, chisq_diff=np.nan, p_diff=np.nan) for step in self.steps),
+            fits={level: fit.without_inference() for level, fit in self.fits.items()},
+            own_fits={label: replace(own, pvalue=np.nan) for label, own in self.own_fits.items()},
+        )
+
+    @property
+    def misfitting(self) -> list[str]:
+        """The groups whose own model fits poorly."""
+        return [label for label, own in self.own_fits.items() if not own.fits]
 
     @property
     def supported(self) -> str | None:
         """The strictest level that holds; None where even the configural model fails.
 
-        That fails with both a CFI under .90 and an RMSEA over .08. A later step fails where its
-        test is significant at 5% and CFI falls by over .01 or RMSEA rises by over .015. Under
-        WLSMV, whose indices do not compare across models (Sass et al., 2014), the test alone
+        That needs every group's own model to fit. A later step fails where its test is significant
+        at 5% and CFI falls by over .01, also as a small group sees it, or RMSEA rises by over .015.
+        Under WLSMV, whose indices do not compare across models (Sass et al., 2014), the test alone
         decides. An inadmissible model fails too.
         """
-        base, reached = self.steps[0], None
-        if not (base.cfi >= POOR_CFI or base.rmsea <= POOR_RMSEA):
+        reached = None
+        if not self.own_fits or self.misfitting:
             return None
         ordinal = any(step.level == "thresholds" for step in self.steps)
         for step in self.steps:
             slight = not ordinal and step.cfi_diff >= -CFI_DROP and step.rmsea_diff <= RMSEA_RISE
+            slight = slight and not step.small_group_cfi_diff < -CFI_DROP
             if not step.admissible or (step.df_diff and not (slight or step.p_diff >= 0.05)):
                 break
             reached = step.level
@@ -77,38 +119,44 @@ def invariance(
     names: Sequence[str] | None = None,
     *,
     estimator: str = "MLR",
+    listwise: bool = False,
+    clusters: Sequence[Ints] | None = None,
 ) -> Invariance:
     """Test configural, metric and scalar invariance across groups' respondents × items arrays.
 
     The first group is the reference. WLSMV tests the thresholds before the loadings (Wu &
-    Estabrook, 2016). Raises `EstimationError` where the answers allow no model at all. In R,
+    Estabrook, 2016). `clusters` labels each group's rows, and one label may be in several groups.
+    Raises `EstimationError` where the answers allow no model at all. In R,
     `semTools::measEq.syntax` and `lavaan::lavTestLRT`.
     """
     if len(groups) < 2:
         raise EstimationError("Invariance needs at least 2 groups.")
-    problem = CfaData(groups, factors, names, estimator)
+    problem = CfaData(groups, factors, names, estimator, listwise, clusters)
     # Noise fits any model and adds nothing to the baseline's misfit, so the pooled indices would
     # be those of the other groups alone, and would pass it as invariant.
-    if noise := problem.data.uncorrelated():
+    if noise := problem.uncorrelated():
         lack = f"{noise}, so there is no factor to compare."
         return Invariance((InvarianceStep("configural"),), {}, (*problem.warnings, lack), lack)
-    suffix = "" if problem.estimator == "ML" else ".scaled"
+    own: list[Inference] = []
     steps: list[InvarianceStep] = []
     fits: dict[str, CfaFit] = {}
     notes = list(problem.warnings)
     for level in ("configural", *["thresholds"] * problem.ordinal, "metric", "scalar"):
         try:
             fits[level] = fit = problem.fit(level)
+            if level == "configural":
+                own = problem.own_fits(fit.inference.solution)
         except EstimationError as error:
             notes.append(f"No {level} model. {error}")
             steps.append(InvarianceStep(level))
             continue
         notes += [f"{level.capitalize()} model: {note}" for note in fit.warnings]
-        chisq, cfi, rmsea = (fit.indices[name + suffix] for name in ("chisq", "cfi", "rmsea"))
+        chisq, cfi, rmsea = _headline(fit.inference, "chisq", "cfi", "rmsea")
         df, srmr = fit.inference.statistic.df, fit.indices["srmr"]
         step = InvarianceStep(level, chisq, df, cfi, rmsea, srmr, admissible=fit.admissible)
         if steps and (before := steps[-1]).level in fits:
-            test = _difference(problem, fits[before.level].inference, fit.inference)
+            loose = fits[before.level].inference
+            test = _difference(problem, loose, fit.inference)
             if np.isnan(test.scaled):
                 notes.append(
                     f"The {level} model's difference test does not exist: its scaling factor is "
@@ -121,18 +169,50 @@ def invariance(
                 p_diff=test.p,
                 cfi_diff=cfi - before.cfi,
                 rmsea_diff=rmsea - before.rmsea,
+                small_group_cfi_diff=_small_group_loss(problem, own, loose, fit.inference),
             )
         steps.append(step)
-    return Invariance(tuple(steps), fits, tuple(notes))
+    names = "chisq", "df", "pvalue", "cfi", "rmsea", "srmr"
+    each = zip(groups, problem.moments, own, strict=False)
+    by_group = {label: GroupFit(g.n, *_headline(one, *names)) for label, g, one in each}
+    return Invariance(tuple(steps), fits, tuple(notes), own_fits=by_group)
+
+
+def _headline(inference: Inference, *names: str) -> list[Any]:
+    found = [inference.indices.get(f"{name}.scaled", inference.indices[name]) for name in names]
+    return [value if isinstance(value, int) else float(value) for value in found]
+
+
+def _small_group_loss(
+    problem: CfaData, own: Sequence[Inference], loose: Inference, strict: Inference
+) -> float:
+    """The change in a small group's own CFI, as it would be beside one other group of its size.
+
+    A group with share w that differs from the rest by D takes (1 - w)² D of the misfit, and each
+    of two equal groups D / 4. The pooled CFI weighs that by w, and so hardly moves.
+    """
+    shares = np.array([group.n for group in problem.moments], float)
+    shares /= shares.sum()
+    if problem.ordinal or not own or not (small := shares < _SMALL_SHARE).any():
+        return np.nan
+    added = problem.group_chisqs(strict.solution) - problem.group_chisqs(loose.solution)
+    chance = (strict.statistic.mean - loose.statistic.mean) * (1 - shares) / (len(shares) - 1)
+    null = np.array([one.baseline.chisq - one.baseline.mean for one in own])
+    return float(-np.max(((added - chance) / (4 * (1 - shares) ** 2 * null))[small]))
 
 
 def _difference(problem: CfaData, loose: Inference, strict: Inference) -> ChiSquare:
     """The likelihood ratio for ML, Satorra and Bentler's (2001) scaled difference for MLR, and
-    Satorra's (2000), scaled and shifted, for WLSMV."""
+    Satorra's (2000), scaled and shifted, for WLSMV. With clusters, the robust score test."""
     before, after = loose.statistic, strict.statistic
     chisq, df = after.chisq - before.chisq, after.df - before.df
     if df == 0:
         return ChiSquare(0.0, 0)
+    if strict.clustered:
+        try:
+            return ChiSquare(strict.clustered.score_test(loose.solution.model).chisq, df)
+        except EstimationError:
+            return ChiSquare(np.nan, df)
     chisq = max(chisq, 0.0) if chisq > -1e-4 else np.nan
     if loose.meat is None:
         trace = after.scaling * after.df - before.scaling * before.df

@@ -19,6 +19,13 @@ def pairs(size: int, gap: int = 1) -> tuple[Ints, ...]:
     return np.triu_indices(size, gap)
 
 
+@cache
+def moment_pairs(size: int) -> tuple[Ints, Ints]:
+    """The diagonal's indices, and then the upper triangle's."""
+    first, second = (np.r_[np.arange(size), side] for side in pairs(size))
+    return first, second
+
+
 class Implied(NamedTuple):
     """One group's implied moments: a matrix, and a vector of means or thresholds.
 
@@ -141,6 +148,13 @@ class FactorModel:
     def collect(self, by_group: Floats) -> Floats:
         """Sum groups × parameters into the free parameters, as a gradient is summed."""
         return np.bincount(self.free.ravel() + 1, by_group.ravel())[1:].astype(float, copy=False)
+
+    def collect_rows(self, by_group: list[Floats]) -> Floats:
+        """Sum each group's rows × parameters matrix into one for the free parameters."""
+        total = np.zeros((len(by_group[0]), self.size))
+        for free, rows in zip(self.free, by_group, strict=True):
+            np.add.at(total.T, free[free >= 0], rows.T[free >= 0])
+        return total
 
     def collect_matrices(self, by_group: list[Floats]) -> Floats:
         """Sum each group's parameters × parameters matrix into one for the free parameters."""

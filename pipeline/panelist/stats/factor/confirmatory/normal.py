@@ -6,8 +6,10 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from panelist.errors import EstimationError, listed
-from panelist.stats.arrays import Floats
-from panelist.stats.factor.confirmatory.model import Implied, ParameterLayout
+from panelist.stats.arrays import Floats, Ints
+from panelist.stats.factor.confirmatory.estimate import ClusterSums
+from panelist.stats.factor.confirmatory.model import Implied, ParameterLayout, moment_pairs
+from panelist.stats.inference.clusters import MOST_CLUSTERS, cluster_sums
 
 
 class NormalMoments:
@@ -18,33 +20,37 @@ class NormalMoments:
         self.vector = np.ones(self.n) @ scores / self.n
         self.centred = scores - self.vector
         self.matrix = self.centred.T @ self.centred / self.n
-        _require_full_rank(self.matrix, self.n, names)
+        self.answers = scores.size
+        require_full_rank(self.matrix, self.n, names)
         self.log_determinant = float(np.linalg.slogdet(self.matrix)[1])
 
     @property
     def weight(self) -> int:
         return self.n
 
-    def _gap(self, implied: Implied) -> Floats:
-        return self.vector - implied.vector if len(implied.vector) else np.zeros(self.p)
+    def _mean(self, implied: Implied) -> Floats:
+        return implied.vector if len(implied.vector) else self.vector
+
+    def _about(self, mean: Floats, precision: Floats) -> tuple[Floats, Floats, float]:
+        """The rows' mean deviation and product about `mean`, and what gaps take off log|Σ|."""
+        gap = self.vector - mean
+        return gap, self.matrix if mean is self.vector else self.matrix + np.outer(gap, gap), 0.0
+
+    def independence_chisq(self) -> float:
+        return float(self.n * (np.log(self.matrix.diagonal()).sum() - self.log_determinant))
 
     def discrepancy(self, implied: Implied) -> tuple[float, Floats]:
         """Half of log|Σ| - log|S| + tr(S Σ⁻¹) - p + (m - μ)' Σ⁻¹ (m - μ)."""
-        gradient = np.zeros(implied.vector_jacobian.shape[1])
         root, failed = dpotrf(implied.matrix, lower=True)
         if failed:
-            return np.inf, gradient
+            return np.inf, np.zeros(implied.vector_jacobian.shape[1])
         inverse = dtrtri(root, lower=True)[0]
-        precision, spread = inverse.T @ inverse, self.matrix
-        if len(implied.vector):
-            gap = self._gap(implied)
-            spread = spread + np.outer(gap, gap)
-            gradient -= gap @ precision @ implied.vector_jacobian
+        precision = inverse.T @ inverse
+        gap, spread, lost = self._about(self._mean(implied), precision)
         ratio = precision @ spread
-        value = np.log(root.diagonal()).sum() + (ratio.trace() - self.log_determinant - self.p) / 2
-        slope = precision - ratio @ precision
-        gradient[: implied.a.shape[1]] += np.einsum("ij,ij->j", implied.a, slope @ implied.b)
-        return float(value), gradient
+        value = ratio.trace() + lost - self.log_determinant - self.p
+        gradient = _chain(implied, precision - ratio @ precision, -gap @ precision)
+        return float(np.log(root.diagonal()).sum() + value / 2), gradient
 
     def information(self, implied: Implied) -> Floats:
         precision, a, b = np.linalg.inv(implied.matrix), implied.a, implied.b
@@ -58,35 +64,80 @@ class NormalMoments:
         return information
 
     def observed_information(self, layout: ParameterLayout, values: Floats) -> Floats:
-        """The discrepancy's Hessian, by central differences of its exact gradient."""
-        steps = 1e-5 / np.sqrt(self.information(layout.implied(values)).diagonal())
-        up, down = (
-            np.array([self.discrepancy(layout.implied(values + h))[1] for h in np.diag(side)])
-            for side in (steps, -steps)
-        )
-        hessian = (up - down) / (2 * steps[:, None])
-        return (hessian + hessian.T) / 2
+        """The discrepancy's Hessian. Only the model's own curvature is found by differences."""
+        implied = layout.implied(values)
+        precision = np.linalg.inv(implied.matrix)
+        gap, spread, _ = self._about(self._mean(implied), precision)
+        slopes = precision - precision @ spread @ precision, -gap @ precision
+        steps = 1e-7 / np.sqrt(self.information(implied).diagonal())
+        moved = np.array([_chain(layout.implied(values + h), *slopes) for h in np.diag(steps)])
+        curvature = (moved - _chain(implied, *slopes)) / steps[:, None]
+        return self._linear_hessian(implied) + (curvature + curvature.T) / 2
 
-    def score_products(self, implied: Implied) -> Floats:
-        """The mean outer product of each respondent's log-likelihood gradient."""
+    def _linear_hessian(self, implied: Implied) -> Floats:
+        """The Hessian if the moments were linear in the parameters."""
         precision, a, b = np.linalg.inv(implied.matrix), implied.a, implied.b
-        u = (self.centred + self._gap(implied)) @ precision
+        gap, spread, _ = self._about(self._mean(implied), precision)
+        other, size = precision @ spread @ precision - precision / 2, a.shape[1]
+        hessian = np.zeros((implied.vector_jacobian.shape[1],) * 2)
+        half = (a.T @ precision @ b) * (b.T @ other @ a)
+        hessian[:size, :size] = half + half.T + (a.T @ precision @ a) * (b.T @ other @ b)
+        hessian[:size, :size] += (b.T @ precision @ b) * (a.T @ other @ a)
+        if len(implied.vector):
+            u, weighted = precision @ gap, implied.vector_jacobian.T @ precision
+            mixed = weighted @ (a * (u @ b) + b * (u @ a))
+            hessian += weighted @ implied.vector_jacobian
+            hessian[:, :size] += mixed
+            hessian[:size] += mixed.T
+        return hessian
+
+    def scores(self, implied: Implied) -> Floats:
+        """Each respondent's log-likelihood gradient."""
+        precision, a, b = np.linalg.inv(implied.matrix), implied.a, implied.b
+        u = (self.centred + (self.vector - self._mean(implied))) @ precision
         jacobian = implied.vector_jacobian
         scores = u @ jacobian if len(jacobian) else np.zeros((self.n, a.shape[1]))
         scores[:, : a.shape[1]] += (u @ a) * (u @ b) - np.einsum("ij,ij->j", a, precision @ b)
-        return scores.T @ scores / self.n
+        return scores
 
-    def kurtosis_traces(self) -> tuple[float, float]:
-        """tr(A⁻¹B) over the covariances of the saturated model and of the independence model.
+    def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
+        merged = labels % MOST_CLUSTERS, min(count, MOST_CLUSTERS)
+        scores = cluster_sums(self.scores(implied), labels, count)
+        return ClusterSums(scores, *self._residuals(implied, *merged))
+
+    def _residuals(self, implied: Implied, labels: Ints, count: int) -> tuple[Floats, Floats]:
+        """The clusters' residual moments, of answers whitened by the model, and the information."""
+        inverse = dtrtri(dpotrf(implied.matrix, lower=True)[0], lower=True)[0]
+        white = (self.centred + (self.vector - self._mean(implied))) @ inverse.T
+        sizes, (i, j) = np.bincount(labels, minlength=count), moment_pairs(self.p)
+        parts = np.split(white[np.argsort(labels, kind="stable")], np.cumsum(sizes)[:-1])
+        cells = i * self.p + j
+        products = np.array([(rows.T @ rows).take(cells) for rows in parts])
+        products[:, : self.p] = (products[:, : self.p] - sizes[:, None]) / np.sqrt(2)
+        if len(implied.vector):
+            products = np.c_[cluster_sums(white, labels, count), products]
+        return products / np.sqrt(self.n), self.n * self.information(implied)
+
+    def kurtosis_traces(self, means: int) -> tuple[float, float]:
+        """tr(A⁻¹B) of the saturated model and of the independence model, with so many `means`.
 
         A is the information and B the score product. Under normality each counts the parameters.
         """
         distances = np.einsum("ij,ij->i", self.centred @ np.linalg.inv(self.matrix), self.centred)
         kurtosis = np.mean(np.square(self.centred**2), axis=0) / self.matrix.diagonal() ** 2
-        return float(np.mean(distances**2) - self.p) / 2, float(kurtosis.sum() - self.p) / 2
+        saturated, independent = np.mean(distances**2) - self.p, kurtosis.sum() - self.p
+        return float(saturated / 2 + means), float(independent / 2 + means)
 
 
-def _require_full_rank(covariance: Floats, n: int, names: Sequence[str]) -> None:
+def _chain(implied: Implied, by_matrix: Floats, by_vector: Floats) -> Floats:
+    """The gradient in the parameters, from twice that in the matrix and that in the vector."""
+    jacobian = implied.vector_jacobian
+    gradient = by_vector @ jacobian if len(jacobian) else np.zeros(jacobian.shape[1])
+    gradient[: implied.a.shape[1]] += np.einsum("ij,ij->j", implied.a, by_matrix @ implied.b)
+    return gradient
+
+
+def require_full_rank(covariance: Floats, n: int, names: Sequence[str]) -> None:
     if n <= len(names):
         raise EstimationError(
             f"The covariance matrix is singular: maximum likelihood needs more complete "

@@ -1,7 +1,7 @@
 """Diagonally weighted least squares on thresholds and polychoric correlations (Muthén, 1984)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,9 @@ from scipy.special import ndtr
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.correlation.bivariate import log_density, log_rectangle, normal_cdf
 from panelist.stats.correlation.matrix import correlate
+from panelist.stats.factor.confirmatory.estimate import ClusterSums
 from panelist.stats.factor.confirmatory.model import Implied, pairs
+from panelist.stats.inference.clusters import for_tests
 from panelist.stats.kernel import kernel
 
 Codes = NDArray[np.int8]
@@ -60,6 +62,7 @@ class OrdinalMoments:
         self._pair_weights = np.zeros((self.p, self.p))
         self._pair_weights[self._first, self._second] = self.weights[len(self.vector) :]
         self._pair_weights += self._pair_weights.T
+        self._clustered: tuple[Ints, Floats] | None = None
 
     @property
     def weight(self) -> int:
@@ -92,17 +95,42 @@ class OrdinalMoments:
         weighted = self.jacobian(implied) * np.sqrt(self.weights)[:, None]
         return weighted.T @ weighted
 
-    @cached_property
-    def gamma(self) -> Floats:
-        """n times the statistics' covariance matrix: the mean product of their influences."""
-        cuts, size = len(self.vector), len(self.weights)
-        gamma = np.zeros((size, size), order="F")
+    def _influence_blocks(self, order: Ints) -> Iterator[Floats]:
+        """How each of these rows moves each statistic: statistics × a few rows at a time."""
+        cuts = len(self.vector)
         for start in range(0, self.n, _ROWS):
-            codes = np.ascontiguousarray(self._codes[:, start : start + _ROWS])
-            block = np.empty((size, codes.shape[1]))
+            codes = self._codes.take(order[start : start + _ROWS], axis=1)
+            block = np.empty((len(self.weights), codes.shape[1]))
             below = codes[self.cut_items] <= self._ranks[:, None]
             block[:cuts] = (below - self._below[:, None]) / self._height[:, None]
             _look_up(codes, self._first, self._second, self._influence, block[cuts:])
+            yield block
+
+    def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
+        # The influences do not depend on the model, so every model of these rows shares them.
+        if self._clustered is None or self._clustered[0] is not labels:
+            order, sums = np.argsort(labels), np.zeros((count, len(self.weights)))
+            runs = np.split(labels[order], range(_ROWS, self.n, _ROWS))
+            for own, block in zip(runs, self._influence_blocks(order), strict=True):
+                present, starts = np.unique(own, return_index=True)
+                sums[present] += np.add.reduceat(block, starts, axis=1).T
+            self._clustered = (
+                labels,
+                sums - np.outer(np.bincount(labels, minlength=count), sums.sum(axis=0) / self.n),
+            )
+        gap = self.statistics - np.r_[implied.vector, implied.matrix[self._first, self._second]]
+        scale = np.sqrt(self.weight * self.weights)
+        residuals = self._clustered[1] + np.outer(np.bincount(labels, minlength=count), gap)
+        residuals *= scale / self.n
+        jacobian = scale[:, None] * self.jacobian(implied)
+        return ClusterSums(residuals @ jacobian, for_tests(residuals), jacobian.T @ jacobian)
+
+    @cached_property
+    def gamma(self) -> Floats:
+        """n times the statistics' covariance matrix: the mean product of their influences."""
+        size = len(self.weights)
+        gamma = np.zeros((size, size), order="F")
+        for block in self._influence_blocks(np.arange(self.n)):
             gamma = dsyrk(1 / self.n, block.T, 1.0, gamma, trans=True, overwrite_c=True)
         for column in range(size):  # Only the upper triangle is filled; mirror it without a copy.
             gamma[column + 1 :, column] = gamma[column, column + 1 :]

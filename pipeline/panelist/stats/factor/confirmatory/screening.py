@@ -7,28 +7,31 @@ from itertools import pairwise
 import numpy as np
 
 from panelist.errors import EstimationError, listed
-from panelist.stats.arrays import Floats, Ints
+from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.correlation.matrix import constant_columns, pearson, sphericity
+from panelist.stats.inference.clusters import design_effects
 
 
 @dataclass(frozen=True)
 class ScreenedData:
-    """Each group's complete rows, on the items and factors that remain."""
+    """Each group's usable `rows`, on the items and factors that remain."""
 
     groups: dict[str, Floats]
+    rows: tuple[Mask, ...]
     items: tuple[str, ...]
     factors: tuple[str, ...]
     factor: Ints
     cut_labels: tuple[tuple[str, ...], ...]  # By item; empty unless the items are ordinal.
     warnings: tuple[str, ...]
 
-    def uncorrelated(self) -> str | None:
+    def uncorrelated(self, clusters: Sequence[Ints] | None = None) -> str | None:
         """The start of a sentence that names the factors whose items are noise in some group."""
-        for label, scores in self.groups.items():
+        for row, (label, scores) in enumerate(self.groups.items()):
             if noise := [
                 name
                 for k, name in enumerate(self.factors)
-                if not sphericity(pearson(scores[:, self.factor == k]), len(scores)) <= 0.001
+                if not _sphericity(scores[:, self.factor == k], clusters[row] if clusters else None)
+                <= 0.001
             ]:
                 return (
                     f"The items of {listed(noise)} do not clearly correlate"
@@ -37,24 +40,40 @@ class ScreenedData:
         return None
 
 
+def _sphericity(scores: Floats, clusters: Ints | None) -> float:
+    """Bartlett's test, on as many independent and complete rows as these are worth."""
+    n = len(scores) * np.mean(~np.isnan(scores)) ** 2
+    if clusters is not None:
+        n /= design_effects(scores, clusters)[0]
+    return sphericity(pearson(scores), round(n))
+
+
 def screen(
     groups: Mapping[str, Floats],
     factors: Mapping[str, Sequence[int]],
     names: Sequence[str],
     ordinal: bool,
+    listwise: bool,
 ) -> ScreenedData:
     owner = {column: name for name, columns in factors.items() for column in columns}
     columns, notes, several = sorted(owner), [], len(groups) > 1
     items = np.array([names[column] for column in columns])
-    complete, constant = {}, np.zeros(len(columns), bool)
+    complete, usable, constant = {}, [], np.zeros(len(columns), bool)
     for label, scores in groups.items():
         place = f" in {label}" if several else ""
         values = np.asarray(scores, dtype=float)[:, columns]
         if (unanswered := np.isnan(values).all(axis=0)).any():
             raise EstimationError(f"Nobody{place} answered {listed(items[unanswered])}.")
-        complete[label] = rows = values[~np.isnan(values).any(axis=1)]
+        gaps = np.isnan(values)
+        usable.append(~(gaps.any(axis=1) if listwise else gaps.all(axis=1)))
+        complete[label] = rows = values[usable[-1]]
         if len(rows) < 3:
             raise EstimationError(f"Fewer than 3 respondents{place} answered every item.")
+        if partial := int(gaps[usable[-1]].any(axis=1).sum()):
+            notes.append(
+                f"{partial:,} of {len(values):,} respondents{place} missed an item. Their other "
+                "answers count, by full-information maximum likelihood."
+            )
         if lost := len(values) - len(rows):
             notes.append(
                 f"{lost:,} of {len(values):,} respondents{place} missed an item and are left out."
@@ -87,8 +106,12 @@ def screen(
     used = np.flatnonzero(np.isin(owners, kept) & ~constant)
     if len(used) < 3:
         raise EstimationError(" ".join(["A factor model needs at least 3 items.", *notes]))
+    for mask, (label, rows) in zip(usable, complete.items(), strict=True):
+        mask[mask] = answered = ~np.isnan(rows[:, used]).all(axis=1)
+        complete[label] = np.asfortranarray((rows if answered.all() else rows[answered])[:, used])
     return ScreenedData(
-        groups={label: np.asfortranarray(rows[:, used]) for label, rows in complete.items()},
+        groups=complete,
+        rows=tuple(usable),
         items=tuple(items[used].tolist()),
         factors=tuple(kept),
         factor=np.array([kept.index(name) for name in owners[used]]),

@@ -1,0 +1,193 @@
+"""Full-information maximum likelihood: every answer counts, also of those who missed some items.
+
+It is unbiased where the chance of a gap depends only on answers that were given (Arbuckle, 1996).
+In R, `lavaan::cfa(missing = "ml")`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from panelist.errors import EstimationError
+from panelist.stats.arrays import Floats, Ints, Mask
+from panelist.stats.factor.confirmatory.estimate import invert
+from panelist.stats.factor.confirmatory.model import Implied, moment_pairs
+from panelist.stats.factor.confirmatory.normal import NormalMoments, require_full_rank
+from panelist.stats.inference.clusters import cluster_sums
+
+_ROWS, _ROUNDS, _TOLERANCE = 1024, 5000, 1e-8
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Rows that miss equally many items. `gaps` lists each pattern's, and `pattern` each row's."""
+
+    rows: Ints
+    values: Floats  # With 0 in the gaps.
+    pattern: Ints
+    gaps: Ints
+    counts: Ints
+
+    def filled(self, mean: Floats, precision: Floats) -> tuple[Floats, Floats]:
+        """Deviations with each gap at its expectation, and each pattern's covariance of those."""
+        places = np.arange(len(self.rows))[:, None], self.gaps[self.pattern]
+        deviations = self.values - mean
+        deviations[places] = 0
+        left = np.linalg.inv(precision[self.gaps[:, :, None], self.gaps[:, None]])
+        pulls = (deviations @ precision)[places]
+        deviations[places] = -np.einsum("nij,nj->ni", left[self.pattern], pulls)
+        return deviations, left
+
+
+class IncompleteMoments(NormalMoments):
+    """The saturated model's means and covariances, by EM, of rows with NaN for missing.
+
+    A vector of moments holds the means, then the covariances in the order of `moment_pairs`.
+    """
+
+    def __init__(self, scores: Floats, names: Sequence[str]) -> None:
+        self.n, self.p = scores.shape
+        self._scores, missing = scores, np.isnan(scores)
+        _require_pairs(~missing, names)
+        self.answers = self.n * self.p - int(missing.sum())
+        self._blocks = list(_blocks(scores))
+        whole = scores[~missing.any(axis=1)]
+        self._whole = len(whole), whole.sum(axis=0) / max(len(whole), 1)
+        self._whole_products = (whole - self._whole[1]).T @ (whole - self._whole[1])
+        self._i, self._j = moment_pairs(self.p)
+        self._halves = np.where(self._i == self._j, 0.5, 1.0)
+        self.vector, self.matrix = np.nanmean(scores, axis=0), np.diag(np.nanvar(scores, axis=0))
+        sd = np.sqrt(self.matrix.diagonal())
+        for _ in range(_ROUNDS):
+            gap, spread, lost = self._about(self.vector, np.linalg.inv(self.matrix))
+            step = spread - np.outer(gap, gap) - self.matrix
+            self.vector, self.matrix = self.vector + gap, self.matrix + step
+            require_full_rank(self.matrix, self.n, names)
+            if max(np.abs(gap / sd).max(), np.abs(step / np.outer(sd, sd)).max()) < _TOLERANCE:
+                lost = self._about(self.vector, np.linalg.inv(self.matrix))[2]
+                self.log_determinant = float(np.linalg.slogdet(self.matrix)[1]) + lost
+                return
+        raise EstimationError(
+            "Too many answers are missing for the covariances to settle.",
+            "Leave out the items that few answered.",
+        )
+
+    def _about(self, mean: Floats, precision: Floats) -> tuple[Floats, Floats, float]:
+        count, gap = self._whole[0], self._whole[1] - mean
+        sums, products, lost = count * gap, self._whole_products + count * np.outer(gap, gap), 0.0
+        for block in self._blocks:
+            if block.gaps.size:
+                deviations, left = block.filled(mean, precision)
+                sums += deviations.sum(axis=0)
+                products += deviations.T @ deviations
+                cells = block.gaps[:, :, None], block.gaps[:, None]
+                np.add.at(products, cells, left * block.counts[:, None, None])
+                lost -= block.counts @ np.linalg.slogdet(left)[1]
+        return sums / self.n, products / self.n, lost / self.n
+
+    def independence_chisq(self) -> float:
+        counts = (~np.isnan(self._scores)).sum(axis=0)
+        own = counts @ np.log(np.nanvar(self._scores, axis=0))
+        return float(own - self.n * self.log_determinant)
+
+    def _rows(self, mean: Floats, matrix: Floats) -> Iterator[tuple[_Block, Floats, Floats]]:
+        """Each block, its rows' Σ⁻¹(y - μ) and its patterns' Σ⁻¹, over the items answered."""
+        precision = np.linalg.inv(matrix)
+        for block in self._blocks:
+            deviations, left = block.filled(mean, precision)
+            columns = precision[block.gaps]
+            own = precision - columns.transpose(0, 2, 1) @ left @ columns
+            yield block, deviations @ precision, own[:, self._i, self._j]
+
+    def _moment_scores(self, block: _Block, u: Floats, precisions: Floats) -> Floats:
+        products = u[:, self._i] * u[:, self._j] - precisions[block.pattern]
+        return np.c_[u, products * self._halves]
+
+    def _moment_information(self, mean: Floats, matrix: Floats, *, observed: bool) -> Floats:
+        """The information on the moments in the whole sample, expected or observed."""
+        i, j, p = self._i, self._j, self.p
+        precision, products, cross = (
+            np.zeros(len(i)),
+            np.zeros((len(i),) * 2),
+            np.zeros((len(i), p)),
+        )
+        for block, u, own in self._rows(mean, matrix):
+            other = own * block.counts[:, None] / 2
+            if observed:
+                other = cluster_sums(u[:, i] * u[:, j], block.pattern, len(own)) - other
+                cross += own.T @ cluster_sums(u, block.pattern, len(own))
+            precision += block.counts @ own
+            products += own.T @ other
+        products += products.T
+        at = np.empty((p, p), np.intp)
+        at[i, j] = at[j, i] = np.arange(len(i))
+        second = products[at[i][:, i], at[j][:, j]] + products[at[i][:, j], at[j][:, i]]
+        mixed = (cross[at[:, i], j] + cross[at[:, j], i]) * self._halves
+        second *= np.outer(self._halves, self._halves)
+        return np.block([[precision[at], mixed], [mixed.T, second]])
+
+    def _jacobian(self, implied: Implied) -> Floats:
+        a, b, i, j = implied.a, implied.b, self._i, self._j
+        jacobian = np.zeros((self.p + len(i), implied.vector_jacobian.shape[1]))
+        jacobian[: self.p] = implied.vector_jacobian
+        jacobian[self.p :, : a.shape[1]] = a[i] * b[j] + a[j] * b[i]
+        return jacobian
+
+    def _linear_hessian(self, implied: Implied) -> Floats:
+        information = self._moment_information(implied.vector, implied.matrix, observed=True)
+        jacobian = self._jacobian(implied)
+        return jacobian.T @ information @ jacobian / self.n
+
+    def scores(self, implied: Implied) -> Floats:
+        a, b, jacobian = implied.a, implied.b, self._jacobian(implied)
+        scores = np.empty((self.n, jacobian.shape[1]))
+        for block, u, own in self._rows(implied.vector, implied.matrix):
+            part = u @ jacobian[: self.p] - (own * self._halves @ jacobian[self.p :])[block.pattern]
+            part[:, : a.shape[1]] += (u @ a) * (u @ b)
+            scores[block.rows] = part
+        return scores
+
+    def _residuals(self, implied: Implied, labels: Ints, count: int) -> tuple[Floats, Floats]:
+        information = self._moment_information(implied.vector, implied.matrix, observed=False)
+        sums = sum(
+            cluster_sums(self._moment_scores(block, *rest), labels[block.rows], count)
+            for block, *rest in self._rows(implied.vector, implied.matrix)
+        )
+        root, jacobian = np.linalg.cholesky(information), self._jacobian(implied)
+        residuals = solve_triangular(root, np.transpose(sums), lower=True).T
+        return residuals, jacobian.T @ information @ jacobian
+
+    def kurtosis_traces(self, means: int) -> tuple[float, float]:
+        blocks = (self._moment_scores(*each) for each in self._rows(self.vector, self.matrix))
+        products = sum(scores.T @ scores for scores in blocks)
+        inverse = invert(self._moment_information(self.vector, self.matrix, observed=True))
+        squares = (self._scores - np.nanmean(self._scores, axis=0)) ** 2
+        kurtosis = np.nanmean(squares**2, axis=0) / np.nanmean(squares, axis=0) ** 2
+        return float(np.vdot(inverse, products)), float(kurtosis.sum() - self.p) / 2 + means
+
+
+def _blocks(scores: Floats) -> Iterator[_Block]:
+    missing = np.isnan(scores)
+    keys = np.ascontiguousarray(np.packbits(missing, axis=1))
+    patterns = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_inverse=True)[1]
+    order, lost = np.argsort(patterns, kind="stable"), missing.sum(axis=1)
+    for count in np.unique(lost):
+        alike = order[lost[order] == count]
+        for rows in np.split(alike, range(_ROWS, len(alike), _ROWS)):
+            _, first, pattern, counts = np.unique(
+                patterns[rows], return_index=True, return_inverse=True, return_counts=True
+            )
+            gaps = np.nonzero(missing[rows[first]])[1].reshape(len(first), count)
+            yield _Block(rows, np.nan_to_num(scores[rows]), pattern, gaps, counts)
+
+
+def _require_pairs(answered: Mask, names: Sequence[str]) -> None:
+    shared = answered.T.astype(float) @ answered.astype(float)
+    if shared.min() < 3:
+        i, j = np.unravel_index((shared + np.eye(len(shared))).argmin(), shared.shape)
+        raise EstimationError(
+            f"Fewer than 3 respondents answered both {names[i]} and {names[j]}.",
+            "Leave one out, or collect more answers.",
+        )
