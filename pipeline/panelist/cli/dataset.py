@@ -25,12 +25,17 @@ def show_status(state: "Status", *, every_cell: bool) -> None:
 @click.argument("folder", metavar="DIR")
 @json_option
 def status(folder: str, as_json: bool) -> None:
-    """Show a dataset's progress, its loss by cell and cause, and its spend."""
+    """Show a dataset's progress, its loss by cell and cause, and its spend.
+
+    Exits 1 where one of its files is lost.
+    """
     state = panelist.status(folder)
     if as_json:
         show_json(state)
     else:
         show_status(state, every_cell=True)
+    if state.damage.losses:
+        sys.exit(1)
 
 
 @click.command()

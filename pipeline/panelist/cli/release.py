@@ -50,7 +50,7 @@ def release(source: str, out: Path, **options: Any) -> None:
 @click.command()
 @click.argument("source", metavar="DIR")
 def verify(source: str) -> None:
-    """Check a release against its SHA256SUMS. Exits 1 where a file is changed, missing or added."""
+    """Check a release's or a dataset's files. Exits 1 where one is changed, missing or added."""
     say(repr(found := panelist.verify(source)))
     if not found.ok:
         sys.exit(1)

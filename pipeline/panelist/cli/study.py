@@ -58,6 +58,11 @@ run_options = together(
         help="Go on even if most stored replies are superseded, or an audit can give no verdict.",
     ),
     click.option(
+        "--accept-loss",
+        is_flag=True,
+        help="Go on even if the dataset has lost a file, and buy again what it held.",
+    ),
+    click.option(
         "--keep-going",
         is_flag=True,
         help="Go on even if nearly all replies are unusable, or the served model changes.",

@@ -3,13 +3,15 @@
 import weakref
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 import polars as pl
 
-from panelist.dataset.layout import MANIFEST, Layout
+from panelist.dataset.damage import evident_damage
+from panelist.dataset.inventory import Inventory
+from panelist.dataset.layout import MANIFEST, Layout, derived_tables
 from panelist.dataset.location import Location
 from panelist.dataset.schema import TABLES, with_design
 from panelist.dataset.views import (
@@ -60,18 +62,16 @@ class Dataset:
     def tables(self) -> list[str]:
         """The stored tables: `answers`, `calls`, and any others derived from the calls."""
         edition = self._stored["edition"]
-        found = self._objects() if self.location.bucket else self.layout.tables(edition)
+        if self.location.bucket:
+            names = [name.partition("/") for name in self.location.names()]
+            found = derived_tables({t for t, _, name in names if name.startswith(f"{edition}-")})
+        else:
+            found = self.layout.tables(edition)
         return list(dict.fromkeys([*TABLES, *found]))
 
-    def _objects(self) -> dict[str, list[str]]:
-        """The files of each table in a bucket."""
-        found: dict[str, list[str]] = {}
-        for name in self.location.names():
-            table = name.partition("/")[0]
-            pattern = Layout.pattern(table, self._stored["edition"])
-            if name.count("/") == 1 and table != "scores" and PurePosixPath(name).match(pattern):
-                found.setdefault(table, []).append(name)
-        return found
+    @property
+    def inventory(self) -> Inventory:
+        return Inventory(self.layout, self.location.bucket)
 
     def connect(self, watch: FileWatcher | None = None) -> duckdb.DuckDBPyConnection:
         """A DuckDB connection with the views `answers`, `scores` and `calls`.
@@ -79,21 +79,28 @@ class Dataset:
         They hold the files that are there now, which are added to `watch`. During a run, which may
         replace them, use `sql` or `read`.
         """
-        connection = self._connect(watch or FileWatcher(), "")
+        connection = self._connect(watch or FileWatcher(), "", None)
         # An unpacked zip file lasts as long as its location.
         weakref.finalize(connection, id, self.location)
         return connection
 
-    def read(self, use: Callable[[duckdb.DuckDBPyConnection], T], query: str = "") -> T:
+    def read(
+        self,
+        use: Callable[[duckdb.DuckDBPyConnection], T],
+        query: str = "",
+        *,
+        without: Collection[str] | None = None,
+    ) -> T:
         """What `use` makes of the views: of those that `query` names, or else of all.
 
         DuckDB opens a file more than once, so where a run replaced or removed one meanwhile,
-        neither a result nor an error counts, and `use` is called again.
+        neither a result nor an error counts, and `use` is called again. A view that has lost a
+        file is refused, unless the caller knows of that and names the files to do `without`.
         """
         for _ in range(_TRIES):
             watch = FileWatcher()
             try:
-                with self._connect(watch, query) as connection:
+                with self._connect(watch, query, without) as connection:
                     result = use(connection)
             except (InputError, OSError, duckdb.Error, pl.exceptions.PolarsError):
                 if not watch.changed():
@@ -103,7 +110,9 @@ class Dataset:
                     return result
         raise PanelistError(f"The files in {self.location.name} keep changing.", "Try again later.")
 
-    def _connect(self, watch: FileWatcher, query: str) -> duckdb.DuckDBPyConnection:
+    def _connect(
+        self, watch: FileWatcher, query: str, without: Collection[str] | None
+    ) -> duckdb.DuckDBPyConnection:
         if (self.path / MANIFEST).exists():
             watch.add(self.path / MANIFEST)
         if (stored := self.layout.manifest()) != self._stored:
@@ -115,7 +124,7 @@ class Dataset:
                 if name == "scores":
                     connection.execute(scores_view(self.manifest))
                 else:
-                    add_table(connection, name, *self._parts(name, watch))
+                    add_table(connection, name, *self._parts(name, watch, without))
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise InputError(
                     f"A file in {self.location.name} is damaged: the view {name} cannot be made.",
@@ -123,12 +132,18 @@ class Dataset:
                 ) from None
         return connection
 
-    def _parts(self, table: str, watch: FileWatcher) -> tuple[list[Path], list[Any]]:
+    def _parts(
+        self, table: str, watch: FileWatcher, without: Collection[str] | None
+    ) -> tuple[list[Path], list[Any]]:
         """The files to read in place, and the rows that are held in another way."""
         edition, files, held = self._stored["edition"], [], list[Any]()
+        found = (inventory := self.inventory).table(table, edition)
+        if without is None and (found.missing or found.broken):
+            evident_damage(inventory, table, found).refuse(self.location.name)
+        names = [name for name in found.own if name not in (without or ())]
         if bucket := self.location.bucket:
-            held += [bucket.table(names)] if (names := self._objects().get(table)) else []
-        for path in self.layout.parts(table, edition):
+            held += [bucket.table(names)] if names else []
+        for path in () if bucket else [self.path / name for name in names]:
             if self.layout.is_open(path, edition):
                 held.append(pl.read_parquet(path.read_bytes()))
             else:

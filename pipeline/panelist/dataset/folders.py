@@ -6,7 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.layout import check_name
+from panelist.dataset.inventory import list_files
+from panelist.dataset.layout import MANIFEST, SUMS, check_name
 from panelist.errors import InputError
 
 
@@ -36,6 +37,8 @@ def new_folder(folder: Path) -> Iterator[Path]:
         draft = Path(scratch) / "draft"
         draft.mkdir()
         yield draft
+        if (draft / MANIFEST).exists() and not (draft / SUMS).exists():
+            list_files(draft)
         check_free(folder)
         if folder.exists():
             folder.rmdir()

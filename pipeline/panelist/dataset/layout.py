@@ -1,6 +1,7 @@
 """Where a dataset keeps what.
 
 manifest.json
+files.json                        the list of its own files
 audit.json                        the audit's verdict, if any
 study/                            the personas, and the bundled files that a run began with
 journal/<part>.jsonl              replies not yet sealed in Parquet
@@ -10,7 +11,7 @@ calls/<part>.parquet              every attempt: the record
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,25 @@ from panelist.errors import InputError
 MANIFEST = "manifest.json"
 AUDIT = "audit.json"
 SUMS = "SHA256SUMS"
+FILES = "files.json"
+
+# The names that Panelist gives to parts. Merging shards puts a number before them.
+_RUN = r"\d{8}T\d{6}\.[0-9a-f]+\.(?:\d{5,}|batch)\.\d+of\d+"
+_OWN = re.compile(rf"(?:\d+\.)*(?:{_RUN}|(?:derived\.|reread\.)?\d{{5,}}|all)")
+_COPIED = re.compile(rf"(?:\d+\.)*{_RUN}|^(?:\d+\.)*(?:derived\.|reread\.)\d{{5}}")
+
+
+def is_own_name(part: str) -> bool:
+    return bool(_OWN.fullmatch(part))
+
+
+def original_of(part: str) -> str:
+    """The name without what a sync tool or a file manager added, such as " (conflicted copy)"."""
+    return found[0] if not is_own_name(part) and (found := _COPIED.search(part)) else part
+
+
+def is_copy(part: str) -> bool:
+    return original_of(part) != part
 
 
 def check_name(folder: Path) -> None:
@@ -86,7 +106,8 @@ class Layout:
         """Refuse links out of the folder, among the files that are read or written by name."""
         names = ("journal", "batches", "study", ".locks", ".staging")
         folders = [self.folder / name for name in names]
-        self._own([self.folder / name for name in (MANIFEST, AUDIT, "answers", "calls")] + folders)
+        files = (MANIFEST, FILES, SUMS, AUDIT, "answers", "calls")
+        self._own([self.folder / name for name in files] + folders)
         self._own(path for folder in folders for path in _below(folder))
 
     def _own(self, paths: Iterable[Path]) -> list[Path]:
@@ -100,7 +121,8 @@ class Layout:
         return self.folder / "journal" / f"{part}.jsonl"
 
     def journals(self) -> list[Path]:
-        return sorted((self.folder / "journal").glob("*.jsonl"))
+        found = (self.folder / "journal").glob("[!.]*.jsonl")
+        return sorted(path for path in found if not is_copy(path.stem))
 
     def calls(self, part: str) -> Path:
         return self.folder / "calls" / f"{part}.parquet"
@@ -117,12 +139,14 @@ class Layout:
         return "[!.]*.parquet" if table == "calls" else f"{edition}-*.parquet"
 
     def parts(self, table: str, edition: str = "") -> list[Path]:
-        return self._own((self.folder / table).glob(self.pattern(table, edition)))
+        """The files that their names make a table's. `Inventory` says which of them to read."""
+        found = (self.folder / table).glob(self.pattern(table, edition))
+        return self._own(p for p in found if not is_copy(p.stem.removeprefix(f"{edition}-")))
 
     def tables(self, edition: str) -> list[str]:
         """The derived tables that have files."""
         found = {path.parent.name for path in self.folder.glob(f"[!.]*/{edition}-*.parquet")}
-        return sorted(name for name in found if name.casefold() not in ("calls", "scores"))
+        return derived_tables(found)
 
     def is_open(self, path: Path, edition: str) -> bool:
         """Whether a table's file is one that a run writes again as it grows."""
@@ -131,6 +155,17 @@ class Layout:
     def is_half_rebuilt(self) -> bool:
         """Whether a run is deriving every row anew, or was stopped at it."""
         return (self.folder / ".staging").exists()
+
+
+def derived_tables(folders: Collection[str]) -> list[str]:
+    """Without copies of whole folders, such as "answers 2"."""
+    known = {"answers", "calls", "scores", *folders}
+    return sorted(
+        name
+        for name in folders
+        if name.casefold() not in ("calls", "scores")
+        and not any(name.startswith((f"{other} ", f"{other}(", f"{other}.")) for other in known)
+    )
 
 
 def _below(folder: Path) -> list[Path]:

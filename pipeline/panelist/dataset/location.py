@@ -8,7 +8,7 @@ from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, BinaryIO
 
-from panelist.dataset.layout import AUDIT, MANIFEST, Layout
+from panelist.dataset.layout import AUDIT, FILES, MANIFEST, SUMS, Layout
 from panelist.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def is_url(path: object) -> bool:
 
 class Location:
     """`folder` is on this machine. It is in `scratch` for a zip file, and for a bucket, where it
-    has copies of the manifest, the audit and the study, and the tables stay in `bucket`.
+    has copies of the manifest, lists, audit and study, and the tables stay in `bucket`.
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -86,7 +86,8 @@ class Location:
             raise InputError(
                 f"{self.name} is not a dataset: it has no {MANIFEST}.", place=self.name
             )
-        names = [n for n in sizes if n in (MANIFEST, AUDIT) or PurePosixPath(n).match("study/*")]
+        copied = (MANIFEST, FILES, SUMS, AUDIT)
+        names = [n for n in sizes if n in copied or PurePosixPath(n).match("study/*")]
         if sum(sizes[name] for name in names) > _MAX_COPIED_BYTES:
             raise InputError(
                 f"The manifest and study in {self.name} are over {_MAX_COPIED_BYTES:,} bytes.",

@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 import polars as pl
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import to_json
 
 from panelist import __version__
+from panelist.dataset.inventory import LISTED
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.dataset.schema import FORMAT_VERSION
 from panelist.files.atomic import replacing
@@ -61,9 +63,11 @@ class Manifest(BaseModel):
             for inner, origin in member.origins().items()
         } or {self.name: self}
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, *, listed: bool = False) -> None:
+        """`listed` says that the folder's list of files is kept up."""
+        stored = self.model_dump(mode="json") | ({LISTED: True} if listed else {})
         with replacing(folder / MANIFEST) as file:
-            file.write(self.model_dump_json(indent=1).encode())
+            file.write(to_json(stored, indent=1))
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

@@ -1,7 +1,8 @@
 """How far a dataset has come, what it lost and where, and what it cost."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -9,6 +10,7 @@ import polars as pl
 
 from panelist.dataset.calls.attempt import NO_REPLY, QUEUED
 from panelist.dataset.calls.batches import OpenBatches
+from panelist.dataset.damage import Damage, find_damage
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.views import identifier, to_frame
 
@@ -32,7 +34,8 @@ class Status:
     """`cells` has each cell's answers `got` and `lost`, and a column for each cause of loss.
 
     `cost` is None where no price is known; `unpriced` counts replies that it leaves out.
-    `reserved` is the most that the open `batches` can cost.
+    `reserved` is the most that the open `batches` can cost. Where `damage` has losses, the
+    figures leave out what those files held.
     """
 
     name: str
@@ -52,6 +55,7 @@ class Status:
     warnings: tuple[str, ...]
     batches: tuple[OpenBatch, ...] = ()
     reserved: float = 0.0
+    damage: Damage = field(default_factory=Damage)
 
     @property
     def remaining_calls(self) -> int:
@@ -66,14 +70,17 @@ class Status:
     def lines(self) -> list[str]:
         """The status in words."""
         lost, lines = sum(self.lost.values()), []
+        if self.damage.losses:
+            lines.append("The dataset is damaged. These figures leave out what it has lost.")
         if self.planned_calls is not None:
             left = f"; {self.remaining_calls:,} remain" if self.remaining_calls else ""
             lines.append(f"Calls: {self.finished_calls:,} of {self.planned_calls:,} done{left}.")
         lines.append(f"Got: {self.answers:,} answers from {self.respondents:,} respondents.")
         share = f"{lost / (lost + self.answers or 1):.1%}"
-        lines.append(
-            f"Lost: {lost:,} answers, {share} ({_listed(self.lost)})." if lost else "Lost: nothing."
-        )
+        if lost:
+            lines.append(f"Lost: {lost:,} answers, {share} ({_listed(self.lost)}).")
+        elif not self.damage.losses:
+            lines.append("Lost: nothing.")
         if self.attempts:
             earlier = f"; {self.superseded:,} more from earlier designs" if self.superseded else ""
             lines.append(f"Attempts: {_listed(self.attempts)}{earlier}.")
@@ -118,7 +125,9 @@ def _listed(counts: dict[str, int]) -> str:
 def status(source: Dataset | str | Path) -> Status:
     """A dataset's progress, loss by cell and cause, and spend. It works during a run."""
     dataset = source if isinstance(source, Dataset) else Dataset(source)
-    totals, outcomes, calls = dataset.read(lambda connection: _tally(dataset, connection))
+    damage = find_damage(dataset.inventory)
+    unreadable = [loss.name for loss in damage.losses if loss.fault == "damaged"]
+    totals, outcomes, calls = dataset.read(partial(_tally, dataset), without=unreadable)
     manifest, keys = dataset.manifest, outcomes.columns[:-2]
     causes = _counts(outcomes, " n")
     replies = calls.filter(~pl.col("status").is_in([*NO_REPLY, "rejected"]))
@@ -144,9 +153,10 @@ def status(source: Dataset | str | Path) -> Status:
         cost=None if unpriced and not replies["priced"].sum() else float(calls["cost"].sum()),
         unpriced=unpriced,
         cost_at_risk=float(calls.filter(~is_queued)["at_risk"].sum()),
-        warnings=tuple(_warnings(current, causes)),
+        warnings=(*damage.lines(), *_warnings(current, causes)),
         batches=batches,
         reserved=float(calls.filter(is_queued)["at_risk"].sum()),
+        damage=damage,
     )
 
 

@@ -52,9 +52,16 @@ def execute(job: Job, folder: Path, options: Options, watch: Watcher | None = No
         batched = options.batch or options.cancel_batches or workspace.batches
         stop = BatchRun(workspace).run() if batched else workspace.ask()
     if isinstance(stop, OSError):
-        stop = RunStopped(
-            f"Cannot write to {folder}: {stop.strerror}.", "Make room, and run again."
-        )
+        stop = _cannot_write(folder, stop)
     if stop is not None and not isinstance(stop, PanelistError):
         raise stop
     return Outcome(workspace.requests, workspace.reread, stop)
+
+
+def _cannot_write(folder: Path, cause: OSError) -> RunStopped:
+    if isinstance(cause, PermissionError):
+        return RunStopped(
+            f"Cannot write to {cause.filename2 or cause.filename or folder}: {cause.strerror}.",
+            "Close any program that has it open, check that you may write there, and run again.",
+        )
+    return RunStopped(f"Cannot write to {folder}: {cause.strerror}.", "Make room, and run again.")

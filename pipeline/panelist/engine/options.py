@@ -25,6 +25,7 @@ class Options:
     retry        ask again the calls that ended with these statuses; "failed" is any
     max_tokens   this run's token limit, in place of the study's
     yes          go on even if most of the dataset's replies would be superseded
+    accept_loss  go on even if the dataset has lost a file, and buy again what it held
     keep_going   go on even if nearly all replies are unusable, or the served model changes
     allow_hosts  hosts that may from now on be sent keys, and files from outside the study
     stall        seconds without any reply after which the run stops
@@ -39,6 +40,7 @@ class Options:
     retry: Collection[str] = ()
     max_tokens: int | None = None
     yes: bool = False
+    accept_loss: bool = False
     keep_going: bool = False
     allow_hosts: Collection[str] = ()
     stall: float = 900

@@ -1,27 +1,25 @@
-"""Before a run: put the folder in order, derive what stored replies give, and find what is left."""
+"""Before a run: derive the rows that stored replies give, and find what is left."""
 
-import re
-import shutil
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain, count, islice, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import polars as pl
 
 from panelist.dataset.calls.attempt import Attempt, labels_frame
 from panelist.dataset.calls.index import AttemptIndex, StoredCalls
-from panelist.dataset.calls.journal import recover
+from panelist.dataset.damage import Damage, find_damage
+from panelist.dataset.inventory import Inventory
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.dataset.manifest import Manifest
 from panelist.dataset.shard import Shard
+from panelist.dataset.store import Store
 from panelist.engine.task import Call, Job, Task
-from panelist.errors import InputError, PanelistError
-from panelist.files.atomic import replacing, write_parquet
+from panelist.errors import InputError
 
 _CHUNK = 500
 _UPDATES_HELD = 20_000
-_DERIVED = re.compile(r"[0-9a-f]{16}-.*\.parquet")
 
 
 @dataclass
@@ -181,15 +179,20 @@ def _updates(attempts: list[Attempt], manifest: Manifest) -> pl.DataFrame:
     return labels_frame([attempt.labels for attempt in attempts], manifest.design).hstack(columns)
 
 
+def _stored_calls(job: Job, layout: Layout) -> StoredCalls:
+    return StoredCalls(layout, Inventory(layout).parts(job.table, job.manifest.edition))
+
+
 def count_bought(job: Job, folder: Path) -> int:
     """How many of the job's calls `folder` has, or has in batches. Nothing is changed."""
-    layout, edition = Layout(folder), job.manifest.edition
-    attempt_index, stored_calls = (
-        AttemptIndex(layout),
-        StoredCalls(layout.parts(job.table, edition)),
-    )
+    layout = Layout(folder)
+    is_stored = (folder / MANIFEST).exists()
+    damage = find_damage(Inventory(layout)) if is_stored else Damage()
+    attempt_index = AttemptIndex(layout)
+    # Rows do not count where the replies behind them may be gone.
+    stored_calls = StoredCalls(layout, []) if damage.losses else _stored_calls(job, layout)
     # Only for another design than the stored one do the replies have to be read.
-    if (folder / MANIFEST).exists() and Manifest.read(folder).edition == edition:
+    if is_stored and Manifest.read(folder).edition == job.manifest.edition and not damage.losses:
         return stored_calls.ids.len() + len(attempt_index.queued)
     scan = AttemptScan(job, attempt_index, stored_calls, ())
     for _ in scan.unstored(Shard()):
@@ -205,59 +208,26 @@ def prepare(
     retry: Collection[str],
     yes: bool,
     retried: Mapping[str, int] | None = None,
+    *,
+    accept_loss: bool = False,
 ) -> PendingCalls:
     """Bring `folder` to the job's design. `others` are the live runs of other shards.
 
     `retried` carries an earlier pending's retries on, where `retry` would begin them anew.
     """
-    layout, edition = Layout(folder), job.manifest.edition
-    stored = Manifest.read(folder) if (folder / MANIFEST).exists() else None
-    if stored and stored.kind != job.manifest.kind:
-        raise InputError(
-            f"{folder} holds a dataset of another kind ({stored.kind}).",
-            "Use another `out=`.",
-            place=folder,
-        )
-    staging = folder / ".staging"
-    outdated = stored is None or stored.edition != edition or staging.exists()
-    if outdated and others:
-        raise PanelistError(
-            f"Other shards are running another version of this study in {folder}.",
-            "Let them finish.",
-        )
-    for path in layout.journals():
-        if path.stem.rpartition(".")[2] not in others:
-            recover(layout, path)
-    for draft in () if others else folder.glob("*/.*.tmp"):
-        draft.unlink()
+    layout = Layout(folder)
+    store = Store(layout, job.manifest, job.table, others)
+    store.put_in_order(accept_loss=accept_loss)
     attempt_index, reread = AttemptIndex(layout), 0
-    if outdated:
-        reread = _rebuild(job, attempt_index, layout, staging, yes)
-    elif not others:
-        job.manifest.write(folder)
-    stored_calls = StoredCalls(layout.parts(job.table, edition))
-    scan = AttemptScan(
-        job,
-        AttemptIndex(layout) if outdated and retry else attempt_index,
-        stored_calls,
-        retry,
-        retried,
-    )
-    taken = {path.stem for path in stored_calls.paths}
-    names = (f"reread.{n:05d}" for n in count() if f"{edition}-reread.{n:05d}" not in taken)
-    drafts = []
-    for rows in _parts(job, scan.amending(shard)):
-        # Hidden until the statuses are stored: a call with rows is not looked at again.
-        drafts.append(layout.derived(job.table, edition, next(names)))
-        write_parquet(rows, _hidden(drafts[-1]))
-    for path in drafts:
-        _hidden(path).replace(path)
+    if store.is_outdated:
+        reread = _rebuild(job, attempt_index, store, yes)
+        attempt_index = AttemptIndex(layout) if retry else attempt_index
+    else:
+        store.describe(job.files())
+    scan = AttemptScan(job, attempt_index, _stored_calls(job, layout), retry, retried)
+    store.add(_parts(job, scan.amending(shard)))
     scan.pending.reread += reread
     return scan.pending
-
-
-def _hidden(path: Path) -> Path:
-    return path.with_name(f".{path.name}.tmp")
 
 
 def _parts(job: Job, chunks: Iterator[list[Call]]) -> Iterator[pl.DataFrame]:
@@ -272,43 +242,22 @@ def _parts(job: Job, chunks: Iterator[list[Call]]) -> Iterator[pl.DataFrame]:
         yield pl.concat(frames)
 
 
-def _rebuild(
-    job: Job, attempt_index: AttemptIndex, layout: Layout, staging: Path, yes: bool
-) -> int:
-    """Derive every row anew. While `staging` exists, the next run knows to do it again."""
-    edition, interrupted = job.manifest.edition, staging.exists()
-    staging.mkdir(exist_ok=True)
-    for leftover in staging.iterdir():
-        leftover.unlink()
-    scan = AttemptScan(job, attempt_index, StoredCalls([]), ())
-    for number, rows in enumerate(_parts(job, scan.unstored(Shard()))):
-        write_parquet(rows, staging / f"{edition}-derived.{number:05d}.parquet")
+def _rebuild(job: Job, attempt_index: AttemptIndex, store: Store, yes: bool) -> int:
+    """Derive every row anew. Gives the number of calls that were read."""
+    scan = AttemptScan(job, attempt_index, StoredCalls(store.layout, []), ())
+    store.stage(_parts(job, scan.unstored(Shard())))
     updates = scan.all_updates()
     before = attempt_index.bought().filter("current")
     dropped = before.join(updates, on="call_id", how="anti").height
     to_buy = (job.manifest.planned_calls or 0) - scan.pending.settled - len(scan.pending.queued)
     if 2 * dropped > before.height and to_buy > 0 and not yes:
-        if not interrupted:
-            shutil.rmtree(staging)
+        store.unstage()
         raise InputError(
             f"This study would supersede {dropped:,} of the {before.height:,} replies in "
-            f"{layout.folder}, and buy {to_buy:,} calls. The old replies would stay in `calls`, "
-            "but leave `answers`.",
+            f"{store.layout.folder}, and buy {to_buy:,} calls. The old replies would stay in "
+            "`calls`, but leave `answers`.",
             "Add `yes=True` to go on, or use another `out=` to keep both.",
         )
     attempt_index.amend(updates, complete=True)
-    for name, content in job.files().items():
-        with replacing(layout.folder / name) as file:
-            file.write(content)
-    table = layout.folder / job.table
-    table.mkdir(exist_ok=True)
-    stale = {path for path in table.iterdir() if _DERIVED.fullmatch(path.name)}
-    for path in layout.parts(job.table, edition):
-        path.unlink()
-    for path in list(staging.iterdir()):
-        stale.discard(path.replace(table / path.name))
-    job.manifest.write(layout.folder)
-    for path in stale:
-        path.unlink(missing_ok=True)
-    staging.rmdir()
+    store.swap(job.files())
     return scan.pending.reread

@@ -43,7 +43,13 @@ class Workspace:
             self._lock, others = claim(folder, options.shard)
             try:
                 self.pending = prepare(
-                    job, folder, options.shard, others, options.retry, options.yes
+                    job,
+                    folder,
+                    options.shard,
+                    others,
+                    options.retry,
+                    options.yes,
+                    accept_loss=options.accept_loss,
                 )
                 self._take_stock()
             except BaseException:

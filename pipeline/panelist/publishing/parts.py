@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
+from panelist.dataset.damage import find_damage
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.layout import Layout
 from panelist.dataset.views import to_frame
@@ -26,6 +27,7 @@ def reading(dataset: Dataset) -> Iterator[duckdb.DuckDBPyConnection]:
             f"A run is writing to {dataset.path}, or was killed there.",
             "Let it end, or run it again to put the folder in order.",
         )
+    find_damage(dataset.inventory).refuse(dataset.location.name)
     with dataset.connect(watch := FileWatcher()) as connection:
         try:
             yield connection

@@ -1,11 +1,14 @@
-"""`panelist.verify`: a release's files against its checksums."""
+"""`panelist.verify`: a release's files against its checksums, and a dataset's against its list."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.checksums import checksum
-from panelist.dataset.layout import AUDIT, SUMS
+from panelist.dataset.damage import Damage, find_damage
+from panelist.dataset.inventory import Inventory
+from panelist.dataset.layout import AUDIT, SUMS, Layout
 from panelist.dataset.location import Location
 from panelist.errors import InputError
 
@@ -15,13 +18,17 @@ _LINE = re.compile(r"([0-9a-fA-F]{64}) [ *](?:\./)?(.+)")
 
 @dataclass(frozen=True, repr=False)
 class Verification:
-    """Files that are not listed are `added` where Panelist would read them, and else `others`."""
+    """Files that are not listed are `added` where Panelist would read them, and else `others`.
+
+    `damage` is set for a dataset that is no release, and says what to do.
+    """
 
     listed: int
     changed: tuple[str, ...]
     missing: tuple[str, ...]
     added: tuple[str, ...]
     others: tuple[str, ...]
+    damage: Damage | None = None
 
     @property
     def ok(self) -> bool:
@@ -31,30 +38,37 @@ class Verification:
         return self.ok
 
     def __repr__(self) -> str:
+        if self.damage:
+            return "\n".join([*self.damage.lines(), *[self._soundness()] * self.ok])
         kinds = {
             "Changed": self.changed,
             "Missing": self.missing,
             "Added": self.added,
             "Not listed, and not data": self.others,
         }
+        fix = "Get another copy." if self.changed or self.missing else "Move out what was added."
         verdict = (
             f"All {self.listed:,} files match {SUMS}."
             if self.ok
-            else "This is not the release as it was made. Get another copy."
+            else f"This is not the release as it was made. {fix}"
         )
         return "\n".join([*(f"{k}: {n}" for k, names in kinds.items() for n in names), verdict])
 
+    def _soundness(self) -> str:
+        if self.listed:
+            return f"All {self.listed:,} listed files are there, and the tables can be read."
+        return "The tables can be read. The dataset has no list of its files until its next run."
+
 
 def verify(path: str | Path) -> Verification:
-    """Check a release (a folder, a zip file or s3://bucket/prefix) against its SHA256SUMS."""
+    """Check a release against its SHA256SUMS, or any other dataset against its list of files.
+
+    `path` is a folder, a zip file or s3://bucket/prefix. Nothing is changed.
+    """
     location = Location(path)
     present = set(location.names())
     if SUMS not in present:
-        raise InputError(
-            f"{location.name} is not a release: it has no {SUMS}.",
-            "Name the folder that `panelist release` wrote.",
-            place=location.name,
-        )
+        return _verify_dataset(location)
     with location.open(SUMS) as file:
         lines = file.read(_MAX_SUMS_BYTES).decode("utf-8-sig", "replace").rstrip().splitlines()
     sums = {}
@@ -77,4 +91,24 @@ def verify(path: str | Path) -> Verification:
         missing=tuple(name for name in sums if name not in present),
         added=tuple(added),
         others=tuple(name for name in unlisted if name not in added),
+    )
+
+
+def _verify_dataset(location: Location) -> Verification:
+    layout = Layout(location.folder)
+    if layout.manifest().get("kind") == "release":
+        raise InputError(
+            f"The release has lost its {SUMS}.", "Get another copy.", place=location.name
+        )
+    # It raises where a batch's note is damaged.
+    OpenBatches(layout).all()
+    inventory = Inventory(layout, location.bucket)
+    damage, listing = find_damage(inventory, every_byte=True), inventory.listing()
+    return Verification(
+        listed=len(listing.files) if listing else 0,
+        changed=tuple(loss.name for loss in damage.losses if loss.fault != "missing"),
+        missing=tuple(loss.name for loss in damage.losses if loss.fault == "missing"),
+        added=damage.foreign,
+        others=(),
+        damage=damage,
     )

@@ -14,13 +14,14 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel, Field, ValidationError
 
-from panelist.dataset.calls.attempt import Attempt, calls_frame
+from panelist.dataset.calls.attempt import QUEUED, Attempt, calls_frame
 from panelist.dataset.calls.journal import CALLS_A_GROUP
-from panelist.dataset.layout import Layout
+from panelist.dataset.inventory import Inventory
+from panelist.dataset.layout import Layout, is_copy
 from panelist.dataset.schema import CALL
 from panelist.design.model import Model
 from panelist.errors import InputError
-from panelist.files.atomic import replacing, write_parquet
+from panelist.files.atomic import remove, replacing, write_parquet
 
 
 class Batch(BaseModel):
@@ -53,8 +54,9 @@ class OpenBatches:
 
     layout: Layout
 
-    def path_of(self, batch: Batch) -> Path:
-        return self.layout.folder / "batches" / f"{batch.part}.json"
+    def path_of(self, batch: Batch | str) -> Path:
+        part = batch if isinstance(batch, str) else batch.part
+        return self.layout.folder / "batches" / f"{part}.json"
 
     def refuse(self, action: str) -> None:
         """A copy would lack these batches' replies, and would buy their calls again."""
@@ -69,21 +71,27 @@ class OpenBatches:
     def all(self) -> list[Batch]:
         found = []
         for path in sorted((self.layout.folder / "batches").glob("[!.]*.json")):
+            if is_copy(path.stem):
+                continue
             try:
-                found.append(Batch.model_validate_json(path.read_bytes()))
+                batch = Batch.model_validate_json(path.read_bytes())
             except FileNotFoundError:
                 continue
             except ValidationError:
                 raise InputError(
                     f"{path} is damaged.",
-                    "Restore it from a copy; or delete it, and its calls will be bought again.",
+                    "Restore it from a copy. If there is none, delete it, and run with "
+                    "`accept_loss=True` to buy its calls again.",
                     place=path,
                 ) from None
+            if batch.part == path.stem:
+                found.append(batch)
         return found
 
     def add(self, batch: Batch, attempts: Sequence[Attempt], design: pl.Schema) -> None:
         self.save(batch)
         write_parquet(calls_frame(attempts, design), self.layout.calls(batch.part), CALLS_A_GROUP)
+        Inventory(self.layout).update([self.layout.calls(batch.part)])
 
     def save(self, batch: Batch) -> None:
         with replacing(self.path_of(batch)) as file:
@@ -91,17 +99,27 @@ class OpenBatches:
 
     def discard(self, batch: Batch) -> None:
         """Forget a batch that no model ever saw."""
-        self.layout.calls(batch.part).unlink(missing_ok=True)
-        self.path_of(batch).unlink(missing_ok=True)
+        Inventory(self.layout).update(removing=[self.layout.calls(batch.part)])
+        remove(self.layout.calls(batch.part))
+        remove(self.path_of(batch))
+
+    def give_up(self, part: str) -> None:
+        """Stop waiting for a batch whose note is gone. The provider may have billed it."""
+        path = self.layout.calls(part)
+        status = pl.col("status").replace(QUEUED, "lost")
+        write_parquet(pl.read_parquet(path.read_bytes()).with_columns(status), path, CALLS_A_GROUP)
 
     def close(self, batch: Batch, fill: Callable[[list[Attempt]], None]) -> None:
         """Have `fill` put the results into the batch's attempts, and keep them."""
         path = self.layout.calls(batch.part)
-        if self.path_of(batch).exists() and path.exists():
+        if self.path_of(batch).exists() and not path.exists():
+            return  # The note stays, for when the lost file is put back.
+        if self.path_of(batch).exists():
             stored = pl.read_parquet(path.read_bytes())
             rows = stored.select(CALL.names()).with_columns(pl.col("sent_at").cast(pl.Int64))
             attempts = [Attempt(labels={}, **row) for row in rows.iter_rows(named=True)]
             fill(attempts)
             filled = calls_frame(attempts, None).select(CALL.names())
             write_parquet(stored.with_columns(filled), path, CALLS_A_GROUP)
-        self.path_of(batch).unlink(missing_ok=True)
+            Inventory(self.layout).update([path])
+        remove(self.path_of(batch))

@@ -9,6 +9,7 @@ import polars as pl
 from panelist.dataset.calls.attempt import NO_REPLY, QUEUED, Attempt
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.calls.journal import CALLS_A_GROUP
+from panelist.dataset.inventory import Entry, Inventory
 from panelist.dataset.layout import Layout
 from panelist.dataset.schema import CALL
 from panelist.errors import InputError
@@ -40,7 +41,7 @@ class AttemptIndex:
     """
 
     def __init__(self, layout: Layout) -> None:
-        self.parts = layout.parts("calls")
+        self.parts = Inventory(layout).parts("calls")
         # Other shards still write these. Their calls are their own to look after.
         self.live = {path.stem for path in layout.journals()}
         frames = [
@@ -113,8 +114,8 @@ class AttemptIndex:
 class StoredCalls:
     """The calls whose rows are in a derived table."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = paths
+    def __init__(self, layout: Layout, paths: Sequence[Path]) -> None:
+        self._inventory, self.paths = Inventory(layout), paths
         calls = [read_columns(path, ["call_id"])["call_id"].unique() for path in paths]
         self.ids = pl.concat(calls).sort() if calls else pl.Series(dtype=pl.String)
 
@@ -129,4 +130,7 @@ class StoredCalls:
         gone = pl.col("call_id").is_in(list(call_ids))
         for path in self.paths if call_ids else ():
             if read_columns(path, ["call_id"]).select(gone.any()).item():
-                write_parquet(read_columns(path).filter(~gone), path)
+                rows = read_columns(path).filter(~gone)
+                with self._inventory.editing() as listing:
+                    listing.files[self._inventory.name_of(path)] = Entry(rows.height)
+                write_parquet(rows, path)

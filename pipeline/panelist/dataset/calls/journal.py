@@ -8,7 +8,7 @@ import polars as pl
 
 from panelist.dataset.calls.attempt import Attempt, calls_frame
 from panelist.dataset.layout import Layout
-from panelist.files.atomic import replacing, write_parquet
+from panelist.files.atomic import remove, rename, replacing, write_parquet
 
 # Small row groups let a few replies be read without the rest of their file.
 CALLS_A_GROUP = 512
@@ -38,7 +38,7 @@ class Journal:
             # On a full disk this fails, and the journal must then stay in use.
             file.flush()
             self.close()
-        return Journal(self.path.rename(path))
+        return Journal(rename(self.path, path))
 
 
 def _line(attempt: Attempt) -> bytes:
@@ -68,4 +68,4 @@ def recover(layout: Layout, path: Path) -> None:
         both = pl.concat(frames, how="diagonal_relaxed")
         calls = both.unique(["call_id", "attempt"], keep="first", maintain_order=True)
         write_parquet(calls, target, CALLS_A_GROUP)
-    path.unlink()
+    remove(path)

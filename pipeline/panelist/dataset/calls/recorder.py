@@ -3,14 +3,16 @@
 import secrets
 import time
 from itertools import count
+from pathlib import Path
 
 import polars as pl
 
 from panelist.dataset.calls.attempt import Attempt, calls_frame
 from panelist.dataset.calls.journal import CALLS_A_GROUP, Journal
+from panelist.dataset.inventory import Inventory
 from panelist.dataset.layout import Layout
 from panelist.dataset.manifest import Manifest
-from panelist.files.atomic import write_parquet
+from panelist.files.atomic import remove, write_parquet
 
 _PART_BYTES = 12_000_000
 _PART_ROWS = 120_000
@@ -30,8 +32,8 @@ class Recorder:
         self._names = (f"{run}.{number:05d}.{writer}" for number in count())
         self._journal: Journal | None = None
         self._attempts: list[Attempt] = []
-        self._calls: list[pl.DataFrame] = []
-        self._rows: list[pl.DataFrame] = []
+        self._frames: dict[str, list[pl.DataFrame]] = {"calls": [], table: []}
+        self._inventory, self._is_listed = Inventory(layout), False
         self._sending: dict[tuple[str, int], Attempt] = {}
 
     def _open(self) -> Journal:
@@ -62,26 +64,49 @@ class Recorder:
             self._sending.clear()
         news = bool(self._attempts), rows is not None
         if self._journal is None and not any(news):
-            return
+            return None
+        self._open()
+        if self._attempts and not self._grow("calls", calls_frame(self._attempts, self._design)):
+            return self.write(rows, last=last)
+        self._attempts = []
+        if rows is not None and not self._grow(self._table, rows):
+            return self.write(rows, last=last)
+        if last or self.is_full or sum(map(len, self._frames[self._table])) > _PART_ROWS:
+            self._seal()
+        elif not self._is_listed:
+            self._inventory.update([self._open().path, *self._written()])
+            self._is_listed = True
+        return None
+
+    def _path(self, table: str) -> Path:
+        return self._layout.part(table, self._edition, self._open().path.stem)
+
+    def _written(self) -> list[Path]:
+        return [self._path(table) for table, frames in self._frames.items() if frames]
+
+    def _grow(self, table: str, frame: pl.DataFrame) -> bool:
+        """Add to the open part. Where a reader on Windows holds its file, seal it as it is."""
+        held, group = self._frames[table], CALLS_A_GROUP if table == "calls" else None
+        try:
+            write_parquet(pl.concat([*held, frame]), self._path(table), group, wait=not held)
+        except PermissionError:
+            if not held:
+                raise
+            self._seal()
+            return False
+        held.append(frame)
+        return True
+
+    def _seal(self) -> None:
         journal = self._open()
-        part = journal.path.stem
-        if self._attempts:
-            self._calls.append(calls_frame(self._attempts, self._design))
-            self._attempts = []
-            write_parquet(pl.concat(self._calls), self._layout.calls(part), CALLS_A_GROUP)
-        if rows is not None:
-            self._rows.append(rows)
-            target = self._layout.derived(self._table, self._edition, part)
-            write_parquet(pl.concat(self._rows), target)
-        if last or self.is_full or sum(map(len, self._rows)) > _PART_ROWS:
-            if self._sending:
-                following = self._layout.journal(next(self._names))
-                self._journal = journal.rotate(self._sending.values(), following)
-            else:
-                journal.close()
-                journal.path.unlink()
-                self._journal = None
-            self._calls, self._rows = [], []
+        self._inventory.update(self._written(), removing=[journal.path])
+        if unsealed := [*self._attempts, *self._sending.values()]:
+            self._journal = journal.rotate(unsealed, self._layout.journal(next(self._names)))
+        else:
+            journal.close()
+            remove(journal.path)
+            self._journal = None
+        self._frames, self._is_listed = {"calls": [], self._table: []}, False
 
     def close(self) -> None:
         if self._journal:

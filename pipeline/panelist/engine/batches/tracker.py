@@ -121,7 +121,8 @@ class BatchTracker:
             raise RunStopped(
                 f"The batch {batch.id} cannot be fetched. {fault} Try again, with the key that it "
                 "was sent with.",
-                f"If it is gone for good, delete {note} to buy its calls again.",
+                f"If it is gone for good, delete {note}, and run with `accept_loss=True` to buy "
+                "its calls again.",
             ) from None
         if not report.ended:
             self.reports[batch.tag] = report

@@ -8,6 +8,7 @@ from itertools import accumulate
 import polars as pl
 
 from panelist.dataset.calls.index import read_columns
+from panelist.dataset.inventory import Inventory, Listing
 from panelist.dataset.layout import Layout
 from panelist.dataset.shard import Shard
 from panelist.design.model import Price
@@ -47,8 +48,11 @@ def read_history(
     most = pl.coalesce("cost", "cost_at_risk", *unpriced, 0.0)
     served: dict[str, set[str]] = defaultdict(set)
     proven: set[tuple[str, str | None]] = set()
-    spent, billed = [0.0] * shard.of, 0.0
-    for path in layout.parts("calls"):
+    inventory = Inventory(layout)
+    # Whose the attempts of a lost file were is not known.
+    lost = sum(entry.cost for entry in (inventory.listing() or Listing()).lost.values())
+    spent, billed = [lost / shard.of] * shard.of, 0.0
+    for path in inventory.parts("calls"):
         calls = read_columns(path, _COLUMNS)
         current = calls.filter("current")
         for model, name in current.select("model", "served_model").drop_nulls().unique().rows():

@@ -12,6 +12,7 @@ import polars as pl
 from panelist import __version__
 from panelist.dataset.calls.attempt import Attempt, labels_frame
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.inventory import Inventory
 from panelist.dataset.layout import Layout
 from panelist.dataset.manifest import Manifest
 from panelist.dataset.schema import CALL
@@ -167,7 +168,7 @@ class LabJob:
 
     def landed(self) -> pl.DataFrame:
         """The rows so far, in the order of the prompts within each repeat."""
-        parts = Layout(self.out).parts(self.table, self.manifest.edition)
+        parts = Inventory(Layout(self.out)).parts(self.table, self.manifest.edition)
         frames = [self.tabulate([]), *(pl.read_parquet(path.read_bytes()) for path in parts)]
         order = {key: number for number, key in enumerate(self.prompts)}
         key = pl.col("call_id").str.replace(r"-\d+$", "")

@@ -33,7 +33,7 @@ def write_duckdb(dataset: Dataset, path: Path) -> None:
         for table in dataset.tables:
             name = identifier(table)
             connection.execute(f"CREATE TABLE released.{name} AS FROM memory.{name} LIMIT 0")
-            files = dataset.layout.parts(table, dataset.manifest.edition)
+            files = dataset.inventory.parts(table, dataset.manifest.edition)
             for start in range(0, len(files), _FILES_A_BATCH):
                 rows = from_files(files[start : start + _FILES_A_BATCH])
                 # DuckDB keeps all that it has written in memory, until the file is detached.

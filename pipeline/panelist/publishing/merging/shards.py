@@ -8,7 +8,9 @@ import polars as pl
 
 from panelist.dataset.calls.index import read_columns
 from panelist.dataset.calls.journal import CALLS_A_GROUP, recover
+from panelist.dataset.damage import find_damage
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.inventory import Inventory
 from panelist.dataset.layout import Layout
 from panelist.errors import InputError
 from panelist.files.atomic import write_parquet
@@ -56,6 +58,7 @@ def _copied(dataset: Dataset, folder: Path) -> Layout:
             "Have it in a folder, and run its shard to the end.",
             place=dataset.location.name,
         )
+    find_damage(dataset.inventory).refuse(dataset.location.name)
     for path in _files(source, dataset.manifest.edition):
         (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / path.parent.name / path.name)
@@ -67,9 +70,9 @@ def _copied(dataset: Dataset, folder: Path) -> Layout:
 def _files(layout: Layout, edition: str) -> Iterator[Path]:
     """Rows before the calls that they derive from, so that a live run leaves no row without one."""
     for table in layout.tables(edition):
-        yield from layout.parts(table, edition)
+        yield from Inventory(layout).parts(table, edition)
     yield from layout.journals()
-    yield from layout.parts("calls")
+    yield from Inventory(layout).parts("calls")
 
 
 def _duplicates(copies: Sequence[Layout], datasets: Sequence[Dataset]) -> pl.DataFrame:

@@ -1,0 +1,215 @@
+"""What is foreign in a dataset's folder or gone from it, and what to do about each."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+
+import polars as pl
+
+from panelist.dataset.calls.attempt import QUEUED
+from panelist.dataset.inventory import LISTED, UNREADABLE, Entry, Inventory, Listing, TableFiles
+from panelist.dataset.layout import FILES, is_copy, original_of
+from panelist.errors import InputError
+
+Fault = Literal["missing", "damaged", "incomplete"]
+_NO_RUN = ("import", "merge", "release")
+_KEY = ["call_id", "attempt"]
+_FILES_NAMED = 10
+# Stands for a file of `calls` whose name no list has kept.
+UNKNOWN_CALLS = "calls/*.parquet"
+
+
+@dataclass(frozen=True)
+class Loss:
+    """One of the dataset's own files. `rows` and `cost` are what it has lost, where known.
+
+    `copy` is a foreign file that may have it. A run rebuilds what `is_derived`, at no cost.
+    """
+
+    name: str
+    fault: Fault
+    rows: int = 0
+    cost: float = 0.0
+    copy: str | None = None
+    is_derived: bool = False
+
+    def __str__(self) -> str:
+        name = "A file in calls/" if self.name == UNKNOWN_CALLS else self.name
+        text = f"{name} is {self.fault}"
+        if self.name.startswith("batches/"):
+            text += f", so the {self.rows:,} calls of that batch cannot be collected"
+        elif self.rows and self.name.startswith("calls/"):
+            text += f": {_attempts(self.rows, self.cost)} are gone"
+        return f"{text}." + (f" {self.copy} may be the file to put back." if self.copy else "")
+
+
+@dataclass(frozen=True)
+class Damage:
+    """`foreign` files are not read. `accepted` is what runs were told to go on without."""
+
+    losses: tuple[Loss, ...] = ()
+    foreign: tuple[str, ...] = ()
+    accepted: Entry | None = None
+    is_resumable: bool = True
+
+    def refuse(self, place: object) -> None:
+        """Raise if anything is lost."""
+        if self.losses:
+            raise InputError(self.problem(), self.fix(), place=place)
+
+    def problem(self) -> str:
+        more = len(self.losses) - _FILES_NAMED
+        named = " ".join(map(str, self.losses[:_FILES_NAMED]))
+        return named + (f" {more:,} more files are lost." if more > 0 else "")
+
+    def fix(self) -> str:
+        if not self.is_resumable:
+            return "Restore the dataset from a copy."
+        if all(loss.is_derived for loss in self.losses):
+            return "Run the study again, which rebuilds this from the stored replies at no cost."
+        return (
+            "Put back what is lost, from a backup or your sync tool's history. If it is gone for "
+            "good, run the study with `accept_loss=True`, which buys those calls again."
+        )
+
+    def lines(self) -> list[str]:
+        lines = [f"{self.problem()} {self.fix()}"] if self.losses else []
+        if self.foreign:
+            lines.append(
+                "These files are not the dataset's own, and Panelist does not read them: "
+                f"{', '.join(self.foreign[:_FILES_NAMED])}"
+                f"{', …' if self.foreign[_FILES_NAMED:] else ''}. Other tools would count them, so "
+                "move them out of the folder."
+            )
+        if self.accepted and self.accepted.rows:
+            lines.append(
+                f"Files with {_attempts(*self.accepted)} were lost earlier. They are not in "
+                "`calls` or in the spend, but count against a budget."
+            )
+        return lines
+
+
+def _attempts(rows: int, cost: float) -> str:
+    return f"{rows:,} attempts" + (f" that cost up to ${cost:,.4f}" if cost else "")
+
+
+def evident_damage(inventory: Inventory, table: str, files: TableFiles) -> Damage:
+    """What shows of one table without reading its files."""
+    losses = tuple(_evident(inventory.listing() or Listing(), table, files))
+    return Damage(losses, is_resumable=inventory.stored.get("kind") not in _NO_RUN)
+
+
+def _evident(listing: Listing, table: str, files: TableFiles) -> Iterator[Loss]:
+    faults: dict[str, Fault] = dict.fromkeys(files.missing, "missing")
+    for name, fault in (faults | dict.fromkeys(files.broken, "damaged")).items():
+        entry = listing.files.get(name, Entry())
+        yield Loss(name, fault, *entry, _copy_of(name, files.foreign), table != "calls")
+
+
+def _copy_of(name: str, foreign: list[str]) -> str | None:
+    stem = PurePosixPath(name).stem
+    return next((other for other in foreign if stem in other), None)
+
+
+def find_damage(inventory: Inventory, *, every_byte: bool = False) -> Damage:
+    """Check the folder against its list. With `every_byte`, each file is read to its end."""
+    stored, listing = inventory.stored, inventory.listing()
+    edition, table = stored.get("edition", ""), stored.get("table", "answers")
+    is_resumable, known = stored.get("kind") not in _NO_RUN, listing or Listing()
+    # Rows before calls, and calls before notes: the reverse of the order in which a run adds them.
+    named = (name.partition("/")[0] for name in known.files if f"/{edition}-" in name)
+    tables = {t: inventory.table(t, edition) for t in dict.fromkeys([table, *named, "calls"])}
+    losses, foreign = [], []
+    for name, files in tables.items():
+        losses += [*_evident(known, name, files), *_short(inventory, known, files, every_byte)]
+        foreign += files.foreign
+    for folder in ("journal", "batches"):
+        foreign += [name for name in inventory.names(folder) if is_copy(PurePosixPath(name).stem)]
+    losses += [
+        Loss(name, "missing", copy=_copy_of(name, foreign))
+        for name in inventory.missing(listing, "journal/", inventory.names("journal"))
+    ]
+    studied = [*inventory.names("study")]
+    studied += [n for sub in inventory.names("study/bundled") for n in inventory.names(sub)]
+    losses += [
+        Loss(name, "missing", is_derived=True)
+        for name in inventory.missing(listing, "study/", studied)
+    ]
+    unsound = {loss.name for loss in losses}
+    calls = [name for name in tables["calls"].own if name not in unsound]
+    losses += _lost_notes(inventory, calls, foreign)
+    if listing is None and is_resumable and not any(n.startswith("calls/") for n in unsound):
+        rows = [name for name in tables[table].own if name not in unsound]
+        losses += _unlisted_calls(inventory, rows, tables["calls"])
+    if listing is None and stored.get(LISTED) and edition:
+        losses.append(Loss(FILES, "missing", is_derived=True))
+    lost = known.lost.values()
+    accepted = Entry(sum(e.rows for e in lost), sum(e.cost for e in lost)) if lost else None
+    return Damage(tuple(losses), tuple(foreign), accepted, is_resumable)
+
+
+def _short(
+    inventory: Inventory, listing: Listing, files: TableFiles, every_byte: bool
+) -> Iterator[Loss]:
+    """Files that cannot be read, and those that a sync tool has set back to an earlier state."""
+    for name in files.own:
+        entry, copy = listing.files.get(name, Entry()), _copy_of(name, files.foreign)
+        is_derived = not name.startswith("calls/")
+        if copy and not is_derived and name not in listing.lost:
+            with suppress(*UNREADABLE, OSError):
+                entry = max(entry, inventory.measure(copy), key=lambda entry: entry.rows)
+        try:
+            found = inventory.measure(name)
+            if every_byte:
+                with inventory.open(name) as file:
+                    pl.read_parquet(file.read())
+        except FileNotFoundError:  # A live run has removed it.
+            continue
+        except (*UNREADABLE, OSError):
+            yield Loss(name, "damaged", *entry, copy, is_derived)
+            continue
+        # A live run may have taken rows out, and listed that, since the list was read.
+        if found.rows < entry.rows and (inventory.listing() or Listing()) == listing:
+            rows, cost = entry.rows - found.rows, max(0, entry.cost - found.cost)
+            yield Loss(name, "incomplete", rows, cost, copy, is_derived)
+
+
+def _lost_notes(inventory: Inventory, calls: list[str], foreign: list[str]) -> Iterator[Loss]:
+    """Batches whose calls still wait, were not sent again, and have no note to collect them by."""
+    notes = set(inventory.names("batches"))
+    for name in calls:
+        note = f"batches/{PurePosixPath(name).stem}.json"
+        if ".batch." not in name or note in notes:
+            continue
+        with suppress(FileNotFoundError):
+            queued = inventory.read(name, [*_KEY, "status"]).filter(status=QUEUED)
+            for other in calls if queued.height else ():
+                later = queued.join(inventory.read(other, _KEY), "call_id")
+                later = later.filter(pl.col("attempt_right") > pl.col("attempt"))
+                queued = queued.join(later, "call_id", "anti")
+            if queued.height:
+                yield Loss(note, "missing", queued.height, copy=_copy_of(note, foreign))
+
+
+def _unlisted_calls(inventory: Inventory, rows: list[str], calls: TableFiles) -> Iterator[Loss]:
+    """Without a list, a lost file of `calls` shows by its copy, its batch's note, or its rows."""
+    copies = {f"calls/{original_of(PurePosixPath(n).stem)}.parquet": n for n in calls.foreign}
+    absent = {name: copy for name, copy in copies.items() if is_copy(PurePosixPath(copy).stem)}
+    expected: dict[str, str | None] = dict(absent)
+    for note in inventory.names("batches"):
+        part = PurePosixPath(note).stem
+        with suppress(FileNotFoundError), inventory.open(note) as file:
+            if not is_copy(part) and b'"id": "' in file.read():
+                expected.setdefault(f"calls/{part}.parquet", None)
+    if gone := sorted(expected.keys() - {*calls.own}):
+        yield from (Loss(name, "missing", copy=expected[name]) for name in gone)
+        return
+    with suppress(FileNotFoundError):
+        used = [inventory.read(name, _KEY).drop_nulls().unique() for name in rows]
+        left = pl.concat(used) if used else pl.DataFrame()
+        for name in calls.own if left.height else ():
+            left = left.join(inventory.read(name, _KEY), _KEY, "anti")
+        if left.height:
+            yield Loss(UNKNOWN_CALLS, "missing", left.height)
