@@ -30,8 +30,9 @@ def test_a_query_outlives_a_change_to_the_files_that_it_listed(study, out, monke
             path.unlink()
             return list_parts(layout, *names)
         listed = list_parts(layout, *names)
+        data.inventory.update(removing=[path])
         path.unlink()
-        write_parquet(rows.head(3), path.with_stem(f"{path.stem}-more"))
+        write_parquet(rows.head(3), layout.derived("answers", data.manifest.edition, "00001"))
         return listed
 
     def count(connection):

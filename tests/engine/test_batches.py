@@ -385,7 +385,27 @@ def test_a_batch_that_cannot_be_found_is_not_bought_again_unasked(study, out, pr
     with pytest.raises(RunStopped, match="gone for good, delete"):
         finish(provider, study(), out)
     next(out.glob("batches/*.json")).unlink()
-    assert finish(provider, study(), out).answers.height == 12
+    assert finish(provider, study(), out, accept_loss=True).answers.height == 12
+
+
+@pytest.mark.parametrize("lost", ["batches/*.json", "calls/*.batch.*"])
+def test_a_batch_that_has_lost_a_file_is_not_bought_again_unasked(study, out, provider, lost):
+    leave_open(provider, study(), out)
+    aside = (file := next(out.glob(lost))).rename(out / "aside")
+    with pytest.raises(panelist.InputError, match=r"is missing.*accept_loss"):
+        finish(provider, study(), out, yes=True)
+    aside.rename(file)
+    assert_whole(finish(provider, study(), out), 4)
+    assert provider.bought == 4
+
+
+def test_a_copy_of_a_batchs_note_is_not_a_batch(study, out, provider):
+    leave_open(provider, study(), out)
+    note = next(out.glob("batches/*.json"))
+    for name in (f"{note.stem} 2", "kept"):
+        note.with_stem(name).write_bytes(note.read_bytes())
+    assert len(panelist.status(out).batches) == 1
+    assert finish(provider, study(), out).answers.height == 12 and provider.bought == 4
 
 
 def test_replies_that_are_counted_but_not_handed_over_are_not_bought_again(study, out, provider):

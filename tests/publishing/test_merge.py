@@ -58,6 +58,7 @@ def test_replies_in_a_killed_shards_journal_are_kept(study, tmp_path, out):
         journal.append(Attempt(labels=labels, **row))
     journal.close()
     for table in ("answers", "calls"):
+        killed.inventory.update(removing=parts[1].glob(f"{table}/*"))
         shutil.rmtree(parts[1] / table)
     assert panelist.merge(parts, out).calls.height == 12
     resumed = panelist.run(path, out)

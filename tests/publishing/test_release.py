@@ -255,7 +255,7 @@ def test_the_phdgpt_layout_survives_import(provider, out, rel, tmp_path, study, 
 
 def test_verify_finds_every_kind_of_change(study, out, rel, tmp_path, cli):
     edition = panelist.run(study(), out).manifest.edition
-    assert cli("verify", out).code == 2
+    assert cli("verify", out).code == 0 and cli("verify", tmp_path).code == 2
     panelist.release(out, rel, formats=())
     packed = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "rel")
     assert panelist.verify(packed).ok and zipfile.is_zipfile(packed)

@@ -26,7 +26,10 @@ COMMANDS = {
     "audit": ("audit:audit", "Judge the reliability and validity of a model's answers."),
     "items": ("items:items", "Write, adapt, code and check questionnaire items."),
     "release": ("release:release", "Turn a dataset into one to publish."),
-    "verify": ("release:verify", "Check a release against its checksums."),
+    "verify": (
+        "release:verify",
+        "Check that a release or a dataset has all its files, and no others.",
+    ),
     "merge": ("release:merge", "Join datasets: shards, models, waves or humans."),
 }
 

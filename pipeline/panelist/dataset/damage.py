@@ -17,8 +17,8 @@ Fault = Literal["missing", "damaged", "incomplete"]
 _NO_RUN = ("import", "merge", "release")
 _KEY = ["call_id", "attempt"]
 _FILES_NAMED = 10
-# Stands for a file of `calls` whose name no list has kept.
-UNKNOWN_CALLS = "calls/*.parquet"
+# Stands for a file whose name no list has kept.
+_UNKNOWN = "unknown.parquet"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Loss:
     is_derived: bool = False
 
     def __str__(self) -> str:
-        name = "A file in calls/" if self.name == UNKNOWN_CALLS else self.name
+        folder, _, file = self.name.partition("/")
+        name = f"A file in {folder}/" if file == _UNKNOWN else self.name
         text = f"{name} is {self.fault}"
         if self.name.startswith("batches/"):
             text += f", so the {self.rows:,} calls of that batch cannot be collected"
@@ -143,6 +144,8 @@ def find_damage(inventory: Inventory, *, every_byte: bool = False) -> Damage:
     if listing is None and is_resumable and not any(n.startswith("calls/") for n in unsound):
         rows = [name for name in tables[table].own if name not in unsound]
         losses += _unlisted_calls(inventory, rows, tables["calls"])
+        if not (losses or inventory.names("journal") or inventory.layout.is_half_rebuilt()):
+            losses += _unlisted_rows(inventory, table, rows, calls)
     if listing is None and stored.get(LISTED) and edition:
         losses.append(Loss(FILES, "missing", is_derived=True))
     lost = known.lost.values()
@@ -207,9 +210,23 @@ def _unlisted_calls(inventory: Inventory, rows: list[str], calls: TableFiles) ->
         yield from (Loss(name, "missing", copy=expected[name]) for name in gone)
         return
     with suppress(FileNotFoundError):
-        used = [inventory.read(name, _KEY).drop_nulls().unique() for name in rows]
+        used = [inventory.read(name, _KEY).select(_KEY).drop_nulls().unique() for name in rows]
         left = pl.concat(used) if used else pl.DataFrame()
         for name in calls.own if left.height else ():
             left = left.join(inventory.read(name, _KEY), _KEY, "anti")
         if left.height:
-            yield Loss(UNKNOWN_CALLS, "missing", left.height)
+            yield Loss(f"calls/{_UNKNOWN}", "missing", left.height)
+
+
+def _unlisted_rows(
+    inventory: Inventory, table: str, rows: list[str], calls: list[str]
+) -> Iterator[Loss]:
+    """Without a list, a lost file of rows shows by the usable replies that have none."""
+    with suppress(FileNotFoundError):
+        attempts = (inventory.read(name, ["call_id", "status", "current"]) for name in calls)
+        usable = [frame.filter("current", status="ok").select("call_id") for frame in attempts]
+        left = pl.concat(usable) if usable else pl.DataFrame()
+        for name in rows if left.height else ():
+            left = left.join(inventory.read(name, ["call_id"]).unique(), "call_id", "anti")
+        if left.height:
+            yield Loss(f"{table}/{_UNKNOWN}", "missing", is_derived=True)

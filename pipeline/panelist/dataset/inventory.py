@@ -131,10 +131,13 @@ class Inventory:
             found = [f"{table}/{path.name}" for path in self.layout.parts(table, edition)]
         growing = {path.stem for path in self.layout.journals()}
         is_core = table in ("calls", "answers", self.stored.get("table"))
-        own, doubtful = [], []
+        # While rows are derived anew, those of two editions are there, and neither may be listed.
+        is_swapped = table != "calls" and self.layout.is_half_rebuilt()
+        own: list[str] = []
+        doubtful: list[str] = []
         for name in found:
             part = name[len(prefix) : -8]
-            is_known = name in listing.files if listing else is_own_name(part)
+            is_known = name in listing.files if listing and not is_swapped else is_own_name(part)
             (own if is_known or part in growing else doubtful).append(name)
         broken = [name for name in own if self._is_cut(name)]
         own = [name for name in own if name not in broken]
@@ -142,8 +145,7 @@ class Inventory:
             if self._is_new(name, own) if is_core else not _extends(name, own):
                 own.append(name)
         taken = {*own, *broken}
-        # While rows are derived anew, those of two editions are there.
-        scope = prefix if self.layout.is_half_rebuilt() else ""
+        scope = prefix if is_swapped else ""
         foreign = [name for name in every if name not in taken and name.startswith(scope)]
         return TableFiles(sorted(own), foreign, self.missing(listing, prefix, set(found)), broken)
 

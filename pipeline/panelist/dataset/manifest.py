@@ -31,7 +31,8 @@ class Manifest(BaseModel):
     `table` is where the calls' rows land.
     `methods` says in words how each model's scores were obtained. `study` is the resolved study,
     and `source` the facts of a dataset that no study made. `members` are the datasets that were
-    merged into this one, by their label.
+    merged into this one, by their label. `first_twins` are the respondents, less the repeat, whose
+    calls are numbered after a twin that has since left the study.
     """
 
     format_version: int = FORMAT_VERSION
@@ -49,6 +50,7 @@ class Manifest(BaseModel):
     study: dict[str, Any] | None = None
     source: dict[str, Any] = {}
     members: dict[str, "Manifest"] = {}
+    first_twins: list[str] = []
 
     @property
     def design(self) -> pl.Schema:

@@ -149,13 +149,15 @@ class Store:
     def describe(self, files: Mapping[str, bytes]) -> None:
         """Keep the run's manifest and `files`, for the design that the dataset has already."""
         if not self._others:
-            self._write({n: c for n, c in files.items() if not (self.layout.folder / n).exists()})
+            self._write(files)
             self._finish(files)
 
     def _write(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
-            with replacing(self.layout.folder / name) as file:
-                file.write(content)
+            path = self.layout.folder / name
+            if not path.exists() or path.read_bytes() != content:
+                with replacing(path) as file:
+                    file.write(content)
 
     def _finish(self, files: Iterable[str]) -> None:
         with self._inventory.editing() as listing:

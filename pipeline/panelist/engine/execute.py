@@ -43,7 +43,10 @@ def open_workspace(
     job.manifest.table = job.table
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file.", "Name a folder for the dataset.", place=folder)
-    return closing(Workspace(job, folder, options, connections, watch))
+    try:
+        return closing(Workspace(job, folder, options, connections, watch))
+    except PermissionError as refusal:
+        raise _cannot_write(folder, refusal) from None
 
 
 def execute(job: Job, folder: Path, options: Options, watch: Watcher | None = None) -> Outcome:

@@ -1,7 +1,7 @@
 """A study as a job: its grid's prompts become tasks, and their replies become answers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import sha256
 
 import polars as pl
@@ -16,12 +16,11 @@ from panelist.design.study import Study
 from panelist.engine.stops import READ_THEM
 from panelist.engine.task import Call, Task
 from panelist.fieldwork.answers import AnswerTable
+from panelist.fieldwork.memory import PERSONAS_FILE, Memory, memory_files
 from panelist.fieldwork.readers import Readers, check_models
 from panelist.files.hashing import digest
 from panelist.llm.params import cautions
 from panelist.questionnaire.formats.reading import PARSER_VERSION
-
-PERSONAS_FILE = "study/personas.jsonl"
 
 
 class StudyJob:
@@ -33,9 +32,12 @@ class StudyJob:
         ("incomplete", "invalid", "unreadable"), f"{READ_THEM} Try `ask: {{format: json}}`."
     )
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, memory: Memory | None = None) -> None:
+        """`memory` is that of the dataset in which the study has run."""
         check_models(study)
-        self.study, self.grid = study, Grid(study)
+        memory = memory or Memory()
+        study, self._draws = memory.apply(study)
+        self.study, self.grid = study, Grid(study, memory.holders)
         self.models: Sequence[Model] = study.spec.models
         self.reasks, self.folder = study.spec.reasks, study.folder
         self.outside = study.templates.seal()
@@ -55,12 +57,15 @@ class StudyJob:
         prompts = [conversation.key for conversation in self.grid.conversations]
         return Manifest(
             name=study.spec.name,
-            edition=digest(design, models, contents, prompts, PARSER_VERSION)[:16],
+            edition=digest(
+                design, models, contents, prompts, PARSER_VERSION, *self.grid.renumbering()
+            )[:16],
             attributes={name: column_type(t) for name, t in study.personas.frame.schema.items()},
             factors={factor.name: column_type(factor.levels.dtype) for factor in study.factors},
             instruments=list(study.instruments),
             planned_calls=self.grid.calls,
             study=resolved,
+            first_twins=self.grid.first_twins(),
         )
 
     @property
@@ -81,7 +86,11 @@ class StudyJob:
     def files(self) -> dict[str, bytes]:
         used = self.study.templates.library.used
         pins = {f"study/bundled/{name}": path.read_bytes() for name, path in used.items()}
-        return pins | ({PERSONAS_FILE: self._personas} if self._personas else {})
+        return pins | ({PERSONAS_FILE: self._personas} if self._personas else {}) | self._memory
+
+    @cached_property
+    def _memory(self) -> dict[str, bytes]:
+        return memory_files(self._draws, self.grid)
 
     def examples(self) -> Iterator[tuple[Model, Request]]:
         for index, conversation in enumerate(self.grid.conversations):

@@ -14,7 +14,9 @@ from panelist.engine.execute import Outcome, execute
 from panelist.engine.options import read_options
 from panelist.engine.progress import progress_display
 from panelist.errors import InputError
+from panelist.fieldwork.default_folder import default_folder, remember_folder
 from panelist.fieldwork.job import StudyJob
+from panelist.fieldwork.memory import read_memory
 
 
 class Run(Dataset):
@@ -36,13 +38,13 @@ class Run(Dataset):
 def study_in(study: Study | str | Path, out: str | Path | None) -> tuple[Study, Path]:
     """A study and its dataset's folder, with the bundled files that the dataset pins."""
     study = Study.load(study)
-    folder = Path("data", study.spec.name) if out is None else Path(out).expanduser()
+    folder = default_folder(study) if out is None else Path(out).expanduser()
     return study.pinned(folder / "study" / "bundled"), folder
 
 
 def job_in(study: Study | str | Path, out: str | Path | None) -> tuple[StudyJob, Path]:
     study, folder = study_in(study, out)
-    return StudyJob(study), folder
+    return StudyJob(study, read_memory(folder, study)), folder
 
 
 def run_job(
@@ -63,6 +65,7 @@ def run_job(
         raise InputError(
             "`ray=` needs Ray.", 'On every node, run `pip install ".[ray]"` in the clone.'
         )
+    remember_folder(job.study, folder)
     with progress_display(progress, warnings) as watch:
         if ray is None:
             return execute(job, folder, settings, watch)
@@ -88,8 +91,9 @@ def run(
     workers: int | None = None,
     **options: Any,
 ) -> Run:
-    """Run a study into `out` (data/NAME by default), buying only what is missing.
+    """Run a study into `out`, buying only what is missing.
 
+    By default that is data/NAME, here or in the working folder from which the study first ran.
     `options` are those of `Options`, such as `budget=25`, `shard="2/8"` or `retry="truncated"`.
     `ray` is the address of a Ray cluster to run it on, as `workers` shards.
     A run that reaches its budget, or leaves batches open, returns with `done` false. One that

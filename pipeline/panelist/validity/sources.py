@@ -23,7 +23,6 @@ from panelist.validity.variants import VariantSet, by_names, by_settings
 from panelist.validity.word_lists import task_scores, tasks_of
 
 Group = tuple[tuple[str, Any], ...]
-_IS_DUPLICATE = f"coalesce(regexp_matches(call_id, {literal(TWIN_CALL)}), false)"
 NO_ALTERNATE = (
     "there is no alternate form: `panelist items adapt` writes one, to name as `audit.alternate`"
 )
@@ -104,7 +103,7 @@ def from_dataset(
     by = _grouping(pl.Schema({"model": pl.String(), **manifest.design}).to_frame(), settings)
     data = AuditData(name, by, list(manifest.factors))
     counts = _count_answers(data, dataset, where)
-    own, where = where or "", f"NOT {_IS_DUPLICATE} AND ({where or 'true'}\n)"
+    own, where = where or "", f"NOT {_is_duplicate(dataset)} AND ({where or 'true'}\n)"
     if counts["answered"].sum():
         for sample in samples(dataset, instrument=name, where=where, by=by):
             # The test of call_id is ours, and `_count_answers` has said what it leaves out.
@@ -137,13 +136,25 @@ def _group_and_variant(sample: Sample, by: list[str]) -> tuple[Group, str]:
     return tuple((name, sample.group[name]) for name in by), variant or DEFAULT_VARIANT
 
 
+def _is_duplicate(dataset: Dataset) -> str:
+    """SQL for the answers of a respondent that has the same prompt as one before it."""
+    manifest = dataset.manifest
+    first = [
+        literal(f"{label}/{name}" if manifest.members else name)
+        for label, origin in manifest.origins().items()
+        for name in origin.first_twins
+    ]
+    but = f" AND regexp_replace(respondent_id, '-[0-9]+$', '') NOT IN ({', '.join(first)})"
+    return f"coalesce(regexp_matches(call_id, {literal(TWIN_CALL)}){but if first else ''}, false)"
+
+
 def _count_answers(data: AuditData, dataset: Dataset, where: str | None) -> pl.DataFrame:
     """Enter every group that was asked, so that one without answers gets its verdict too."""
     counts = dataset.sql(
         f"SELECT {', '.join(map(identifier, data.by))}, variant, "
         # The aliases are reserved names, which no attribute can have.
-        f"count(score) FILTER (NOT {_IS_DUPLICATE}) AS answered, "
-        f"count(DISTINCT respondent_id) FILTER ({_IS_DUPLICATE}) AS total, "
+        f"count(score) FILTER (NOT {_is_duplicate(dataset)}) AS answered, "
+        f"count(DISTINCT respondent_id) FILTER ({_is_duplicate(dataset)}) AS total, "
         "avg(list_sum(probabilities)) AS mean "
         f"FROM answers WHERE instrument = ? AND ({where or 'true'}\n) GROUP BY ALL",
         [data.instrument],

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from panelist.design.personas.sources import Personas
+from panelist.design.personas.sources import Personas, Pool
 from panelist.errors import InputError, did_you_mean
 from panelist.files.spec import Spec, Text
 from panelist.files.templates import Template
@@ -69,7 +69,9 @@ def side_by_side(kinds: dict[str, Personas]) -> Personas:
 
     ids = [f"{name}:{own}" for name, personas in kinds.items() for own in personas.ids]
     notes = tuple(note for personas in parts for note in personas.notes)
-    return Personas(pl.concat(frames, how="diagonal_relaxed"), ids, nested, place, notes)
+    # A kind without personas is a pool of one.
+    pools = {name: own.pools.get("") or Pool(own, 0) for name, own in kinds.items()}
+    return Personas(pl.concat(frames, how="diagonal_relaxed"), ids, nested, place, notes, pools)
 
 
 def require_labels(personas: Personas, kinds: dict[str, ContextKind]) -> None:

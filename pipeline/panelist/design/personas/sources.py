@@ -5,7 +5,8 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate, count
 from pathlib import Path
 from typing import Any, Self
@@ -70,7 +71,7 @@ class PersonaSource(Spec):
 class Personas:
     """`frame` has one plain column per attribute; those in `nested` hold lists as JSON.
 
-    `notes` say what was odd about their file.
+    `notes` say what was odd about their file. `pools` are what they were taken from, by context.
     """
 
     frame: pl.DataFrame
@@ -78,6 +79,7 @@ class Personas:
     nested: frozenset[str]
     place: Callable[[int], str]
     notes: tuple[str, ...] = ()
+    pools: dict[str, "Pool"] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -88,10 +90,38 @@ class Personas:
 
     def attributes(self, index: int) -> dict[str, Any]:
         """A persona's attributes as a template sees them. An empty one is absent."""
-        return _usable(self.stored(index), self.nested)
+        return usable(self.stored(index), self.nested)
+
+    def subset(self, rows: list[int]) -> "Personas":
+        frame = self.frame[rows] if self.frame.width else self.frame
+        ids = [self.ids[row] for row in rows]
+        return replace(self, frame=frame, ids=ids, place=lambda index: self.place(rows[index]))
 
 
-def _usable(row: dict[str, Any], nested: frozenset[str]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Pool:
+    """All the `rows` of a source. A sample takes `size` of them."""
+
+    rows: Personas
+    seed: int
+    size: int | None = None
+    file: str = ""
+
+    @cached_property
+    def ranked(self) -> list[int]:
+        """The rows in the order in which a fresh sample takes them."""
+        ids = self.rows.ids
+        return sorted(range(len(ids)), key=lambda row: seed_of(self.seed, ids[row]))
+
+    def drawn(self) -> list[str]:
+        return [self.rows.ids[row] for row in self.ranked[: self.size]] if self.size else []
+
+    def personas(self) -> Personas:
+        taken = self.rows.subset(sorted(self.ranked[: self.size])) if self.size else self.rows
+        return replace(taken, pools={"": self})
+
+
+def usable(row: dict[str, Any], nested: frozenset[str]) -> dict[str, Any]:
     return {
         name: orjson.loads(value) if name in nested else _whole(value)
         for name, value in row.items()
@@ -111,7 +141,7 @@ def read_personas(
     if written is None:
         return Personas(pl.DataFrame(), ["none"], frozenset(), lambda _: "the only respondent")
     if isinstance(written, list):
-        return _inline(document, written)
+        return Pool(_inline(document, written), seed).personas()
     if not isinstance(written, dict):
         written = {"file": written}
     elif not {key.lower() for key in written} & set(PersonaSource.model_fields) and all(
@@ -131,7 +161,15 @@ def read_personas(
             personas = _from_file(path, source, library, seed, each)
         else:
             personas = _from_table(as_table(frame, _FRAME), source, each)
-        return _subset(personas, source.sample, seed, place) if source.sample else personas
+        if (source.sample or 0) > len(personas):
+            raise InputError(
+                f"cannot sample {source.sample:,} of {len(personas):,}.",
+                "Lower `sample`.",
+                place=place,
+            )
+        if personas.pools and not source.sample:
+            return personas
+        return Pool(personas, seed, source.sample, Path(source.file).name).personas()
     if source.cross:
         columns = _cross(source.cross, source.sample, seed, place, load)
     else:
@@ -141,7 +179,8 @@ def read_personas(
             name: [_draw(values, uniform(seed, name, row)) for row in rows]
             for name, values in (source.attributes or {}).items()
         }
-    return _assemble(columns, lambda index: f"{place}, persona {index + 1}")
+    made = _assemble(columns, lambda index: f"{place}, persona {index + 1}")
+    return Pool(made, seed).personas()
 
 
 def _inline(document: Document, rows: list[Any]) -> Personas:
@@ -240,18 +279,6 @@ def _draw(values: list[Any] | dict[str, float], quantile: float) -> Any:
     return list(values)[bisect(edges, quantile * edges[-1])]
 
 
-def _subset(personas: Personas, size: int, seed: int, place: str) -> Personas:
-    if size > len(personas):
-        raise InputError(
-            f"cannot sample {size:,} of {len(personas):,}.", "Lower `sample`.", place=place
-        )
-    ranked = sorted(range(len(personas)), key=lambda row: seed_of(seed, personas.ids[row]))
-    rows = sorted(ranked[:size])
-    ids = [personas.ids[row] for row in rows]
-    frame = personas.frame[rows] if personas.frame.width else personas.frame
-    return replace(personas, frame=frame, ids=ids, place=lambda index: personas.place(rows[index]))
-
-
 def _assemble(columns: dict[str, list[Any]], place: Callable[[int], str]) -> Personas:
     size = len(next(iter(columns.values()), [None]))
     id_name = find_column(columns, "persona_id", "id", key=str.casefold)
@@ -269,7 +296,7 @@ def _assemble(columns: dict[str, list[Any]], place: Callable[[int], str]) -> Per
     ids = []
     for index, (own, row) in enumerate(zip(given, rows, strict=True)):
         if own is None or own == "":
-            values = sorted((name.casefold(), str(v)) for name, v in _usable(row, nested).items())
+            values = sorted((name.casefold(), str(v)) for name, v in usable(row, nested).items())
             name = digest(values)[:12]
         elif seen[name := str(_whole(own))]:
             raise InputError(

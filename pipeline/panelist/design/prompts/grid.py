@@ -1,21 +1,25 @@
 """The grid: personas × cells × forms × models × repeats, checked once and then walked lazily."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from hashlib import sha256
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from panelist.design.ask import Ask
 from panelist.design.model import Model
 from panelist.design.prompts.context import Context, Contexts
+from panelist.design.prompts.occurrences import in_order, number
 from panelist.design.prompts.pages import Form, Page
 from panelist.design.prompts.request import Request
 from panelist.design.study import Study
 from panelist.errors import InputError
-from panelist.files.hashing import digest
+from panelist.files.hashing import digest, seed_of
 from panelist.files.spec import MAX_PROBLEMS, InputErrors
 from panelist.files.template_limits import TemplateLimitError
 
@@ -35,7 +39,14 @@ class Conversation(NamedTuple):
     pages: tuple[Page, ...]
     model: Model
     key: str
-    occurrence: int
+    occurrence: int = 0
+
+
+class Holders(NamedTuple):
+    """Who has which occurrence number, among personas in cells and among conversations."""
+
+    contexts: pl.DataFrame
+    conversations: pl.DataFrame
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +65,12 @@ class Prompt:
 
 
 class Grid:
-    """Building a grid renders every persona in every cell, so any mistake shows before a call."""
+    """Building a grid renders every persona in every cell, so any mistake shows before a call.
 
-    def __init__(self, study: Study) -> None:
+    `earlier` are the holders that the study's dataset has had.
+    """
+
+    def __init__(self, study: Study, earlier: Holders | None = None) -> None:
         self.study = study
         self.contexts = Contexts(study)
         self.personas, self.cells = len(study.personas), self.contexts.cells
@@ -83,12 +97,17 @@ class Grid:
         self.calls = asked * sum(len(conversation.pages) for conversation in self.conversations)
         self.answers = asked * sum(len(conversation.items) for conversation in self.conversations)
         self.hashes, self.sizes = self._render_all()
-        self.occurrences = _occurrences(self.hashes.ravel()).reshape(self.hashes.shape)
+        self.holders = self._holders(earlier)
+        contexts, conversations = (h.filter("current")["number"] for h in self.holders)
+        self.occurrences = contexts.to_numpy().reshape(self.hashes.shape)
+        self.conversations = [
+            conversation._replace(occurrence=occurrence)
+            for conversation, occurrence in zip(self.conversations, conversations, strict=True)
+        ]
         self._context = lru_cache(4096)(self._placed_context)
         self.prompt = lru_cache(4096)(self._prompt)
 
     def _conversations(self) -> Iterator[Conversation]:
-        seen: Counter[str] = Counter()
         for form in self.forms:
             ask = form.ask
             hidden = (
@@ -107,8 +126,56 @@ class Grid:
                         (self.study.spec.seed, ask.explanation, pages[0].questions) if own else ()
                     )
                     key = digest(pages[0].key, hidden, model.identity, drawn)
-                    yield Conversation(form, items, pages, model, key, seen[key])
-                    seen[key] += 1
+                    yield Conversation(form, items, pages, model, key)
+
+    def _levels(self) -> list[list[tuple[str, str]]]:
+        """Each cell's factors and levels."""
+        each = ([(f.name, str(level)) for level in f.levels] for f in self.study.factors)
+        return [sorted(cell) for cell in product(*each)]
+
+    def _holders(self, earlier: Holders | None) -> Holders:
+        def hashed(values: Iterable[Any]) -> np.ndarray:
+            return np.fromiter(map(seed_of, values), np.uint64)
+
+        contexts = {
+            "content": self.hashes.ravel(),
+            "who": np.repeat(hashed(self.study.personas.ids), self.cells),
+            "where": np.tile(hashed(self._levels()), self.personas),
+        }
+        conversations = {
+            "content": hashed(c.key for c in self.conversations),
+            "who": hashed(c.model.title for c in self.conversations),
+            "where": hashed(
+                (c.form.variant, c.form.name, [c.form.instrument.items[i].id for i in c.items])
+                for c in self.conversations
+            ),
+        }
+        before = earlier or (None, None)
+        return Holders(
+            number(pl.DataFrame(contexts), before[0], people=True),
+            number(pl.DataFrame(conversations), before[1], people=False),
+        )
+
+    def renumbering(self) -> list[str]:
+        """A hash of the occurrence numbers, where they are not those of a fresh study."""
+        held = [holders.filter("current") for holders in self.holders]
+        numbers = [holders["number"].to_numpy() for holders in held]
+        fresh = [in_order(holders["content"].to_numpy()) for holders in held]
+        if all(map(np.array_equal, numbers, fresh)):
+            return []
+        return [sha256(np.concatenate(numbers).tobytes()).hexdigest()]
+
+    def first_twins(self) -> list[str]:
+        """Respondents, less the repeat, that `TWIN_CALL` matches with no twin before them."""
+        held, own = self.holders.contexts.filter("current"), pl.col("number")
+        if not held["number"].max():
+            return []
+        first = held.select(pl.arg_where((own > 0) & (own == own.min().over("content"))))
+        return sorted(
+            digest(self._context(*divmod(index, self.cells))[1], model.title)[:16]
+            for index in first.to_series()
+            for model in self.study.spec.models
+        )
 
     def _render_all(self) -> tuple[np.ndarray, np.ndarray]:
         hashes = np.zeros((self.personas, self.cells), np.uint64)
@@ -201,18 +268,9 @@ class Grid:
             for name in study.personas.frame.columns
             if name not in self.contexts.used
         ]
-        if not found and (twins := int(np.count_nonzero(self.occurrences))):
+        if not found and (twins := int(np.count_nonzero(in_order(self.hashes.ravel())))):
             found.append(
                 f"{twins:,} of the persona and cell pairs have the same prompt as another. "
                 "Each still gets its own replies."
             )
         return [*study.personas.notes, *found]
-
-
-def _occurrences(hashes: np.ndarray) -> np.ndarray:
-    """For each value, how many equal ones come before it."""
-    order = np.argsort(hashes, kind="stable")
-    ordered = hashes[order]
-    counts = np.empty(len(hashes), np.int32)
-    counts[order] = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
-    return counts

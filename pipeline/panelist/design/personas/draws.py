@@ -1,0 +1,193 @@
+"""A study that has run keeps its personas, and their ids, when their table is edited."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from panelist.design.personas.sources import Personas, Pool, usable
+from panelist.files.hashing import seed_of
+
+# The id of a persona that has none of its own: a hash of its attributes.
+_HASHED = re.compile(r"[0-9a-f]{12}(-\d+)?")
+_MOST_COMPARED = 10_000_000
+
+
+class Draw(BaseModel):
+    """What a dataset remembers of one source of personas. It holds ids alone.
+
+    `rows` are the ids that the source gave, in its order. `ids` has the id that a row goes by,
+    where an edit has changed the hash of its attributes. `drawn` are all that a sample has taken
+    under `seed`, in the order of the draw. A seed or file that is None is not known.
+    """
+
+    seed: int | None = None
+    file: str | None = None
+    rows: list[str] = []
+    ids: dict[str, str] = {}
+    drawn: list[str] = []
+
+
+def fresh(pool: Pool) -> Draw:
+    return Draw(seed=pool.seed, file=pool.file, rows=pool.rows.ids, drawn=pool.drawn())
+
+
+def keep(
+    pool: Pool, earlier: Draw, stored: Mapping[str, dict[str, Any]], printed: Collection[str]
+) -> tuple[Personas, Draw]:
+    """The pool's personas for a dataset that has the personas `stored`, by id.
+
+    `printed` are the attributes that its prompts showed. Rows that an edit has changed are found
+    again by their other attributes.
+    """
+    given = pool.rows.ids
+    names = [earlier.ids.get(name, name) for name in given]
+    drawn = earlier.drawn if earlier.seed == pool.seed else []
+    if earlier.seed is None:
+        drawn = sorted(earlier.drawn, key=lambda name: seed_of(pool.seed, name))
+    is_same = earlier.file in (None, pool.file) or len(earlier.rows) == len(given)
+    for row, name in _edited(pool, earlier, names, stored, printed).items() if is_same else ():
+        if _HASHED.fullmatch(given[row]):
+            names[row] = name
+        else:
+            drawn = [given[row] if other == name else other for other in drawn]
+    names = _distinct(names, given)
+    renamed = {own: name for own, name in zip(given, names, strict=True) if own != name}
+    personas = replace(pool.rows, ids=names)
+    if pool.size:
+        rows = {name: row for row, name in enumerate(names)}
+        ranked = [names[row] for row in pool.ranked]
+        chosen = list(dict.fromkeys(name for name in drawn + ranked if name in rows))[: pool.size]
+        personas = personas.subset(sorted(rows[name] for name in chosen))
+        if {*chosen} != {*ranked[: pool.size]}:
+            note = (
+                f"The sample keeps the personas that it drew before {pool.file} was edited, so "
+                "rows added since then had no equal chance. To draw afresh, change `seed` under "
+                "`personas`."
+            )
+            personas = replace(personas, notes=(*personas.notes, note))
+        drawn = list(dict.fromkeys(drawn + chosen))
+    ids = earlier.ids | renamed
+    return personas, Draw(seed=pool.seed, file=pool.file, rows=given, ids=ids, drawn=drawn)
+
+
+def _distinct(names: list[str], given: Sequence[str]) -> list[str]:
+    """A new row may have the attributes, and so the hash, that an edited one once had."""
+    taken, distinct = set[str](), list(names)
+    for row in sorted(range(len(names)), key=lambda row: names[row] == given[row]):
+        copies = 1
+        while distinct[row] in taken:
+            copies += 1
+            distinct[row] = f"{names[row].partition('-')[0]}-{copies}"
+        taken.add(distinct[row])
+    return distinct
+
+
+def _edited(
+    pool: Pool,
+    earlier: Draw,
+    names: Sequence[str],
+    stored: Mapping[str, dict[str, Any]],
+    printed: Collection[str],
+) -> dict[int, str]:
+    """The new rows that are stored personas with other attributes, each with that persona's id."""
+    given, present, known = pool.rows.ids, set(names), set(earlier.rows)
+    gone = [name for name in stored if name not in present]
+    # Between two ids that the user gave, another id is another persona.
+    any_row = all(map(_HASHED.fullmatch, gone))
+    new = [
+        row
+        for row, own in enumerate(given)
+        if own not in known and names[row] not in stored and (any_row or _HASHED.fullmatch(own))
+    ]
+    if not (gone and new):
+        return {}
+    had = {column.casefold() for name in gone for column in stored[name]}
+    columns = sorted(had & {column.casefold() for column in pool.rows.frame.columns})
+    shown = {name.casefold() for name in printed}
+    places = {earlier.ids.get(own, own): row for row, own in enumerate(earlier.rows)}
+    match = _Matching(
+        _cells([usable(stored[name], frozenset()) for name in gone], columns),
+        _cells([pool.rows.attributes(row) for row in new], columns),
+        [places.get(name, -1) for name in gone],
+        new,
+    )
+    is_shown = np.array([column in shown for column in columns], bool)
+    if columns:
+        match.on_all()
+        # A sample also keeps a persona whose prompt has changed, if its other attributes tell it.
+        match.on_all_but_one(is_shown, may_change_prompt=bool(pool.size))
+    if is_shown.any():
+        match.on_most(is_shown)
+    return {new[row]: gone[index] for index, row in match.pairs.items()}
+
+
+def _cells(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> np.ndarray:
+    """A hash of each value. A row's sum then stands for the row."""
+    folded = ({name.casefold(): value for name, value in row.items()} for row in rows)
+    hashes = [[hash((name, str(row.get(name, "")))) for name in columns] for row in folded]
+    return np.array(hashes, np.int64).reshape(len(rows), len(columns))
+
+
+class _Matching:
+    """Pairs rows of `old` with rows of `new`. Among equals, the same place in the table decides."""
+
+    def __init__(
+        self, old: np.ndarray, new: np.ndarray, old_places: list[int], new_places: list[int]
+    ) -> None:
+        self._old, self._new, self._places = old, new, old_places
+        self._at = {place: row for row, place in enumerate(new_places)}
+        self.pairs: dict[int, int] = {}
+
+    def _groups(self, old: np.ndarray, new: np.ndarray) -> list[tuple[list[int], list[int]]]:
+        """The unpaired rows of both sides that share a key."""
+        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for index, key in enumerate(old.tolist()):
+            if index not in self.pairs:
+                groups[key][0].append(index)
+        taken = set(self.pairs.values())
+        for row in np.flatnonzero(np.isin(new, list(groups))).tolist():
+            if row not in taken:
+                groups[int(new[row])][1].append(row)
+        return [group for group in groups.values() if group[1]]
+
+    def _pair(self, old: list[int], new: list[int]) -> None:
+        free = dict.fromkeys(new)
+        for index in old:
+            if (row := self._at.get(self._places[index], -1)) in free:
+                self.pairs[index] = row
+                del free[row]
+        self.pairs |= dict(zip([i for i in old if i not in self.pairs], free, strict=False))
+
+    def on_all(self) -> None:
+        for old, new in self._groups(self._old.sum(1), self._new.sum(1)):
+            self._pair(old, new)
+
+    def on_all_but_one(self, is_shown: np.ndarray, *, may_change_prompt: bool) -> None:
+        """Columns are left out in the order of how many rows that pairs."""
+        old, new = (cells.sum(1, keepdims=True) - cells for cells in (self._old, self._new))
+        found = [np.isin(old[:, c], new[:, c]).sum() for c in range(len(is_shown))]
+        for column in np.lexsort((-np.array(found), is_shown)) if len(is_shown) > 1 else ():
+            for olds, news in self._groups(old[:, column], new[:, column]):
+                if not is_shown[column] or (may_change_prompt and len(olds) == len(news) == 1):
+                    self._pair(olds, news)
+
+    def on_most(self, is_shown: np.ndarray) -> None:
+        """Among rows with the same prompt, the one with most other values in common."""
+        keys = (cells[:, is_shown].sum(1) for cells in (self._old, self._new))
+        for old, new in self._groups(*keys):
+            if len(old) * len(new) * len(is_shown) <= _MOST_COMPARED:
+                common = (self._old[old][:, None] == self._new[new][None]).sum(2)
+                for level in np.unique(common[common > is_shown.sum()])[::-1]:
+                    for at, index in enumerate(old):
+                        if index not in self.pairs:
+                            self._pair(
+                                [index], [new[k] for k in np.flatnonzero(common[at] == level)]
+                            )
+                            common[:, np.equal(new, self.pairs.get(index, -1))] = -1
+                new = [row for k, row in enumerate(new) if common[0, k] >= 0]
+            self._pair([index for index in old if index not in self.pairs], new)
