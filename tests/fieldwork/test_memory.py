@@ -7,12 +7,8 @@ import polars as pl
 import pytest
 
 import panelist
+from panelist.llm.hosts import hosts_file
 from panelist.validity.sources import _is_duplicate
-
-
-@pytest.fixture(autouse=True)
-def settings(tmp_path, monkeypatch):
-    monkeypatch.setenv("PANELIST_CONFIG", str(tmp_path / "settings"))
 
 
 def run(path, out=None, **options):
@@ -45,7 +41,7 @@ def test_another_working_folder_buys_nothing(study, tmp_path, provider, monkeypa
     assert run(path).path == tmp_path / first / "data/small"
     for place in places:
         if not noted:
-            shutil.rmtree(tmp_path / "settings", ignore_errors=True)
+            shutil.rmtree(hosts_file().parent, ignore_errors=True)
         monkeypatch.chdir(place)
         assert run(path).path == tmp_path / first / "data/small"
     assert len(provider.asked) == panelist.plan(path).bought == 4

@@ -4,14 +4,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_config_path
-
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.design.study import Study
 from panelist.errors import InputError
 from panelist.files.atomic import replacing
 from panelist.files.bundled import ROOT
 from panelist.files.hashing import digest
+from panelist.llm.hosts import hosts_file
 
 _DESIGN = ("prompt", "prompt_file", "template", "factors", "models")
 
@@ -49,7 +48,7 @@ def _is_bundled(study: Study) -> bool:
 
 
 def _note(study: Study) -> Path:
-    settings = Path(os.environ.get("PANELIST_CONFIG") or user_config_path("panelist"))
+    settings = hosts_file().parent
     return (
         settings / "datasets" / digest(os.fsencode(study.folder.resolve()).hex(), study.spec.name)
     )
