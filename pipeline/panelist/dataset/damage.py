@@ -104,7 +104,8 @@ def evident_damage(inventory: Inventory, table: str, files: TableFiles) -> Damag
 
 def _evident(listing: Listing, table: str, files: TableFiles) -> Iterator[Loss]:
     faults: dict[str, Fault] = dict.fromkeys(files.missing, "missing")
-    for name, fault in (faults | dict.fromkeys(files.broken, "damaged")).items():
+    faults.update((name, "damaged") for name in files.broken)
+    for name, fault in faults.items():
         entry = listing.files.get(name, Entry())
         yield Loss(name, fault, *entry, _copy_of(name, files.foreign), table != "calls")
 
@@ -132,8 +133,8 @@ def find_damage(inventory: Inventory, *, every_byte: bool = False) -> Damage:
         Loss(name, "missing", copy=_copy_of(name, foreign))
         for name in inventory.missing(listing, "journal/", inventory.names("journal"))
     ]
-    studied = [*inventory.names("study")]
-    studied += [n for sub in inventory.names("study/bundled") for n in inventory.names(sub)]
+    folders = {name.rpartition("/")[0] for name in known.files if name.startswith("study/")}
+    studied = [name for folder in folders if ".." not in folder for name in inventory.names(folder)]
     losses += [
         Loss(name, "missing", is_derived=True)
         for name in inventory.missing(listing, "study/", studied)

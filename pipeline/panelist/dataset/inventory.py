@@ -96,15 +96,18 @@ class Inventory:
 
     def read(self, name: str, columns: Collection[str]) -> pl.DataFrame:
         """Those of `columns` that a file has."""
+        if self._bucket:
+            with self._bucket.reading():
+                table = self._bucket.table([name])
+                return pl.DataFrame(table.to_table([n for n in table.schema.names if n in columns]))
         with self.open(name) as file:
-            source = file.read() if self._bucket else file
-            rows = pl.scan_parquet(source)
+            rows = pl.scan_parquet(file)
             return rows.select(n for n in rows.collect_schema() if n in columns).collect()
 
     def measure(self, name: str) -> Entry:
         if not name.endswith(".parquet"):
             return Entry()
-        rows = self.read(name, ("status", "cost", "cost_at_risk"))
+        rows = self.read(name, ("status", "attempt", "cost", "cost_at_risk"))
         if not name.startswith("calls/"):
             return Entry(rows.height)
         return Entry(rows.height, rows.select(pl.coalesce("cost", "cost_at_risk").sum()).item())

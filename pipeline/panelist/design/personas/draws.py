@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -145,7 +145,7 @@ class _Matching:
 
     def _groups(self, old: np.ndarray, new: np.ndarray) -> list[tuple[list[int], list[int]]]:
         """The unpaired rows of both sides that share a key."""
-        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        groups: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for index, key in enumerate(old.tolist()):
             if index not in self.pairs:
                 groups[key][0].append(index)
