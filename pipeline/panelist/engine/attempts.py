@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 
 import orjson
 
 from panelist.dataset.calls.attempt import UNREAD, Attempt
 from panelist.design.model import Model, Price
 from panelist.design.prompts.request import Message, Request
-from panelist.engine.cost.tokens import prompt_cut, size_of
+from panelist.engine.cost.tokens import prompt_cut
 from panelist.engine.task import Call
 from panelist.llm.base import Fault, Reply
 from panelist.llm.prices import cost_of
@@ -19,17 +20,15 @@ def begin(
     max_tokens: int,
     at_risk: float | None,
     status: str = "lost",
-    read: Sequence[Message] = (),
+    read: tuple[Message, ...] = (),
 ) -> list[Attempt]:
     """The next attempt of each call that shares one request. It is `lost` until more is known.
 
     `read` is what the model reads, where that is not the request's own messages.
     """
     task = calls[0].task
-    messages = [
-        {"role": role, "content": content} for role, content in read or task.request.messages
-    ]
-    shown, params = orjson.dumps(messages).decode(), orjson.dumps(task.model.sampling).decode()
+    shown = _as_json(read or task.request.messages)
+    params = orjson.dumps(task.model.sampling).decode()
     now = time.time_ns() // 1000
     return [
         Attempt(
@@ -47,9 +46,16 @@ def begin(
     ]
 
 
+@lru_cache(256)
+def _as_json(messages: tuple[Message, ...]) -> str:
+    """Repeats and further tries share one copy."""
+    return orjson.dumps([{"role": role, "content": text} for role, text in messages]).decode()
+
+
 def answered(
     model: Model,
     request: Request,
+    size: int,
     attempts: Sequence[Attempt],
     replies: Sequence[Reply],
     price: Price | None,
@@ -57,7 +63,7 @@ def answered(
     """Fill in one request's attempts. Those beyond the replies that came were never made."""
     is_cut, note = bool(replies[0].cut), replies[0].cut
     if not (is_cut or model.is_embedded):
-        is_cut, note = prompt_cut(request, size_of(request), replies[0].input_tokens)
+        is_cut, note = prompt_cut(request, size, replies[0].input_tokens)
     for attempt, reply in zip(attempts, replies, strict=False):
         attempt.status, attempt.error = "prompt_cut" if is_cut else UNREAD, note
         attempt.reply, attempt.finish_reason = reply.text, reply.finish_reason

@@ -166,10 +166,11 @@ class BatchTracker:
                 continue
             sent = orjson.loads(own[0].messages or "[]")
             request = Request(tuple(Message(**message) for message in sent), 0)
-            fill.answered(batch.model, request, own, result, batch.model.price)
+            size = size_of(request)
+            fill.answered(batch.model, request, size, own, result, batch.model.price)
             replied += 1
             if title in self._token_bounds:
-                self._token_bounds[title].learn(size_of(request), result)
+                self._token_bounds[title].learn(size, result)
                 if len(result) < len(own):
                     self.choices[title] = min(self.choices[title], len(result))
         # Where the output lacks replies that the provider counted, any gap may have been billed.

@@ -14,9 +14,10 @@ _LONGER = "Give it a longer context: for Ollama, set OLLAMA_CONTEXT_LENGTH."
 
 def size_of(request: Request) -> int:
     """The prompt's length in bytes, which tokens follow better than characters in any script."""
-    texts = (content for _, content in request.messages)
-    size = sum((len(text) if text.isascii() else len(text.encode())) + 16 for text in texts)
-    return size + (len(orjson.dumps(request.schema)) if request.schema else 0)
+    size = len(orjson.dumps(request.schema)) if request.schema else 0
+    for _, text in request.messages:
+        size += (len(text) if text.isascii() else len(text.encode())) + 16
+    return size
 
 
 class TokenBounds:
@@ -36,7 +37,8 @@ class TokenBounds:
             self._tokens_a_byte = max(self._tokens_a_byte or 0, tokens / size)
             self._first_count = self._first_count or tokens
             self.counts_vary |= tokens != self._first_count
-        self.longest_output = max(self.longest_output, *(r.output_tokens or 0 for r in replies))
+        for reply in replies:
+            self.longest_output = max(self.longest_output, reply.output_tokens or 0)
 
 
 def prompt_cut(request: Request, size: int, reported: int | None) -> tuple[bool, str | None]:

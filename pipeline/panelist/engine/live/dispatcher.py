@@ -196,11 +196,11 @@ class Dispatcher:
         finally:
             shared.flying.discard(worker)
         self._token_bounds.learn(size, replies)
-        if not self._embedded:
+        if calls[0].task.follows and not self._embedded:
             replies[0].cut = replies[0].cut or self._connection.turns_dropped(
                 calls[0].task, replies[0]
             )
-        fill.answered(self.model, calls[0].task.request, attempts, replies, self.price)
+        fill.answered(self.model, calls[0].task.request, size, attempts, replies, self.price)
         self._keep(calls, attempts, sent)
         now = self.heard_at = time.monotonic()
         if not (shared.options.concurrency or self._embedded):

@@ -11,7 +11,8 @@ from panelist.dataset.calls.attempt import Attempt
 from panelist.engine.task import Call
 from panelist.itemlab.coding.codebook import JUDGED, Characteristic
 from panelist.itemlab.jobs.job import LabJob, LabPrompt
-from panelist.itemlab.jobs.replies import ParsedParts, failure, final_object, strict_object
+from panelist.itemlab.jobs.replies import ParsedParts, failure, final_object
+from panelist.questionnaire.formats.schemas import strict_object
 
 _TOKENS = 500
 

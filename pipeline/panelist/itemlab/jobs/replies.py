@@ -61,12 +61,6 @@ Line = Annotated[Prose, AfterValidator(_short)]
 Words = Annotated[Line, AfterValidator(_worded)]
 
 
-def strict_object(properties: dict[str, Any]) -> dict[str, Any]:
-    """An object's schema, in the subset that every provider's strict mode takes."""
-    closed = {"required": list(properties), "additionalProperties": False}
-    return {"type": "object", "properties": properties} | closed
-
-
 def final_object(attempt: Attempt, keys: Collection[str]) -> dict[str, Any] | None:
     """The reply's last object with any of `keys`, also under a wrapper; earlier ones are drafts."""
     found = None

@@ -17,8 +17,8 @@ from panelist.itemlab.jobs.replies import (
     failure,
     final_object,
     first_problem,
-    strict_object,
 )
+from panelist.questionnaire.formats.schemas import strict_object
 
 MAX_POINTS = 101
 NO_ANSWER = re.compile(

@@ -18,10 +18,10 @@ from panelist.itemlab.jobs.replies import (
     failure,
     final_object,
     first_problem,
-    strict_object,
     wording_key,
 )
 from panelist.itemlab.writing.rewording import WORDING
+from panelist.questionnaire.formats.schemas import strict_object
 
 MAX_LENGTH = 200
 

@@ -17,11 +17,11 @@ from panelist.itemlab.jobs.replies import (
     Words,
     failure,
     final_object,
-    strict_object,
     wording_key,
 )
 from panelist.itemlab.prediction.wording import affirmative, reads_as_english
 from panelist.llm.embedder import Embedder
+from panelist.questionnaire.formats.schemas import strict_object
 from panelist.questionnaire.instrument import Instrument
 
 WORDING = pl.Schema(

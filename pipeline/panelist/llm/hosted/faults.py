@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from datetime import datetime
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any
 
 from panelist.design.model import Model
@@ -196,11 +197,16 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return seconds_until(headers.get("retry-after", ""))
 
 
+@cache
+def _remaining_headers(pattern: str) -> list[tuple[Any, str]]:
+    return [(r, pattern.format(part="remaining", resource=r)) for r in ("requests", "tokens")]
+
+
 def rate_limits(headers: Mapping[str, str], pattern: str) -> list[RateLimit]:
     """The limits in headers named like `x-ratelimit-{part}-{resource}`."""
     found = []
-    for resource in ("requests", "tokens"):
-        remaining = headers.get(pattern.format(part="remaining", resource=resource), "")
+    for resource, name in _remaining_headers(pattern):
+        remaining = headers.get(name, "")
         # Azure has been seen to send -1.
         if remaining.isdecimal():
             limit = headers.get(pattern.format(part="limit", resource=resource), "")

@@ -59,10 +59,10 @@ class Endpoint:
                 headers=self._headers,
                 allow_redirects=False,
             ) as response:
-                raw = bytearray()
-                async for chunk in response.content.iter_any():
-                    raw += chunk
-                    if len(raw) > MAX_RESPONSE:
+                chunks, size = [], 0
+                while not response.content.at_eof():
+                    chunks.append(await response.content.readany())
+                    if (size := size + len(chunks[-1])) > MAX_RESPONSE:
                         message = f"{where} sent over {MAX_RESPONSE:,} bytes."
                         raise Fault("rejected", message, billed=True)
         except aiohttp.ClientHttpProxyError as error:
@@ -82,7 +82,7 @@ class Endpoint:
         except (aiohttp.ClientError, OSError) as error:
             message = f"{where} broke the connection ({type(error).__name__})."
             raise Fault("transient", message, billed=True) from None
-        return response.status, response.headers, blanked(bytes(raw), self._secrets)
+        return response.status, response.headers, blanked(b"".join(chunks), self._secrets)
 
     async def close(self) -> None:
         if self._session:

@@ -5,6 +5,7 @@ from typing import Any
 
 
 def strict_object(properties: dict[str, Any]) -> dict[str, Any]:
+    """An object's schema, in the subset that every provider's strict mode takes."""
     return {
         "type": "object",
         "properties": properties,
