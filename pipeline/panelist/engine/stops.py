@@ -9,9 +9,10 @@ _WINDOW = 50
 FEWEST = 20
 _NEARLY_ALL = 0.9
 READ_THEM = "Read them in the `reply` column of `calls`."
+_THINKS = "If it thinks before it answers, add `profile: {reasons: true}`, which leaves room."
 _FIXES = {
-    "truncated": "Raise the model's `max_tokens`; reasoning counts against it.",
-    "empty": "If the model reasons, raise its `max_tokens`.",
+    "truncated": f"Raise the model's `max_tokens`. {_THINKS}",
+    "empty": f"The model may need a higher `max_tokens`. {_THINKS}",
     "refused": "Reword the prompt, or try another model.",
     "filtered": "The provider's content filter blocks this prompt. Reword it.",
     "rejected": "The `error` column of `calls` has the server's words.",

@@ -48,7 +48,8 @@ class OverflowCheck:
 
     async def _loaded_context(self) -> int | None:
         """Asked after each reply, since the server may have been started again with another."""
-        for model in (await self._ask("/api/ps")).get("models") or ():
+        loaded = (await self._ask("/api/ps")).get("models")
+        for model in loaded if isinstance(loaded, list) else ():
             name = str(mapping(model).get("name")).casefold()
             if name in (self._name.casefold(), f"{self._name}:latest".casefold()):
                 self._loaded = count(model, "context_length")
@@ -76,7 +77,7 @@ class OverflowCheck:
         except Fault:
             return {}
         # A gateway may pass on /v1 alone.
-        self._has_api = bool(body) or status not in (404, 405)
+        self._has_api = bool(body) or not 300 <= status < 500
         return mapping(decode(raw)) if status == 200 else {}
 
 
