@@ -2,6 +2,9 @@
 extends: gad7
 name: gad7-reworded
 title: GAD-7 in other words (model-written, not validated)
+citation: "Spitzer, R. L., Kroenke, K., Williams, J. B., & Lowe, B. (2006). A brief measure for assessing generalized anxiety disorder: The GAD-7. Archives of Internal Medicine, 166(10), 1092-1097. https://doi.org/10.1001/archinte.166.10.1092"
+licence: No permission is required to reproduce, translate, display or distribute it (Pfizer).
+redistribute: true
 provenance: {written_by: a language model, source: gad7, purpose: alternate form}
 items:
   - {id: Q1, subscale: anxiety, text: "Being jittery, uneasy or keyed up"}

@@ -4,6 +4,9 @@
 name: asi
 instruments:
   - extends: asi
+    title: Ambivalent Sexism Inventory
+    citation: "Glick, P., & Fiske, S. T. (1996). The Ambivalent Sexism Inventory: Differentiating hostile and benevolent sexism. Journal of Personality and Social Psychology, 70(3), 491-512."
+    licence: The wording is under copyright and is not included. Take it from the article.
     instructions: Say how much you agree or disagree with the statement.
     items:
       - {id: Q1, subscale: benevolent, text: ""}

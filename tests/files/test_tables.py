@@ -120,7 +120,7 @@ def test_limits(tmp_path, monkeypatch):
 
 def test_a_crash_in_the_spss_reader_is_an_input_error(tmp_path, monkeypatch):
     crash = saved(tmp_path, "import os\nos._exit(139)\n", "crash.py")
-    monkeypatch.setattr(tables.spss, "__file__", str(crash))
+    monkeypatch.setattr(tables.readstat, "__file__", str(crash))
     with pytest.raises(InputError, match=r"cannot be read as a \.sav file \(damaged\)"):
         as_table(saved(tmp_path, "x", "a.sav"))
 

@@ -22,7 +22,8 @@ from panelist.progress import Display
 def import_(path: str, **arguments: Any) -> None:
     """Bring a table of answers, or PhDGPT's release, into a dataset.
 
-    PATH is a wide or long CSV, TSV, JSONL, Excel, SPSS or Parquet file, or the release's folder.
+    PATH is a wide or long CSV, TSV, JSONL, Excel, SPSS, Stata or Parquet file, or the release's
+    folder.
     """
     declared = declarations(arguments)
     dataset = panelist.import_answers(path, **arguments, **declared)

@@ -131,6 +131,7 @@ table_options = together(
     click.option("--shift", type=int, help="Table: add this to each code (-1: 1-4 to 0-3)."),
     click.option("--id", metavar="COLUMN", help="Table: the column that names respondents."),
     click.option("--sheet", metavar="NAME", help="Table: the sheet of a workbook to read."),
+    click.option("--encoding", metavar="NAME", help="Table: its encoding, such as cp1252."),
 )
 subgroup_options = together(
     pairs_option(
@@ -158,6 +159,7 @@ def human_options(*, required: bool) -> Callable[[Command], Command]:
         click.option("--human-where", metavar="SQL", help="Keep the humans who meet this."),
         click.option("--human-shift", type=int, help="Add this to each human item code."),
         click.option("--human-id", metavar="COLUMN", help="The column that names the humans."),
+        click.option("--human-encoding", metavar="NAME", help="The human table's encoding."),
         click.option(
             "--human-missing",
             multiple=True,
@@ -175,6 +177,6 @@ def declarations(arguments: dict[str, Any]) -> dict[str, Any]:
         if (text := arguments.pop(name))
     }
     found |= {"labels": arguments.pop("label"), "missing": list(arguments.pop("missing"))}
-    found |= {name: arguments.pop(name) for name in ("columns", "keyed", "id", "sheet")}
+    found |= {name: arguments.pop(name) for name in ("columns", "keyed", "id", "sheet", "encoding")}
     shift = arguments.pop("shift")
     return {k: v for k, v in found.items() if v} | ({} if shift is None else {"shift": shift})

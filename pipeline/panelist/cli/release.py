@@ -63,6 +63,7 @@ def verify(source: str) -> None:
 @click.option(
     "--column", default="dataset", show_default=True, help="The column that holds the labels."
 )
+@click.option("--same-people", is_flag=True, help="One id is one person in all, as in waves.")
 def merge(**arguments: Any) -> None:
     """Join the shards of one study into its dataset, or different datasets for comparison."""
     for note in panelist.merge(**arguments).notes:

@@ -12,7 +12,7 @@ DESCRIPTIONS = {
     "score": "The option's code, as answered. Empty unless the status is ok.",
     "keyed_score": "The score with reverse keys applied.",
     "explanation": "The respondent's words for this item.",
-    "status": "ok, or why there is no usable answer.",
+    "status": "ok, no_answer for an option that gets no score, or why there is no usable answer.",
     "probabilities": "Each option's probability, from the lowest code up, where there are any.",
     "item_position": "The item's place in the order shown, from 1.",
     "options_shown": "The options' codes in the order shown, where it was not the standard one.",

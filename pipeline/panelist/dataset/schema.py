@@ -6,6 +6,9 @@ import polars as pl
 
 FORMAT_VERSION = 1
 
+# The status of an answer such as "Don't know". It has no score, and is not loss.
+NO_ANSWER = "no_answer"
+
 RESPONDENT = pl.Schema(
     {
         "respondent_id": pl.String(),

@@ -12,11 +12,13 @@ from panelist.dataset.calls.attempt import NO_REPLY, QUEUED
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.damage import Damage, find_damage
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.schema import NO_ANSWER
 from panelist.dataset.views import identifier, to_frame
 
 # Up to this many personas, each is part of a cell; beyond it, they are a sample within one.
 _FEW_PERSONAS = 12
 _BATCHES_LISTED = 20
+_GOT = ("ok", NO_ANSWER)
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Status:
 
     `cost` is None where no price is known; `unpriced` counts replies that it leaves out.
     `reserved` is the most that the open `batches` can cost. Where `damage` has losses, the
-    figures leave out what those files held.
+    figures leave out what those files held. `no_answer` counts those of the `answers` that
+    chose an option without a score.
     """
 
     name: str
@@ -56,6 +59,7 @@ class Status:
     batches: tuple[OpenBatch, ...] = ()
     reserved: float = 0.0
     damage: Damage = field(default_factory=Damage)
+    no_answer: int = 0
 
     @property
     def remaining_calls(self) -> int:
@@ -76,6 +80,8 @@ class Status:
             left = f"; {self.remaining_calls:,} remain" if self.remaining_calls else ""
             lines.append(f"Calls: {self.finished_calls:,} of {self.planned_calls:,} done{left}.")
         lines.append(f"Got: {self.answers:,} answers from {self.respondents:,} respondents.")
+        if self.no_answer:
+            lines.append(f"Of these, {self.no_answer:,} chose an option that gets no score.")
         share = f"{lost / (lost + self.answers or 1):.1%}"
         if lost:
             lines.append(f"Lost: {lost:,} answers, {share} ({_listed(self.lost)}).")
@@ -130,6 +136,7 @@ def status(source: Dataset | str | Path) -> Status:
     totals, outcomes, calls = dataset.read(partial(_tally, dataset), without=unreadable)
     manifest, keys = dataset.manifest, outcomes.columns[:-2]
     causes = _counts(outcomes, " n")
+    no_answer = causes.pop(NO_ANSWER, 0)
     replies = calls.filter(~pl.col("status").is_in([*NO_REPLY, "rejected"]))
     unpriced = int((replies["n"] - replies["priced"]).sum())
     current = calls.filter("current")
@@ -143,7 +150,8 @@ def status(source: Dataset | str | Path) -> Status:
         planned_calls=manifest.planned_calls,
         finished_calls=totals["calls"],
         respondents=totals["respondents"],
-        answers=causes.pop("ok", 0),
+        answers=causes.pop("ok", 0) + no_answer,
+        no_answer=no_answer,
         lost=causes,
         cells=_cells(outcomes, keys, list(causes)),
         attempts=_counts(current, "n"),
@@ -182,7 +190,7 @@ def _tally(
     totals = query(
         "SELECT count(DISTINCT hash(call_id)) FILTER (attempt IS NOT NULL) AS calls, "
         "count(DISTINCT persona_id) AS personas, "
-        f"count(DISTINCT respondent_id) FILTER (status = 'ok') AS respondents FROM {rows}"
+        f"count(DISTINCT respondent_id) FILTER (status IN {_GOT}) AS respondents FROM {rows}"
     ).row(0, named=True)
     few = totals["personas"] <= _FEW_PERSONAS and len(manifest.attributes) <= 3
     keys = [*(manifest.attributes if few else ()), *manifest.factors]
@@ -207,7 +215,7 @@ def _counts(frame: pl.DataFrame, column: str) -> dict[str, int]:
 
 def _cells(outcomes: pl.DataFrame, keys: list[str], causes: list[str]) -> pl.DataFrame:
     count, state = pl.col(" n"), pl.col("status")
-    sums = {"got": state == "ok", "lost": state != "ok"} | {c: state == c for c in causes}
+    sums = {"got": state.is_in(_GOT), "lost": ~state.is_in(_GOT)} | {c: state == c for c in causes}
     taken = {key.casefold() for key in keys}
     cells = outcomes.group_by(keys, maintain_order=True).agg(
         count.filter(which).sum().alias(f"{name} answers" if name in taken else name)

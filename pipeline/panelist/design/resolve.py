@@ -211,7 +211,10 @@ def _same_form(instruments: list[Instrument], name: str, other: Instrument) -> I
         raise InputError(f"the study has no instrument '{name}'.", did_you_mean(name, known))
     original = known[name]
     keys = [
-        [(item.id, item.reverse, list(form.options_of(item))) for item in form.items]
+        [
+            (item.id, item.reverse, list(form.options_of(item)), form.no_answer_of(item))
+            for item in form.items
+        ]
         for form in (original, other)
     ]
     if keys[0] != keys[1]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from panelist.dataset.calls.attempt import labels_frame
-from panelist.dataset.schema import ANSWER, with_design
+from panelist.dataset.schema import ANSWER, NO_ANSWER, with_design
 from panelist.design.prompts.pages import Page
 from panelist.design.study import Study
 from panelist.engine.task import Call
@@ -30,6 +30,10 @@ class AnswerTable:
             self._first_row[name] = len(rows)
             rows += [(case, None, 0, 1) for case in task.rows]
         self._items = pl.DataFrame(rows, ["item", "subscale", " offset", " sign"], orient="row")
+        unscored = [list(one.no_answer_of(i)) for one in study.instruments for i in one.items]
+        if any(unscored):
+            unscored += [[]] * (len(rows) - len(unscored))
+            self._items.insert_column(0, pl.Series(" no_answer", unscored, pl.List(pl.Int32)))
 
     def tabulate(self, calls: Sequence[Call], parser_version: int) -> pl.DataFrame:
         pages: list[Page] = [call.task.detail for call in calls]
@@ -68,6 +72,12 @@ class AnswerTable:
                 parser_version=pl.lit(parser_version, pl.Int32),
             )
         )
+        if " no_answer" in rows:
+            chosen = pl.col(" no_answer").list.contains(pl.col("score"))
+            rows = rows.with_columns(
+                score=pl.when(chosen).then(None).otherwise("score"),
+                status=pl.when(chosen).then(pl.lit(NO_ANSWER)).otherwise("status"),
+            )
         keyed = pl.col(" offset") + pl.col(" sign") * pl.col("score")
         rows = rows.with_columns(keyed_score=keyed.cast(pl.Int32))
         return rows.select(with_design(self._design, ANSWER).names())

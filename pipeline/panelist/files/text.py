@@ -1,36 +1,65 @@
 """A user's file as text, and the forms in which two texts are compared."""
 
+import codecs
 import html
-import json
 import re
 import unicodedata
 from functools import lru_cache
 from pathlib import Path
 
+import webencodings
+
 from panelist.errors import InputError
 
 MAX_BYTES = 20_000_000
+_BLOCK_TAG = re.compile(r"(?i)</?(br|p|div|li|[ou]l|h[1-6r]|table|tbody|t[rdh]|img)(\s[^<>]*)?/?>")
+_INLINE_TAG = re.compile(
+    r"(?i)</?([abius]|em|strong|span|font|su[bp]|small|big|mark|center|label|o:p)"
+    r"(\s+[\w-]+\s*=[^<>]*)?\s*>"
+)
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """The text, with every line ending as a newline."""
+def read_text(path: Path, limit: int = MAX_BYTES, encoding: str | None = None) -> str:
+    """The text, with every line ending as a newline. A caller that has `encoding=` passes it.
+
+    As the Encoding Standard decodes: a byte-order mark states the encoding, and none is guessed.
+    """
+    name = codec(encoding or "utf-8")
     try:
         if path.stat().st_size > limit:
             raise InputError(
                 f"{path} is over the limit of {limit // 10**6} MB for such a file.", place=path
             )
-        with path.open("rb") as file:
-            # The standard library's reading of a byte-order mark; Qualtrics saves TSV as UTF-16.
-            return path.read_text(encoding=json.detect_encoding(file.read(4)))
+        stated = webencodings.Encoding(name, codecs.lookup(name))
+        text: str = webencodings.decode(path.read_bytes(), stated, errors="strict")[0]
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
+        option = ' Or name its encoding: `encoding="cp1252"` is Excel\'s in Western languages.'
         raise InputError(
-            "this is not UTF-8 text, so its letters cannot be known.",
-            "Save it again as UTF-8, which Excel calls 'CSV UTF-8'.",
+            f"this is not {name.upper()} text, so its letters cannot be known.",
+            "Save it again as UTF-8, which Excel calls 'CSV UTF-8'." + option * bool(encoding),
             place=f"{path}, line {line}",
         ) from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def codec(encoding: str) -> str:
+    """The standard name of a text encoding."""
+    try:
+        " ".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"There is no encoding '{encoding}'.", "Name one such as cp1252, cp1251 or shift_jis."
+        ) from None
+    return codecs.lookup(encoding).name
+
+
+def without_html(text: str) -> str:
+    """Text as a respondent saw it, without the tags and entities of a survey's editor."""
+    text = html.unescape(text)
+    return _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", text)).strip() if "<" in text else text
 
 
 def cell_text(value: object) -> str:
@@ -47,8 +76,8 @@ def normalise(text: str) -> str:
 
 @lru_cache(maxsize=50_000)
 def words(text: str) -> str:
-    """Text without case, punctuation or HTML entities: what two spellings of it share."""
-    text = normalise(unicodedata.normalize("NFKC", html.unescape(text)))
+    """Text without case, punctuation or HTML: what two spellings of it share."""
+    text = normalise(unicodedata.normalize("NFKC", without_html(text)))
     return " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text)))
 
 

@@ -17,8 +17,9 @@ from panelist.dataset.manifest import Manifest, column_type
 from panelist.design.columns import RESERVED, column_of
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.atomic import write_parquet
+from panelist.files.identifiers import holds_identifiers, is_identifying, names_identifier
 from panelist.files.tables.columns import require_column
-from panelist.files.text import normalise, words
+from panelist.files.text import normalise
 from panelist.importing import phdgpt
 from panelist.importing.survey.rows import answer_rows
 from panelist.importing.survey.survey import Responses, Survey, TableLike
@@ -27,11 +28,6 @@ from panelist.questionnaire.instrument import Instrument, Item
 
 HUMAN = "human"
 _PART_CELLS = 5_000_000
-_IDENTIFYING = re.compile(
-    r"^(source |what is )?((your|full|first|last|user|participant|recipient) ?)*(sur)?name$|"
-    r"^ip$|ip ?addr|e ?mail( ?(address|id))?$|phone( ?number)?$|latitude|longitude|"
-    r"external ?(data ?)?reference|(prolific|worker|turk|student) ?p?id"
-)
 
 
 @waiting("the import")
@@ -70,9 +66,13 @@ def import_answers(
         loaded = loaded or _implied(responses, path.stem if path else "survey")
     kept, notes = _attributes(responses, keep)
     design = pl.DataFrame([_plain(column) for column in responses.design])
-    if (who := responses.id_column) and who not in kept and _IDENTIFYING.search(words(who)):
-        design = _numbered(design, who)
-        notes.append(f"Respondents are numbered, as '{who}' may identify them.")
+    if private := _private_ids(responses, keep):
+        design = _numbered(design, private)
+        notes.append(
+            f"Respondents are numbered, as '{responses.id_column}' may identify them. To keep the "
+            "ids, list that column in `keep=`."
+        )
+    origin["ids"] = "numbered" if "persona_id" in private or not responses.id_column else "given"
     named = pl.coalesce("model" if "model" in design else None, pl.lit(model or HUMAN))
     design = design.with_columns(model=named.str.replace(r"(?i)^humans?$", HUMAN))
     models = design["model"].unique().sort().to_list()
@@ -128,11 +128,11 @@ def _attributes(part: Responses, keep: str | Sequence[str] | None) -> tuple[list
     """The columns to store. Datasets are passed on, so names and addresses stay behind."""
     columns = [name for name in part.design.columns if name not in RESERVED]
     if keep is not None:
-        wanted = filter(str.strip, keep.split(",") if isinstance(keep, str) else keep)
-        chosen = {require_column(columns, part.name, name, key=normalise) for name in wanted}
+        known = list(dict.fromkeys([*columns, *filter(None, [part.id_column])]))
+        chosen = {require_column(known, part.name, name, key=normalise) for name in _names(keep)}
         return [name for name in columns if name in chosen or name in part.factors], []
     filled = [c for c in columns if c in part.factors or part.design[c].count()]
-    private = [c for c in filled if c not in part.factors and _IDENTIFYING.search(words(c))]
+    private = [c for c in filled if c not in part.factors and _is_private(part, c)]
     note = (
         f"Left out, as they may identify people: {listed(private, 60)}. "
         "`keep=` names what to store."
@@ -140,19 +140,34 @@ def _attributes(part: Responses, keep: str | Sequence[str] | None) -> tuple[list
     return [name for name in filled if name not in private], [note] if private else []
 
 
-def _numbered(design: pl.DataFrame, who: str) -> pl.DataFrame:
-    """The ids that came from the column `who` as numbers, in order of first appearance."""
+def _names(keep: str | Sequence[str] | None) -> list[str]:
+    return list(filter(str.strip, keep.split(",") if isinstance(keep, str) else keep or ()))
+
+
+def _is_private(part: Responses, column: str) -> bool:
+    return is_identifying(part.design[column]) or names_identifier(part.questions.get(column, ""))
+
+
+def _private_ids(part: Responses, keep: str | Sequence[str] | None) -> list[str]:
+    """Those of `respondent_id` and `persona_id` that identify people, unless asked for."""
+    design, who = part.design, part.id_column
+    if who is None or normalise(who) in map(normalise, _names(keep)) or who in part.factors:
+        return []
+    private = {name for name in ("respondent_id", "persona_id") if holds_identifiers(design[name])}
+    if who in design and _is_private(part, who):
+        is_own = (design["persona_id"] == design[who].cast(pl.String)).any()
+        private |= {"respondent_id", "persona_id"} if is_own else {"respondent_id"}
+    return sorted(private)
+
+
+def _numbered(design: pl.DataFrame, ids: list[str]) -> pl.DataFrame:
+    """The columns `ids` as numbers, in order of first appearance."""
 
     def number(name: str) -> pl.Expr:
         rank = pl.col(" row").min().over(name).rank("dense")
-        return rank.cast(pl.String).str.zfill(len(str(design.height)))
+        return rank.cast(pl.String).str.zfill(len(str(design.height))).alias(name)
 
-    is_own = pl.col("persona_id") == pl.col(who).cast(pl.String)
-    numbered = design.with_row_index(" row").with_columns(
-        respondent_id=number("respondent_id"),
-        persona_id=pl.when(is_own).then(number("persona_id")).otherwise("persona_id"),
-    )
-    return numbered.drop(" row")
+    return design.with_row_index(" row").with_columns(map(number, ids)).drop(" row")
 
 
 def _plain(column: pl.Series) -> pl.Series:
@@ -163,7 +178,6 @@ def _plain(column: pl.Series) -> pl.Series:
 def _implied(responses: Responses, name: str) -> Instrument:
     """One scale of the table's items, from its lowest answer or value label to its highest."""
     values = np.unique(responses.scores[~np.isnan(responses.scores)])
-    labelled = [code for labels in responses.options.values() for code in labels]
     if len(values) < 2 or (values != values.round()).any() or np.ptp(values) > 100:
         raise InputError(
             f"The items of {responses.name} ({listed(responses.items, 8)}) do not hold the whole "
@@ -172,7 +186,10 @@ def _implied(responses: Responses, name: str) -> Instrument:
             "continuous values straight from the table.",
         )
     ends = set(values)
-    while nearby := {code for code in labelled if min(ends) - 1 <= code <= max(ends) + 1} - ends:
+    while (
+        nearby := {code for code in responses.points if min(ends) - 1 <= code <= max(ends) + 1}
+        - ends
+    ):
         ends |= nearby
     plain = all(re.fullmatch(r"\w([\w.-]{0,62}\w)?", item) for item in responses.items)
     items = [

@@ -78,7 +78,7 @@ def list_items(source: ItemSource, where: str | None = None) -> tuple[str, pl.Da
         known = known if isinstance(known, dict) else {}
         own = str(known.get("introduction", ""))
         own = own if item.text.startswith(f"{own} ") else ""
-        options = instrument.options_of(item)
+        options, shown = instrument.scale_of(item), instrument.options_of(item)
         points = [{"code": code, "label": label} for code, label in options.items()]
         rows.append(
             {name: str(known[name]) for name in CONDITIONS if name in known}
@@ -88,7 +88,7 @@ def list_items(source: ItemSource, where: str | None = None) -> tuple[str, pl.Da
                 "introduction": f"{instrument.instructions} {own}".strip(),
                 "question": item.text.removeprefix(own).strip(),
                 "options": None if options == NO_OPTIONS else points,
-                "other_options": [],
+                "other_options": [shown[code] for code in instrument.no_answer_of(item)],
                 "reverse": item.reverse,
             }
         )

@@ -14,8 +14,9 @@ from panelist.errors import InputError
 from panelist.files.bundled import Library
 from panelist.files.spec import Spec, Text
 from panelist.files.tables.read import TableSource, as_table
-from panelist.files.text import normalise
+from panelist.files.text import normalise, words
 from panelist.files.yaml_file import Document, Where, as_written, dump_yaml, is_frame, read_yaml
+from panelist.questionnaire import no_answer
 from panelist.questionnaire.item_table import read_item_table
 from panelist.questionnaire.question import MAX_ITEMS, MAX_OPTIONS
 
@@ -50,6 +51,15 @@ Options = Annotated[
     BeforeValidator(_blank_labels),
     AfterValidator(_ordered),
 ]
+Codes = Annotated[
+    tuple[int, ...] | None,
+    BeforeValidator(lambda codes: [codes] if isinstance(codes, int | str) else codes),
+    AfterValidator(lambda codes: codes and tuple(sorted(set(codes)))),
+    # An instrument that does not use the key is stored as format 1 stores it.
+    Field(exclude_if=lambda codes: codes is None),
+]
+# What is said of one wording, and so does not pass to another.
+_TERMS = ("title", "citation", "licence", "redistribute")
 
 
 class Item(Spec):
@@ -63,6 +73,8 @@ class Item(Spec):
     """Whether a high answer means a low score."""
     options: Options | None = None
     """This item's own options, where they differ from the instrument's."""
+    no_answer: Codes = None
+    """The codes of this item's options that get no score, such as that of "Don't know"."""
 
 
 class InstrumentKeys(TypedDict, total=False):
@@ -74,6 +86,7 @@ class InstrumentKeys(TypedDict, total=False):
     instructions: str
     options: Mapping[int, str]
     items: Sequence[Mapping[str, Any] | Item] | TableSource
+    no_answer: Sequence[int] | None
     allow_gaps: bool
     citation: str
     licence: str
@@ -92,6 +105,8 @@ class Instrument(Spec):
     """Each code and its label. Leave the label empty for a point that has none."""
     items: tuple[Item, ...] = Field(min_length=1, max_length=MAX_ITEMS)
     """The items in their standard order, or the name of a table with one item a row."""
+    no_answer: Codes = None
+    """The codes among `options` that get no score. `[]` says that every option is a scale point."""
     allow_gaps: bool = False
     """Whether codes may skip numbers, as in 0, 50, 100."""
     citation: Text = ""
@@ -122,14 +137,31 @@ class Instrument(Spec):
             other = spellings[keys[odd[0]]]
             raise ValueError(f"the subscale is spelt both '{odd[0]}' and '{other}'.", "Choose one.")
         for item in self.items:
-            codes = list(self.options_of(item))
-            if not self.allow_gaps and codes[-1] - codes[0] + 1 != len(codes):
-                raise ValueError(
-                    f"the option codes {codes} skip numbers.",
-                    'List every point of the scale, with an empty label ("") where it has none, '
-                    "or set `allow_gaps: true`.",
-                )
+            self._check_codes(self.options_of(item), self.no_answer_of(item))
+        if self.no_answer:
+            self._check_codes(self.options, self.no_answer)
         return self
+
+    def _check_codes(self, options: dict[int, str], unscored: tuple[int, ...]) -> None:
+        if odd := [code for code in unscored if code not in options]:
+            raise ValueError(f"`no_answer` lists {odd[0]}, which is no option.", "Add the option.")
+        codes = [code for code in options if code not in unscored]
+        if len(codes) < 2:
+            raise ValueError("a scale needs at least two options beside those in `no_answer`.")
+        # Every point is listed where a gap in the scale is itself an option.
+        gaps = codes[-1] - codes[0] + 1 - sum(codes[0] <= code <= codes[-1] for code in options)
+        if gaps and not self.allow_gaps:
+            raise ValueError(
+                f"the option codes {codes} skip numbers.",
+                'List every point of the scale, with an empty label ("") where it has none. List '
+                'the code of an option such as "Don\'t know" in `no_answer`. For a scale such as '
+                "0, 50, 100, set `allow_gaps: true`.",
+            )
+
+    @property
+    def scale(self) -> dict[int, str]:
+        """The instrument's options that get a score."""
+        return {c: label for c, label in self.options.items() if c not in (self.no_answer or ())}
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -153,11 +185,22 @@ class Instrument(Spec):
         return item.subscale or self.name
 
     def options_of(self, item: Item) -> dict[int, str]:
+        """Every option that a respondent sees."""
         return item.options or self.options
+
+    def no_answer_of(self, item: Item) -> tuple[int, ...]:
+        """The codes that get no score. An item with its own options has its own."""
+        shared = item.no_answer is None and self.options_of(item) == self.options
+        return (self.no_answer if shared else item.no_answer) or ()
+
+    def scale_of(self, item: Item) -> dict[int, str]:
+        """The options that get a score."""
+        options, unscored = self.options_of(item), self.no_answer_of(item)
+        return {c: t for c, t in options.items() if c not in unscored} if unscored else options
 
     def keying(self, item: Item) -> tuple[int, int]:
         """(offset, sign) such that keyed score = offset + sign × score."""
-        codes = self.options_of(item)
+        codes = self.scale_of(item)
         return (min(codes) + max(codes), -1) if item.reverse else (0, 1)
 
     def save(self, path: str | Path) -> None:
@@ -193,16 +236,60 @@ def from_mapping(
     """The instrument written at `at` in a document, with its `extends` and item table read."""
     own = {key.lower(): value for key, value in data.items()}
     base: dict[str, Any] = {}
+    table: dict[str, Any] = {}
     if parent := own.pop("extends", None):
         try:
             parent = parent if isinstance(parent, Instrument) else str(parent)
-            base = Instrument.load(parent, folder, library).model_dump(exclude_defaults=True)
+            parent = Instrument.load(parent, folder, library)
         except RecursionError:
             raise InputError("`extends` leads back to this file.", place=document.name) from None
+        base = parent.model_dump(exclude_defaults=True)
     if isinstance(own.get("items"), str):
         path = library.file(folder / own.pop("items"))
-        base |= {"name": path.stem} | read_item_table(as_table(path), Item, "options" in own | base)
+        table = {"name": path.stem} | read_item_table(as_table(path), Item, "options" in own | base)
     elif is_frame(own.get("items")):
-        table = as_table(own.pop("items"), "the items")
-        base |= read_item_table(table, Item, "options" in own | base)
-    return document.validate(Instrument, base | own, at)
+        frame = as_table(own.pop("items"), "the items")
+        table = read_item_table(frame, Item, "options" in own | base)
+    keys = base | table | own
+    if "options" in table | own and "no_answer" not in table | own:
+        keys.pop("no_answer", None)
+    found = document.validate(Instrument, keys, at)
+    _require_no_answer(found, document.name)
+    if parent and not _wording(found) <= _wording(parent):
+        unset = {key: Instrument.model_fields[key].default for key in _TERMS if key not in own}
+        return found.model_copy(update=unset)
+    return found
+
+
+def _wording(instrument: Instrument) -> set[str]:
+    """Every text that respondents read. An item without wording stands as its id."""
+    texts = {instrument.instructions, *instrument.options.values()}
+    for item in instrument.items:
+        texts |= {item.text or item.id, *(item.options or {}).values()}
+    return {words(text) for text in texts} - {""}
+
+
+def _require_no_answer(instrument: Instrument, place: str) -> None:
+    """An option that seems to be no answer is scored only on its author's word.
+
+    Stored datasets do not come this way, so one that scored such an option still opens.
+    """
+    undeclared = {
+        tuple(instrument.options_of(item).items()): item
+        for item in reversed(instrument.items)
+        if item.no_answer is None
+        and (instrument.no_answer is None or instrument.options_of(item) != instrument.options)
+    }
+    for pairs, item in undeclared.items():
+        options = dict(pairs)
+        if codes := sorted(
+            map(int, {*no_answer.by_label(options), *no_answer.by_code([*options])})
+        ):
+            named = ", ".join(f"{code} = {options[code]}".removesuffix(" = ") for code in codes)
+            raise InputError(
+                f"{item.id} has an option that seems to be no point of its scale: {named}.",
+                f"To give it no score, put `no_answer: {codes}` beside the options (in a table, a "
+                f"no_answer column with {'; '.join(map(str, codes))}). If it is a point, put "
+                "`no_answer: []` (in a table, none).",
+                place=place,
+            )

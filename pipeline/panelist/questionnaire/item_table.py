@@ -3,25 +3,37 @@
 import re
 from typing import Any
 
+import polars as pl
 from pydantic import BaseModel
 
-from panelist.errors import InputError
+from panelist.errors import InputError, listed
 from panelist.files.spec import InputErrors
 from panelist.files.tables.columns import find_column
 from panelist.files.tables.read import Table
-from panelist.files.text import plain_name
+from panelist.files.text import cell_text, plain_name
 from panelist.files.yaml_file import Document
 from panelist.questionnaire.question import MAX_ITEMS
 
 _HEADERS = {
     "id": ("id", "item_id", "item_number", "number", "no", "code"),
     "text": ("text", "item_text", "wording", "question", "statement"),
-    "subscale": ("subscale", "scale", "dimension", "factor"),
-    "reverse": ("reverse", "reversed", "reverse_keyed", "reverse_scored", "reverse_coded"),
-    "key": ("key", "keyed", "keying"),
+    "subscale": ("subscale", "scale", "dimension", "factor", "domain", "facet", "trait"),
+    "reverse": (
+        "reverse",
+        "reversed",
+        "reverse_keyed",
+        "reverse_scored",
+        "reverse_coded",
+        "inverse",
+        "inverted",
+    ),
+    "key": ("key", "keyed", "keying", "polarity"),
     "options": ("options",),
+    "no_answer": ("no_answer",),
     "instructions": ("instructions",),
 }
+_REMARK = re.compile(r"(?i)#|^(notes?|comments?|remarks?|sources?|references?|citation)$")
+_MARKED_REVERSE = re.compile(r"(?i)[(\[](r|rev\.?|revers[^)\]]{0,20})[)\]]\W*$")
 _FLAGS = {
     "reverse": dict.fromkeys(("true", "yes", "y", "1", "x", "r"), True)
     | dict.fromkeys(("false", "no", "n", "0", ""), False),
@@ -30,9 +42,14 @@ _FLAGS = {
 _OPTION = re.compile(r"(?:^|[;|,\n])\s*(-?\d+)\s*[=:]")
 
 
-def read_item_table(table: Table, item: type[BaseModel], has_options: bool) -> dict[str, Any]:
-    """The `items` of a table, and its `options` and `instructions` where it has those columns."""
-    columns = _columns(table.name, table.frame.columns)
+def read_item_table(
+    table: Table, item: type[BaseModel], has_options: bool, *, scored: bool = True
+) -> dict[str, Any]:
+    """The `items` of a table, and the instrument's keys that it has columns for.
+
+    Where the items are `scored`, no column may go unread: it could be a key or the subscales.
+    """
+    columns = _columns(table, scored)
     if table.frame.height > MAX_ITEMS:
         raise InputError(
             f"{table.name} has {table.frame.height:,} items; the limit is {MAX_ITEMS:,}.",
@@ -43,6 +60,11 @@ def read_item_table(table: Table, item: type[BaseModel], has_options: bool) -> d
     for number, (place, row) in enumerate(table.texts(columns), 1):
         try:
             fields = {"id": f"Q{number}"} | _fields(row, found)
+            if scored and not fields["reverse"] and _MARKED_REVERSE.search(row.get("text", "")):
+                raise ValueError(
+                    "the wording marks the item as reversed, and no column does.",
+                    "Move the mark to a `reverse` column.",
+                )
             found["items"].append(Document(place, fields).validate(item))
         except ValueError as error:
             problems.append(InputError(*error.args[:2], place=place))
@@ -65,23 +87,35 @@ def read_item_table(table: Table, item: type[BaseModel], has_options: bool) -> d
     return found
 
 
-def _columns(table: str, headers: list[str]) -> dict[str, str]:
+def _columns(table: Table, scored: bool) -> dict[str, str]:
     # Of two headers that read alike, as "Item #" and "Item" do, the later one counts.
-    headers = list({plain_name(header): header for header in headers}.values())
+    headers = list({plain_name(h): h for h in table.frame.columns if h[:2] != "# "}.values())
     columns = {role: c for role, names in _HEADERS.items() if (c := find_column(headers, *names))}
     # People head either the id or the wording "item".
     if item := find_column(headers, "item"):
         columns.setdefault("id" if "text" in columns else "text", item)
-    # A reverse-key column that goes unread would silently give wrong totals.
-    unread = [header for header in headers if header not in columns.values()]
-    odd = [header for header in unread if re.search(r"rev|key|invert|sub", header, re.IGNORECASE)]
+    unread = [column for column in table.frame if column.name not in columns.values()]
+    odd = [column.name for column in unread if scored and not _says_nothing(column)]
     if odd or not {"id", "text"} & set(columns):
         raise InputError(
-            f"cannot tell what the columns {', '.join(odd or unread)} hold.",
-            "Head them id, text, subscale, reverse, options and instructions.",
-            place=table,
+            f"cannot tell what the columns {listed(odd or table.frame.columns)} hold.",
+            "Head them id, text, subscale, reverse, options, no_answer and instructions. To have a "
+            "column passed over, start its header with '# '.",
+            place=table.name,
         )
     return columns
+
+
+def _says_nothing(column: pl.Series) -> bool:
+    """Whether a column holds remarks, row numbers or one value, and so cannot bear on a score."""
+    cells = [cell_text(cell).casefold() for cell in column]
+    if column.name.startswith("# ") or not any(cells):
+        return True
+    if cells == [str(number) for number in range(1, len(cells) + 1)] and len(cells) > 2:
+        return True
+    if any(_FLAGS["reverse"].get(c) or _FLAGS["key"].get(c) or c[:6] == "revers" for c in cells):
+        return "#" in column.name and len(set(cells)) == len(cells)
+    return bool(_REMARK.search(column.name)) or len(set(cells)) == 1 < len(cells)
 
 
 def _fields(row: dict[str, str], instrument: dict[str, Any]) -> dict[str, Any]:
@@ -108,4 +142,14 @@ def _fields(row: dict[str, str], instrument: dict[str, Any]) -> dict[str, Any]:
         options = {int(c): t.strip(" ;|") for c, t in zip(parts[::2], parts[1::2], strict=True)}
         if instrument.setdefault("options", options) != options:
             fields["options"] = options
+    if row.get("no_answer"):
+        codes = _codes(row["no_answer"])
+        if "options" in fields or instrument.setdefault("no_answer", codes) != codes:
+            fields["no_answer"] = codes
     return fields
+
+
+def _codes(cell: str) -> list[int]:
+    if not re.fullmatch(r"(?i)none|\[?\s*(-?\d{1,9}\b[\s,;|]*)*\]?", cell):
+        raise ValueError(f"cannot read '{cell}' as no_answer.", "Write codes, as in 8; 9, or none.")
+    return [int(code) for code in re.findall(r"-?\d+", cell)]

@@ -149,7 +149,7 @@ def _reworded(ours: Instrument | None, theirs: Instrument | None) -> list[str]:
 def _shifted(instrument: Instrument | None, shift: int) -> list[str]:
     if not (instrument and shift):
         return []
-    low, high = min(instrument.options), max(instrument.options)
+    low, high = min(instrument.scale), max(instrument.scale)
     return [
         f"The human answers are coded {low - shift}-{high - shift}, so each item counts "
         f"{abs(shift)} {'more' if shift > 0 else 'less'} here, to match {low}-{high}."
@@ -167,9 +167,9 @@ def _one(source: Source, instrument: Instrument | None, where: str | None) -> Sa
 
 
 def _shape(instrument: Instrument) -> dict[str, tuple[bool, list[int]]]:
-    low = min(instrument.options)
+    low = min(instrument.scale)
     return {
-        item.id: (item.reverse, [code - low for code in instrument.options_of(item)])
+        item.id: (item.reverse, [code - low for code in instrument.scale_of(item)])
         for item in instrument.items
     }
 
@@ -186,12 +186,12 @@ def _from_dataset(dataset: Dataset, beside: Sample, where: str | None) -> tuple[
             f"with the items, keys and number of options of {ours.name}.",
             place=dataset.path,
         )
-    sample, shift = _one(dataset, fits[0], where), min(ours.options) - min(fits[0].options)
+    sample, shift = _one(dataset, fits[0], where), min(ours.scale) - min(fits[0].scale)
     return replace(sample, scores=sample.scores + shift, keyed=sample.keyed + shift), shift
 
 
 def _from_items(survey: Survey, instrument: Instrument, where: str | None) -> tuple[Sample, int]:
-    ends = min(instrument.options), max(instrument.options)
+    ends = min(instrument.scale), max(instrument.scale)
     try:
         return _one(survey, instrument, where), 0
     except InputError as error:
@@ -231,7 +231,7 @@ def _from_totals(
     survey: Survey, columns: dict[str, str], beside: Sample, ours: Instrument, where: str | None
 ) -> HumanTotals:
     table = _one(replace(survey, items=list(columns.values()), shift=None), None, where)
-    items = {item.id: list(ours.options_of(item)) for item in ours.items}
+    items = {item.id: list(ours.scale_of(item)) for item in ours.items}
     codes = [[items[item] for item in ours.subscales[name]] for name in columns]
     size = np.array([len(scale) for scale in codes])
     low, high = (np.array([sum(c[end] for c in scale) for scale in codes]) for end in (0, -1))
@@ -240,7 +240,7 @@ def _from_totals(
         moved = table.scores + shift * size
         return not ((moved < low) | (moved > high) | (moved % 1 > 0)).any()
 
-    own = min(ours.options)
+    own = min(ours.scale)
     possible = {0, own, own - 1} if survey.shift is None else {survey.shift}
     shifts = sorted(filter(fits, possible))
     if len(shifts) != 1:

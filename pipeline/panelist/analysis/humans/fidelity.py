@@ -304,7 +304,7 @@ def _styles(sample: Sample, scores: Floats) -> dict[str, Any]:
     found["straight_lining"] = styles.straight_line(scores) if several else "There is one item."
     if instrument := sample.instrument:
         items = sample.definitions
-        codes = [instrument.options_of(item) for item in items]
+        codes = [instrument.scale_of(item) for item in items]
         low, high = (np.array([end(one) for one in codes], float) for end in (min, max))
         reverse = np.array([item.reverse for item in items])
         found["acquiescence"] = styles.acquiescence(scores, low, high, reverse)

@@ -19,7 +19,7 @@ def keyed_options(sample: Sample, columns: Sequence[int]) -> list[list[float]]:
         defined = sample.definitions
         items = [defined[j] for j in columns]
         return [
-            sorted(float(offset + sign * code) for code in instrument.options_of(item))
+            sorted(float(offset + sign * code) for code in instrument.scale_of(item))
             for item, (offset, sign) in zip(items, map(instrument.keying, items), strict=True)
         ]
     scores = sample.keyed[:, columns]

@@ -109,7 +109,7 @@ class Sample:
             seen = self.keyed[:, columns]
             ends = np.fmin.reduce(seen, axis=None), np.fmax.reduce(seen, axis=None)
             return np.repeat(np.array(ends)[:, None], len(columns), axis=1)
-        codes = [self.instrument.options_of(items[column]) for column in columns]
+        codes = [self.instrument.scale_of(items[column]) for column in columns]
         return np.array([list(map(min, codes)), list(map(max, codes))], float)
 
 
@@ -210,7 +210,7 @@ def _instruments(dataset: Dataset, wanted: InstrumentLike) -> list[Instrument]:
 
 
 def _codes(instrument: Instrument) -> list[tuple[str, list[int]]]:
-    return [(item.id, list(instrument.options_of(item))) for item in instrument.items]
+    return [(item.id, list(instrument.scale_of(item))) for item in instrument.items]
 
 
 def _from_dataset(dataset: Dataset, instrument: Instrument, where: str | None) -> Responses:

@@ -61,7 +61,9 @@ def declared(source: str, given: dict[str, Any]) -> Source:
 
 def with_humans(arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments, with what they declare about the human table moved into `human`."""
-    table = {name: arguments.pop(f"human_{name}") for name in ("shift", "id", "missing")}
+    table = {
+        name: arguments.pop(f"human_{name}") for name in ("shift", "id", "missing", "encoding")
+    }
     given = {name: value for name, value in table.items() if value not in (None, ())}
     if arguments["human"] is not None:
         return arguments | {"human": declared(arguments["human"], given)}

@@ -105,14 +105,14 @@ class Form:
         positions = tuple(range(before + 1, before + len(items) + 1))
         # Models renumber or re-sort ids that are out of order, so shown ids follow the order shown.
         relabel = ask.item_order == "shuffled" and ask.presentation != "single"
-        scales: dict[int, tuple[tuple[tuple[int, str], ...], tuple[int, ...]]] = {}
+        scales: dict[object, tuple[tuple[tuple[int, str], ...], tuple[int, ...]]] = {}
         questions, codes = [], []
         for position, index in zip(positions, items, strict=True):
             item = instrument.items[index]
-            options = instrument.options_of(item)
-            if id(options) not in scales:
-                scales[id(options)] = self._options(options, draw)
-            shown, own = scales[id(options)]
+            options, unscored = instrument.options_of(item), instrument.no_answer_of(item)
+            if (key := (id(options), unscored)) not in scales:
+                scales[key] = self._options(options, unscored, draw)
+            shown, own = scales[key]
             questions.append(Question(f"Q{position}" if relabel else item.id, item.text, shown))
             codes.append(own)
         variables = {
@@ -129,12 +129,16 @@ class Form:
         return Page(self, tuple(questions), items, positions, tuple(codes), text, schema)
 
     def _options(
-        self, options: dict[int, str], draw: str | None
+        self, options: dict[int, str], unscored: tuple[int, ...], draw: str | None
     ) -> tuple[tuple[tuple[int, str], ...], tuple[int, ...]]:
         order = tuple(options)
         if self.ask.option_order == "reversed":
             order = order[::-1]
         elif draw and self.ask.option_order == "shuffled":
             order = shuffled(order, draw, "options")
+        if self.ask.renumber:
+            # "Don't know" keeps its place, or its 99 would go to a point of the scale.
+            points = (code for code in order if code not in unscored)
+            order = tuple(code if code in unscored else next(points) for code in options)
         numbers = tuple(options) if self.ask.renumber else order
         return tuple(zip(numbers, (options[code] for code in order), strict=True)), order

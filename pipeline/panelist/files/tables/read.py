@@ -1,4 +1,4 @@
-"""Tables as people save them: CSV, TSV, JSONL, Excel, SPSS and Parquet."""
+"""Tables as people save them: CSV, TSV, JSONL, Excel, SPSS, Stata and Parquet."""
 
 import json
 import pickle
@@ -6,18 +6,19 @@ import re
 import subprocess
 import sys
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import polars as pl
 
-from panelist.errors import InputError
-from panelist.files.tables import spss
-from panelist.files.tables.cells import TableBody, names, records, tidy, typed, under_header
+from panelist.errors import InputError, listed
+from panelist.files.tables import readstat
+from panelist.files.tables.cells import names, records, tidy, typed
 from panelist.files.tables.columns import find_column, require_column
-from panelist.files.text import cell_text, read_text
+from panelist.files.tables.header import TableBody, under_header
+from panelist.files.text import cell_text, codec, read_text
 
 MAX_BYTES = 500_000_000
 MAX_CELLS = 100_000_000
@@ -39,16 +40,21 @@ TableSource: TypeAlias = str | Path | pl.DataFrame | PandasFrame
 class Table:
     """A file's rows under its header. `rows[i]` is the row number that a person sees for row i.
 
-    `questions` and `labels` hold, by column, the wording and the value labels that Qualtrics and
-    SPSS files carry. `notes` say what was odd about the file.
+    `questions` and `labels` hold, by column, the wording and the value labels that a survey's
+    export carries, and `import_ids` Qualtrics' own names. `notes` say what was odd about the file.
     """
 
     name: str
     frame: pl.DataFrame
     rows: pl.Series
     questions: dict[str, str] = field(default_factory=dict)
-    labels: dict[str, dict[float, str]] = field(default_factory=dict)
+    labels: dict[str, dict[Any, str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    import_ids: dict[str, str] = field(default_factory=dict)
+
+    def filter(self, kept: pl.Series, *notes: str) -> "Table":
+        frame, rows = self.frame.filter(kept), self.rows.filter(kept)
+        return replace(self, frame=frame, rows=rows, notes=self.notes + notes)
 
     def place(self, index: int) -> str:
         return f"{self.name}, row {self.rows[index]}"
@@ -65,30 +71,45 @@ class Table:
             yield self.place(index), {key: cell_text(row[name]) for key, name in columns.items()}
 
 
-def as_table(source: TableSource, name: str = "the table", *, sheet: str | None = None) -> Table:
-    """A file, or a polars or pandas frame, as a table. Messages call a frame by `name`."""
+def as_table(
+    source: TableSource,
+    name: str = "the table",
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    answers: Collection[str] | None = None,
+) -> Table:
+    """A file, or a polars or pandas frame, as a table. Messages call a frame by `name`.
+
+    `answers` says that the file holds a survey's answers, and which texts beside numbers are such.
+    It may then have a second header row, and two columns of one name.
+    """
     if isinstance(source, str | Path):
-        return _read_file(Path(source).expanduser(), sheet)
+        return _read_file(Path(source).expanduser(), sheet, encoding, answers)
     frame = source if isinstance(source, pl.DataFrame) else _from_pandas(source)
     _check_size(name, *frame.shape)
     columns = dict(zip(names(frame.columns, name), map(tidy, frame), strict=True))
     return Table(name, pl.DataFrame(columns), pl.int_range(1, frame.height + 1, eager=True))
 
 
-def _read_file(path: Path, sheet: str | None) -> Table:
+def _read_file(
+    path: Path, sheet: str | None, encoding: str | None, answers: Collection[str] | None
+) -> Table:
     """Read a table, by its file's ending. Any unknown ending is read as delimited text."""
     if not path.is_file():
         raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}.", place=path)
     _check_limit(path, path.stat().st_size / 10**6, MAX_BYTES // 10**6, "MB for a table")
     ending = path.suffix.lower()
+    # Only a survey's reader has `encoding=` to advise.
+    of_text = encoding or (None if answers is None else "utf-8")
     try:
         if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-            return _workbook(path, sheet)
+            return _workbook(path, sheet, answers)
         if ending in (".jsonl", ".ndjson", ".json"):
-            return _json(path)
-        if ending in (".sav", ".zsav"):
-            return _spss(path)
-        return _parquet(path) if ending == ".parquet" else _delimited(path)
+            return _json(path, of_text)
+        if ending in (".sav", ".zsav", ".dta"):
+            return _labelled(path, encoding)
+        return _parquet(path) if ending == ".parquet" else _delimited(path, of_text, answers)
     except InputError:
         raise
     # Each format's library has its own errors for a damaged file, and they share no root.
@@ -129,14 +150,14 @@ def _check_size(name: str | Path, rows: int, columns: int) -> None:
         )
 
 
-def _lines_of(path: Path) -> str:
-    text = read_text(path, MAX_BYTES)
+def _lines_of(path: Path, encoding: str | None) -> str:
+    text = read_text(path, MAX_BYTES, encoding)
     _check_limit(path, text.count("\n"), MAX_LINES, "lines", "Save it as Parquet.")
     return text
 
 
-def _delimited(path: Path) -> Table:
-    text = _lines_of(path)
+def _delimited(path: Path, encoding: str | None, answers: Collection[str] | None) -> Table:
+    text = _lines_of(path, encoding)
     separator, batches = records(text, str(path))
     _check_limit(path, text.count(separator), MAX_CELLS, "cells", "Remove some.")
     parts, lengths, widest = [], list[int](), 0
@@ -148,10 +169,10 @@ def _delimited(path: Path) -> Table:
         columns = enumerate(zip(*padded, strict=True))
         parts.append(pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in columns]))
     grid = pl.concat(parts, how="diagonal") if parts else pl.DataFrame()
-    return _from_grid(grid, str(path), separator, pl.Series(lengths, dtype=pl.Int64))
+    return _from_grid(grid, str(path), separator, answers, pl.Series(lengths, dtype=pl.Int64))
 
 
-def _workbook(path: Path, sheet: str | None) -> Table:
+def _workbook(path: Path, sheet: str | None, answers: Collection[str] | None) -> Table:
     import fastexcel
 
     if zipfile.is_zipfile(path):
@@ -177,7 +198,7 @@ def _workbook(path: Path, sheet: str | None) -> Table:
         raise InputError(f"{path} is empty.", place=path)
     others = len(book.sheet_names) > 1 and sheet is None
     notes = (f"Of the sheets in {path.name}, only '{chosen.name}' was read.",) if others else ()
-    table = _from_grid(chosen.to_polars(), str(path), "\t")
+    table = _from_grid(chosen.to_polars(), str(path), "\t", answers)
     return replace(table, notes=notes + table.notes)
 
 
@@ -200,14 +221,19 @@ def _check_unpacked(path: Path) -> None:
 
 
 def _from_grid(
-    grid: pl.DataFrame, name: str, separator: str, lengths: pl.Series | None = None
+    grid: pl.DataFrame,
+    name: str,
+    separator: str,
+    answers: Collection[str] | None,
+    lengths: pl.Series | None = None,
 ) -> Table:
-    body = under_header(grid, name)
+    body = under_header(grid, name, answers)
     notes = body.notes + (() if lengths is None else _ragged(body, lengths, name))
     # Beside other separators a comma is a decimal mark, but Qualtrics lists choices with it.
-    marks = "" if body.questions else separator
+    is_qualtrics = body.import_ids or (body.questions.keys() & {"StartDate", "ResponseId", "V1"})
+    marks = "" if is_qualtrics else separator
     frame = pl.DataFrame([typed(column, marks) for column in body.frame])
-    return Table(name, frame, body.rows, body.questions, notes=notes)
+    return Table(name, frame, body.rows, body.questions, notes=notes, import_ids=body.import_ids)
 
 
 def _ragged(body: TableBody, lengths: pl.Series, name: str) -> tuple[str, ...]:
@@ -230,8 +256,8 @@ def _ragged(body: TableBody, lengths: pl.Series, name: str) -> tuple[str, ...]:
     )
 
 
-def _json(path: Path) -> Table:
-    text = _lines_of(path)
+def _json(path: Path, encoding: str | None) -> Table:
+    text = _lines_of(path, encoding)
     # Python writes NaN for an empty number, which JSON lacks.
     decoder = json.JSONDecoder(parse_constant=lambda _: None)
     listed = text.lstrip().startswith("[") and not re.search(r"\]\s*\n\s*\[", text[:100_000])
@@ -277,16 +303,28 @@ def _parquet(path: Path) -> Table:
     return as_table(frame, str(path))
 
 
-def _spss(path: Path) -> Table:
-    command = [sys.executable, "-P", spss.__file__, str(path), str(MAX_CELLS)]
+def _labelled(path: Path, encoding: str | None) -> Table:
+    """An SPSS or Stata file. The values that it declares missing are empty."""
+    arguments = str(path), str(MAX_CELLS), codec(encoding) if encoding else ""
+    command = [sys.executable, "-P", readstat.__file__, *arguments]
     done = subprocess.run(command, capture_output=True, check=False)
     if done.returncode:
         raise ValueError(done.stderr.decode(errors="replace").rpartition(": ")[2] or "damaged")
     columns, wording, value_labels = pickle.loads(done.stdout)
     table = as_table(pl.DataFrame(columns, strict=False), str(path))
+    # These formats have no empty text but "".
+    frame = table.frame.with_columns(pl.col(pl.String).replace("", None))
     questions = {name: text for name, text in wording.items() if text}
+    texts = {column.name for column in frame if column.dtype == pl.String}
+    # Stata's labels for .a to .z have letters for codes, in a column of numbers.
     labels = {
-        name: {code: str(text) for code, text in pairs.items() if not isinstance(code, str)}
+        name: {c: str(text) for c, text in pairs.items() if isinstance(c, str) == (name in texts)}
         for name, pairs in value_labels.items()
     }
-    return replace(table, questions=questions, labels=labels)
+    damaged = [c.name for c in frame if c.name in texts and c.str.contains("\ufffd").any()]
+    note = (
+        f"Some bytes in {listed(damaged)} are no letters in the file's encoding, and stand as "
+        "\ufffd. If many do, name the right one with `encoding=`."
+    )
+    notes = (note,) if damaged else ()
+    return replace(table, frame=frame, questions=questions, labels=labels, notes=notes)

@@ -4,12 +4,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 import numpy as np
 
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.tables.read import Table
-from panelist.files.text import words
+from panelist.files.text import without_html, words
+from panelist.importing.survey.exports import own_columns
 from panelist.questionnaire.instrument import Instrument
 
 _ABOUT_PEOPLE = re.compile(
@@ -21,21 +23,36 @@ _ABOUT_PEOPLE = re.compile(
 )
 _ASKS_ABOUT_PEOPLE = re.compile(r"\byour (age|gender|sex|income|year)\b|\bhow (old|many)\b")
 _TIMER = re.compile(r"\b(click|page submit|rt|latency)\b|elapse|^(column|unnamed) \d+$")
+_BEFORE_WORDING = re.compile(r"\[| [-–] |[:?]\s|^\w+[.)]\s|(?<=[.:?!…])-|-(?=[A-Z])")
+# How a table tells two columns of one name apart.
+TWICE = re.compile(r" \(column \d+\)$")
 _GENERIC = ("", "q", "i", "v", "x", "item", "question")
 
 
 def selected(table: Table, patterns: Sequence[str]) -> list[str]:
     """The columns that names, or patterns with * and ?, select, in the order given.
 
-    A pattern for a scale also fits its timers and its total, which it is not meant to take.
+    A pattern for a scale also fits its timers and its total, which it is not meant to take. Columns
+    that were sorted as text (1, 10, 11, 2) are put back in the order of their numbers.
     """
-    found = []
+    found, own = [], own_columns(table)
     for pattern in patterns:
         shape = pattern.casefold().replace("[", "[[]")
         matches = [c for c in table.frame.columns if fnmatchcase(c.casefold(), shape)]
-        items = [c for c in matches if not _beside_items(c)]
+        items = [c for c in matches if not _beside_items(c) and c not in own]
+        if items in (sorted(items), sorted(items, key=str.casefold)):
+            items.sort(key=by_number)
         found += items or matches or [table.require(pattern)]
     return list(dict.fromkeys(found))
+
+
+def by_number(name: str) -> str:
+    """A key that sorts Q2 before Q10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
+def is_pattern(name: str, table: Table) -> bool:
+    return name not in table.frame.columns and not set(name).isdisjoint("*?")
 
 
 def _spaced(column: str) -> str:
@@ -89,12 +106,12 @@ def match(
     candidates: Sequence[str],
     declared: Mapping[str, str],
     *,
-    chosen: bool,
+    chosen: Sequence[str],
 ) -> tuple[dict[str, str], list[str]]:
     """Each item's column, and notes. A declaration comes first, then the wording, then the id.
 
-    Where the user has `chosen` as many columns as there are items, and their names say nothing,
-    they are the items in order.
+    Where the names or patterns `chosen` give as many columns as there are items, and their names
+    say nothing, they are the items in order.
     """
     ids = {name.casefold(): name for name in instrument.ids}
     if odd := [name for name in declared if name.casefold() not in ids]:
@@ -114,6 +131,7 @@ def match(
         named = [found[item] for item in instrument.ids if item in found]
         agree = all(in_order[item] == column for item, column in (by_text | fixed).items())
         if agree and named == [column for column in candidates if column in named]:
+            _require_order(table, candidates, chosen)
             pairs = listed((f"{item} = {column}" for item, column in in_order.items()), 3)
             return in_order, [f"The columns are taken for the items in order: {pairs}."]
     if twice := [column for column, count in Counter(found.values()).items() if count > 1]:
@@ -124,6 +142,21 @@ def match(
         )
     unsure = not (chosen or by_text or fixed) and len(found) == len(ids)
     return found, _longer_form(table, instrument, found, free) if unsure else []
+
+
+def _require_order(table: Table, columns: Sequence[str], chosen: Sequence[str]) -> None:
+    """An order that belies the columns' own numbers counts only where the user has typed it."""
+    if not any(is_pattern(name, table) for name in chosen) and [*columns] != sorted(columns):
+        return
+    for before, after in pairwise(columns):
+        one, two = _numbered(before), _numbered(after)
+        if one and two and one[0] == two[0] and one[1] > two[1]:
+            raise InputError(
+                f"'{before}' stands before '{after}', so the order of the columns and their "
+                "numbers disagree on which item is which.",
+                "List the columns in the order of the items with `items=`.",
+                place=table.name,
+            )
 
 
 def _key(name: str) -> str:
@@ -150,7 +183,7 @@ def _by_id(instrument: Instrument, columns: Sequence[str]) -> dict[str, str]:
     own = re.split(r"[\d ]", words(instrument.name))[0]
     for column in named.values():
         if (n := _numbered(column)) and n[1] in numbers:
-            ours = bool(own) and re.fullmatch(rf"{re.escape(own)}\d*(q|item)?", n[0])
+            ours = bool(own) and re.fullmatch(rf"{re.escape(own)}\d*(s?q|item)?", n[0])
             if ours or n[0] in stems or (n[0] in _GENERIC and stems <= set(_GENERIC)):
                 families[n[0]][numbers[n[1]]] = column
     ranked = sorted(families.values(), key=len, reverse=True)
@@ -169,8 +202,9 @@ def _by_text(
     """Items whose wording is a header, or its end: `Stem [item]`, `Stem - item`, `7. item`."""
     endings: dict[str, dict[str, None]] = defaultdict(dict)
     for column in columns:
-        for text in (column, table.questions.get(column, "")):
-            starts = [0, *(m.end() for m in re.finditer(r"\[| [-–] |[:?]\s|^\w+[.)]\s", text))]
+        for text in map(without_html, (column, table.questions.get(column, ""))):
+            text = TWICE.sub("", text)
+            starts = [0, *(found.end() for found in _BEFORE_WORDING.finditer(text))]
             for start in starts[:1] + starts[1:][-20:]:
                 endings[words(text[start:])][column] = None
     found = {}

@@ -1,6 +1,5 @@
 """A long table, with one answer a row, as the wide one that it stands for."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from panelist.dataset.schema import ANSWER
 from panelist.errors import InputError
 from panelist.files.tables.cells import names
 from panelist.files.tables.read import MAX_CELLS, MAX_COLUMNS, Table
+from panelist.importing.survey.columns import by_number
 
 _ITEM = ("item", "item id", "itemid", "question", "question id", "variable", "item text")
 _SCORE = ("score", "response", "answer", "value", "rating", "resp")
@@ -65,15 +65,15 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
     people = people.sort(keys, nulls_last=True)
     constant = [c for c in others if (people[c].list.len() <= 1).all()]
     wide = people.select(*keys, pl.col(constant).list.first())
-    labels = frame[item].cast(pl.String).str.strip_chars()
-    items = sorted(labels.unique(), key=lambda t: re.sub(r"\d+", lambda m: m[0].zfill(20), t))
+    named = frame[item].cast(pl.String).str.strip_chars()
+    items = sorted(named.unique(), key=by_number)
     if len(items) > MAX_COLUMNS or len(items) * wide.height > MAX_CELLS:
         raise InputError(
             f"'{item}' has {len(items):,} values, too many for items.", place=table.name
         )
     order = people[" row"].explode().to_numpy()
     person = np.repeat(np.arange(wide.height), people[" row"].list.len().to_numpy())
-    which = labels.cast(pl.Enum(items)).to_physical().to_numpy()
+    which = named.cast(pl.Enum(items)).to_physical().to_numpy()
     source = np.full((len(items), wide.height), -1)
     source[which[order], person] = order
     items = names([*wide.columns, *items], table.name)[wide.width :]
@@ -84,9 +84,19 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
     def spread(column: pl.Series) -> pl.DataFrame:
         return pl.DataFrame({name: column.gather(pick) for name, pick in picks.items()})
 
+    labels = table.labels | dict.fromkeys(
+        items if score in table.labels else (), table.labels.get(score, {})
+    )
     first = table.rows.gather(people[" row"].list.first())
     return Widened(
-        Table(table.name, wide.hstack(spread(frame[score])), first, notes=table.notes),
+        Table(
+            table.name,
+            wide.hstack(spread(frame[score])),
+            first,
+            table.questions,
+            labels,
+            table.notes,
+        ),
         items,
         spread(table.rows),
         spread(frame[text].cast(pl.String)) if text else None,

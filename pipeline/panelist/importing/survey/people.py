@@ -9,6 +9,7 @@ from panelist.design.columns import RESERVED
 from panelist.errors import InputError
 from panelist.files.tables.read import Table
 from panelist.files.text import words
+from panelist.importing.survey.exports import REDCAP
 
 _IDS = (
     *("respondent id", "responseid", "response id", "participant id", "subject id", "id"),
@@ -19,6 +20,8 @@ _IDS = (
 def id_column(table: Table, taken: Sequence[str] = ()) -> str | None:
     """A column with a usual name for ids, or else a first one whose name ends in `id`."""
     first = table.frame.columns[0]
+    if REDCAP.made(table) and re.match(r"redcap_|Event Name|Repeat Inst", table.frame.columns[1]):
+        return first
     own = first not in taken and re.search(r" id$", words(first)) and len(first) < 30
     return table.find(*_IDS) or (first if own else None)
 
@@ -91,10 +94,12 @@ def _pick(columns: dict[str, pl.Series], *names: str) -> list[pl.Series]:
 
 
 def _labelled(column: pl.Series, table: Table) -> pl.Series:
-    """An SPSS variable by its value labels, where each of its values has one of its own."""
+    """An SPSS or Stata variable by its value labels, where each value has one of its own."""
     labels = table.labels.get(column.name)
     if not labels or len(set(labels.values())) < len(labels):
         return column
     if not set(column.drop_nulls().unique()) <= labels.keys():
         return column
-    return column.cast(pl.Float64).replace_strict(labels, default=None, return_dtype=pl.String)
+    if column.dtype != pl.String:
+        column, labels = column.cast(pl.Float64), {float(c): text for c, text in labels.items()}
+    return column.replace_strict(labels, default=None, return_dtype=pl.String)

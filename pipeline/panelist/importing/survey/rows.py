@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from panelist.dataset.schema import ANSWER, with_design
+from panelist.dataset.schema import ANSWER, NO_ANSWER, with_design
 from panelist.design.ask import DEFAULT_VARIANT
 from panelist.importing.survey.survey import Responses
 from panelist.questionnaire.instrument import Instrument
@@ -25,13 +25,15 @@ def answer_rows(
         return pl.concat(wide[rows].get_columns(), rechunk=True).gather(item * n + person)
 
     score = pl.Series(scores.ravel(), nan_to_null=True)
+    status = pl.when(score.is_not_null()).then(pl.lit("ok"))
+    unscored = responses.no_answer is not None and pl.Series(responses.no_answer[rows].ravel())
     columns: dict[str, pl.Series | pl.Expr] = {
         "instrument": pl.lit(instrument.name),
         "item": pl.Series(instrument.ids).gather(item),
         "subscale": pl.Series([instrument.subscale_of(i) for i in instrument.items]).gather(item),
         "score": score,
         "keyed_score": pl.Series((offset + sign * scores).ravel(), nan_to_null=True),
-        "status": pl.when(score.is_null()).then(pl.lit("missing")).otherwise(pl.lit("ok")),
+        "status": status.when(unscored).then(pl.lit(NO_ANSWER)).otherwise(pl.lit("missing")),
     }
     if responses.explanations is not None:
         columns["explanation"] = by_row(responses.explanations)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from panelist.errors import listed
+from panelist.files.identifiers import is_identifying
 from panelist.files.tables.read import Table
 
 
@@ -24,7 +25,9 @@ def one_spelling(table: Table, columns: Sequence[str], most: int | None = None) 
         )
         if others.height:
             changed.append(column.replace(others["text"], others["usual"]))
-            examples.append(f"'{others['text'][0]}' as '{others['usual'][0]}' in {column.name}")
+            # Notes are stored and passed on.
+            example = f"'{others['text'][0]}' as '{others['usual'][0]}' "
+            examples.append(f"{'' if is_identifying(column) else example}in {column.name}")
     if not changed:
         return table
     note = f"Values that differ only in case or spaces count as one: {listed(examples, 3)}."

@@ -12,19 +12,30 @@ from numpy.typing import NDArray
 
 from panelist.errors import InputError, listed
 from panelist.files.tables.read import Table, TableSource, as_table
-from panelist.files.text import words
-from panelist.importing.survey.columns import likely_items, match, selected
+from panelist.files.text import without_html, words
+from panelist.importing.survey.columns import TWICE, is_pattern, likely_items, match, selected
+from panelist.importing.survey.exports import (
+    as_responses,
+    event_column,
+    own_columns,
+    without_unasked,
+)
 from panelist.importing.survey.long import Widened, long_columns, widen
+from panelist.importing.survey.one_scale import require_one_range, sums_among
 from panelist.importing.survey.people import id_column, people
 from panelist.importing.survey.spelling import one_spelling
-from panelist.importing.survey.values import ValueCoder, on_scale, quoted, without_scale
+from panelist.importing.survey.values import (
+    CodedColumn,
+    Place,
+    ValueCoder,
+    on_scale,
+    quoted,
+    without_scale,
+)
 from panelist.questionnaire.instrument import Instrument
 
 # A column with more distinct values than this is free text, not a set of groups.
 _MOST_LEVELS = 30
-# Qualtrics' response types, by label or by code: a sum of 1 (preview), 2 (test), 4 (imported),
-# 8 (spam), 16 (offline) and 32 (employee survey).
-_NOT_A_RESPONSE = r"Preview|Test|Spam|^(1|2|8|9|12|17|40)$"
 
 TableLike: TypeAlias = TableSource | NDArray[Any]
 
@@ -34,8 +45,9 @@ class Responses:
     """Scores as answered (respondents × items, NaN for missing), and who gave them.
 
     `explanations` and `positions` have a column for each item, where the source has them.
-    `wording` and `options` are what the table itself says of its items; `columns` is where.
-    `id_column` is the one that the ids came from.
+    `no_answer` marks the scores that are absent because the answer was one such as "Don't know".
+    `wording` and `points` are what the table itself says of its items; `columns` is where.
+    `id_column` is the one that the ids came from, and `questions` the wording of any column.
     """
 
     name: str
@@ -49,8 +61,10 @@ class Responses:
     positions: pl.DataFrame | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     wording: Mapping[str, str] = field(default_factory=dict)
-    options: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+    points: frozenset[float] = frozenset()
     id_column: str | None = None
+    questions: Mapping[str, str] = field(default_factory=dict)
+    no_answer: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +94,8 @@ class Survey:
     """The columns that are experimental conditions."""
     sheet: str | None = None
     """The sheet of a workbook, where it is not the first."""
+    encoding: str | None = None
+    """The file's encoding, such as cp1252, where it is not UTF-8 and the file does not state it."""
 
     def __post_init__(self) -> None:
         for name in ("items", "missing", "factors"):
@@ -91,13 +107,18 @@ class Survey:
         """The table before any reading of it. An array's columns are the items, in order."""
         if isinstance(self.table, np.ndarray):
             return as_table(_from_array(self.table, instrument), "the array")
-        table = as_table(self.table, sheet=self.sheet)
+        texts = {*self.labels, *map(str, self.missing)}
+        if instrument:
+            texts |= {
+                t for item in instrument.items for t in instrument.options_of(item).values() if t
+            }
+        table = as_table(self.table, sheet=self.sheet, encoding=self.encoding, answers=texts)
         # A frame made from an array counts its columns from 0, so they must not pass for ids.
         numbers = [name.removeprefix("column_") for name in table.frame.columns]
         counted = numbers and numbers == [str(j) for j in range(len(numbers))]
         if counted and not isinstance(self.table, str | Path):
             return as_table(_from_array(table.frame.to_numpy(), instrument))
-        return _without_previews(table)
+        return as_responses(table)
 
     def read(self, instrument: Instrument | None = None, table: Table | None = None) -> Responses:
         """The answers. Without an instrument, the columns that look like items are one scale.
@@ -111,11 +132,10 @@ class Survey:
         long = self._widened(table, instrument, factors)
         table = long.table if long else table
         who = table.require(self.id) if self.id else id_column(table)
-        rows, name = table.rows, table.name
 
         def place(column: str, index: int) -> str:
-            row = (long.rows[column] if long else rows)[index]
-            return f"{name}, row {row}, {'item' if long else 'column'} '{column}'"
+            row = (long.rows[column] if long else table.rows)[index]
+            return f"{table.name}, row {row}, {'item' if long else 'column'} '{column}'"
 
         coder = ValueCoder(self.labels, self.missing, place)
         free = long.items if long else [c for c in table.frame.columns if c not in (who, *factors)]
@@ -124,17 +144,22 @@ class Survey:
             columns, notes = self.matched(table, instrument, free, partial=bool(long))
         else:
             columns, notes = self._picked(table, free, coder, sure=bool(long or self.items))
+        if who and not long:
+            table, factors = _by_occasion(table, who, factors, list(columns.values()))
         options = {i.id: instrument.options_of(i) for i in instrument.items} if instrument else {}
         coded = {
             item: coder.read(table.frame[c], options.get(item, {}), table.labels.get(c, {}))
             for item, c in columns.items()
         }
         if instrument:
-            scores = on_scale(coded, instrument, self.shift, self.keyed, place)
+            scores, no_answer = on_scale(coded, instrument, self.shift, self.keyed, place)
         else:
-            scores = without_scale(list(coded.values()), self.shift, place)
+            scores, no_answer = self._as_one_scale(list(coded.values()), table.name, place)
+        if labels := dict.fromkeys(label for column in coded.values() for label in column.labels):
+            notes.append(f"Answers that the file labels {listed(labels)} get no score.")
         items = instrument.ids if instrument else tuple(columns)
         shown, timed = (_beside(table, columns, letter) for letter in "IE")
+        shown |= _display_order(table, columns)
         used = {*columns.values(), *shown.values(), *timed.values(), *(long.items if long else ())}
         described = [c for c in table.frame.columns if c not in used and c != who]
         table = one_spelling(table, described, most=_MOST_LEVELS)
@@ -150,10 +175,20 @@ class Survey:
             explanations=_by_item(long.explanations, columns, items) if long else None,
             positions=_by_item(table.frame, shown, items),
             columns=columns,
-            wording={item: table.questions.get(c, c) for item, c in columns.items()},
-            options={item: table.labels[c] for item, c in columns.items() if c in table.labels},
+            wording={item: without_html(table.questions.get(c, c)) for item, c in columns.items()},
+            points=frozenset(p + (self.shift or 0) for c in coded.values() for p in c.points),
             id_column=who,
+            questions=table.questions,
+            no_answer=no_answer,
         )
+
+    def _as_one_scale(
+        self, columns: list[CodedColumn], name: str, place: Place
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        scores = without_scale(columns, self.shift, place)
+        if not self.items and not isinstance(self.table, np.ndarray):
+            require_one_range(scores, columns, name)
+        return scores, np.column_stack([np.broadcast_to(c.no_answer, len(scores)) for c in columns])
 
     def _widened(
         self, table: Table, instrument: Instrument | None, factors: list[str]
@@ -169,7 +204,7 @@ class Survey:
                     place=table.name,
                 )
             ours = table.frame[form].cast(pl.String) == instrument.name
-            table = replace(table, frame=table.frame.filter(ours), rows=table.rows.filter(ours))
+            table = table.filter(ours)
         who = table.require(self.id) if self.id else id_column(table, columns)
         if who is None:
             raise InputError(
@@ -185,7 +220,10 @@ class Survey:
         self, table: Table, instrument: Instrument, free: list[str], partial: bool = False
     ) -> tuple[dict[str, str], list[str]]:
         """Each item's column among those `free`, and notes."""
-        columns, notes = match(table, instrument, free, self.columns, chosen=bool(self.items))
+        if not self.items:
+            own = own_columns(table) - set(instrument.ids)
+            free = [column for column in free if column not in own]
+        columns, notes = match(table, instrument, free, self.columns, chosen=self.items)
         lost = [item for item in instrument.ids if item not in columns]
         # In a long table, an item that nobody answered has no rows.
         if lost and not (partial and len(columns) == len(free) >= len(lost)):
@@ -205,11 +243,15 @@ class Survey:
     ) -> tuple[dict[str, str], list[str]]:
         if self.columns:
             raise InputError("`columns=` names an instrument's items, so it needs `instrument=`.")
-        coded = free if sure else [c for c in free if coder.holds_codes(table.frame[c])]
-        items = coded if sure else likely_items(table, coded)
+        coded = (
+            free
+            if sure
+            else [c for c in free if coder.holds_codes(table.frame[c], table.labels.get(c, {}))]
+        )
+        items = coded if sure else _items_among(table, coded)
         if not sure and not any(table.frame[item].count() for item in items):
             raise _no_items(table)
-        patterns = any(not set(name).isdisjoint("*?") for name in {*self.items} - {*items})
+        patterns = any(is_pattern(name, table) for name in self.items)
         if (self.items and not patterns) or isinstance(self.table, np.ndarray):
             return {item: item for item in items}, []
         left = [column for column in coded if column not in items]
@@ -218,6 +260,33 @@ class Survey:
         if left:
             note += f" Not counted: {listed(left)}. Choose others with `items=`."
         return {item: item for item in items}, [note]
+
+
+def _items_among(table: Table, coded: list[str]) -> list[str]:
+    own = own_columns(table)
+    asked = [column for column in coded if column not in own]
+    if twice := [c for c in asked if TWICE.search(c) and table.frame[c].count()]:
+        raise InputError(
+            f"{table.name} has two columns headed '{TWICE.sub('', twice[0])}'.",
+            "Give each its own header, or choose the items with `items=`.",
+            place=table.name,
+        )
+    items = likely_items(table, asked)
+    sums = sums_among(table.frame.select(items))
+    return [column for column in items if column not in sums]
+
+
+def _by_occasion(
+    table: Table, who: str, factors: list[str], items: list[str]
+) -> tuple[Table, list[str]]:
+    """The rows on which the items were asked, and the factors with any that tells them apart."""
+    occasions = [c for name in ("model", "variant", "repeat") if (c := table.find(name))]
+    table = without_unasked(table, list(dict.fromkeys([who, *factors, *occasions])), items)
+    event = event_column(table)
+    if event is None or event in (who, *factors) or table.frame[event].n_unique() < 2:
+        return table, factors
+    note = f"The items were asked at several events, so '{event}' is a factor."
+    return replace(table, notes=(*table.notes, note)), [*factors, event]
 
 
 def _no_items(table: Table) -> InputError:
@@ -246,6 +315,13 @@ def _beside(table: Table, columns: Mapping[str, str], letter: str) -> dict[str, 
     return {item: column for item, column in wanted.items() if column in known}
 
 
+def _display_order(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
+    """Qualtrics keeps the position of the matrix row Q2_1 in Q2_DO_1."""
+    wanted = {item: "_DO_".join(c.rsplit("_", 1)) for item, c in columns.items() if "_" in c}
+    known = {column.name for column in table.frame if column.dtype.is_integer()}
+    return {item: column for item, column in wanted.items() if column in known}
+
+
 def _by_item(
     frame: pl.DataFrame | None, columns: Mapping[str, str], items: Sequence[str]
 ) -> pl.DataFrame | None:
@@ -253,23 +329,6 @@ def _by_item(
         return None
     empty = frame[next(iter(columns.values()))].clear(frame.height)
     return pl.DataFrame({i: frame[columns[i]] if i in columns else empty for i in items})
-
-
-def _without_previews(table: Table) -> Table:
-    """Qualtrics exports its previews, and what it took for spam, among the real responses."""
-    is_export = {"StartDate", "Status", "ResponseId"} <= set(table.frame.columns)
-    if not is_export and table.questions.get("Status") != "Response Type":
-        return table
-    status = table.frame["Status"].cast(pl.String)
-    real = ~status.str.contains(_NOT_A_RESPONSE).fill_null(False)
-    if real.all():
-        return table
-    note = (
-        f"Qualtrics marks {(~real).sum():,} of the rows as previews, tests or spam, first row "
-        f"{table.rows.filter(~real)[0]}. They are left out; to keep them, rename the Status column."
-    )
-    rows, notes = table.rows.filter(real), (*table.notes, note)
-    return replace(table, frame=table.frame.filter(real), rows=rows, notes=notes)
 
 
 def _from_array(array: NDArray[Any], instrument: Instrument | None) -> pl.DataFrame:

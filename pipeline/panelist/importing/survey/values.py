@@ -13,18 +13,35 @@ from numpy.typing import NDArray
 
 from panelist.errors import InputError, listed
 from panelist.files.tables.cells import NO_NUMBER
-from panelist.files.text import words
+from panelist.importing.survey.value_labels import numbered, read_labels, spelling
 from panelist.questionnaire.instrument import Instrument, Item
+from panelist.questionnaire.no_answer import by_code
 
 Place: TypeAlias = Callable[[str, int], str]
-_MISSING_CODES = (-999, -99, -88, -77, -9, -8, -7, -1, 9, 77, 88, 97, 98, 99, 999, 9999)
-
-
-def _spelling(value: Any) -> str:
-    """A label, without case or stray marks. Signs and comparisons count: + is not ++."""
-    text = str(value).replace("−", "-")
-    marks = re.findall(r"[+<>]|(?<![\w.] )(?<!\w)-(?!\s*[^\W\d])", text)
-    return (words(text) + "".join(marks)) or text.strip()
+_FEWEST_TO_DOUBT = 10
+_MISSING_CODES = (
+    -999,
+    -99,
+    -88,
+    -77,
+    -9,
+    -8,
+    -7,
+    -1,
+    9,
+    66,
+    77,
+    88,
+    97,
+    98,
+    99,
+    777,
+    888,
+    997,
+    998,
+    999,
+    9999,
+)
 
 
 def _number(value: Any) -> float | None:
@@ -39,34 +56,44 @@ def _number(value: Any) -> float | None:
 
 @dataclass(frozen=True)
 class CodedColumn:
-    """A column's codes, NaN for missing. `numeric` marks those that the table gave as numbers."""
+    """A column's codes, NaN for missing. `numeric` marks those that the table gave as numbers.
+
+    The rest is what its value labels say: which cells are `no_answer` and by which `labels`, the
+    codes that are `points` of the scale, and whether they have `confirmed` the coding.
+    """
 
     name: str
     codes: NDArray[np.float64]
     numeric: NDArray[np.bool_]
+    no_answer: NDArray[np.bool_] | bool = False
+    labels: tuple[str, ...] = ()
+    points: tuple[float, ...] = ()
+    confirmed: bool = False
 
 
 class ValueCoder:
     """Reads cells by the user's declarations: `labels` (text to code) and `missing` values."""
 
     def __init__(self, labels: Mapping[str, int], missing: Sequence[str | float], place: Place):
-        self.labels = {_spelling(text): code for text, code in labels.items()}
+        self.labels = {spelling(text): code for text, code in labels.items()}
         self.missing_numbers = {n for value in missing if (n := _number(value)) is not None}
-        self.missing_text = {_spelling(value) for value in missing if _number(value) is None}
+        self.missing_text = {spelling(value) for value in missing if _number(value) is None}
         self.place = place
 
-    def holds_codes(self, column: pl.Series) -> bool:
+    def holds_codes(self, column: pl.Series, value_labels: Mapping[Any, str]) -> bool:
         """Whether most cells are numbers or declared labels. The rest then count as mistakes."""
         if column.dtype.is_numeric() or column.null_count() == len(column):
             return True
         if column.dtype != pl.String:
             return False
+        if value_labels and read_labels(value_labels, self.labels, {}).codes:
+            return True
         cells = [c for c in column.drop_nulls().head(200) if not self._is_missing(c, self.labels)]
-        codes = sum(_number(cell) is not None or _spelling(cell) in self.labels for cell in cells)
+        codes = sum(_number(cell) is not None or spelling(cell) in self.labels for cell in cells)
         return 2 * codes >= len(cells)
 
     def read(
-        self, column: pl.Series, options: Mapping[int, str], value_labels: Mapping[float, str]
+        self, column: pl.Series, options: Mapping[int, str], value_labels: Mapping[Any, str]
     ) -> CodedColumn:
         """Labels come before numbers, so an SPSS file that numbers them its own way reads right."""
         if column.dtype.is_numeric() and not value_labels and not self.labels:
@@ -77,32 +104,60 @@ class ValueCoder:
             raise InputError(
                 "these cells are not single answers.", place=self.place(column.name, 0)
             )
-        known = {_spelling(text): code for code, text in options.items() if text} | self.labels
-        named = {c: known[_spelling(t)] for c, t in value_labels.items() if _spelling(t) in known}
-        renumbered = any(theirs != ours for theirs, ours in named.items())
+        known = {spelling(text): code for code, text in options.items() if text} | self.labels
+        said = {
+            code: label
+            for code, label in value_labels.items()
+            if not (self._is_missing(code, known) or spelling(label) in self.missing_text)
+        }
+        file = read_labels(said, known, options)
         values = column.drop_nulls().unique(maintain_order=True)
-        codes, numeric = np.full(len(values) + 1, np.nan), np.zeros(len(values) + 1, dtype=bool)
+        codes = np.full(len(values) + 1, np.nan)
+        numeric, no_answer = np.zeros((2, len(values) + 1), dtype=bool)
         for index, value in enumerate(values):
-            label = value_labels.get(value, value) if renumbered else value
-            number = _number(value)
-            if any(self._is_missing(v, known) for v in (value, value_labels.get(value, value))):
+            label, number = value_labels.get(value, value), _number(value)
+            if self._is_missing(value, known) or (value in value_labels and value not in said):
                 continue
-            if number is not None and not renumbered and _spelling(value) not in self.labels:
+            if value in file.no_answer:
+                no_answer[index] = True
+            elif file.renumbered and value in file.codes:
+                codes[index] = file.codes[value]
+            elif number is not None and not file.renumbered and spelling(value) not in self.labels:
                 codes[index], numeric[index] = number, True
-            elif (code := _code(str(label), known, options)) is not None:
+            elif (
+                code := _code(str(label if file.renumbered else value), known, options)
+            ) is not None:
                 codes[index] = code
             else:
                 raise self._unknown(column, value, str(label), options)
-        slots = column.to_physical().replace_strict(
-            values.to_physical(), range(len(values)), default=len(values), return_dtype=pl.Int64
+        points = [file.codes.get(code, code) for code in file.points]
+        points = [code for code in points if not isinstance(code, str)]
+        apart = by_code(points) if len(points) > 2 and set(values) <= value_labels.keys() else []
+        if not options and (odd := [code for code in apart if code in codes[numeric]]):
+            place = self.place(column.name, (column.cast(pl.Float64) == odd[0]).arg_true()[0])
+            raise _lies_apart(odd[0], place)
+        slots = (
+            column.to_physical()
+            .replace_strict(
+                values.to_physical(), range(len(values)), default=len(values), return_dtype=pl.Int64
+            )
+            .to_numpy()
         )
-        return CodedColumn(column.name, codes[slots.to_numpy()], numeric[slots.to_numpy()])
+        return CodedColumn(
+            column.name,
+            codes[slots],
+            numeric[slots],
+            no_answer[slots],
+            labels=tuple(said[code] for code in file.no_answer if code in set(values)),
+            points=tuple(code for code in points if code not in apart),
+            confirmed=bool(file.codes),
+        )
 
     def _is_missing(self, value: Any, known: Mapping[str, int]) -> bool:
         if (number := _number(value)) is not None:
             return number in self.missing_numbers
-        blank = str(value).strip().lower() in ("", *NO_NUMBER) and _spelling(value) not in known
-        return blank or _spelling(value) in self.missing_text
+        blank = str(value).strip().lower() in ("", *NO_NUMBER) and spelling(value) not in known
+        return blank or spelling(value) in self.missing_text
 
     def _unknown(
         self, column: pl.Series, value: Any, label: str, options: Mapping[int, str]
@@ -127,13 +182,13 @@ def quoted(label: str) -> str:
 
 def _code(text: str, known: Mapping[str, int], options: Mapping[int, str]) -> int | None:
     """A label's code. `4 - Agree` and `Agree (4)` count too, where both halves agree."""
-    if _spelling(text) in known:
-        return known[_spelling(text)]
-    both = re.fullmatch(r"\(?(-?\d{1,5})\W+(.+)|(.+?)\W*\((-?\d{1,5})\)", text.strip())
-    if not both:
+    if spelling(text) in known:
+        return known[spelling(text)]
+    code, label = numbered(text)
+    if code is None or not label:
         return None
-    code, label = int(both[1] or both[4]), _spelling(both[2] or both[3])
-    return code if known.get(label, code if options.get(code) == "" else None) == code else None
+    fits = known.get(spelling(label), code if options.get(code) == "" else None) == code
+    return code if fits else None
 
 
 def on_scale(
@@ -142,31 +197,66 @@ def on_scale(
     shift: int | None,
     keyed: bool,
     at: Place,
-) -> NDArray[np.float64]:
-    """Scores as answered, a column for each of the instrument's items, all checked against it."""
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Scores as answered, all checked against the instrument, and which cells are `no_answer`.
+
+    Both have a column for each of its items.
+    """
     pairs = [(item, columns[item.id]) for item in instrument.items if item.id in columns]
     scores = np.full((len(pairs[0][1].codes), len(instrument.items)), np.nan)
+    no_answer = np.zeros(scores.shape, dtype=bool)
     position = {name: index for index, name in enumerate(instrument.ids)}
     for item, column in pairs:
-        codes = column.codes + (shift or 0) * column.numeric
+        codes = _shifted(column, shift or 0, instrument, item)
         if (off := _off(codes, instrument, item)).any():
             raise _off_scale(pairs, instrument, item, column, int(off.argmax()), at)
+        unscored = np.isin(codes, instrument.no_answer_of(item))
         offset, sign = instrument.keying(item)
-        scores[:, position[item.id]] = np.where(
-            keyed & column.numeric, offset + sign * codes, codes
-        )
-    numbers = np.concatenate([column.codes[column.numeric] for _, column in pairs])
-    low, high = min(instrument.options), max(instrument.options)
-    if shift is None and low == 0 and high < 5 and len(numbers) >= 100 and numbers.min() == 1:
-        column = next(column for _, column in pairs if (column.codes == 1).any())
+        codes = np.where(keyed & column.numeric, offset + sign * codes, codes)
+        scores[:, position[item.id]] = np.where(unscored, np.nan, codes)
+        no_answer[:, position[item.id]] = unscored | column.no_answer
+    if shift is None:
+        _require_coding([pair for pair in pairs if not pair[1].confirmed], instrument, at)
+    return scores, no_answer
+
+
+def _shifted(
+    column: CodedColumn, by: int, instrument: Instrument, item: Item
+) -> NDArray[np.float64]:
+    """The codes, moved. A `no_answer` code that lies apart, such as 99, stays as it is."""
+    codes = column.codes + by * column.numeric
+    stays = _off(codes, instrument, item) & np.isin(column.codes, instrument.no_answer_of(item))
+    return np.where(stays, column.codes, codes)
+
+
+def _require_coding(
+    pairs: Sequence[tuple[Item, CodedColumn]], instrument: Instrument, at: Place
+) -> None:
+    """Refuse answers that fit the scale, but may well be counted from another number."""
+    for item, column in pairs:
+        ours, theirs = instrument.scale_of(item).keys(), column.points
+        for shift in (-1, 1):
+            if {code + shift for code in theirs} == ours:
+                raise InputError(
+                    f"its value labels run from {min(theirs):g} to {max(theirs):g}, and "
+                    f"{instrument.name} is coded {min(ours)}-{max(ours)}.",
+                    f"If they are the same options in the same order, add `shift={shift}`.",
+                    place=at(column.name, 0),
+                )
+    from_zero = [(i, c) for i, c in pairs if min(instrument.scale_of(i)) == 0 and 0 not in c.points]
+    numbers = np.concatenate([[], *(column.codes[column.numeric] for _, column in from_zero)])
+    if len(numbers) < _FEWEST_TO_DOUBT or (numbers == 0).any():
+        return
+    item, column = from_zero[0]
+    high = max(instrument.scale_of(item))
+    # On a long scale it is usual that nobody goes near the bottom.
+    if high < 5 or (high <= 10 and (numbers == 1).sum() >= 3):
         raise InputError(
-            f"1 is the lowest of all {len(numbers):,} answers, and {instrument.name} is coded "
-            f"0-{high}.",
+            f"none of the {len(numbers):,} answers is 0, and {instrument.name} is coded 0-{high}.",
             f"If the table is coded 1-{high + 1}, add `shift=-1`{_other_coding(instrument, 1)}. "
             "If nobody chose 0, confirm that with `shift=0`.",
-            place=at(column.name, int((column.codes == 1).argmax())),
+            place=at(column.name, int(column.numeric.argmax())),
         )
-    return scores
 
 
 def _off(codes: NDArray[np.float64], instrument: Instrument, item: Item) -> NDArray[np.bool_]:
@@ -187,11 +277,11 @@ def _off_scale(
     row: int,
     at: Place,
 ) -> InputError:
-    low, high = min(instrument.options_of(item)), max(instrument.options_of(item))
+    low, high = min(instrument.scale_of(item)), max(instrument.scale_of(item))
     value = column.codes[row]
     fix = f"If it means no answer, add `missing=[{value:g}]`. Otherwise correct it."
     for shift in (-1, 1):
-        if not any(_off(c.codes + shift * c.numeric, instrument, i).any() for i, c in pairs):
+        if not any(_off(_shifted(c, shift, instrument, i), instrument, i).any() for i, c in pairs):
             fix = (
                 f"The table seems to be coded {low - shift}-{high - shift}: if so, add "
                 f"`shift={shift}`{_other_coding(instrument, low - shift)}. {fix}"
@@ -220,17 +310,24 @@ def without_scale(
     if 1 < len(rest) <= 11 and np.ptp(rest) <= 10 and (rest == rest.round()).all():
         codes = values[np.isin(values, _MISSING_CODES)]
         odd += [code for code in codes if not rest[0] - 1 <= code <= rest[-1] + 1]
+        # Many answers to a scale that has a 7 or an 8 would include the code below it.
+        if np.isfinite(scores).sum() >= 50 and rest[-1] <= 8:
+            odd += [code for code in by_code(list(rest)) if code > 0]
     elif len(rest) and rest[0] >= 0:
         odd += [code for code in (-999, -99, -9) if code in values]
     if odd:
         row, column = np.argwhere(scores == odd[0])[0]
-        raise InputError(
-            f"{odd[0]:g} lies apart from the other answers.",
-            f"If it means no answer, add `missing=[{odd[0]:g}]`. If it is one, name an "
-            "`instrument=` that has it.",
-            place=at(columns[column].name, int(row)),
-        )
+        raise _lies_apart(odd[0], at(columns[column].name, int(row)))
     return scores + (shift or 0) * np.column_stack([column.numeric for column in columns])
+
+
+def _lies_apart(code: float, place: str) -> InputError:
+    return InputError(
+        f"{code:g} lies apart from the other answers.",
+        f"If it means no answer, add `missing=[{code:g}]`. If it is one, name an `instrument=` "
+        "that has it.",
+        place=place,
+    )
 
 
 def _summary_row(scores: NDArray[np.float64]) -> str | None:

@@ -55,5 +55,7 @@ def _load(source: Pool) -> Instrument:
 
 
 def _from_table(table: Table, name: str) -> Instrument:
-    data = {"name": name} | _ANY_OPTIONS | read_item_table(table, Item, has_options=True)
+    data = (
+        {"name": name} | _ANY_OPTIONS | read_item_table(table, Item, has_options=True, scored=False)
+    )
     return Document(table.name, data).validate(Instrument)

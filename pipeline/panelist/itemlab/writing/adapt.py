@@ -137,7 +137,7 @@ def _shape(
     """A new test's length and options. Options without any label are for the model to label."""
     if source:
         length = len(source.items) if length is None else length
-        scale = source.options if scale is None else scale
+        scale = source.scale if scale is None else scale
     if length is None or scale is None:
         raise InputError("A new test needs `length=` and `scale=`, or an instrument that has them.")
     points = scale if isinstance(scale, int) else len(scale)

@@ -1,6 +1,5 @@
 """One survey item as a model writes it, and when it counts as usable."""
 
-import re
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
@@ -19,30 +18,9 @@ from panelist.itemlab.jobs.replies import (
     first_problem,
 )
 from panelist.questionnaire.formats.schemas import strict_object
+from panelist.questionnaire.no_answer import off_scale
 
 MAX_POINTS = 101
-NO_ANSWER = re.compile(
-    r"\W*(i |i'd |i would )?((do ?n[o'’]?t|do not) know|dk\b|no (opinion|answer)|not applicable"
-    r"|does ?n[o'’]?t apply\W*$|n/a\b|(prefer|rather) not|refus(e|ed|al)\W*$|(refuse|decline) to"
-    r"|can(no|[’'])?t (say|choose)|(not sure|unsure)\s*(/|or\b))",
-    re.IGNORECASE,
-)
-_UNSURE = re.compile(r"\W*(i am |i[’']m )?(not sure|unsure|undecided)\W*$", re.IGNORECASE)
-
-
-def off_scale(labels: list[str]) -> list[bool]:
-    """Which options are no point of the scale. In the middle, "don't know" is a point."""
-    off = [False] * len(labels)
-    # In "very sure … unsure" or "applicable … not applicable", the word is the scale's own.
-    for at in reversed(range(len(labels))):
-        others = " ".join(labels[:at]).casefold()
-        own = any(w in labels[at].casefold() and w in others for w in ("sure", "decided", "appl"))
-        if own or not (NO_ANSWER.match(labels[at]) or _UNSURE.match(labels[at])):
-            break
-        off[at] = True
-    if labels and NO_ANSWER.match(labels[0]) and "appl" not in " ".join(labels[1:]).casefold():
-        off[0] = True
-    return off
 
 
 def _text(value: Any) -> Any:

@@ -112,6 +112,7 @@ class Rewording(LabJob):
                 | {"text": texts[item.id], "options": scale(item.options)}
                 for item in source.items
             ],
+            "no_answer": source.no_answer,
             "allow_gaps": source.allow_gaps,
             "citation": source.citation and f"Adapted by a model from: {source.citation}",
             "licence": source.licence and f"The original's terms: {source.licence}",

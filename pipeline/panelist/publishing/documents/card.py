@@ -96,7 +96,7 @@ def _cells_of(label: str, info: ReleaseInfo) -> pl.DataFrame:
 
 def _parts(origin: Manifest, cells: pl.DataFrame) -> Iterator[tuple[str, object]]:
     for one in origin.instruments:
-        codes = f"coded {min(one.options)} to {max(one.options)}"
+        codes = f"coded {min(one.scale)} to {max(one.scale)}"
         yield f"Instrument {one.name}", f"{len(one.items)} items {codes}: {_some(one.subscales)}"
     yield "Attributes", _some(origin.attributes) or "none"
     study = origin.study or {}

@@ -14,7 +14,7 @@ from panelist.files.yaml_file import dump_yaml
 from panelist.publishing.documents.info import ReleaseInfo
 from panelist.publishing.documents.markdown import document, plain, table
 from panelist.publishing.names import file_names
-from panelist.questionnaire.instrument import Instrument
+from panelist.questionnaire.instrument import Instrument, Item
 
 _PARQUET = "application/x-parquet"
 _CROISSANT_TYPES = {
@@ -62,19 +62,24 @@ def codebook(info: ReleaseInfo) -> str:
 
 
 def _items(instrument: Instrument) -> Iterator[str]:
-    def listed(options: dict[int, str]) -> str:
+    def listed(options: dict[int, str], unscored: tuple[int, ...]) -> str:
         return "; ".join(
-            f"{code} = {text}" if text else str(code) for code, text in options.items()
+            (f"{code} = {text}" if text else str(code)) + " (no score)" * (code in unscored)
+            for code, text in options.items()
         )
+
+    def own(item: Item) -> str:
+        differs = item.options or item.no_answer is not None
+        return listed(instrument.options_of(item), instrument.no_answer_of(item)) if differs else ""
 
     yield f"## Instrument {plain(instrument.name)}"
     yield plain(instrument.title)
     yield plain(instrument.instructions)
-    yield f"Options: {plain(listed(instrument.options))}"
+    yield f"Options: {plain(listed(instrument.options, instrument.no_answer or ()))}"
     yield table(
         ["Item", "Subscale", "Reversed", "Wording", "Own options"],
         (
-            (i.id, instrument.subscale_of(i), "yes" * i.reverse, i.text, listed(i.options or {}))
+            (i.id, instrument.subscale_of(i), "yes" * i.reverse, i.text, own(i))
             for i in instrument.items
         ),
     )

@@ -30,7 +30,7 @@ def write_spss(wide: pl.DataFrame, instrument: Instrument, path: Path) -> None:
         for item in instrument.items
         if (
             labelled := {
-                float(c): _cut(t, _VALUE_LABEL) for c, t in instrument.options_of(item).items() if t
+                float(c): _cut(t, _VALUE_LABEL) for c, t in instrument.scale_of(item).items() if t
             }
         )
     }

@@ -21,11 +21,13 @@ def merge(
     *,
     labels: str | Sequence[str] | None = None,
     column: str = "dataset",
+    same_people: bool = False,
 ) -> WrittenDataset:
     """Merge datasets into the new folder `out`. They are left as they are.
 
     Shards of one study become its dataset, which `run` can resume. Other datasets, and any that
-    are given `labels`, are joined with a factor `column` that tells them apart.
+    are given `labels`, are joined with a factor `column` that tells them apart. With
+    `same_people`, one `persona_id` is one person in all of them, so that waves can be paired.
     """
     out = Path(out).expanduser().absolute()
     check_free(out)
@@ -55,7 +57,7 @@ def merge(
             return WrittenDataset(out, [head, *status(out).lines()])
     named = dict(zip(_labels(datasets, labels), datasets, strict=True))
     with new_folder(out) as folder:
-        notes = join(named, column.strip(), out.name, folder)
+        notes = join(named, column.strip(), out.name, folder, same_people)
     head = f"Joined {', '.join(named)} in {out}; the column '{column}' tells them apart."
     return WrittenDataset(out, [head, *notes])
 

@@ -20,8 +20,12 @@ from panelist.publishing.parts import batches, reading, write_table
 from panelist.publishing.personas import stored_personas
 from panelist.questionnaire.instrument import Instrument
 
+_NO_ID = r"^row \d+$"
 
-def join(datasets: Mapping[str, Dataset], column: str, name: str, folder: Path) -> list[str]:
+
+def join(
+    datasets: Mapping[str, Dataset], column: str, name: str, folder: Path, same_people: bool
+) -> list[str]:
     """Fill `folder`, and give notes on what the reader should know."""
     manifests = [dataset.manifest for dataset in datasets.values()]
     types, notes = _columns(manifests, column)
@@ -41,11 +45,14 @@ def join(datasets: Mapping[str, Dataset], column: str, name: str, folder: Path) 
         members=members,
     )
     notes += _codings(manifest.instruments)
-    prefixed = _with_local_ids(datasets)
-    if prefixed:
+    prefixed = [] if same_people else _with_local_ids(datasets)
+    if same_people:
+        notes.append(_pairing(datasets))
+    elif prefixed:
         notes.append(
             f"Each persona_id of {', '.join(prefixed)} begins with its label, since the same id "
-            "in another dataset need not be the same persona or person."
+            "in another dataset need not be the same persona or person. If it is, as in "
+            "waves, merge with `same_people=True`."
         )
     for table in dict.fromkeys(table for dataset in datasets.values() for table in dataset.tables):
         holders = {label: dataset for label, dataset in datasets.items() if table in dataset.tables}
@@ -68,17 +75,24 @@ def _rows(
         known = {name.casefold() for name in schema}
         schema.update({name: dtype for name, dtype in more.items() if name.casefold() not in known})
     for label, dataset in datasets.items():
-        ids = ["respondent_id", "call_id", *["persona_id"] * (label in prefixed)]
+        ids = ["respondent_id", "call_id"]
+        # A row without an id is called by its number, which is somebody else's in another file.
+        is_local = pl.col("persona_id").str.contains(_NO_ID) | (label in prefixed)
+        persona = pl.when(is_local).then(f"{label}/" + pl.col("persona_id")).otherwise("persona_id")
         with reading(dataset) as connection:
             for rows in batches(connection.view(table), table):
                 rows = rows.with_columns(pl.lit(label).alias(column))
                 own_names = {name.casefold(): name for name in rows.columns}
-                yield rows.select(
-                    (pl.col(own) if (own := own_names.get(name.casefold())) else pl.lit(None))
-                    .cast(dtype, strict=False)
-                    .alias(name)
-                    for name, dtype in schema.items()
-                ).with_columns((f"{label}/" + pl.col(n)).alias(n) for n in ids if n in schema)
+                yield (
+                    rows.select(
+                        (pl.col(own) if (own := own_names.get(name.casefold())) else pl.lit(None))
+                        .cast(dtype, strict=False)
+                        .alias(name)
+                        for name, dtype in schema.items()
+                    )
+                    .with_columns((f"{label}/" + pl.col(n)).alias(n) for n in ids if n in schema)
+                    .with_columns(persona_id=persona)
+                )
 
 
 def _columns(manifests: list[Manifest], column: str) -> tuple[dict[str, ColumnType], list[str]]:
@@ -106,7 +120,7 @@ def _columns(manifests: list[Manifest], column: str) -> tuple[dict[str, ColumnTy
 
 def _key(instrument: Instrument) -> dict[str, tuple[Any, ...]]:
     return {
-        item.id: (list(instrument.options_of(item)), item.reverse, instrument.subscale_of(item))
+        item.id: (list(instrument.scale_of(item)), item.reverse, instrument.subscale_of(item))
         for item in instrument.items
     }
 
@@ -144,12 +158,11 @@ def _instruments(datasets: Mapping[str, Dataset]) -> list[Instrument]:
 
 def _codings(instruments: list[Instrument]) -> list[str]:
     return [
-        f"{one.name} is coded {min(one.options)}-{max(one.options)} and {other.name} "
-        f"{min(other.options)}-{max(other.options)}. They stay separate instruments, with the same "
+        f"{one.name} is coded {min(one.scale)}-{max(one.scale)} and {other.name} "
+        f"{min(other.scale)}-{max(other.scale)}. They stay separate instruments, with the same "
         "subscale names: group by `instrument`."
         for one, other in combinations(instruments, 2)
-        if one.subscales.keys() & other.subscales.keys()
-        and list(one.options) != list(other.options)
+        if one.subscales.keys() & other.subscales.keys() and list(one.scale) != list(other.scale)
     ]
 
 
@@ -159,6 +172,42 @@ def _methods(manifests: list[Manifest]) -> dict[str, str]:
         for model, method in manifest.methods.items():
             found.setdefault(model, {})[method] = None
     return {model: " Or: ".join(methods) for model, methods in found.items()}
+
+
+def _pairing(datasets: Mapping[str, Dataset]) -> str:
+    """How many people are in every dataset. Ids that are mere row numbers pair nobody."""
+    people = []
+    for label, dataset in datasets.items():
+        ids = dataset.sql("SELECT DISTINCT persona_id FROM answers")["persona_id"]
+        if _is_numbered(dataset, ids):
+            raise InputError(
+                f"The respondents of {label} are only numbered by their rows, so they cannot be "
+                "paired.",
+                "Import it again, and name its column of ids with `id=`; where they identify "
+                "people, list it in `keep=` too.",
+            )
+        people.append(set(ids.filter(~ids.str.contains(_NO_ID))))
+    everyone, paired = set.union(*people), set.intersection(*people)
+    if len(everyone) == sum(map(len, people)):
+        raise InputError(
+            "No id is in two of the datasets, so nobody can be paired.",
+            "Check that the same column was imported as `id=`, and that its ids are spelt alike.",
+        )
+    return f"{len(paired):,} of {len(everyone):,} people are in every dataset, by their ids."
+
+
+def _is_numbered(dataset: Dataset, ids: pl.Series) -> bool:
+    origins = [origin for origin in dataset.manifest.origins().values() if not origin.study]
+    if all("ids" in origin.source for origin in origins):
+        return any(origin.source["ids"] == "numbered" for origin in origins)
+    # An import that does not say so has the ids 1 to n, and no attribute that they came from.
+    numbers = ids.cast(pl.Int64, strict=False).sort()
+    return numbers.to_list() == list(range(1, len(ids) + 1)) and not any(
+        dataset.sql(
+            f"SELECT bool_and(persona_id = {identifier(name)}::VARCHAR) FROM answers"
+        ).item()
+        for name in dataset.manifest.attributes
+    )
 
 
 def _with_local_ids(datasets: Mapping[str, Dataset]) -> list[str]:

@@ -48,7 +48,7 @@ def build(request: ReportRequest) -> Section:
 def _instrument(instrument: Instrument) -> str:
     scales = [f"{name} ({len(ids)})" for name, ids in instrument.subscales.items()]
     reversed_items = sum(item.reverse for item in instrument.items)
-    codings = {(min(o), max(o)) for o in map(instrument.options_of, instrument.items)}
+    codings = {(min(o), max(o)) for o in map(instrument.scale_of, instrument.items)}
     return (
         f"{instrument.title or instrument.name}: {quantity(len(instrument.items), 'item')}, scored "
         f"{joined(f'{low} to {high}' for low, high in sorted(codings))}"

@@ -35,6 +35,11 @@ def build(request: ReportRequest) -> Section:
         notes = cautions[:1]
     elif state.answers:
         notes.append(f"None of the {state.answers:,} answers in the dataset is missing.")
+    if state.no_answer:
+        notes.append(
+            f"{quantity(state.no_answer, 'answer')} chose an option that gets no score, such as "
+            "“Don't know”. That is not loss, but it leaves the respondent without a total."
+        )
     if state.remaining_calls:
         cautions.append(
             f"The run is unfinished: {state.remaining_calls:,} of {state.planned_calls:,} calls "
