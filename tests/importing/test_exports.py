@@ -148,7 +148,7 @@ def test_spss_labels_give_codes_and_no_answer_and_a_bad_byte_costs_one_letter(tm
 
 def test_stata_without_an_instrument(tmp_path):
     frame = pl.DataFrame({"a1": [1, 4, 2], "a2": [3, 2, None]})
-    labels = dict.fromkeys(frame.columns, {1: "Low", 2: "Mid", 3: "High", 4: "Refused"})
+    labels = {c: {1: "Low", 2: "Mid", 3: "High", 4: "Refused"} for c in frame.columns}
     pyreadstat.write_dta(frame, path := tmp_path / "a.dta", variable_value_labels=labels)
     data = panelist.import_answers(path, tmp_path / "d")
     assert data.answers["score"].to_list() == [1, 3, None, 2, 2, None]
@@ -189,7 +189,7 @@ def test_no_answer_is_not_shifted_keyed_or_lost(tmp_path):
 
 def test_a_small_table_without_a_zero_must_state_its_coding():
     frame = pl.DataFrame({"Q1": [1, 2, 1, 2, 1], "Q2": [2, 2, 1, 1, 1]})
-    with pytest.raises(InputError, match="none of the 10 answers is 0.*`shift=-1`"):
+    with pytest.raises(InputError, match=r"none of the 10 answers is 0.*`shift=-1`"):
         Survey(frame).read(FROM_ZERO)
     assert Survey(frame, shift=-1).read(FROM_ZERO).scores[0].tolist() == [0, 1]
 
