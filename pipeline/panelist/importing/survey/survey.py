@@ -125,7 +125,9 @@ class Survey:
 
         `table` saves reading the file again, where the caller has its `cells`.
         """
-        table = table or self.cells(instrument)
+        return self._read(table or self.cells(instrument), instrument)
+
+    def _read(self, table: Table, instrument: Instrument | None) -> Responses:
         if table.frame.is_empty():
             raise InputError(f"{table.name} has no rows of answers.", place=table.name)
         factors = [table.require(name) for name in self.factors]

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from panelist.itemlab.coding.codebook import Value
-from panelist.itemlab.writing.draft import off_scale
+from panelist.questionnaire.no_answer import off_scale
 
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
