@@ -208,6 +208,9 @@ def test_a_poll_is_no_scale_and_a_sum_no_item():
     poll = pl.DataFrame({"Q1": draw(1, 5, 60), "Q2": draw(1, 6, 60), "Q3": draw(0, 11, 60)})
     with pytest.raises(InputError, match=r"'Q1' \(1-4\) and 'Q3' \(0-10\) have different ranges"):
         Survey(poll).read()
+    assert Survey(poll.drop("Q3")).read().items == ("Q1", "Q2")
+    with pytest.raises(InputError, match="different ranges"):
+        Survey(poll.drop("Q3")).read(human=True)
     assert Survey(poll, items="Q*").read().items == ("Q1", "Q2", "Q3")
     items = pl.DataFrame(draw(1, 4, (20, 3)), ["ruhig", "froh", "wach"])
     assert Survey(items.with_columns(Summe=items.sum_horizontal())).read().items == (

@@ -62,7 +62,7 @@ def import_answers(
         responses = phdgpt.read_release(survey, path, loaded)
         origin["credit"] = phdgpt.CREDIT
     else:
-        responses = survey.read(loaded)
+        responses = survey.read(loaded, human=model is None)
         loaded = loaded or _implied(responses, path.stem if path else "survey")
     kept, notes = _attributes(responses, keep)
     design = pl.DataFrame([_plain(column) for column in responses.design])

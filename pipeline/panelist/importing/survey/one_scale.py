@@ -1,5 +1,6 @@
 """Without an instrument, whether columns can be the items of one scale."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,12 +33,13 @@ def sums_among(frame: pl.DataFrame) -> list[str]:
 
 
 def require_one_range(
-    scores: NDArray[np.float64], columns: Sequence[CodedColumn], table: str
+    scores: NDArray[np.float64], columns: Sequence[CodedColumn], table: str, human: bool
 ) -> None:
     """Refuse columns that have different numbers of options, as a poll's questions do.
 
-    An item of a scale may leave its top options unused, but then its answers thin out towards
-    them. Here many answers stop at one code, and many in another column lie above it.
+    An item of a scale may leave its top options unused, but people's answers then thin out towards
+    them. Here many stop at one code, and many in another column lie above it. A model's answers do
+    stop so, and unless they are known to be `human`, numbered items need a plainer difference.
     """
     if (scores % 1 > 0).any():
         return
@@ -46,13 +48,18 @@ def require_one_range(
     tops = {j: max([answers[j].max(), *columns[j].points]) for j in used}
     lows = {j: min([answers[j].min(), *columns[j].points]) for j in used}
     above = {top: (scores > top).sum(axis=0) for top in set(tops.values()) if top <= 10}
+    widest = {
+        top: max(zip(n[used], tops.values(), used, strict=True))[2] for top, n in above.items()
+    }
+    lenient = not human and all(re.search(r"\d[Aa]?$", column.name) for column in columns)
     for j in (j for j in used if lows[j] < tops[j] <= 10):
-        other = max(used, key=lambda k: (above[tops[j]][k], tops[k]))
-        at_top, beyond = (answers[j] == tops[j]).sum(), above[tops[j]][other]
+        other = widest[tops[j]]
+        at_top, gap = (answers[j] == tops[j]).sum(), tops[other] - tops[j]
         abrupt = 2 * at_top * (tops[j] - lows[j] + 1) >= len(answers[j]) and lows[j] <= 1
-        enough = 3 if tops[other] >= tops[j] + 3 else 10
-        labelled = len(columns[j].points) > 1 and tops[other] > tops[j] == max(columns[j].points)
-        if labelled or (abrupt and min(at_top, beyond) >= enough):
+        many = min(at_top, above[tops[j]][other]) >= (3 if gap >= 3 else 10)
+        plain = not lenient or (gap >= 3 and tops[other] > 7) or (gap >= 2 and len(used) < 6)
+        labelled = len(columns[j].points) > 1 and gap > 0 and tops[j] == max(columns[j].points)
+        if labelled or (abrupt and many and plain):
             one, two = (f"'{columns[k].name}' ({lows[k]:g}-{tops[k]:g})" for k in (j, other))
             raise InputError(
                 f"{one} and {two} have different ranges, so they do not seem to be items of one "

@@ -25,8 +25,6 @@ from panelist.importing.survey.one_scale import require_one_range, sums_among
 from panelist.importing.survey.people import id_column, people
 from panelist.importing.survey.spelling import one_spelling
 from panelist.importing.survey.values import (
-    CodedColumn,
-    Place,
     ValueCoder,
     on_scale,
     quoted,
@@ -120,14 +118,21 @@ class Survey:
             return as_table(_from_array(table.frame.to_numpy(), instrument))
         return as_responses(table)
 
-    def read(self, instrument: Instrument | None = None, table: Table | None = None) -> Responses:
+    def read(
+        self,
+        instrument: Instrument | None = None,
+        table: Table | None = None,
+        *,
+        human: bool = False,
+    ) -> Responses:
         """The answers. Without an instrument, the columns that look like items are one scale.
 
-        `table` saves reading the file again, where the caller has its `cells`.
+        `table` saves reading the file again, where the caller has its `cells`. `human` says that
+        people answered, unless the table has a column of models.
         """
-        return self._read(table or self.cells(instrument), instrument)
+        return self._read(table or self.cells(instrument), instrument, human)
 
-    def _read(self, table: Table, instrument: Instrument | None) -> Responses:
+    def _read(self, table: Table, instrument: Instrument | None, human: bool) -> Responses:
         if table.frame.is_empty():
             raise InputError(f"{table.name} has no rows of answers.", place=table.name)
         factors = [table.require(name) for name in self.factors]
@@ -156,7 +161,11 @@ class Survey:
         if instrument:
             scores, no_answer = on_scale(coded, instrument, self.shift, self.keyed, place)
         else:
-            scores, no_answer = self._as_one_scale(list(coded.values()), table.name, place)
+            read = list(coded.values())
+            scores = without_scale(read, self.shift, place)
+            no_answer = np.column_stack([np.broadcast_to(c.no_answer, len(scores)) for c in read])
+            if not self.items and not isinstance(self.table, np.ndarray):
+                require_one_range(scores, read, table.name, human and not table.find("model"))
         if labels := dict.fromkeys(label for column in coded.values() for label in column.labels):
             notes.append(f"Answers that the file labels {listed(labels)} get no score.")
         items = instrument.ids if instrument else tuple(columns)
@@ -183,14 +192,6 @@ class Survey:
             questions=table.questions,
             no_answer=no_answer,
         )
-
-    def _as_one_scale(
-        self, columns: list[CodedColumn], name: str, place: Place
-    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        scores = without_scale(columns, self.shift, place)
-        if not self.items and not isinstance(self.table, np.ndarray):
-            require_one_range(scores, columns, name)
-        return scores, np.column_stack([np.broadcast_to(c.no_answer, len(scores)) for c in columns])
 
     def _widened(
         self, table: Table, instrument: Instrument | None, factors: list[str]
