@@ -62,7 +62,7 @@ class Dispatcher:
         self._connection, self._token_bounds = connection, connection.token_bounds
         self._turns = asyncio.Lock()
         self._widest = options.concurrency or backend.max_concurrency
-        self._window = self._widest if options.concurrency else min(64, self._widest)
+        self._window: float = self._widest if options.concurrency else min(64, self._widest)
         self._unqueued, self._fastest = 0.0, math.inf
         self.n = model.n
         self.busy = 0
@@ -78,7 +78,7 @@ class Dispatcher:
         )
 
     @property
-    def room(self) -> int:
+    def room(self) -> float:
         """The first call to a server goes alone, and few follow until one has been usable."""
         if not (self.replied or self._embedded):
             return 1
@@ -225,7 +225,8 @@ class Dispatcher:
             # These only wait in line. They gain nothing, and would all go on after a fatal fault.
             self._window -= self._window > _CAUTIOUS_WINDOW
         elif self._window < self._widest and seconds < self._unqueued:
-            self._window += 1
+            # Fast replies would open the whole window in a moment, and send it as one burst.
+            self._window += 1 / 16 if self._fastest < _FAST and seconds < 5 * _FAST else 1
 
     def _keep(self, calls: Sequence[Call], attempts: list[Attempt], sent: SentRequest) -> None:
         seconds = round(time.monotonic() - sent.at, 3)
