@@ -60,7 +60,8 @@ class Sample:
     `respondent_id`, `persona_id` and the source's other columns. `cells` labels each row 0, 1, …
     by its factor levels, and by its persona where most answer a cell more than once.
     `warnings` belong in the result: they say, for one, which columns were taken for items.
-    `columns` gives each item's column, where the source is a table.
+    `columns` gives each item's column, where the source is a table. `factors` names the design's
+    experimental conditions, and `unanswered` is the design of those who answered no item.
     """
 
     group: dict[str, Any]
@@ -73,6 +74,8 @@ class Sample:
     instrument: Instrument | None = None
     warnings: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
+    factors: tuple[str, ...] = ()
+    unanswered: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @property
     def n(self) -> int:
@@ -282,6 +285,8 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
             instrument=instrument,
             warnings=(*part.notes, *(lost if silent else ())),
             columns=part.columns,
+            factors=tuple(part.factors),
+            unanswered=part.design[everyone[~answered[everyone]]] if silent else pl.DataFrame(),
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from panelist.errors import EstimationError
-from panelist.stats.arrays import Floats
+from panelist.stats.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,16 @@ class KruskalWallis:
     contrasts: tuple[Contrast, ...]
 
 
+def midranks(y: Floats) -> Floats:
+    """Ranks from 1, with ties at their mean rank, as R's `rank`."""
+    values, ties = np.unique(y, return_counts=True)
+    return _tied_ranks(ties)[np.searchsorted(values, y)]
+
+
+def _tied_ranks(ties: Ints) -> Floats:
+    return np.cumsum(ties) - (ties - 1) / 2
+
+
 def kruskal_wallis(groups: Sequence[Floats]) -> KruskalWallis:
     """The tie-corrected test of Kruskal and Wallis (1952), as R's `kruskal.test`.
 
@@ -48,10 +58,10 @@ def kruskal_wallis(groups: Sequence[Floats]) -> KruskalWallis:
     values, ties = np.unique(np.concatenate(groups), return_counts=True)
     if len(values) == 1:
         raise EstimationError(f"Every total is {values[0]:g}, so there is nothing to rank.")
-    midranks = np.cumsum(ties) - (ties - 1) / 2
-    variance = ties @ (midranks - (n + 1) / 2) ** 2 / (n - 1)
+    ranks = _tied_ranks(ties)
+    variance = ties @ (ranks - (n + 1) / 2) ** 2 / (n - 1)
     ordered = [np.sort(group) for group in groups]
-    means = np.array([midranks[np.searchsorted(values, group)].mean() for group in ordered])
+    means = np.array([ranks[np.searchsorted(values, group)].mean() for group in ordered])
     h = float(sizes @ (means - (n + 1) / 2) ** 2 / variance)
     contrasts = []
     for i, j in combinations(range(k), 2):
