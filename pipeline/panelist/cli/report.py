@@ -27,7 +27,7 @@ _ON_REQUEST = ", ".join(key for key, entry in SECTIONS.items() if entry.on_reque
 @click.option(
     "--unit",
     type=click.Choice(["row", "persona"]),
-    help="What comparisons rank. Default: personas' means where 30 or more answer repeatedly.",
+    help="What comparisons count. By default the design decides.",
 )
 @options.algorithm_option
 @click.option("--boot", default=200, show_default=True, help="Replicates for item stability.")

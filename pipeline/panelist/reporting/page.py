@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from panelist.analysis.descriptive.compare import Unit
+from panelist.analysis.descriptive.factor_design import Unit
 from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result
 from panelist.analysis.samples.columns import Columns, names

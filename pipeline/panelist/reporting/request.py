@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from panelist.analysis.descriptive.compare import Unit
+from panelist.analysis.descriptive.factor_design import Unit
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result

@@ -1,91 +1,27 @@
-"""Kruskal-Wallis tests of subscale totals between the levels of a factor."""
+"""Tests of subscale totals between the levels of a factor, chosen to fit the design."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 
-from panelist.analysis.result import Result, Results, tables_of
+from panelist.analysis.descriptive.comparison import Comparison, LevelSummary, Pair, p_text
+from panelist.analysis.descriptive.conclusion import Conclusion, conclude
+from panelist.analysis.descriptive.factor_design import LEAST_PERSONAS, FactorDesign, Unit
+from panelist.analysis.descriptive.loss import Loss, assess_loss, despite_loss
+from panelist.analysis.result import Results, plain
 from panelist.analysis.samples.columns import Columns, chosen_levels, column, names
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.warnings import incomplete
-from panelist.errors import EstimationError, InputError, check_choice
-from panelist.stats.descriptive.distribution import distribution
+from panelist.errors import EstimationError, InputError, check_choice, listed
+from panelist.stats.arrays import Floats
 from panelist.stats.inference.multiplicity import Correction, adjusted
 from panelist.stats.inference.ranks import kruskal_wallis
 
 MAX_LEVELS = 100
-Unit = Literal["row", "persona"]
-
-
-@dataclass(frozen=True)
-class LevelSummary:
-    level: Any
-    n: int
-    incomplete: int
-    mean: float | None
-    sd: float | None
-    median: float | None
-    mean_rank: float | None = None
-
-
-@dataclass(frozen=True)
-class DunnTest:
-    """Dunn's test. `z` and `cliffs_delta` are positive where `first` has the higher totals."""
-
-    first: Any
-    second: Any
-    z: float
-    p: float
-    p_adjusted: float | None
-    cliffs_delta: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison(Result):
-    """One subscale in one group. `n` counts the `unit`s that were ranked.
-
-    `p_adjusted` corrects for all the tests of the call; a pair's, for the pairs of its test.
-    """
-
-    subscale: str
-    factor: str
-    unit: Unit
-    correction: Correction
-    H: float | None = None
-    df: int | None = None
-    p: float | None = None
-    p_adjusted: float | None = None
-    epsilon_squared: float | None = None
-    eta_squared: float | None = None
-    levels: tuple[LevelSummary, ...] = ()
-    pairs: tuple[DunnTest, ...] = ()
-
-    def summary(self) -> str:
-        if self.H is None:
-            return f"No test of {self.subscale} by {self.factor} is possible."
-        medians = ", ".join(
-            f"{level.level} {level.median:g}" for level in self.levels[:6] if level.n
-        )
-        return (
-            f"{self.subscale} by {self.factor}, {self.unit}-level: H({self.df}) = {self.H:.3f}, "
-            f"adjusted p {p_text(self.p_adjusted)}, ε² = {self.epsilon_squared:.3f}. "
-            f"Medians: {medians}{', …' if len(self.levels) > 6 else ''}."
-        )
-
-    def tables(self) -> dict[str, pl.DataFrame]:
-        keys = ("unit", "n", "H", "df", "p", "p_adjusted", "epsilon_squared")
-        rows = {
-            "Kruskal-Wallis tests": [{key: getattr(self, key) for key in keys}],
-            "Levels": [vars(level) for level in self.levels],
-            "Pairs (Dunn)": [vars(pair) for pair in self.pairs],
-        }
-        return tables_of(rows, subscale=self.subscale)
-
-
-def p_text(p: float | None) -> str:
-    return "< .001" if p is not None and p < 0.001 else f"= {p:.3f}".replace("0.", ".")
 
 
 def compare(
@@ -96,29 +32,39 @@ def compare(
     instrument: InstrumentLike = None,
     where: str | None = None,
     by: Columns = (),
-    unit: Unit = "row",
+    unit: Unit | None = None,
     correction: Correction = "holm",
 ) -> Results[Comparison]:
     """Test each subscale's totals between the `levels` of `factor` (all, where none are named).
 
-    With `unit="row"` each respondent counts once, as in PhDGPT, although repeats of one prompt are
-    not different people. With "persona", each persona's mean total in a level counts once.
+    With ten personas or more, each counts once, paired where it is in several levels, and the claim
+    is about personas like these. With fewer, it is about these prompts alone. `unit="persona"`
+    makes the first claim from any number, and "row" gives the Kruskal-Wallis test of all rows.
     """
-    check_choice("unit", unit, get_args(Unit))
+    if unit is not None:
+        check_choice("unit", unit, get_args(Unit))
     if factor.casefold() in (name.casefold() for name in names(by)):
         raise InputError(f"'{factor}' is the factor, so it cannot also be in `by=`.")
     found = samples(source, instrument=instrument, where=where, by=by, pool=[factor.casefold()])
-    factor = column(found[0].design, factor)
-    wanted = chosen_levels(
-        pl.concat([sample.design[factor] for sample in found]), levels, MAX_LEVELS
-    )
-    tests = [
-        _compare(sample, subscale, factor, wanted, unit, correction)
-        for sample in found
-        for subscale in sample.subscales
-    ]
+    tests = compare_samples(found, column(found[0].design, factor), levels, unit, correction)
+    return Results(tests)
+
+
+def compare_samples(
+    found: Sequence[Sample],
+    factor: str,
+    levels: Columns | list[Any] = None,
+    unit: Unit | None = None,
+    correction: Correction = "holm",
+) -> list[Comparison]:
+    """`compare`, for samples that are read already."""
+    wanted = chosen_levels(pl.concat([s.design[factor] for s in found]), levels, MAX_LEVELS)
+    tests = []
+    for sample in found:
+        design = FactorDesign.of(sample, factor, wanted, unit)
+        tests += [_compare(sample, s, factor, wanted, design, correction) for s in sample.subscales]
     corrected = adjusted([test.p for test in tests], correction)
-    return Results(replace(test, p_adjusted=p) for test, p in zip(tests, corrected, strict=True))
+    return [replace(test, p_adjusted=p) for test, p in zip(tests, corrected, strict=True)]
 
 
 def _compare(
@@ -126,71 +72,166 @@ def _compare(
     subscale: str,
     factor: str,
     wanted: list[Any],
-    unit: Unit,
+    everyone: FactorDesign,
     correction: Correction,
 ) -> Comparison:
-    rows = sample.design.select(level=factor, persona="persona_id").with_columns(
-        total=pl.Series(sample.totals(subscale), nan_to_null=True)
-    )
-    parts = rows.partition_by("level", as_dict=True)
-    groups, levels = [], []
-    for level in wanted:
-        part = parts.get((level,), rows.clear())
-        lost = part["total"].null_count()
-        if unit == "persona":
-            # Rounded, so that equal means are ties whatever the order of their sums.
-            part = part.group_by("persona").agg(pl.col("total").mean().round(9))
-        groups.append(np.sort(part["total"].drop_nulls().to_numpy()))
-        shape = distribution(groups[-1])
-        levels.append(LevelSummary(level, shape.n, lost, shape.mean, shape.sd, shape.median))
-    used = [level.level for level in levels if level.n]
-    warnings = [*sample.warnings, *incomplete(sample, subscale), *_warnings(rows, levels, unit)]
+    silent = sample.unanswered.height
+    totals = np.r_[sample.totals(subscale), np.full(silent, np.nan)]
+    keyed = sample.keyed[:, sample.subscales[subscale]]
+    keyed = np.vstack([keyed, np.full((silent, keyed.shape[1]), np.nan)]) if silent else keyed
+    known = (everyone.level >= 0) & ~np.isnan(totals)
+    design, y = everyone.keep(known), totals[known]
+    if not len(y):
+        design = replace(design, unit=design.unit or "row")
+    levels = _levels(wanted, design, y, everyone, totals, keyed)
+    warnings = [*sample.warnings, *incomplete(sample, subscale)]
+    if unknown := sample.design[factor].null_count():
+        warnings.append(f"{unknown:,} respondents have no level, and are left out.")
+    if empty := [str(level.level) for level in levels if not level.n]:
+        warnings.append(f"These levels have no totals, and are left out: {', '.join(empty)}.")
     result = Comparison(
         group=sample.group,
-        n=sum(map(len, groups)),
-        warnings=tuple(warnings),
+        n=design.personas if design.counted == "persona" else len(y),
         subscale=subscale,
         factor=factor,
-        unit=unit,
+        unit=design.counted,
+        scope=design.scope,
+        rows=len(y),
         correction=correction,
         levels=tuple(levels),
     )
+    # One persona shows nothing of how personas vary.
+    least = 2 if design.counted == "persona" else 1
+    tested = [index for index, level in enumerate(levels) if level.n >= least]
+    if alone := [str(level.level) for level in levels if 0 < level.n < least]:
+        warnings.append(f"These levels have one persona, and are not tested: {listed(alone)}.")
+    asked = np.isin(everyone.level, tested)
     try:
-        test = kruskal_wallis([group for group in groups if len(group)])
+        result = _with_ranks(result, design, y)
+        scope, design, y = design.scope, everyone.keep(asked & known), totals[asked & known]
+        design = design if len(y) == 0 else design.claiming(scope)
+        found, loss = conclude(design, y), None
+        if np.isnan(keyed := keyed[asked]).any():
+            whole, ranges = everyone.keep(asked).claiming(scope), sample.item_ranges(subscale)
+            loss = assess_loss(whole, keyed, ranges)
+            if loss.differs and design.unit != "row":
+                found = despite_loss(found, whole, keyed, ranges)
     except EstimationError as error:
         return replace(result, warnings=(*warnings, str(error)))
+    result = _with_conclusion(result, found, loss, tested, _pooled_sd(design, y))
+    return replace(result, warnings=(*warnings, *_warnings(result, design, loss)))
+
+
+def _levels(
+    wanted: list[Any],
+    design: FactorDesign,
+    y: Floats,
+    everyone: FactorDesign,
+    totals: Floats,
+    keyed: Floats,
+) -> list[LevelSummary]:
+    asked, missing, lost = (
+        np.bincount(everyone.level + 1, weights, len(wanted) + 1)[1:]
+        for weights in (None, np.isnan(totals), np.isnan(keyed).mean(axis=1))
+    )
+    return [
+        LevelSummary(
+            level,
+            len(own),
+            int(missing[index]),
+            float(own.mean()) if len(own) else None,
+            float(own.std(ddof=1)) if len(own) > 1 else None,
+            float(np.median(own)) if len(own) else None,
+            lost=float(lost[index] / max(asked[index], 1)),
+        )
+        for index, (level, own) in enumerate(
+            zip(wanted, design.by_level(y, len(wanted)), strict=True)
+        )
+    ]
+
+
+def _with_ranks(result: Comparison, design: FactorDesign, y: Floats) -> Comparison:
+    """The row-level figures, which describe the totals whatever the design."""
+    used = {level.level: y[design.level == i] for i, level in enumerate(result.levels) if level.n}
+    test, labels = kruskal_wallis(list(used.values())), list(used)
     ranks = dict(zip(used, test.mean_ranks.tolist(), strict=True))
-    corrected = adjusted([contrast.p for contrast in test.contrasts], correction)
     return replace(
         result,
         H=test.H,
         df=test.df,
-        p=test.p,
         epsilon_squared=test.epsilon_squared,
         eta_squared=test.eta_squared,
-        levels=tuple(replace(level, mean_rank=ranks.get(level.level)) for level in levels),
+        levels=tuple(replace(level, mean_rank=ranks.get(level.level)) for level in result.levels),
         pairs=tuple(
-            DunnTest(used[c.first], used[c.second], c.z, c.p, p, c.delta)
-            for c, p in zip(test.contrasts, corrected, strict=True)
+            Pair(first=labels[c.first], second=labels[c.second], z=c.z, cliffs_delta=c.delta)
+            for c in test.contrasts
         ),
     )
 
 
-def _warnings(rows: pl.DataFrame, levels: list[LevelSummary], unit: Unit) -> list[str]:
+def _pooled_sd(design: FactorDesign, y: Floats) -> float:
+    counts = np.bincount(design.level)
+    means = np.bincount(design.level, y) / np.maximum(counts, 1)
+    return float(np.sqrt(((y - means[design.level]) ** 2).sum() / (counts - 1).clip(0).sum()))
+
+
+def _with_conclusion(
+    result: Comparison, found: Conclusion, loss: Loss | None, tested: list[int], sd: float
+) -> Comparison:
+    p, (lows, highs) = plain(found.pair_p), plain(found.intervals)
+    corrected, figures = adjusted(p, result.correction), {}
+    for i, levels in enumerate(combinations([result.levels[j].level for j in tested], 2)):
+        difference = float(found.differences[i])
+        figures[levels] = {
+            "difference": difference,
+            "low": lows[i],
+            "high": highs[i],
+            "cohens_d": difference / sd if sd > 1e-9 else None,
+            "p": p[i],
+            "p_adjusted": corrected[i],
+            "bounds": tuple(loss.bounds[:, i].tolist()) if loss else None,
+        }
+    return replace(
+        result,
+        test=found.test,
+        statistic=plain(found.statistic),
+        test_df=tuple(plain(found.df)),
+        p=plain(found.p),
+        loss_p=loss.p if loss else None,
+        pairs=tuple(replace(p, **figures.get((p.first, p.second), {})) for p in result.pairs),
+    )
+
+
+def _warnings(result: Comparison, design: FactorDesign, loss: Loss | None) -> list[str]:
     found = []
-    if unknown := rows["level"].null_count():
-        found.append(f"{unknown:,} respondents have no level, and are left out.")
-    if empty := [str(level.level) for level in levels if not level.n]:
-        found.append(f"These levels have no totals, and are left out: {', '.join(empty)}.")
-    if small := [str(level.level) for level in levels if 0 < level.n < 5]:
-        found.append(f"With under 5 totals in {', '.join(small)}, p is only rough.")
-    ranked = rows.drop_nulls().filter(pl.col("level").is_in([level.level for level in levels]))
-    pairs = ranked.select("level", "persona").unique()
-    if unit == "row" and pairs.height < ranked.height:
+    if design.unit == "row":
+        if design.scope == "prompts":
+            found.append(
+                "This test is row-level: each reply counts as a different person, so p says "
+                "nothing of personas in general. Without `unit=`, the test fits the design."
+            )
+        if small := [str(level.level) for level in result.levels if 0 < level.n < 5]:
+            found.append(f"With under 5 totals in {', '.join(small)}, p is only rough.")
+    elif design.scope == "prompts":
+        count = design.personas
         found.append(
-            "This test is row-level: repeats of a persona count as different people, so p speaks "
-            'of these prompts and not of personas in general. `unit="persona"` tests their means.'
+            f"With {count:,} persona{'s' * (count > 1)}, the claim is about these prompts alone. "
+            f"One about personas in general takes {LEAST_PERSONAS}, and several in each level."
         )
-    elif pairs["persona"].is_duplicated().any():
-        found.append("The same personas answer in several levels; the test ignores that pairing.")
+    if mixed := [list(design.others)[index] for index in design.test.confounded]:
+        found.append(f"The effect of {result.factor} cannot be told from that of {listed(mixed)}.")
+    if any(pair.difference is not None and pair.low is None for pair in result.pairs):
+        found.append(
+            "A difference has no interval where the totals do not vary around it, or where they "
+            "are skewed and one level is both small and much smaller than the other."
+        )
+    if loss and loss.differs:
+        shares = listed([f"{level.lost:.1%} in {level.level}" for level in result.levels])
+        pair, (low, high) = result.largest, result.largest.bounds or (np.nan, np.nan)
+        found.append(
+            f"Loss differs by {result.factor} (p {p_text(loss.p)}) and may bias the difference: "
+            f"answers are missing for {shares}. Whatever they were, {pair.first} minus "
+            f"{pair.second} is between {low:.2f} and {high:.2f} in this sample."
+            + (" That could change the conclusion, so there is no p." if result.p is None else "")
+        )
     return found

@@ -13,6 +13,7 @@ Declarations about a plain table (missing codes, labels, item columns) travel in
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -70,7 +71,6 @@ class Sample:
     keyed: Floats
     subscales: dict[str, list[int]]
     design: pl.DataFrame
-    cells: Ints
     instrument: Instrument | None = None
     warnings: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -80,6 +80,10 @@ class Sample:
     @property
     def n(self) -> int:
         return len(self.scores)
+
+    @cached_property
+    def cells(self) -> Ints:
+        return _cells(self.design, self.factors)
 
     @property
     def instrument_name(self) -> str:
@@ -281,7 +285,6 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
             keyed=offset + sign * scores,
             subscales=subscales,
             design=design,
-            cells=_cells(design, part.factors),
             instrument=instrument,
             warnings=(*part.notes, *(lost if silent else ())),
             columns=part.columns,

@@ -29,12 +29,14 @@ def describe(**arguments: Any) -> Results[Any]:
 @analysis
 @click.option("--factor", required=True, metavar="F", help="The column whose levels are compared.")
 @options.levels_option
-@options.choice_option(
-    "--unit", ["row", "persona"], "Rank every respondent, or each persona's mean."
+@click.option(
+    "--unit",
+    type=click.Choice(["row", "persona"], case_sensitive=False),
+    help="Count every respondent, or each persona once. By default the design decides.",
 )
 @correction_option
 def compare(**arguments: Any) -> Results[Any]:
-    """Kruskal-Wallis tests of subscale totals, with effect sizes and Dunn's pairwise tests."""
+    """Differences in subscale totals between levels, by the test that fits the design."""
     return panelist.compare(**arguments)
 
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from panelist.analysis.descriptive.compare import MAX_LEVELS, Comparison, compare
+from panelist.analysis.descriptive.compare import MAX_LEVELS, compare, compare_samples
+from panelist.analysis.descriptive.comparison import Comparison
+from panelist.analysis.descriptive.interactions import Interaction, interactions
+from panelist.analysis.result import tables_of
 from panelist.analysis.samples.columns import column
-from panelist.analysis.samples.units import persona_clusters
 from panelist.reporting.figures.drawing import (
     INK,
     FigureKind,
@@ -21,81 +24,167 @@ from panelist.reporting.figures.drawing import (
 from panelist.reporting.phrases import clipped, joined, named, quantity, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
+from panelist.stats.inference.multiplicity import adjusted
 
-_MOST_TRAITS = 4
+# Past this many attributes, they are crossed with the conditions but not with each other.
+_MOST_CROSSED = 8
 _TESTED = "tested factor"
 
 
 def build(request: ReportRequest) -> Section:
-    repeated = persona_clusters(request.people.unique("respondent_id")) is not None
-    unit = request.unit or ("persona" if repeated else "row")
+    factors, traits = (_comparable(request, own) for own in (request.factors, request.traits))
     if request.factor:
         factor = column(request.people, request.factor)
         by = [n for n in (*request.by, *request.factors) if n.casefold() != factor.casefold()]
-        families = [request.run(compare, factor=factor, levels=request.levels, by=by, unit=unit)]
-        scope = "within each cell of the other factors"
-        scope += f", between the levels {joined(request.levels)}" if request.levels else ""
+        options = {"levels": request.levels, "by": by, "unit": request.unit}
+        families = {factor: request.run(compare, factor=factor, **options)}
+        pairs = [(factor, other) for other in (*factors, *traits) if other != factor]
+        how = "within each cell of the other factors"
+        how += f", between the levels {joined(request.levels)}" if request.levels else ""
     else:
-        traits = request.traits if len(request.traits) <= _MOST_TRAITS else []
-        families = [
-            request.run(compare, factor=name, unit=unit)
-            for name in (*request.factors, *traits)
-            if name not in request.samples[0].group
-            and request.people[name].drop_nulls().n_unique() in range(2, MAX_LEVELS + 1)
-        ]
-        scope = "with the other factors pooled"
+        families = {
+            name: compare_samples(request.samples, name, unit=request.unit)
+            for name in (*factors, *traits)
+        }
+        families |= _corrected_together({name: families[name] for name in traits})
+        crossed = families if len(traits) <= _MOST_CROSSED else factors
+        pairs = [pair for pair in combinations(families, 2) if pair[0] in crossed]
+        how = "averaged over the other factors" if request.unit != "row" else "pooled over the rest"
     if not families:
         raise Unsupported(
-            "No condition, and no short list of attributes, varies within a group.",
+            "No condition, and no attribute with a few levels, varies within a group.",
             "To compare the levels of a column, name it with `factor=`.",
         )
-    results = [replace(r, group={_TESTED: r.factor} | r.group) for own in families for r in own]
-    tested = [[result for result in own if result.H is not None] for own in families]
-    ranked = sorted(filter(None, tested), key=lambda own: -np.median(_effects(own)))
-    level = f"{unit}-level " if request.count("persona_id") < request.count("respondent_id") else ""
+    results = [
+        replace(r, group={_TESTED: r.factor} | r.group) for own in families.values() for r in own
+    ]
+    levels = {name: [one.level for one in own[0].levels] for name, own in families.items()}
+    biased = {result.factor for result in results if _withheld(result)}
+    pairs = [pair for pair in pairs if biased.isdisjoint(pair)]
+    crossings = interactions(request.samples, levels, pairs, request.unit)
+    rows = [one.group | {k: v for k, v in vars(one).items() if k != "group"} for one in crossings]
     return Section(
-        intro=f"Kruskal-Wallis tests of totals, {scope}. The effect size ε² is the share of the "
-        "variation in ranks that lies between the levels.",
-        findings=_findings(ranked, level),
+        intro=f"Tests of totals, {how}, each chosen to fit the design. H and ε² describe single "
+        "respondents: ε² is the share of the variation in ranks that lies between the levels.",
+        findings=_findings([[r for r in own if r.test] for own in families.values()], crossings),
+        cautions=_cautions(results),
         plots=FIGURES[0].plots(
             results,
-            f"Each tile is one {level}test, with its H, and is darker for a larger effect. A star "
-            "marks p < .05 after Holm's correction over all tests of that factor.",
+            "Each tile is one comparison, with its row-level H, and is darker for a larger effect. "
+            "A star marks p < .05 in the test that fits the design, after Holm's correction.",
             per=30 * min(6, len({result.subscale for result in results})),
         ),
         results=results,
-        methods=f"Totals were compared by {joined(own[0].factor for own in families)}, {scope}, "
-        f"in {level}Kruskal-Wallis tests (Kruskal & Wallis, 1952) with pairwise follow-ups (Dunn, "
-        "1964); p was adjusted over all tests of a factor (Holm, 1979).",
+        tables=tables_of({"Interactions": rows}),
+        methods=_methods(results, how, bool(crossings)),
     )
 
 
-def _effects(results: Sequence[Comparison]) -> list[float]:
-    return [result.epsilon_squared or 0 for result in results]
+def _comparable(request: ReportRequest, columns: Sequence[str]) -> list[str]:
+    return [
+        name
+        for name in columns
+        if name not in request.samples[0].group
+        and request.people[name].drop_nulls().n_unique() in range(2, MAX_LEVELS + 1)
+    ]
 
 
-def _significant(result: Comparison) -> bool:
+def _corrected_together(families: dict[str, list[Comparison]]) -> dict[str, list[Comparison]]:
+    """Nobody chose the attributes for testing, so the more there are, the stricter each test."""
+    p = iter(adjusted([result.p for own in families.values() for result in own]))
+    return {name: [replace(r, p_adjusted=next(p)) for r in own] for name, own in families.items()}
+
+
+def _significant(result: Comparison | Interaction) -> bool:
     return result.p_adjusted is not None and result.p_adjusted < 0.05
 
 
-def _findings(families: list[list[Comparison]], level: str) -> list[str]:
+def _withheld(result: Comparison) -> bool:
+    return result.test is not None and result.p is None
+
+
+def _reach(results: Sequence[Comparison | Interaction]) -> str:
+    return ", for these prompts only" if any(r.scope == "prompts" for r in results) else ""
+
+
+def _findings(families: list[list[Comparison]], crossings: Sequence[Interaction]) -> list[str]:
     found, no_effect = [], []
-    for own in families:
-        if not (clear := list(filter(_significant, own))):
-            no_effect.append(own[0].factor)
-            continue
-        highest = [max(r.levels, key=lambda one: one.mean_rank or 0).level for r in clear]
-        top = max(highest, key=highest.count)
-        always = "each time" if highest.count(top) == len(clear) else f"in {highest.count(top)}"
-        two = [clipped(one.level, 40) for one in own[0].levels]
-        which = f" ({' against '.join(two)})" if len(two) == 2 else ""
+    by_pair: dict[tuple[str, str], list[Interaction]] = {}
+    for one in crossings:
+        by_pair.setdefault((one.first, one.second), []).append(one)
+    clear = {pair: own for pair, own in by_pair.items() if any(map(_significant, own))}
+    sizes = {own[0].factor: [r.epsilon_squared or 0 for r in own] for own in families if own}
+    for own in sorted(filter(None, families), key=lambda own: -np.median(sizes[own[0].factor])):
+        factor = own[0].factor
+        if any(map(_significant, own)):
+            found.append(_difference(own))
+        elif any(map(_withheld, own)):
+            found.append(f"Whether totals differ by {factor} is not established: loss differs too.")
+        elif not any(factor in pair for pair in clear):
+            no_effect.append(factor)
+    for (first, second), tests in clear.items():
         found.append(
-            f"Totals differ by {own[0].factor}{which} in {len(clear):,} of "
-            f"{quantity(len(own), level + 'test')} (effect size {span(_effects(clear))} out of 1); "
-            f"“{clipped(top, 60)}” is {'higher' if which else 'highest'} {always}."
+            f"The effect of {first} depends on {second}: their interaction is significant in "
+            f"{sum(map(_significant, tests)):,} of {quantity(len(tests), 'test')}{_reach(tests)}. "
+            f"Compare {first} within each level of {second}."
         )
-    return found + (
-        [f"Totals show no clear difference by {joined(no_effect)}."] if no_effect else []
+    crossed = [name for name in no_effect if any(name in pair for pair in by_pair)]
+    if crossed:
+        found.append(
+            f"Totals show no clear difference by {joined(crossed)}, alone or in the interactions "
+            "tested. That does not rule out a small one."
+        )
+    if alone := [name for name in no_effect if name not in crossed]:
+        found.append(
+            f"Totals show no clear difference by {joined(alone)} on average. That does not rule "
+            "out a small one."
+        )
+    return found
+
+
+def _difference(own: Sequence[Comparison]) -> str:
+    clear = list(filter(_significant, own))
+    gaps = [result.largest for result in clear]
+    highest = [gap.first if (gap.difference or 0) > 0 else gap.second for gap in gaps]
+    top = max(highest, key=highest.count)
+    always = "each time" if highest.count(top) == len(clear) else f"in {highest.count(top)}"
+    two = [clipped(one.level, 40) for one in own[0].levels]
+    which = f" ({' against '.join(two)})" if len(two) == 2 else ""
+    points = span((abs(gap.difference or 0) for gap in gaps), ".1f")
+    return (
+        f"Totals differ by {own[0].factor}{which} in {len(clear):,} of {quantity(len(own), 'test')}"
+        f"{_reach(clear)}, by {points} points{'' if which else ' from lowest to highest'}; "
+        f"“{clipped(top, 60)}” is {'higher' if which else 'highest'} {always}."
+    )
+
+
+def _cautions(results: Sequence[Comparison]) -> list[str]:
+    uneven = dict.fromkeys(r.factor for r in results if r.loss_p is not None and r.loss_p < 0.05)
+    line = (
+        f"More answers are lost in some levels of {joined(uneven)} than in others. The comparisons "
+        "give bounds on what that can have done to each difference."
+    )
+    return [line] if uneven else []
+
+
+def _methods(results: Sequence[Comparison], how: str, crossed: bool) -> str:
+    if not (tests := sorted({result.test for result in results if result.test})):
+        return ""
+    scopes = {(result.scope, result.unit) for result in results if result.test}
+    parts = {
+        "Each persona counted once.": ("personas", "persona") in scopes,
+        "Where replies were counted, the conclusions hold for these prompts only.": (
+            ("prompts", "row") in scopes
+        ),
+        "Two-way interactions were tested in linear models.": crossed,
+        "Differences were bounded for lost answers.": any(r.loss_p is not None for r in results),
+    }
+    return (
+        f"Totals were compared by {joined(dict.fromkeys(r.factor for r in results), 20)}, {how}. "
+        f"The tests were: {joined(tests, 20)}. "
+        + "".join(f"{sentence} " for sentence, applies in parts.items() if applies)
+        + "H is the row-level rank statistic (Kruskal & Wallis, 1952). p was adjusted over the "
+        "tests of each factor, of all attributes, and of all interactions (Holm, 1979)."
     )
 
 

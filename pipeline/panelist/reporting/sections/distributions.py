@@ -47,12 +47,14 @@ def build(request: ReportRequest) -> Section:
         shown = cells if whole else request.run(describe, by=[*request.by, *grid], **options)
         plots += _grids(shown, grid, beside)
     return Section(
-        intro="A total is the sum of a subscale's keyed items, for those who answered all of them.",
+        intro="A total is the sum of a subscale's keyed items. It is prorated for those who "
+        "answered at least 80% of them, and the rest have none.",
         findings=_findings(groups),
         cautions=_cautions(groups, cells),
         plots=plots,
         results=[*groups, *(replace(cell, human=None) for cell in cells)],
-        methods="Subscale totals are sums of keyed items for respondents with no item missing.",
+        methods="Subscale totals are sums of keyed items, prorated where at least 80% of the items "
+        "were answered.",
     )
 
 

@@ -58,7 +58,5 @@ def build(request: ReportRequest) -> Section:
         notes=notes,
         tables={"Answers by cell": cells},
         warnings=state.warnings,
-        methods=f"Of {lost + state.answers:,} answers, {lost:,} were missing; none was imputed."
-        if lost
-        else "",
+        methods=f"Of {lost + state.answers:,} answers, {lost:,} were missing." if lost else "",
     )

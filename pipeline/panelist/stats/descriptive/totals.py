@@ -22,3 +22,10 @@ def prorated_totals(keyed: Floats, ranges: Floats | None = None) -> Floats:
     above = np.nansum(keyed[partial] - low, axis=1)
     totals[partial] = low.sum() + above * (high - low).sum() / (answered @ (high - low))
     return totals
+
+
+def item_adjusted_totals(keyed: Floats, ranges: Floats) -> Floats:
+    """`prorated_totals`, allowing for a missing item being one that others score high or low."""
+    complete = keyed[~np.isnan(keyed).any(axis=1)]
+    means = complete.mean(axis=0) if len(complete) else ranges.mean(axis=0)
+    return means.sum() + prorated_totals(keyed - means, ranges - ranges[0])

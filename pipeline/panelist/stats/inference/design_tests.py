@@ -21,7 +21,7 @@ _MOST_TERMS = 300
 
 @dataclass(frozen=True)
 class DesignTest:
-    """A test made for one design. Both functions take a value for each row.
+    """A test made for one design. Its functions take a value for each row.
 
     `of_ranks` gives the test of ranks where that is the better one, and None elsewhere.
     `confounded` indexes the other factors that could not be held constant.
@@ -33,19 +33,30 @@ class DesignTest:
     confounded: tuple[int, ...] = ()
 
 
-def _if_skewed(test: Callable[[Floats], MeanTest]) -> Callable[[Floats], MeanTest | None]:
+def _if_skewed(
+    test: Callable[[Floats], MeanTest], level: Ints | None = None
+) -> Callable[[Floats], MeanTest | None]:
     """The test of ranks, where the values are skewed or have long tails.
 
-    The choice does not see the levels, so it costs no error rate.
+    The choice does not compare the levels, so it costs no error rate. A level that holds most of
+    the rows must be skewed itself, or the long tail is only a small level's wider spread.
     """
 
     def run(y: Floats) -> MeanTest | None:
-        ranks = midranks(y)
-        ours, theirs = ranks - ranks.mean(), y - y.mean()
-        lengths = np.sqrt((ours @ ours) * (theirs @ theirs))
-        return test(ranks) if ours @ theirs < _LEAST_RANK_CORRELATION * lengths else None
+        if not _is_skewed(y, ranks := midranks(y)):
+            return None
+        if level is not None and (sizes := np.bincount(level)).max() > 0.7 * len(y):
+            own = y[level == sizes.argmax()]
+            if not _is_skewed(own, midranks(own)):
+                return None
+        return test(ranks)
 
     return run
+
+
+def _is_skewed(y: Floats, ranks: Floats) -> bool:
+    y, ranks = y - y.mean(), ranks - ranks.mean()
+    return bool(y @ ranks <= _LEAST_RANK_CORRELATION * np.sqrt((y @ y) * (ranks @ ranks)))
 
 
 def _paired_test(means: Callable[[Floats], Floats], k: int, even: bool) -> DesignTest:
@@ -61,12 +72,12 @@ def _paired_test(means: Callable[[Floats], Floats], k: int, even: bool) -> Desig
     return DesignTest(name, lambda y: repeated_means(means(y).reshape(-1, k)), of_ranks)
 
 
-def _unpaired_test(means: Callable[[Floats], Floats], level: Ints) -> DesignTest:
+def _unpaired_test(means: Callable[[Floats], Floats], level: Ints, of_rows: Ints) -> DesignTest:
     """Rows are ranked before they are averaged, so unequal repeats cannot shift a level."""
     return DesignTest(
         "Welch's t" if level.max() == 1 else "Brown-Forsythe ANOVA",
         lambda y: independent_means(means(y), level),
-        _if_skewed(lambda ranks: independent_means(means(ranks), level, floor=True)),
+        _if_skewed(lambda ranks: independent_means(means(ranks), level, floor=True), of_rows),
     )
 
 
@@ -116,7 +127,7 @@ def factor_test(level: Ints, persona: Ints, others: Sequence[Ints], scope: Scope
                 repeats = np.bincount(level)
                 return _paired_test(means, k, even=repeats.min() >= 0.9 * repeats.max())
             if count == personas > k and len(within) == len(others):
-                return _unpaired_test(means, own_level)
+                return _unpaired_test(means, own_level, level)
     return _model_test([level], persona, others, scope)
 
 
@@ -177,7 +188,7 @@ def _model_test(
 
     name = f"{'mixed-model' if mixed else 'regression'} {letter} (CR2)"
     between = len(tested) == 1 and combined(who, codes[0]).max() == who.max()
-    return DesignTest(name, run, _if_skewed(run) if between else _never, tuple(confounded))
+    return DesignTest(name, run, _if_skewed(run, tested[0]) if between else _never, tuple(confounded))
 
 
 def _never(_: Floats) -> None:
@@ -209,15 +220,17 @@ def _random_intercepts(table: Floats, persona: Ints) -> Floats:
     sizes = np.bincount(persona)
     means = np.column_stack([group_means(column, persona) for column in table.T])
 
-    def residual_variance(part: Floats, rows: int) -> float:
+    def residuals(part: Floats, rows: int) -> tuple[float, int]:
         products = part.T @ part
         slopes, _, rank, _ = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-10)
-        squares = ((part[:, -1] - part[:, :-1] @ slopes) ** 2).sum()
-        return squares / (rows - rank) if rows > rank else np.nan
+        return ((part[:, -1] - part[:, :-1] @ slopes) ** 2).sum(), int(rows - rank)
 
-    within = residual_variance(table - means[persona], len(table) - len(sizes))
-    between = residual_variance(means, len(sizes)) - within * (1 / sizes).mean()
-    if not between > 0:
+    inside, inside_df = residuals(table - means[persona], len(table) - len(sizes))
+    outside, outside_df = residuals(means, len(sizes))
+    if min(inside_df, outside_df) < 1 or not outside:
         return table
-    ratio = between / max(within, 1e-4 * between)
+    # Where few personas show σ²ₑ, a chance low value would give them all the weight.
+    total, prior = outside / outside_df, 4 / inside_df
+    within = max((inside + prior * total) / (inside_df + prior), 1e-4 * total)
+    ratio = max(total / within - (1 / sizes).mean(), 0)
     return table - ((1 - (1 + sizes * ratio) ** -0.5)[:, None] * means)[persona]

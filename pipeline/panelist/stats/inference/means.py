@@ -17,7 +17,7 @@ from panelist.stats.inference.least_squares import LeastSquares
 # A variance below this share of the totals' own is rounding error.
 _TINY = 1e-14
 _FEW = 5
-_MOST_SKEW = 0.6
+_MOST_SKEW = 0.45
 _MOST_EXACT_PAIRS = 66
 
 
@@ -55,10 +55,12 @@ class MeanTest:
 
         For `skewed` values they move towards the long tail by s (2z² + 1) / 6 standard errors
         (Johnson, 1978). That is 0 where the groups are of one size, as their skews cancel.
+        Where one is so small that s is large, no interval holds its level, and there is none.
         """
-        shift = skewed * np.clip(self.skew, -_MOST_SKEW, _MOST_SKEW) * (2 * 1.96**2 + 1) / 6
-        t = np.outer([-1, 1], stdtrit(self.df, 0.975)) + shift
-        return self.differences + t * np.where(self.se > 0, self.se, np.nan)
+        skew = skewed * self.skew
+        t = np.outer([-1, 1], stdtrit(self.df, 0.975)) + skew * (2 * 1.96**2 + 1) / 6
+        known = (self.se > 0) & (np.abs(skew) <= _MOST_SKEW)
+        return self.differences + t * np.where(known, self.se, np.nan)
 
 
 @cache
@@ -95,14 +97,14 @@ def independent_means(
     variances = parts.sum(axis=1)
     with np.errstate(invalid="ignore"):
         df = variances**2 / (parts**2 @ (1 / own_df))
+        # A squared variance is too large on average, by a factor of (df + 2) / df.
+        excess = parts**2 @ (2 / (own_df + 2))
         if n.min() < _FEW:
             # Variances from so few values mislead about their own df (Bell & McCaffrey, 2002).
-            by_design = equal.sum(axis=1) ** 2 / (equal**2 @ (1 / own_df))
-            df = by_design if len(n) > 2 else np.minimum(df, by_design)
-        # A squared variance is too large on average, by a factor of (df + 2) / df.
-        excess = parts[-1] ** 2 @ (2 / (own_df + 2))
+            df = df if len(n) == 2 else 2 * variances**2 / excess - 2
+            df = np.minimum(df, equal.sum(axis=1) ** 2 / (equal**2 @ (1 / own_df)))
         square = (((whitened * errors) @ whitened.T) ** 2).sum()
-        df1 = np.clip((variances[-1] ** 2 - excess) / (square - excess), 1, len(whitened))
+        df1 = np.clip((variances[-1] ** 2 - excess[-1]) / (square - excess[-1]), 1, len(whitened))
     if floor:
         alike = pooled * equal.sum(axis=1)
         df = np.where(alike > variances * (1 + 1e-9), (n - 1).sum(), df)

@@ -1,0 +1,122 @@
+"""The result of `compare`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from panelist.analysis.descriptive.factor_design import Unit
+from panelist.analysis.result import Result, tables_of, with_interval
+from panelist.stats.inference.design_tests import Scope
+from panelist.stats.inference.multiplicity import Correction
+
+
+@dataclass(frozen=True)
+class LevelSummary:
+    """`incomplete` respondents have no total. `lost` is the share of answers that are missing."""
+
+    level: Any
+    n: int
+    incomplete: int
+    mean: float | None
+    sd: float | None
+    median: float | None
+    mean_rank: float | None = None
+    lost: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    """Two levels. Every figure is positive where `first` has the higher totals.
+
+    `low` and `high` are the 95% interval of `difference`, and `bounds` are the least and the most
+    that it could be, whatever the lost answers were. `cohens_d`, `cliffs_delta` and Dunn's `z`
+    are on the scale of single respondents.
+    """
+
+    first: Any
+    second: Any
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    cohens_d: float | None = None
+    p: float | None = None
+    p_adjusted: float | None = None
+    bounds: tuple[float, float] | None = None
+    z: float
+    cliffs_delta: float
+
+    def summary(self) -> str:
+        ends = None if self.low is None or self.high is None else (self.low, self.high)
+        size = "" if self.cohens_d is None else f", d = {self.cohens_d:.2f}"
+        points = with_interval(self.difference, ends)
+        return f"{self.first} minus {self.second} is {points} points{size}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Result):
+    """One subscale in one group. `n` and `levels` count the `unit`, and `rows` the totals.
+
+    `p` belongs to `test`, with its `statistic` and `test_df`. `H`, `df` and the two effect sizes
+    are the row-level Kruskal-Wallis figures. `p_adjusted` corrects for all the tests of the call;
+    a pair's, for the pairs of its test. `loss_p` tests whether loss differs by level.
+    """
+
+    subscale: str
+    factor: str
+    unit: Unit
+    scope: Scope
+    rows: int
+    correction: Correction
+    test: str | None = None
+    statistic: float | None = None
+    test_df: tuple[float, ...] = ()
+    p: float | None = None
+    p_adjusted: float | None = None
+    H: float | None = None
+    df: int | None = None
+    epsilon_squared: float | None = None
+    eta_squared: float | None = None
+    loss_p: float | None = None
+    levels: tuple[LevelSummary, ...] = ()
+    pairs: tuple[Pair, ...] = ()
+
+    @property
+    def largest(self) -> Pair:
+        return max(self.pairs, key=lambda pair: abs(pair.difference or 0))
+
+    def summary(self) -> str:
+        if self.test is None:
+            return f"No test of {self.subscale} by {self.factor} is possible."
+        about = (
+            f"over {self.n:,} personas" if self.scope == "personas" else "for these prompts only"
+        )
+        verdict = "not established, as answers were lost"
+        if self.p is not None:
+            verdict = f"adjusted p {p_text(self.p_adjusted)}"
+        lead = "Largest difference: " if len(self.pairs) > 1 else ""
+        return (
+            f"{self.subscale} by {self.factor}, {about} ({self.test}): {verdict}. "
+            f"{lead}{self.largest.summary()}. "
+            f"Row-level H({self.df}) = {self.H:.3f}, ε² = {self.epsilon_squared:.3f}."
+        )
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        tests = ("scope", "test", "unit", "n", "statistic", "p", "p_adjusted", "loss_p")
+        row_level = ("rows", "H", "df", "epsilon_squared")
+        rows = {
+            "Tests": [{key: getattr(self, key) for key in tests}],
+            "Kruskal-Wallis tests": [{key: getattr(self, key) for key in row_level}],
+            "Levels": [vars(level) for level in self.levels],
+            "Pairs": [_flat(pair) for pair in self.pairs],
+        }
+        return tables_of(rows, subscale=self.subscale)
+
+
+def _flat(pair: Pair) -> dict[str, Any]:
+    row = {key: value for key, value in vars(pair).items() if key != "bounds"}
+    return row | dict(zip(("bound_low", "bound_high"), pair.bounds or (), strict=False))
+
+
+def p_text(p: float | None) -> str:
+    return "< .001" if p is not None and p < 0.001 else f"= {p:.3f}".replace("0.", ".")

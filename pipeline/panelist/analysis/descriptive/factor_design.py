@@ -1,0 +1,125 @@
+"""A sample as the test of a factor sees it: levels, personas, other conditions, and the scope."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from panelist.analysis.samples.source import Sample
+from panelist.analysis.samples.units import level_codes
+from panelist.stats.arrays import Floats, Ints, Mask
+from panelist.stats.inference.design_tests import (
+    DesignTest,
+    Scope,
+    combined,
+    factor_test,
+    group_means,
+    per_group,
+)
+
+LEAST_PERSONAS = 10
+Unit = Literal["row", "persona"]
+
+
+@dataclass(frozen=True)
+class FactorDesign:
+    """Codes for each row. `level` indexes the levels to compare, and is −1 for any other."""
+
+    level: Ints
+    persona: Ints
+    others: dict[str, Ints]
+    unit: Unit | None
+    claim: Scope | None = None
+
+    @classmethod
+    def of(
+        cls, sample: Sample, factor: str, levels: Sequence[Any], unit: Unit | None
+    ) -> "FactorDesign":
+        """The sample's rows, followed by those of the respondents who answered nothing."""
+        held = [*sample.factors, "model", "variant"]
+        names = [n for n in dict.fromkeys([factor, "persona_id", *held]) if n in sample.design]
+        columns = {name: sample.design[name] for name in names}
+        if sample.unanswered.height:
+            columns = {n: pl.concat([own, sample.unanswered[n]]) for n, own in columns.items()}
+        codes = {
+            name: combined(level_codes(values))
+            for name, values in columns.items()
+            if name in (factor, "persona_id") or not values.eq_missing(values[0]).all()
+        }
+        places = {level: index for index, level in enumerate(levels)}
+        seen = columns[factor].gather(per_group(np.arange(len(codes[factor])), codes[factor]))
+        level = np.array([places.get(one, -1) for one in seen])[codes[factor]]
+        others = {n: code for n, code in codes.items() if n not in (factor, "persona_id")}
+        return cls(level, codes["persona_id"], others, unit)
+
+    def keep(self, rows: Mask) -> "FactorDesign":
+        if rows.all():
+            return self
+        others = {name: code[rows] for name, code in self.others.items()}
+        varying = {name: code for name, code in others.items() if rows.any() and np.ptp(code)}
+        return replace(self, level=self.level[rows], persona=self.persona[rows], others=varying)
+
+    def claiming(self, scope: Scope) -> "FactorDesign":
+        """The design with that scope, whatever its number of personas."""
+        return self if self.scope == scope else replace(self, claim=scope)
+
+    @cached_property
+    def personas(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.persona)))
+
+    @cached_property
+    def visits(self) -> Ints:
+        """A label for each persona in each level."""
+        return combined(self.persona, self.level)
+
+    @cached_property
+    def personas_by_level(self) -> Ints:
+        return np.bincount(per_group(self.level, self.visits))
+
+    @cached_property
+    def scope(self) -> Scope:
+        if self.claim:
+            return self.claim
+        if self.unit == "row":
+            return "personas" if self.personas == len(self.level) else "prompts"
+        many = self.personas >= LEAST_PERSONAS and (self.personas_by_level > 1).sum() > 1
+        return "personas" if many or self.unit else "prompts"
+
+    @property
+    def counted(self) -> Unit:
+        return self.unit or ("persona" if self.scope == "personas" else "row")
+
+    @cached_property
+    def test(self) -> DesignTest:
+        level = combined(self.level)
+        if self.unit == "row":
+            return factor_test(level, np.arange(len(level)), [], "personas")
+        return factor_test(level, self.persona, list(self.others.values()), self.scope)
+
+    @property
+    def is_one_way(self) -> bool:
+        """Whether the Kruskal-Wallis test of the rows fits.
+
+        It does for the repeats of one prompt a level, and for personas that answer once, in levels
+        of like size. With unlike sizes, unequal variances would pass for an effect.
+        """
+        if self.unit == "row":
+            return True
+        sizes = np.bincount(combined(self.level))
+        if self.scope == "prompts":
+            prompts = combined(self.visits, *self.others.values()).max() + 1
+            return bool(prompts == len(sizes) and sizes.min() >= 5)
+        once = self.personas == len(self.level) and not self.others
+        return bool(once and sizes.min() >= max(20, 0.8 * sizes.max()))
+
+    def by_level(self, y: Floats, count: int) -> list[Floats]:
+        """Each level's values, of the unit that is counted."""
+        level = self.level
+        if self.counted == "persona" and len(y):
+            prompts = combined(self.visits, *self.others.values())
+            y = group_means(group_means(y, prompts), per_group(self.visits, prompts))
+            level = per_group(level, self.visits)
+        return [y[level == index] for index in range(count)]
