@@ -13,6 +13,7 @@ from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result
 from panelist.analysis.samples.columns import column
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
+from panelist.analysis.samples.units import level_codes
 from panelist.analysis.text.norms import read_norms
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.status import Status, status
@@ -23,6 +24,7 @@ from panelist.importing.survey.survey import TableLike
 from panelist.questionnaire.instrument import Instrument
 from panelist.reporting.phrases import HUMANS, SIDE, STUDY
 from panelist.reporting.section import Unsupported
+from panelist.stats.inference.common_variance import share_variance
 
 R = TypeVar("R", bound=Result)
 
@@ -134,6 +136,25 @@ class ReportRequest:
             ):
                 kept.insert(0, name)
         return kept
+
+    @cached_property
+    def noise(self) -> list[tuple[dict[str, Any], str]]:
+        """The groups and subscales whose items have no more in common than chance gives."""
+        return [
+            (sample.group, name)
+            for sample in self.samples
+            for clusters in [level_codes(sample.design["persona_id"])]
+            for name, columns in sample.subscales.items()
+            if len(columns) > 1 and not share_variance(sample.keyed[:, columns], clusters)
+        ]
+
+    def is_noise(self, result: Result) -> bool:
+        """Whether a result rests on such items, which any model fits."""
+        own = getattr(result, "subscale", None)
+        return result.group.get(SIDE) != HUMANS and any(
+            own in (None, name) and all(result.group.get(k, v) == v for k, v in group.items())
+            for group, name in self.noise
+        )
 
     @property
     def simulated(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from panelist.errors import listed
-from panelist.stats.descriptive.word_norms import pearson_test
+from panelist.stats.inference.correlation_tests import pearson_test
 from panelist.validity.answers import Answers, AuditSample
 from panelist.validity.criteria import (
     RELIABILITY,

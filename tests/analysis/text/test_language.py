@@ -14,6 +14,7 @@ from panelist.importing.survey.survey import Survey
 from tests.importing.surveys import CALM, saved
 
 NORMS = "Words,Length,VAL,,SIZE,\n,,M,SD,M,SD\ncalm,4,8,1,2,1\nSAD,3,2,1,2,1\nsad (old),3,9,1,9,1\n"
+VALENCE = pl.DataFrame({"word": ["calm", "sad"], "VAL": [8, 2]})
 TEXTS = {1: "=Sad, so sad.", 2: "Calm but sad.", 3: "Calm."}
 SCORES = np.random.default_rng(1).integers(1, 4, (40, 3))
 LONG = pl.DataFrame(
@@ -83,3 +84,14 @@ def test_the_command(dataset, cli, tmp_path):
     assert cli(*command, "--export", tmp_path / "code.csv").code == 0
     assert "'=Sad" in (tmp_path / "code.csv").read_text("utf-8")
     assert cli(*command, "--export", tmp_path / "code.csv").code == 2
+
+
+def test_repeats_are_not_people():
+    table = LONG.with_columns(repeat=0)
+    (once,) = language(table, instrument=CALM, norms=VALENCE)
+    copies = pl.concat(table.with_columns(repeat=pl.lit(k)) for k in range(5))
+    (repeated,) = language(copies, instrument=CALM, norms=VALENCE)
+    assert repeated.r == pytest.approx(once.r) and repeated.unit == "persona"
+    assert repeated.p["VAL"] > once.p["VAL"] / 10
+    (few,) = language(copies.filter(pl.col("id") < "p06"), instrument=CALM, norms=VALENCE)
+    assert few.scope == "prompts" and few.r["VAL"] and few.p == few.r_within == {"VAL": None}

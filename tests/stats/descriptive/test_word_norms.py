@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from panelist.stats.descriptive import word_norms
-from panelist.stats.descriptive.word_norms import pearson_test, sentence_norms
+from panelist.stats.descriptive.word_norms import sentence_norms
+from panelist.stats.inference.correlation_tests import pearson_test
 
 
 @pytest.mark.parametrize("batch", [2, 100])

@@ -6,16 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from panelist.analysis.descriptive.factor_design import LEAST_PERSONAS
 from panelist.analysis.result import Result, Results, plain
 from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, opened, samples
+from panelist.analysis.samples.units import level_codes
 from panelist.analysis.samples.warnings import incomplete
 from panelist.analysis.text.explanations import ExplanationChunk, Explanations
 from panelist.analysis.text.norms import Norms, read_norms
 from panelist.importing.survey.survey import TableLike
 from panelist.progress import waiting
-from panelist.stats.arrays import Floats
-from panelist.stats.descriptive.word_norms import pearson_test, sentence_norms
+from panelist.stats.arrays import Floats, Ints
+from panelist.stats.descriptive.word_norms import sentence_norms
+from panelist.stats.inference.correlation_tests import (
+    Correlation,
+    clustered_pearson_test,
+    pearson_test,
+)
+from panelist.stats.inference.design_tests import Scope, combined
 from panelist.stats.inference.multiplicity import Correction, adjusted
 
 
@@ -24,8 +32,9 @@ class Language(Result):
     """One row of the heat map: a subscale in a group, with a value for each dimension.
 
     `r` correlates respondents' totals with the mean norm of their explanations of the subscale's
-    items, over `pairs` respondents. `p` is row-level, and `p_adjusted` corrects it for all the
-    correlations of the call. `coverage` is the share of words that the norms list.
+    items, over `pairs` respondents. `p` counts each persona once where `scope` is "personas". For
+    several "prompts", it tests `r_within`, the correlation among the repeats of each. `p_adjusted`
+    corrects for all the correlations of the call. `coverage` is the share of words in the norms.
     """
 
     subscale: str
@@ -39,7 +48,14 @@ class Language(Result):
     means: dict[str, float | None]
     explanations: int
     coverage: float | None
+    scope: Scope
     unit: str = "row"
+    r_within: dict[str, float | None] | None = None
+
+    @property
+    def tested(self) -> dict[str, float | None]:
+        """The correlations that `p` belongs to."""
+        return self.r_within or self.r
 
     def summary(self) -> str:
         found = {name: r for name, r in self.r.items() if r is not None}
@@ -60,6 +76,7 @@ class Language(Result):
 
         return {
             "Correlations with the total": table(self.r),
+            **({"Correlations within prompts": table(self.r_within)} if self.r_within else {}),
             "Adjusted p": table(self.p_adjusted),
             "Mean norms": table(self.means, coverage=self.coverage),
         }
@@ -87,9 +104,10 @@ def language(
     found = samples(source, instrument=instrument, where=where, by=by, by_cell=by_cell)
     explanations = Explanations(source, found, where)
     sums = _summed(explanations, found, table)
+    groupings = map(_Grouping.of, found)
     results = [
-        _language(sample, subscale, sums[:, rows, k], table, correction)
-        for sample, rows in zip(found, explanations.rows, strict=True)
+        _language(sample, subscale, sums[:, rows, k], table, correction, grouping)
+        for sample, rows, grouping in zip(found, explanations.rows, groupings, strict=True)
         for k, subscale in enumerate(sample.subscales)
     ]
     corrected = iter(adjusted([p for result in results for p in result.p.values()], correction))
@@ -119,14 +137,46 @@ def _summed(explanations: Explanations, found: Sequence[Sample], norms: Norms) -
     return explanations.read(add)
 
 
+@dataclass(frozen=True)
+class _Grouping:
+    """The personas to cluster on, or the prompts to correlate within, or neither."""
+
+    scope: Scope
+    clusters: Ints | None = None
+    within: Ints | None = None
+
+    @classmethod
+    def of(cls, sample: Sample) -> "_Grouping":
+        personas = combined(level_codes(sample.design["persona_id"]))
+        count = personas.max() + 1
+        if count >= LEAST_PERSONAS:
+            return cls("personas", clusters=personas if count < sample.n else None)
+        prompts = combined(personas, sample.cells)
+        labels = prompts if prompts.max() < sample.n / 2 else personas
+        return cls("prompts", within=labels if 1 < labels.max() + 1 < sample.n else None)
+
+    def test(self, x: Floats, y: Floats) -> Correlation:
+        if self.clusters is None:
+            return pearson_test(x, y, self.within)
+        return clustered_pearson_test(x, y, self.clusters)
+
+
 def _language(
-    sample: Sample, subscale: str, sums: Floats, norms: Norms, correction: Correction
+    sample: Sample,
+    subscale: str,
+    sums: Floats,
+    norms: Norms,
+    correction: Correction,
+    grouping: _Grouping,
 ) -> Language:
     (written, words, matched), totals = sums[:3].sum(axis=1), sample.totals(subscale)
     with np.errstate(invalid="ignore"):
         means = np.divide(*np.split(sums[3:], 2)).T
         overall = np.nansum(means, axis=0) / (~np.isnan(means)).sum(axis=0)
-    tests = {name: pearson_test(means[:, d], totals) for d, name in enumerate(norms.dimensions)}
+    scores = dict(zip(norms.dimensions, means.T, strict=True))
+    tests = fitting = {name: grouping.test(x, totals) for name, x in scores.items()}
+    if grouping.within is not None:
+        tests = {name: pearson_test(x, totals) for name, x in scores.items()}
     coverage = float(matched / words) if words else None
     n = max(pairs for _, _, pairs in tests.values())
     warnings = [*sample.warnings, *norms.warnings, *incomplete(sample, subscale)]
@@ -141,9 +191,10 @@ def _language(
         )
     elif n < 30:
         warnings.append(f"With {n} respondents, these correlations are very uncertain.")
-    if sample.design["persona_id"].is_duplicated().any():
+    if grouping.scope == "prompts":
         warnings.append(
-            "The p values are row-level: repeats of a persona count as different people."
+            f"With under {LEAST_PERSONAS} personas, the p values are about these prompts alone"
+            + ("." if grouping.within is None else ", and test the correlation within them.")
         )
     return Language(
         group=sample.group,
@@ -152,12 +203,15 @@ def _language(
         subscale=subscale,
         norms=norms.name,
         dimensions=norms.dimensions,
-        r={name: test[0] for name, test in tests.items()},
-        p={name: test[1] for name, test in tests.items()},
+        r={name: test.r for name, test in tests.items()},
+        p={name: test.p for name, test in fitting.items()},
         p_adjusted={},
         correction=correction,
-        pairs={name: test[2] for name, test in tests.items()},
+        pairs={name: test.n for name, test in tests.items()},
         means=dict(zip(tests, plain(overall), strict=True)),
         explanations=int(written),
         coverage=coverage,
+        scope=grouping.scope,
+        unit="row" if grouping.clusters is None else "persona",
+        r_within=None if tests is fitting else {name: test.r for name, test in fitting.items()},
     )

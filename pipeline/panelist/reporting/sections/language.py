@@ -1,5 +1,6 @@
 """The words of the explanations, against the totals."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,7 +41,7 @@ def build(request: ReportRequest) -> Section:
         results = request.run(language, norms=request.norms, by=by)
     except InputError as error:
         raise Unsupported(str(error)) from None
-    known = [result for result in results if any(r is not None for r in result.r.values())]
+    known = [result for result in results if any(r is not None for r in result.tested.values())]
     first = results[0]
     if len(first.group) > 2:
         # Blocks of the last factor's levels are easier to read than its levels in turn.
@@ -59,7 +60,7 @@ def build(request: ReportRequest) -> Section:
         plots=FIGURES[0].plots(
             known,
             "Pearson correlations of totals with the word norms of their explanations. A dot marks "
-            "row-level p < .05 after Holm's correction over all cells. Grey has no correlation.",
+            "p < .05 after Holm's correction over all cells. Grey has no correlation.",
             per=64 * min(3, len(scales) or 1),
             apart=lambda r: (
                 r.group.get("instrument"),
@@ -72,7 +73,8 @@ def build(request: ReportRequest) -> Section:
             "and explanations often repeat the item's own words."
         ],
         methods=f"Following De Duro et al. (2024), explanations were scored by {norms}, averaged "
-        "within respondent and subscale, and correlated with totals within cells; row-level p "
+        "within respondent and subscale, and correlated with totals within cells. Tests were "
+        "clustered by persona or, with under ten personas, made within prompts; p "
         "values were adjusted over all correlations (Holm, 1979)."
         if known
         else "",
@@ -85,25 +87,26 @@ def _significant(result: Language, dimension: str) -> bool:
 
 
 def _findings(results: Sequence[Language]) -> list[str]:
-    """The strongest link that holds in some cell after correction."""
-    links: dict[tuple[str, str], list[float]] = {}
+    """The link that is significant, after correction and in one direction, in the most cells."""
+    links: dict[tuple[str, str, bool], list[float]] = {}
+    tested: Counter[tuple[str, str]] = Counter()
     for result in results:
-        for dimension, r in result.r.items():
-            if r is not None:
-                links.setdefault((result.subscale, dimension), []).append(r)
-    clear = {(r.subscale, name) for r in results for name in r.dimensions if _significant(r, name)}
-    if not clear:
-        return ["No word norm clearly goes with a total."] if links else []
-    (subscale, dimension), values = max(
-        ((link, values) for link, values in links.items() if link in clear),
-        key=lambda pair: abs(np.median(pair[1])),
+        for dimension, r in result.tested.items():
+            tested[result.subscale, dimension] += result.p[dimension] is not None
+            if r is not None and _significant(result, dimension):
+                links.setdefault((result.subscale, dimension, r > 0), []).append(r)
+    if not links:
+        return ["No word norm clearly goes with a total."] if tested.total() else []
+    (subscale, dimension, rises), values = max(
+        links.items(), key=lambda link: (len(link[1]), abs(np.median(link[1])))
     )
-    middle = float(np.median(values))
-    agreeing = sum(value * middle > 0 for value in values)
+    opposite = len(links.get((subscale, dimension, not rises), ()))
     return [
-        f"The strongest pattern in the explanations: higher {subscale} goes with words of "
-        f"{'higher' if middle > 0 else 'lower'} {_GLASGOW.get(dimension, dimension)}, in "
-        f"{agreeing:,} of {quantity(len(values), 'cell')} (median r = {middle:.2f})."
+        f"The clearest pattern in the explanations: higher {subscale} goes with words of "
+        f"{'higher' if rises else 'lower'} {_GLASGOW.get(dimension, dimension)}, in "
+        f"{len(values):,} of {quantity(tested[subscale, dimension], 'cell')} (those where it is "
+        f"significant; median r = {np.median(values):.2f})."
+        + (f" It is significantly the reverse in {opposite:,}." if opposite else "")
     ]
 
 
@@ -118,7 +121,7 @@ def draw(results: Sequence[Language]) -> Figure:
         values, dots = np.full((len(rows), len(dimensions)), np.nan), []
         for result in (result for result in results if result.subscale == subscale):
             row = rows.index(named(result.group))
-            values[row] = np.array([result.r[name] for name in dimensions], float)
+            values[row] = np.array([result.tested[name] for name in dimensions], float)
             dots += [(x, row) for x, name in enumerate(dimensions) if _significant(result, name)]
         mesh = heatmap(axes, values, "RdBu_r", -1, 1)
         axes.plot(*np.reshape(dots, (-1, 2)).T, ".", color=INK, markersize=2)

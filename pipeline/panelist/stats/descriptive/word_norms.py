@@ -8,7 +8,6 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
-from scipy.special import stdtr
 
 from panelist.stats.arrays import Floats, Ints
 
@@ -69,19 +68,3 @@ def _sums(texts: pl.Series, words: pl.Series, features: Floats) -> Floats:
 
 def _counts(members: Ints, starts: Ints, width: int) -> csr_array:
     return csr_array((np.ones(len(members)), members, starts), shape=(len(starts) - 1, width))
-
-
-def pearson_test(x: Floats, y: Floats) -> tuple[float | None, float | None, int]:
-    """r, its two-sided p and n over the complete pairs, as R's `cor.test`.
-
-    t = r √((n − 2) / (1 − r²)). With under three pairs, or a constant, there is no r.
-    """
-    both = ~(np.isnan(x) | np.isnan(y))
-    x, y, n = x[both], y[both], int(both.sum())
-    # Means of the same words in another order differ by rounding alone.
-    if n < 3 or any(np.ptp(v) <= 1e-12 * np.abs(v).max() for v in (x, y)):
-        return None, None, n
-    x, y = x - x.mean(), y - y.mean()
-    r = max(-1.0, min(1.0, float(x @ y / np.sqrt((x @ x) * (y @ y)))))
-    t = abs(r) * np.sqrt((n - 2) / (1 - r * r)) if abs(r) < 1 else np.inf
-    return r, float(2 * stdtr(n - 2, -t)), n

@@ -188,7 +188,9 @@ def _model_test(
 
     name = f"{'mixed-model' if mixed else 'regression'} {letter} (CR2)"
     between = len(tested) == 1 and combined(who, codes[0]).max() == who.max()
-    return DesignTest(name, run, _if_skewed(run, tested[0]) if between else _never, tuple(confounded))
+    return DesignTest(
+        name, run, _if_skewed(run, tested[0]) if between else _never, tuple(confounded)
+    )
 
 
 def _never(_: Floats) -> None:

@@ -131,7 +131,9 @@ def repeated_means(table: Floats) -> MeanTest:
     f = _ratio(means @ means, np.trace(covariance), values)
     df1 = _huynh_feldt(covariance, n - 1, k - 1)
     differences, se = _pairwise(means, covariance, values)
-    return MeanTest(f, df1, df1 * (n - 1), differences, se, np.full(len(se), n - 1.0), 0.5 ** (n - 1))
+    return MeanTest(
+        f, df1, df1 * (n - 1), differences, se, np.full(len(se), n - 1.0), 0.5 ** (n - 1)
+    )
 
 
 def fitted_means(fit: LeastSquares, weights: Floats, y: Floats) -> MeanTest:

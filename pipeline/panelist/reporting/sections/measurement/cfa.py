@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from panelist.analysis.structure.cfa import Cfa, cfa
 from panelist.reporting.figures.drawing import MUTED, FigureKind, colour, dot, item_panels, legend
-from panelist.reporting.phrases import among, named, span
+from panelist.reporting.phrases import among, joined, named, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
 
@@ -17,8 +17,18 @@ _GOOD_CFI, _GOOD_RMSEA = 0.95, 0.06
 def build(request: ReportRequest) -> Section:
     request.require_quick("cfa")
     results = [r for r in request.run(cfa, estimator=request.estimator) if isinstance(r, Cfa)]
-    fits = [r.headline for r in results if r.admissible and r.headline.get("df")]
+    fits = [
+        r.headline
+        for r in results
+        if r.admissible and r.headline.get("df") and not request.is_noise(r)
+    ]
     findings, cautions = [], []
+    if noise := sum(map(request.is_noise, results)):
+        findings.append(
+            f"The fit of a factor model is not established{among(noise, len(results), 'group')}: "
+            f"the items of {joined(dict.fromkeys(name for _, name in request.noise), 3)} have no "
+            "more in common than chance gives, and such answers fit any model."
+        )
     if fits:
         good = sum(fit["cfi"] >= _GOOD_CFI and fit["rmsea"] <= _GOOD_RMSEA for fit in fits)
         verdict = "meets" if good else "misses"

@@ -26,13 +26,14 @@ _DASHES = ("-", "--")
 
 def build(request: ReportRequest) -> Section:
     return section(
+        request,
         request.run(grm),
         "Graded response models (Samejima, 1969) were fitted to each subscale by marginal maximum "
         "likelihood (Bock & Aitkin, 1981).",
     )
 
 
-def section(results: Sequence[GrmResult], methods: str) -> Section:
+def section(request: ReportRequest, results: Sequence[GrmResult], methods: str) -> Section:
     fitted, cautions = FIGURES[0].usable(results), []
     sound = [
         r for r in fitted if r.converged and max(abs(a or 0) for a in r.a.values()) <= _HUGE_SLOPE
@@ -40,7 +41,7 @@ def section(results: Sequence[GrmResult], methods: str) -> Section:
     peaks = [
         r.theta[r.test_information.argmax()]
         for r in sound
-        if r.theta is not None and r.test_information is not None
+        if r.theta is not None and r.test_information is not None and not request.is_noise(r)
     ]
     if doubtful := len(results) - len(sound):
         cautions.append(
@@ -52,8 +53,9 @@ def section(results: Sequence[GrmResult], methods: str) -> Section:
         intro="Information is high where a scale tells respondents apart precisely. The trait is "
         "in standard deviations from each group's own mean, so groups share no common zero.",
         findings=[
-            f"{'Where the model is sound, the' if doubtful else 'The'} subscales are most precise "
-            f"for respondents {span(peaks, '+.1f')} standard deviations from the mean."
+            f"{'Where the model is sound, the' if len(peaks) < len(results) else 'The'} subscales "
+            f"are most precise for respondents {span(peaks, '+.1f')} standard deviations from "
+            "the mean."
         ]
         if peaks
         else (),

@@ -18,7 +18,7 @@ def build(request: ReportRequest) -> Section:
     found = request.run(cfa, by=(), invariance=across, estimator=request.estimator)
     results = [result for result in found if isinstance(result, CfaInvariance)]
     tested = len(FIGURES[0].usable(results))
-    held = [result.supported for result in results if result.supported]
+    held = [r.supported for r in results if r.supported and not request.is_noise(r)]
     meaning = {
         "configural": "the same items form each factor, but totals cannot be compared",
         "metric": "the items weigh alike, but means cannot be compared",

@@ -1,6 +1,7 @@
 """Answers as sequences of decisions, and whether the decisions measure one trait."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,14 +12,15 @@ from panelist.reporting.figures.drawing import FAINT, FigureKind, colour, new_fi
 from panelist.reporting.phrases import among, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
+from panelist.stats.inference.multiplicity import adjusted
 
 
 def build(request: ReportRequest) -> Section:
     results = request.run(irtree, tree=request.tree, seed=request.seed)
     tested = [r for r in results if any(not np.isnan(stage.slope_p) for stage in r.invariance)]
-    lower = sum(
-        any(s.slope_p < 0.05 and s.slope_difference < 0 for s in r.invariance) for r in tested
-    )
+    stages = [(i, s) for i, r in enumerate(tested) for s in r.invariance if not np.isnan(s.slope_p)]
+    clear = [p is not None and p < 0.05 for p in adjusted([s.slope_p for _, s in stages])]
+    lower = len({i for i, stage in compress(stages, clear) if stage.slope_difference < 0})
     findings = [
         f"Later steps of an answer tell respondents apart less well than the first"
         f"{among(lower, len(tested), 'scale')}, as item-specific factors would make them."

@@ -15,6 +15,10 @@ FIGURES = (
     FigureKind("network", EgaResult, "network", figures.networks),
     FigureKind("stability", EgaResult, "item_stability", figures.stability),
 )
+_NO_STRUCTURE = (
+    "The items of each subscale have no more in common than chance gives, so no dimension is "
+    "established."
+)
 _ALGORITHMS = {
     "walktrap": "walktrap (Pons & Latapy, 2006)",
     "louvain": "the most frequent partition of repeated Louvain runs (Blondel et al., 2008)",
@@ -38,7 +42,7 @@ def build(request: ReportRequest) -> Section:
         intro="Items are joined where they correlate once all the others are allowed for, and each "
         "cluster is a dimension. Purity is high when each dimension keeps to one subscale, and "
         "inverse purity when each subscale stays in one dimension.",
-        findings=_findings(fitted),
+        findings=_findings(fitted) if not _all_noise(request) else [_NO_STRUCTURE],
         cautions=_cautions(ours),
         plots=_plots(fitted),
         results=results,
@@ -51,6 +55,10 @@ def build(request: ReportRequest) -> Section:
         if fitted
         else "",
     )
+
+
+def _all_noise(request: ReportRequest) -> bool:
+    return len(request.noise) == sum(len(sample.subscales) for sample in request.samples)
 
 
 def _plots(fitted: list[EgaResult]) -> list[Plot]:
