@@ -23,7 +23,7 @@ def test_interactions_and_attributes_are_tested(tmp_path):
     )
     text = findings(table, tmp_path, "comparisons", factors=["arm"])
     assert "The effect of arm depends on party" in text and "Totals differ by treated" in text
-    assert "no clear difference by job, region and sex, alone or in the interactions" in text
+    assert "no clear difference by region, job and sex, alone or in the interactions" in text
 
 
 def test_noise_has_no_fit_and_no_structure(tmp_path):

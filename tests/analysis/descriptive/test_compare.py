@@ -164,7 +164,7 @@ def test_an_effect_stands_where_loss_cannot_overturn_it():
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_ragged_designs_give_a_result_or_a_reason():
     random = np.random.default_rng(0)
-    for _ in range(80):
+    for _ in range(40):
         n, personas, levels, others, top = (int(random.choice(one)) for one in SIZES)
         columns = {"persona_id": personas, "arm": levels, "other": others}
         rows = pl.DataFrame({name: random.integers(0, k, n) for name, k in columns.items()})

@@ -153,7 +153,7 @@ def _difference(own: Sequence[Comparison]) -> str:
     points = span((abs(gap.difference or 0) for gap in gaps), ".1f")
     return (
         f"Totals differ by {own[0].factor}{which} in {len(clear):,} of {quantity(len(own), 'test')}"
-        f"{_reach(clear)}, by {points} points{'' if which else ' from lowest to highest'}; "
+        f" (by {points} points{'' if which else ' from lowest to highest'}){_reach(clear)}; "
         f"“{clipped(top, 60)}” is {'higher' if which else 'highest'} {always}."
     )
 
