@@ -40,6 +40,7 @@ def test_a_release_has_the_same_answers_in_every_form(study, provider, out, rel,
     personas = [{"role": "student", "all": "=1+1"}, {"role": "professor", "all": "<b>x</b>"}]
     data = panelist.run(study(model, instruments=[FREE], personas=personas, repeats=2), out)
     flags = ["--author", "Panelist's tests", "--licence", "CC-BY-4.0", "--title", "A | small *one*"]
+    flags += ["--keep", "all"]
     assert cli("release", out, "--out", rel, *flags).code == 0
 
     assert panelist.open(rel).answers.equals(data.answers)
@@ -93,7 +94,7 @@ def test_croissant_and_hugging_face_load_it(study, out, rel, tmp_path, monkeypat
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
     personas = [{"role": "student", "age": 20}, {"role": "professor", "age": 50}]
     data = panelist.run(study(personas=personas, ask={"option_order": "reversed"}), out)
-    panelist.release(out, rel, licence="MIT", formats="parquet")
+    panelist.release(out, rel, licence="MIT", formats="parquet", keep="age")
     described = mlcroissant.Dataset(rel / "croissant.json")
     assert not described.metadata.issues.errors
     records = list(described.records("answers"))
@@ -157,7 +158,7 @@ def test_a_stranger_reruns_the_released_study(study, provider, out, rel, tmp_pat
     }[way]
     ask = {"item_order": ["standard", "shuffled"]}
     data = panelist.run(study(instruments=[FREE, "gad7"], prompt=None, ask=ask, **prompt), out)
-    panelist.release(out, rel, formats=())
+    panelist.release(out, rel, formats=(), keep="role")
     assert holding(rel, tmp_path.name) == []
     for path in tmp_path.glob("*.*"):
         path.unlink()

@@ -32,6 +32,9 @@ _out = click.option("--out", required=True, type=Path, metavar="DIR", help="A ne
 @click.option("--phdgpt", is_flag=True, help="Also write PhDGPT's Base, FMN and Sentence files.")
 @click.option("--wording", is_flag=True, help="Include wording not marked `redistribute`.")
 @click.option("--humans", is_flag=True, help="Include imported people's rows.")
+@click.option(
+    "--keep", default="", metavar="A,B", help="Include these unprinted persona columns, or `id`."
+)
 def release(source: str, out: Path, **options: Any) -> None:
     """Turn a dataset into one that a stranger can cite, verify and rerun."""
     made = panelist.release(source, out, **options)

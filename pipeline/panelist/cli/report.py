@@ -37,6 +37,7 @@ _ON_REQUEST = ", ".join(key for key, entry in SECTIONS.items() if entry.on_reque
 @click.option("--tree", metavar="NAME", help="Fit this response tree, such as likert.")
 @options.list_option("--with", "include", help=f"Add sections that are slow: {_ON_REQUEST}.")
 @options.list_option("--without", "exclude", help="Leave out these sections.")
+@options.list_option("--keep", "keep", help="Show these unprinted persona columns, or `id`.")
 @options.seed_option
 @click.option("--model", metavar="NAME", help="Table: the model that answered, if not people.")
 @options.table_options

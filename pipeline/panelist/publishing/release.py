@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from panelist.dataset.dataset import Dataset
 from panelist.dataset.folders import WrittenDataset, new_folder
 from panelist.dataset.layout import AUDIT, SUMS
 from panelist.dataset.views import SCORES_IN_ORDER
-from panelist.errors import InputError, did_you_mean
+from panelist.errors import InputError, did_you_mean, listed
+from panelist.files.hashing import digest
 from panelist.files.spreadsheet import write_csv
 from panelist.files.yaml_file import dump_yaml
 from panelist.progress import waiting
@@ -28,10 +29,11 @@ from panelist.publishing.exports import duckdb_file, phdgpt_layout
 from panelist.publishing.exports.spss_file import write_spss
 from panelist.publishing.names import file_names
 from panelist.publishing.parts import batches, reading, write_table
-from panelist.publishing.personas import stored_personas
+from panelist.publishing.privacy.private_columns import PrivateColumns, check_names
 from panelist.publishing.privacy.public_rows import public_rows
 from panelist.publishing.privacy.public_study import PublicStudy, study_files
 from panelist.publishing.privacy.redaction import REMOVED, Redactor
+from panelist.publishing.privacy.respondents import respondent_ids
 from panelist.publishing.selection import Selection, select
 
 FORMATS = ("duckdb", "csv", "spss")
@@ -53,12 +55,14 @@ def release(
     phdgpt: bool = False,
     wording: bool = False,
     humans: bool = False,
+    keep: str | Sequence[str] = (),
 ) -> WrittenDataset:
     """Write `source` to the new folder `out`, without keys, private addresses or local paths.
 
     Parquet is always written, and `formats` adds to it. `wording` includes that of instruments
     not marked `redistribute`, and `humans` includes people's rows. Write an author who is a
-    person as "Family, Given", and the `licence` as an SPDX id, such as CC-BY-4.0.
+    person as "Family, Given", and the `licence` as an SPDX id, such as CC-BY-4.0. `keep` names
+    persona columns to include although no prompt prints them, and `id` for the personas' own ids.
     """
     dataset = source if isinstance(source, Dataset) else Dataset(source)
     out, chosen = Path(out).expanduser().absolute(), _formats(formats)
@@ -67,16 +71,19 @@ def release(
         raise InputError(f"Give '{url}' as a whole address, such as https://doi.org/10.1234/abc.")
     OpenBatches(dataset.layout).refuse("release")
     redactor = Redactor([dataset.path.parent, out.parent, Path.cwd()])
+    named = [name.strip() for name in (keep.split(",") if isinstance(keep, str) else keep)]
+    check_names(dataset.manifest, named := list(filter(None, named)))
+    private = PrivateColumns(dataset, [*named, *(phdgpt_layout.COLUMNS if phdgpt else ())])
     with new_folder(out) as folder:
         with reading(dataset) as connection:
-            kept = select(connection, dataset, humans)
+            kept = select(connection, dataset, private, humans)
             if phdgpt:
                 phdgpt_layout.instrument_for(kept.manifest)
             study = PublicStudy(kept.manifest, redactor, kept.models, kept.local, wording)
-            _write_tables(connection, kept, study, redactor, folder)
-        _write_study(dataset, kept, study, folder)
+            _write_tables(connection, kept, private, study, redactor, folder)
+        _write_study(kept, private, study, folder)
         verdict = _write_audit(dataset, kept, study, folder)
-        notes = [*kept.notes, *_notes(study, redactor, kept)]
+        notes = [*kept.notes, *_persona_notes(private), *_notes(study, redactor, kept)]
         # From here on, only what is already fit to publish is read.
         public = Dataset(folder)
         _write_formats(public, chosen, phdgpt)
@@ -84,6 +91,11 @@ def release(
         credit = Attribution(title or public.manifest.name, people, licence, version, url)
         _write_documents(public, credit, verdict, notes)
         (folder / SUMS).write_bytes(sha256sums(folder))
+    # The card does not name the columns: a table without a header has a person's data for names.
+    if private.hidden:
+        notes.insert(
+            0, f"Left out of the personas: {listed(private.hidden)}. `keep=` includes them."
+        )
     return WrittenDataset(out, notes)
 
 
@@ -105,24 +117,35 @@ def _spdx(licence: str) -> str:
 def _write_tables(
     connection: duckdb.DuckDBPyConnection,
     kept: Selection,
+    private: PrivateColumns,
     study: PublicStudy,
     redactor: Redactor,
     folder: Path,
 ) -> None:
+    ids: dict[str, Callable[[str], str]] = {}
+    if private.ids:
+        ids["persona_id"] = lambda old: private.ids.get(old, old)
+        ids["respondent_id"] = respondent_ids(connection, kept.manifest, private.ids, study.models)
     for table, query in kept.queries.items():
-        rows = (public_rows(b, study, redactor) for b in batches(connection.sql(query), table))
+        rows = (public_rows(b, study, redactor, ids) for b in batches(connection.sql(query), table))
         write_table(rows, folder, table, kept.manifest.edition, _ZSTD_LEVEL)
 
 
-def _write_study(dataset: Dataset, kept: Selection, study: PublicStudy, folder: Path) -> None:
+def _write_study(
+    kept: Selection, private: PrivateColumns, study: PublicStudy, folder: Path
+) -> None:
     manifest = study.manifest(kept.manifest)
     # Of another kind than a run's, so that no run takes the folder for its own.
     manifest.kind = "release" if manifest.kind == "run" else manifest.kind
-    for name, origin in study_files(manifest):
-        if found := stored_personas(dataset, origin):
-            people = study.text([json.loads(line) for line in found[1].splitlines()])
-            lines = (json.dumps(person, ensure_ascii=False) + "\n" for person in people)
-            _save(folder / found[0], "".join(lines))
+    labels = [label for label, origin in kept.manifest.origins().items() if origin.study]
+    for label, (name, origin) in zip(labels, study_files(manifest), strict=True):
+        if origin.study and origin.study.get("personas"):
+            people = study.text(private.people(label))
+            text = "".join(json.dumps(person, ensure_ascii=False) + "\n" for person in people)
+            if manifest.members:
+                # Runs that shared a file may show different columns of it.
+                origin.study["personas"] = f"study/personas-{digest(text)[:12]}.jsonl"
+            _save(folder / origin.study["personas"], text)
         _save(folder / name, dump_yaml(origin.study))
     manifest.write(folder)
 
@@ -145,6 +168,18 @@ def _write_audit(dataset: Dataset, kept: Selection, study: PublicStudy, folder: 
     audit = study.text(audit | {"sentences": sentences}, strict=True) | Dataset(folder).state()
     _save(folder / AUDIT, json.dumps(audit, indent=1, ensure_ascii=False))
     return audit["sentences"]
+
+
+def _persona_notes(private: PrivateColumns) -> list[str]:
+    notes = []
+    if private.hidden:
+        notes.append(f"Persona columns that no prompt prints are left out: {len(private.hidden)}.")
+    if private.ids:
+        notes.append(
+            "The personas are numbered anew, and so are their respondents, since their own ids "
+            "could tell who they are."
+        )
+    return notes
 
 
 def _notes(study: PublicStudy, redactor: Redactor, kept: Selection) -> list[str]:

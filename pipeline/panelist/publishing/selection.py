@@ -12,6 +12,8 @@ from panelist.dataset.status import dollars
 from panelist.dataset.views import identifier, literal
 from panelist.errors import InputError
 from panelist.importing.answers import HUMAN
+from panelist.publishing.privacy.private_columns import PrivateColumns
+from panelist.publishing.privacy.public_rows import PUBLIC_ERROR
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class Selection:
     has_lost_rows: bool
 
 
-def select(connection: duckdb.DuckDBPyConnection, dataset: Dataset, humans: bool) -> Selection:
+def select(
+    connection: duckdb.DuckDBPyConnection, dataset: Dataset, private: PrivateColumns, humans: bool
+) -> Selection:
     manifest, name, notes = dataset.manifest, dataset.location.name, []
     is_person = f"model IS NOT DISTINCT FROM {literal(HUMAN)}"
     people = dict(
@@ -49,6 +53,7 @@ def select(connection: duckdb.DuckDBPyConnection, dataset: Dataset, humans: bool
                 place=name,
             )
         manifest = _without_people(connection, manifest, f"NOT {is_person}")
+    manifest = private.manifest(manifest)
     calls = connection.sql(
         "SELECT model, current, count(*), sum(cost), bool_or(contains(served_model, '@local-')) "
         "FROM calls GROUP BY ALL ORDER BY ALL"
@@ -69,8 +74,10 @@ def select(connection: duckdb.DuckDBPyConnection, dataset: Dataset, humans: bool
         conditions += [f"NOT {is_person}"] if drop and "model" in columns else []
         if table == "calls":
             columns = [name for name in with_design(manifest.design, CALL) if name in columns]
+        values = {name: private.column(name) for name in columns if name not in gone}
+        values |= {"error": PUBLIC_ERROR} if table == "calls" else {}
         queries[table] = (
-            f"SELECT {', '.join(identifier(name) for name in columns if name not in gone)} "
+            f"SELECT {', '.join(f'{sql} AS {identifier(name)}' for name, sql in values.items())} "
             f"FROM {identifier(table)} WHERE {' AND '.join(conditions) or 'true'}"
         )
     titles = {row[0] for row in current if row[4]}

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from panelist.analysis.descriptive.factor_design import Unit
 from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result
-from panelist.analysis.samples.columns import Columns, names
+from panelist.analysis.samples.columns import Columns, mentioned, names
 from panelist.analysis.samples.source import InstrumentLike, Source
 from panelist.analysis.seeds import check_seed
 from panelist.dataset.dataset import Dataset
@@ -22,9 +20,11 @@ from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.importing.answers import import_answers
 from panelist.importing.survey.survey import Survey, TableLike
 from panelist.progress import counted, waiting
+from panelist.publishing.privacy.private_columns import check_names
 from panelist.reporting.figures.drawing import styled
 from panelist.reporting.files import page_path, save
 from panelist.reporting.html import page
+from panelist.reporting.public import PublicDataset
 from panelist.reporting.rendering import RenderedSection, rendered
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
@@ -81,6 +81,7 @@ def report(
     tree: str | None = None,
     include: Columns = (),
     exclude: Columns = (),
+    keep: Columns = (),
     seed: int = 0,
 ) -> Report:
     """Analyse a dataset, or anything that `import_answers` reads, and write the page.
@@ -89,7 +90,8 @@ def report(
     instrument, variant and model is analysed apart, and `by` splits them further. `factor` is
     tested between its `levels` within each cell of the other factors. `boot` replicates give item
     stability. `include` adds sections that are slow, and `exclude` leaves sections out. The other
-    options are those of the analyses.
+    options are those of the analyses. A persona column that no prompt prints is left out, unless
+    one of them names it, or `keep` does.
     """
     check_seed(seed)
     requested = [*_keys(include), *(["irtree"] if tree else [])]
@@ -110,8 +112,11 @@ def report(
     name, folder = _origin(source)
     path = page_path(out, name, folder)
     with _dataset(source, name, instrument, model) as (dataset, chosen):
+        check_names(dataset.manifest, names(keep))
+        named = [*names(keep), *names(by), *filter(None, (factor, form))]
+        named += mentioned(where, [*dataset.manifest.attributes, "persona_id"])
         request = ReportRequest(
-            dataset=_read_once(dataset),
+            dataset=PublicDataset(dataset, named, where),
             instrument=chosen,
             where=where,
             by=names(by),
@@ -194,13 +199,6 @@ def _dataset(
     with TemporaryDirectory(prefix="panelist-") as scratch:
         folder = Path(scratch) / (re.sub(r"^\.+", "", name) or "answers")
         yield import_answers(source, folder, instrument=instrument, model=model), None
-
-
-def _read_once(dataset: Dataset) -> Dataset:
-    """A copy that keeps its scores, which every section asks for, and a run may be adding to."""
-    kept = copy(dataset)
-    kept.wide = cache(dataset.wide)  # type: ignore[method-assign]
-    return kept
 
 
 def _rendered(key: str, request: ReportRequest) -> RenderedSection:

@@ -15,7 +15,6 @@ from panelist.analysis.samples.columns import column
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
 from panelist.analysis.samples.units import level_codes
 from panelist.analysis.text.norms import read_norms
-from panelist.dataset.dataset import Dataset
 from panelist.dataset.status import Status, status
 from panelist.dataset.views import literal
 from panelist.errors import InputError
@@ -23,6 +22,7 @@ from panelist.importing.answers import HUMAN
 from panelist.importing.survey.survey import TableLike
 from panelist.questionnaire.instrument import Instrument
 from panelist.reporting.phrases import HUMANS, SIDE, STUDY
+from panelist.reporting.public import PublicDataset
 from panelist.reporting.section import Unsupported
 from panelist.stats.inference.common_variance import share_variance
 
@@ -37,7 +37,7 @@ _QUICK_ITEMS = 120
 class ReportRequest:
     """The arguments of `report`. `requested` are the sections that the user named."""
 
-    dataset: Dataset
+    dataset: PublicDataset
     instrument: InstrumentLike
     where: str | None
     by: Sequence[str]
@@ -97,7 +97,8 @@ class ReportRequest:
 
     @cached_property
     def status(self) -> Status:
-        return status(self.dataset)
+        state = status(self.dataset)
+        return replace(state, warnings=self.dataset.cleaned(state.warnings))
 
     @cached_property
     def samples(self) -> list[Sample]:

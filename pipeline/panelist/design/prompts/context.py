@@ -29,6 +29,11 @@ class Context:
     key: str
 
 
+def respondent_key(persona: str, cell: dict[str, Any], model: str) -> str:
+    """A respondent's id, without its repeat. `cell` has each factor's level."""
+    return digest([persona, sorted((name, str(level)) for name, level in cell.items())], model)[:16]
+
+
 class Persona(ByName):
     """A persona in a template. `persona.home_town` also finds a column headed "Home town".
 

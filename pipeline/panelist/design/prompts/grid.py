@@ -13,7 +13,7 @@ import polars as pl
 
 from panelist.design.ask import Ask
 from panelist.design.model import Model
-from panelist.design.prompts.context import Context, Contexts
+from panelist.design.prompts.context import Context, Contexts, respondent_key
 from panelist.design.prompts.occurrences import in_order, number
 from panelist.design.prompts.pages import Form, Page
 from panelist.design.prompts.request import Request
@@ -211,14 +211,13 @@ class Grid:
             raise InputErrors(problems)
         return hashes, sizes
 
-    def _placed_context(self, persona: int, cell: int) -> tuple[Context, list[Any]]:
+    def _placed_context(self, persona: int, cell: int) -> tuple[Context, dict[str, Any]]:
         context = self.contexts.render(persona, cell)
-        levels = sorted((f.name, str(context.labels[f.name])) for f in self.study.factors)
-        return context, [context.labels["persona_id"], levels]
+        return context, {f.name: context.labels[f.name] for f in self.study.factors}
 
     def _prompt(self, persona: int, cell: int, index: int) -> Prompt:
         conversation = self.conversations[index]
-        context, who = self._context(persona, cell)
+        context, levels = self._context(persona, cell)
         form, title = conversation.form, conversation.model.title
         occurrence = f"{self.occurrences[persona, cell]}.{conversation.occurrence}"
         return Prompt(
@@ -226,7 +225,7 @@ class Grid:
             conversation,
             conversation.pages[0].request(context),
             f"{digest(context.key, conversation.key)}-{occurrence}",
-            digest(who, title)[:16],
+            respondent_key(context.labels["persona_id"], levels, title),
             context.labels | {"model": title, "variant": form.variant, "instrument": form.name},
         )
 

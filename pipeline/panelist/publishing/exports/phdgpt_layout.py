@@ -19,6 +19,7 @@ _SPELLINGS = {
     "event": {level: str(number) for number, level in enumerate(phdgpt.EVENTS, 1)},
     "valence": {level: ending for ending, level in phdgpt.VALENCES.items()},
 }
+COLUMNS = tuple(_SPELLINGS)
 
 
 def instrument_for(manifest: Manifest) -> Instrument:

@@ -1,18 +1,39 @@
 """A table's rows as they may be published."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import orjson
 import polars as pl
 
 from panelist.publishing.privacy.public_study import WITHHELD, PublicStudy, without_keys
-from panelist.publishing.privacy.redaction import REMOVED, Redactor, is_path, last_part
+from panelist.publishing.privacy.redaction import (
+    REMOVED,
+    Redactor,
+    is_path,
+    last_part,
+    without_account,
+)
 
 # Servers add fields of their own, with hosts, paths and the prompt. Only these are known not to.
 _ENVELOPE = ("id", "created", "choices", "content", "stop_reason", "usage")
 
+# An error quotes the server, which may name any host or account. Its number is all that stays.
+PUBLIC_ERROR = rf"""CASE WHEN error IS NULL OR reply IS NOT NULL THEN error ELSE coalesce(
+    'The server answered ' || nullif(regexp_extract(error, ' answered (\d\d\d)\b', 1), '') || '.',
+    '{REMOVED}') END"""
 
-def public_rows(rows: pl.DataFrame, study: PublicStudy, redactor: Redactor) -> pl.DataFrame:
+
+def public_rows(
+    rows: pl.DataFrame,
+    study: PublicStudy,
+    redactor: Redactor,
+    ids: Mapping[str, Callable[[str], str]],
+) -> pl.DataFrame:
+    """`ids` gives the public form of the values in some columns."""
+    for name in ids.keys() & rows.columns:
+        old = rows[name].drop_nulls().unique().to_list()
+        rows = rows.with_columns(rows[name].replace(old, list(map(ids[name], old))) if old else [])
     if "model" in rows.columns:
         rows = rows.with_columns(pl.col("model").replace(study.models))
     if "envelope" in rows.columns:
@@ -37,27 +58,20 @@ def _calls(calls: pl.DataFrame, study: PublicStudy, redactor: Redactor) -> pl.Da
     messages = pl.col("messages")
     if phrases := [orjson.dumps(phrase).decode()[1:-1] for phrase in study.phrases]:
         messages = messages.str.replace_many(phrases, [WITHHELD], leftmost=True)
-    # An error quotes the server, which may name any host or account. Its number is all that stays.
-    code = pl.col("error").str.extract(r" answered (\d{3})\b")
     failed = pl.col("error").is_not_null() & pl.col("reply").is_null()
-    error = (
-        pl.when(failed)
-        .then(pl.coalesce("The server answered " + code + ".", pl.lit(REMOVED)))
-        .otherwise(each("error", str))
-    )
     envelopes = pl.Series(map(_envelope, calls["envelope"]), dtype=pl.String)
     return calls.with_columns(
         each("served_model", lambda name: study.models.get(name) or _served(name)),
         each("fingerprint", str),
+        each("error", str),
         each("params", lambda text: orjson.dumps(without_keys(orjson.loads(text))).decode()),
         messages=pl.when(~withheld).then(messages),
-        error=error,
         envelope=pl.when(~failed).then(envelopes),
     )
 
 
 def _served(name: str) -> str:
-    return last_part(name) if is_path(name) or name.endswith(".gguf") else name
+    return last_part(name) if is_path(name) or name.endswith(".gguf") else without_account(name)
 
 
 def _envelope(text: str | None) -> str | None:

@@ -15,6 +15,7 @@ from panelist.publishing.privacy.redaction import (
     last_part,
     mapped,
     strings,
+    without_account,
 )
 from panelist.questionnaire.instrument import Instrument
 
@@ -22,6 +23,7 @@ WITHHELD = "[wording withheld]"
 # They describe the author's machines and account, not the experiment.
 _OPERATIONAL = (
     "server", "api_key_env", "headers", "requests_per_minute", "tokens_per_minute", "queued_tokens",
+    "user", "safety_identifier", "metadata",
 )  # fmt: skip
 # Shorter wording, such as the item "Happy", turns up in other text by chance.
 _FEWEST_WORDS = 3
@@ -55,7 +57,7 @@ class PublicStudy:
         for study in studies:
             redactor.learn(study.get("models"))
         names = {*models, *(m["name"] for study in studies for m in study.get("models", ()))}
-        paths = sorted(name for name in names if _is_local(name) or name in local)
+        paths = sorted(name for name in names if _is_private(name) or name in local)
         plain = sorted(names.difference(paths))
         self.models = {name: name for name in plain} | _distinct(paths, plain)
         self._names |= {path: self.models[path] for path in paths}
@@ -65,7 +67,8 @@ class PublicStudy:
         redactor.keep_names(self.models.values())
         for private, public in self._names.items():
             # A path as short as /model could be part of a sentence.
-            if is_path(private) and re.search(r"\w[/\\]+\w", private):
+            is_long = is_path(private) and re.search(r"\w[/\\]+\w", private)
+            if is_long or without_account(private) != private:
                 redactor.substitute(private, public)
         if not wording:
             for origin in origins:
@@ -202,13 +205,14 @@ def _without_wording(form: dict[str, Any]) -> dict[str, Any]:
     return blank
 
 
-def _is_local(model: str) -> bool:
-    return is_path(model) or ("/" in model and model.endswith(".gguf"))
+def _is_private(model: str) -> bool:
+    is_local = is_path(model) or ("/" in model and model.endswith(".gguf"))
+    return is_local or without_account(model) != model
 
 
 def _distinct(paths: list[str], taken: list[str]) -> dict[str, str]:
     """Each path's last part, numbered where two are the same."""
-    return distinct({path: last_part(path) or "model" for path in paths}, taken)
+    return distinct({path: last_part(without_account(path)) or "model" for path in paths}, taken)
 
 
 def _moved_files(study: dict[str, Any]) -> dict[str, str]:

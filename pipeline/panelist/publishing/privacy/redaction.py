@@ -51,6 +51,11 @@ def last_part(path: str) -> str:
     return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
 
 
+def without_account(model: str) -> str:
+    """OpenAI and Fireworks put the customer's name in that of a fine-tuned model."""
+    return re.sub(r"^(ft:[^:]+:|accounts/(?!fireworks/))[^:/]+", r"\1account", model)
+
+
 def is_public(url: str) -> bool:
     """Whether an address is a known provider's, and the same for all its customers."""
     try:

@@ -1,10 +1,12 @@
 """The verdict of `panelist audit`, where the dataset has one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from panelist.analysis.result import Results
 from panelist.dataset.layout import AUDIT
 from panelist.reporting.figures.drawing import (
     INK,
@@ -39,6 +41,11 @@ def build(request: ReportRequest) -> Section:
         raise Unsupported(
             "These answers have not been audited.", "`panelist audit` gives a verdict."
         )
+    public = request.dataset.models
+    verdicts = Results(
+        replace(one, group={name: public.get(level, level) for name, level in one.group.items()})
+        for one in verdicts
+    )
     lines = [
         (
             (f"{name}: " if (name := named(verdict.group)) else "") + verdict.headline(),

@@ -73,6 +73,8 @@ def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
     lines = [f"{name}: {levels(name)}" for name in attributes[:_MOST_LISTED]]
     if (more := len(attributes) - _MOST_LISTED) > 0:
         lines.append(f"and {quantity(more, 'more attribute')}")
+    if hidden := request.dataset.private.hidden:
+        lines.append(f"Not shown: {quantity(len(hidden), 'column')} that no prompt prints.")
     who = "Respondents" if manifest.respondents == "human" else "Personas"
     details = [(who, "\n".join([f"{request.count('persona_id'):,} in all", *lines]))]
     if manifest.factors:

@@ -1,0 +1,44 @@
+"""A respondent's id is a hash of its persona's, so a guess at that one could be checked by it."""
+
+import re
+from collections.abc import Callable, Mapping
+
+import duckdb
+
+from panelist.dataset.manifest import Manifest
+from panelist.dataset.views import identifier, literal
+from panelist.design.prompts.context import respondent_key
+from panelist.publishing.names import distinct
+
+_REPEAT = r"-\d+$"
+
+
+def respondent_ids(
+    connection: duckdb.DuckDBPyConnection,
+    manifest: Manifest,
+    personas: Mapping[str, str],
+    models: Mapping[str, str],
+) -> Callable[[str], str]:
+    """From a respondent's id to the one that a rerun gives it, with the public `personas`."""
+    found = {}
+    for label, origin in manifest.origins().items() if personas else ():
+        prefix = f"{label}/" if manifest.members else ""
+        stem = f"regexp_replace(respondent_id, {literal(_REPEAT if origin.study else '^')}, '')"
+        columns = ", ".join([stem, "persona_id", "model", *map(identifier, origin.factors)])
+        own = f"starts_with(respondent_id, {literal(prefix)})"
+        rows = connection.sql(
+            f"SELECT {columns} FROM answers WHERE {own} UNION "
+            f"SELECT {columns} FROM calls WHERE {own} AND current ORDER BY ALL"
+        )
+        for old, persona, model, *levels in rows.fetchall():
+            if persona in personas:
+                cell = dict(zip(origin.factors, levels, strict=True))
+                who = personas[persona].rpartition("/")[2]
+                found[old] = prefix + respondent_key(who, cell, models.get(model, model))
+    stems = distinct(found, mark=".")
+
+    def public(old: str) -> str:
+        stem = old if old in stems else re.sub(_REPEAT, "", old)
+        return stems.get(stem, stem) + old.removeprefix(stem)
+
+    return public

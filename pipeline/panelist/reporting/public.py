@@ -1,0 +1,93 @@
+"""A report is passed on, so its sections see the dataset without what a release leaves out."""
+
+from collections.abc import Callable, Collection
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import duckdb
+import polars as pl
+
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.manifest import Manifest
+from panelist.dataset.views import identifier, literal
+from panelist.publishing.privacy.private_columns import PrivateColumns
+from panelist.publishing.privacy.public_rows import PUBLIC_ERROR
+from panelist.publishing.privacy.public_study import PublicStudy
+from panelist.publishing.privacy.redaction import Redactor
+
+T = TypeVar("T")
+
+
+class PublicDataset(Dataset):
+    """`named` are the columns that the user has named, which are shown as they are.
+
+    Only `read`, and all that goes through it, is changed. `models` gives each model's public name.
+    """
+
+    def __init__(self, dataset: Dataset, named: Collection[str], where: str | None) -> None:
+        vars(self).update({k: v for k, v in vars(dataset).items() if k != "manifest"})
+        self.private = PrivateColumns(dataset, named)
+        self._redactor = Redactor([dataset.path.parent, Path.cwd()])
+        manifest = dataset.manifest
+        self._study = PublicStudy(manifest, self._redactor, manifest.methods, (), wording=True)
+        # A condition on a model must still find it.
+        self.models = {
+            name: public
+            for name, public in self._study.models.items()
+            if name != public and name not in (where or "")
+        }
+        self._ids = pl.DataFrame(
+            list(self.private.ids.items()), {" old": pl.String, " new": pl.String}, orient="row"
+        )
+        # Every section asks for the scores, and a run may be adding to them.
+        self.wide = cache(self.wide)  # type: ignore[method-assign]
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return self._described(self.private.manifest(super().manifest))
+
+    def _described(self, manifest: Manifest) -> Manifest:
+        alone = manifest.model_copy(update={"members": {}, "instruments": []})
+        public = self._study.manifest(alone)
+        models = (self.models.get(name, name) for name in manifest.methods)
+        changes = {
+            "study": public.study,
+            "methods": dict(zip(models, public.methods.values(), strict=False)),
+            "members": {label: self._described(one) for label, one in manifest.members.items()},
+        }
+        return manifest.model_copy(update=changes)
+
+    def cleaned(self, warnings: Collection[str]) -> tuple[str, ...]:
+        """Sentences that may quote a server, without hosts, keys and paths."""
+        return tuple(self._study.text(list(warnings), strict=True))
+
+    def read(self, use: Callable[[duckdb.DuckDBPyConnection], T], query: str = "") -> T:
+        def narrowed(connection: duckdb.DuckDBPyConnection) -> T:
+            views = "SELECT view_name FROM duckdb_views() WHERE NOT (internal OR temporary)"
+            for (view,) in connection.sql(f"{views} AND view_name <> 'scores'").fetchall():
+                self._narrow(connection, view)
+            return use(connection)
+
+        return super().read(narrowed, query)
+
+    def _narrow(self, connection: duckdb.DuckDBPyConnection, view: str) -> None:
+        changes = {name: self.private.column(name) for name in self.manifest.design}
+        changes |= {"error": PUBLIC_ERROR} if view == "calls" else {}
+        if self.models:
+            cases = (f"WHEN {literal(old)} THEN {literal(new)}" for old, new in self.models.items())
+            changes["model"] = f"CASE model {' '.join(cases)} ELSE model END"
+        changes |= {"persona_id": 'coalesce(" new", persona_id)'} if self._ids.height else {}
+        changes = {name: sql for name, sql in changes.items() if sql != identifier(name)}
+        columns = connection.view(view).columns if changes else []
+        if changes.keys().isdisjoint(columns):
+            return
+        rows = stored = identifier(f" {view}")
+        if "persona_id" in changes.keys() & columns:
+            connection.register("_ids", self._ids)
+            rows += ' LEFT JOIN _ids ON persona_id = " old"'
+        listed = (f"{changes.get(n, identifier(n))} AS {identifier(n)}" for n in columns)
+        connection.execute(
+            f"ALTER VIEW {identifier(view)} RENAME TO {stored}; "
+            f"CREATE VIEW {identifier(view)} AS SELECT {', '.join(listed)} FROM {rows}"
+        )

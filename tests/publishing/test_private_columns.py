@@ -1,0 +1,125 @@
+import polars as pl
+import pytest
+
+import panelist
+from panelist.errors import InputError
+from panelist.publishing.privacy.printed import are_ids_plain
+from panelist.publishing.privacy.redaction import NO_SERVER
+from panelist.publishing.release import FORMATS
+from panelist.reporting.public import PublicDataset
+from panelist.reporting.sections import SECTIONS
+from tests.conftest import CALM
+from tests.provider import error
+from tests.publishing.releases import by_prompt, holding
+
+FREE = CALM | {"redistribute": True}
+PEOPLE = [
+    {"name": "Zoe Quill", "email": "zoe@mail.example", "town": "Yarrow", "job": "nurse"},
+    {"name": "Abe Thorn", "email": "abe@mail.example", "town": "Xanten", "job": "nurse"},
+    {"name": "Ida Marsh", "email": "ida@mail.example", "town": "Yarrow", "job": "baker"},
+]
+NAMED = [person | {"id": person["email"]} for person in PEOPLE]
+PRIVATE = ("Quill", "Thorn", "Marsh", "mail.example")
+TOWNS = ("Yarrow", "Xanten")
+JOB = "You are a {{ persona.job }}. {{ mood }}"
+
+
+@pytest.fixture
+def ran(study, provider, tmp_path):
+    provider.script = by_prompt
+
+    def run(name, personas=PEOPLE, prompt=JOB, **keys):
+        path = study(instruments=[FREE], personas=personas, prompt=prompt, **keys)
+        return panelist.run(path, tmp_path / name, keep_going=True)
+
+    return run
+
+
+def rerun(file, provider):
+    file.write_text(file.read_text().replace(NO_SERVER, provider.url))
+    return panelist.run(file, file.parent.parent / f"again-{file.stem}")
+
+
+@pytest.mark.parametrize(
+    ("personas", "prompt"),
+    [
+        (PEOPLE, JOB),
+        (NAMED, JOB),
+        (NAMED, "{{ persona|list|length }} {{ 'email' in persona }} " + JOB),
+    ],
+)
+def test_unprinted_columns_stay_out_and_the_study_reruns(personas, prompt, ran, provider, tmp_path):
+    data = ran("out", personas, prompt, repeats=2)
+    formats = FORMATS if personas is PEOPLE else ()
+    made = panelist.release(data, rel := tmp_path / "rel", formats=formats)
+    ids = {*data.answers["persona_id"], *data.answers["respondent_id"]}
+    assert holding(rel, *PRIVATE, *TOWNS, *ids) == []
+    assert "email, name, town" in made.notes[0]
+    assert list(made.manifest.attributes) == ["job"]
+    same = ["call_id", "item", "job", "mood", "score"]
+    assert made.answers.select(same).sort(same).equals(data.answers.select(same).sort(same))
+    again = rerun(rel / "study.yaml", provider).answers
+    assert again.select(name for name in made.answers.columns).equals(made.answers)
+
+
+def test_what_is_asked_for_or_read_stays_in(ran, tmp_path, cli):
+    data = ran("out", NAMED, "{{ 'North' if persona.town == 'Yarrow' }}.", audit={"by": ["job"]})
+    made = panelist.release(data, tmp_path / "a", formats=())
+    assert list(made.manifest.attributes) == ["town", "job"]
+    options = ("--keep", "Name, id", "--formats", "parquet")
+    assert cli("release", data.path, "--out", tmp_path / "b", *options).code == 0
+    assert panelist.open(tmp_path / "b").answers.equals(data.answers.drop("email"))
+    with pytest.raises(InputError, match="Did you mean 'email'"):
+        panelist.release(data, tmp_path / "c", keep="emial")
+
+
+def test_merged_runs_are_each_judged_by_their_own_prompts(ran, provider, tmp_path):
+    runs = [ran("one", NAMED), ran("two", NAMED[::-1], "From {{ persona.town }}. {{ mood }}")]
+    both = panelist.merge(runs, tmp_path / "both")
+    made = panelist.release(both, rel := tmp_path / "rel", formats=())
+    assert holding(rel, *PRIVATE) == []
+    rows = made.sql("SELECT DISTINCT persona_id, dataset, job, town FROM answers ORDER BY ALL")
+    assert rows.rows()[:2] == [("p1", "one", "nurse", None), ("p1", "two", None, "Xanten")]
+    assert set(rerun(rel / "study-two.yaml", provider).calls["call_id"]) == set(
+        runs[1].calls["call_id"]
+    )
+    shown = PublicDataset(both, (), None).wide().select(rows.columns).unique().sort(rows.columns)
+    assert shown.equals(rows)
+
+
+@pytest.mark.parametrize(
+    ("ids", "plain"),
+    [
+        (["a", "b"], True),
+        (["r1", "r20"], True),
+        (["nurse", "baker"], True),
+        (["P0041", "P0042"], False),
+        (["zoe1", "abe2"], False),
+        (["20231187", "20231188"], False),
+        (["491701234567", "491701234568"], False),
+    ],
+)
+def test_which_ids_tell_nothing(ids, plain):
+    people = pl.DataFrame({"id": ids, "job": ["nurse", "baker"], "patient": [41, 42]}).to_dicts()
+    assert are_ids_plain(people, ["job"], has_contexts=False) is plain
+
+
+SLOW = [key for key in SECTIONS if key not in ("design", "loss", "comparisons", "explanations")]
+
+
+def test_a_report_names_no_person_host_or_account(ran, provider, tmp_path):
+    def script(asked):
+        if "baker" in asked.prompt and "lost" in asked.prompt:
+            return error(400, message="prompt is too long for account acme-lab-77")
+        return by_prompt(asked)
+
+    provider.script = script
+    model = {"name": "ft:gpt-4o:acme-lab-77::x1", "params": {"user": "zoe@mail.example"}}
+    data = ran("out", NAMED, model=model)
+    assert holding(data.path, "acme-lab-77")
+    page = panelist.report(data, out=tmp_path / "a", exclude=SLOW)
+    panelist.release(data, tmp_path / "a/rel", formats=())
+    assert holding(tmp_path / "a", *PRIVATE, *TOWNS, "acme", "127.0.0.1") == []
+    assert any("The server answered 400." in caution for caution in page.cautions)
+    panelist.report(data, out=tmp_path / "b", by="town", exclude=list(SECTIONS.keys() - {"design"}))
+    assert holding(tmp_path / "b", *TOWNS) and not holding(tmp_path / "b", *PRIVATE)
