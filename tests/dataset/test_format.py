@@ -29,7 +29,8 @@ def test_format_1_has_its_design_and_can_be_analysed_and_released(tmp_path):
     state = panelist.status(data)
     assert (state.answers, state.lost, state.superseded) == (36, {"refused": 12}, 4)
     assert panelist.describe(data)[0].n == 6
-    assert panelist.release(data, tmp_path / "rel").answers.equals(data.answers)
+    whole = [*data.manifest.attributes, "id"]
+    assert panelist.release(data, tmp_path / "rel", keep=whole).answers.equals(data.answers)
 
 
 def test_a_newer_format_is_refused(tmp_path, cli):

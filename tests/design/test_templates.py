@@ -36,6 +36,7 @@ def prompts(prompt, levels=(4, 8), **changes):
         ("'no' if hours == 'none' else hours + 1", [4, "none"], ["5", "no"]),
         ("hours|int", {"own": "{{ persona.age }}"}, ["30"]),
         ("hours|int", [True, False], ["0", "1"]),
+        ("hours == 1", {1: 10, 2: 20}, ["False", "True"]),
         ("hours|int(-1)", ["few"], ["-1"]),
     ],
 )

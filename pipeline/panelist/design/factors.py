@@ -80,6 +80,8 @@ class FactorLevel:
         return found
 
     def __eq__(self, other: object) -> bool:
+        if type(other) in (int, float) and isinstance(self.level, str):
+            return _number(self.level) == other
         return self.level == other or str(self.level) == other
 
     def __hash__(self) -> int:

@@ -114,7 +114,7 @@ def _called(node: Any) -> Any:
 class _Counting(NodeTransformer):
     """Puts a counter wherever a template repeats, copies or compares without a call."""
 
-    def visit(self, node: nodes.Node, *_: Any, **__: Any) -> Any:
+    def visit(self, node: Any, *_: Any, **__: Any) -> Any:
         steps = _steps(node.test, *node.body) if isinstance(node, nodes.For) else 0
         self.generic_visit(node)
         match node:
@@ -145,7 +145,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     """Counts against the `budget` that is set while a template is rendered."""
 
     intercepted_binops = frozenset(("+", "-", "*", "/", "//", "**", "%"))
-    concat = staticmethod(limits.concat)  # type: ignore[assignment]
+    concat = staticmethod(limits.concat)
 
     def __init__(self, load: Callable[[str], str]) -> None:
         super().__init__(
@@ -160,7 +160,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         del self.filters["random"], self.globals["lipsum"]
         self.globals["namespace"] = _Namespace
         self.filters |= {name: _strict(self.filters[name]) for name in ("int", "float")}
-        for table in (self.filters, self.tests):
+        tables: list[dict[str, Any]] = [self.filters, self.tests]
+        for table in tables:
             for name in table.keys() - _FREE:
                 table[name] = _counted(table[name], limits.STEPS.get(name))
         self.filters |= _COUNTERS

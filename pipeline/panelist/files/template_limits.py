@@ -247,11 +247,11 @@ STEPS: dict[str, Callable[..., int]] = {
     "format": lambda form, *values: percent(str(form), *values),
     "indent": lambda text, *more: (1 + len(str(text).splitlines())) * _breadth(more),
     "replace": _replaced,
-    "round": _rounded,
+    **_named("round", _rounded),
     "sum": lambda values, *more: _each(values, *more) + _entries(values) * size_of(values) // 1000,
     "tojson": lambda value, *more: _breadth(more) * (1 + size_of(value) ** 2 // 1000),
     "translate": lambda text, table, *_: len(text) * size_of(table),
-    "trim": lambda text, signs=None: len(str(text)) * size_of(signs) if signs else 0,
+    "trim": lambda text, *more: len(str(text)) * _breadth(more) if more else 0,
     "wordwrap": lambda text, *more: _each(text, *more) + size_of(text) ** 2 // 1000,
 }
 METHOD_STEPS = STEPS | {"join": lambda separator, values: _each(values, separator)}

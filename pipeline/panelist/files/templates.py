@@ -44,7 +44,7 @@ class Template:
     def _rendered(self, variables: dict[str, Any]) -> str:
         """As Jinja's `render`, without its two copies of the variables."""
         compiled = self.compiled
-        context = compiled.new_context(compiled.globals | variables, shared=True)
+        context = compiled.new_context({**compiled.globals, **variables}, shared=True)
         try:
             return concat(compiled.root_render_func(context))
         except Exception:
