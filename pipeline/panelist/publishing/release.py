@@ -33,7 +33,7 @@ from panelist.publishing.privacy.private_columns import PrivateColumns, check_na
 from panelist.publishing.privacy.public_rows import public_rows
 from panelist.publishing.privacy.public_study import PublicStudy, study_files
 from panelist.publishing.privacy.redaction import REMOVED, Redactor
-from panelist.publishing.privacy.respondents import respondent_ids
+from panelist.publishing.privacy.respondents import rename_twins, respondent_ids
 from panelist.publishing.selection import Selection, select
 
 FORMATS = ("duckdb", "csv", "spss")
@@ -126,6 +126,7 @@ def _write_tables(
     if private.ids:
         ids["persona_id"] = lambda old: private.ids.get(old, old)
         ids["respondent_id"] = respondent_ids(connection, kept.manifest, private.ids, study.models)
+        rename_twins(kept.manifest, ids["respondent_id"])
     for table, query in kept.queries.items():
         rows = (public_rows(b, study, redactor, ids) for b in batches(connection.sql(query), table))
         write_table(rows, folder, table, kept.manifest.edition, _ZSTD_LEVEL)

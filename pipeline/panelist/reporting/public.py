@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import duckdb
 import polars as pl
@@ -62,14 +62,16 @@ class PublicDataset(Dataset):
         """Sentences that may quote a server, without hosts, keys and paths."""
         return tuple(self._study.text(list(warnings), strict=True))
 
-    def read(self, use: Callable[[duckdb.DuckDBPyConnection], T], query: str = "") -> T:
+    def read(
+        self, use: Callable[[duckdb.DuckDBPyConnection], T], query: str = "", **options: Any
+    ) -> T:
         def narrowed(connection: duckdb.DuckDBPyConnection) -> T:
             views = "SELECT view_name FROM duckdb_views() WHERE NOT (internal OR temporary)"
             for (view,) in connection.sql(f"{views} AND view_name <> 'scores'").fetchall():
                 self._narrow(connection, view)
             return use(connection)
 
-        return super().read(narrowed, query)
+        return super().read(narrowed, query, **options)
 
     def _narrow(self, connection: duckdb.DuckDBPyConnection, view: str) -> None:
         changes = {name: self.private.column(name) for name in self.manifest.design}

@@ -171,9 +171,10 @@ class Grid:
         if not held["number"].max():
             return []
         first = held.select(pl.arg_where((own > 0) & (own == own.min().over("content"))))
+        places = (self._context(*divmod(index, self.cells)) for index in first.to_series())
         return sorted(
-            digest(self._context(*divmod(index, self.cells))[1], model.title)[:16]
-            for index in first.to_series()
+            respondent_key(context.labels["persona_id"], levels, model.title)
+            for context, levels in places
             for model in self.study.spec.models
         )
 
