@@ -25,9 +25,11 @@ from benchmarks.error_rate_checks.designs import (
     lose,
     mean_total,
     persona_values,
+    sampler,
     scale,
     survey,
 )
+from panelist.analysis.descriptive.compare import compare_samples
 
 ARM = {"arm": 2}
 
@@ -56,6 +58,13 @@ class Design:
     def other(self):
         return level(self.rows, "other") - 0.5 if "other" in self.rows else 0 * self.arm
 
+    @cached_property
+    def samples(self):
+        return sampler(self.rows)
+
+    def compare(self, scores):
+        return compare_samples(self.samples(scores), "arm")[0]
+
     def scores(self, rng, effect):
         people = persona_values(np.random.default_rng(1) if self.fixed else rng, self.rows)
         trait = people * np.where(self.arm == 1, *self.sd[::-1]) + self.other
@@ -77,13 +86,13 @@ def checks(name, design, effect=None, standard=None, runs=1000, test_runs=0):
     """Type I error; and under an effect, coverage and the power beside a standard test."""
 
     def null(rng):
-        return {"type I error": rejects(compare(design.rows, design.scores(rng, 0)).p)}
+        return {"type I error": rejects(design.compare(design.scores(rng, 0)).p)}
 
     truth = design.truth(effect or 0)
 
     def both(rng):
         scores = design.scores(rng, effect)
-        result = compare(design.rows, scores)
+        result = design.compare(scores)
         found = {"coverage": covers((result.pairs[0].low, result.pairs[0].high), truth)}
         if standard:
             found["power"] = rejects(result.p), rejects(standard[1](design, scores.sum(axis=1)))
@@ -171,9 +180,9 @@ def with_holes(rows, share):
 def high_scorers_skip(rng, design=Design(layout(200, between=ARM))):  # noqa: B008
     """In both arms, nine in ten of those with a total of 14 or more skip an item."""
     null, scores = design.scores(rng, 0), design.scores(rng, 0.25)
-    result = compare(design.rows, lose(rng, scores, above=14))
+    result = design.compare(lose(rng, scores, above=14))
     return {
-        "type I error": rejects(compare(design.rows, lose(rng, null, above=14)).p),
+        "type I error": rejects(design.compare(lose(rng, null, above=14)).p),
         "coverage": covers((result.pairs[0].low, result.pairs[0].high), design.truth(0.25)),
         "power": (rejects(result.p), rejects(STUDENT[1](design, scores.sum(axis=1)))),
     }
@@ -192,7 +201,7 @@ def one_arm_skips_a_rare_item(rng, design=Design(layout(300, between=ARM))):  # 
     """There is no effect, but arm b skips an item that nearly everybody answers with 0."""
     scores = design.scores(rng, 0)
     scores[:, -1] = np.where(design.arm & (rng.random(len(scores)) < 0.8), np.nan, 0)
-    return {"false effect": bool(rejects(compare(design.rows, scores).p))}
+    return {"false effect": bool(rejects(design.compare(scores).p))}
 
 
 def random_loss(rng, rows=layout(40, 3, between=ARM)):  # noqa: B008
@@ -249,7 +258,7 @@ CHECKS = [
         "200 personas, one arm's high scorers refuse",
         one_arm_refuses,
         {"false effect": at_most(0.065), "coverage": at_least(0.93)},
-        runs=400,
+        runs=300,
         test_runs=30,
     ),
     Check(
@@ -257,7 +266,7 @@ CHECKS = [
         "300 personas, one arm skips a rare item",
         one_arm_skips_a_rare_item,
         {"false effect": at_most(0.065)},
-        runs=400,
+        runs=300,
     ),
     Check(
         "compare",

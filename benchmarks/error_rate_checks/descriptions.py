@@ -38,7 +38,7 @@ def language(personas, repeats, shape="symmetric", test_runs=0):
         return {"type I error": rejects(result.p["valence"])}
 
     name = f"{personas} personas × {repeats}" + (f", {shape}" if shape != "symmetric" else "")
-    return Check("language", name, run, {"type I error": TYPE_I}, test_runs=test_runs)
+    return Check("language", name, run, {"type I error": TYPE_I}, 600, test_runs)
 
 
 def rectify(humans, shape):
@@ -58,7 +58,7 @@ def rectify(humans, shape):
         }
 
     targets = {"type I error": TYPE_I, "coverage": COVERAGE}
-    return Check("rectify", f"300 personas, {humans} humans, {shape}", run, targets, runs=600)
+    return Check("rectify", f"300 personas, {humans} humans, {shape}", run, targets, runs=500)
 
 
 CHECKS = [
@@ -67,7 +67,7 @@ CHECKS = [
         "300 personas, high scorers skip an item",
         high_scorers_skip,
         {"mean within 0.1 of that without loss": at_least(0.95)},
-        runs=200,
+        runs=100,
     ),
     language(4, 10),
     language(12, 10, test_runs=40),

@@ -5,6 +5,7 @@ trait = persona_values(rng, rows, 0.7) + 0.3 * level(rows, "arm")
 source = survey(rows, item_scores(rng, trait, shape="floored"))
 """
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ import polars as pl
 from scipy.special import ndtr
 
 import panelist
+from panelist.analysis.samples.source import samples
 
 # Where a normal variable is cut into the codes 0 to 3. About half of floored totals are 0.
 CUTS = {"symmetric": (-0.9, 0, 0.9), "skewed": (0.2, 1.1, 1.8), "floored": (1.0, 1.7, 2.3)}
@@ -73,6 +75,17 @@ def scale(items=7, subscales=1):
 def table(rows, scores):
     names = [f"Q{i + 1}" for i in range(scores.shape[1])]
     return pl.DataFrame(scores, names, orient="row").fill_nan(None).hstack(rows)
+
+
+def sampler(rows):
+    """A function from `item_scores` to the analyses' samples. It reads `rows` once, as reading a
+    table takes most of the time of a quick analysis. Every row needs at least one answer."""
+
+    @cache
+    def blank():
+        return samples(survey(rows, np.indices((rows.height, 7))[1] % 4), instrument=scale())[0]
+
+    return lambda scores: [replace(blank(), scores=scores, keyed=scores)]
 
 
 def survey(rows, scores):

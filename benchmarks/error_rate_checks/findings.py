@@ -6,20 +6,19 @@ from benchmarks.error_rate_checks.designs import (
     layout,
     level,
     persona_values,
-    scale,
-    survey,
+    sampler,
 )
 from panelist.analysis.descriptive.interactions import interactions
-from panelist.analysis.samples.source import samples
 from panelist.stats.inference.common_variance import share_variance
 
 
 def no_interaction(name, rows):
     """`other` has an effect, which is the same in both arms."""
+    samples = sampler(rows)
 
     def run(rng):
         trait = persona_values(rng, rows, 0.7) + 0.5 * level(rows, "other")
-        found = samples(survey(rows, item_scores(rng, trait)), instrument=scale())
+        found = samples(item_scores(rng, trait))
         (test,) = interactions(found, {"arm": ["a", "b"]}, [("arm", "other")])
         return {"type I error of an interaction": rejects(test.p)}
 
