@@ -71,8 +71,10 @@ calm_1,calm_2,calm_3,calm_complete
 @pytest.mark.parametrize("tool", EXPORTS)
 def test_an_export_gives_its_answers_and_nothing_else(tmp_path, tool):
     path = saved(tmp_path, EXPORTS[tool])
-    for instrument in (CALM, None):
-        assert_array_equal(Survey(path).read(instrument).scores, SCORES)
+    header, _, rest = EXPORTS[tool].partition("\n")
+    tidied = saved(tmp_path, f"{header.lower()}\n{rest}", "tidied.csv")
+    for source, instrument in ((path, CALM), (path, None), (tidied, None)):
+        assert_array_equal(Survey(source).read(instrument).scores, SCORES)
     answers = panelist.import_answers(path, tmp_path / "d", instrument=CALM).answers
     assert "Sampleton" not in str(answers.rows())
     assert "192.0.2" not in str(answers.rows()) and set(answers["repeat"]) == {1}
@@ -139,7 +141,7 @@ def test_spss_labels_give_codes_and_no_answer_and_a_bad_byte_costs_one_letter(tm
         "Q2": {"A1": "Never", "A2": "Sometimes", "A3": "Often"},
     }
     pyreadstat.write_sav(frame, path := tmp_path / "a.sav", variable_value_labels=labels)
-    path.write_bytes(path.read_bytes().replace(b"zzzz", b"z\xe9zz"))
+    path.write_bytes(path.read_bytes().replace(b"zzzz", b"z\xe9zz").replace(b"Oft\x20", b"O\xe9t "))
     found = Survey(path).read(FROM_ZERO)
     assert_array_equal(found.scores, [[0, 1], [2, 2], [np.nan, np.nan]])
     assert found.no_answer.tolist() == [[False, False], [False, False], [True, False]]
@@ -205,7 +207,7 @@ def test_a_pattern_follows_the_columns_numbers():
 
 def test_a_poll_is_no_scale_and_a_sum_no_item():
     draw = np.random.default_rng(1).integers
-    poll = pl.DataFrame({"Q1": draw(1, 5, 60), "Q2": draw(1, 6, 60), "Q3": draw(0, 11, 60)})
+    poll = pl.DataFrame({"Q1": draw(1, 5, 200), "Q2": draw(1, 6, 200), "Q3": draw(0, 11, 200)})
     with pytest.raises(InputError, match=r"'Q1' \(1-4\) and 'Q3' \(0-10\) have different ranges"):
         Survey(poll).read()
     assert Survey(poll.drop("Q3")).read().items == ("Q1", "Q2")

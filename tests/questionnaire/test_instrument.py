@@ -59,6 +59,8 @@ def test_an_items_own_options_have_their_own_codes():
     assert [form.no_answer_of(item) for item in form.items] == [(9,), (9,), ()]
     with pytest.raises(InputError, match="lists 8, which is no option"):
         Instrument(**TRUST | {"no_answer": [8, 9]})
+    with pytest.raises(InputError, match=r"4 = Refused.*`no_answer: \[4, 9]`"):
+        Instrument(**TRUST | {"options": TRUST["options"] | {4: "Refused"}})
 
 
 def test_what_is_stored_does_not_change_without_the_key():
@@ -118,6 +120,10 @@ def test_a_sheets_unknown_column_is_named(column):
     with pytest.raises(InputError, match=f"columns {header} hold"):
         sheet(**column)
     assert len(sheet(**{f"# {header}": cells}, source=["a", "b", "b"]).items) == 3
+
+
+def test_subscales_that_look_the_same_are_one():
+    assert len(sheet(subscale=["santé", "sante\u0301", "ｓａｎｔé"]).subscales) == 1
 
 
 def test_a_reverse_mark_in_the_wording_is_named():

@@ -34,7 +34,7 @@ def read_text(path: Path, limit: int = MAX_BYTES, encoding: str | None = None) -
         text: str = webencodings.decode(path.read_bytes(), stated, errors="strict")[0]
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        option = ' Or name its encoding: `encoding="cp1252"` is Excel\'s in Western languages.'
+        option = ' Or name its encoding, as in `encoding="cp1252"` for a Western Excel file.'
         raise InputError(
             f"this is not {name.upper()} text, so its letters cannot be known.",
             "Save it again as UTF-8, which Excel calls 'CSV UTF-8'." + option * bool(encoding),

@@ -274,18 +274,19 @@ def _require_no_answer(instrument: Instrument, place: str) -> None:
 
     Stored datasets do not come this way, so one that scored such an option still opens.
     """
-    undeclared = {
-        tuple(instrument.options_of(item).items()): item
+    scales = {
+        (*instrument.scale_of(item).items(), instrument.no_answer_of(item)): item
         for item in reversed(instrument.items)
-        if item.no_answer is None
-        and (instrument.no_answer is None or instrument.options_of(item) != instrument.options)
+        if item.no_answer != ()
+        and (instrument.no_answer != () or instrument.options_of(item) != instrument.options)
     }
-    for pairs, item in undeclared.items():
-        options = dict(pairs)
+    for item in scales.values():
+        options = instrument.scale_of(item)
         if codes := sorted(
             map(int, {*no_answer.by_label(options), *no_answer.by_code([*options])})
         ):
             named = ", ".join(f"{code} = {options[code]}".removesuffix(" = ") for code in codes)
+            codes = sorted([*codes, *instrument.no_answer_of(item)])
             raise InputError(
                 f"{item.id} has an option that seems to be no point of its scale: {named}.",
                 f"To give it no score, put `no_answer: {codes}` beside the options (in a table, a "

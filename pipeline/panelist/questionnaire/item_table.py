@@ -1,6 +1,7 @@
 """An instrument's items from a spreadsheet with one item a row."""
 
 import re
+import unicodedata
 from typing import Any
 
 import polars as pl
@@ -123,7 +124,10 @@ def _fields(row: dict[str, str], instrument: dict[str, Any]) -> dict[str, Any]:
     if "subscale" in row:
         if not row["subscale"] and any(item.subscale for item in instrument["items"]):
             raise ValueError("the subscale is empty.", "Fill it in on every row.")
-        fields["subscale"] = row["subscale"] or None
+        # Two spellings that look the same, such as é and e with an accent, are one subscale.
+        earlier = {item.subscale or "" for item in instrument["items"]}
+        same = (name for name in earlier if _plain(name) == _plain(row["subscale"]))
+        fields["subscale"] = next(same, row["subscale"]) or None
     for column, flags in _FLAGS.items():
         if (flag := row.get(column, "").casefold()) not in flags:
             raise ValueError(
@@ -147,6 +151,10 @@ def _fields(row: dict[str, str], instrument: dict[str, Any]) -> dict[str, Any]:
         if "options" in fields or instrument.setdefault("no_answer", codes) != codes:
             fields["no_answer"] = codes
     return fields
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
 
 
 def _codes(cell: str) -> list[int]:

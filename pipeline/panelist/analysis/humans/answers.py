@@ -85,6 +85,16 @@ def human_totals(source: Source, found: Sequence[Sample], where: str | None) -> 
     A coding that starts at 1 instead of 0, or the reverse, is shifted only where the data or the
     dataset's instrument leave no doubt, and a warning says so. `Survey(shift=)` settles the rest.
     """
+    try:
+        return _human_totals(source, found, where)
+    except InputError as error:
+        fix = re.sub(r'`(encoding="\w+")`', r"`human=Survey(..., \1)`", error.fix)
+        raise (
+            error if fix == error.fix else InputError(error.problem, fix, place=error.place)
+        ) from None
+
+
+def _human_totals(source: Source, found: Sequence[Sample], where: str | None) -> HumanTotals:
     source, beside = unpooled(source), found[0]
     instrument = beside.instrument
     if isinstance(source, Dataset):

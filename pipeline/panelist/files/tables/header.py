@@ -144,8 +144,9 @@ def _extra_rows(header: _Row, below: Sequence[_Row]) -> tuple[_Row, _Row, int]:
         found = [_IMPORT_ID.match(cell or "") for cell in row]
         if any(found):
             return below[0] if index else (), [one and one[1] for one in found], index + 1
-    pairs = set(zip(header, below[0], strict=True)) if below else set()
-    known = {("StartDate", "Start Date"), ("ResponseId", "Response ID"), ("V1", "ResponseID")}
+    cells = zip(header, below[0], strict=True) if below else ()
+    pairs = {((name or "").lower(), text) for name, text in cells}
+    known = {("startdate", "Start Date"), ("responseid", "Response ID"), ("v1", "ResponseID")}
     return (below[0], (), 1) if pairs & known else ((), (), 0)
 
 

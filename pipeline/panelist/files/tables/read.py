@@ -322,8 +322,9 @@ def _labelled(path: Path, encoding: str | None) -> Table:
         for name, pairs in value_labels.items()
     }
     damaged = [c.name for c in frame if c.name in texts and c.str.contains("\ufffd").any()]
+    damaged += [c for c in frame.columns if "\ufffd" in f"{questions.get(c)}{labels.get(c)}"]
     note = (
-        f"Some bytes in {listed(damaged)} are no letters in the file's encoding, and stand as "
+        f"Some bytes in {listed(dict.fromkeys(damaged))} are no letters in the file's encoding, and stand as "
         "\ufffd. If many do, name the right one with `encoding=`."
     )
     notes = (note,) if damaged else ()

@@ -7,6 +7,7 @@ notebook with it.
 
 import pickle
 import sys
+from contextlib import suppress
 from typing import Any
 
 
@@ -25,8 +26,9 @@ def main(path: str, max_cells: str, encoding: str) -> None:
         content = _parts(*read(row_limit=limit, encoding=encoding or None))
     except (pyreadstat.ReadstatError, UnicodeDecodeError):
         # ReadStat has no errors="replace": one bad byte would cost the whole file.
-        stated = encoding or read(metadataonly=True)[1].file_encoding or "utf-8"
-        content = _decoded(_parts(*read(row_limit=limit, encoding="latin1")), stated)
+        with suppress(pyreadstat.ReadstatError, UnicodeDecodeError):  # The byte may be a label's.
+            encoding = encoding or read(metadataonly=True)[1].file_encoding
+        content = _decoded(_parts(*read(row_limit=limit, encoding="latin1")), encoding or "utf-8")
     pickle.dump(content, sys.stdout.buffer)
 
 

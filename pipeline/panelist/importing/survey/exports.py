@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 
 import polars as pl
@@ -25,30 +26,35 @@ class SurveyTool:
     own: str
 
     def made(self, table: Table) -> bool:
-        return sum(bool(re.fullmatch(self.sign, c)) for c in table.frame.columns) >= 2
+        return sum(_fits(self.sign, header) for header in table.frame.columns) >= 2
+
+
+def _fits(pattern: str, header: str) -> bool:
+    """In any letter case and spacing: scripts often tidy an export's headers."""
+    forms = {header, header.replace(" ", "_"), header.replace("_", " "), re.sub("[ _]", "", header)}
+    return any(re.fullmatch(pattern, form, re.IGNORECASE) for form in forms)
 
 
 QUALTRICS = SurveyTool(
-    sign="StartDate|EndDate|RecordedDate|ResponseI[dD]|ResponseSet",
-    own=r"Status|Progress|Finished|Duration.*|Location(Latitude|Longitude|Accuracy)|Q_[A-Z]\w+"
-    r"|External(Data)?Reference|Score-(sum|weighted\w+)|.*_TEXT",
+    sign="StartDate|EndDate|RecordedDate|ResponseId|ResponseSet",
+    own=r"Status|Progress|Finished|Duration.{1,2}in.seconds.?|Location(Latitude|Longitude|Accuracy)|(?-i:Q_[A-Z][a-z]\w+)"
+    r"|External(Data)?Reference|Score-(sum|weighted\w+)|.*\d_TEXT|.+_DO_\d+",
 )
-SURVEYMONKEY = SurveyTool(
-    sign="(?i)(Respondent|Collector)[ _]?ID", own=r"(?i)Collector[ _]?ID|Custom[ _](Data.*|\d+)"
-)
+SURVEYMONKEY = SurveyTool(sign="(Respondent|Collector)ID", own=r"CollectorID|Custom(Data)?\d+")
 SOSCI = SurveyTool(
     sign="CASE|QUESTNNR|LASTDATA|MAXPAGE",
     own=r"CASE|SERIAL|REF|QUESTNNR|MODE|TIME(\d{3}|_SUM|_RSI)|DEG_\w+|MAILSENT|STATUS|FINISHED"
     r"|Q_VIEWER|LASTPAGE|MAXPAGE|MISSING|MISSREL|\w{4}_CP",
 )
 LIMESURVEY = SurveyTool(
-    sign="submitdate|lastpage|startlanguage|Date submitted|Last page|Start language",
-    own=r"(?i:last ?page|seed|token|access code)|interviewtime|groupTime\d+|\w+Time|Total time"
+    sign="submitdate|lastpage|startlanguage|Date submitted",
+    own=r"lastpage|seed|token|access code|interviewtime|groupTime\d+|(?-i:\w+Time)|Total time"
     r"|(Group|Question) time.*",
 )
 REDCAP = SurveyTool(
-    sign=r"record_id|redcap_\w+|\w+_complete|Record ID|Event Name|Repeat Inst\w+|Complete\?.*",
-    own=r"redcap_\w+|\w+_(complete|timestamp)|\w+___\w+|Repeat Inst\w+|Complete\?.*|.*\(choice=.*",
+    sign=r"record_id|redcap_\w+|Event Name|Repeat Inst\w+|Complete\?.*|(?-i:[a-z0-9_]+_complete)",
+    own=r"redcap_\w+|(?-i:[a-z0-9_]+_(complete|timestamp))|\w+___\w+|Repeat Inst\w+"
+    r"|Complete\?.*|.*\(choice=.*",
 )
 
 
@@ -56,13 +62,13 @@ def own_columns(table: Table) -> set[str]:
     """The columns that the tool wrote, such as sums, timers and display orders."""
     tools = [t for t in (QUALTRICS, SURVEYMONKEY, SOSCI, LIMESURVEY, REDCAP) if t.made(table)]
     headers = table.frame.columns
-    own = {c for c in headers for tool in tools if re.fullmatch(tool.own, c)}
+    own = {c for c in headers for tool in tools if _fits(tool.own, c)}
     own |= {c for c in headers if _DISPLAY_ORDER.search(c)}
     own |= {c for c, name in table.import_ids.items() if _OWN_IMPORT_ID.search(name)}
     # A scale's items may be headed SC1, SC2 too, but only Qualtrics' sums start at SC0.
-    first = next((i for i, c in enumerate(headers) if re.fullmatch(r"SC0(_\d)?", c)), None)
+    first = next((i for i, c in enumerate(headers) if _fits(r"SC0(_\d)?", c)), None)
     if first is not None and not any(name[:3] == "SC_" for name in table.import_ids.values()):
-        own |= set(takewhile(re.compile(r"SC\d+(_\d)?").fullmatch, headers[first:]))
+        own |= set(takewhile(partial(_fits, r"SC\d+(_\d)?"), headers[first:]))
     return own
 
 
@@ -74,14 +80,14 @@ def event_column(table: Table) -> str | None:
 def as_responses(table: Table) -> Table:
     """An export under its usual headers, with real responses only."""
     table = _renamed(table)
-    columns = table.frame.columns
-    is_qualtrics = QUALTRICS.made(table) and table.find("ResponseId", "ResponseID")
-    if "Status" in columns and (is_qualtrics or table.questions.get("Status") == "Response Type"):
-        trial = table.frame["Status"].cast(pl.String).str.contains(_NOT_A_RESPONSE)
+    status, mode = table.find("Status"), table.find("MODE")
+    is_qualtrics = QUALTRICS.made(table) and table.find("ResponseId", "Response Id")
+    if status and (is_qualtrics or table.questions.get(status) == "Response Type"):
+        trial = table.frame[status].cast(pl.String).str.contains(_NOT_A_RESPONSE)
         return _without(table, trial, "Qualtrics", "previews, tests or spam")
     if not SOSCI.made(table):
         return table
-    if "MODE" in columns and "interview" in (modes := table.frame["MODE"].cast(pl.String)):
+    if mode and "interview" in (modes := table.frame[mode].cast(pl.String)):
         table = _without(table, modes != "interview", "SoSci Survey", "pretests or trials")
     return _without_minus_nine(table)
 
@@ -89,8 +95,8 @@ def as_responses(table: Table) -> Table:
 def _renamed(table: Table) -> Table:
     """Legacy Qualtrics names V1 to V10 in row 2. LimeSurvey may head a column `code. question`."""
     headers, questions = table.frame.columns, dict(table.questions)
-    if questions.get("V1") == "ResponseID":
-        own = takewhile(re.compile(r"V(\d|10)").fullmatch, headers[headers.index("V1") :])
+    if (first := table.find("V1")) and questions.get(first) == "ResponseID":
+        own = takewhile(partial(_fits, r"V(\d|10)"), headers[headers.index(first) :])
         new = {c: questions.pop(c) for c in own if questions.get(c, c) not in headers}
     elif any(c.startswith(("submitdate. ", "lastpage. ", "startlanguage. ")) for c in headers):
         parts = {c: c.partition(". ") for c in headers}

@@ -23,7 +23,7 @@ def id_column(table: Table, taken: Sequence[str] = ()) -> str | None:
     if REDCAP.made(table) and re.match(r"redcap_|Event Name|Repeat Inst", table.frame.columns[1]):
         return first
     own = first not in taken and re.search(r" id$", words(first)) and len(first) < 30
-    return table.find(*_IDS) or (first if own else None)
+    return table.find(*_IDS, "record id") or (first if own else None)
 
 
 def people(

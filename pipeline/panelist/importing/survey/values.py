@@ -18,6 +18,7 @@ from panelist.questionnaire.instrument import Instrument, Item
 from panelist.questionnaire.no_answer import by_code
 
 Place: TypeAlias = Callable[[str, int], str]
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９", "0123456789")
 _FEWEST_TO_DOUBT = 10
 _MISSING_CODES = (
     -999,
@@ -47,7 +48,7 @@ _MISSING_CODES = (
 def _number(value: Any) -> float | None:
     if isinstance(value, int | float):
         return float(value)
-    text = str(value).strip().replace("−", "-")
+    text = str(value).strip().replace("−", "-").translate(_FULL_WIDTH)
     # 1,234 may be a thousand or a little over one, so it is no number.
     if re.fullmatch(r"[+-]?\d+(\.\d+|,(\d{1,2}|\d{4,}|000))?", text, re.ASCII):
         return float(text.replace(",", "."))
