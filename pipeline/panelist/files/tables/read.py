@@ -324,8 +324,8 @@ def _labelled(path: Path, encoding: str | None) -> Table:
     damaged = [c.name for c in frame if c.name in texts and c.str.contains("\ufffd").any()]
     damaged += [c for c in frame.columns if "\ufffd" in f"{questions.get(c)}{labels.get(c)}"]
     note = (
-        f"Some bytes in {listed(dict.fromkeys(damaged))} are no letters in the file's encoding, and stand as "
-        "\ufffd. If many do, name the right one with `encoding=`."
+        f"Some bytes in {listed(dict.fromkeys(damaged))} are no letters in the file's "
+        "encoding, and stand as \ufffd. If many do, name the right one with `encoding=`."
     )
     notes = (note,) if damaged else ()
     return replace(table, frame=frame, questions=questions, labels=labels, notes=notes)
