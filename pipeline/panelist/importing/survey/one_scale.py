@@ -56,7 +56,7 @@ def require_one_range(
         other = widest[tops[j]]
         at_top, gap = (answers[j] == tops[j]).sum(), tops[other] - tops[j]
         abrupt = 2 * at_top * (tops[j] - lows[j] + 1) >= len(answers[j]) and lows[j] <= 1
-        many = min(at_top, above[tops[j]][other]) >= {1: 20, 2: 10}.get(gap, 3)
+        many = min(at_top, above[tops[j]][other]) >= {1: 20, 2: 10}.get(int(gap), 3)
         plain = not lenient or (gap >= 3 and tops[other] > 7) or (gap >= 2 and len(used) < 6)
         labelled = len(columns[j].points) > 1 and gap > 0 and tops[j] == max(columns[j].points)
         if labelled or (abrupt and many and plain):

@@ -246,7 +246,7 @@ def _require_coding(
                 )
     from_zero = [(i, c) for i, c in pairs if min(instrument.scale_of(i)) == 0 and 0 not in c.points]
     numbers = np.concatenate([[], *(column.codes[column.numeric] for _, column in from_zero)])
-    if len(numbers) < _FEWEST_TO_DOUBT or (numbers == 0).any():
+    if len(numbers) < _FEWEST_TO_DOUBT or numbers.min() != 1:
         return
     item, column = from_zero[0]
     high = max(instrument.scale_of(item))
