@@ -5,11 +5,13 @@ import json
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
 
 import panelist
+from panelist.dataset.calls.recorder import Recorder
 from panelist.engine.live.runner import Runner
 from panelist.engine.stops import RunStopped
 from panelist.files import atomic
@@ -18,7 +20,7 @@ from tests.dataset.test_format import DATASET
 from tests.provider import completion
 from tests.publishing.releases import people
 
-PRICE = {"price": {"input": 0, "output": 100}, "max_tokens": 100}
+PRICE = {"price": {"input": 0, "output": 100}, "max_tokens": 100, "server": "lab"}
 COPIES = [
     "{} 2",
     "{} (conflicted copy 2026-01-02)",
@@ -32,13 +34,22 @@ def run(path, out, **options):
     return panelist.run(path, out, progress=False, **options)
 
 
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    return tmp_path_factory.mktemp("made") / "out"
+
+
 @pytest.fixture
-def path(study, provider, out):
+def path(study, provider, out, made):
     """A study that has run in two parts of four calls, each call at one cent."""
     provider.script = lambda asked: completion(asked.answer(), output_tokens=100)
-    run(study(PRICE), out)
-    run(path := study(PRICE, repeats=2), out)
-    return path
+    # Under a server's name, one dataset serves every test's provider.
+    if not made.exists():
+        run(study(PRICE), made)
+        run(study(PRICE, repeats=2), made)
+    shutil.copytree(made, out)
+    provider.asked.clear()
+    return study(PRICE, repeats=2)
 
 
 def unlist(out):
@@ -106,7 +117,7 @@ def test_lost_replies_are_bought_again_only_when_asked(path, out, cli, provider,
         said = cli(command, out)
         assert said.code == 1 and f"is {how}: {lost} attempts" in said.out
         assert "--accept-loss" in said.out and "Lost: nothing" not in said.out
-    assert cli("run", path, "--out", out, "--yes").code == 2 and len(provider.asked) == 8
+    assert cli("run", path, "--out", out, "--yes").code == 2 and not provider.asked
     assert cli("release", out, "--out", out.with_name("rel")).code == 2
     assert panelist.plan(path, out).bought == 8 - lost
     if listed:
@@ -130,6 +141,22 @@ def test_lost_rows_are_derived_again_at_no_cost(path, out, cli, how, listed):
         assert cli("sql", out, "SELECT count(*) FROM answers").code == 2
     data = run(path, out)
     assert data.outcome.requests == 0 and data.answers.equals(before) and panelist.verify(out).ok
+
+
+def test_a_killed_runs_journal_counts_once_and_is_missed(study, out, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(RunStopped):
+        patch.setattr(Recorder, "_seal", Mock(side_effect=OSError(errno.EIO, "Killed")))
+        write = Recorder.write
+        patch.setattr(Recorder, "write", lambda r, rows, last: (write(r, rows), r._seal()))
+        run(study(), out)
+    (journal,) = out.glob("journal/*")
+    copy = journal.rename(journal.with_stem(f"{journal.stem} 2"))
+    with pytest.raises(panelist.InputError, match=r"jsonl is missing.* 2\.jsonl may be"):
+        run(study(), out)
+    shutil.copy(copy, journal)
+    spoil(min(out.glob("calls/*")), "damaged")
+    data = run(study(), out)
+    assert data.outcome.requests == 0 and panelist.status(data).attempts == {"ok": 4}
 
 
 def test_a_lost_list_is_noticed_and_made_again(path, out):

@@ -96,6 +96,7 @@ def test_a_kill_at_each_write_loses_nothing(study, tmp_path, provider, dying):
         out, before = tmp_path / str(step), len(provider.asked)
         if dying(step, "run", path, "--out", out, "--concurrency", 1) == 0:
             break
+        assert not (out / "manifest.json").exists() or panelist.verify(out).ok
         panelist.run(path, out, progress=False)
         assert_whole(out, 20)
         assert len(provider.asked) - before <= 21

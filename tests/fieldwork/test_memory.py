@@ -39,7 +39,7 @@ def test_another_working_folder_buys_nothing(study, tmp_path, provider, monkeypa
     path = shutil.move(study(), places[0])
     monkeypatch.chdir(tmp_path / first)
     assert run(path).path == tmp_path / first / "data/small"
-    for place in places:
+    for place in {*places} - {tmp_path / first}:
         if not noted:
             shutil.rmtree(hosts_file().parent, ignore_errors=True)
         monkeypatch.chdir(place)
@@ -64,9 +64,7 @@ PEOPLE = pl.DataFrame(
     }
 )
 EDITS = {
-    "a column": PEOPLE.with_columns(note=pl.col("note") + "!"),
-    "a new column": PEOPLE.with_columns(town=pl.lit("Leeds")),
-    "one column less": PEOPLE.drop("note"),
+    "other columns": PEOPLE.drop("note").with_columns(town=pl.lit("Leeds")),
     "ids": PEOPLE.with_row_index("id"),
     "all at once": pl.concat([PEOPLE, PEOPLE.with_columns(name=pl.col("name") + "b")])
     .with_columns(note=pl.lit("none"))
@@ -109,10 +107,13 @@ def test_a_deleted_row_alone_is_replaced_and_passes_nothing_on(sampled, provider
     assert len(provider.asked) == 7
 
 
-def test_two_edited_columns_leave_the_rows_in_their_places(sampled):
+def test_twins_are_found_again_by_their_place_or_spelling(sampled):
     before = replies(sampled(PEOPLE), "name")
-    after = sampled(PEOPLE.with_columns(pl.col("name", "note") + "!"))
-    assert replies(after, "name") == {f"{name}!": reply for name, reply in before.items()}
+    codes = {name: f"p{n * 7 % 30}" for n, name in enumerate(PEOPLE["name"])}
+    table = PEOPLE.with_columns(pl.col("name").replace(codes), note=pl.lit("none"))
+    assert replies(sampled(table), "name") == {codes[n]: reply for n, reply in before.items()}
+    after = replies(sampled(table.with_columns(pl.col("name") + "!").reverse()), "name")
+    assert after == {f"{codes[name]}!": reply for name, reply in before.items()}
 
 
 def twins(kind, names, url):

@@ -1,5 +1,6 @@
 """What is foreign in a dataset's folder or gone from it, and what to do about each."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import polars as pl
 
 from panelist.dataset.calls.attempt import QUEUED
 from panelist.dataset.inventory import LISTED, UNREADABLE, Entry, Inventory, Listing, TableFiles
-from panelist.dataset.layout import FILES, is_copy, original_of
+from panelist.dataset.layout import FILES, is_copy, is_own_name, original_of
 from panelist.errors import InputError
 
 Fault = Literal["missing", "damaged", "incomplete"]
@@ -77,11 +78,12 @@ class Damage:
 
     def lines(self) -> list[str]:
         lines = [f"{self.problem()} {self.fix()}"] if self.losses else []
-        if self.foreign:
+        wanted = {loss.copy for loss in self.losses}
+        if spare := [name for name in self.foreign if name not in wanted]:
             lines.append(
                 "These files are not the dataset's own, and Panelist does not read them: "
-                f"{', '.join(self.foreign[:_FILES_NAMED])}"
-                f"{', …' if self.foreign[_FILES_NAMED:] else ''}. Other tools would count them, so "
+                f"{', '.join(spare[:_FILES_NAMED])}"
+                f"{', …' if spare[_FILES_NAMED:] else ''}. Other tools would count them, so "
                 "move them out of the folder."
             )
         if self.accepted and self.accepted.rows:
@@ -140,6 +142,8 @@ def find_damage(inventory: Inventory, *, every_byte: bool = False) -> Damage:
         for name in inventory.missing(listing, "study/", studied)
     ]
     unsound = {loss.name for loss in losses}
+    losses += (loss for loss in _lost_batches(inventory, foreign) if loss.name not in unsound)
+    unsound = {loss.name for loss in losses}
     calls = [name for name in tables["calls"].own if name not in unsound]
     losses += _lost_notes(inventory, calls, foreign)
     if listing is None and is_resumable and not any(n.startswith("calls/") for n in unsound):
@@ -197,18 +201,32 @@ def _lost_notes(inventory: Inventory, calls: list[str], foreign: list[str]) -> I
                 yield Loss(note, "missing", queued.height, copy=_copy_of(note, foreign))
 
 
+def _lost_batches(inventory: Inventory, foreign: list[str]) -> Iterator[Loss]:
+    """Batches that the provider has taken, whose attempts are not there to be filled in."""
+
+    def is_taken(note: str) -> bool:
+        with (
+            suppress(FileNotFoundError, ValueError, KeyError, TypeError),
+            inventory.open(note) as f,
+        ):
+            return bool(json.loads(f.read())["id"])
+        return False
+
+    taken = [n for n in inventory.names("batches") if is_own_name(PurePosixPath(n).stem)]
+    taken = list(filter(is_taken, taken))
+    present = set(inventory.names("calls")) if taken else ()
+    for note in taken:
+        # Asked again, since a live run may have discarded the batch meanwhile.
+        if (name := f"calls/{PurePosixPath(note).stem}.parquet") not in present and is_taken(note):
+            yield Loss(name, "missing", copy=_copy_of(name, foreign))
+
+
 def _unlisted_calls(inventory: Inventory, rows: list[str], calls: TableFiles) -> Iterator[Loss]:
-    """Without a list, a lost file of `calls` shows by its copy, its batch's note, or its rows."""
-    copies = {f"calls/{original_of(PurePosixPath(n).stem)}.parquet": n for n in calls.foreign}
-    absent = {name: copy for name, copy in copies.items() if is_copy(PurePosixPath(copy).stem)}
-    expected: dict[str, str | None] = dict(absent)
-    for note in inventory.names("batches"):
-        part = PurePosixPath(note).stem
-        with suppress(FileNotFoundError), inventory.open(note) as file:
-            if not is_copy(part) and b'"id": "' in file.read():
-                expected.setdefault(f"calls/{part}.parquet", None)
-    if gone := sorted(expected.keys() - {*calls.own}):
-        yield from (Loss(name, "missing", copy=expected[name]) for name in gone)
+    """Without a list, a lost file of `calls` shows by its copy or by its rows."""
+    stems = {name: PurePosixPath(name).stem for name in calls.foreign}
+    copies = {f"calls/{original_of(s)}.parquet": name for name, s in stems.items() if is_copy(s)}
+    if gone := sorted(copies.keys() - {*calls.own}):
+        yield from (Loss(name, "missing", copy=copies[name]) for name in gone)
         return
     with suppress(FileNotFoundError):
         used = [inventory.read(name, _KEY).select(_KEY).drop_nulls().unique() for name in rows]

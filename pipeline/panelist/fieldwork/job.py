@@ -86,7 +86,8 @@ class StudyJob:
     def files(self) -> dict[str, bytes]:
         used = self.study.templates.library.used
         pins = {f"study/bundled/{name}": path.read_bytes() for name, path in used.items()}
-        return pins | ({PERSONAS_FILE: self._personas} if self._personas else {}) | self._memory
+        # The personas last: until the rest is there, the stored ones stand in for it.
+        return pins | self._memory | ({PERSONAS_FILE: self._personas} if self._personas else {})
 
     @cached_property
     def _memory(self) -> dict[str, bytes]:

@@ -77,11 +77,10 @@ def memory_files(draws: dict[str, Draw], grid: Grid) -> dict[str, bytes]:
 def read_memory(folder: Path, study: Study) -> Memory:
     """What the dataset in `folder` remembers, if there is one. Nothing is changed."""
     layout, personas, draws, holders = Layout(folder), {}, None, None
-    # A run writes the personas first, and the draws that go with older ones give the same sample.
-    with _reading(path := layout.file(_DRAWS_FILE)):
-        draws = Draws.model_validate_json(path.read_bytes())
     with _reading(path := layout.file(PERSONAS_FILE)):
         personas = {str(row.pop("id")): row for row in map(orjson.loads, _lines(path))}
+    with _reading(path := layout.file(_DRAWS_FILE)):
+        draws = Draws.model_validate_json(path.read_bytes())
     with _reading(path := layout.file(_OCCURRENCES_FILE)):
         rows = pl.read_parquet(path.read_bytes())
         parts = (rows.filter(of=of).select(HOLDERS.names()).cast(HOLDERS) for of in Holders._fields)

@@ -99,6 +99,8 @@ class OpenBatches:
 
     def discard(self, batch: Batch) -> None:
         """Forget a batch that no model ever saw."""
+        if batch.id:
+            self.save(batch.model_copy(update={"id": None, "asked_at": None}))
         Inventory(self.layout).update(removing=[self.layout.calls(batch.part)])
         remove(self.layout.calls(batch.part))
         remove(self.path_of(batch))

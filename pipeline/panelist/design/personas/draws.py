@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from panelist.files.hashing import seed_of
 
 # The id of a persona that has none of its own: a hash of its attributes.
 _HASHED = re.compile(r"[0-9a-f]{12}(-\d+)?")
+# Past these, equal candidates are taken in order.
 _MOST_COMPARED = 10_000_000
+_MOST_SPELLINGS = 50_000
 
 
 class Draw(BaseModel):
@@ -110,38 +113,49 @@ def _edited(
     columns = sorted(had & {column.casefold() for column in pool.rows.frame.columns})
     shown = {name.casefold() for name in printed}
     places = {earlier.ids.get(own, own): row for row, own in enumerate(earlier.rows)}
-    match = _Matching(
-        _cells([usable(stored[name], frozenset()) for name in gone], columns),
-        _cells([pool.rows.attributes(row) for row in new], columns),
-        [places.get(name, -1) for name in gone],
-        new,
-    )
     is_shown = np.array([column in shown for column in columns], bool)
+    match = _Matching(
+        _texts([usable(stored[name], frozenset()) for name in gone], columns),
+        _texts([pool.rows.attributes(row) for row in new], columns),
+        is_shown,
+    )
+    at = {row: index for index, row in enumerate(new)}
+    match.expect([at.get(places.get(name, -1), -1) for name in gone])
     if columns:
         match.on_all()
         # A sample also keeps a persona whose prompt has changed, if its other attributes tell it.
-        match.on_all_but_one(is_shown, may_change_prompt=bool(pool.size))
+        match.on_all_but_one(may_change_prompt=bool(pool.size))
     if is_shown.any():
-        match.on_most(is_shown)
+        match.on_most()
     return {new[row]: gone[index] for index, row in match.pairs.items()}
 
 
-def _cells(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> np.ndarray:
-    """A hash of each value. A row's sum then stands for the row."""
+def _texts(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> list[list[str]]:
     folded = ({name.casefold(): value for name, value in row.items()} for row in rows)
-    hashes = [[hash((name, str(row.get(name, "")))) for name in columns] for row in folded]
-    return np.array(hashes, np.int64).reshape(len(rows), len(columns))
+    return [[str(row.get(name, "")) for name in columns] for row in folded]
 
 
 class _Matching:
-    """Pairs rows of `old` with rows of `new`. Among equals, the same place in the table decides."""
+    """Pairs rows of `old` with rows of `new`. A row is the sum of its values' hashes.
 
-    def __init__(
-        self, old: np.ndarray, new: np.ndarray, old_places: list[int], new_places: list[int]
-    ) -> None:
-        self._old, self._new, self._places = old, new, old_places
-        self._at = {place: row for row, place in enumerate(new_places)}
+    Among equals, the place in the table decides if rows have kept theirs, and else the spelling.
+    """
+
+    def __init__(self, old: list[list[str]], new: list[list[str]], is_shown: np.ndarray) -> None:
+        self._old, self._new = (
+            np.array([list(map(hash, enumerate(row))) for row in rows], np.int64)
+            for rows in (old, new)
+        )
+        self._texts, self._is_shown = (old, new), is_shown
+        self._expected: dict[int, int] = {}
+        self._comparisons = _MOST_SPELLINGS
         self.pairs: dict[int, int] = {}
+
+    def expect(self, rows: list[int]) -> None:
+        """`rows` are the new ones that stand in the old ones' places, or -1."""
+        same = (self._old == self._new[rows])[:, self._is_shown].all(1) & np.greater(rows, -1)
+        if same.mean() >= 0.9:
+            self._expected = dict(enumerate(rows))
 
     def _groups(self, old: np.ndarray, new: np.ndarray) -> list[tuple[list[int], list[int]]]:
         """The unpaired rows of both sides that share a key."""
@@ -158,17 +172,33 @@ class _Matching:
     def _pair(self, old: list[int], new: list[int]) -> None:
         free = dict.fromkeys(new)
         for index in old:
-            if (row := self._at.get(self._places[index], -1)) in free:
+            if (row := self._expected.get(index, -1)) in free:
                 self.pairs[index] = row
                 del free[row]
-        self.pairs |= dict(zip([i for i in old if i not in self.pairs], free, strict=False))
+        for index in old:
+            if free and index not in self.pairs:
+                self.pairs[index] = self._closest(index, free)
+                del free[self.pairs[index]]
+
+    def _closest(self, index: int, rows: Collection[int]) -> int:
+        if not 1 < len(rows) <= self._comparisons:
+            return next(iter(rows))
+        self._comparisons -= len(rows)
+        old, new = self._texts
+
+        def likeness(row: int) -> float:
+            changed = ((a, b) for a, b in zip(old[index], new[row], strict=True) if a != b)
+            return sum(SequenceMatcher(None, a[:100], b[:100]).ratio() - 1 for a, b in changed)
+
+        return max(rows, key=likeness)
 
     def on_all(self) -> None:
         for old, new in self._groups(self._old.sum(1), self._new.sum(1)):
             self._pair(old, new)
 
-    def on_all_but_one(self, is_shown: np.ndarray, *, may_change_prompt: bool) -> None:
+    def on_all_but_one(self, *, may_change_prompt: bool) -> None:
         """Columns are left out in the order of how many rows that pairs."""
+        is_shown = self._is_shown
         old, new = (cells.sum(1, keepdims=True) - cells for cells in (self._old, self._new))
         found = [np.isin(old[:, c], new[:, c]).sum() for c in range(len(is_shown))]
         for column in np.lexsort((-np.array(found), is_shown)) if len(is_shown) > 1 else ():
@@ -176,8 +206,9 @@ class _Matching:
                 if not is_shown[column] or (may_change_prompt and len(olds) == len(news) == 1):
                     self._pair(olds, news)
 
-    def on_most(self, is_shown: np.ndarray) -> None:
+    def on_most(self) -> None:
         """Among rows with the same prompt, the one with most other values in common."""
+        is_shown = self._is_shown
         keys = (cells[:, is_shown].sum(1) for cells in (self._old, self._new))
         for old, new in self._groups(*keys):
             if len(old) * len(new) * len(is_shown) <= _MOST_COMPARED:
