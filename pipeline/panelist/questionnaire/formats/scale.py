@@ -1,0 +1,166 @@
+"""An item's options as a reply may spell them, and the places where a text names one."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from panelist.questionnaire.formats import vocabulary as v
+from panelist.questionnaire.formats.characters import standard
+
+_FIGURE = r"[0-9]++(?:[.,:][0-9]++)*+"
+_NUMERAL = rf"(?:(?<![\w)])[-+–±])?(?<![0-9A-Za-z]){_FIGURE}"
+_LINK = (
+    rf"(?: ?[-–—~/] ?|, ?(?=[0-9]++(?:,| {v.OR} | and ))"
+    rf"|,? ?(?:{v.OR}|{v.TO}|{v.OUT_OF}|in) ?(?:an? )?)"
+)
+_WHOLE = re.compile(r"[-+–]?[0-9]{1,5}")
+_FIGURES = re.compile(_NUMERAL)
+_OF = re.compile(rf"([-+–]?[0-9]{{1,5}}) ?(?:/|{v.OUT_OF}) ?([0-9]{{1,5}})", re.IGNORECASE)
+_LIST_NUMBER = re.compile(r"^[ \t]*+\(?([0-9]{1,2})[.)](?= ++\S)", re.MULTILINE)
+_SCALE_OF = re.compile(
+    r"(?:scale|skala|escala|échelle)[a-z ]{1,12}([0-9]{1,3}) ?(?:-|–|to|bis|al?|à) ?([0-9]{1,3})\b"
+    r"|\b([0-9]{1,3})(?: ?[-–] ?| to |-to-)([0-9]{1,3}) scale",
+    re.IGNORECASE,
+)
+_LEGEND_GAP = 24
+
+
+class Mention(NamedTuple):
+    """A number or label in a text. `code` is None for a range, a decimal or the like.
+
+    `values` are all the numbers that it names, on the scale or not.
+    """
+
+    kind: Literal["numeral", "word", "label"]
+    start: int
+    end: int
+    code: int | None
+    values: tuple[float, ...]
+
+
+class Scale:
+    def __init__(self, options: tuple[tuple[int, str], ...]) -> None:
+        self.labels = {code: standard(label).lower().strip(" .") for code, label in options}
+        self.low, self.high = min(self.labels), max(self.labels)
+        self._codes = _spellings(self.labels)
+        longest_first = sorted(self._codes, key=len, reverse=True)
+        labels = "|".join(re.escape(name).replace("'", "['’]") for name in longest_first)
+        label = f"(?:{labels or '(?!)'}){v.END}"
+        words = "|".join(word for word, n in v.NUMBERS.items() if self.low <= n <= self.high)
+        self._mentions = re.compile(
+            rf"{v.START}(?:(?P<label>{label})(?![0-9])|(?P<word>{words or '(?!)'}){v.END})"
+            rf"|(?P<numeral>{_NUMERAL}(?:{_LINK}[-+–]?{_FIGURE})*+)",
+            re.IGNORECASE,
+        )
+        self._pairs = re.compile(
+            rf"(?<![\w.])([-+–]?[0-9]{{1,5}})(?: ?(?:[-–—=:.()|]|is|means|being|meaning|for)? ?[\"“']?"
+            rf"({label})[\"”')]*+| ?= ?[^\W\d][^\d\n,;.)]{{0,60}}+)",
+            re.IGNORECASE,
+        )
+        # Every label holds one of these, so a text without them names no option in words.
+        cores = {max(re.split("['’]", name), key=len) for name in self._codes}
+        self.cores = _shortest(cores)
+
+    def code_of(self, label: str) -> int | None:
+        return self._codes.get(label.lower().replace("’", "'"))
+
+    def mentions(self, text: str) -> Iterator[Mention]:
+        for match in self._mentions.finditer(text):
+            said, (start, end) = match[0], match.span()
+            if match.lastgroup == "numeral":
+                yield Mention("numeral", start, end, *self._numbers(said))
+            elif match.lastgroup == "label":
+                code = self.code_of(said)
+                yield Mention("label", start, end, code, () if code is None else (code,))
+            elif (code := v.NUMBERS.get(said.lower())) is not None:
+                yield Mention("word", start, end, code, (code,))
+
+    def _numbers(self, said: str) -> tuple[int | None, tuple[float, ...]]:
+        # On a short scale, "2/3" is as likely to mean one or the other.
+        if len(said) > 2 and (part := _OF.fullmatch(said)) and int(part[2]) == self.high:
+            said = part[1] if self.low >= 0 and (self.high > 3 or "/" not in said) else said
+        if _WHOLE.fullmatch(said):
+            code = _integer(said)
+            return code, (code,)
+        figures = (re.sub("[–±]", "-", f).replace(",", ".") for f in _FIGURES.findall(said[:80]))
+        return None, tuple(float(f) for f in figures if ":" not in f and f.count(".") < 2)
+
+    def without_legends(self, text: str) -> str | None:
+        """The text with the scale's echo and any list's numbers blanked, each at its own length.
+
+        None if the text describes another scale than the one shown, as its numbers then do too.
+        """
+        spans: list[tuple[int, int]] = []
+        run: list[re.Match[str]] = []
+        ends = {self.low, self.high}
+        for pair in self._pairs.finditer(text):
+            code = _integer(pair[1])
+            if run and not self._continues(run, pair):
+                run = []
+            if run or code in ends:
+                run.append(pair)
+            if len(run) > 1 and code in ends:
+                if any(p[2] and self.code_of(p[2]) != _integer(p[1]) for p in run):
+                    return None
+                if not re.search(rf"\b{v.OR}\b(?<!of)", text[run[-2].end() : pair.start()]):
+                    spans.append((run[0].start(), pair.end()))
+                run = []
+        for match in _SCALE_OF.finditer(text):
+            if {int(end) for end in match.groups() if end} != ends:
+                return None
+            spans.append(match.span())
+        if "\n" in text:
+            spans += _list_numbers(text)
+        if not spans:
+            return text
+        letters = list(text)
+        for start, end in spans:
+            letters[start:end] = "¤" * (end - start)
+        return "".join(letters)
+
+    def _continues(self, run: list[re.Match[str]], pair: re.Match[str]) -> bool:
+        step = _integer(pair[1]) - _integer(run[-1][1])
+        onward = step > 0 if _integer(run[0][1]) == self.low else step < 0
+        return onward and pair.start() - run[-1].end() <= _LEGEND_GAP
+
+
+scale_of = lru_cache(1024)(Scale)
+
+
+def _integer(numeral: str) -> int:
+    return int(numeral.replace("–", "-"))
+
+
+def _spellings(labels: dict[int, str]) -> dict[str, int | None]:
+    """Each label's code, also as "strongly agree" for "agree strongly" and with "nor" for "or"."""
+    own: dict[str, int | None] = {}
+    for code, label in labels.items():
+        if any(map(str.isalpha, label)):
+            name = label.replace("’", "'")
+            own[name] = None if name in own else code
+    others = {}
+    for label, meant in own.items():
+        if len(words := label.split()) == 2 and re.search(v.DEGREE, label):
+            others[f"{words[1]} {words[0]}"] = meant
+        if label.startswith("neither "):
+            others |= {re.sub(" n?or ", joint, label): meant for joint in (" or ", " nor ")}
+    return others | own
+
+
+def _shortest(names: set[str]) -> tuple[str, ...]:
+    """Those that hold no other."""
+    return tuple(a for a in names if not any(b in a for b in names if len(b) < len(a)))
+
+
+def _list_numbers(text: str) -> list[tuple[int, int]]:
+    """Where lines are numbered 1, 2 and so on."""
+    spans: list[tuple[int, int]] = []
+    run: list[tuple[int, int]] = []
+    for line in _LIST_NUMBER.finditer(text):
+        if int(line[1]) == 1:
+            run = [line.span()]
+        elif run and int(line[1]) == len(run) + 1:
+            run.append(line.span())
+            spans += run if len(run) == 2 else run[-1:]
+    return spans
