@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, StrictStr, ValidationError
 
 from panelist.dataset.calls.attempt import Attempt
 from panelist.files.text import normalise
-from panelist.questionnaire.formats.json_reply import json_values
+from panelist.questionnaire.formats.json_text import json_values
 from panelist.questionnaire.formats.reading import Reading, ScoreValidator, spoken
 from panelist.questionnaire.question import Question
 

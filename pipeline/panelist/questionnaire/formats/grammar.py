@@ -17,7 +17,7 @@ import re
 from typing import Literal, NamedTuple
 
 from panelist.questionnaire.formats import vocabulary as v
-from panelist.questionnaire.formats.framing import is_withdrawn
+from panelist.questionnaire.formats.framing import introduces_example, is_withdrawn
 from panelist.questionnaire.formats.scale import Mention, Scale
 
 Slot = Literal["opening", "field", "apart", "declared"]
@@ -81,6 +81,16 @@ _LIST_ITEM = _compile(rf"[.)] ++(?:{v.FIRST}\b|[^.\n?]{{1,200}}+\?)")
 _UNIT = _compile(r" (?:\w+s|hour|minute|day|week|month|year|time|mile|more|of|people|a|per|[ap]m)\b")
 
 
+# One sentence with no figure in it, which neither opens nor ends on a number word or a doubt. If it
+# has no label either, it can hold no rival. Nearly every explanation is one.
+PLAIN_SENTENCE = (
+    rf"(?!(?:{'|'.join(word.title() for word in v.ENGLISH_NUMBERS)}|Or|Your|Explanation|Reason\w*)\b"
+    r"|I can(?:not|['’]t) (?:answer|rate|give|provide)|As an AI)[^\W\d_a-z][^\n0-9.?!:|<。]*+"
+    + "".join(rf"(?<! {word})" for word in v.ENGLISH_NUMBERS)
+    + r"[.!。]?+"
+)
+
+
 class Answer(NamedTuple):
     """`code` is None where the text is in doubt. `start` and `end` bound the commitment."""
 
@@ -132,21 +142,40 @@ def find_answer(
             continue
         if _is_rival(text, other, scale, answer.code, answer.end):
             return Answer(None)
+    lead = text[: answer.start]
+    if lead.rstrip(" \n\"“'").endswith(":") and not score_last and introduces_example(lead):
+        return Answer(None)
     return Answer(None) if is_withdrawn(text, answer.end) else answer
 
 
-def has_rival(text: str, scale: Scale, code: int | None, *, weighs: bool = False) -> bool:
+def has_rival(
+    text: str, scale: Scale, code: int | None, *, weighs: bool = False, is_apart: bool = False
+) -> bool:
     """Whether a text apart from the answer, such as its explanation, offers another option.
 
-    One that `weighs` came before the answer, and may name numbers on the way.
+    One that `weighs` came before the answer, and may name numbers on the way. One that
+    `is_apart` is not about this item alone, so only its numbers count.
     """
     if (kept := scale.without_legends(text)) is None:
         return True
     return any(
         _is_rival(kept, mention, scale, code, -1)
         for mention in scale.mentions(kept)
-        if not weighs or mention.kind == "label" or _DECLARED.search(_before(kept, mention))
+        if (
+            not is_apart
+            if mention.kind == "label"
+            else not weighs or _DECLARED.search(_before(kept, mention))
+        )
     )
+
+
+def without_echo(text: str, item: str) -> str:
+    """A text without the item's own words, where it opens by repeating them."""
+    echo = item.rstrip(".?")
+    at = text[: len(echo) + 8].lower().find(echo.lower()) if echo else -1
+    if at < 0 or any(map(str.isalnum, text[:at])) or re.match(r"[ ,]*\w", after := text[at + len(echo) :]):
+        return text
+    return re.sub(r"\A[\s.?:_\"'”)\]|=→]*+(?:(?:[-–—]|->) )?", "", after)
 
 
 def _before(text: str, mention: Mention) -> str:

@@ -1,104 +1,142 @@
 """Replies in JSON: {"Q1": {"score": 2, "explanation": "…"}, …}."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from panelist.questionnaire.formats.numbering import drop_slipped
-from panelist.questionnaire.formats.reading import Reading, ScoreValidator, spoken, was_cut
+from panelist.questionnaire.formats import vocabulary as v
+from panelist.questionnaire.formats.battery import Battery, Entry, canonical
+from panelist.questionnaire.formats.characters import standard
+from panelist.questionnaire.formats.framing import is_placeholder, is_withdrawn
+from panelist.questionnaire.formats.grammar import PLAIN_SENTENCE, find_answer, has_rival
+from panelist.questionnaire.formats.json_text import Repeated, json_answers
+from panelist.questionnaire.formats.reading import Reading, spoken
 from panelist.questionnaire.question import Question
 
-_OPENS = re.compile(r'\{\s*"|\[\s*\{')
-_MAX_TRIES = 200
-
-
-class _Twice(list[Any]):
-    """The values of a key that an object gives more than once."""
-
-
-def _keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        found = {}
-        for key, value in pairs:
-            found[key] = _Twice([found[key], value]) if key in found else value
-    return found
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_keep_repeats, strict=False)
-
-
-def json_values(text: str) -> Iterator[Any]:
-    """Each JSON object or list of objects in a text, among any prose and code fences."""
-    at = 0
-    for _ in range(_MAX_TRIES):
-        if not (start := _OPENS.search(text, at)):
-            return
-        try:
-            value, at = _DECODER.raw_decode(text, start.start())
-            yield value
-        except json.JSONDecodeError as error:
-            # Skip what was read, or a broken object's inner ones would pass for whole replies.
-            at = max(error.pos, start.end())
-        except (RecursionError, ValueError):
-            return
+_SCORE = re.compile(rf"(?:\w+_)?{v.SCORE}s?|(?:\w+_)?(?:label|number|code)|\w*score\w*", re.IGNORECASE)
+_REASON = re.compile(v.REASON, re.IGNORECASE)
+_IDS = ("id", "item_id", "question_id", "item", "question")
+_PLAIN = re.compile(rf"(?:{PLAIN_SENTENCE}\n)*+")
+_USUAL = {"score", "explanation"}
+_MAX_DEPTH = 3
 
 
 class JsonReader:
     def __init__(self, questions: Sequence[Question]) -> None:
-        self._questions, self._checker = questions, ScoreValidator(questions)
-        self._index = {question.id.casefold(): i for i, question in enumerate(questions)}
-        self._index |= {question.id: i for i, question in enumerate(questions)}
+        self._questions, self._battery = questions, Battery(questions)
 
     def read(self, text: str | None, finish_reason: str | None) -> Reading:
         said = spoken(text)
-        reading = Reading.blank(len(self._questions))
-        for value in json_values(said):
-            for index, answer in self._answers(value):
-                if isinstance(answer, _Twice) or reading.statuses[index] != "missing":
-                    reading.drop(index, "duplicate")
-                else:
-                    self._enter(reading, index, answer)
-        if len(self._questions) > 1 and reading.statuses[-1] == "missing":
-            drop_slipped(reading, self._questions, was_cut(finish_reason), extra=False)
-        return self._checker.finish(reading, said, finish_reason)
+        values, remarks = json_answers(said)
+        if len(values) == 1 and not any(remarks) and (plain := self._plain(values[0])):
+            return self._battery.whole(*plain, finish_reason)
+        entries = [entry for value in values for entry in self._entries(value)]
+        return self._battery.reading(entries, remarks, said, finish_reason)
 
-    def _answers(self, value: Any, depth: int = 0) -> Iterator[tuple[int, Any]]:
-        """(question, answer) pairs, also from under a wrapper or from a list of records."""
-        if isinstance(value, list) and depth < 3:
+    def _plain(self, value: Any) -> tuple[list[Any], list[Any]] | None:
+        """The scores and explanations of a reply as it was asked for, with nothing to dispute."""
+        try:
+            answers = value.values()
+            scores = [answer["score"] for answer in answers]
+            sizes = set(map(len, answers))
+            if list(value) != self._battery.ids or set(map(type, scores)) != {int}:
+                return None
+            if sizes == {1}:
+                return scores, [None] * len(scores)
+            explanations = [answer["explanation"] for answer in answers]
+            joined = "\n".join([*explanations, ""])
+            joined.encode()
+        except (AttributeError, KeyError, TypeError, UnicodeError):
+            return None
+        is_plain = sizes == {2} and _PLAIN.fullmatch(joined) and joined.count("\n") == len(scores)
+        return (scores, explanations) if is_plain and not self._battery.watched_in(joined) else None
+
+    def _entries(self, value: Any, depth: int = 0) -> Iterator[Entry]:
+        """Also from under a wrapper, and from a list of records."""
+        find = self._battery.find
+        if depth > _MAX_DEPTH:
+            return
+        if isinstance(value, list):
             for inner in value:
-                yield from self._answers(inner, depth + 1)
-        elif isinstance(value, dict) and "score" in value and "score" not in self._index:
-            name = next((value[key] for key in ("id", "item", "item_id") if key in value), None)
-            if (index := self._index.get(str(name).casefold())) is not None:
-                yield index, value
-            elif name is None and len(self._questions) == 1:
-                yield 0, value
-        elif isinstance(value, dict) and depth < 3:
+                yield from self._entries(inner, depth + 1)
+        elif isinstance(value, dict) and self._is_record(value):
+            names = [str(inner) for key, inner in value.items() if key.lower() in _IDS]
+            name = next((name for name in names if find(name) is not None), None)
+            if names or len(self._questions) == 1:
+                yield self._entry(name or (names or self._battery.ids)[0], value)
+        elif isinstance(value, dict):
             for key, inner in value.items():
-                index = self._index.get(key)
-                if index is None and (index := self._index.get(key.strip().casefold())) is None:
-                    yield from self._answers(inner, depth + 1)
+                if find(key) is None and not canonical(key)[-1:].isdigit():
+                    yield from self._entries(inner, depth + 1)
                 else:
-                    yield index, inner
+                    for answer in inner if isinstance(inner, Repeated) else [inner]:
+                        yield self._entry(key, answer)
 
-    def _enter(self, reading: Reading, index: int, answer: Any) -> None:
+    def _is_record(self, value: dict[str, Any]) -> bool:
+        return not any(self._battery.find(key) is not None for key in value) and any(
+            _SCORE.fullmatch(key[:40]) and type(inner) not in (dict, list)
+            for key, inner in value.items()
+        )
+
+    def _entry(self, name: str, answer: Any) -> Entry:
+        index = self._battery.find(name)
+        if index is None:
+            return Entry(name, None, 0, None)
         fields = answer if isinstance(answer, dict) else {"score": answer}
-        score, sentence = fields.get("score"), fields.get("explanation")
-        if isinstance(score, str) and re.fullmatch(r" *-?[0-9]{1,5} *", score):
-            score = int(score)
-        reading.scores[index] = score
-        reading.statuses[index] = "invalid" if score is None else "ok"
-        if isinstance(sentence, str):
-            # A JSON escape can spell half a character, which Parquet cannot hold.
-            whole = sentence if sentence.isascii() else sentence.encode(errors="replace").decode()
-            reading.explanations[index] = whole.strip() or None
-        if isinstance(probabilities := fields.get("probabilities"), dict):
-            listed = [probabilities.get(str(code)) for code, _ in self._questions[index].options]
-            if all(
-                isinstance(probability, int | float) and 0 <= probability <= 1
-                for probability in listed
-            ):
-                reading.probabilities = reading.probabilities or [None] * len(self._questions)
-                reading.probabilities[index] = [float(probability or 0) for probability in listed]
+        explanation = explanation_of(fields)
+        given = [inner for key, inner in fields.items() if key == "score" or (key not in _USUAL and _SCORE.fullmatch(key[:40]))]
+        codes = {
+            self._code(one, index)
+            for inner in given
+            for one in (inner if isinstance(inner, Repeated) else [inner])
+        }
+        score = codes.pop() if len(codes) == 1 else None
+        # An embedded model's score is a draw from these, and no words of its own can undo that.
+        listed = self._probabilities(fields.get("probabilities"), index)
+        if score is not None and not listed and self._is_disputed(fields, score, index):
+            score = None
+        return Entry(name, index, score, explanation, listed if score is not None else None)
+
+    def _code(self, value: Any, index: int) -> int | None:
+        if isinstance(value, str):
+            answer = find_answer(standard(value).strip(), self._battery.scales[index])
+            return answer.code if answer else None
+        return value if type(value) is int else None
+
+    def _is_disputed(self, fields: dict[str, Any], score: int, index: int) -> bool:
+        """Whether an item's other texts offer another option. Those before the score may weigh."""
+        weighs = True
+        for key, inner in fields.items():
+            if key == "score" or (key not in _USUAL and _SCORE.fullmatch(key[:40])):
+                weighs = False
+                continue
+            for one in inner if isinstance(inner, Repeated) else [inner]:
+                if not isinstance(one, str) or key.lower() in (*_IDS, "text"):
+                    continue
+                if _PLAIN.fullmatch(one + "\n") and not self._battery.watched_in(one):
+                    continue
+                text = standard(one).strip()
+                if text in ("...", "…") or is_placeholder(text) or is_withdrawn(text, 0):
+                    return True
+                if has_rival(text, self._battery.scales[index], score, weighs=weighs):
+                    return True
+        return False
+
+    def _probabilities(self, given: Any, index: int) -> list[float] | None:
+        if not isinstance(given, dict):
+            return None
+        listed: list[Any] = [given.get(str(code)) for code, _ in self._questions[index].options]
+        valid = all(isinstance(p, int | float) and 0 <= p <= 1 for p in listed)
+        return [float(p) for p in listed] if valid else None
+
+
+def explanation_of(fields: dict[str, Any]) -> str | None:
+    sentence = fields.get("explanation") or next(
+        (inner for key, inner in fields.items() if _REASON.fullmatch(key)), None
+    )
+    sentence = sentence[0] if isinstance(sentence, Repeated) else sentence
+    if not isinstance(sentence, str):
+        return None
+    # A JSON escape can spell half a character, which Parquet cannot hold.
+    whole = sentence if sentence.isascii() else sentence.encode(errors="replace").decode()
+    return whole.strip() or None

@@ -1,7 +1,8 @@
-"""Catching a reply whose item numbers have slipped.
+"""Catching a reply whose item numbers are the model's own count, and not the ids that it was shown.
 
 A model that skips an item often numbers on without a gap, so each later score sits under the wrong
 id and only the last id is absent. Of PhDGPT's 15 real replies that end early, 14 are like that.
+A model that is shown Q7, Q3, Q1 may likewise answer as Q1, Q2, Q3.
 """
 
 import re
@@ -12,45 +13,85 @@ from panelist.questionnaire.formats.reading import Reading
 from panelist.questionnaire.question import Question
 
 _ECHOED = 0.5
+# Enough of an item's words, where an explanation has none of its neighbours'.
+_ECHOED_ALONE = 0.3
 _REACH = 4
+_NUMBERED = re.compile(r"(.{0,40}?)([0-9]{1,4})")
 
 
-def drop_slipped(reading: Reading, questions: Sequence[Question], cut: bool, extra: bool) -> None:
-    """Void the answers that may belong to other items.
+class Echoes:
+    """Tells whose words an explanation repeats: its own item's, or a neighbour's."""
+
+    def __init__(self, questions: Sequence[Question]) -> None:
+        self._words = [_stems(question.text) for question in questions]
+        self._counts = Counter(stem for stems in self._words for stem in stems)
+
+    def side(self, explanation: str | None, index: int, rival: int | None = None) -> int:
+        """1 for its own item, -1 for a neighbour or the `rival`, 0 where it does not show."""
+        said, size = _stems(explanation or ""), len(self._words)
+        near = {*range(max(0, index - _REACH), min(size, index + _REACH + 1))}
+        near |= {rival} if rival is not None and rival < size else set()
+        own = self._share(said, index)
+        other = max((self._share(said, item) for item in near - {index}), default=0)
+        if own >= _ECHOED_ALONE and not other:
+            return 1
+        return (own > other) - (own < other) if max(own, other) >= _ECHOED else 0
+
+    def _share(self, said: set[str], item: int) -> float:
+        words, counts = self._words[item], self._counts
+        whole = sum(1 / counts[stem] for stem in words)
+        return sum(1 / counts[stem] for stem in words & said) / (whole or 1)
+
+
+def drop_renumbered(
+    reading: Reading, order: Sequence[tuple[str, int | None]], echoes: Echoes
+) -> None:
+    """Void the answers whose ids count on by one where the ids shown do not.
+
+    `order` has each answer's id and the item that has that id, if any does. An answer stays if it
+    is in its item's place as well, or repeats its item's words.
+    """
+    last: tuple[str, int] | None = None
+    previous, doubt = -1, False
+    for place, (name, index) in enumerate(order):
+        parts = _NUMBERED.fullmatch(name)
+        this = (parts[1], int(parts[2])) if parts else None
+        counts = bool(this and (this == (last[0], last[1] + 1) if last else this[1] == 1))
+        doubt = counts and (doubt or index != previous + 1)
+        if doubt and index is not None and index != place and reading.statuses[index] == "ok":
+            if echoes.side(reading.explanations[index], index, place) <= 0:
+                reading.drop(index, "misnumbered")
+        last, previous = this or ("", -2), -2 if index is None else index
+
+
+def drop_slipped(reading: Reading, echoes: Echoes, cut: bool, extra: bool) -> None:
+    """Void the answers that may belong to later or earlier items, in a reply that is not whole.
 
     `cut` says that the server ended the reply; `extra`, that it numbers an item past the last.
     An explanation that repeats its own item's words shows that the numbers were right up to there.
     """
-    answered = [index for index, status in enumerate(reading.statuses) if status != "missing"]
-    if not answered:
-        return
-    short = len(questions) - 1 - answered[-1]
-    if not short and not extra:
-        return
-    words = [_stems(question.text) for question in questions]
-    counts = Counter(stem for stems in words for stem in stems)
-
-    def echo(said: set[str], item: int) -> float:
-        whole = sum(1 / counts[stem] for stem in words[item])
-        return sum(1 / counts[stem] for stem in words[item] & said) / (whole or 1)
-
-    confirmed: list[int] = []
-    slipped: list[int] = []
-    for index in answered:
-        said = _stems(reading.explanations[index] or "")
-        near = range(max(0, index - _REACH), min(len(questions), index + _REACH + 1))
-        own, other = echo(said, index), max((echo(said, i) for i in near if i != index), default=0)
-        if max(own, other) >= _ECHOED and own != other:
-            (confirmed if own > other else slipped).append(index)
-    sure = max(confirmed, default=-1)
-    nearly_whole = not cut and 10 * short <= len(questions)
-    if extra or nearly_whole or any(index > sure for index in slipped):
-        # A chance likeness may confirm a line inside a slip; two slipped lines running mark one.
-        start = next((index for index in slipped if index + 1 in slipped), len(questions))
-        sure = max((index for index in confirmed if index < start), default=-1)
-        for index in answered:
-            if index > sure:
-                reading.drop(index, "misnumbered")
+    statuses = reading.statuses
+    answered = [index for index, status in enumerate(statuses) if status != "missing"]
+    sides = {index: echoes.side(reading.explanations[index], index) for index in answered}
+    confirmed = [index for index in answered if sides[index] > 0]
+    slipped = {index for index in answered if sides[index] < 0}
+    # A chance likeness may confirm a line inside a slip; two slipped lines running mark one.
+    start = min((index for index in slipped if index + 1 in slipped), default=len(statuses))
+    sure = max((index for index in confirmed if index < start), default=-1)
+    doubted = []
+    if extra or statuses[-1] == "missing":
+        if extra or not cut or max(slipped, default=-1) > max(confirmed, default=-1):
+            doubted = [index for index in answered if index > sure]
+    else:
+        # The model may have found its place again, which leaves the gap where the slip ends.
+        run: list[int] = []
+        for index, status in enumerate(statuses):
+            if status == "missing":
+                doubted += run if slipped.intersection(run) else []
+            run = [] if sides.get(index, 1) > 0 else run
+            run += [index] * (sides.get(index, 1) <= 0)
+    for index in doubted:
+        reading.drop(index, "misnumbered")
 
 
 def _stems(text: str) -> set[str]:

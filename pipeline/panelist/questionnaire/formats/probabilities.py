@@ -1,6 +1,7 @@
 """Replies that give each option a probability, and the seeded draw of a score from them."""
 
 import math
+import re
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,13 +11,20 @@ from typing import Any
 import orjson
 
 from panelist.files.hashing import uniform
-from panelist.questionnaire.formats.json_reply import json_values
-from panelist.questionnaire.formats.reading import Reading, ScoreValidator, spoken
+from panelist.questionnaire.formats.battery import Battery, Entry
+from panelist.questionnaire.formats.characters import standard
+from panelist.questionnaire.formats.grammar import find_answer
+from panelist.questionnaire.formats.json_reply import explanation_of
+from panelist.questionnaire.formats.json_text import json_answers
+from panelist.questionnaire.formats.reading import Reading, spoken
+from panelist.questionnaire.formats.scale import scale_of
+from panelist.questionnaire.formats.vocabulary import OR, TO
 from panelist.questionnaire.question import Question
 
 # Stated probabilities are rounded: three times .33 is a whole distribution, .5 and .3 are not.
 _SLACK = 0.051
 _DRESS = " \t\r\n*_`\"'([▁Ġ"
+_UNFINISHED = re.compile(rf"[0-9?%]|\W{{1,3}}[0-9]|[-–~]$|,? (?:{OR}|{TO})\b")
 
 
 def drawn(reading: Reading, questions: Sequence[Question], seed: int, call_id: str) -> Reading:
@@ -39,21 +47,33 @@ class LogprobsReader:
 
     def __init__(self, question: Question, min_mass: float) -> None:
         self._codes, self._min_mass = [str(code) for code, _ in question.options], min_mass
+        self._scale = scale_of(question.options)
 
     def read(self, envelope: str | None, finish_reason: str | None) -> Reading:
         if finish_reason in ("refusal", "content_filter"):
             return Reading.blank(1, "refused" if finish_reason == "refusal" else "filtered")
         try:
-            probabilities = self._probabilities(
-                orjson.loads(envelope or "")["choices"][0]["logprobs"]
-            )
+            logprobs = orjson.loads(envelope or "")["choices"][0]["logprobs"]
+            probabilities = self._probabilities(logprobs)
+            written = "".join(token["token"] for token in logprobs["content"])
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             probabilities = []
         if not probabilities or not sum(probabilities) < 1.01:
             return Reading.blank(1, "no_logprobs")
         if sum(probabilities) < self._min_mass:
             return Reading("low_mass", 0, [None], [None], ["low_mass"], [probabilities])
+        if self._goes_on(written):
+            return Reading.blank(1, "invalid")
         return Reading("ok", 1, [None], [None], ["ok"], [probabilities])
+
+    def _goes_on(self, written: str) -> bool:
+        """Whether the first token only began an answer, such as "10", "3.5" or "4 or 5"."""
+        line = standard(re.sub("[▁Ġ]", " ", written)).lstrip(_DRESS).replace("Ċ", "\n")
+        line = line.partition("\n")[0].rstrip()
+        if len(line) < 2 or line[0] not in self._codes:
+            return False
+        answer = find_answer(line, self._scale)
+        return answer.code != int(line[0]) if answer else bool(_UNFINISHED.match(line, 1))
 
     def _probabilities(self, logprobs: dict[str, Any]) -> list[float]:
         tokens = logprobs["content"]
@@ -77,29 +97,24 @@ class DistributionReader:
     """
 
     def __init__(self, questions: Sequence[Question]) -> None:
-        self._questions, self._checker = questions, ScoreValidator(questions)
-        self._index = {question.id.casefold(): i for i, question in enumerate(questions)}
+        self._questions, self._battery = questions, Battery(questions)
 
     def read(self, text: str | None, finish_reason: str | None) -> Reading:
-        said, size = spoken(text), len(self._questions)
-        reading = Reading.blank(size)
-        listed: list[list[float] | None] = [None] * size
-        reading.probabilities = listed
-        for value in (value for value in json_values(said) if isinstance(value, dict)):
-            if size == 1 and "probabilities" in value:
+        said = spoken(text)
+        values, remarks = json_answers(said)
+        entries = []
+        for value in (value for value in values if isinstance(value, dict)):
+            if len(self._questions) == 1 and "probabilities" in value:
                 value = {self._questions[0].id: value}
-            for name, answer in value.items():
-                if (index := self._index.get(name.strip().casefold())) is None:
-                    continue
-                if reading.statuses[index] != "missing":
-                    reading.drop(index, "duplicate")
-                    continue
-                fields = answer if isinstance(answer, dict) else {}
-                listed[index] = _stated(fields.get("probabilities"), self._questions[index])
-                reading.statuses[index] = "ok" if listed[index] else "invalid"
-                if isinstance(sentence := fields.get("explanation"), str):
-                    reading.explanations[index] = sentence.encode(errors="replace").decode() or None
-        return self._checker.finish(reading, said, finish_reason)
+            entries += [self._entry(name, answer) for name, answer in value.items()]
+        return self._battery.reading(entries, remarks, said, finish_reason)
+
+    def _entry(self, name: str, answer: Any) -> Entry:
+        index = self._battery.find(name)
+        fields = answer if isinstance(answer, dict) else {}
+        given = fields.get("probabilities")
+        listed = None if index is None else _stated(given, self._questions[index])
+        return Entry(name, index, None, explanation_of(fields), listed)
 
 
 def _stated(given: Any, question: Question) -> list[float] | None:

@@ -8,17 +8,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
+from panelist.questionnaire.formats.thinking import without_thinking
 from panelist.questionnaire.question import Question
 
 # Raise this whenever any reply could be read differently: `run` then reads stored replies again.
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 MAX_REPLY = 1_000_000
 
-_THINKING = re.compile(
-    r"<(think|thinking|thought|reasoning)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z)",
-    re.DOTALL | re.IGNORECASE,
-)
-_THINKING_ENDS = re.compile(r"</(?:think|thinking|thought|reasoning)>", re.IGNORECASE)
 _REFUSAL = re.compile(
     r"\b(?:I (?:can[’']?t|cannot|can not|won[’']t|will not|must decline)|I(?:[’']m| am) "
     r"(?:sorry|unable|not able)|as an AI|as a language model)\b",
@@ -60,10 +56,7 @@ def spoken(text: str | None) -> str:
 
     One past the limit is left out as an ellipsis, which every reader finds unreadable.
     """
-    said = text or ""
-    if "<" in said or "[THINK]" in said:
-        # Some templates open the block in the prompt, so only its end is in the reply.
-        said = _THINKING_ENDS.split(_THINKING.sub("", said))[-1]
+    said = without_thinking(text or "")
     return said if len(said) <= MAX_REPLY else "…"
 
 

@@ -1,0 +1,160 @@
+"""From the answers that a reply gives under ids, in any format, to one reading of its items."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from panelist.questionnaire.formats import vocabulary as v
+from panelist.questionnaire.formats.framing import declines, sentences, takes_back
+from panelist.questionnaire.formats.grammar import has_rival
+from panelist.questionnaire.formats.numbering import Echoes, drop_renumbered, drop_slipped
+from panelist.questionnaire.formats.reading import Reading, ScoreValidator, was_cut
+from panelist.questionnaire.formats.scale import scale_of
+from panelist.questionnaire.question import Question
+
+NUMBERED_ID = rf"(?:(?:{v.ITEM} ?)?Q[ .]?|{v.ITEM} ?(?:#|nr\.? ?|no\.? ?)?)[0-9]{{1,4}}+[题題問]?"
+
+_NUMBER = re.compile(rf"(?:{v.ITEM} ?)?(?:#|nr\.? ?|no\.? ?)?(?:q[ ._]?)?([0-9]{{1,9}})[题題問]?")
+_AMENDS = re.compile(f"{v.START}{v.AMENDS}{v.END}", re.IGNORECASE)
+# Words that make a plain sentence worth a closer look, beside the labels.
+_WATCHED = (" wait,", "placeholder")
+
+
+class Entry(NamedTuple):
+    """What a reply says under one id. It is unusable without a score or probabilities."""
+
+    name: str
+    item: int | None
+    score: int | None
+    explanation: str | None
+    probabilities: list[float] | None = None
+
+
+class Remarks(NamedTuple):
+    """A reply's words outside its answers. `among` can dispute only the items that it names."""
+
+    before: str = ""
+    among: str = ""
+    after: str = ""
+
+
+@lru_cache(8192)
+def canonical(name: str) -> str:
+    """One spelling for "Q1", "q01", "Item 1" and "1"."""
+    name = name.strip().casefold()
+    return str(int(number[1])) if (number := _NUMBER.fullmatch(name)) else name
+
+
+class Battery:
+    def __init__(self, questions: Sequence[Question]) -> None:
+        self.questions, self.ids = questions, [question.id for question in questions]
+        scales = {options: scale_of(options) for options in {q.options for q in questions}}
+        self.scales = [scales[question.options] for question in questions]
+        self._distinct = list(scales.values())
+        self._watched = {*_WATCHED, *(core for scale in self._distinct for core in scale.cores)}
+        self._checker = ScoreValidator(questions)
+        self._exact = {name: index for index, name in enumerate(self.ids)}
+        self._loose: dict[str, int | None] = {}
+        for name, index in self._exact.items():
+            # Two ids with one loose spelling, such as Q1 and 1, are found by neither.
+            loose = canonical(name)
+            self._loose[loose] = None if loose in self._loose else index
+
+    def find(self, name: str) -> int | None:
+        index = self._exact.get(name)
+        return self._loose.get(canonical(name)) if index is None else index
+
+    def watched_in(self, text: str) -> list[str]:
+        """The words in a text, in lower case, that could make a plain sentence dispute a score."""
+        lower = text.lower()
+        return [word for word in self._watched if word in lower]
+
+    def whole(
+        self, scores: list[int | None], explanations: list[str | None], finish_reason: str | None
+    ) -> Reading:
+        """The reading of a reply that gives each item a score, once, in order, and no more."""
+        reading = Reading("ok", 0, scores, explanations, ["ok"] * len(scores))
+        return self._checker.finish(reading, "", finish_reason)
+
+    def reading(
+        self, entries: Sequence[Entry], remarks: Remarks, said: str, finish_reason: str | None
+    ) -> Reading:
+        size = len(self.questions)
+        reading = Reading.blank(size)
+        if declines(remarks.before):
+            entries = []
+        order = self._enter(reading, entries)
+        if size > 1 and order and [index for _, index in order] != list(range(size)):
+            drop_renumbered(reading, order, self._echoes)
+            extra = any(index is None and self._is_next(name) for name, index in order)
+            if extra or "missing" in reading.statuses:
+                drop_slipped(reading, self._echoes, was_cut(finish_reason), extra)
+        if order and any(remarks):
+            for index in self._disputed(reading.scores, remarks):
+                if reading.statuses[index] == "ok":
+                    reading.drop(index, "invalid")
+        return self._checker.finish(reading, said, finish_reason)
+
+    def _enter(self, reading: Reading, entries: Sequence[Entry]) -> list[tuple[str, int | None]]:
+        """Returns the ids in the order of their first answers, with their items."""
+        scores, explanations, statuses = reading.scores, reading.explanations, reading.statuses
+        order: list[tuple[str, int | None]] = []
+        restated = []
+        for name, index, score, explanation, probabilities in entries:
+            if index is None:
+                order += [(canonical(name), None)] * (score is not None)
+            elif statuses[index] == "missing":
+                order.append((canonical(name), index))
+                scores[index], explanations[index] = score, explanation
+                statuses[index] = "invalid" if score is None and not probabilities else "ok"
+                if probabilities:
+                    reading.probabilities = reading.probabilities or [None] * len(scores)
+                    reading.probabilities[index] = probabilities
+            elif score is None or score != scores[index]:
+                reading.drop(index, "duplicate")
+            elif explanation != explanations[index]:
+                restated.append(index)
+        # Where an item is absent, one of the two may be its answer under a mistyped id.
+        for index in restated if "missing" in statuses else ():
+            reading.drop(index, "duplicate")
+        return order
+
+    def _is_next(self, name: str) -> bool:
+        """Whether an id that no item has is the one after the last."""
+        number = re.fullmatch(r"(\D{0,40})([0-9]{1,4})", name)
+        return bool(number and self._loose.get(f"{number[1]}{int(number[2]) - 1}") == len(self.ids) - 1)
+
+    def _disputed(self, scores: list[int | None], remarks: Remarks) -> set[int]:
+        """The items that the remarks correct, withdraw or put on another scale."""
+        everything = set(range(len(scores)))
+        if all(scale.without_legends(remarks.before) is None for scale in self._distinct):
+            return everything
+        found: set[int] = set()
+        general = []
+        for text, is_closing in ((remarks.among, False), (remarks.after, True)):
+            named: set[int] = set()
+            for sentence in sentences(text):
+                own = {i for name in self._names.findall(sentence) if (i := self.find(name)) is not None}
+                rest = self._names.sub("it", sentence)
+                # "Q1 was hard. Make it a 2." is still about Q1.
+                about, named = own or named, own
+                amends = own and (_AMENDS.search(rest) or takes_back(rest) or declines(rest))
+                found |= {i for i in about if amends or has_rival(rest, self.scales[i], scores[i])}
+                general += [sentence] * (is_closing and not own)
+        closing = "\n".join(general)
+        if takes_back(closing) or declines(closing):
+            return everything
+        given = {(self.scales[i], scores[i]) for i in everything} if closing.strip() else set()
+        rivalled = {(scale, code) for scale, code in given if has_rival(closing, scale, code, is_apart=True)}
+        return found | {i for i in everything if (self.scales[i], scores[i]) in rivalled}
+
+    @cached_property
+    def _names(self) -> re.Pattern[str]:
+        own = [name for name in self.ids if not canonical(name).isdigit()]
+        names = "".join(f"{re.escape(name)}|" for name in sorted(own, key=len, reverse=True))
+        return re.compile(rf"{v.START}(?:{names}{NUMBERED_ID})(?![0-9]){v.END}", re.IGNORECASE)
+
+    @cached_property
+    def _echoes(self) -> Echoes:
+        return Echoes(self.questions)
