@@ -11,14 +11,14 @@ from panelist.questionnaire.formats.grammar import has_rival
 from panelist.questionnaire.formats.numbering import Echoes, drop_renumbered, drop_slipped
 from panelist.questionnaire.formats.reading import Reading, ScoreValidator, was_cut
 from panelist.questionnaire.formats.scale import scale_of
+from panelist.questionnaire.formats.screen import Screen
 from panelist.questionnaire.question import Question
 
 NUMBERED_ID = rf"(?:(?:{v.ITEM} ?)?Q[ .]?|{v.ITEM} ?(?:#|nr\.? ?|no\.? ?)?)[0-9]{{1,4}}+[题題問]?"
 
 _NUMBER = re.compile(rf"(?:{v.ITEM} ?)?(?:#|nr\.? ?|no\.? ?)?(?:q[ ._]?)?([0-9]{{1,9}})[题題問]?")
 _AMENDS = re.compile(f"{v.START}{v.AMENDS}{v.END}", re.IGNORECASE)
-# Words that make a plain sentence worth a closer look, beside the labels.
-_WATCHED = (" wait,", "placeholder")
+_screen = lru_cache(256)(Screen)
 
 
 class Entry(NamedTuple):
@@ -52,7 +52,7 @@ class Battery:
         scales = {options: scale_of(options) for options in {q.options for q in questions}}
         self.scales = [scales[question.options] for question in questions]
         self._distinct = list(scales.values())
-        self._watched = {*_WATCHED, *(core for scale in self._distinct for core in scale.cores)}
+        self.doubtful = _screen(frozenset(self._distinct)).doubtful
         self._checker = ScoreValidator(questions)
         self._exact = {name: index for index, name in enumerate(self.ids)}
         self._loose: dict[str, int | None] = {}
@@ -65,10 +65,10 @@ class Battery:
         index = self._exact.get(name)
         return self._loose.get(canonical(name)) if index is None else index
 
-    def watched_in(self, text: str) -> list[str]:
-        """The words in a text, in lower case, that could make a plain sentence dispute a score."""
-        lower = text.lower()
-        return [word for word in self._watched if word in lower]
+    def names_item(self, text: str) -> bool:
+        """Whether an explanation has an id in it. One without a figure may just be a word."""
+        figures = re.finditer(r"[0-9]++", text)
+        return any(self._names.search(text, max(0, f.start() - 12), f.end() + 2) for f in figures)
 
     def whole(
         self, scores: list[int | None], explanations: list[str | None], finish_reason: str | None

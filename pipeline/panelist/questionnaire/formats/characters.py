@@ -35,3 +35,8 @@ def standard(text: str) -> str:
     if "<" in text:
         text = _TAG.sub("", _BREAK_TAG.sub("\n", _ANSWER_TAG.sub("Answer: ", text)))
     return text
+
+
+def folded(text: str) -> str:
+    """A text in lower case, with every character in its place."""
+    return text.lower() if text.isascii() else text.replace("İ", "i").lower()

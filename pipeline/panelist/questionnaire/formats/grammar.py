@@ -81,16 +81,6 @@ _LIST_ITEM = _compile(rf"[.)] ++(?:{v.FIRST}\b|[^.\n?]{{1,200}}+\?)")
 _UNIT = _compile(r" (?:\w+s|hour|minute|day|week|month|year|time|mile|more|of|people|a|per|[ap]m)\b")
 
 
-# One sentence with no figure in it, which neither opens nor ends on a number word or a doubt. If it
-# has no label either, it can hold no rival. Nearly every explanation is one.
-PLAIN_SENTENCE = (
-    rf"(?!(?:{'|'.join(word.title() for word in v.ENGLISH_NUMBERS)}|Or|Your|Explanation|Reason\w*)\b"
-    r"|I can(?:not|['’]t) (?:answer|rate|give|provide)|As an AI)[^\W\d_a-z][^\n0-9.?!:|<。]*+"
-    + "".join(rf"(?<! {word})" for word in v.ENGLISH_NUMBERS)
-    + r"[.!。]?+"
-)
-
-
 class Answer(NamedTuple):
     """`code` is None where the text is in doubt. `start` and `end` bound the commitment."""
 
@@ -109,7 +99,7 @@ def find_answer(
     `score_last` says that reasons were asked for first; `cut`, that the server ended the text.
     """
     mentions = list(scale.mentions(text))
-    if len(mentions) > 1 or (mentions and mentions[0].code is None):
+    if sum(2 - (one.code is not None) for one in mentions if one.kind == "numeral") > 1:
         if (kept := scale.without_legends(text)) is None:
             return Answer(None)
         if kept is not text:
@@ -143,7 +133,7 @@ def find_answer(
         if _is_rival(text, other, scale, answer.code, answer.end):
             return Answer(None)
     lead = text[: answer.start]
-    if lead.rstrip(" \n\"“'").endswith(":") and not score_last and introduces_example(lead):
+    if lead and lead.rstrip(" \n\"“'").endswith(":") and not score_last and introduces_example(lead):
         return Answer(None)
     return Answer(None) if is_withdrawn(text, answer.end) else answer
 
@@ -334,7 +324,7 @@ def _is_rival_label(
     phrase = " " in said or not said.isascii() and not re.match(v.LETTER, said)
     is_next = gap is not None and not any(map(str.isalnum, gap))
     closed = _CLAUSE_END.match(text, end) or (is_next and _REASON_FOLLOWS.match(text, end))
-    stance = _ABOUT_THE_ITEM.match(text, end) or (gap is not None and _THAT.match(text, end))
+    stance = _ABOUT_THE_ITEM.match(text, end) or (gap is not None and re.fullmatch(r"\W*I ", gap) and _THAT.match(text, end))
     if not (closed or stance or (is_next and phrase) or _REASON_FOLLOWS.match(text, end)):
         return False
     before = _before(text, mention)

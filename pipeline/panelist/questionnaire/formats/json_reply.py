@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import orjson
+
 from panelist.questionnaire.formats import vocabulary as v
 from panelist.questionnaire.formats.battery import Battery, Entry, canonical
 from panelist.questionnaire.formats.characters import standard
 from panelist.questionnaire.formats.framing import is_placeholder, is_withdrawn
-from panelist.questionnaire.formats.grammar import PLAIN_SENTENCE, find_answer, has_rival
+from panelist.questionnaire.formats.grammar import find_answer, has_rival
 from panelist.questionnaire.formats.json_text import Repeated, json_answers
 from panelist.questionnaire.formats.reading import Reading, spoken
 from panelist.questionnaire.question import Question
@@ -16,7 +18,6 @@ from panelist.questionnaire.question import Question
 _SCORE = re.compile(rf"(?:\w+_)?{v.SCORE}s?|(?:\w+_)?(?:label|number|code)|\w*score\w*", re.IGNORECASE)
 _REASON = re.compile(v.REASON, re.IGNORECASE)
 _IDS = ("id", "item_id", "question_id", "item", "question")
-_PLAIN = re.compile(rf"(?:{PLAIN_SENTENCE}\n)*+")
 _USUAL = {"score", "explanation"}
 _MAX_DEPTH = 3
 
@@ -27,29 +28,36 @@ class JsonReader:
 
     def read(self, text: str | None, finish_reason: str | None) -> Reading:
         said = spoken(text)
-        values, remarks = json_answers(said)
-        if len(values) == 1 and not any(remarks) and (plain := self._plain(values[0])):
+        if plain := self._as_asked(said):
             return self._battery.whole(*plain, finish_reason)
+        values, remarks = json_answers(said)
         entries = [entry for value in values for entry in self._entries(value)]
         return self._battery.reading(entries, remarks, said, finish_reason)
 
-    def _plain(self, value: Any) -> tuple[list[Any], list[Any]] | None:
+    def _as_asked(self, text: str) -> tuple[list[Any], list[Any]] | None:
         """The scores and explanations of a reply as it was asked for, with nothing to dispute."""
         try:
+            value = orjson.loads(text)
             answers = value.values()
             scores = [answer["score"] for answer in answers]
             sizes = set(map(len, answers))
             if list(value) != self._battery.ids or set(map(type, scores)) != {int}:
                 return None
+            # orjson keeps only the last of a key that is given twice.
+            if text.count('":') != len(scores) * (1 + max(sizes)) or len(sizes) > 1:
+                return None
             if sizes == {1}:
                 return scores, [None] * len(scores)
             explanations = [answer["explanation"] for answer in answers]
-            joined = "\n".join([*explanations, ""])
-            joined.encode()
-        except (AttributeError, KeyError, TypeError, UnicodeError):
+            stripped = [explanation.strip() or None for explanation in explanations]
+        except (AttributeError, KeyError, TypeError, ValueError):
             return None
-        is_plain = sizes == {2} and _PLAIN.fullmatch(joined) and joined.count("\n") == len(scores)
-        return (scores, explanations) if is_plain and not self._battery.watched_in(joined) else None
+        if sizes != {2} or any(
+            self._is_disputed(value[self._battery.ids[index]], scores[index], index)
+            for index in self._battery.doubtful(explanations)
+        ):
+            return None
+        return scores, stripped
 
     def _entries(self, value: Any, depth: int = 0) -> Iterator[Entry]:
         """Also from under a wrapper, and from a list of records."""
@@ -113,7 +121,7 @@ class JsonReader:
             for one in inner if isinstance(inner, Repeated) else [inner]:
                 if not isinstance(one, str) or key.lower() in (*_IDS, "text"):
                     continue
-                if _PLAIN.fullmatch(one + "\n") and not self._battery.watched_in(one):
+                if not self._battery.doubtful([one]):
                     continue
                 text = standard(one).strip()
                 if text in ("...", "…") or is_placeholder(text) or is_withdrawn(text, 0):

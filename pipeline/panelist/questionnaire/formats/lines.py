@@ -9,7 +9,7 @@ from panelist.questionnaire.formats import vocabulary as v
 from panelist.questionnaire.formats.battery import NUMBERED_ID, Battery, Entry, Remarks, canonical
 from panelist.questionnaire.formats.characters import standard
 from panelist.questionnaire.formats.framing import introduces_example
-from panelist.questionnaire.formats.grammar import PLAIN_SENTENCE, Answer, find_answer, without_echo
+from panelist.questionnaire.formats.grammar import Answer, find_answer, without_echo
 from panelist.questionnaire.formats.json_reply import JsonReader
 from panelist.questionnaire.formats.reading import Reading, spoken, was_cut
 from panelist.questionnaire.question import Explanation, Question
@@ -19,8 +19,8 @@ _PAD = r"[ \t_\"']*+"
 _SEPARATOR = r"(?:[-=]>|[:=|→,;.)\]、）]|--?+(?![0-9])|[–—](?![0-9])|(?<! )[–—])"
 _SCORE = r"(?P<score>-?[0-9]{1,5}+)"
 _AS_ASKED = {
-    "after": rf"{_SCORE}: (?P<sentence>{PLAIN_SENTENCE})",
-    "before": rf"(?P<sentence>{PLAIN_SENTENCE}): {_SCORE}",
+    "after": rf"{_SCORE}: (?P<sentence>[^\n]++)",
+    "before": rf"(?P<sentence>[^\n]+): {_SCORE}",
     "none": rf"{_SCORE}(?P<sentence>)",
 }
 _INLINE = re.compile(r"(?:[,;|]|(?<=[.!:0-9])) (?=[A-Za-z]{1,12}[0-9]{1,4} ?[:=] ?[-+]?[0-9])")
@@ -32,7 +32,7 @@ _EDGES = " \t\n|"
 
 @lru_cache(256)
 def _line_pattern(ids: tuple[str, ...], explanation: Explanation) -> re.Pattern[str]:
-    """Splits a reply at each id. A line that is as asked, with a plain sentence, is taken whole."""
+    """Splits a reply at each id. A line that is as asked is taken whole."""
     own = sorted((name for name in ids if not canonical(name).isdigit()), key=len, reverse=True)
     # Ids that no item has, such as E4 after E3, show that the numbering is the model's own.
     stems = {match[1] for name in own if (match := re.fullmatch(r"(.*[^0-9])[0-9]{1,4}", name))}
@@ -79,16 +79,13 @@ class LinesReader:
         for example in self._examples:
             whole = whole.replace(example, "")
         parts = self._split("\n" + whole)
-        watched = self._battery.watched_in(whole)
-        if parts[1::6] == self._battery.ids and not watched and not "".join(parts[::6]).strip():
-            scores, sentences = (parts[3::6], parts[2::6])[:: 1 if self._score_last else -1]
-            explanations = [sentence.rstrip() or None for sentence in sentences]
-            return self._battery.whole(list(map(int, scores)), explanations, finish_reason)
+        if reading := self._as_asked(parts, finish_reason):
+            return reading
         if said.lstrip().startswith(("{", "[{", "[\n")):
             return self._json.read(text, finish_reason)
         if len(parts) // 6 < len(self._questions) or "Q:" in whole:
             parts = self._split("\n" + _INLINE.sub("\n", _MISPLACED_COLON.sub(r"Q\1: ", whole)))
-        before, segments = self._segments(parts, watched)
+        before, segments = self._segments(parts)
         if len(self._questions) == 1 and not segments:
             # A lone item needs no id.
             answer, explanation = self._answer(whole, 0)
@@ -96,11 +93,28 @@ class LinesReader:
             return self._battery.reading(entries, Remarks(), said, finish_reason)
         return self._battery.reading(*self._entries(before, segments), said, finish_reason)
 
+    def _as_asked(self, parts: list[str], finish_reason: str | None) -> Reading | None:
+        """The reading of a reply that is the lines asked for and no more, with none in dispute."""
+        if parts[1::6] != self._battery.ids or "".join(parts[::6]).strip():
+            return None
+        first, second = parts[2::6], parts[3::6]
+        numerals, sentences = (second, first) if self._score_last else (first, second)
+        scores: list[int | None] = list(map(int, numerals))
+        if not sentences[0]:
+            return self._battery.whole(scores, [None] * len(scores), finish_reason)
+        sentences = list(map(str.strip, sentences))
+        explanations: list[str | None] = [sentence or None for sentence in sentences]
+        for index in self._battery.doubtful(sentences):
+            answer, explanations[index] = self._answer(f"{first[index]}: {second[index]}", index)
+            if not answer or answer.code != scores[index] or self._battery.names_item(sentences[index]):
+                return None
+        return self._battery.whole(scores, explanations, finish_reason)
+
     @cached_property
     def _json(self) -> JsonReader:
         return JsonReader(self._questions)
 
-    def _segments(self, parts: list[str], watched: list[str]) -> tuple[str, list[_Segment]]:
+    def _segments(self, parts: list[str]) -> tuple[str, list[_Segment]]:
         """The words before the first id, and the segments."""
         find, last = self._battery.find, self._score_last
         names = {name for name in parts[1::6] + parts[5::6] if name and not name.isdigit()}
@@ -113,7 +127,7 @@ class LinesReader:
                 score, sentence = (second, first) if last else (first, second)
                 line = f"{first}: {second}" if sentence else score
                 segment = _Segment(exact, find(exact), f"{exact}:", [line, text])
-                if not (watched and any(word in sentence.lower() for word in watched)):
+                if not (sentence and self._battery.doubtful([sentence])):
                     segment.score, segment.sentence = int(score), sentence.rstrip() or None
             else:
                 segment = _Segment(name, find(name), head, [text])
@@ -157,7 +171,7 @@ class LinesReader:
                     # A heading, or a remark on an item that has its answer.
                     closing += [f"{segment.head} {own}", lead] if explanation else [lead]
                     continue
-                among += [own[answer.end :]] if answer and _OTHER_ID.search(own) else []
+                among += [own[answer.end :]] if answer and self._battery.names_item(own) else []
             if is_example:
                 shown.add(index)
                 before = ""
@@ -187,9 +201,6 @@ class LinesReader:
         if answer.slot == "declared":
             return answer, _sentence(text)
         return answer, _sentence(lead) or _sentence(rest) or _label(text, answer)
-
-
-_OTHER_ID = re.compile(r"[^\W\d] ?[0-9]")
 
 
 def _label(text: str, answer: Answer) -> str | None:

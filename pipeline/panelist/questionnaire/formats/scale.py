@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from panelist.questionnaire.formats import vocabulary as v
-from panelist.questionnaire.formats.characters import standard
+from panelist.questionnaire.formats.characters import folded, standard
 
 _FIGURE = r"[0-9]++(?:[.,:][0-9]++)*+"
 _NUMERAL = rf"(?:(?<![\w)])[-+–±])?(?<![0-9A-Za-z]){_FIGURE}"
@@ -41,40 +41,39 @@ class Mention(NamedTuple):
 
 class Scale:
     def __init__(self, options: tuple[tuple[int, str], ...]) -> None:
-        self.labels = {code: standard(label).lower().strip(" .") for code, label in options}
+        self.labels = {code: folded(standard(label)).strip(" .") for code, label in options}
         self.low, self.high = min(self.labels), max(self.labels)
-        self._codes = _spellings(self.labels)
-        longest_first = sorted(self._codes, key=len, reverse=True)
+        self.spellings = _spellings(self.labels)
+        longest_first = sorted(self.spellings, key=len, reverse=True)
         labels = "|".join(re.escape(name).replace("'", "['’]") for name in longest_first)
         label = f"(?:{labels or '(?!)'}){v.END}"
         words = "|".join(word for word, n in v.NUMBERS.items() if self.low <= n <= self.high)
-        self._mentions = re.compile(
-            rf"{v.START}(?:(?P<label>{label})(?![0-9])|(?P<word>{words or '(?!)'}){v.END})"
-            rf"|(?P<numeral>{_NUMERAL}(?:{_LINK}[-+–]?{_FIGURE})*+)",
-            re.IGNORECASE,
-        )
+        # Begins with the character before a word, which lets the search pass over letters quickly.
+        self._search = re.compile(
+            rf"{v.NOT_LETTER}(?:(?P<label>{label})(?![0-9])|(?P<word>{words or '(?!)'}){v.END}"
+            rf"|(?=[-+–±0-9])(?P<numeral>{_NUMERAL}(?:{_LINK}[-+–]?{_FIGURE})*+))"
+        ).search
         self._pairs = re.compile(
             rf"(?<![\w.])([-+–]?[0-9]{{1,5}})(?: ?(?:[-–—=:.()|]|is|means|being|meaning|for)? ?[\"“']?"
             rf"({label})[\"”')]*+| ?= ?[^\W\d][^\d\n,;.)]{{0,60}}+)",
             re.IGNORECASE,
         )
-        # Every label holds one of these, so a text without them names no option in words.
-        cores = {max(re.split("['’]", name), key=len) for name in self._codes}
-        self.cores = _shortest(cores)
 
     def code_of(self, label: str) -> int | None:
-        return self._codes.get(label.lower().replace("’", "'"))
+        return self.spellings.get(folded(label).replace("’", "'"))
 
     def mentions(self, text: str) -> Iterator[Mention]:
-        for match in self._mentions.finditer(text):
-            said, (start, end) = match[0], match.span()
-            if match.lastgroup == "numeral":
+        padded, end = " " + folded(text), 0
+        while match := self._search(padded, end):
+            kind = match.lastgroup or ""
+            said, start, end = match[kind], match.start(), match.end() - 1
+            if kind == "numeral":
                 yield Mention("numeral", start, end, *self._numbers(said))
-            elif match.lastgroup == "label":
+            elif kind == "label":
                 code = self.code_of(said)
                 yield Mention("label", start, end, code, () if code is None else (code,))
-            elif (code := v.NUMBERS.get(said.lower())) is not None:
-                yield Mention("word", start, end, code, (code,))
+            else:
+                yield Mention("word", start, end, v.NUMBERS[said], (v.NUMBERS[said],))
 
     def _numbers(self, said: str) -> tuple[int | None, tuple[float, ...]]:
         # On a short scale, "2/3" is as likely to mean one or the other.
@@ -146,11 +145,6 @@ def _spellings(labels: dict[int, str]) -> dict[str, int | None]:
         if label.startswith("neither "):
             others |= {re.sub(" n?or ", joint, label): meant for joint in (" or ", " nor ")}
     return others | own
-
-
-def _shortest(names: set[str]) -> tuple[str, ...]:
-    """Those that hold no other."""
-    return tuple(a for a in names if not any(b in a for b in names if len(b) < len(a)))
 
 
 def _list_numbers(text: str) -> list[tuple[int, int]]:

@@ -12,7 +12,8 @@ def _words(words: str) -> str:
 
 
 # Word boundaries that also hold in scripts written without spaces.
-LETTER = r"[A-Za-zÀ-ÖØ-öø-ɏͰ-ۿ]"
+_LETTERS = "A-Za-zÀ-ÖØ-öø-ɏͰ-ԯא-תء-ي"
+LETTER, NOT_LETTER = f"[{_LETTERS}]", f"[^{_LETTERS}]"
 START, END = f"(?<!{LETTER})", f"(?!{LETTER})"
 
 ENGLISH_NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
@@ -94,7 +95,7 @@ COUNTS = _words(
     till, before, after, past, since, from, aged?s?, I was, turned, (?:he|she|son|daughter)(?: is|'s),
     (?<!score )(?<!rating )(?<!choice )(?<!answer )(?<!more )of, have, has, had, own, got, met, all,
     only, last, top, day, week, year, grade, floor, room, chapter, page, line, bus, route, season,
-    level, step, type, um, seit, las, à, alle, às"""
+    level, step, part, verse, type, um, seit, las, à, alle, às"""
 )
 TALLY = _words(
     "total, sum, average, mean, overall, count, number of, answered, confidence, certainty, id, age"
@@ -131,15 +132,16 @@ EXAMPLE = _words(
     """(?<!your )(?<!the )examples?, e\\.g, for instance, (?:like|such as) (?:this|so), something like,
     (?:might|could|would) (?:write|reply|respond|look), (?:might|could) (?:answer|say|be),
     (?:someone|person|people|you|they|human) (?:\\w+ ){0,5}(?:would|can|should) (?:answer|write|reply|say),
-    (?:format|shape|form|layout)(?: \\w+){0,3} (?:is|would be), ^\\W*format(?=\\W*$), ^\\W*template,
+    (?:format|shape|form|layout)(?: \\w+){0,3} (?:is|would be), (?<!\\w )format(?=\\W*$), (?<!\\w )template,
     placeholders?, hypothetical, illustrat\\w+, sample, dummy, draft, first (?:attempt|pass|try),
     \\w*beispiel\\w*, z\\. ?b, ejemplo, exemple, esempio, exemplo, \\w*voorbeeld, exempel, przykład\\w*,
     örne\\w+, \\w*пример\\w*, مثال, उदाहरण, 例如, 示例, 例えば, 例(?=[:)]), 예시"""
 )
 DISOWNS = _words(
-    """(?:just|only|merely|purely|are|is) (?:an? |for )?(?:\\w+ )?(?:examples?|illustrat\\w+|placeholders?),
-    (?:numbers|answers|scores|values|ratings) (?:\\w+ ){0,3}(?:random\\w*|arbitrar\\w+|made up),
-    (?:random|arbitrary|placeholder) (?:number|answer|score|value|rating)s?,
+    """th(?:is|at|ese|ose)(?: \\w+)?(?: is| are|'s)(?: just| only| merely| purely| all)?(?: an?| for)?
+    (?:examples?|illustrat\\w+|placeholders?)(?! of| that| where), placeholder (?:value|answer|only),
+    as a placeholder, (?:numbers|answers|scores|values|ratings) (?:\\w+ ){0,3}(?:random|arbitrar|made
+    up|placeholder|example)\\w*, random (?:number|answer|score|value|rating)s?,
     not (?:my )?(?:real|actual) (?:answer|rating|response)s?, nur (?:ein )?beispiel\\w*,
     solo (?:un )?ejemplos?, qu'un exemple"""
 )

@@ -1,0 +1,66 @@
+"""Finding the few explanations that could dispute their scores, in one pass over them all.
+
+The others have no figure, no second thought, and no label or number word where the grammar would
+take it for an option. Nearly all are so, and reading each by the grammar takes ten times as long.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from panelist.questionnaire.formats import vocabulary as v
+from panelist.questionnaire.formats.characters import folded
+from panelist.questionnaire.formats.framing import may_withdraw
+from panelist.questionnaire.formats.scale import Scale
+
+_HARMLESS = bytes(set(range(256)) - set(b"0123456789?!:|<>[]\n"))
+_WORDS = "|".join(v.ENGLISH_NUMBERS)
+_LATER = re.compile(r"\.[^\n]++")
+_NUMBER_WORD = re.compile(rf" (?:{_WORDS})[.,]")
+_ENDS_ON_WORD = "|".join(
+    rf"(?<= (?:{'|'.join(word for word in v.ENGLISH_NUMBERS if len(word) == size)})\.\n)"
+    for size in (3, 4, 5)
+)
+_OPENS_IN_DOUBT = (
+    rf"{_WORDS}|or |your |a sentence|explanation|reason|string|as an ai|i can(?:not|['’]t) "
+    r"(?:answer|rate|give|provide)|[^\w\n]"
+)
+
+
+class Screen:
+    def __init__(self, scales: Collection[Scale]) -> None:
+        names = {name for scale in scales for name in scale.spellings}
+        phrases = "".join(f"|{re.escape(name)}" for name in sorted(names) if " " in name)
+        self._edges = re.compile(rf"\n(?:{_ENDS_ON_WORD}|(?={_OPENS_IN_DOUBT}{phrases}))")
+        ends = {name.rpartition("'")[2] for name in names}
+        ends -= {a for a in ends for b in ends if a != b and a.endswith(b)}
+        # A label that runs on into a sentence is prose, unless it takes a stance.
+        runs_on = r"(?![a-z]| (?!(?:with|that|because|since|as|i|weil|porque|parce)\b)[a-z])"
+        self._words = {end: re.compile(re.escape(end) + runs_on) for end in ends}
+        self._words |= {word: re.compile(word + ".") for word in ("wait,", "placeholder", "。")}
+
+    def doubtful(self, sentences: Sequence[str]) -> set[int]:
+        """The places of the sentences that the grammar must read."""
+        text = folded("\n" + "\n".join(sentences) + "\n")
+        marks = text.encode(errors="replace").translate(None, _HARMLESS)
+        if marks.count(b"\n") != len(sentences) + 1:
+            return set(range(len(sentences)))
+        found: set[int] = set()
+        if marks.strip(b"\n"):
+            found.update(place for place, own in enumerate(marks.split(b"\n")[1:]) if own)
+        later = " ".join(_LATER.findall(text))
+        if later and (may_withdraw(later) or _NUMBER_WORD.search(later) or ".." in later):
+            found.update(_lines(_LATER, text, 0))
+        for edge in _lines(self._edges, text, 1):
+            found.update((edge - 1, edge))
+        for word, pattern in self._words.items():
+            if word in text:
+                found.update(_lines(pattern, text, 0))
+        return found - {-1, len(sentences)} if found else found
+
+
+def _lines(pattern: re.Pattern[str], text: str, past: int) -> Iterator[int]:
+    """The line of each match, or of the character that is `past` its start."""
+    line, at = -1, 0
+    for match in pattern.finditer(text):
+        line, at = line + text.count("\n", at, match.start() + past), match.start() + past
+        yield line
