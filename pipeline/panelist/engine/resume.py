@@ -1,13 +1,13 @@
 """Before a run: derive the rows that stored replies give, and find what is left."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
 from pathlib import Path
 
 import polars as pl
 
-from panelist.dataset.calls.attempt import Attempt, labels_frame
+from panelist.dataset.calls.attempt import NO_REPLY, PERMANENT_FAILURES, Attempt, labels_frame
 from panelist.dataset.calls.index import AttemptIndex, StoredCalls
 from panelist.dataset.damage import Damage, find_damage
 from panelist.dataset.inventory import Inventory
@@ -132,7 +132,8 @@ class AttemptScan:
             if is_closed or not (history or not (first or behind)):
                 pending.settled += is_closed
                 continue
-            call = Call(task, resumed=bool(history))
+            was_settled = has_rows or any(attempt.status == "ok" for attempt in history)
+            call = Call(task, resumed=bool(history), was_settled=was_settled)
             if not has_rows or any(attempt.current == behind for attempt in history):
                 changed += history
             for attempt in history:
@@ -140,6 +141,8 @@ class AttemptScan:
                 if attempt.attempt == self._retried.get(task.id):
                     call.reopen()
                 attempt.labels, attempt.current = task.labels, not behind
+            if task.then and (call.drawn > 1 or not call.is_ok) and task.id not in self._retried:
+                self._keep_conversation(call, history, task.then)
             queued = task.id in self.attempt_index.queued
             settled = call.is_settled(reasks) and not queued
             again = settled and not call.is_ok and self._wanted(call)
@@ -165,6 +168,17 @@ class AttemptScan:
             self.updates.append(_updates(changed, self.job.manifest))
         pending.reread += len(ready)
         return ready, following, len(histories) + sum(closed)
+
+    def _keep_conversation(
+        self, call: Call, history: list[Attempt], then: Callable[[str | None], Task]
+    ) -> None:
+        """Keep the reply that later turns were bought after, though the reader prefers another."""
+        replies = [one for one in history if one.status not in (*NO_REPLY, *PERMANENT_FAILURES)]
+        for attempt in sorted(replies, key=lambda one: one is not call.chosen):
+            if self.attempt_index.is_current(then(attempt.reply).id):
+                call.chosen, call.parsed = attempt, call.task.read(attempt)
+                call.was_settled = True
+                return
 
     def _wanted(self, call: Call) -> bool:
         return "failed" in self.retry or not call.statuses.isdisjoint(self.retry)

@@ -55,7 +55,8 @@ class Call:
     """A task with its attempts so far, and the one that its rows would come from.
 
     `replies` counts against the allowance for re-asking; `drawn` counts every reply there has been.
-    A `resumed` call has attempts from an earlier run.
+    A `resumed` call has attempts from an earlier run. One that `was_settled` there stays so,
+    whatever a later reader makes of its replies, until it is reopened.
     """
 
     task: Task
@@ -64,6 +65,7 @@ class Call:
     replies: int = 0
     drawn: int = 0
     hopeless: bool = False
+    was_settled: bool = False
     statuses: set[str] = field(default_factory=set)
     chosen: Attempt | None = None
     parsed: Any = None
@@ -89,10 +91,10 @@ class Call:
         return "ok" in self.statuses and self.parsed.status == "ok"
 
     def is_settled(self, reasks: int) -> bool:
-        return self.is_ok or self.hopeless or self.replies > reasks
+        return self.is_ok or self.hopeless or self.was_settled or self.replies > reasks
 
     def reopen(self) -> None:
-        self.replies, self.hopeless = 0, False
+        self.replies, self.hopeless, self.was_settled = 0, False, False
 
     def follower(self) -> Task | None:
         usable = self.chosen and self.chosen.status not in PERMANENT_FAILURES

@@ -16,6 +16,7 @@ from panelist.llm.providers import profile_of
 from panelist.questionnaire.formats.json_reply import JsonReader
 from panelist.questionnaire.formats.reading import Reading
 from panelist.questionnaire.formats.reply_format import ReaderSettings
+from panelist.questionnaire.formats.thinking import misplaced_reply
 
 # Servers report log-probabilities from before these act, or differ on it.
 _NEUTRAL = {"temperature": (1,), "top_p": (1,), "top_k": (0, -1), "min_p": (0,)}
@@ -39,15 +40,21 @@ class Readers:
             ask.min_mass,
             ask.anchors.get(page.form.name, ()),
             lambda texts: self._embed(ask.embedder or DEFAULT_EMBEDDER, tuple(texts)),
+            page.text,
         )
         own = reply_format.reader(page.questions, settings)
         if reply_format.logprobs:
             return lambda attempt: own(attempt.envelope, attempt.finish_reason)
-        return lambda attempt: own(attempt.reply, attempt.finish_reason)
+        size = len(page.questions)
+        return lambda attempt: own(attempt.reply or _misplaced(attempt, size), attempt.finish_reason)
 
     def _embedded(self, name: str, texts: Sequence[str]) -> Any:
         folder = self._folder / name
         return self._embedder(str(folder) if folder.is_dir() else name).embed(texts)
+
+
+def _misplaced(attempt: Attempt, items: int) -> str | None:
+    return misplaced_reply(attempt.envelope, items) if attempt.finish_reason == "stop" else None
 
 
 def check_models(study: Study) -> None:

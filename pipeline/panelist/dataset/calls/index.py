@@ -67,6 +67,12 @@ class AttemptIndex:
         replied = ~pl.col("status").cast(pl.String).is_in(NO_REPLY)
         return self.index.filter(replied | self._is_queued)
 
+    def is_current(self, call_id: str) -> bool:
+        """Whether a call has an attempt that belongs to the present design."""
+        ids = self.index["call_id"]
+        first, end = ids.search_sorted(call_id), ids.search_sorted(call_id, "right")
+        return bool(self.index["current"][first:end].any())
+
     def histories(self, call_ids: Sequence[str]) -> dict[str, list[Attempt]]:
         """The attempts, in order, of those calls that have any."""
         ids, wanted = self.index["call_id"], pl.Series(call_ids, dtype=pl.String)

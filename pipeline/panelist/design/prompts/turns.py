@@ -7,7 +7,10 @@ from panelist.design.prompts.grid import Grid, Prompt
 from panelist.design.prompts.pages import Page
 from panelist.design.prompts.request import Message, Request
 from panelist.files.hashing import digest
-from panelist.questionnaire.formats.reading import spoken
+from panelist.questionnaire.formats.reading import spoken, within_limit
+from panelist.questionnaire.formats.thinking import without_blocks
+
+_SILENCE = "(no answer)"
 
 
 class Turn(NamedTuple):
@@ -21,10 +24,12 @@ class Turn(NamedTuple):
 
     def after(self, reply: str | None) -> "Turn":
         # Providers refuse an empty turn, so a silence is written out.
-        said, pages = spoken(reply).strip() or "(no answer)", self.pages[1:]
+        said, pages = spoken(reply).strip() or _SILENCE, self.pages[1:]
         earlier = (*self.request.messages, Message("assistant", said))
         request = pages[0].request(self.prompt.context, earlier)
-        return Turn(_renamed(self.id, pages[0], said), self.prompt, pages, request, self.labels)
+        # The id is not made from `said`, or each new way to mark thinking would buy turns again.
+        after = within_limit(without_blocks(reply or "")).strip() or _SILENCE
+        return Turn(_renamed(self.id, pages[0], after), self.prompt, pages, request, self.labels)
 
 
 def first_turns(grid: Grid, holds: Callable[[str], bool]) -> Iterator[Turn]:

@@ -14,7 +14,7 @@ from panelist.questionnaire.formats.reading import Reading, ScoreValidator, spok
 from panelist.questionnaire.question import Question
 
 # Raise this whenever any reply could be read differently: stored replies are then read again.
-READER_VERSION = 1
+READER_VERSION = 2
 MAX_TEXT = 2_000
 
 STRING: dict[str, Any] = {"type": "string"}

@@ -22,6 +22,7 @@ from panelist.llm.wire import count, mapping, marked, words
 _FINISH = {"model_length": "length", "content_policy_violation": "content_filter"}
 # How OpenRouter, vLLM and DeepSeek say that they failed partway through a reply.
 _BROKE_OFF = ("error", "abort", "insufficient_system_resource")
+_THOUGHTS = ("thinking", "reasoning", "reasoning_text")
 _MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
@@ -151,7 +152,8 @@ def _take_text(message: dict[str, Any]) -> tuple[str | None, str | None]:
     """A message's text and refusal. Plain text is taken out, so that it is stored once."""
     content, declined = message.get("content"), words(message.get("refusal"))
     if isinstance(content, list):
-        return "".join(words(mapping(part).get("text")) or "" for part in content), declined
+        parts = [part for part in map(mapping, content) if part.get("type") not in _THOUGHTS]
+        return "".join(words(part.get("text")) or "" for part in parts), declined
     return message.pop("content") if isinstance(content, str) else None, declined
 
 

@@ -11,14 +11,13 @@ from panelist.questionnaire.formats.grammar import has_rival
 from panelist.questionnaire.formats.numbering import Echoes, drop_renumbered, drop_slipped
 from panelist.questionnaire.formats.reading import Reading, ScoreValidator, was_cut
 from panelist.questionnaire.formats.scale import scale_of
-from panelist.questionnaire.formats.screen import Screen
+from panelist.questionnaire.formats.screen import screen_of
 from panelist.questionnaire.question import Question
 
 NUMBERED_ID = rf"(?:(?:{v.ITEM} ?)?Q[ .]?|{v.ITEM} ?(?:#|nr\.? ?|no\.? ?)?)[0-9]{{1,4}}+[题題問]?"
 
 _NUMBER = re.compile(rf"(?:{v.ITEM} ?)?(?:#|nr\.? ?|no\.? ?)?(?:q[ ._]?)?([0-9]{{1,9}})[题題問]?")
 _AMENDS = re.compile(f"{v.START}{v.AMENDS}{v.END}", re.IGNORECASE)
-_screen = lru_cache(256)(Screen)
 
 
 class Entry(NamedTuple):
@@ -52,7 +51,7 @@ class Battery:
         scales = {options: scale_of(options) for options in {q.options for q in questions}}
         self.scales = [scales[question.options] for question in questions]
         self._distinct = list(scales.values())
-        self.doubtful = _screen(frozenset(self._distinct)).doubtful
+        self.doubtful = screen_of(frozenset(self._distinct)).doubtful
         self._checker = ScoreValidator(questions)
         self._exact = {name: index for index, name in enumerate(self.ids)}
         self._loose: dict[str, int | None] = {}

@@ -3,9 +3,11 @@
 import re
 
 from panelist.questionnaire.formats.characters import standard
+from panelist.questionnaire.formats.framing import may_withdraw
 from panelist.questionnaire.formats.grammar import find_answer, without_echo
 from panelist.questionnaire.formats.reading import Reading, ScoreValidator, spoken, was_cut
 from panelist.questionnaire.formats.scale import scale_of
+from panelist.questionnaire.formats.screen import screen_of
 from panelist.questionnaire.formats.vocabulary import ITEM
 from panelist.questionnaire.question import Explanation, Question
 
@@ -22,6 +24,11 @@ _DECLINES = re.compile(
 )
 _OPENING = 200
 _ITEM = re.compile(rf"\A\W{{0,4}}(?:(?:{ITEM}|Q) ?[0-9]{{1,4}}|{ITEM}) ?[:.)] *+", re.IGNORECASE)
+# By whether the score comes last. A reply that opens on "1." may be a list.
+_AS_ASKED = {
+    False: re.compile(r"(?!1\.)(?P<score>[0-9]++)(?:[.:] |\n++)(?P<words>[A-Z][^\n]*+)"),
+    True: re.compile(r"(?P<words>[^\n]++)(?<=\.)\n++Answer: (?P<score>[0-9]++)"),
+}
 
 
 def read_prose(text: str | None, finish_reason: str | None) -> Reading:
@@ -42,12 +49,19 @@ class TextReader:
     def __init__(self, question: Question, explanation: Explanation) -> None:
         self._checker, self._score_last = ScoreValidator([question]), explanation == "before"
         self._question, self._scale = question, scale_of(question.options)
-        self._bare = {str(code): code for code, _ in question.options}
+        self._codes = {str(code): code for code, _ in question.options}
+        self._as_asked = _AS_ASKED[self._score_last].fullmatch
+        self._doubtful = screen_of(frozenset([self._scale])).doubtful
 
     def read(self, text: str | None, finish_reason: str | None) -> Reading:
         said, cut = spoken(text).strip(), was_cut(finish_reason)
-        if said in self._bare and not cut:
-            return Reading("ok", 1, [self._bare[said]], [None], ["ok"])
+        if said in self._codes and not cut:
+            return Reading("ok", 1, [self._codes[said]], [None], ["ok"])
+        asked = None if cut else self._as_asked(said)
+        if asked and asked["score"] in self._codes:
+            words = asked["words"]
+            if not (self._doubtful([standard(words)]) or may_withdraw(words)):
+                return Reading("ok", 1, [self._codes[asked["score"]]], [said], ["ok"])
         reading = Reading.blank(1)
         plain = without_echo(_ITEM.sub("", standard(said).strip()), self._question.text)
         if answer := find_answer(plain, self._scale, score_last=self._score_last, cut=cut):

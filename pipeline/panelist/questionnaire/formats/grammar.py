@@ -37,7 +37,8 @@ def _compile(pattern: str) -> re.Pattern[str]:
 _END = _compile(
     rf"{_SHUT}(?:(?P<firm>[ _]*+(?:\Z|[\n\t|]|:(?![0-9])|[{_STOP}](?![.0-9])|[-–—]++(?= |\Z)"
     rf"|[–—]|-(?=(?-i:[A-Z]))|=(?!>)))"
-    rf"| *+(?:[{_COMMA}(（\[…→]|\.\.|[-=]>)|(?<=[)\]]) | ++{v.EXPLAINS}{v.END}|です|分(?=\W))"
+    rf"| *+(?:[{_COMMA}(（\[…→]|\.\.|[-=]>)|(?<=[)\]]) | ++{v.EXPLAINS}{v.END}|です|分(?=\W)"
+    rf"| (?:for me|is my {v.SCORE}|it is)(?=[.!,]|\Z)| ?[☀-➿🌀-🫿])"
 )
 _CLAUSE_END = _compile(
     rf"{_SHUT} *+(?:\Z|[\n\t|:=?？(（…→~{_STOP}{_COMMA}–—]|-(?!\w))|[_\"”»」)\]}}]"
@@ -56,29 +57,33 @@ _HEDGE = _compile(rf"[\W_]{{0,8}}(?:(?:{v.OR}|to|and|bis)(?: \w+)? ?(?:an? )?{_O
 _NAMED = rf"(?:(?:{v.ARTICLE} )?(?:{v.FIRM} )?(?:(?:{v.SCORE}|number)(?: of)? )?)"
 _OPENING = _compile(rf"[\s•]*+(?:- (?=\D))?{_OPEN}(?:(?:{v.SCORE}|an?(?: {v.FIRM})?(?= [0-9])) )?{_OPEN}")
 _FIELD = _compile(
-    rf"{v.START}(?:(?:(?:my|the|final) ){{0,2}}{v.SCORE}|(?<![^\n])number)[\"'_]*+"
-    rf"(?: ?[:=]| [-–—] |(?: here| to this| for this)? ?{v.COPULA}[:,]?)\s{{0,4}}{_OPEN}{_NAMED}{_OPEN}\Z"
+    rf"{v.START}(?:(?:(?:{v.MINE} ){{0,2}}{v.SCORE}|(?<![^\n])number)[\"'_]*+(?: ?[:=]| [-–—] )"
+    rf"|(?:(?:{v.MINE} ){{1,2}}|(?<!{v.LETTER} )){v.SCORE}(?: here| to this| for this)? ?{v.COPULA}[:,]?)"
+    rf"\s{{0,4}}{_OPEN}{_NAMED}{_OPEN}\Z"
 )
 _DECLARED = _compile(
     rf"{v.START}(?:{v.CHOOSES}[\s:,.…]{{0,5}}{_OPEN}{_NAMED}"
-    rf"|{v.IS},? (?:\w+ly )?(?:an? (?:{v.FIRM} )?|option ))(?:{_OPEN})\Z"
+    rf"|{v.IS},? (?:\w+ly )?(?:an? (?:{v.FIRM} )?|option )"
+    rf"|(?<!\w ){v.SURELY},? ){_OPEN}\Z"
 )
 _APART = _compile(
     rf"(?:(?P<line>\n)[ \t•>]*+|[:|→\t¤]|[-=]>|(?<![0-9]) [-–—] |[–—](?<![0-9].)"
     rf"|(?<![0-9.])[{_STOP}?？]{_SHUT}(?: |(?<![!-~]))){_OPEN}(?:option )?\Z"
 )
-_CLAUSE_START = _compile(rf"(?:\A|[\n\t:;|=(（\[\"“„«「…→/–—{_STOP}?]|\W-|[0-9]-?)[ _'¤]*+\Z")
+_CLAUSE_START = _compile(rf"(?:\A|[\n\t:;|=(（\[「…→/–—{_STOP}?]|\W-|[0-9]-?)[ _'\"“„«¤]*+\Z")
 _INSTEAD = _compile(rf"{v.START}{v.INSTEAD}[,:]? ?{_OPEN}{_NAMED}{_OPEN}\Z")
+# "Or" and "say" stand before labels in any talk about the scale.
+_RATHER = _compile(rf"{v.START}(?!say|(?<=[\w\"”] )or){v.INSTEAD}[,:]? ?{_OPEN}\Z")
 _AS_OPTION = _compile(rf"{v.START}(?:{v.SCORE}(?: of)?|an?(?: {v.FIRM})?) \Z")
 _COUNTED = _compile(rf"{v.START}{v.COUNTS} \Z|[$€£¥#№]\Z")
 _TALLIED = _compile(rf"{v.START}{v.TALLY}{v.END}[^:.\n]{{0,30}}[:=]{_OPEN}\Z")
 _NEGATED = _compile(rf"{v.START}{v.NOT}(?: (?!but\b|so\b|maybe\b|sure\b)[\w'’]++){{0,4}} {_OPEN}\Z")
-_STANCE = _compile(r"(?:\bI(?:['’]d| would| do)? |(?<![\w'’] ))(?P<degree>\w+ly |somewhat )?\Z")
+_STANCE = _compile(r"(?:\b(?<!that )I(?:['’]d| would| do)? |(?<![\w'’] ))(?P<degree>\w+ly |somewhat )?\Z")
 _FEW_WORDS = _compile(r"[\W_]*+(?:[\w'’]++[ ,]*+){0,2}[\W_]*+")
 _SUPPOSED = _compile(rf"{v.START}(?:{v.SUPPOSES}|{v.EXAMPLE}|{v.NOT}(?= (?:think|sure|say))){v.END}")
 _SENTENCE_START = _compile(rf"(?s).*(?:[{_STOP}?\n]\s|\n|\b{v.BUT}\b)")
 _LIST_ITEM = _compile(rf"[.)] ++(?:{v.FIRST}\b|[^.\n?]{{1,200}}+\?)")
-_UNIT = _compile(r" (?:\w+s|hour|minute|day|week|month|year|time|mile|more|of|people|a|per|[ap]m)\b")
+_UNIT = _compile(r" (?:\w+s|hour|minute|day|week|month|year|time|mile|star|more|of|people|a|per|[ap]m)\b")
 
 
 class Answer(NamedTuple):
@@ -212,14 +217,18 @@ def _commitment(
             slot = "field" if cue.re is _FIELD else "declared"
             lead = before[: cue.start()]
             sentence = lead[last.end() :] if (last := _SENTENCE_START.match(lead)) else lead
-            if _SUPPOSED.search(sentence) or _ONLY_IF.match(text, end):
+            if _SUPPOSED.search(sentence) or _TALLIED.search(before) or _ONLY_IF.match(text, end):
                 return None
-            # "I'd pick one" and "I'd say never again" name no option.
+            # "So often!" and "I'd pick one" name no option.
+            if kind == "label" and re.match(v.SURELY, cue[0].lower()) and not text[start].isupper():
+                return None
             if slot == "declared" and kind == "word" and code == 1 and not cue[0].endswith("a "):
                 return None
         elif (cue := _APART.search(before)) and kind != "word" and not _TALLIED.search(before):
             slot = "apart"
             if is_later or not (firm or cue["line"] or cue[0][0] in ":|") or code is None:
+                return None
+            if cue[0][0] in "?？" and text[end : end + 1] == "." and not _ends_line(text, end):
                 return None
             if cue[0][0] == "¤" and not cue["line"]:
                 return None
@@ -339,7 +348,7 @@ def _is_rival_label(
     # In a sentence, "I agree" is also true of someone who strongly agrees.
     if re.search(rf"{v.START}{re.escape(said.lower())}{v.END}", own):
         return False
-    if closed and (_DECLARED.search(before) or _INSTEAD.search(before)):
+    if closed and (_DECLARED.search(before) or _RATHER.search(before)):
         return True
     if closed and phrase and (before.endswith(", ") or (gap is not None and _FEW_WORDS.fullmatch(gap))):
         return True

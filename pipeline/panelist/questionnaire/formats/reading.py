@@ -52,12 +52,13 @@ class Reading:
 
 
 def spoken(text: str | None) -> str:
-    """A reply without its thinking, where drafts of answers may stand.
+    """A reply without its thinking, where drafts of answers may stand."""
+    return within_limit(without_thinking(text or ""))
 
-    One past the limit is left out as an ellipsis, which every reader finds unreadable.
-    """
-    said = without_thinking(text or "")
-    return said if len(said) <= MAX_REPLY else "…"
+
+def within_limit(text: str) -> str:
+    """A text past the limit is left out as an ellipsis, which every reader finds unreadable."""
+    return text if len(text) <= MAX_REPLY else "…"
 
 
 def was_cut(finish_reason: str | None) -> bool:

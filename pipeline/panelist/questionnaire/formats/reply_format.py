@@ -35,6 +35,7 @@ class ReaderSettings(NamedTuple):
     min_mass: float
     anchors: Sequence[Mapping[int, str]]
     embed: Embed
+    prompt: str = ""
 
 
 class ReplyTokens(NamedTuple):
@@ -139,7 +140,7 @@ FORMATS = {
             "before": _LINE + "one sentence in your own voice that weighs your answer: number",
             "none": _LINE + "number",
         },
-        lambda questions, settings: LinesReader(questions, settings.explanation).read,
+        lambda questions, settings: LinesReader(questions, settings.explanation, settings.prompt).read,
     ),
     "json": ReplyFormat(
         {

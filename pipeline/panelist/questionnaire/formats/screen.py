@@ -6,6 +6,7 @@ take it for an option. Nearly all are so, and reading each by the grammar takes 
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 
 from panelist.questionnaire.formats import vocabulary as v
 from panelist.questionnaire.formats.characters import folded
@@ -36,7 +37,7 @@ class Screen:
         # A label that runs on into a sentence is prose, unless it takes a stance.
         runs_on = r"(?![a-z]| (?!(?:with|that|because|since|as|i|weil|porque|parce)\b)[a-z])"
         self._words = {end: re.compile(re.escape(end) + runs_on) for end in ends}
-        self._words |= {word: re.compile(word + ".") for word in ("wait,", "placeholder", "。")}
+        self._words |= {word: re.compile(word + ".") for word in ("wait,", "answer", "。")}
 
     def doubtful(self, sentences: Sequence[str]) -> set[int]:
         """The places of the sentences that the grammar must read."""
@@ -56,6 +57,9 @@ class Screen:
             if word in text:
                 found.update(_lines(pattern, text, 0))
         return found - {-1, len(sentences)} if found else found
+
+
+screen_of = lru_cache(256)(Screen)
 
 
 def _lines(pattern: re.Pattern[str], text: str, past: int) -> Iterator[int]:

@@ -47,7 +47,7 @@ REASON = _words(
 COPULA = _words("is, would be, will be, has to be, must be, ist, lautet, wäre, es, sería, est, è, é, 是, は, 은")
 CHOOSES = _words(
     """I(?:'d|'ll|'m| would| will| am)?(?: (?:\\w+ly|have to|going to|think I'd|just|still))?
-    (?:choose|chose|choosing|pick|picking|select|say|answer|go(?:ing)? (?:with|for)|take|opt for&
+    (?:choose|chose|think|choosing|pick|picking|select|say|answer|go(?:ing)? (?:with|for)|take|opt for&
     |settle (?:on|for)|land on|(?:rate|give|giving|score|put|mark|call|place)(?: (?:it|this|that|myself))?&
     (?: statement| item| one)?(?: down)?(?: as| at)?), put me (?:down )?(?:for|as|at), mark me (?:down )?as,
     let's (?:say|go with), (?:fits|suits|describes) me best is, best fit is,
@@ -60,6 +60,8 @@ IS = _words(
     """I'm, I am, I'd be, (?:makes|puts) me(?: at)?, (?:it|that|this)(?:'s| is| would be),
     call it, so, hence, probably, definitely, for me"""
 )
+SURELY = _words("definitely, probably, honestly, easily, clearly, certainly, absolutely, so, hence")
+MINE = _words("my, the, final, honest, meine, die, mi, ma, mon, mia, minha, mijn, мой, 我的")
 ARTICLE = _words("an?, the, eine, die, una?, une, el, la, le, il, een")
 FIRM = _words("clear, solid, firm, strong, definite, easy, honest, big, flat, klare")
 DEGREE = _words("strongly, somewhat, slightly, completely, totally")
@@ -74,18 +76,20 @@ NOT_A_NOUN = _words(
     """because, since, as, but, though, although, if, when, unless, depending, instead, rather,
     actually, really, maybe, perhaps, probably, then, now, here, too, is, was, would, might, could,
     should, seems, feels, fits, suits, sounds, works, on, at, in, for, with, otherwise, sometimes,
-    after all, overall, please, I, it, wenn, weil, aber, wäre, ist, passt, trifft, je nach, bei, an,
+    to, after all, overall, please, I, it, wenn, weil, aber, wäre, ist, passt, trifft, je nach, bei, an,
     statt, sein, si, porque, pero, sería, es, según, cuando, en, mais, serait, est, selon, quand,
     plutôt, se, ma, als, если"""
 )
-PARTICLE = _words("です, でし, かも, かな, に[し変訂], だ, を, 分(?![钟鐘間]), 点, 吧, 更, 점, 입니다")
+PSURELY = _words("definitely, probably, honestly, easily, clearly, certainly, absolutely, so, hence")
+MINE = _words("my, the, final, honest, meine, die, mi, ma, mon, mia, minha, mijn, мой, 我的")
+ARTICLE = _words("です, でし, かも, かな, に[し変訂], だ, を, 分(?![钟鐘間]), 点, 吧, 更, 점, 입니다")
 OR = _words("or, oder, o, ou, of, eller, lub, albo, veya, или, أو, या, 或者?, 还是, か, または, 또는")
 TO = _words("to, and, through, bis, und, a, y, à, et, e, tot, до, 到, 至, から")
 OUT_OF = _words("out of, of, von, de, sur, su, van, из")
 # Before an option, these offer it in place of another.
 INSTEAD = _words(
     """or, maybe, perhaps, possibly, actually, rather, no, wait, mean, meant, make (?:it|that),
-    more like, more of, closer to, change (?:it |that |this )?to, should be, say, between, so, oder,
+    more like, more of, closer to, change (?:it |that |this )?to, should be, say, between, so, well, hmm, oder,
     eher, vielleicht, doch, lieber, nein, quizás?, tal vez, mejor, plutôt, peut-être, forse, anzi,
     talvez, misschien, или, скорее, いや, 或者"""
 )
@@ -93,15 +97,16 @@ INSTEAD = _words(
 COUNTS = _words(
     """(?<!me )(?<!it )(?<!elf )(?<!this )(?<!that )(?<!land )at(?: about| around)?, by, until,
     till, before, after, past, since, from, aged?s?, I was, turned, (?:he|she|son|daughter)(?: is|'s),
-    (?<!score )(?<!rating )(?<!choice )(?<!answer )(?<!more )of, have, has, had, own, got, met, all,
+    (?:kids|children|they) are,     (?<!score )(?<!rating )(?<!choice )(?<!answer )(?<!more )of, have, has, had, own, got, met, all,
     only, last, top, day, week, year, grade, floor, room, chapter, page, line, bus, route, season,
     level, step, part, verse, type, um, seit, las, à, alle, às"""
 )
 TALLY = _words(
-    "total, sum, average, mean, overall, count, number of, answered, confidence, certainty, id, age"
+    """total, sum, average, mean, overall, count, number of, answered, confidence, certainty, id, age,
+    highest, lowest, middle, max(?:imum)?, min(?:imum)?"""
 )
 NOT = _words(
-    """not, \\w+n't, cannot, never, neither, nor, hardly, than, instead of, short of, nicht, keine?,
+    """not, \\w+n't, cannot, never, neither, nor, hardly, rarely, seldom, than, instead of, short of, nicht, keine?,
     ni, pas, non, não, niet, не"""
 )
 TOO_FAR = _words(
@@ -110,7 +115,8 @@ TOO_FAR = _words(
 )
 SUPPOSES = _words(
     """if(?! I (?:had|have|must|were forced|'m)| pressed| forced), unless, when, ago, used to, once,
-    at first, initially, you, your, someone, they, others, wenn, früher"""
+    at first, initially, last \\w+, yesterday, sometimes, (?:good|bad|some) days?, at (?:work|home),
+    you, your, someone, they, others, wenn, früher"""
 )
 BUT = _words(
     """but, however, still, nevertheless, that said, anyway, if I had to, here(?: are| is|'s), aber,
@@ -131,7 +137,7 @@ DECLINES = _words(
 EXAMPLE = _words(
     """(?<!your )(?<!the )examples?, e\\.g, for instance, (?:like|such as) (?:this|so), something like,
     (?:might|could|would) (?:write|reply|respond|look), (?:might|could) (?:answer|say|be),
-    (?:someone|person|people|you|they|human) (?:\\w+ ){0,5}(?:would|can|should) (?:answer|write|reply|say),
+    (?<!i )(?:would|can|should) (?:answer|write|reply|say)(?= ?\\w* ?:),
     (?:format|shape|form|layout)(?: \\w+){0,3} (?:is|would be), (?<!\\w )format(?=\\W*$), (?<!\\w )template,
     placeholders?, hypothetical, illustrat\\w+, sample, dummy, draft, first (?:attempt|pass|try),
     \\w*beispiel\\w*, z\\. ?b, ejemplo, exemple, esempio, exemplo, \\w*voorbeeld, exempel, przykład\\w*,
