@@ -80,9 +80,7 @@ NOT_A_NOUN = _words(
     statt, sein, si, porque, pero, sería, es, según, cuando, en, mais, serait, est, selon, quand,
     plutôt, se, ma, als, если"""
 )
-PSURELY = _words("definitely, probably, honestly, easily, clearly, certainly, absolutely, so, hence")
-MINE = _words("my, the, final, honest, meine, die, mi, ma, mon, mia, minha, mijn, мой, 我的")
-ARTICLE = _words("です, でし, かも, かな, に[し変訂], だ, を, 分(?![钟鐘間]), 点, 吧, 更, 점, 입니다")
+PARTICLE = _words("です, でし, かも, かな, に[し変訂], だ, を, 分(?![钟鐘間]), 点, 吧, 更, 점, 입니다")
 OR = _words("or, oder, o, ou, of, eller, lub, albo, veya, или, أو, या, 或者?, 还是, か, または, 또는")
 TO = _words("to, and, through, bis, und, a, y, à, et, e, tot, до, 到, 至, から")
 OUT_OF = _words("out of, of, von, de, sur, su, van, из")
