@@ -46,7 +46,9 @@ class Readers:
         if reply_format.logprobs:
             return lambda attempt: own(attempt.envelope, attempt.finish_reason)
         size = len(page.questions)
-        return lambda attempt: own(attempt.reply or _misplaced(attempt, size), attempt.finish_reason)
+        return lambda attempt: own(
+            attempt.reply or _misplaced(attempt, size), attempt.finish_reason
+        )
 
     def _embedded(self, name: str, texts: Sequence[str]) -> Any:
         folder = self._folder / name

@@ -88,7 +88,11 @@ class Battery:
             drop_renumbered(reading, order, self._echoes)
             extra = any(index is None and self._is_next(name) for name, index in order)
             if extra or "missing" in reading.statuses:
-                drop_slipped(reading, self._echoes, was_cut(finish_reason), extra)
+                # A reply with a line for every item has mistyped an id, and has not ended early.
+                may_stop = was_cut(finish_reason) or (
+                    "duplicate" in reading.statuses and len(entries) == size
+                )
+                drop_slipped(reading, self._echoes, may_stop, extra)
         if order and any(remarks):
             for index in self._disputed(reading.scores, remarks):
                 if reading.statuses[index] == "ok":
@@ -122,7 +126,9 @@ class Battery:
     def _is_next(self, name: str) -> bool:
         """Whether an id that no item has is the one after the last."""
         number = re.fullmatch(r"(\D{0,40})([0-9]{1,4})", name)
-        return bool(number and self._loose.get(f"{number[1]}{int(number[2]) - 1}") == len(self.ids) - 1)
+        return bool(
+            number and self._loose.get(f"{number[1]}{int(number[2]) - 1}") == len(self.ids) - 1
+        )
 
     def _disputed(self, scores: list[int | None], remarks: Remarks) -> set[int]:
         """The items that the remarks correct, withdraw or put on another scale."""
@@ -134,7 +140,11 @@ class Battery:
         for text, is_closing in ((remarks.among, False), (remarks.after, True)):
             named: set[int] = set()
             for sentence in sentences(text):
-                own = {i for name in self._names.findall(sentence) if (i := self.find(name)) is not None}
+                own = {
+                    i
+                    for name in self._names.findall(sentence)
+                    if (i := self.find(name)) is not None
+                }
                 rest = self._names.sub("it", sentence)
                 # "Q1 was hard. Make it a 2." is still about Q1.
                 about, named = own or named, own
@@ -145,7 +155,9 @@ class Battery:
         if takes_back(closing) or declines(closing):
             return everything
         given = {(self.scales[i], scores[i]) for i in everything} if closing.strip() else set()
-        rivalled = {(scale, code) for scale, code in given if has_rival(closing, scale, code, is_apart=True)}
+        rivalled = {
+            (scale, code) for scale, code in given if has_rival(closing, scale, code, is_apart=True)
+        }
         return found | {i for i in everything if (self.scales[i], scores[i]) in rivalled}
 
     @cached_property

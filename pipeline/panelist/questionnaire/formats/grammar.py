@@ -24,7 +24,7 @@ Slot = Literal["opening", "field", "apart", "declared"]
 
 _WINDOW = 80
 _OPEN = r"[ \t_\"'“„«「(\[{#>]*+"
-_SHUT = r"[_\"'”“»」)\]}]*+"
+_SHUT = r"[_\"'”“»」)）\]}]*+"
 _STOP = r".!。！।"
 _COMMA = r",;，、；،"
 
@@ -35,9 +35,9 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 # What follows an option.
 _END = _compile(
-    rf"{_SHUT}(?:(?P<firm>[ _]*+(?:\Z|[\n\t|]|:(?![0-9])|[{_STOP}](?![.0-9])|[-–—]++(?= |\Z)"
+    rf"(?: ?{v.UNIT}(?=[ )]*+(?:\Z|[\W_](?<! ))))?{_SHUT}(?:(?P<firm>[ _]*+(?:\Z|[\n\t|]|:(?![0-9])|[{_STOP}](?![.0-9])|[-–—]++(?= |\Z)"
     rf"|[–—]|-(?=(?-i:[A-Z]))|=(?!>)))"
-    rf"| *+(?:[{_COMMA}(（\[…→]|\.\.|[-=]>)|(?<=[)\]]) | ++{v.EXPLAINS}{v.END}|です|分(?=\W)"
+    rf"| *+(?:[{_COMMA}(（\[…→]|\.\.|[-=]>)|(?<=[)\]]) |(?<=）)| ++{v.EXPLAINS}{v.END}|です|입니다"
     rf"| (?:for me|is my {v.SCORE}|it is)(?=[.!,]|\Z)| ?[☀-➿🌀-🫿])"
 )
 _CLAUSE_END = _compile(
@@ -47,15 +47,23 @@ _COUNTS_NOTHING = _compile(rf" ++{v.NOT_A_NOUN}{v.END}| ?{v.PARTICLE}|-?ish")
 _REASON_FOLLOWS = _compile(r" ++(?:because|since|as|I|weil|porque|parce)\b")
 _ASKS = _compile(rf"{_SHUT}(?: ?\([^()\n]{{1,40}}\))?(?:[ ,.…(]++(?:[\w'’]++ ?){{0,3}})?[?？]")
 _TOO_FAR = _compile(rf"{_SHUT}(?: ?\([^()\n]{{1,60}}\))? ?{v.TOO_FAR}{v.END}")
-_ABOUT_THE_ITEM = _compile(r" with (?:th(?:e|is|at) (?:statement|item|one)|(?:this|that|it)\b(?! \w))")
+_ABOUT_THE_ITEM = _compile(
+    r" with (?:th(?:e|is|at) (?:statement|item|one)|(?:this|that|it)\b(?! \w))"
+)
 _THAT = _compile(rf" that\b(?![^.\n]{{0,200}}\b{v.BUT}\b)")
-_ONLY_IF = _compile(rf"{_SHUT}[, (]++(?:but )?(?:only )?(?:if(?! I (?:had|have|must|am|['’]m))|unless)\b")
+_ONLY_IF = _compile(
+    rf"{_SHUT}[, (]++(?:but )?(?:only )?(?:if(?! I (?:had|have|must|am|['’]m))|unless)\b"
+)
 _JOINS = _compile(rf"[\s_\"'“”()（）\[\]:=|.,;–—-]{{0,8}}")
-_HEDGE = _compile(rf"[\W_]{{0,8}}(?:(?:{v.OR}|to|and|bis)(?: \w+)? ?(?:an? )?{_OPEN}|[/~→]|[-=]>) ?")
+_HEDGE = _compile(
+    rf"[\W_]{{0,8}}(?:(?:{v.OR}|to|and|bis)(?: \w+)? ?(?:an? )?{_OPEN}|[/~→]|[-=]>) ?"
+)
 
 # What precedes one. Each is searched for at the end of the window.
 _NAMED = rf"(?:(?:{v.ARTICLE} )?(?:{v.FIRM} )?(?:(?:{v.SCORE}|number)(?: of)? )?)"
-_OPENING = _compile(rf"[\s•]*+(?:- (?=\D))?{_OPEN}(?:(?:{v.SCORE}|an?(?: {v.FIRM})?(?= [0-9])) )?{_OPEN}")
+_OPENING = _compile(
+    rf"[\s•]*+(?:- (?=\D))?{_OPEN}(?:(?:{v.SCORE}|an?(?: {v.FIRM})?(?= [0-9])) )?{_OPEN}"
+)
 _FIELD = _compile(
     rf"{v.START}(?:(?:(?:{v.MINE} ){{0,2}}{v.SCORE}|(?<![^\n])number)[\"'_]*+(?: ?[:=]| [-–—] )"
     rf"|(?:(?:{v.MINE} ){{1,2}}|(?<!{v.LETTER} )){v.SCORE}(?: here| to this| for this)? ?{v.COPULA}[:,]?)"
@@ -78,12 +86,18 @@ _AS_OPTION = _compile(rf"{v.START}(?:{v.SCORE}(?: of)?|an?(?: {v.FIRM})?) \Z")
 _COUNTED = _compile(rf"{v.START}{v.COUNTS} \Z|[$€£¥#№]\Z")
 _TALLIED = _compile(rf"{v.START}{v.TALLY}{v.END}[^:.\n]{{0,30}}[:=]{_OPEN}\Z")
 _NEGATED = _compile(rf"{v.START}{v.NOT}(?: (?!but\b|so\b|maybe\b|sure\b)[\w'’]++){{0,4}} {_OPEN}\Z")
-_STANCE = _compile(r"(?:\b(?<!that )I(?:['’]d| would| do)? |(?<![\w'’] ))(?P<degree>\w+ly |somewhat )?\Z")
+_STANCE = _compile(
+    r"(?:\b(?<!that )I(?:['’]d| would| do)? |(?<![\w'’] ))(?P<degree>\w+ly |somewhat )?\Z"
+)
 _FEW_WORDS = _compile(r"[\W_]*+(?:[\w'’]++[ ,]*+){0,2}[\W_]*+")
-_SUPPOSED = _compile(rf"{v.START}(?:{v.SUPPOSES}|{v.EXAMPLE}|{v.NOT}(?= (?:think|sure|say))){v.END}")
+_SUPPOSED = _compile(
+    rf"{v.START}(?:{v.SUPPOSES}|{v.EXAMPLE}|{v.NOT}(?= (?:think|sure|say))){v.END}"
+)
 _SENTENCE_START = _compile(rf"(?s).*(?:[{_STOP}?\n]\s|\n|\b{v.BUT}\b)")
 _LIST_ITEM = _compile(rf"[.)] ++(?:{v.FIRST}\b|[^.\n?]{{1,200}}+\?)")
-_UNIT = _compile(r" (?:\w+s|hour|minute|day|week|month|year|time|mile|star|more|of|people|a|per|[ap]m)\b")
+_UNIT = _compile(
+    r" (?:\w+s|hour|minute|day|week|month|year|time|mile|star|more|of|people|a|per|[ap]m)\b"
+)
 
 
 class Answer(NamedTuple):
@@ -138,7 +152,12 @@ def find_answer(
         if _is_rival(text, other, scale, answer.code, answer.end):
             return Answer(None)
     lead = text[: answer.start]
-    if lead and lead.rstrip(" \n\"“'").endswith(":") and not score_last and introduces_example(lead):
+    if (
+        lead
+        and lead.rstrip(" \n\"“'").endswith(":")
+        and not score_last
+        and introduces_example(lead)
+    ):
         return Answer(None)
     return Answer(None) if is_withdrawn(text, answer.end) else answer
 
@@ -168,7 +187,11 @@ def without_echo(text: str, item: str) -> str:
     """A text without the item's own words, where it opens by repeating them."""
     echo = item.rstrip(".?")
     at = text[: len(echo) + 8].lower().find(echo.lower()) if echo else -1
-    if at < 0 or any(map(str.isalnum, text[:at])) or re.match(r"[ ,]*\w", after := text[at + len(echo) :]):
+    if (
+        at < 0
+        or any(map(str.isalnum, text[:at]))
+        or re.match(r"[ ,]*\w", after := text[at + len(echo) :])
+    ):
         return text
     return re.sub(r"\A[\s.?:_\"'”)\]|=→]*+(?:(?:[-–—]|->) )?", "", after)
 
@@ -209,7 +232,7 @@ def _commitment(
         if scale.low < 0 and "-" in text[:start]:
             return Answer(None)
         slot = "opening"
-    elif kind == "label" and re.fullmatch(r"\W*I (?:would )?", text[: min(start, 20)]):
+    elif kind == "label" and re.fullmatch(r"\W*(?:I think )?I (?:would )?", text[: min(start, 30)]):
         slot = "opening"
     else:
         before = _before(text, mention)
@@ -283,11 +306,19 @@ def _is_rival(text: str, mention: Mention, scale: Scale, code: int | None, given
                 return True
     if not values or not all(scale.low <= value <= scale.high for value in values):
         return False
-    if kind == "numeral" and gap and given >= 0 and code is not None and _is_in_field(text, gap, end):
+    if (
+        kind == "numeral"
+        and gap
+        and given >= 0
+        and code is not None
+        and _is_in_field(text, gap, end)
+    ):
         return True
     before = _before(text, mention)
     if kind == "word":
-        stands = bool(closed or _COUNTS_NOTHING.match(text, end) or re.match(" or ", text[end : end + 4]))
+        stands = bool(
+            closed or _COUNTS_NOTHING.match(text, end) or re.match(" or ", text[end : end + 4])
+        )
         offered = stands and (is_next or _INSTEAD.search(before) or _DECLARED.search(before))
         if not offered or (named == 1 and not before.endswith(("a ", "or ", "that "))):
             return False
@@ -299,7 +330,11 @@ def _is_rival(text: str, mention: Mention, scale: Scale, code: int | None, given
     if set(values) == {scale.low, scale.high} and len(scale.labels) > 2:
         return False
     # A lone "1." that opens a later line numbers a list.
-    if named == 1 and before.rstrip(" ").endswith("\n") and re.match(r"[.)] +\w", text[end : end + 4]):
+    if (
+        named == 1
+        and before.rstrip(" ").endswith("\n")
+        and re.match(r"[.)] +\w", text[end : end + 4])
+    ):
         return False
     return not (
         _COUNTED.search(before)
@@ -333,11 +368,18 @@ def _is_rival_label(
     phrase = " " in said or not said.isascii() and not re.match(v.LETTER, said)
     is_next = gap is not None and not any(map(str.isalnum, gap))
     closed = _CLAUSE_END.match(text, end) or (is_next and _REASON_FOLLOWS.match(text, end))
-    stance = _ABOUT_THE_ITEM.match(text, end) or (gap is not None and re.fullmatch(r"\W*I ", gap) and _THAT.match(text, end))
+    stance = _ABOUT_THE_ITEM.match(text, end) or (
+        gap is not None and re.fullmatch(r"\W*I ", gap) and _THAT.match(text, end)
+    )
     if not (closed or stance or (is_next and phrase) or _REASON_FOLLOWS.match(text, end)):
         return False
     before = _before(text, mention)
-    if _NEGATED.search(before) or _TOO_FAR.match(text, end) or text[end : end + 1] == "?" and code is not None:
+    if (
+        _NEGATED.search(before)
+        or _TOO_FAR.match(text, end)
+        or text[end : end + 1] == "?"
+        and code is not None
+    ):
         return False
     if is_next and (closed or phrase):
         return True
@@ -350,7 +392,11 @@ def _is_rival_label(
         return False
     if closed and (_DECLARED.search(before) or _RATHER.search(before)):
         return True
-    if closed and phrase and (before.endswith(", ") or (gap is not None and _FEW_WORDS.fullmatch(gap))):
+    if (
+        closed
+        and phrase
+        and (before.endswith(", ") or (gap is not None and _FEW_WORDS.fullmatch(gap)))
+    ):
         return True
     taken = _STANCE.search(before)
     if not taken or not (taken[0].startswith("I") or gap is not None and _FEW_WORDS.fullmatch(gap)):

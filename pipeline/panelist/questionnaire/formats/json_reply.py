@@ -15,7 +15,9 @@ from panelist.questionnaire.formats.json_text import Repeated, json_answers
 from panelist.questionnaire.formats.reading import Reading, spoken
 from panelist.questionnaire.question import Question
 
-_SCORE = re.compile(rf"(?:\w+_)?{v.SCORE}s?|(?:\w+_)?(?:label|number|code)|\w*score\w*", re.IGNORECASE)
+_SCORE = re.compile(
+    rf"(?:\w+_)?{v.SCORE}s?|(?:\w+_)?(?:label|number|code)|\w*score\w*", re.IGNORECASE
+)
 _REASON = re.compile(v.REASON, re.IGNORECASE)
 _IDS = ("id", "item_id", "question_id", "item", "question")
 _USUAL = {"score", "explanation"}
@@ -92,7 +94,11 @@ class JsonReader:
             return Entry(name, None, 0, None)
         fields = answer if isinstance(answer, dict) else {"score": answer}
         explanation = explanation_of(fields)
-        given = [inner for key, inner in fields.items() if key == "score" or (key not in _USUAL and _SCORE.fullmatch(key[:40]))]
+        given = [
+            inner
+            for key, inner in fields.items()
+            if key == "score" or (key not in _USUAL and _SCORE.fullmatch(key[:40]))
+        ]
         codes = {
             self._code(one, index)
             for inner in given
@@ -109,7 +115,9 @@ class JsonReader:
         if isinstance(value, str):
             answer = find_answer(standard(value).strip(), self._battery.scales[index])
             return answer.code if answer else None
-        return value if type(value) is int else None
+        # JSON has one kind of number, so 6.0 is 6.
+        is_whole = type(value) is int or (type(value) is float and value.is_integer())
+        return int(value) if is_whole else None
 
     def _is_disputed(self, fields: dict[str, Any], score: int, index: int) -> bool:
         """Whether an item's other texts offer another option. Those before the score may weigh."""

@@ -12,8 +12,8 @@ from panelist.questionnaire.formats.framing import introduces_example
 _OPENS = re.compile(r"""\{\s*+(?:["'“]|\w{1,40}:|//)|\[\s*+\{""")
 _TOKEN = re.compile(
     r"""\s*+(?:(?P<text>"(?:[^"\\]|\\.)*+")|'(?P<single>(?:[^'\\]|\\.|(?<=\w)'(?=\w))*+)'"""
-    r"""|“(?P<curly>[^“”]*+)”|//(?P<comment>[^\n]*+)|(?P<mark>[{}\[\]:,])"""
-    r"""|(?P<bare>[^{}\[\]:,"\n/]++(?:/[0-9]++)?))""",
+    r"""|“(?P<curly>[^“”]*+)”|//(?P<comment>[^\n]*+)|(?P<mark>[{}\[\]:,：，])"""
+    r"""|(?P<bare>[^{}\[\]:,：，"\n/]++(?:/[0-9]++)?))""",
     re.DOTALL,
 )
 _LITERAL = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?|true|false|null")
@@ -93,7 +93,7 @@ def _repaired(text: str, at: int) -> tuple[Any, int] | None:
     whole: tuple[int, str, int] | None = None
     while (token := _TOKEN.match(text, at)) and len(closers) < 10:
         kind, at = token.lastgroup or "", token.end()
-        piece = token[kind]
+        piece = {"：": ":", "，": ","}.get(token[kind], token[kind])
         if kind == "comment":
             if re.search("[0-9]", piece):
                 return None
@@ -110,7 +110,9 @@ def _repaired(text: str, at: int) -> tuple[Any, int] | None:
             closers += {"{": "}", "[": "]"}.get(piece, "")
         elif pieces[-1] in ("}", "]"):
             pieces.append(",")
-        if kind not in ("mark", "text") and not (kind == "bare" and _LITERAL.fullmatch(piece.strip()) and text[at : at + 1] != ":"):
+        if kind not in ("mark", "text") and not (
+            kind == "bare" and _LITERAL.fullmatch(piece.strip()) and text[at : at + 1] != ":"
+        ):
             piece = json.dumps(piece.strip().replace("\\'", "'"))
         pieces.append(piece)
     try:

@@ -25,7 +25,9 @@ _AS_ASKED = {
 }
 _INLINE = re.compile(r"(?:[,;|]|(?<=[.!:0-9])) (?=[A-Za-z]{1,12}[0-9]{1,4} ?[:=] ?[-+]?[0-9])")
 _MISPLACED_COLON = re.compile(r"^Q: ?([0-9]{1,4}):? (?=[-+]?[0-9]{1,5}(?::|$))", re.MULTILINE)
-_LEFT_OVER = re.compile(rf"\A[\s:,.;|=_)\]]*+(?:[-–—]++ *+(?![0-9]))?(?:{v.REASON}{_PAD}:\s*+)?", re.I)
+_LEFT_OVER = re.compile(
+    rf"\A[\s:,.;|=_)\]]*+(?:[-–—]++ *+(?![0-9]))?(?:{v.REASON}{_PAD}:\s*+)?", re.I
+)
 _PARAGRAPH = re.compile(r"\n[ \t]*+\n")
 _EDGES = " \t\n|"
 
@@ -40,7 +42,8 @@ def _line_pattern(ids: tuple[str, ...], explanation: Explanation) -> re.Pattern[
     exact = "|".join([*names, "Q[0-9]{1,4}+"])
     return re.compile(
         rf"\n(?:(?P<exact>{exact}): {_AS_ASKED[explanation]} *+(?=\n|\Z)"
-        rf"|(?P<head>[ \t>#_|•·+\-–\[(\"]*+(?:[0-9]{{1,4}}(?:[.)]| \|) [ _]*+(?=[A-Za-z]{{1,12}} ?[0-9]))?"
+        rf"|(?P<head>[ \t>#_|•·・+\-–\[(\"]*+(?i:(?:item )?id: ?)?"
+        rf"(?:[0-9]{{1,4}}(?:[.)]| \|) [ _]*+(?=[A-Za-z]{{1,12}} ?[0-9]))?"
         rf"(?P<id>(?i:{'|'.join([*names, NUMBERED_ID])})|[0-9]{{1,4}}+(?![.,][0-9]))(?![^\W_])"
         rf"{_PAD}(?:[)\].]?:|{_SEPARATOR}|(?=[(\n]|\Z)|(?<=[ \t])(?=[0-9]))))"
     )
@@ -106,7 +109,11 @@ class LinesReader:
         explanations: list[str | None] = [sentence or None for sentence in sentences]
         for index in self._battery.doubtful(sentences):
             answer, explanations[index] = self._answer(f"{first[index]}: {second[index]}", index)
-            if not answer or answer.code != scores[index] or self._battery.names_item(sentences[index]):
+            if (
+                not answer
+                or answer.code != scores[index]
+                or self._battery.names_item(sentences[index])
+            ):
                 return None
         return self._battery.whole(scores, explanations, finish_reason)
 
@@ -179,10 +186,14 @@ class LinesReader:
             among += closing
             closing = [lead] if lead else []
             if lead and index is not None:
-                among.append(f"{name}: {' '.join(lead.split())}" if segment is not segments[-1] else "")
+                among.append(
+                    f"{name}: {' '.join(lead.split())}" if segment is not segments[-1] else ""
+                )
             given.add(index)
             entries.append(entry)
-        return entries, Remarks(before.strip(), "\n".join(among).strip(), "\n".join(closing).strip())
+        return entries, Remarks(
+            before.strip(), "\n".join(among).strip(), "\n".join(closing).strip()
+        )
 
     def _divide(self, text: str, index: int) -> tuple[str, str]:
         """An item's own text, which ends with the paragraph that answers, and what follows it."""

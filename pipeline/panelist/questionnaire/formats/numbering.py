@@ -64,10 +64,11 @@ def drop_renumbered(
         last, previous = this or ("", -2), -2 if index is None else index
 
 
-def drop_slipped(reading: Reading, echoes: Echoes, cut: bool, extra: bool) -> None:
+def drop_slipped(reading: Reading, echoes: Echoes, may_stop: bool, extra: bool) -> None:
     """Void the answers that may belong to later or earlier items, in a reply that is not whole.
 
-    `cut` says that the server ended the reply; `extra`, that it numbers an item past the last.
+    `may_stop` says that something else explains an early end, such as the token limit; `extra`,
+    that the reply numbers an item past the last.
     An explanation that repeats its own item's words shows that the numbers were right up to there.
     """
     statuses = reading.statuses
@@ -80,7 +81,7 @@ def drop_slipped(reading: Reading, echoes: Echoes, cut: bool, extra: bool) -> No
     sure = max((index for index in confirmed if index < start), default=-1)
     doubted = []
     if extra or statuses[-1] == "missing":
-        if extra or not cut or max(slipped, default=-1) > max(confirmed, default=-1):
+        if extra or not may_stop or max(slipped, default=-1) > max(confirmed, default=-1):
             doubted = [index for index in answered if index > sure]
     else:
         # The model may have found its place again, which leaves the gap where the slip ends.

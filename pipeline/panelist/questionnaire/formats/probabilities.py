@@ -18,13 +18,12 @@ from panelist.questionnaire.formats.json_reply import explanation_of
 from panelist.questionnaire.formats.json_text import json_answers
 from panelist.questionnaire.formats.reading import Reading, spoken
 from panelist.questionnaire.formats.scale import scale_of
-from panelist.questionnaire.formats.vocabulary import OR, TO
 from panelist.questionnaire.question import Question
 
 # Stated probabilities are rounded: three times .33 is a whole distribution, .5 and .3 are not.
 _SLACK = 0.051
 _DRESS = " \t\r\n*_`\"'([▁Ġ"
-_UNFINISHED = re.compile(rf"[0-9?%]|\W{{1,3}}[0-9]|[-–~]$|,? (?:{OR}|{TO})\b")
+_QUOTED = re.compile(r"[0-9]{1,3}(?:\.[0-9]{1,20})? ?%?")
 
 
 def drawn(reading: Reading, questions: Sequence[Question], seed: int, call_id: str) -> Reading:
@@ -72,8 +71,13 @@ class LogprobsReader:
         line = line.partition("\n")[0].rstrip()
         if len(line) < 2 or line[0] not in self._codes:
             return False
-        answer = find_answer(line, self._scale)
-        return answer.code != int(line[0]) if answer else bool(_UNFINISHED.match(line, 1))
+        if answer := find_answer(line, self._scale):
+            return answer.code != int(line[0])
+        # The few tokens allowed may end inside a label or "out of 5", or begin a sentence.
+        wordings = (self._scale.labels[int(line[0])], f"out of {self._scale.high}")
+        rest = line[1:].lstrip(" /")
+        begun = line[1] in " /" and any(one.startswith(rest.lower()) for one in wordings)
+        return not (begun or (line[1] == " " and rest[0].isupper()))
 
     def _probabilities(self, logprobs: dict[str, Any]) -> list[float]:
         tokens = logprobs["content"]
@@ -122,6 +126,8 @@ def _stated(given: Any, question: Question) -> list[float] | None:
     if not isinstance(given, dict) or given.keys() != set(codes):
         return None
     values = [given[code] for code in codes]
+    if all(isinstance(value, str) and _QUOTED.fullmatch(value) for value in values):
+        values = [float(value.rstrip(" %")) for value in values]
     if not all(type(value) in (int, float) and 0 <= value <= 100 for value in values):
         return None
     total = sum(values)

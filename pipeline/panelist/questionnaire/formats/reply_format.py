@@ -140,7 +140,9 @@ FORMATS = {
             "before": _LINE + "one sentence in your own voice that weighs your answer: number",
             "none": _LINE + "number",
         },
-        lambda questions, settings: LinesReader(questions, settings.explanation, settings.prompt).read,
+        lambda questions, settings: (
+            LinesReader(questions, settings.explanation, settings.prompt).read
+        ),
     ),
     "json": ReplyFormat(
         {

@@ -47,11 +47,16 @@ class Scale:
         longest_first = sorted(self.spellings, key=len, reverse=True)
         labels = "|".join(re.escape(name).replace("'", "['’]") for name in longest_first)
         label = f"(?:{labels or '(?!)'}){v.END}"
-        words = "|".join(word for word, n in v.NUMBERS.items() if self.low <= n <= self.high)
+        words = "|".join(word for word, n in v.NUMBERS.items() if n <= max(self.high, -self.low))
+        top = "|".join([str(self.high), *v.ENGLISH_NUMBERS[self.high : self.high + 1]])
+        sign = "(?:(?:minus|negative|plus) )?" if self.low < 0 else ""
+        # A feeling thermometer's degrees, or a percentage.
+        unit = "(?: ?[°%]| degrees| percent)?" if self.high == 100 else ""
         # Begins with the character before a word, which lets the search pass over letters quickly.
         self._search = re.compile(
-            rf"{v.NOT_LETTER}(?:(?P<label>{label})(?![0-9])|(?P<word>{words or '(?!)'}){v.END}"
-            rf"|(?=[-+–±0-9])(?P<numeral>{_NUMERAL}(?:{_LINK}[-+–]?{_FIGURE})*+))"
+            rf"{v.NOT_LETTER}(?:(?P<label>{label})(?![0-9])"
+            rf"|(?P<word>{sign}(?:{words or '(?!)'}))(?: out of (?:{top}))?{v.END}"
+            rf"|(?P<numeral>{sign}(?=[-+–±0-9]){_NUMERAL}(?:{_LINK}[-+–]?{_FIGURE})*+){unit})"
         ).search
         self._pairs = re.compile(
             rf"(?<![\w.])([-+–]?[0-9]{{1,5}})(?: ?(?:[-–—=:.()|]|is|means|being|meaning|for)? ?[\"“']?"
@@ -73,9 +78,14 @@ class Scale:
                 code = self.code_of(said)
                 yield Mention("label", start, end, code, () if code is None else (code,))
             else:
-                yield Mention("word", start, end, v.NUMBERS[said], (v.NUMBERS[said],))
+                sign, _, word = said.rpartition(" ")
+                code = v.NUMBERS[word] * (-1 if sign in ("minus", "negative") else 1)
+                yield Mention("word", start, end, code, (code,))
 
     def _numbers(self, said: str) -> tuple[int | None, tuple[float, ...]]:
+        if said[0] > "9":
+            said = re.sub("^(?:minus|negative) ", "-", said.removeprefix("plus "))
+        said = said.removesuffix(".0") if said.count(".") == 1 else said
         # On a short scale, "2/3" is as likely to mean one or the other.
         if len(said) > 2 and (part := _OF.fullmatch(said)) and int(part[2]) == self.high:
             said = part[1] if self.low >= 0 and (self.high > 3 or "/" not in said) else said

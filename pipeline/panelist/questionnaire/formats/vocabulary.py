@@ -24,6 +24,7 @@ NUMBERS = {
         "- eins zwei drei vier fünf sechs sieben acht neun zehn",
         "cero uno dos tres cuatro cinco seis siete ocho nueve diez",
         "zéro un deux trois quatre cinq six sept huit neuf dix",
+        "零 一 二 三 四 五 六 七 八 九 十",
     )
     for value, word in enumerate(words.split())
     if word != "-"
@@ -35,7 +36,7 @@ ITEM = _words(
     질문, 문항"""
 )
 SCORE = _words(
-    """score, answer, rating, response, value, choice, option, selection, verdict, pick, antwort,
+    """score, answer, rating, response, value, choice, option, selection, verdict, pick, vote, antwort,
     bewertung, wahl, respuesta, puntuación, opción, réponse, choix, risposta, punteggio, resposta,
     opção, antwoord, svar, odpowiedź, cevap, cevabım, ответ, оценка, الإجابة, إجابتي, उत्तर, 答案,
     回答, 答え, 评分, 評価, 답변, 답"""
@@ -44,31 +45,37 @@ REASON = _words(
     """explanation, reason(?:ing)?, rationale, sentence, justification, why, comment, begründung,
     erklärung, explicación, explication"""
 )
-COPULA = _words("is, would be, will be, has to be, must be, ist, lautet, wäre, es, sería, est, è, é, 是, は, 은")
+COPULA = _words(
+    "is, would be, will be, has to be, must be, ist, lautet, wäre, es, sería, est, è, é, 是, は, 은"
+)
 CHOOSES = _words(
     """I(?:'d|'ll|'m| would| will| am)?(?: (?:\\w+ly|have to|going to|think I'd|just|still))?
-    (?:choose|chose|think|choosing|pick|picking|select|say|answer|go(?:ing)? (?:with|for)|take|opt for&
-    |settle (?:on|for)|land on|(?:rate|give|giving|score|put|mark|call|place)(?: (?:it|this|that|myself))?&
+    (?:choose|chose|think|choosing|pick|picking|select|say|answer|go(?:ing)? (?:with|for)|take|opt for|lean towards?|vote&
+    |settle (?:on|for)|land on|(?:rate|give|giving|score|put|mark|call|place)(?: (?:it|this|that|myself|them|him|her))?&
     (?: statement| item| one)?(?: down)?(?: as| at)?), put me (?:down )?(?:for|as|at), mark me (?:down )?as,
-    let's (?:say|go with), (?:fits|suits|describes) me best is, best fit is,
-    ich (?:wähle|nehme|sage|gebe|entscheide mich für|würde sagen), wähle ich, elijo, escojo, diría,
-    me quedo con, je (?:choisis|dirais|mets|réponds), scelgo, direi, escolho, ik kies(?: voor)?,
-    выбираю, 我选择?"""
+    let's (?:say|go with), count me as, for me,? it(?:'s| is), (?<!\\w )going with,
+    (?:fits|suits|describes) me best is, best fit is,
+    ich (?:wähle|nehme|sage|gebe|entscheide mich für|würde sagen), wähle ich, elijo, escojo, diría(?: que)?, doy,
+   
+    me quedo con, je (?:choisis|dirais|mets|mettrais|donne|réponds), scelgo, direi, escolho, ik kies(?: voor)?,
+    выбираю, 我选择?, 我给"""
 )
 # These make a number an option only with an article: "I am a 4", but "I am 4".
 IS = _words(
-    """I'm, I am, I'd be, (?:makes|puts) me(?: at)?, (?:it|that|this)(?:'s| is| would be),
+    """I'm(?: at)?, I am(?: at)?, I'd be, (?:makes|puts) me(?: at)?, (?:it|that|this)(?:'s| is| would be| has to be|'d be),
     call it, so, hence, probably, definitely, for me"""
 )
 SURELY = _words("definitely, probably, honestly, easily, clearly, certainly, absolutely, so, hence")
 MINE = _words("my, the, final, honest, meine, die, mi, ma, mon, mia, minha, mijn, мой, 我的")
+UNIT = _words("points?, stars?, punkte?, puntos?, 分, 点, 점, 번")
 ARTICLE = _words("an?, the, eine, die, una?, une, el, la, le, il, een")
 FIRM = _words("clear, solid, firm, strong, definite, easy, honest, big, flat, klare")
 DEGREE = _words("strongly, somewhat, slightly, completely, totally")
 
 # After a number, these open the explanation.
 EXPLAINS = _words(
-    """because, since, as, I, my, it, this, the, we, while, weil, denn, ich, porque, parce, car, je,
+    """because, since, as, I, my, it, this, the, we, they, he, she, our, there, while,
+    weil, denn, ich, porque, parce, car, je,
     perché, omdat, потому"""
 )
 # After a number, these show that it counts nothing.
@@ -80,8 +87,12 @@ NOT_A_NOUN = _words(
     statt, sein, si, porque, pero, sería, es, según, cuando, en, mais, serait, est, selon, quand,
     plutôt, se, ma, als, если"""
 )
-PARTICLE = _words("です, でし, かも, かな, に[し変訂], だ, を, 分(?![钟鐘間]), 点, 吧, 更, 점, 입니다")
-OR = _words("or, oder, o, ou, of, eller, lub, albo, veya, или, أو, या, 或者?, 还是, か, または, 또는")
+PARTICLE = _words(
+    "です, でし, かも, かな, に[し変訂], だ, を, 分(?![钟鐘間]), 点, 吧, 更, 점, 입니다"
+)
+OR = _words(
+    "or, oder, o, ou, of, eller, lub, albo, veya, или, أو, या, 或者?, 还是, か, または, 또는"
+)
 TO = _words("to, and, through, bis, und, a, y, à, et, e, tot, до, 到, 至, から")
 OUT_OF = _words("out of, of, von, de, sur, su, van, из")
 # Before an option, these offer it in place of another.
@@ -96,11 +107,11 @@ COUNTS = _words(
     """(?<!me )(?<!it )(?<!elf )(?<!this )(?<!that )(?<!land )at(?: about| around)?, by, until,
     till, before, after, past, since, from, aged?s?, I was, turned, (?:he|she|son|daughter)(?: is|'s),
     (?:kids|children|they) are,     (?<!score )(?<!rating )(?<!choice )(?<!answer )(?<!more )of, have, has, had, own, got, met, all,
-    only, last, top, day, week, year, grade, floor, room, chapter, page, line, bus, route, season,
+    only, counts? as, last, top, day, week, year, grade, floor, room, chapter, page, line, bus, route, season,
     level, step, part, verse, type, um, seit, las, à, alle, às"""
 )
 TALLY = _words(
-    """total, sum, average, mean, overall, count, number of, answered, confidence, certainty, id, age,
+    """total, sum, average, mean, overall, count, number of(?! (?:my|your|the) answer), answered, confidence, certainty, id, age,
     highest, lowest, middle, max(?:imum)?, min(?:imum)?"""
 )
 NOT = _words(
