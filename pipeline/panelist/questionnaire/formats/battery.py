@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from panelist.questionnaire.formats import vocabulary as v
-from panelist.questionnaire.formats.framing import declines, sentences, takes_back
-from panelist.questionnaire.formats.grammar import has_rival
+from panelist.questionnaire.formats.grammar import vocabulary as v
+from panelist.questionnaire.formats.grammar.answer import has_rival
+from panelist.questionnaire.formats.grammar.framing import declines, sentences, takes_back
+from panelist.questionnaire.formats.grammar.scale import scale_of
+from panelist.questionnaire.formats.grammar.screen import screen_of
 from panelist.questionnaire.formats.numbering import Echoes, drop_renumbered, drop_slipped
 from panelist.questionnaire.formats.reading import Reading, ScoreValidator, was_cut
-from panelist.questionnaire.formats.scale import scale_of
-from panelist.questionnaire.formats.screen import screen_of
 from panelist.questionnaire.question import Question
 
 NUMBERED_ID = rf"(?:(?:{v.ITEM} ?)?Q[ .]?|{v.ITEM} ?(?:#|nr\.? ?|no\.? ?)?)[0-9]{{1,4}}+[题題問]?"
@@ -156,7 +156,7 @@ class Battery:
             return everything
         given = {(self.scales[i], scores[i]) for i in everything} if closing.strip() else set()
         rivalled = {
-            (scale, code) for scale, code in given if has_rival(closing, scale, code, is_apart=True)
+            (scale, code) for scale, code in given if has_rival(closing, scale, code, labels=False)
         }
         return found | {i for i in everything if (self.scales[i], scores[i]) in rivalled}
 

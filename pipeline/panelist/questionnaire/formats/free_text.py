@@ -2,13 +2,13 @@
 
 import re
 
-from panelist.questionnaire.formats.characters import standard
-from panelist.questionnaire.formats.framing import may_withdraw
-from panelist.questionnaire.formats.grammar import find_answer, without_echo
+from panelist.questionnaire.formats.grammar.answer import find_answer, without_echo
+from panelist.questionnaire.formats.grammar.characters import standard
+from panelist.questionnaire.formats.grammar.framing import may_withdraw
+from panelist.questionnaire.formats.grammar.scale import scale_of
+from panelist.questionnaire.formats.grammar.screen import screen_of
+from panelist.questionnaire.formats.grammar.vocabulary import ITEM
 from panelist.questionnaire.formats.reading import Reading, ScoreValidator, spoken, was_cut
-from panelist.questionnaire.formats.scale import scale_of
-from panelist.questionnaire.formats.screen import screen_of
-from panelist.questionnaire.formats.vocabulary import ITEM
 from panelist.questionnaire.question import Explanation, Question
 
 _CAUSES = {"length": "truncated", "content_filter": "filtered", "refusal": "refused"}

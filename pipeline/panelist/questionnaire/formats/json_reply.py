@@ -6,11 +6,11 @@ from typing import Any
 
 import orjson
 
-from panelist.questionnaire.formats import vocabulary as v
 from panelist.questionnaire.formats.battery import Battery, Entry, canonical
-from panelist.questionnaire.formats.characters import standard
-from panelist.questionnaire.formats.framing import is_placeholder, is_withdrawn
-from panelist.questionnaire.formats.grammar import find_answer, has_rival
+from panelist.questionnaire.formats.grammar import vocabulary as v
+from panelist.questionnaire.formats.grammar.answer import find_answer, has_rival
+from panelist.questionnaire.formats.grammar.characters import standard
+from panelist.questionnaire.formats.grammar.framing import is_placeholder, is_withdrawn
 from panelist.questionnaire.formats.json_text import Repeated, json_answers
 from panelist.questionnaire.formats.reading import Reading, spoken
 from panelist.questionnaire.question import Question

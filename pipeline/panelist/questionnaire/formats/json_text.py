@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from panelist.questionnaire.formats.battery import Remarks
-from panelist.questionnaire.formats.characters import standard
-from panelist.questionnaire.formats.framing import introduces_example
+from panelist.questionnaire.formats.grammar.characters import standard
+from panelist.questionnaire.formats.grammar.framing import introduces_example
 
 _OPENS = re.compile(r"""\{\s*+(?:["'“]|\w{1,40}:|//)|\[\s*+\{""")
 _TOKEN = re.compile(

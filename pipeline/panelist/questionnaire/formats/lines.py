@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from panelist.questionnaire.formats import vocabulary as v
 from panelist.questionnaire.formats.battery import NUMBERED_ID, Battery, Entry, Remarks, canonical
-from panelist.questionnaire.formats.characters import standard
-from panelist.questionnaire.formats.framing import introduces_example
-from panelist.questionnaire.formats.grammar import Answer, find_answer, without_echo
+from panelist.questionnaire.formats.grammar import vocabulary as v
+from panelist.questionnaire.formats.grammar.answer import find_answer, without_echo
+from panelist.questionnaire.formats.grammar.characters import standard
+from panelist.questionnaire.formats.grammar.commitments import Answer
+from panelist.questionnaire.formats.grammar.framing import introduces_example
 from panelist.questionnaire.formats.json_reply import JsonReader
 from panelist.questionnaire.formats.reading import Reading, spoken, was_cut
 from panelist.questionnaire.question import Explanation, Question

@@ -58,10 +58,15 @@ def drop_renumbered(
         this = (parts[1], int(parts[2])) if parts else None
         counts = bool(this and (this == (last[0], last[1] + 1) if last else this[1] == 1))
         doubt = counts and (doubt or index != previous + 1)
-        if doubt and index is not None and index != place and reading.statuses[index] == "ok":
-            if echoes.side(reading.explanations[index], index, place) <= 0:
-                reading.drop(index, "misnumbered")
+        if doubt and index is not None and not _stays(reading, index, place, echoes):
+            reading.drop(index, "misnumbered")
         last, previous = this or ("", -2), -2 if index is None else index
+
+
+def _stays(reading: Reading, index: int, place: int, echoes: Echoes) -> bool:
+    if index == place or reading.statuses[index] != "ok":
+        return True
+    return echoes.side(reading.explanations[index], index, place) > 0
 
 
 def drop_slipped(reading: Reading, echoes: Echoes, may_stop: bool, extra: bool) -> None:

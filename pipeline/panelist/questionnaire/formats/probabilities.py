@@ -12,12 +12,12 @@ import orjson
 
 from panelist.files.hashing import uniform
 from panelist.questionnaire.formats.battery import Battery, Entry
-from panelist.questionnaire.formats.characters import standard
-from panelist.questionnaire.formats.grammar import find_answer
+from panelist.questionnaire.formats.grammar.answer import find_answer
+from panelist.questionnaire.formats.grammar.characters import standard
+from panelist.questionnaire.formats.grammar.scale import scale_of
 from panelist.questionnaire.formats.json_reply import explanation_of
 from panelist.questionnaire.formats.json_text import json_answers
 from panelist.questionnaire.formats.reading import Reading, spoken
-from panelist.questionnaire.formats.scale import scale_of
 from panelist.questionnaire.question import Question
 
 # Stated probabilities are rounded: three times .33 is a whole distribution, .5 and .3 are not.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from panelist.questionnaire.formats import vocabulary as v
-from panelist.questionnaire.formats.characters import folded, standard
+from panelist.questionnaire.formats.grammar import vocabulary as v
+from panelist.questionnaire.formats.grammar.characters import folded, standard
 
 _FIGURE = r"[0-9]++(?:[.,:][0-9]++)*+"
 _NUMERAL = rf"(?:(?<![\w)])[-+–±])?(?<![0-9A-Za-z]){_FIGURE}"
@@ -24,6 +24,8 @@ _SCALE_OF = re.compile(
     re.IGNORECASE,
 )
 _LEGEND_GAP = 24
+# Stands for each character of a legend or of a list's number.
+BLANK = "¤"
 
 
 class Mention(NamedTuple):
@@ -59,7 +61,8 @@ class Scale:
             rf"|(?P<numeral>{sign}(?=[-+–±0-9]){_NUMERAL}(?:{_LINK}[-+–]?{_FIGURE})*+){unit})"
         ).search
         self._pairs = re.compile(
-            rf"(?<![\w.])([-+–]?[0-9]{{1,5}})(?: ?(?:[-–—=:.()|]|is|means|being|meaning|for)? ?[\"“']?"
+            r"(?<![\w.])([-+–]?[0-9]{1,5})"
+            r"(?: ?(?:[-–—=:.()|]|is|means|being|meaning|for)? ?[\"“']?"
             rf"({label})[\"”')]*+| ?= ?[^\W\d][^\d\n,;.)]{{0,60}}+)",
             re.IGNORECASE,
         )
@@ -125,7 +128,7 @@ class Scale:
             return text
         letters = list(text)
         for start, end in spans:
-            letters[start:end] = "¤" * (end - start)
+            letters[start:end] = BLANK * (end - start)
         return "".join(letters)
 
     def _continues(self, run: list[re.Match[str]], pair: re.Match[str]) -> bool:

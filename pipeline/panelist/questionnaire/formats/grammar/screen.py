@@ -8,10 +8,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
-from panelist.questionnaire.formats import vocabulary as v
-from panelist.questionnaire.formats.characters import folded
-from panelist.questionnaire.formats.framing import may_withdraw
-from panelist.questionnaire.formats.scale import Scale
+from panelist.questionnaire.formats.grammar import vocabulary as v
+from panelist.questionnaire.formats.grammar.characters import folded
+from panelist.questionnaire.formats.grammar.framing import may_withdraw
+from panelist.questionnaire.formats.grammar.scale import Scale
 
 _HARMLESS = bytes(set(range(256)) - set(b"0123456789?!:|<>[]\n"))
 _WORDS = "|".join(v.ENGLISH_NUMBERS)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from panelist.questionnaire.formats import vocabulary as v
-from panelist.questionnaire.formats.characters import folded
+from panelist.questionnaire.formats.grammar import vocabulary as v
+from panelist.questionnaire.formats.grammar.characters import folded
 
 
 def _compile(*lists: str) -> Callable[[str], Iterator[re.Match[str]]]:

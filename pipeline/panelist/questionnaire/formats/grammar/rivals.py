@@ -1,0 +1,112 @@
+"""Whether a number or label offers another option than the answer, or is only prose.
+
+A number is a rival unless something shows that it is not: a noun after it, a word that makes it a
+count, a negation. So a correction in an unknown language costs a score, and leaves no wrong one.
+"""
+
+import re
+
+from panelist.questionnaire.formats.grammar import surroundings as s
+from panelist.questionnaire.formats.grammar import vocabulary as v
+from panelist.questionnaire.formats.grammar.scale import Mention, Scale
+
+
+def is_rival(text: str, mention: Mention, scale: Scale, code: int | None, given: int) -> bool:
+    """`code` is the answer, which ends at `given`: at 0 where it came before the text."""
+    if mention.code is not None and mention.code == code:
+        return False
+    gap = text[given : mention.start] if 0 <= mention.start - given <= s.WINDOW else None
+    if code is not None and gap is not None and _extends_answer(text, mention, scale, gap, given):
+        return True
+    before = s.before(text, mention)
+    if mention.kind == "label":
+        offered = _label_is_offered(text, mention, scale, code, gap, before)
+    elif not _is_on(scale, mention):
+        return False
+    elif mention.kind == "word":
+        offered = _word_is_offered(text, mention, gap, before)
+    else:
+        offered = _number_is_offered(text, mention, scale, before)
+    return offered and not (s.NEGATION.search(before) or s.TOO_FAR.match(text, mention.end))
+
+
+def _is_on(scale: Scale, mention: Mention) -> bool:
+    values = mention.values
+    return bool(values) and scale.low <= min(values) and max(values) <= scale.high
+
+
+def _extends_answer(text: str, mention: Mention, scale: Scale, gap: str, given: int) -> bool:
+    """Whether an option shares the answer's field: "2 or 3", "2: 7", "3, sometimes 4 at work:"."""
+    end = mention.end
+    if given and gap and s.HEDGE.fullmatch(gap):
+        return True
+    if mention.kind != "numeral":
+        return False
+    if s.NO_WORDS.fullmatch(gap) and s.CLAUSE_END.match(text, end):
+        return True
+    if given and s.RANGE.fullmatch(gap):
+        return True
+    if not (given and s.SAME_FIELD.fullmatch(gap) and _is_on(scale, mention)):
+        return False
+    is_near = s.FEW_WORDS.fullmatch(gap) and not s.NOUN.match(text, end)
+    return bool(is_near or s.FIELD_END.match(text, end))
+
+
+def _number_is_offered(text: str, mention: Mention, scale: Scale, before: str) -> bool:
+    end = mention.end
+    if not (s.CLAUSE_END.match(text, end) or s.NO_NOUN.match(text, end)):
+        label = next(scale.mentions(text[end : end + s.WINDOW]), None)
+        is_labelled = label and label.kind == "label" and label.start == 1
+        # The word after it may be anything, so what decides is the word before, or a curt sentence.
+        is_curt = s.TWO_WORDS_AT_MOST.match(text, end) and s.NEW_SENTENCE.search(before)
+        is_led = is_curt or s.INSTEAD.search(before) or s.AS_OPTION.search(before)
+        if not is_labelled and (s.NOUN.match(text, end) or not is_led):
+            return False
+    spans_scale = set(mention.values) == {scale.low, scale.high} and len(scale.labels) > 2
+    in_list = mention.code == 1 and before.endswith("\n") and s.LIST_NUMBER.match(text, end)
+    return not (spans_scale or in_list or s.AS_COUNT.search(before) or s.TALLY.search(before))
+
+
+def _word_is_offered(text: str, mention: Mention, gap: str | None, before: str) -> bool:
+    """Number words are so common in prose that they count only where they are put forward."""
+    end = mention.end
+    if mention.code == 1 and not before.endswith(("a ", "or ", "that ")):
+        return False
+    if not (s.CLAUSE_END.match(text, end) or s.NO_NOUN.match(text, end)):
+        return False
+    is_next = gap is not None and s.NO_WORDS.fullmatch(gap)
+    return bool(is_next or s.INSTEAD.search(before) or s.DECLARED.search(before))
+
+
+def _label_is_offered(
+    text: str, mention: Mention, scale: Scale, code: int | None, gap: str | None, before: str
+) -> bool:
+    """A label counts where it makes a clause by itself, or a stance on the item."""
+    end, said = mention.end, text[mention.start : mention.end]
+    own = "" if code is None else scale.labels.get(code, "")
+    if said.lower() == own or (code is not None and text.startswith("?", end)):
+        return False
+    is_phrase = " " in said or not re.match(v.LETTER, said)
+    closed, reasoned = s.CLAUSE_END.match(text, end), s.REASON.match(text, end)
+    if gap is not None and s.NO_WORDS.fullmatch(gap) and (closed or reasoned or is_phrase):
+        return True
+    if closed and (said[0].isupper() or s.CLAUSE_START.search(before) or s.FIELD.search(before)):
+        return True
+    opens = gap is not None and s.SPEAKER.fullmatch(gap)
+    on_item = s.WITH_THE_ITEM.match(text, end) or (opens and s.THAT.match(text, end))
+    # In a sentence, "I agree" is also true of someone who strongly agrees.
+    if not (closed or reasoned or on_item) or f" {said.lower()} " in f" {own} ":
+        return False
+    is_near = gap is not None and s.FEW_WORDS.fullmatch(gap)
+    if closed and (s.DECLARED.search(before) or s.RATHER.search(before)):
+        return True
+    if closed and is_phrase and (is_near or before.endswith(", ")):
+        return True
+    stance = s.STANCE.search(before)
+    if not stance or not (stance["speaker"] or is_near):
+        return False
+    # "I totally agree" is no label, and disputes only an answer on the scale's other side.
+    if stance["degree"] and code is not None and mention.code is not None:
+        middle = (scale.low + scale.high) / 2
+        return (code - middle) * (mention.code - middle) < 0
+    return bool(stance[0] or on_item)
