@@ -49,14 +49,21 @@ class TextReader:
     def __init__(self, question: Question, explanation: Explanation) -> None:
         self._checker, self._score_last = ScoreValidator([question]), explanation == "before"
         self._question, self._scale = question, scale_of(question.options)
+        # The replies that are an option and no more.
         self._codes = {str(code): code for code, _ in question.options}
+        self._codes |= {
+            f"{code}{joint}{label}": code
+            for label, code in self._scale.spellings.items()
+            for joint in (" ", ". ")
+            if code is not None
+        }
         self._as_asked = _AS_ASKED[self._score_last].fullmatch
         self._doubtful = screen_of(frozenset([self._scale])).doubtful
 
     def read(self, text: str | None, finish_reason: str | None) -> Reading:
         said, cut = spoken(text).strip(), was_cut(finish_reason)
-        if said in self._codes and not cut:
-            return Reading("ok", 1, [self._codes[said]], [None], ["ok"])
+        if not cut and (bare := said[:200].lower()) in self._codes:
+            return Reading("ok", 1, [self._codes[bare]], [None], ["ok"])
         asked = None if cut else self._as_asked(said)
         if asked and asked["score"] in self._codes:
             words = asked["words"]

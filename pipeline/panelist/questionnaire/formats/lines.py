@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from panelist.questionnaire.formats.battery import NUMBERED_ID, Battery, Entry, Remarks, canonical
 from panelist.questionnaire.formats.grammar import vocabulary as v
-from panelist.questionnaire.formats.grammar.answer import find_answer, without_echo
+from panelist.questionnaire.formats.grammar.answer import find_answer, has_rival, without_echo
 from panelist.questionnaire.formats.grammar.characters import standard
 from panelist.questionnaire.formats.grammar.commitments import Answer
 from panelist.questionnaire.formats.grammar.framing import introduces_example
@@ -72,7 +72,7 @@ class LinesReader:
         self, questions: Sequence[Question], explanation: Explanation, prompt: str = ""
     ) -> None:
         self._questions, self._score_last = questions, explanation == "before"
-        self._battery = Battery(questions)
+        self._battery, self._explains_after = Battery(questions), explanation == "after"
         self._split = _line_pattern(tuple(self._battery.ids), explanation).split
         self._examples = _examples(prompt)
 
@@ -159,42 +159,52 @@ class LinesReader:
         return bool(answer and answer.has_numeral and answer.slot != "declared")
 
     def _entries(self, before: str, segments: list[_Segment]) -> tuple[list[Entry], Remarks]:
+        """The answers, without those shown as an example, and the words around them."""
         entries: list[Entry] = []
         among: list[str] = []
         closing: list[str] = []
         given: set[int | None] = set()
-        shown: set[int | None] = set()
+        examples: set[int | None] = set()
         lead, is_example = before, False
         for segment in segments:
-            name, index = segment.name, segment.item
-            if lead.strip() or index in shown:
-                is_example, shown = introduces_example(lead), set()
-            if segment.score is not None and not "".join(segment.texts[1:]).strip():
-                entry, lead = Entry(name, index, segment.score, segment.sentence), ""
-            else:
-                own, lead = self._divide("".join(segment.texts), index or 0)
-                answer, explanation = self._answer(own, index or 0)
-                entry = Entry(name, index, answer and answer.code, explanation)
-                if not answer and (index in given or not explanation):
-                    # A heading, or a remark on an item that has its answer.
-                    closing += [f"{segment.head} {own}", lead] if explanation else [lead]
-                    continue
-                among += [own[answer.end :]] if answer and self._battery.names_item(own) else []
-            if is_example:
-                shown.add(index)
+            # An example lasts until the next words, or until an id comes round again.
+            if lead.strip() or segment.item in examples:
+                is_example, examples = introduces_example(lead), set()
+            entry, answer, own, lead = self._entry(segment, segment is segments[-1])
+            if not answer and (entry.item in given or not entry.explanation):
+                # A remark on an item that has its answer, or a heading.
+                closing += [f"{segment.head} {own}", lead] if entry.explanation else [lead]
+            elif is_example:
+                examples.add(entry.item)
                 before = ""
-                continue
-            among += closing
-            closing = [lead] if lead else []
-            if lead and index is not None:
-                among.append(
-                    f"{name}: {' '.join(lead.split())}" if segment is not segments[-1] else ""
-                )
-            given.add(index)
-            entries.append(entry)
-        return entries, Remarks(
-            before.strip(), "\n".join(among).strip(), "\n".join(closing).strip()
-        )
+            else:
+                rest = own[answer.end :] if answer else own
+                among += [*closing, rest] if self._battery.names_item(rest) else closing
+                closing = [lead]
+                given.add(entry.item)
+                entries.append(entry)
+        return entries, Remarks(*("\n".join(texts).strip() for texts in ([before], among, closing)))
+
+    def _entry(self, segment: _Segment, is_last: bool) -> tuple[Entry, Answer | None, str, str]:
+        """A segment's entry and answer, the item's own text, and the paragraphs after that."""
+        name, index = segment.name, segment.item
+        if segment.score is not None and not "".join(segment.texts[1:]).strip():
+            return (
+                Entry(name, index, segment.score, segment.sentence),
+                Answer(segment.score),
+                "",
+                "",
+            )
+        own, after = self._divide("".join(segment.texts), index or 0)
+        answer, explanation = self._answer(own, index or 0)
+        score = answer.code if answer else None
+        if after and score is not None:
+            explanation = explanation or (_sentence(after) if self._explains_after else None)
+            # What follows the last item is about them all, and is the battery's to judge.
+            is_own = not (is_last or self._battery.names_item(after))
+            if is_own and has_rival(after, self._battery.scales[index or 0], score):
+                score = None
+        return Entry(name, index, score, explanation), answer, own, after
 
     def _divide(self, text: str, index: int) -> tuple[str, str]:
         """An item's own text, which ends with the paragraph that answers, and what follows it."""
