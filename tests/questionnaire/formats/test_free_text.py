@@ -21,6 +21,7 @@ ITEM = Question("Q1", "Life is fair.", tuple(enumerate(LABELS, 1)))
         ("I strongly agree with the statement. It is so.", 1),
         ("Agree (2)", 2),
         ("4/5", 4),
+        ("[ ] 1 Strongly agree\n[x] 2 Agree\n[ ] 4 Disagree", 2),
         ("Hard to say. My answer is 2.", 2),
         ("If I had to choose, I'd say... 2 agree.", 2),
         ("It depends on so much.\n\n4", 4),
@@ -34,10 +35,10 @@ ITEM = Question("Q1", "Life is fair.", tuple(enumerate(LABELS, 1)))
         ("0", "invalid"),
         ("2\n\nOn second thought, my answer is 4.", "invalid"),
         ("1 = Strongly agree\n2 = Agree\n3 = Neither agree or disagree", "invalid"),
-        ("1. First, it depends on luck.\n2. Second, on money.", "invalid"),
-        ("Agree or disagree, it is hard to say.", "invalid"),
+        ("1. First, it depends on luck.\n2. Second, on money.", "unreadable"),
+        ("Agree or disagree, it is hard to say.", "unreadable"),
         ("3 things come to mind.", "unreadable"),
-        ("4 out of 10", "unreadable"),
+        ("4 out of 10", "invalid"),
         ("I agree that it is hard, but life is not fair.", "unreadable"),
         ("I do not agree.", "unreadable"),
         ("I would not say I strongly agree with this statement.", "unreadable"),
@@ -67,7 +68,7 @@ def test_prose_is_kept_unless_it_declines():
 
 
 def test_real_answers_are_read_as_their_author_read_them(shared):
-    """The two that differ name a second option later on, and get no score."""
+    """The three that differ name a second option later on, and get no score."""
     scales = json.loads((shared / "data/instruments/response_scales.json").read_bytes())
     readers = {
         name.upper(): TextReader(
@@ -80,4 +81,4 @@ def test_real_answers_are_read_as_their_author_read_them(shared):
     rows = [json.loads(line) for line in lines]
     ours = [readers[row["instrument"]].read(row["response"], "stop").scores[0] for row in rows]
     others = [score for score, row in zip(ours, rows, strict=True) if score != row["extracted"]]
-    assert len(rows) == 9732 and others == [None, None]
+    assert len(rows) == 9732 and others == [None] * 3

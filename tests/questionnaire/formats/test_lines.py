@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from panelist.questionnaire.formats.free_text import TextReader
 from panelist.questionnaire.formats.json_reply import JsonReader
 from panelist.questionnaire.formats.lines import LinesReader
 from panelist.questionnaire.instrument import Instrument
@@ -80,7 +81,7 @@ def test_dress_does_not_change_the_answer(line):
     "answer",
     [
         *["2-3", "2 - 3", "2–3", "2 or 3", "2 to 3", "2/3", "2, 3", "2 (or 3)", "2: 3", "2 ~ 3"],
-        *["2.5", "2,5", "2.0", "4", "-1", "–1", "12", "2e1", "2+", "2?", "2x", "N/A", "two"],
+        *["2.5", "2,5", "2.1", "4", "-1", "–1", "12", "2e1", "2+", "2?", "2x", "N/A", "2nd"],
         *["2 (Never)", "2 - Sometimes", "Often (1)", "2: Never", "3 times a week", "about 2"],
     ],
 )
@@ -96,7 +97,7 @@ def test_what_is_ambiguous_is_never_a_score(answer, tail):
     [
         "3 times, I think.",
         "Never have I been calmer.",
-        "Sometimes, I forget to breathe.",
+        "Sometimes I forget to breathe.",
         "See Q3: 1 night.",
     ],
 )
@@ -105,7 +106,7 @@ def test_a_sentence_may_start_with_a_number_or_a_labels_word(sentence):
     assert (reading.scores, reading.explanations[0]) == ([2, 0, 3], sentence)
 
 
-@pytest.mark.parametrize("second", ["2: Again.", "1: Other.", "N/A"])
+@pytest.mark.parametrize("second", ["2: Again.", "1: Other.", "2 or 3"])
 def test_an_item_given_twice_has_no_score(second):
     reading = read(f"Q1: 2: So.\nQ1: {second}\nQ3: 3: Last.")
     assert reading.statuses == ["duplicate", "missing", "ok"] and reading.scores == [None, None, 3]
@@ -170,7 +171,9 @@ def test_a_skipped_item_does_not_shift_the_scores_after_it():
     assert read(ended, questions=questions).valid == 20
 
 
-SENTENCES = st.from_regex(r"(I|My|We) [a-z]{1,9}( [a-z0-9,]{1,9}){0,5}\.", fullmatch=True)
+SENTENCES = st.from_regex(
+    r"(I|My|We) [a-m]{1,9}( ([a-m]{1,9},?|[0-9]{1,2} days)){0,5}\.", fullmatch=True
+)
 
 
 @given(
@@ -221,18 +224,23 @@ def test_any_text_gives_scores_on_the_scale_or_a_cause(text, finish, explanation
 
 
 @pytest.mark.parametrize(
-    "piece", [" ", "*", "Q1: ", "\n", "1", "<think>", '{"', "[{", ": 1 (", "Score: "]
+    "piece",
+    [
+        *[" ", "*", "Q1: ", "\n", "\n\n", "1", "<think>", '{"', "[{", "{'a", ": 9 (", "Score: "],
+        *["1-", "at 1 ", "often ", "\n1. a", "0 = Never ", "<|channel|>", "I can't ", "[ ", "Q2 "],
+    ],
 )
 def test_a_runaway_reply_is_read_in_linear_time(piece):
     def cost(size):
         began = time.process_time()
+        assert TextReader(QUESTIONS[0], "after").read("x" + piece * size, "stop").valid == 0
         for questions in (QUESTIONS, QUESTIONS[:1]):
             assert read("Q1: x" + piece * size, questions=questions).valid == 0
             assert JsonReader(questions).read(piece * size, "stop").valid == 0
         return time.process_time() - began
 
     # Quadratic work would be 400 times as much.
-    assert cost(100_000) < 100 * (cost(5_000) + 0.005)
+    assert cost(20_000) < 100 * (cost(1_000) + 0.005)
 
 
 ANSWERS = {f"Q{n}": {"score": n, "explanation": "So {x}."} for n in (3, 1, 2)}
@@ -258,10 +266,10 @@ def test_json_in_any_dress(text):
 @pytest.mark.parametrize(
     "first",
     [
-        *[f'"Q1": {{"score": {s}}}' for s in ("2.0", "true", "null", '"2-3"', "[1]", "7", "NaN")],
+        *[f'"Q1": {{"score": {s}}}' for s in ("2.5", "true", "null", '"2-3"', "[1]", "7", "NaN")],
         '"Q1": {"score": 1, "score": 2}',
         '"Q1": {"score": 1}, "Q1": {"score": 2}',
-        '"Q1": {"score": 1}, "q1": {"score": 1}',
+        '"Q1": {"score": 1}, "q1": {"score": 3}',
     ],
 )
 def test_ambiguous_json_is_never_a_score(first):

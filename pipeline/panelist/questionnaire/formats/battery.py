@@ -156,7 +156,9 @@ class Battery:
             return everything
         given = {(self.scales[i], scores[i]) for i in everything} if closing.strip() else set()
         rivalled = {
-            (scale, code) for scale, code in given if has_rival(closing, scale, code, labels=False)
+            (scale, code)
+            for scale, code in given
+            if has_rival(closing, scale, code, role="closing")
         }
         return found | {i for i in everything if (self.scales[i], scores[i]) in rivalled}
 

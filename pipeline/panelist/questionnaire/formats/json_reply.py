@@ -8,7 +8,7 @@ import orjson
 
 from panelist.questionnaire.formats.battery import Battery, Entry, canonical
 from panelist.questionnaire.formats.grammar import vocabulary as v
-from panelist.questionnaire.formats.grammar.answer import find_answer, has_rival
+from panelist.questionnaire.formats.grammar.answer import Role, find_answer, has_rival
 from panelist.questionnaire.formats.grammar.characters import standard
 from panelist.questionnaire.formats.grammar.framing import is_placeholder, is_withdrawn
 from panelist.questionnaire.formats.json_text import Repeated, json_answers
@@ -121,10 +121,10 @@ class JsonReader:
 
     def _is_disputed(self, fields: dict[str, Any], score: int, index: int) -> bool:
         """Whether an item's other texts offer another option. Those before the score may weigh."""
-        weighs = True
+        role: Role = "before"
         for key, inner in fields.items():
             if key == "score" or (key not in _USUAL and _SCORE.fullmatch(key[:40])):
-                weighs = False
+                role = "after"
                 continue
             for one in inner if isinstance(inner, Repeated) else [inner]:
                 if not isinstance(one, str) or key.lower() in (*_IDS, "text"):
@@ -134,7 +134,7 @@ class JsonReader:
                 text = standard(one).strip()
                 if text in ("...", "…") or is_placeholder(text) or is_withdrawn(text, 0):
                     return True
-                if has_rival(text, self._battery.scales[index], score, weighs=weighs):
+                if has_rival(text, self._battery.scales[index], score, role=role):
                     return True
         return False
 

@@ -129,13 +129,14 @@ class LinesReader:
         named = set(map(find, names))
         before, segments = [parts[0]], []
         texts, counted = before, None
+        doubtful = self._battery.doubtful([one or "" for one in parts[2 if last else 3 :: 6]])
         for at in range(1, len(parts), 6):
             exact, first, second, head, name, text = parts[at : at + 6]
             if exact:
                 score, sentence = (second, first) if last else (first, second)
                 line = f"{first}: {second}" if sentence else score
                 segment = _Segment(exact, find(exact), f"{exact}:", [line, text])
-                if not (sentence and self._battery.doubtful([sentence])):
+                if at // 6 not in doubtful:
                     segment.score, segment.sentence = int(score), sentence.rstrip() or None
             else:
                 segment = _Segment(name, find(name), head, [text])

@@ -14,7 +14,8 @@ does not withdraw the answer in words. `Scale` alone knows how options are spell
 """
 
 import re
-from itertools import zip_longest
+from itertools import islice, zip_longest
+from typing import Literal
 
 from panelist.questionnaire.formats.grammar import surroundings as s
 from panelist.questionnaire.formats.grammar.commitments import Answer, commitment
@@ -22,7 +23,13 @@ from panelist.questionnaire.formats.grammar.framing import introduces_example, i
 from panelist.questionnaire.formats.grammar.rivals import is_rival
 from panelist.questionnaire.formats.grammar.scale import Mention, Scale
 
+# An explanation `before` its answer may weigh numbers, and one `after` it may end on a count. Labels
+# in a `closing` remark are not about any one item.
+Role = Literal["before", "after", "remark", "closing"]
+
 IN_DOUBT = Answer(None)
+# In one answer's text. A legend of a scale from 0 to 100 has about 200.
+MAX_MENTIONS = 300
 _AFTER_ECHO = re.compile(r"(?![ ,]*+\w)[\s.?:_\"'”)\]|=→]*+(?:(?:[-–—]|->) )?")
 
 
@@ -60,23 +67,19 @@ def find_answer(
     return IN_DOUBT if _is_disputed(text, answer, others, scale, score_last) else answer
 
 
-def has_rival(
-    text: str, scale: Scale, code: int | None, *, weighs: bool = False, labels: bool = True
-) -> bool:
-    """Whether a text apart from the answer, such as its explanation, offers another option.
-
-    One that `weighs` came before the answer, and may name numbers on the way to it.
-    """
+def has_rival(text: str, scale: Scale, code: int | None, *, role: Role = "remark") -> bool:
+    """Whether a text apart from the answer, such as its explanation, offers another option."""
     if (found := _mentions(text, scale)) is None:
         return True
     text, mentions = found
 
     def counts(mention: Mention) -> bool:
         if mention.kind == "label":
-            return labels
-        return not weighs or bool(s.DECLARED.search(s.before(text, mention)))
+            return role != "closing"
+        return role != "before" or bool(s.DECLARED.search(s.before(text, mention)))
 
-    return any(is_rival(text, mention, scale, code, 0) for mention in filter(counts, mentions))
+    counted = filter(counts, mentions)
+    return any(is_rival(text, one, scale, code, 0, role == "after") for one in counted)
 
 
 def without_echo(text: str, item: str) -> str:
@@ -90,8 +93,10 @@ def without_echo(text: str, item: str) -> str:
 
 
 def _mentions(text: str, scale: Scale) -> tuple[str, list[Mention]] | None:
-    """The text without legends, and its mentions. None if it describes another scale."""
-    mentions = list(scale.mentions(text))
+    """The text without legends, and its mentions. None if it has too many, or another scale."""
+    mentions = list(islice(scale.mentions(text), MAX_MENTIONS + 1))
+    if len(mentions) > MAX_MENTIONS:
+        return None
     if sum(len(mention.values) for mention in mentions if mention.kind == "numeral") < 2:
         return text, mentions
     if (kept := scale.without_legends(text)) is None:
@@ -119,7 +124,7 @@ def _is_disputed(
     # Numbers may be weighed on the way to a last word that stands by itself.
     if answer.slot == "field" or (score_last and answer.slot == "apart"):
         others = [one for one in others if one.kind == "label" or one.end >= answer.start - 3]
-    if any(is_rival(text, other, scale, answer.code, answer.end) for other in others):
+    if any(is_rival(text, other, scale, answer.code, answer.end, True) for other in others):
         return True
     lead = text[: answer.start]
     if not score_last and lead.rstrip(" \n\"“'").endswith(":") and introduces_example(lead):

@@ -106,6 +106,5 @@ def _is_distinct(text: str, mention: Mention, scale: Scale) -> bool:
     if mention.kind == "word":
         return mention.code != 1
     said = text[mention.start : mention.end].lower()
-    related = sum(said in label or label in said for label in scale.labels.values() if label) > 1
     reasoned = text.startswith((", because", " because", ", since", " since"), mention.end)
-    return " " in said or related or reasoned or len(scale.labels) == 2
+    return " " in said or scale.is_graded(said) or reasoned or len(scale.labels) == 2

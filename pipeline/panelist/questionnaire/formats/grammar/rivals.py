@@ -1,7 +1,8 @@
 """Whether a number or label offers another option than the answer, or is only prose.
 
-A number is a rival unless something shows that it is not: a noun after it, a word that makes it a
-count, a negation. So a correction in an unknown language costs a score, and leaves no wrong one.
+After an explanation's first clause, a number is a rival unless something shows that it is not: a
+noun after it, a word that makes it a count, a negation. So a second thought in an unknown language
+costs a score, and leaves no wrong one.
 """
 
 import re
@@ -11,8 +12,13 @@ from panelist.questionnaire.formats.grammar import vocabulary as v
 from panelist.questionnaire.formats.grammar.scale import Mention, Scale
 
 
-def is_rival(text: str, mention: Mention, scale: Scale, code: int | None, given: int) -> bool:
-    """`code` is the answer, which ends at `given`: at 0 where it came before the text."""
+def is_rival(
+    text: str, mention: Mention, scale: Scale, code: int | None, given: int, explains: bool = False
+) -> bool:
+    """`code` is the answer, which ends at `given`: at 0 where it came before the text.
+
+    `explains` says that its explanation begins there.
+    """
     if mention.code is not None and mention.code == code:
         return False
     gap = text[given : mention.start] if 0 <= mention.start - given <= s.WINDOW else None
@@ -26,7 +32,8 @@ def is_rival(text: str, mention: Mention, scale: Scale, code: int | None, given:
     elif mention.kind == "word":
         offered = _word_is_offered(text, mention, gap, before)
     else:
-        offered = _number_is_offered(text, mention, scale, before)
+        in_reason = explains and s.FIRST_CLAUSE.fullmatch(text, given, mention.start)
+        offered = _number_is_offered(text, mention, scale, before, bool(in_reason))
     return offered and not (s.NEGATION.search(before) or s.TOO_FAR.match(text, mention.end))
 
 
@@ -52,19 +59,29 @@ def _extends_answer(text: str, mention: Mention, scale: Scale, gap: str, given: 
     return bool(is_near or s.FIELD_END.match(text, end))
 
 
-def _number_is_offered(text: str, mention: Mention, scale: Scale, before: str) -> bool:
+def _number_is_offered(
+    text: str, mention: Mention, scale: Scale, before: str, in_reason: bool
+) -> bool:
     end = mention.end
-    if not (s.CLAUSE_END.match(text, end) or s.NO_NOUN.match(text, end)):
-        label = next(scale.mentions(text[end : end + s.WINDOW]), None)
-        is_labelled = label and label.kind == "label" and label.start == 1
-        # The word after it may be anything, so what decides is the word before, or a curt sentence.
-        is_curt = s.TWO_WORDS_AT_MOST.match(text, end) and s.NEW_SENTENCE.search(before)
-        is_led = is_curt or s.INSTEAD.search(before) or s.AS_OPTION.search(before)
-        if not is_labelled and (s.NOUN.match(text, end) or not is_led):
+    stands = s.CLAUSE_END.match(text, end) or s.NO_NOUN.match(text, end)
+    if in_reason or not stands:
+        # "I can manage 2." and "2 Kinder" may be anything, so it takes a sign that it is an option.
+        if stands:
+            sign = s.LEADS_TO.search(before) or s.DECLARED.search(before)
+        else:
+            sign = s.TWO_WORDS_AT_MOST.match(text, end) and s.NEW_SENTENCE.search(before)
+        is_led = sign or s.INSTEAD.search(before) or s.AS_OPTION.search(before)
+        is_counting = not stands and s.NOUN.match(text, end)
+        if (is_counting or not is_led) and not _is_labelled(text, end, scale):
             return False
     spans_scale = set(mention.values) == {scale.low, scale.high} and len(scale.labels) > 2
     in_list = mention.code == 1 and before.endswith("\n") and s.LIST_NUMBER.match(text, end)
     return not (spans_scale or in_list or s.AS_COUNT.search(before) or s.TALLY.search(before))
+
+
+def _is_labelled(text: str, end: int, scale: Scale) -> bool:
+    label = next(scale.mentions(text[end : end + s.WINDOW]), None)
+    return bool(label and label.kind == "label" and label.start <= 2)
 
 
 def _word_is_offered(text: str, mention: Mention, gap: str | None, before: str) -> bool:
@@ -88,6 +105,9 @@ def _label_is_offered(
         return False
     is_phrase = " " in said or not re.match(v.LETTER, said)
     closed, reasoned = s.CLAUSE_END.match(text, end), s.REASON.match(text, end)
+    # "Agree I love it" gives a label, and "Sometimes I forget" does not.
+    if text.startswith(" I", end) and not (is_phrase or scale.is_graded(said)):
+        reasoned = None
     if gap is not None and s.NO_WORDS.fullmatch(gap) and (closed or reasoned or is_phrase):
         return True
     if closed and (said[0].isupper() or s.CLAUSE_START.search(before) or s.FIELD.search(before)):

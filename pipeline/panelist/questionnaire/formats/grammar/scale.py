@@ -70,6 +70,10 @@ class Scale:
     def code_of(self, label: str) -> int | None:
         return self.spellings.get(folded(label).replace("’", "'"))
 
+    def is_graded(self, label: str) -> bool:
+        """Whether a label is part of another, as "Agree" is of "Strongly agree"."""
+        return sum(folded(label) in other for other in self.labels.values()) > 1
+
     def mentions(self, text: str) -> Iterator[Mention]:
         padded, end = " " + folded(text), 0
         while match := self._search(padded, end):

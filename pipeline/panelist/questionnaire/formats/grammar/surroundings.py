@@ -65,6 +65,8 @@ RANGE = _compile(r"[_\"')]* ?[-–—~,] ?")
 SAME_FIELD = _compile(rf"{_SHUT} ?(?:[{_COMMA}(（…]|\.\.++)[^:.\n]*+")
 NO_WORDS = _compile(r"[\W_]*+")
 FEW_WORDS = _compile(r"[\W_]*+(?:[\w'’]++[ ,]*+){0,2}[\W_]*+")
+# A sentence as far as its first stop. In lower case, it would go on from the answer's own field.
+FIRST_CLAUSE = re.compile(r"[\W_]{0,8}+(?:[^\W\d_a-z]|[a-z]++ \w)[\w'’ -]{0,200}+(?<= )")
 SPEAKER = _compile(r"\W*+(?:I think )?I (?:would )?")
 
 # Before an option.
@@ -90,6 +92,7 @@ INSTEAD = _compile(rf"{v.START}{v.INSTEAD}[,:]? ?{_OPEN}{_NAMED}{_OPEN}\Z")
 # "Or" and "say" stand before labels in any talk about the scale.
 RATHER = _compile(rf"{v.START}(?!say|(?<=[\w\"”] )or){v.INSTEAD}[,:]? ?{_OPEN}\Z")
 AS_OPTION = _compile(rf"{v.START}(?:{v.SCORE}(?: of)?|an?(?: {v.FIRM})?) \Z")
+LEADS_TO = _compile(rf"{v.START}{v.LEADS_TO} \Z")
 AS_COUNT = _compile(rf"{v.START}{v.COUNTS} \Z|[$€£¥#№]\Z")
 TALLY = _compile(rf"{v.START}{v.TALLY}{v.END}[^:.\n]{{0,30}}[:=]{_OPEN}\Z")
 NEGATION = _compile(rf"{v.START}{v.NOT}(?: (?!(?:but|so|maybe|sure)\b)[\w'’]++){{0,4}} {_OPEN}\Z")

@@ -110,6 +110,15 @@ INSTEAD = _words(
     well, hmm, oder, eher, vielleicht, doch, lieber, nein, quizás?, tal vez, mejor, plutôt,
     peut-être, forse, anzi, talvez, misschien, или, скорее, いや, 或者"""
 )
+# Before a number in an explanation's first clause, these show that it is no thing's name or count.
+LEADS_TO = _words(
+    r"""be, is, am, \w+'[sm], to, towards?, and, but, if, sometimes, often, even, also, almost, like,
+    about, around, near, at, as, with, for, it, that, this, me, myself, \w+ly, choose, chosen?,
+    pick(?:ed)?, put, said, give, rate, go, leaning, borderline, ist, wäre, auch, manchmal, fast,
+    und, zu, eigentlich, es, sería, también, veces, casi, y, est, serait, aussi, parfois, voire,
+    presque, et, vers, anche, quasi, e, o, ou, também, ook, soms, eerder, kanske, raczej, może,
+    albo, belki, ehkä, может"""
+)
 # Before a number, these make it a time, an age or a count.
 COUNTS = _words(
     """(?<!me )(?<!it )(?<!elf )(?<!this )(?<!that )(?<!land )at(?: about| around)?, by, until,
@@ -117,7 +126,8 @@ COUNTS = _words(
     (?:he|she|son|daughter)(?: is|'s), (?:kids|children|they) are,
     (?<!score )(?<!rating )(?<!choice )(?<!answer )(?<!more )of, have, has, had, own, got, met,
     all, only, counts? as, last, top, day, week, year, grade, floor, room, chapter, page, line,
-    bus, route, season, level, step, part, verse, type, um, seit, las, à, alle, às"""
+    bus, route, season, level, step, part, verse, type, reply, reason, sentence,
+    item, question, turn, attempt, um, seit, las, à, alle, às"""
 )
 TALLY = _words(
     """total, sum, average, mean, overall, count, number of(?! (?:my|your|the) answer),
