@@ -141,7 +141,7 @@ class AttemptScan:
                 if attempt.attempt == self._retried.get(task.id):
                     call.reopen()
                 attempt.labels, attempt.current = task.labels, not behind
-            if task.then and (call.drawn > 1 or not call.is_ok) and task.id not in self._retried:
+            if task.then and call.drawn > 1 and task.id not in self._retried:
                 self._keep_conversation(call, history, task.then)
             queued = task.id in self.attempt_index.queued
             settled = call.is_settled(reasks) and not queued
@@ -177,7 +177,6 @@ class AttemptScan:
         for attempt in sorted(replies, key=lambda one: one is not call.chosen):
             if self.attempt_index.is_current(then(attempt.reply).id):
                 call.chosen, call.parsed = attempt, call.task.read(attempt)
-                call.was_settled = True
                 return
 
     def _wanted(self, call: Call) -> bool:

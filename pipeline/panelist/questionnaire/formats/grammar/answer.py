@@ -23,8 +23,8 @@ from panelist.questionnaire.formats.grammar.framing import introduces_example, i
 from panelist.questionnaire.formats.grammar.rivals import is_rival
 from panelist.questionnaire.formats.grammar.scale import Mention, Scale
 
-# An explanation `before` its answer may weigh numbers, and one `after` it may end on a count. Labels
-# in a `closing` remark are not about any one item.
+# An explanation `before` its answer may weigh numbers, and one `after` it may end on a count.
+# Labels in a `closing` remark are not about any one item.
 Role = Literal["before", "after", "remark", "closing"]
 
 IN_DOUBT = Answer(None)

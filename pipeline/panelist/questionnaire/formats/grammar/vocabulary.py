@@ -112,10 +112,10 @@ INSTEAD = _words(
 )
 # Before a number in an explanation's first clause, these show that it is no thing's name or count.
 LEADS_TO = _words(
-    r"""be, is, am, \w+'[sm], to, towards?, and, but, if, sometimes, often, even, also, almost, like,
-    about, around, near, at, as, with, for, it, that, this, me, myself, \w+ly, choose, chosen?,
-    pick(?:ed)?, put, said, give, rate, go, leaning, borderline, ist, wäre, auch, manchmal, fast,
-    und, zu, eigentlich, es, sería, también, veces, casi, y, est, serait, aussi, parfois, voire,
+    r"""be, is, am, \w+'[sm], to, towards?, and, but, if, sometimes, often, even, also, almost,
+    like, about, around, near, at, as, with, for, it, that, this, me, myself, \w+ly, chosen?,
+    choose, pick(?:ed)?, put, said, give, rate, go, leaning, borderline, ist, wäre, auch, manchmal,
+    fast, und, zu, eigentlich, es, sería, también, veces, casi, y, est, serait, aussi, parfois, voire,
     presque, et, vers, anche, quasi, e, o, ou, também, ook, soms, eerder, kanske, raczej, może,
     albo, belki, ehkä, может"""
 )
