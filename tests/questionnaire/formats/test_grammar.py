@@ -110,6 +110,8 @@ def test_what_does_not_commit_to_one_option(answer):
         *[(SIGNED, answer, None) for answer in ("- 2", "±2", "-1 to +1")],
         (DEGREES, "85°: warm", 85),
         (DEGREES, "85%", 85),
+        ((*AGREE, (99, "Don't know")), "4/5: Since I turned twenty. Now I am 40.", 4),
+        ((*AGREE, (99, "Don't know")), "3: Don’t know.", None),
         (GERMAN, "Stimmt genau, sehr gern.", 4),
         (GERMAN, "1: Das stimmt genau.", None),
     ],

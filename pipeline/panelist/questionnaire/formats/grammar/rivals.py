@@ -39,7 +39,7 @@ def is_rival(
 
 def _is_on(scale: Scale, mention: Mention) -> bool:
     values = mention.values
-    return bool(values) and scale.low <= min(values) and max(values) <= scale.high
+    return bool(values) and all(n in scale.labels or scale.low <= n <= scale.high for n in values)
 
 
 def _extends_answer(text: str, mention: Mention, scale: Scale, gap: str, given: int) -> bool:

@@ -44,7 +44,7 @@ class Mention(NamedTuple):
 class Scale:
     def __init__(self, options: tuple[tuple[int, str], ...]) -> None:
         self.labels = {code: folded(standard(label)).strip(" .") for code, label in options}
-        self.low, self.high = min(self.labels), max(self.labels)
+        self.low, self.high = _ends(sorted(self.labels))
         self.spellings = _spellings(self.labels)
         longest_first = sorted(self.spellings, key=len, reverse=True)
         labels = "|".join(re.escape(name).replace("'", "['’]") for name in longest_first)
@@ -142,6 +142,13 @@ class Scale:
 
 
 scale_of = lru_cache(1024)(Scale)
+
+
+def _ends(codes: list[int]) -> tuple[int, int]:
+    """The lowest and highest codes, without one that stands off, such as 99 for "Don't know"."""
+    run = [code for code in codes if code - 1 in codes or code + 1 in codes]
+    middle = [code for code in run if abs(code - codes[(len(codes) - 1) // 2]) < len(codes)]
+    return (middle[0], middle[-1]) if 2 * len(middle) > len(codes) else (codes[0], codes[-1])
 
 
 def _integer(numeral: str) -> int:

@@ -115,8 +115,9 @@ LEADS_TO = _words(
     r"""be, is, am, \w+'[sm], to, towards?, and, but, if, sometimes, often, even, also, almost,
     like, about, around, near, at, as, with, for, it, that, this, me, myself, \w+ly, chosen?,
     choose, pick(?:ed)?, put, said, give, rate, go, leaning, borderline, ist, wäre, auch, manchmal,
-    fast, und, zu, eigentlich, es, sería, también, veces, casi, y, est, serait, aussi, parfois, voire,
-    presque, et, vers, anche, quasi, e, o, ou, também, ook, soms, eerder, kanske, raczej, może,
+    fast, und, zu, eigentlich, es, sería, también, veces, casi, y, est, serait, aussi,
+    parfois, voire, presque, et, vers, anche,
+    quasi, e, o, ou, também, ook, soms, eerder, kanske, raczej, może,
     albo, belki, ehkä, может"""
 )
 # Before a number, these make it a time, an age or a count.
