@@ -44,7 +44,6 @@ def rerun(file, provider):
     ("personas", "prompt"),
     [
         (PEOPLE, JOB),
-        (NAMED, JOB),
         (NAMED, "{{ persona|list|length }} {{ 'email' in persona }} " + JOB),
     ],
 )

@@ -51,9 +51,13 @@ def _counted(function: Callable[..., Any], steps: Callable[..., int] | None) -> 
         size = ENTRY
         for one in given:
             size += len(one) if type(one) is str else limits.size_of(one)
-        spend(size + steps(*given) if steps and size < limits.MAX_STEPS else size)
+        if steps and size < limits.MAX_STEPS:
+            size += steps(*given)
+        if size > limits.SHORT:
+            spend(size)
         result = function(*arguments, **keywords)
-        return result if type(result) is str and len(result) <= size else made(result)
+        is_counted = type(result) is str and len(result) <= size <= limits.MAX_PROMPT
+        return result if is_counted else made(result)
 
     return counted
 
@@ -130,6 +134,9 @@ class _Counting(NodeTransformer):
                 return node if is_written else _through(node, " made")
             case nodes.Getitem(arg=nodes.Slice()):
                 return _through(node, " made")
+            case nodes.Getitem(node=nodes.Filter(name=" made", node=nodes.Dict() as table)):
+                # Only one entry is kept of a table that is written to be looked up.
+                node.node = table
             case nodes.Const(value=int(number)):
                 limits.check_bits(number.bit_length())
             case nodes.Compare(ops=[nodes.Operand(op=op, expr=nodes.Const())]) if "in" not in op:

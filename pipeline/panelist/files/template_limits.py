@@ -204,8 +204,8 @@ def _each(values: Any, *arguments: Any) -> int:
 def _replaced(text: Any, *arguments: Any) -> int:
     # By keyword, the old and the new text can come in either order.
     old, new = arguments[:2]
-    if type(text) is type(old) is type(new) is str and len(text) <= LONG:
-        return max(text.count(old) * len(new), text.count(new) * len(old))
+    if type(text) is type(old) is type(new) is str and len(old) + len(new) < ENTRY:
+        return len(text) + ENTRY
     text, *parts = (x if isinstance(text, bytes) else str(x) for x in (text, *arguments[:3]))
     parts = [part for part in parts if isinstance(part, str | bytes)]
     return max(map(text.count, parts), default=0) * max(map(len, parts), default=0)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2.runtime import Context
 
 from panelist.errors import InputError, did_you_mean
 from panelist.files.bundled import Library, is_within
@@ -44,7 +45,8 @@ class Template:
     def _rendered(self, variables: dict[str, Any]) -> str:
         """As Jinja's `render`, without its two copies of the variables."""
         compiled = self.compiled
-        context = compiled.new_context({**compiled.globals, **variables}, shared=True)
+        names = {**compiled.globals, **variables}
+        context = Context(compiled.environment, names, None, compiled.blocks)
         try:
             return concat(compiled.root_render_func(context))
         except Exception:

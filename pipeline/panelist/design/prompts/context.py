@@ -44,12 +44,15 @@ class Persona(ByName):
         self._values, self._owner = values, owner
 
     def __getitem__(self, wanted: str) -> Any:
+        if (value := self._values.get(wanted)) is not None:
+            self._owner.used.add(wanted)
+            is_small = type(value) is int or (type(value) is str and len(value) <= LONG)
+            return value if is_small else read(value)
         known = self._owner.spellings
-        name = wanted if wanted in self._values else known.get(plain_name(str(wanted)))
+        name = known.get(plain_name(str(wanted)))
         if name in self._values:
             self._owner.used.add(name)
-            value = self._values[name]
-            return value if type(value) is str and len(value) <= LONG else read(value)
+            return read(self._values[name])
         if name:
             hint = f"'{name}' is empty. Fill it in, or write {{% if persona.{wanted} is defined %}}"
         else:
@@ -78,6 +81,7 @@ class Contexts:
         # A prompt may then depend on which attributes there are, without reading them.
         self.lists_names = False
         self.unprinted = {"id", *self.used, *(f.history for f in study.context_templates.values())}
+        self._only = None if study.spec.contexts else study.context_templates[""]
         self._levels = [factor.levels.to_list() for factor in study.factors]
         self._cell = lru_cache(4096)(lambda cell: tuple(self._read_cell(cell)))
         self._persona = lru_cache(256)(self._read_persona)
@@ -109,9 +113,7 @@ class Contexts:
         for factor, index, level in self._cell(cell):
             labels[factor.name] = level
             variables[factor.name] = level_in(factor, index, level, variables)
-        context_template = study.context_templates[
-            str(stored[CONTEXT]) if study.spec.contexts else ""
-        ]
+        context_template = self._only or study.context_templates[str(stored[CONTEXT])]
         if context_template.is_default:
             variables["factors"] = [variables[factor.name] for factor in study.factors]
         text = context_template.template.render(variables)
