@@ -98,7 +98,7 @@ _COUNTERS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _through(node: nodes.Expr, name: str, *more: nodes.Expr) -> nodes.Filter:
+def _through(node: nodes.Node, name: str, *more: nodes.Expr) -> nodes.Filter:
     return nodes.Filter(node, name, list(more), [], None, None, lineno=node.lineno)
 
 
@@ -189,7 +189,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         tree = _Counting().visit(self.parse(source, name))
         tree = _called(tree) if name else tree
         # Jinja works out constants as it compiles. What fails here is left for the render.
-        token = budget.set(budget.get() or limits.Budget())
+        token = budget.set(budget.get() or limits.RenderBudget())
         try:
             return super().compile(tree.set_environment(self), name, *more)
         finally:

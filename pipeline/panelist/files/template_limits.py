@@ -41,7 +41,7 @@ def over(limit: int, unit: str, what: str = "the template") -> TemplateLimitErro
     return TemplateLimitError(f"{what} is over the limit of {limit:,} {unit}.")
 
 
-class Budget:
+class RenderBudget:
     """What one prompt has used, with all that it includes and all the factors that it prints."""
 
     steps = rounds = calls = 0
@@ -70,7 +70,7 @@ class Budget:
         spend(steps)
 
 
-budget: ContextVar[Budget | None] = ContextVar("budget", default=None)
+budget: ContextVar[RenderBudget | None] = ContextVar("budget", default=None)
 
 
 def spend(steps: int) -> None:

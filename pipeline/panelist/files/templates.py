@@ -11,7 +11,7 @@ from jinja2.runtime import Context
 from panelist.errors import InputError, did_you_mean
 from panelist.files.bundled import Library, is_within
 from panelist.files.sandbox import Sandbox
-from panelist.files.template_limits import Budget, TemplateLimitError, budget, concat
+from panelist.files.template_limits import RenderBudget, TemplateLimitError, budget, concat
 from panelist.files.text import read_text
 
 _SIMPLIFY = "Look for a loop, a macro or a width that runs away."
@@ -30,7 +30,7 @@ class Template:
 
     def render(self, variables: dict[str, Any]) -> str:
         outer = budget.get()
-        token = budget.set(outer or Budget())
+        token = budget.set(outer or RenderBudget())
         try:
             if outer:
                 outer.call(self.steps)
