@@ -29,7 +29,9 @@ left = int(sys.argv[1])
 def fatal(function):
     def wrapped(*args, **kwargs):
         global left
-        if (left := left - 1) == 0:
+        # To delete what is not there is no step.
+        is_step = function.__name__ != "unlink" or args[0].exists()
+        if is_step and (left := left - 1) == 0:
             os.kill(os.getpid(), 9)
         return function(*args, **kwargs)
     return wrapped
