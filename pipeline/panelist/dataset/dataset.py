@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import duckdb
 import polars as pl
 
-from panelist.dataset.damage import evident_damage
-from panelist.dataset.inventory import Inventory
+from panelist.dataset.integrity.damage import evident_damage
+from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import MANIFEST, Layout, derived_tables
 from panelist.dataset.location import Location
 from panelist.dataset.schema import TABLES, with_design

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.inventory import list_files
+from panelist.dataset.integrity.inventory import list_files
 from panelist.dataset.layout import MANIFEST, SUMS, check_name
 from panelist.errors import InputError
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
 from panelist import __version__
-from panelist.dataset.inventory import LISTED
+from panelist.dataset.integrity.inventory import LISTED
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.dataset.schema import FORMAT_VERSION
 from panelist.files.atomic import replacing

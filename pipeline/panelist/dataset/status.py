@@ -10,8 +10,8 @@ import polars as pl
 
 from panelist.dataset.calls.attempt import NO_REPLY, QUEUED
 from panelist.dataset.calls.batches import OpenBatches
-from panelist.dataset.damage import Damage, find_damage
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.integrity.damage import Damage, find_damage
 from panelist.dataset.schema import NO_ANSWER
 from panelist.dataset.views import identifier, to_frame
 

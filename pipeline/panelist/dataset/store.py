@@ -11,8 +11,8 @@ import polars as pl
 
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.calls.journal import recover
-from panelist.dataset.damage import Damage, Loss, find_damage
-from panelist.dataset.inventory import LISTED, Entry, Inventory
+from panelist.dataset.integrity.damage import Damage, LostFile, find_damage
+from panelist.dataset.integrity.inventory import LISTED, Entry, Inventory
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.dataset.manifest import Manifest
 from panelist.errors import InputError, PanelistError
@@ -83,12 +83,12 @@ class Store:
         for draft in () if others else folder.glob("*/.*.tmp"):
             remove(draft)
 
-    def _is_paid(self, loss: Loss) -> bool:
+    def _is_paid(self, loss: LostFile) -> bool:
         """Whether going on could buy a call again. The study's files say whose each call is."""
         return not loss.is_derived or (self._is_edited and loss.name.startswith("study/"))
 
     @staticmethod
-    def _part(loss: Loss) -> str:
+    def _part(loss: LostFile) -> str:
         return PurePosixPath(loss.name).stem
 
     def _refuse(self, damage: Damage, accept_loss: bool) -> None:
@@ -121,7 +121,7 @@ class Store:
         except (pl.exceptions.PolarsError, OSError):  # It is about to be given up or derived anew.
             return Entry()
 
-    def _give_up(self, loss: Loss) -> None:
+    def _give_up(self, loss: LostFile) -> None:
         batches, part = OpenBatches(self.layout), self._part(loss)
         if loss.name.startswith("batches/"):
             return batches.give_up(part)

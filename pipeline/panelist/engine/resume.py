@@ -9,8 +9,8 @@ import polars as pl
 
 from panelist.dataset.calls.attempt import NO_REPLY, PERMANENT_FAILURES, Attempt, labels_frame
 from panelist.dataset.calls.index import AttemptIndex, StoredCalls
-from panelist.dataset.damage import Damage, find_damage
-from panelist.dataset.inventory import Inventory
+from panelist.dataset.integrity.damage import Damage, find_damage
+from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.dataset.manifest import Manifest
 from panelist.dataset.shard import Shard

@@ -17,7 +17,7 @@ import orjson
 import polars as pl
 from pydantic import BaseModel
 
-from panelist.dataset.inventory import UNREADABLE
+from panelist.dataset.integrity.inventory import UNREADABLE
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.design.personas.draws import Draw, fresh, keep
 from panelist.design.personas.kinds import as_chats, side_by_side

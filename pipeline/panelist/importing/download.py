@@ -13,8 +13,8 @@ from typing import IO
 import httpx
 from filelock import FileLock
 
-from panelist.dataset.checksums import sha256sums
 from panelist.dataset.folders import new_folder
+from panelist.dataset.integrity.checksums import sha256sums
 from panelist.errors import InputError, PanelistError, did_you_mean
 from panelist.importing.cache import GLASGOW_FILE, public_data
 from panelist.importing.phdgpt import CREDIT

@@ -7,8 +7,8 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from panelist.dataset.damage import find_damage
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.integrity.damage import find_damage
 from panelist.dataset.layout import Layout
 from panelist.dataset.views import to_frame
 from panelist.errors import InputError, PanelistError

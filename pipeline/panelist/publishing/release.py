@@ -12,9 +12,9 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 
 from panelist.analysis.samples.columns import names
 from panelist.dataset.calls.batches import OpenBatches
-from panelist.dataset.checksums import sha256sums
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.folders import WrittenDataset, new_folder
+from panelist.dataset.integrity.checksums import sha256sums
 from panelist.dataset.layout import AUDIT, SUMS
 from panelist.dataset.views import SCORES_IN_ORDER
 from panelist.errors import InputError, did_you_mean, listed

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from panelist.dataset.calls.batches import OpenBatches
-from panelist.dataset.checksums import checksum
-from panelist.dataset.damage import Damage, find_damage
-from panelist.dataset.inventory import Inventory
+from panelist.dataset.integrity.checksums import checksum
+from panelist.dataset.integrity.damage import Damage, find_damage
+from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import AUDIT, SUMS, Layout
 from panelist.dataset.location import Location
 from panelist.errors import InputError

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from panelist.dataset.calls.attempt import QUEUED, Attempt, calls_frame
 from panelist.dataset.calls.journal import CALLS_A_GROUP
-from panelist.dataset.inventory import Inventory
+from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import Layout, is_copy
 from panelist.dataset.schema import CALL
 from panelist.design.model import Model

@@ -9,7 +9,7 @@ import polars as pl
 from panelist.dataset.calls.attempt import NO_REPLY, QUEUED, Attempt
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.calls.journal import CALLS_A_GROUP
-from panelist.dataset.inventory import Entry, Inventory
+from panelist.dataset.integrity.inventory import Entry, Inventory
 from panelist.dataset.layout import Layout
 from panelist.dataset.schema import CALL
 from panelist.errors import InputError

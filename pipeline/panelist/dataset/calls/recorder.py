@@ -9,7 +9,7 @@ import polars as pl
 
 from panelist.dataset.calls.attempt import Attempt, calls_frame
 from panelist.dataset.calls.journal import CALLS_A_GROUP, Journal
-from panelist.dataset.inventory import Inventory
+from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import Layout
 from panelist.dataset.manifest import Manifest
 from panelist.files.atomic import remove, write_parquet

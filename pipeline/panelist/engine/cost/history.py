@@ -8,7 +8,7 @@ from itertools import accumulate
 import polars as pl
 
 from panelist.dataset.calls.index import read_columns
-from panelist.dataset.inventory import Inventory, Listing
+from panelist.dataset.integrity.inventory import Inventory, Listing
 from panelist.dataset.layout import Layout
 from panelist.dataset.shard import Shard
 from panelist.design.model import Price

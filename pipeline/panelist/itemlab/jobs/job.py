@@ -12,7 +12,7 @@ import polars as pl
 from panelist import __version__
 from panelist.dataset.calls.attempt import Attempt, labels_frame
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.inventory import Inventory
+from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import Layout
 from panelist.dataset.manifest import Manifest
 from panelist.dataset.schema import CALL

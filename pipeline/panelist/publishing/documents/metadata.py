@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from panelist.dataset.checksums import checksum
+from panelist.dataset.integrity.checksums import checksum
 from panelist.dataset.location import Location
 from panelist.dataset.manifest import column_type
 from panelist.files.yaml_file import dump_yaml

@@ -8,9 +8,9 @@ import polars as pl
 
 from panelist.dataset.calls.index import read_columns
 from panelist.dataset.calls.journal import CALLS_A_GROUP, recover
-from panelist.dataset.damage import find_damage
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.inventory import Inventory
+from panelist.dataset.integrity.damage import find_damage
+from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import Layout
 from panelist.errors import InputError
 from panelist.files.atomic import write_parquet

@@ -9,8 +9,14 @@ from typing import Literal
 
 import polars as pl
 
-from panelist.dataset.calls.attempt import QUEUED
-from panelist.dataset.inventory import LISTED, UNREADABLE, Entry, Inventory, Listing, TableFiles
+from panelist.dataset.integrity.inventory import (
+    LISTED,
+    UNREADABLE,
+    Entry,
+    Inventory,
+    Listing,
+    TableFiles,
+)
 from panelist.dataset.layout import FILES, is_copy, is_own_name, original_of
 from panelist.errors import InputError
 
@@ -23,7 +29,7 @@ _UNKNOWN = "unknown.parquet"
 
 
 @dataclass(frozen=True)
-class Loss:
+class LostFile:
     """One of the dataset's own files. `rows` and `cost` are what it has lost, where known.
 
     `copy` is a foreign file that may have it. A run rebuilds what `is_derived`, at no cost.
@@ -51,7 +57,7 @@ class Loss:
 class Damage:
     """`foreign` files are not read. `accepted` is what runs were told to go on without."""
 
-    losses: tuple[Loss, ...] = ()
+    losses: tuple[LostFile, ...] = ()
     foreign: tuple[str, ...] = ()
     accepted: Entry | None = None
     is_resumable: bool = True
@@ -104,12 +110,12 @@ def evident_damage(inventory: Inventory, table: str, files: TableFiles) -> Damag
     return Damage(losses, is_resumable=inventory.stored.get("kind") not in _NO_RUN)
 
 
-def _evident(listing: Listing, table: str, files: TableFiles) -> Iterator[Loss]:
+def _evident(listing: Listing, table: str, files: TableFiles) -> Iterator[LostFile]:
     faults: dict[str, Fault] = dict.fromkeys(files.missing, "missing")
     faults.update((name, "damaged") for name in files.broken)
     for name, fault in faults.items():
         entry = listing.files.get(name, Entry())
-        yield Loss(name, fault, *entry, _copy_of(name, files.foreign), table != "calls")
+        yield LostFile(name, fault, *entry, _copy_of(name, files.foreign), table != "calls")
 
 
 def _copy_of(name: str, foreign: list[str]) -> str | None:
@@ -132,13 +138,13 @@ def find_damage(inventory: Inventory, *, every_byte: bool = False) -> Damage:
     for folder in ("journal", "batches"):
         foreign += [name for name in inventory.names(folder) if is_copy(PurePosixPath(name).stem)]
     losses += [
-        Loss(name, "missing", copy=_copy_of(name, foreign))
+        LostFile(name, "missing", copy=_copy_of(name, foreign))
         for name in inventory.missing(listing, "journal/", inventory.names("journal"))
     ]
     folders = {name.rpartition("/")[0] for name in known.files if name.startswith("study/")}
     studied = [name for folder in folders if ".." not in folder for name in inventory.names(folder)]
     losses += [
-        Loss(name, "missing", is_derived=True)
+        LostFile(name, "missing", is_derived=True)
         for name in inventory.missing(listing, "study/", studied)
     ]
     unsound = {loss.name for loss in losses}
@@ -152,7 +158,7 @@ def find_damage(inventory: Inventory, *, every_byte: bool = False) -> Damage:
         if not (losses or inventory.names("journal") or inventory.layout.is_half_rebuilt()):
             losses += _unlisted_rows(inventory, table, rows, calls)
     if listing is None and stored.get(LISTED) and edition:
-        losses.append(Loss(FILES, "missing", is_derived=True))
+        losses.append(LostFile(FILES, "missing", is_derived=True))
     lost = known.lost.values()
     accepted = Entry(sum(e.rows for e in lost), sum(e.cost for e in lost)) if lost else None
     return Damage(tuple(losses), tuple(foreign), accepted, is_resumable)
@@ -160,7 +166,7 @@ def find_damage(inventory: Inventory, *, every_byte: bool = False) -> Damage:
 
 def _short(
     inventory: Inventory, listing: Listing, files: TableFiles, every_byte: bool
-) -> Iterator[Loss]:
+) -> Iterator[LostFile]:
     """Files that cannot be read, and those that a sync tool has set back to an earlier state."""
     for name in files.own:
         entry, copy = listing.files.get(name, Entry()), _copy_of(name, files.foreign)
@@ -176,15 +182,15 @@ def _short(
         except FileNotFoundError:  # A live run has removed it.
             continue
         except (*UNREADABLE, OSError):
-            yield Loss(name, "damaged", *entry, copy, is_derived)
+            yield LostFile(name, "damaged", *entry, copy, is_derived)
             continue
         # A live run may have taken rows out, and listed that, since the list was read.
         if found.rows < entry.rows and (inventory.listing() or Listing()) == listing:
             rows, cost = entry.rows - found.rows, max(0, entry.cost - found.cost)
-            yield Loss(name, "incomplete", rows, cost, copy, is_derived)
+            yield LostFile(name, "incomplete", rows, cost, copy, is_derived)
 
 
-def _lost_notes(inventory: Inventory, calls: list[str], foreign: list[str]) -> Iterator[Loss]:
+def _lost_notes(inventory: Inventory, calls: list[str], foreign: list[str]) -> Iterator[LostFile]:
     """Batches whose calls still wait, were not sent again, and have no note to collect them by."""
     notes = set(inventory.names("batches"))
     for name in calls:
@@ -192,16 +198,16 @@ def _lost_notes(inventory: Inventory, calls: list[str], foreign: list[str]) -> I
         if ".batch." not in name or note in notes:
             continue
         with suppress(FileNotFoundError):
-            queued = inventory.read(name, [*_KEY, "status"]).filter(status=QUEUED)
+            queued = inventory.read(name, [*_KEY, "status"]).filter(status="queued")
             for other in calls if queued.height else ():
                 later = queued.join(inventory.read(other, _KEY), "call_id")
                 later = later.filter(pl.col("attempt_right") > pl.col("attempt"))
                 queued = queued.join(later, "call_id", "anti")
             if queued.height:
-                yield Loss(note, "missing", queued.height, copy=_copy_of(note, foreign))
+                yield LostFile(note, "missing", queued.height, copy=_copy_of(note, foreign))
 
 
-def _lost_batches(inventory: Inventory, foreign: list[str]) -> Iterator[Loss]:
+def _lost_batches(inventory: Inventory, foreign: list[str]) -> Iterator[LostFile]:
     """Batches that the provider has taken, whose attempts are not there to be filled in."""
 
     def is_taken(note: str) -> bool:
@@ -218,15 +224,15 @@ def _lost_batches(inventory: Inventory, foreign: list[str]) -> Iterator[Loss]:
     for note in taken:
         # Asked again, since a live run may have discarded the batch meanwhile.
         if (name := f"calls/{PurePosixPath(note).stem}.parquet") not in present and is_taken(note):
-            yield Loss(name, "missing", copy=_copy_of(name, foreign))
+            yield LostFile(name, "missing", copy=_copy_of(name, foreign))
 
 
-def _unlisted_calls(inventory: Inventory, rows: list[str], calls: TableFiles) -> Iterator[Loss]:
+def _unlisted_calls(inventory: Inventory, rows: list[str], calls: TableFiles) -> Iterator[LostFile]:
     """Without a list, a lost file of `calls` shows by its copy or by its rows."""
     stems = {name: PurePosixPath(name).stem for name in calls.foreign}
     copies = {f"calls/{original_of(s)}.parquet": name for name, s in stems.items() if is_copy(s)}
     if gone := sorted(copies.keys() - {*calls.own}):
-        yield from (Loss(name, "missing", copy=copies[name]) for name in gone)
+        yield from (LostFile(name, "missing", copy=copies[name]) for name in gone)
         return
     with suppress(FileNotFoundError):
         used = [inventory.read(name, _KEY).select(_KEY).drop_nulls().unique() for name in rows]
@@ -234,12 +240,12 @@ def _unlisted_calls(inventory: Inventory, rows: list[str], calls: TableFiles) ->
         for name in calls.own if left.height else ():
             left = left.join(inventory.read(name, _KEY), _KEY, "anti")
         if left.height:
-            yield Loss(f"calls/{_UNKNOWN}", "missing", left.height)
+            yield LostFile(f"calls/{_UNKNOWN}", "missing", left.height)
 
 
 def _unlisted_rows(
     inventory: Inventory, table: str, rows: list[str], calls: list[str]
-) -> Iterator[Loss]:
+) -> Iterator[LostFile]:
     """Without a list, a lost file of rows shows by the usable replies that have none."""
     with suppress(FileNotFoundError):
         attempts = (inventory.read(name, ["call_id", "status", "current"]) for name in calls)
@@ -248,4 +254,4 @@ def _unlisted_rows(
         for name in rows if left.height else ():
             left = left.join(inventory.read(name, ["call_id"]).unique(), "call_id", "anti")
         if left.height:
-            yield Loss(f"{table}/{_UNKNOWN}", "missing", is_derived=True)
+            yield LostFile(f"{table}/{_UNKNOWN}", "missing", is_derived=True)

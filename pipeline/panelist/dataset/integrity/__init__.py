@@ -1,0 +1,1 @@
+"""Which files are a dataset's own, and whether they are whole."""
