@@ -17,7 +17,7 @@ _IDS = (ID, "persona_id")
 
 
 @dataclass(frozen=True)
-class _Run:
+class _RunPersonas:
     """One run's personas. `hidden` are the attributes that stay out."""
 
     people: list[Person]
@@ -124,7 +124,7 @@ def check_names(manifest: Manifest, keep: Collection[str]) -> None:
         )
 
 
-def _read(dataset: Dataset, origin: Manifest, asked: Collection[str]) -> _Run:
+def _read(dataset: Dataset, origin: Manifest, asked: Collection[str]) -> _RunPersonas:
     study, (name, content) = origin.study or {}, stored_personas(dataset, origin) or ("", b"")
     try:
         people = [{ID: ""} | orjson.loads(line) for line in content.splitlines()]
@@ -138,4 +138,6 @@ def _read(dataset: Dataset, origin: Manifest, asked: Collection[str]) -> _Run:
     public = {name for name in columns if name in read.names or name.casefold() in named}
     prints_ids = ID in read.names
     is_plain = prints_ids or are_ids_plain(people, public, bool(study.get("contexts")))
-    return _Run(people, frozenset(columns - public), read.lists_names, prints_ids, not is_plain)
+    return _RunPersonas(
+        people, frozenset(columns - public), read.lists_names, prints_ids, not is_plain
+    )
