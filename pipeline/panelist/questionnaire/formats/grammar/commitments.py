@@ -36,11 +36,14 @@ def commitment(
     if start < s.WINDOW and _opens(before, mention):
         # A bullet before a number could be its sign.
         slot, code = "opening", None if scale.low < 0 and "-" in before else code
-    elif cue := s.FIELD.search(before) or s.DECLARED.search(before):
+    elif cue := s.FIELD.search(before):
         if not _is_meant(text, mention, before, cue):
             return None
-        slot = "field" if cue.re is s.FIELD else "declared"
-        start -= len(cue[0]) if slot == "field" else 0
+        slot, start = "field", start - len(cue[0])
+    elif cue := s.DECLARED.search(before):
+        if not (_is_meant(text, mention, before, cue) and _names_option(text, mention, cue)):
+            return None
+        slot = "declared"
     elif (cue := s.APART.search(before)) and _stands_apart(text, mention, cue, alone, firm):
         slot = "apart"
     else:
@@ -74,11 +77,11 @@ def _is_meant(text: str, mention: Mention, before: str, cue: re.Match[str]) -> b
     earlier = s.EARLIER_CLAUSES.match(before, 0, cue.start())
     if s.SUPPOSITION.search(before[earlier.end() if earlier else 0 : cue.start()]):
         return False
-    if s.TALLY.search(before) or s.ONLY_IF.match(text, mention.end):
-        return False
-    if cue.re is s.FIELD:
-        return True
-    # "So often!" and "I'd pick one" name no option.
+    return not (s.TALLY.search(before) or s.ONLY_IF.match(text, mention.end))
+
+
+def _names_option(text: str, mention: Mention, cue: re.Match[str]) -> bool:
+    """Whether a declaration is of an option, unlike "So often!" and "I'd pick one"."""
     if mention.kind == "label":
         return not cue["adverb"] or text[mention.start].isupper()
     return mention.kind == "numeral" or mention.code != 1 or cue[0].endswith("a ")

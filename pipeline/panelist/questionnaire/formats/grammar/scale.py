@@ -46,7 +46,7 @@ class Scale:
         self.labels = {code: folded(standard(label)).strip(" .") for code, label in options}
         self.low, self.high = _ends(sorted(self.labels))
         self.spellings = _spellings(self.labels)
-        longest_first = sorted(self.spellings, key=len, reverse=True)
+        longest_first = sorted(self.spellings, key=lambda name: (-len(name), name))
         labels = "|".join(re.escape(name).replace("'", "['’]") for name in longest_first)
         label = f"(?:{labels or '(?!)'}){v.END}"
         words = "|".join(word for word, n in v.NUMBERS.items() if n <= max(self.high, -self.low))
