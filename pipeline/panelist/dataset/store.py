@@ -12,7 +12,7 @@ import polars as pl
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.calls.journal import recover
 from panelist.dataset.integrity.damage import Damage, LostFile, find_damage
-from panelist.dataset.integrity.inventory import LISTED, Entry, Inventory
+from panelist.dataset.integrity.inventory import LISTED, FileEntry, Inventory
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.dataset.manifest import Manifest
 from panelist.errors import InputError, PanelistError
@@ -111,15 +111,15 @@ class Store:
             if not is_kept:
                 listing.files.clear()
             for name in names:
-                if not listing.files.get(name, Entry()).rows:
+                if not listing.files.get(name, FileEntry()).rows:
                     listing.files[name] = self._measured(name)
                     listing.lost.pop(name, None)
 
-    def _measured(self, name: str) -> Entry:
+    def _measured(self, name: str) -> FileEntry:
         try:
             return self._inventory.measure(name)
         except (pl.exceptions.PolarsError, OSError):  # It is about to be given up or derived anew.
-            return Entry()
+            return FileEntry()
 
     def _give_up(self, loss: LostFile) -> None:
         batches, part = OpenBatches(self.layout), self._part(loss)
@@ -136,8 +136,10 @@ class Store:
             if loss.fault == "incomplete":
                 listing.files[loss.name] = self._inventory.measure(loss.name)
             if loss.rows:
-                earlier = listing.lost.get(loss.name, Entry())
-                listing.lost[loss.name] = Entry(earlier.rows + loss.rows, earlier.cost + loss.cost)
+                earlier = listing.lost.get(loss.name, FileEntry())
+                listing.lost[loss.name] = FileEntry(
+                    earlier.rows + loss.rows, earlier.cost + loss.cost
+                )
         return None
 
     def _remove(self, paths: Iterable[Path]) -> None:
@@ -162,7 +164,7 @@ class Store:
     def _finish(self, files: Iterable[str]) -> None:
         with self._inventory.editing() as listing:
             kept = {n: entry for n, entry in listing.files.items() if not n.startswith("study/")}
-            listing.files = kept | dict.fromkeys(files, Entry())
+            listing.files = kept | dict.fromkeys(files, FileEntry())
         self._manifest.write(self.layout.folder, listed=True)
 
     def add(self, parts: Iterable[pl.DataFrame]) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from panelist.dataset.calls.attempt import NO_REPLY, QUEUED, Attempt
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.calls.journal import CALLS_A_GROUP
-from panelist.dataset.integrity.inventory import Entry, Inventory
+from panelist.dataset.integrity.inventory import FileEntry, Inventory
 from panelist.dataset.layout import Layout
 from panelist.dataset.schema import CALL
 from panelist.errors import InputError
@@ -138,5 +138,5 @@ class StoredCalls:
             if read_columns(path, ["call_id"]).select(gone.any()).item():
                 rows = read_columns(path).filter(~gone)
                 with self._inventory.editing() as listing:
-                    listing.files[self._inventory.name_of(path)] = Entry(rows.height)
+                    listing.files[self._inventory.name_of(path)] = FileEntry(rows.height)
                 write_parquet(rows, path)

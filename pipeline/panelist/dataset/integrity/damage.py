@@ -12,7 +12,7 @@ import polars as pl
 from panelist.dataset.integrity.inventory import (
     LISTED,
     UNREADABLE,
-    Entry,
+    FileEntry,
     Inventory,
     Listing,
     TableFiles,
@@ -59,7 +59,7 @@ class Damage:
 
     losses: tuple[LostFile, ...] = ()
     foreign: tuple[str, ...] = ()
-    accepted: Entry | None = None
+    accepted: FileEntry | None = None
     is_resumable: bool = True
 
     def refuse(self, place: object) -> None:
@@ -114,7 +114,7 @@ def _evident(listing: Listing, table: str, files: TableFiles) -> Iterator[LostFi
     faults: dict[str, Fault] = dict.fromkeys(files.missing, "missing")
     faults.update((name, "damaged") for name in files.broken)
     for name, fault in faults.items():
-        entry = listing.files.get(name, Entry())
+        entry = listing.files.get(name, FileEntry())
         yield LostFile(name, fault, *entry, _copy_of(name, files.foreign), table != "calls")
 
 
@@ -160,7 +160,7 @@ def find_damage(inventory: Inventory, *, every_byte: bool = False) -> Damage:
     if listing is None and stored.get(LISTED) and edition:
         losses.append(LostFile(FILES, "missing", is_derived=True))
     lost = known.lost.values()
-    accepted = Entry(sum(e.rows for e in lost), sum(e.cost for e in lost)) if lost else None
+    accepted = FileEntry(sum(e.rows for e in lost), sum(e.cost for e in lost)) if lost else None
     return Damage(tuple(losses), tuple(foreign), accepted, is_resumable)
 
 
@@ -169,7 +169,7 @@ def _short(
 ) -> Iterator[LostFile]:
     """Files that cannot be read, and those that a sync tool has set back to an earlier state."""
     for name in files.own:
-        entry, copy = listing.files.get(name, Entry()), _copy_of(name, files.foreign)
+        entry, copy = listing.files.get(name, FileEntry()), _copy_of(name, files.foreign)
         is_derived = not name.startswith("calls/")
         if copy and not is_derived and name not in listing.lost:
             with suppress(*UNREADABLE, OSError):

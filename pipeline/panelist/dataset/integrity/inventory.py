@@ -28,7 +28,7 @@ UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _ROW_KEYS = ("respondent_id", "variant", "instrument", "item", "call_id")
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     """A file has `rows` at least. `cost` is the most that its attempts cost, in USD."""
 
     rows: int = 0
@@ -39,8 +39,8 @@ class Entry(NamedTuple):
 class Listing:
     """By name. `lost` are the files that the user has chosen to go on without."""
 
-    files: dict[str, Entry] = field(default_factory=dict)
-    lost: dict[str, Entry] = field(default_factory=dict)
+    files: dict[str, FileEntry] = field(default_factory=dict)
+    lost: dict[str, FileEntry] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
         parts = {
@@ -80,7 +80,9 @@ class Inventory:
         if not (sums := self.layout.folder / SUMS).is_file() or self.stored.get("kind") == "run":
             return None
         text = sums.read_bytes().decode(errors="replace")
-        return Listing(dict.fromkeys(re.findall(r" [ *](\S+\.parquet)\r?$", text, re.M), Entry()))
+        return Listing(
+            dict.fromkeys(re.findall(r" [ *](\S+\.parquet)\r?$", text, re.M), FileEntry())
+        )
 
     def names(self, folder: str) -> list[str]:
         """The files in one of the dataset's folders, without the hidden ones."""
@@ -104,13 +106,13 @@ class Inventory:
             rows = pl.scan_parquet(file)
             return rows.select(n for n in rows.collect_schema() if n in columns).collect()
 
-    def measure(self, name: str) -> Entry:
+    def measure(self, name: str) -> FileEntry:
         if not name.endswith(".parquet"):
-            return Entry()
+            return FileEntry()
         rows = self.read(name, ("status", "attempt", "cost", "cost_at_risk"))
         if not name.startswith("calls/"):
-            return Entry(rows.height)
-        return Entry(rows.height, rows.select(pl.coalesce("cost", "cost_at_risk").sum()).item())
+            return FileEntry(rows.height)
+        return FileEntry(rows.height, rows.select(pl.coalesce("cost", "cost_at_risk").sum()).item())
 
     def missing(self, before: Listing | None, prefix: str, found: Collection[str]) -> list[str]:
         """The listed files that are not there. `before` was read before they were looked for."""
@@ -203,8 +205,8 @@ class Inventory:
 
 
 def _read(folder: Path) -> Listing | None:
-    def entries(stored: Mapping[str, Any]) -> dict[str, Entry]:
-        return {name: Entry(int(e["rows"]), float(e["cost"])) for name, e in stored.items()}
+    def entries(stored: Mapping[str, Any]) -> dict[str, FileEntry]:
+        return {name: FileEntry(int(e["rows"]), float(e["cost"])) for name, e in stored.items()}
 
     mistakes = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
     try:
@@ -223,6 +225,6 @@ def list_files(folder: Path) -> None:
     """Give a dataset that was written in one go its list."""
     stored = Layout(folder).manifest()
     paths = folder.glob("*/*.parquet")
-    Listing({path.relative_to(folder).as_posix(): Entry() for path in paths}).write(folder)
+    Listing({path.relative_to(folder).as_posix(): FileEntry() for path in paths}).write(folder)
     with replacing(folder / MANIFEST) as file:
         file.write(json.dumps(stored | {LISTED: True}, indent=1, ensure_ascii=False).encode())
