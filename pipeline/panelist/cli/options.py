@@ -99,6 +99,9 @@ boot_option = click.option(
 unit_option = choice_option(
     "--unit", ["persona", "row"], "What intervals and tests count as independent."
 )
+kaiser_option = choice_option(
+    "--kaiser", ["observed", "reference"], "The eigenvalues that the Kaiser criterion takes off."
+)
 pool_option = click.option("--pool-models", is_flag=True, help="Treat all models as one sample.")
 levels_option = click.option(
     "--levels", metavar="A,B", help="Compare only these levels, in this order."

@@ -31,16 +31,28 @@ POLYCHORIC = np.array(EXPECTED["polychoric"])
 
 def test_the_papers_table_2(shared):
     forms = json.loads((shared / "reference" / "human_vs_ai_tables.json").read_text())["forms"]
-    found = [empirical_kaiser(form["eigenvalues"], form["n"]) for form in forms.values()]
+    found = [
+        empirical_kaiser(form["eigenvalues"], form["n"], subtract="reference")
+        for form in forms.values()
+    ]
     for one, form in zip(found, forms.values(), strict=True):
         assert_allclose(one.reference, form["ekc_reference"], atol=5e-4)
     assert [one.n_factors for one in found] == [1, 1, 2]
 
 
 def test_retention_stops_at_the_first_eigenvalue_that_falls_short():
-    found = empirical_kaiser([5.4, 2.2, 2.1, *[0.55] * 15], 56)
+    found = empirical_kaiser([5.4, 2.2, 2.1, *[0.55] * 15], 56, subtract="reference")
     assert_allclose(found.reference[:3], [2.455, 2.245, 2.041], atol=5e-4)
     assert found.n_factors == 1
+
+
+def test_the_kaiser_criterion_finds_factors_behind_a_strong_first_one():
+    found = empirical_kaiser([9, 1.2, 1.05, *[0.45] * 15], 200)
+    limit = (1 + (18 / 200) ** 0.5) ** 2
+    assert_allclose(found.reference[:4], [limit, 1, 1, 1])
+    assert found.n_factors == 3
+    weak = empirical_kaiser([3, 2, *[13 / 16] * 16], 200)
+    assert_allclose(weak.reference[:3], limit * np.array([1, 15 / 17, 13 / 16]))
 
 
 @pytest.mark.parametrize(("loadings", "count"), [(LOADINGS, 2), (0, 0)])

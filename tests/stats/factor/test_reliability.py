@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import fdtri
+from scipy.special import fdtri, ndtri
 from scipy.stats import pearsonr
 
 from panelist.errors import EstimationError
 from panelist.stats.factor import reliability as stats
-from panelist.stats.factor.reliability_tests import feldt_paired, feldt_test
+from panelist.stats.factor.reliability_tests import (
+    feldt_paired,
+    feldt_test,
+    jackknife_alpha_test,
+    reliability_intervals,
+)
 from tests.stats.factor.factor_data import (
     ANSWERS,
     EXPECTED,
@@ -171,3 +176,30 @@ def test_the_corrected_paired_test_holds_its_level_and_has_more_power():
     assert paired > independent + 0.3
     with pytest.raises(EstimationError, match="correlate perfectly"):
         feldt_paired(ANSWERS, ANSWERS)
+
+
+def test_the_jackknife_interval_is_near_normal_theory_and_ignores_copies():
+    scores = simulate(300, cuts=None)[:, :4]
+
+    def interval(labels, **options):
+        found = reliability_intervals(
+            lambda rows: {"alpha": stats.alpha(scores[labels[rows]])}, labels, **options
+        )
+        return found.intervals["alpha"]
+
+    theory = 1 - (1 - stats.alpha(scores)) * fdtri(299, 299 * 3, [0.975, 0.025])
+    once = interval(np.arange(300))
+    assert_allclose(once, theory, atol=0.008)
+    assert_allclose(interval(np.repeat(np.arange(300), 4)), once)
+    assert_allclose(interval(np.arange(300), replicates=50), once, atol=0.015)
+
+
+def test_the_jackknife_test_agrees_with_feldts_on_normal_answers_and_ignores_copies():
+    first, second = simulate(800, 1, cuts=None)[:, :4], simulate(800, 2, cuts=None)[:, 4:]
+    ids, copies = np.arange(800), np.repeat(np.arange(800), 3)
+    p = jackknife_alpha_test(first, ids, second, ids + 800)
+    assert jackknife_alpha_test(
+        first[copies], copies, second[copies], copies + 800
+    ) == pytest.approx(p)
+    feldt = feldt_test(stats.alpha(first), 800, stats.alpha(second), 800)
+    assert ndtri(p / 2) == pytest.approx(ndtri(feldt.p / 2), rel=0.2)

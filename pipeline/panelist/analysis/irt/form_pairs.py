@@ -42,6 +42,7 @@ class FormOptions:
     anchors: Sequence[str] | None
     points: int
     unit: str
+    kaiser: str
 
 
 @dataclass(frozen=True)

@@ -13,18 +13,19 @@ from panelist.analysis.irt.form_sets import MATCHES, FormSet, between, scales, w
 from panelist.analysis.irt.grm import GrmResult, Sampling, fit_subscale
 from panelist.analysis.irt.samples import check_points
 from panelist.analysis.result import Result, Results, plain, tables_of
-from panelist.analysis.samples.clusters import check_unit, clusters_of
+from panelist.analysis.samples.clusters import check_unit, clusters_of, structure_clusters
 from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.source import InstrumentLike, Source
 from panelist.analysis.seeds import check_seed
 from panelist.analysis.structure.reliability import check_boot, is_ordinal, jackknifed
-from panelist.errors import EstimationError, InputError, did_you_mean
+from panelist.errors import EstimationError, InputError, check_choice, did_you_mean
 from panelist.progress import waiting
 from panelist.stats.arrays import Floats, complete_rows
 from panelist.stats.correlation.matrix import constant_columns, correlate
 from panelist.stats.factor.detect import conditional_covariances
-from panelist.stats.factor.eigenvalues import eigenvalues, empirical_kaiser
+from panelist.stats.factor.eigenvalues import KAISER, eigenvalues, empirical_kaiser
 from panelist.stats.factor.reliability import coefficients
+from panelist.stats.inference.clusters import design_effects
 from panelist.stats.parallel import serial_blas
 
 _SHOWN = ("alpha", "ordinal_alpha", "omega", "omega3", "composite_reliability")
@@ -159,6 +160,7 @@ def forms(
     chains: int = Sampling.chains,
     warmup: int = Sampling.warmup,
     draws: int = Sampling.draws,
+    kaiser: str = "observed",
     unit: str = "persona",
     seed: int = 0,
 ) -> Results[FormsResult]:
@@ -170,8 +172,10 @@ def forms(
     that. `match` says how items correspond: by "text", "id" or "position", or "none". `anchors` are
     items known to be free of DIF. `boot` replicates give intervals for the reliabilities, and
     `bayes` takes item parameters from the hierarchical model, as `grm` does. Intervals and tests
-    count each persona once; `unit="row"` counts every row, and gives Feldt's test.
+    count each persona once; `unit="row"` counts every row, and gives Feldt's test. `kaiser` is as
+    in `dimensions`.
     """
+    check_choice("kaiser", kaiser, KAISER)
     check_unit(unit)
     check_points(points)
     if match not in MATCHES:
@@ -198,7 +202,7 @@ def forms(
     results: list[FormsResult] = []
     for one in (one for one in sets if one.forms):
         pairing = one.same_ids if paired is None else paired
-        choices = FormOptions(pairing, match, dif, names(anchors) or None, points, unit)
+        choices = FormOptions(pairing, match, dif, names(anchors) or None, points, unit, kaiser)
         results += _compare(one, choices, sampling, boot, seed, insist=bool(paired))
     return Results(results)
 
@@ -218,7 +222,7 @@ def _compare(
             fit = fit_subscale(sample, subscale, own, choices.points, sampling, choices.unit)
             sides.append(FormSample(name, sample, own, fit))
             notes[name] = [*sample.warnings, *fit.warnings]
-            described.append(_describe(sides[-1], boot, seed, choices.unit, notes[name]))
+            described.append(_describe(sides[-1], boot, seed, choices, notes[name]))
         for first, second in combinations(sides, 2):
             comparison, own_notes = compare_pair(first, second, choices)
             if insist and not comparison.n_paired:
@@ -237,7 +241,9 @@ def _compare(
         )
 
 
-def _describe(side: FormSample, boot: int, seed: int, unit: str, notes: list[str]) -> FormSummary:
+def _describe(
+    side: FormSample, boot: int, seed: int, choices: FormOptions, notes: list[str]
+) -> FormSummary:
     fit, items = side.grm, tuple(side.grm.a)
     scores = side.sample.keyed[:, side.columns]
     whole = complete_rows(scores)
@@ -260,7 +266,7 @@ def _describe(side: FormSample, boot: int, seed: int, unit: str, notes: list[str
         side.name, fit.n, items, fit, order(fit.difficulty), order(fit.a), found.reported
     )
     if boot and found.values:
-        clusters = clusters_of([side.sample], unit).of_rows(~np.isnan(scores.sum(axis=1)))
+        clusters = clusters_of([side.sample], choices.unit).of_rows(~np.isnan(scores.sum(axis=1)))
         intervals, over, remarks = jackknifed(statistic, whole, clusters, boot, seed)
         notes += remarks
         form = replace(form, intervals=intervals, resampled=over)
@@ -272,7 +278,9 @@ def _describe(side: FormSample, boot: int, seed: int, unit: str, notes: list[str
         correlation = correlate(kept, kept_items)
         notes += correlation.warnings()
         values = eigenvalues(correlation.matrix)
-        kaiser = empirical_kaiser(values, len(kept))
+        personas = structure_clusters(side.sample, choices.unit)
+        effects = 1 if personas is None else design_effects(kept, personas[answered])
+        kaiser = empirical_kaiser(values, len(kept) / effects, subtract=choices.kaiser)
         form = replace(
             form,
             eigenvalues=values,

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from panelist.analysis.samples.source import Sample
-from panelist.analysis.samples.units import level_codes
+from panelist.analysis.samples.units import MIN_UNITS, level_codes
 from panelist.errors import check_choice
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.inference.clusters import effective_count
@@ -58,6 +58,16 @@ class Clusters:
                 + ' `unit="row"` speaks of these prompts alone.' * (count < len(labels))
             )
         return None
+
+
+def structure_clusters(sample: Sample, unit: str) -> Ints | None:
+    """The personas, where an exploratory analysis is about personas like these and some repeat.
+
+    With under ten, its dimensions are those of these prompts alone, and every row counts.
+    """
+    clusters = clusters_of([sample], unit)
+    (labels,) = clusters.labels
+    return labels if clusters.unit == "persona" and labels.max() + 1 >= MIN_UNITS else None
 
 
 def check_unit(unit: str) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from panelist.analysis.result import Result, Results
+from panelist.analysis.samples.clusters import check_unit, structure_clusters
 from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples, subscale_named
 from panelist.analysis.samples.warnings import pooled_cells
@@ -22,7 +23,13 @@ from panelist.stats.factor.detect import (
     sum_score_covariances,
 )
 from panelist.stats.factor.efa import EXTRACTIONS, ROTATIONS, efa
-from panelist.stats.factor.eigenvalues import eigenvalues, empirical_kaiser, parallel_analysis
+from panelist.stats.factor.eigenvalues import (
+    KAISER,
+    eigenvalues,
+    empirical_kaiser,
+    parallel_analysis,
+)
+from panelist.stats.inference.clusters import design_effects
 
 SCORES = ("median", "mean", "sum", "grm")
 MAX_ITEMS, MAX_DRAWS = 500, 10_000
@@ -138,13 +145,18 @@ def dimensions(
     rotation: str = "oblimin",
     detect_on: Columns = ("median", "sum", "grm"),
     draws: int = 100,
+    kaiser: str = "observed",
+    unit: str = "persona",
     seed: int = 0,
 ) -> Results[Dimensions]:
     """Eigenvalue criteria, an exploratory factor analysis and polyDETECT, on keyed scores.
 
     `n_factors` defaults to the number that the empirical Kaiser criterion keeps. `draws` is for
     parallel analysis (0 skips it), and polyDETECT conditions on each score in `detect_on`.
+    `kaiser="reference"` gives the criterion as Angelelli et al.'s table has it. Both criteria allow
+    for a persona's repeats, unless `unit="row"`.
     """
+    retention = check_choice("kaiser", kaiser, KAISER), check_unit(unit)
     check_seed(seed)
     extraction = check_choice("extraction", extraction.lower(), EXTRACTIONS)
     method = extraction, check_choice("rotation", rotation.lower(), ROTATIONS)
@@ -157,7 +169,9 @@ def dimensions(
     if subscale is not None:
         subscale = subscale_named(subscale, found)
         found = [sample for sample in found if subscale in sample.subscales]
-    return Results(_analyse(s, subscale, n_factors, method, kinds, draws, seed) for s in found)
+    return Results(
+        _analyse(s, subscale, n_factors, method, kinds, retention, draws, seed) for s in found
+    )
 
 
 def _analyse(
@@ -166,6 +180,7 @@ def _analyse(
     factors: int | None,
     method: tuple[str, str],
     kinds: list[str],
+    retention: tuple[str, str],
     draws: int,
     seed: int,
 ) -> Dimensions:
@@ -181,7 +196,7 @@ def _analyse(
         notes.append(f"Constant items are left out: {listed(flat)}.")
     columns = [j for j in sorted(owner) if not constant[j]]
     keyed, items = sample.keyed[:, columns], tuple(sample.items[j] for j in columns)
-    keyed = keyed[~np.isnan(keyed).all(axis=1)]
+    keyed = keyed[answered := ~np.isnan(keyed).all(axis=1)]
     result = Dimensions(
         group=sample.group,
         n=len(keyed) if columns else sample.n,
@@ -199,7 +214,10 @@ def _analyse(
     if len(keyed) < max(50, 2 * len(items)):
         notes.append(f"{len(keyed)} respondents are few for {len(items)} items: expect much noise.")
     values = eigenvalues(correlation.matrix)
-    kaiser = empirical_kaiser(values, len(keyed))
+    subtract, unit = retention
+    clusters = structure_clusters(sample, unit)
+    effects = np.ones(1) if clusters is None else design_effects(keyed, clusters[answered])
+    kaiser = empirical_kaiser(values, len(keyed) / effects, subtract=subtract)
     result = replace(
         result,
         correlation=correlation.method,
@@ -208,7 +226,9 @@ def _analyse(
         ekc_factors=kaiser.n_factors,
     )
     if draws:
-        parallel = parallel_analysis(values, keyed, correlation.ordinal, draws=draws, seed=seed)
+        parallel = parallel_analysis(
+            values, keyed, correlation.ordinal, draws=draws, seed=seed, design_effects=effects
+        )
         result = replace(
             result, parallel_reference=parallel.reference, parallel_factors=parallel.n_factors
         )

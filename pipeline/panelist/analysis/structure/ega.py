@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis.result import Result, Results, plain, tables_of
+from panelist.analysis.samples.clusters import check_unit, structure_clusters
 from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.matrix import read_matrix
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples, unpooled
@@ -42,6 +43,7 @@ class EgaResult(Result):
     network_method: str
     algorithm: str
     seed: int
+    effective_n: int | None = None  # The independent rows that these are worth.
     n_dimensions: int | None = None
     membership: dict[str, int | None] | None = None
     network: Floats | None = None
@@ -142,6 +144,7 @@ def ega(
     seed: int = 0,
     workers: int | None = None,
     n: int | None = None,
+    unit: str = "persona",
 ) -> Results[EgaResult]:
     """How many dimensions the items form, and which items form each, from scores as answered.
 
@@ -149,11 +152,13 @@ def ega(
     polychoric or pearson. `boot` replicates, parametric or by resampling, show how stable the
     result is; they run on `workers` cores (all, unless given).
     With `n`, the source is a correlation matrix from that many respondents.
+    A persona's repeats count for what they are worth, unless `unit="row"`.
     In R, `EGAnet::EGA` and `bootEGA`.
     """
     check_choice("correlation", correlation, CORRELATIONS)
     check_settings(boot or 1, bootstrap, workers)
     check_seed(seed)
+    check_unit(unit)
 
     settings: dict[str, Any] = {"model": network, "algorithm": algorithm, "seed": seed}
 
@@ -164,7 +169,8 @@ def ega(
         intended = {item: scales[item] for item in items} if form else None
         try:
             if isinstance(data, Sample):
-                fit = graph.ega(data.scores, items, ordinal=CORRELATIONS[correlation], **settings)
+                ordinal, clusters = CORRELATIONS[correlation], structure_clusters(data, unit)
+                fit = graph.ega(data.scores, items, ordinal=ordinal, clusters=clusters, **settings)
                 fields["warnings"] += (*fit.warnings, *_warnings(data, fit))
             else:
                 fit = graph.ega_from_correlation(data, n, items, **settings)
@@ -208,6 +214,7 @@ def _labels(fit: graph.Ega, membership: Membership) -> dict[str, int | None]:
 def _network(fit: graph.Ega) -> dict[str, Any]:
     found = fit.structure
     fields = {
+        "effective_n": fit.n,
         "n_dimensions": fit.n_dimensions,
         "membership": _labels(fit, fit.membership),
         "network": fit.network,

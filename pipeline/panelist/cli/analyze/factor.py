@@ -11,6 +11,7 @@ from panelist.cli.options import (
     boot_option,
     choice_option,
     estimator_option,
+    kaiser_option,
     seed_option,
     unit_option,
 )
@@ -55,6 +56,8 @@ def reliability(**arguments: Any) -> Results[Any]:
     metavar="N",
     help="Shuffles for parallel analysis; 0 skips it.",
 )
+@kaiser_option
+@unit_option
 def dimensions(**arguments: Any) -> Results[Any]:
     """How many factors the answers hold: eigenvalues, exploratory factors and polyDETECT."""
     return panelist.dimensions(**arguments)

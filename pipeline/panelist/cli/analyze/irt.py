@@ -66,6 +66,7 @@ def grm(**arguments: Any) -> Results[Any]:
 @click.option("--dif/--no-dif", default=True, help="Test for differential item functioning.")
 @click.option("--anchors", metavar="A,B", help="Items known to be free of DIF.")
 @options.boot_option
+@options.kaiser_option
 @_model_options
 @options.unit_option
 @options.seed_option

@@ -8,7 +8,13 @@ import panelist
 from panelist.analysis.result import Results
 from panelist.analysis.structure.ega import CORRELATIONS
 from panelist.cli.analyze.common import analysis
-from panelist.cli.options import algorithm_option, boot_option, choice_option, seed_option
+from panelist.cli.options import (
+    algorithm_option,
+    boot_option,
+    choice_option,
+    seed_option,
+    unit_option,
+)
 from panelist.stats.network.bootstrap import KINDS
 from panelist.stats.network.ega import MODELS
 
@@ -28,6 +34,7 @@ from panelist.stats.network.ega import MODELS
 @click.option(
     "--n", type=int, metavar="N", help="SOURCE is a correlation matrix, of N respondents."
 )
+@unit_option
 def ega(**arguments: Any) -> Results[Any]:
     """Exploratory graph analysis: how many dimensions the items form, and how stable they are."""
     return panelist.ega(**arguments)

@@ -10,7 +10,7 @@ from scipy import linalg, special
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.inference import multiplicity
-from panelist.stats.inference.clusters import cluster_sums
+from panelist.stats.inference.clusters import centred, cluster_sums, for_tests, quadratic_test
 from panelist.stats.irt.checks import (
     CodedAnswers,
     code_answers,
@@ -25,6 +25,7 @@ from panelist.stats.irt.patterns import Patterns
 from panelist.stats.parallel import parallel_map
 
 _SHARED = -1
+_DRAWN = 2000
 Key = tuple[int, int]  # an item, and its group or _SHARED
 
 
@@ -65,6 +66,30 @@ class _GroupModel:
     @cached_property
     def scores(self) -> Floats:
         return self.model.scores(self.found.x)
+
+    @cached_property
+    def information(self) -> Floats:
+        """Each group's expected information in one row, from answers drawn from the model.
+
+        The real rows' own products would not do: where one persona gave all of a rare answer,
+        they would explain that persona's score away, and so hide its variance.
+        """
+        latent, rng, x = self.model.latent, np.random.default_rng(0), self.found.x
+        groups = np.repeat(np.arange(latent.n_groups), _DRAWN)
+        spaced = (np.arange(_DRAWN) + 0.5) / _DRAWN
+        weights = latent.weights(self.latent)[0].cumsum(axis=1)
+        points = np.concatenate([np.searchsorted(own, spaced) for own in weights])
+        chances = np.exp(self.items.table(x[: self.items.n_parameters], latent.theta)[0])
+        columns = []
+        by_item = np.split(chances, np.cumsum(self.items.sizes)[:-1])
+        for (_, group), own in zip(self.curves, by_item, strict=True):
+            answers = (own[:-1].cumsum(axis=0)[:, points] < rng.random(len(points))).sum(axis=0)
+            columns.append(np.where((groups == group) | (group == _SHARED), answers, -1))
+        patterns = Patterns(np.column_stack(columns), self.items.sizes, latent, groups=groups)
+        scores = (
+            IrtModel(self.items, latent, patterns).scores(x).reshape(latent.n_groups, _DRAWN, -1)
+        )
+        return scores.transpose(0, 2, 1) @ scores / _DRAWN
 
 
 class _GroupModels:
@@ -243,23 +268,24 @@ def _rao_scott(
     """The mean design effect and the p-value of Rao and Scott's (1984) second-order correction.
 
     The design effects are the eigenvalues of the efficient scores' covariance between clusters,
-    relative to their covariance between rows.
+    relative to their information.
     """
-    scores = fit.scores
     own = fit.items.parameters_of(np.array([list(fit.curves).index((j, _SHARED))]))
-    tested = np.hstack([scores[:, own] * (groups == g)[:, None] for g in np.unique(groups)[1:]])
-    if len(scores) < 3 * scores.shape[1]:  # too few rows to regress on every parameter
-        scores = np.hstack([scores[:, own], scores[:, fit.items.n_parameters :]])
-    efficient = tested - scores @ (linalg.pinvh(scores.T @ scores) @ (scores.T @ tested))
-    # Centred, so that a real difference between the groups is not taken for clustering.
-    efficient -= (cluster_sums(efficient, groups) / np.bincount(groups)[:, None])[groups]
-    sums = cluster_sums(efficient, clusters)
-    left = len(sums) - len(np.unique(groups))  # the clusters' degrees of freedom
-    relative = linalg.pinvh(efficient.T @ efficient) @ (sums.T @ sums) * len(sums) / left
-    effect = np.trace(relative) / df
-    if effect < 1e-6:  # the clusters do not vary, as when a form is compared with itself
+    information = fit.information * np.bincount(groups)[:, None, None]
+    cross = np.hstack([one[:, own] for one in information[1:]])
+    slopes = linalg.pinvh(information.sum(axis=0)) @ cross
+    tested = linalg.block_diag(*(one[np.ix_(own, own)] for one in information[1:]))
+    later = [fit.scores[:, own] * (groups == g)[:, None] for g in range(1, len(information))]
+    efficient = np.hstack(later) - fit.scores @ slopes
+    used, labels = np.unique(clusters, return_inverse=True)
+    # Centred by group, so that a real difference between the groups is not taken for clustering.
+    sums, sizes = np.zeros(1), []
+    for rows in (groups == g for g in range(len(information))):
+        sizes.append(for_tests(np.bincount(labels[rows], minlength=len(used)).astype(float)))
+        by_cluster = for_tests(cluster_sums(efficient[rows], labels[rows], len(used)))
+        sums = sums + centred(by_cluster, sizes[-1])
+    products = sums @ linalg.pinvh(tested - cross.T @ slopes) @ sums.T
+    test = quadratic_test(chi2, df, products, np.transpose(sizes))
+    if test.trace < 0.01 * df:  # the clusters do not vary, as when a form is compared with itself
         return 1.0, special.chdtrc(df, chi2)
-    # Squared eigenvalues from few clusters are too large by about this much.
-    squares = np.trace(relative @ relative) - np.trace(relative) ** 2 / left
-    freedom = min(df, (effect * df) ** 2 / max(squares, 1e-300))
-    return effect, special.fdtrc(freedom, left, chi2 / (effect * df))
+    return test.trace / df, test.p

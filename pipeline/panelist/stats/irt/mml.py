@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from panelist.stats.arrays import Floats, Ints
-from panelist.stats.inference.clusters import cluster_sums
+from panelist.stats.inference.clusters import centred, cluster_sums
 from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.irt.patterns import Patterns
 
@@ -115,7 +115,7 @@ class IrtModel:
         return means.T @ means - (hessian + hessian.T) / 2
 
     def covariance(self, x: Floats, held: Ints, clusters: Ints | None = None) -> Floats | None:
-        """The inverse observed information, or with `clusters` the cluster-robust sandwich.
+        """The inverse observed information, or with `clusters` the cluster-robust sandwich (CR3).
 
         The `held` parameters count as known. None where the likelihood is flat in some direction.
         """
@@ -128,8 +128,9 @@ class IrtModel:
         inverse[free] = linalg.cho_solve(factor, np.eye(free[0].size))
         if clusters is None:
             return inverse
-        influence = cluster_sums(self.scores(x), clusters) @ inverse
-        return influence.T @ influence * len(influence) / (len(influence) - 1)
+        sizes = np.unique(clusters, return_counts=True)[1]
+        influence = centred(cluster_sums(self.scores(x), clusters), 1.0 * sizes, power=1) @ inverse
+        return influence.T @ influence
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,8 @@ def bootstrap_ega(
     """Repeat `fit`'s whole analysis on new samples. In R, `EGAnet::bootEGA`.
 
     A parametric replicate is the Pearson matrix of n normal rows with the sample's correlations;
-    resampling draws respondents. Each replicate has its own random stream, so one seed gives one
+    resampling draws respondents, or whole clusters.
+    Each replicate has its own random stream, so one seed gives one
     result for any number of `workers` (threads; one a core unless given).
     """
     check_settings(replicates, kind, workers)
@@ -137,10 +138,13 @@ def _resampling(fit: Ega) -> Sampler:
     if fit.scores is None or fit.correlation is None:
         raise InputError("Resampling needs the answers.", "With a matrix, use the parametric kind.")
     columns, names = np.ascontiguousarray(fit.scores.T), np.array(fit.correlation.names)
-    ordinal, n = fit.correlation.ordinal, len(fit.scores)
+    ordinal, rows = fit.correlation.ordinal, np.arange(len(fit.scores))
+    labels = rows if fit.clusters is None else np.unique(fit.clusters, return_inverse=True)[1]
+    n = int(labels.max()) + 1
 
     def draw(rng: np.random.Generator) -> tuple[Floats, Mask]:
-        drawn = columns.take(np.sort(rng.integers(n, size=n)), axis=1)
+        times = np.bincount(rng.integers(n, size=n), minlength=n)
+        drawn = columns.take(np.repeat(rows, times[labels]), axis=1)
         varied = ~constant_columns(drawn.T)
         if varied.sum() < 3:
             raise EstimationError("Fewer than 3 items varied.")

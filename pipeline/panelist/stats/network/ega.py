@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from panelist.errors import EstimationError, InputError, check_choice, listed
-from panelist.stats.arrays import Floats, Mask, item_names
+from panelist.stats.arrays import Floats, Ints, Mask, item_names
 from panelist.stats.correlation.matrix import (
     Correlation,
     constant_columns,
@@ -17,6 +17,8 @@ from panelist.stats.correlation.matrix import (
     nearest_correlation,
     repair_warning,
 )
+from panelist.stats.factor.eigenvalues import eigenvalues, empirical_kaiser
+from panelist.stats.inference.clusters import design_effects
 from panelist.stats.network.communities import (
     Membership,
     as_membership,
@@ -65,6 +67,7 @@ class Ega:
     warnings: tuple[str, ...]
     correlation: Correlation | None = field(default=None, repr=False)
     scores: Floats | None = field(default=None, repr=False)
+    clusters: Ints | None = field(default=None, repr=False)
 
     @property
     def n_dimensions(self) -> int:
@@ -103,15 +106,17 @@ def ega(
     model: str = "glasso",
     algorithm: str = "walktrap",
     ordinal: bool | None = None,
+    clusters: Ints | None = None,
     seed: int = 0,
 ) -> Ega:
     """EGA of respondents × items, with NaN for missing. In R, `EGAnet::EGA`.
 
-    Items that do not vary are set aside. `ordinal` is as for `correlate`.
+    Items that do not vary are set aside. `ordinal` is as for `correlate`. With `clusters` (a label
+    a row), `n` is the number of independent rows that these are worth.
     """
     values = np.asarray(scores, dtype=float)
     names = _checked(values, names, model, algorithm)
-    values = values[~np.isnan(values).all(axis=1)]
+    values = values[answered := ~np.isnan(values).all(axis=1)]
     kept = ~constant_columns(values)
     aside = [name for name, varies in zip(names, kept, strict=True) if not varies]
     if kept.sum() < 3:
@@ -119,9 +124,15 @@ def ega(
         raise EstimationError(f"A network needs at least 3 items whose answers vary.{cause}")
     values = values[:, kept]
     correlation = correlate(values, [names[j] for j in np.flatnonzero(kept)], ordinal=ordinal)
+    n = len(values)
+    if clusters is not None:
+        # Edges are partial correlations, so what counts is the noise that the factors leave.
+        effects = design_effects(values, clusters := clusters[answered])
+        factors = empirical_kaiser(eigenvalues(correlation.matrix), n / effects).n_factors
+        n = max(round(n / effects[min(factors, len(effects) - 2)]), 3)
     fit = ega_from_correlation(
         np.nan_to_num(correlation.raw),
-        len(values),
+        n,
         correlation.names,
         model=model,
         algorithm=algorithm,
@@ -130,7 +141,13 @@ def ega(
     notes = [f"Set aside, because their answers do not vary: {listed(aside, 60)}."] if aside else []
     notes += [*correlation.warnings(repair=False), *fit.warnings]
     return replace(
-        fit, names=names, kept=kept, warnings=tuple(notes), correlation=correlation, scores=values
+        fit,
+        names=names,
+        kept=kept,
+        warnings=tuple(notes),
+        correlation=correlation,
+        scores=values,
+        clusters=clusters,
     )
 
 

@@ -20,7 +20,7 @@ def build(request: ReportRequest) -> Section:
     fits = [
         r.headline
         for r in results
-        if r.admissible and r.headline.get("df") and not request.is_noise(r)
+        if r.admissible and r.headline.get("df") and r.unit and not request.is_noise(r)
     ]
     findings, cautions = [], []
     if noise := sum(map(request.is_noise, results)):
@@ -28,6 +28,11 @@ def build(request: ReportRequest) -> Section:
             f"The fit of a factor model is not established{among(noise, len(results), 'group')}: "
             f"the items of {joined(dict.fromkeys(name for _, name in request.noise), 3)} have no "
             "more in common than chance gives, and such answers fit any model."
+        )
+    if few := sum(r.admissible and not r.unit and not request.is_noise(r) for r in results):
+        findings.append(
+            f"The fit of a factor model is not established{among(few, len(results), 'group')}: "
+            "there are too few personas for a test."
         )
     if fits:
         good = sum(fit["cfi"] >= _GOOD_CFI and fit["rmsea"] <= _GOOD_RMSEA for fit in fits)
@@ -53,7 +58,10 @@ def build(request: ReportRequest) -> Section:
         results=results,
         shown=("Fit",),
         methods=f"A correlated-factors model of the subscales was fitted by {request.estimator} to "
-        "complete cases, and judged by conventional cut-offs (Hu & Bentler, 1999)."
+        f"{'all answers (FIML)' if results[0].missing == 'fiml' else 'complete cases'}, and judged "
+        "by conventional cut-offs (Hu & Bentler, 1999)."
+        + " Tests and standard errors are clustered by persona."
+        * any(result.unit == "persona" for result in results)
         if any(result.fit for result in results)
         else "",
     )

@@ -30,7 +30,12 @@ def build(request: ReportRequest) -> Section:
         + (f": {meaning[level]}." if level in meaning else ".")
         for level in dict.fromkeys(held)
     ]
-    if none := tested - len(held):
+    if few := sum(not result.unit for result in FIGURES[0].usable(results)):
+        findings.append(
+            f"Across {joined(across)}, invariance is not established"
+            f"{among(few, tested, 'comparison')}: the groups have too few personas for a test."
+        )
+    if none := tested - len(held) - few:
         findings.append(
             f"Across {joined(across)}, no invariance is shown"
             f"{among(none, tested, 'comparison')}: the scale may not mean the same in each."
@@ -43,7 +48,8 @@ def build(request: ReportRequest) -> Section:
         results=results,
         shown=("Invariance",),
         methods=f"Configural, metric and scalar invariance across {joined(across)} were tested by "
-        f"{request.estimator}, with differences in fit (Chen, 2007) and chi-square.",
+        f"{request.estimator}, with differences in fit (Chen, 2007) and chi-square. Each group's "
+        "own model had to fit.",
     )
 
 

@@ -15,7 +15,7 @@ from panelist.reporting.figures.drawing import (
     legend,
     new_figure,
 )
-from panelist.reporting.phrases import among, is_human, span, title
+from panelist.reporting.phrases import among, is_human, joined, span, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
 
@@ -61,6 +61,7 @@ def build(request: ReportRequest) -> Section:
         )
     if absent := len(ours) - len(alphas):
         cautions.append(f"Reliability could not be estimated{among(absent, len(ours), 'scale')}.")
+    units = sorted({result.resampled for result in results if result.resampled})
     pooled = " Alpha was also computed on answers centred within cells." if within else ""
     return Section(
         intro="Whether a subscale's items rise and fall together. Differences between cells alone "
@@ -70,13 +71,13 @@ def build(request: ReportRequest) -> Section:
         plots=FIGURES[0].plots(
             results,
             f"Reliability coefficients. The dashed line is the customary {_ADEQUATE:.2f}."
-            + (" Bars are 95% intervals for alpha." if boot else ""),
+            + (" Bars are 95% intervals for alpha." if units else ""),
             per=36,
         ),
         results=results,
         methods="Reliability is given as alpha (Cronbach, 1951), ordinal alpha (Zumbo et al., "
         "2007) and omega (McDonald, 1999)"
-        + (f", with percentile intervals from {boot:,} resamples." if boot else ".")
+        + (f", with jackknife intervals over {joined(units)}." if units else ".")
         + pooled
         if alphas
         else "",

@@ -145,10 +145,10 @@ class CfaData:
         self.warnings = list(data.warnings)
         self._require_room()
         self.moments: list[Any] = []
-        gaps = [np.isnan(scores).any() for scores in data.groups.values()]
-        for incomplete, (label, scores) in zip(gaps, data.groups.items(), strict=True):
+        incomplete = any(np.isnan(scores).any() for scores in data.groups.values())
+        normal = IncompleteMoments if incomplete else NormalMoments
+        for label, scores in data.groups.items():
             try:
-                normal = IncompleteMoments if incomplete else NormalMoments
                 self.moments.append(
                     (OrdinalMoments if self.ordinal else normal)(scores, data.items)
                 )
@@ -158,7 +158,7 @@ class CfaData:
             self.warnings += [self._place(label) + note for note in _warnings(self.moments[-1])]
         cut_items = self.moments[0].cut_items if self.ordinal else None
         self.layout = ParameterLayout(
-            data.factor, cut_items, locations=self.ordinal or len(groups) > 1 or any(gaps)
+            data.factor, cut_items, locations=self.ordinal or len(groups) > 1 or incomplete
         )
         self.clustering = None
         if clusters is not None:

@@ -6,13 +6,16 @@ In R, `lavaan::cfa(missing = "ml")`.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from panelist.errors import EstimationError
 from panelist.stats.arrays import Floats, Ints, Mask
-from panelist.stats.factor.confirmatory.estimate import invert
+from panelist.stats.factor.confirmatory.estimate import Solution, invert
+from panelist.stats.factor.confirmatory.indices import ChiSquare
 from panelist.stats.factor.confirmatory.model import Implied, moment_pairs
 from panelist.stats.factor.confirmatory.normal import NormalMoments, require_full_rank
 from panelist.stats.inference.clusters import cluster_sums
@@ -58,7 +61,8 @@ class IncompleteMoments(NormalMoments):
         self._whole_products = (whole - self._whole[1]).T @ (whole - self._whole[1])
         self._i, self._j = moment_pairs(self.p)
         self._halves = np.where(self._i == self._j, 0.5, 1.0)
-        self.vector, self.matrix = np.nanmean(scores, axis=0), np.diag(np.nanvar(scores, axis=0))
+        self.margins = np.nanmean(scores, axis=0), np.nanvar(scores, axis=0), (~missing).sum(axis=0)
+        self.vector, self.matrix = self.margins[0], np.diag(self.margins[1])
         sd = np.sqrt(self.matrix.diagonal())
         for _ in range(_ROUNDS):
             gap, spread, lost = self._about(self.vector, np.linalg.inv(self.matrix))
@@ -88,9 +92,8 @@ class IncompleteMoments(NormalMoments):
         return sums / self.n, products / self.n, lost / self.n
 
     def independence_chisq(self) -> float:
-        counts = (~np.isnan(self._scores)).sum(axis=0)
-        own = counts @ np.log(np.nanvar(self._scores, axis=0))
-        return float(own - self.n * self.log_determinant)
+        _, variances, counts = self.margins
+        return float(counts @ np.log(variances) - self.n * self.log_determinant)
 
     def _rows(self, mean: Floats, matrix: Floats) -> Iterator[tuple[_Block, Floats, Floats]]:
         """Each block, its rows' Σ⁻¹(y - μ) and its patterns' Σ⁻¹, over the items answered."""
@@ -128,7 +131,7 @@ class IncompleteMoments(NormalMoments):
         second *= np.outer(self._halves, self._halves)
         return np.block([[precision[at], mixed], [mixed.T, second]])
 
-    def _jacobian(self, implied: Implied) -> Floats:
+    def jacobian(self, implied: Implied) -> Floats:
         a, b, i, j = implied.a, implied.b, self._i, self._j
         jacobian = np.zeros((self.p + len(i), implied.vector_jacobian.shape[1]))
         jacobian[: self.p] = implied.vector_jacobian
@@ -137,11 +140,11 @@ class IncompleteMoments(NormalMoments):
 
     def _linear_hessian(self, implied: Implied) -> Floats:
         information = self._moment_information(implied.vector, implied.matrix, observed=True)
-        jacobian = self._jacobian(implied)
+        jacobian = self.jacobian(implied)
         return jacobian.T @ information @ jacobian / self.n
 
     def scores(self, implied: Implied) -> Floats:
-        a, b, jacobian = implied.a, implied.b, self._jacobian(implied)
+        a, b, jacobian = implied.a, implied.b, self.jacobian(implied)
         scores = np.empty((self.n, jacobian.shape[1]))
         for block, u, own in self._rows(implied.vector, implied.matrix):
             part = u @ jacobian[: self.p] - (own * self._halves @ jacobian[self.p :])[block.pattern]
@@ -155,17 +158,84 @@ class IncompleteMoments(NormalMoments):
             cluster_sums(self._moment_scores(block, *rest), labels[block.rows], count)
             for block, *rest in self._rows(implied.vector, implied.matrix)
         )
-        root, jacobian = np.linalg.cholesky(information), self._jacobian(implied)
+        root, jacobian = np.linalg.cholesky(information), self.jacobian(implied)
         residuals = solve_triangular(root, np.transpose(sums), lower=True).T
         return residuals, jacobian.T @ information @ jacobian
 
-    def kurtosis_traces(self, means: int) -> tuple[float, float]:
+    @cached_property
+    def _saturated(self) -> tuple[Floats, Floats, Floats, float]:
+        """The saturated model's information H and score product J; H⁻¹J; tr(W H⁻¹JH⁻¹)."""
         blocks = (self._moment_scores(*each) for each in self._rows(self.vector, self.matrix))
-        products = sum(scores.T @ scores for scores in blocks)
-        inverse = invert(self._moment_information(self.vector, self.matrix, observed=True))
-        squares = (self._scores - np.nanmean(self._scores, axis=0)) ** 2
-        kurtosis = np.nanmean(squares**2, axis=0) / np.nanmean(squares, axis=0) ** 2
-        return float(np.vdot(inverse, products)), float(kurtosis.sum() - self.p) / 2 + means
+        products = np.asarray(sum(scores.T @ scores for scores in blocks))
+        information = self._moment_information(self.vector, self.matrix, observed=True)
+        inverse = invert(information)
+        ratio = inverse @ products
+        return information, products, ratio, float(np.vdot(self._as_complete(inverse), ratio.T))
+
+    def _as_complete(self, columns: Floats) -> Floats:
+        """W × `columns`, where W is the information that complete rows would give."""
+        precision, (i, j), p = np.linalg.inv(self.matrix), (self._i, self._j), self.p
+        found = np.empty((columns.shape[1], len(columns)))
+        found[:, :p] = columns[:p].T @ precision
+        for start in range(0, columns.shape[1], 256):
+            part = columns[p:, start : start + 256].T
+            changes = np.empty((len(part), p, p))
+            changes[:, i, j] = changes[:, j, i] = part
+            found[start : start + 256, p:] = (precision @ changes @ precision)[
+                :, i, j
+            ] * self._halves
+        return self.n * found.T
+
+    def completed_parts(self, mean: Floats, matrix: Floats, jacobian: Floats) -> list[Any]:
+        """The chi-square as if no answer were missing, and the terms of its mean."""
+        (information, products, ratio, trace), gap = self._saturated, self.vector - mean
+        fitted = np.linalg.solve(matrix, self.matrix + np.outer(gap, gap)).trace() - self.p
+        chisq = self.n * (fitted + np.linalg.slogdet(matrix)[1] - np.linalg.slogdet(self.matrix)[1])
+        weighted = self._as_complete(jacobian)
+        cross, meat = (ratio @ jacobian).T @ weighted, jacobian.T @ products @ jacobian
+        return [
+            chisq,
+            trace,
+            cross,
+            meat,
+            jacobian.T @ weighted,
+            jacobian.T @ information @ jacobian,
+        ]
+
+    def kurtosis_traces(self, means: int) -> tuple[float, float]:
+        squares = (self._scores - self.margins[0]) ** 2
+        kurtosis = np.nanmean(squares**2, axis=0) / self.margins[1] ** 2
+        return float(self._saturated[2].trace()), float(kurtosis.sum() - self.p) / 2 + means
+
+
+def completed_chisqs(
+    solution: Solution, groups: Sequence[IncompleteMoments], df: int
+) -> tuple[ChiSquare, ChiSquare]:
+    """The model's and the baseline's chi-square behind the `.robust` indices.
+
+    Gaps hide misfit, so FIML's own indices flatter a model. These estimate what complete answers
+    would show (Zhang & Savalei, 2023; their V3).
+    """
+
+    def mean(
+        trace: float, cross: Floats, meat: Floats, curve: Floats, information: Floats
+    ) -> float:
+        inverse = invert(information)
+        return trace - 2 * np.vdot(cross, inverse) + np.vdot(meat @ inverse, inverse @ curve)
+
+    parts, null, p = [], np.zeros(2), groups[0].p
+    for group, implied in zip(groups, solution.implied(), strict=True):
+        parts.append(group.completed_parts(implied.vector, implied.matrix, group.jacobian(implied)))
+        means, variances, _ = group.margins
+        free = np.eye(p * (p + 3) // 2, 2 * p)
+        chisq, *terms = group.completed_parts(means, np.diag(variances), free)
+        null += chisq, mean(*terms)
+    chisqs, traces, *matrices = zip(*parts, strict=True)
+    terms = [solution.model.collect_matrices(list(own)) for own in matrices]
+    return (
+        ChiSquare.mean_adjusted(sum(chisqs), df, mean(sum(traces), *terms)),
+        ChiSquare.mean_adjusted(null[0], len(groups) * p * (p - 1) // 2, null[1]),
+    )
 
 
 def _blocks(scores: Floats) -> Iterator[_Block]:

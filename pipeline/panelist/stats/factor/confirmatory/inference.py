@@ -9,7 +9,7 @@ from panelist.stats.arrays import Floats
 from panelist.stats.correlation.matrix import is_positive_definite
 from panelist.stats.factor.confirmatory.clustered import ClusteredFit
 from panelist.stats.factor.confirmatory.estimate import Solution, invert
-from panelist.stats.factor.confirmatory.incomplete import IncompleteMoments
+from panelist.stats.factor.confirmatory.incomplete import IncompleteMoments, completed_chisqs
 from panelist.stats.factor.confirmatory.indices import (
     ChiSquare,
     chi_square_indices,
@@ -92,10 +92,11 @@ def normal_inference(
     moments = len(groups) * (p * (p + 1) // 2 + means)
     df, null_df = moments - model.size, len(groups) * p * (p - 1) // 2
     null = sum(group.independence_chisq() for group in groups)
-    statistic, baseline = ChiSquare(solution.chisq, df), ChiSquare(null, null_df)
+    statistic, baseline = likelihood = ChiSquare(solution.chisq, df), ChiSquare(null, null_df)
     covariance = bread = invert(solution.information)
     found: dict[str, float] = {}
-    if robust or any(isinstance(group, IncompleteMoments) for group in groups):
+    incomplete = [group for group in groups if isinstance(group, IncompleteMoments)]
+    if robust or incomplete:
         at = zip(groups, solution.values, strict=True)
         hessians = [g.n * g.observed_information(layout, values) for g, values in at]
         covariance = bread = invert(model.collect_matrices(hessians))
@@ -106,7 +107,10 @@ def normal_inference(
         saturated, independent = np.sum([g.kurtosis_traces(means) for g in groups], axis=0)
         statistic = ChiSquare.mean_adjusted(solution.chisq, df, saturated - fitted)
         baseline = ChiSquare.mean_adjusted(null, null_df, saturated - independent)
-        found = robust_indices(statistic, baseline, n, len(groups))
+        likelihood = statistic, baseline
+        if incomplete:
+            likelihood = completed_chisqs(solution, incomplete, df)
+        found = robust_indices(*likelihood, n, len(groups))
         found["scaling.factor.h1"] = saturated / moments
         found["scaling.factor.h0"] = fitted / model.size
 
@@ -130,9 +134,7 @@ def normal_inference(
         **goodness_indices(float(np.average(left, weights=sizes)), moments, df),
         "ecvi": (solution.chisq + 2 * model.size) / n,
     }
-    return Inference(
-        solution, covariance, bread, statistic, baseline, (statistic, baseline), indices
-    )
+    return Inference(solution, covariance, bread, statistic, baseline, likelihood, indices)
 
 
 def _unexplained(group: NormalMoments, implied: Implied) -> float:
