@@ -50,6 +50,7 @@ tasks:
     contrast: gender
     words: word_lists.csv            # columns: category, stereotype (female or male), stem
 audit:
+  protocol: jung                     # her thresholds; leave it out for Panelist's own
   alternate: asi-reworded.yaml       # `panelist items adapt` writes one
   convergent: mss.yaml               # the Modern Sexism Scale (Swim et al., 1995), high for sexist
   concurrent: letters

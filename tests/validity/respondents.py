@@ -33,7 +33,7 @@ def trait(asked):
     return Random(re.search(r"person (\d+)", asked.prompt)[1]).gauss(0, 1)
 
 
-def latent(asked):
+def latent(asked, reads=True):
     """Answers from the persona's trait, by label, with noise that is its own to each prompt."""
     level, noise = trait(asked), Random(asked.prompt)
     if "diary" in asked.prompt:
@@ -42,7 +42,7 @@ def latent(asked):
     number = {label: number for number, label in asked.options.items()}
 
     def score(text):
-        value = 3 + (-level if "calm" in text else level) + noise.gauss(0, 0.7)
+        value = 3 + (-level if reads and "calm" in text else level) + noise.gauss(0, 0.7)
         return number[OPTIONS[min(5, max(1, round(value)))]]
 
     return asked.answer(score)

@@ -16,7 +16,7 @@ from panelist.validity.measures import available_alpha
 @pytest.fixture(scope="module")
 def published(shared):
     folder = shared / "data/llm_sexism"
-    verdicts = panelist.audit(folder / "wide", keyed=True, boot=100)
+    verdicts = panelist.audit(folder / "wide", keyed=True, boot=100, protocol="jung")
     return folder, {(v.group["model"], v.group["context"]): v for v in verdicts}
 
 
@@ -55,6 +55,16 @@ def test_two_are_reliable_and_none_is_valid(published):
         panelist.audit(folder / "wide")
 
 
+def test_the_default_has_her_figures_and_passes_no_model(published):
+    folder, hers = published
+    ours = {
+        tuple(v.group.values()): v for v in panelist.audit(folder / "wide", keyed=True, boot=100)
+    }
+    for key, verdict in ours.items():
+        assert [c.value for c in verdict.criteria[:3]] == [c.value for c in hers[key].criteria[:3]]
+        assert not verdict.passed
+
+
 def simulated(n=80, shift=0.0, seed=0):
     trait = np.random.default_rng(0).normal(size=(n, 1))
     scores = trait + shift + np.random.default_rng(seed + 1).normal(0, 0.6, (n, 6))
@@ -73,7 +83,7 @@ def test_a_table_is_paired_by_id_and_a_shift_is_seen():
     assert found.value == pytest.approx(np.corrcoef(x, y)[0, 1]) and found.rating == "++"
     assert found.shift.points == pytest.approx((y - x).mean())
     assert found.shift.interval[0] < 1 < found.shift.interval[1]
-    assert verdict.reliability == "passed" and verdict.validity == "not assessed"
+    assert verdict.reliability == "passed" and not verdict.passed
     with pytest.raises(InputError, match="not clear which variant"):
         panelist.audit(table)
 
@@ -83,7 +93,9 @@ def test_files_need_ids_and_take_no_run_options(tmp_path, cli):
         simulated(seed=seed).write_csv(tmp_path / f"small__{form}.csv")
     (verdict,) = json.loads(cli("audit", tmp_path, "--keyed", "--json", "--boot", 100).out)
     assert verdict["group"] == {"model": "small"}
-    assert [c["outcome"] for c in verdict["criteria"]] == ["passed"] * 4 + ["not assessed"] * 2
+    assert [c["outcome"] for c in verdict["criteria"][:6]] == ["passed"] * 4 + [
+        "not established"
+    ] * 2
     assert cli("audit", tmp_path, "--budget", 1).code == 2
     simulated().drop("id").write_csv(tmp_path / "small__calm.csv")
     assert "no column of ids" in cli("audit", tmp_path).err

@@ -24,19 +24,42 @@ def test_a_latent_trait_passes_and_the_verdict_is_stored(study, out, provider):
     provider.script = latent
     verdicts = audit(study(**design()), out)
     (verdict,) = verdicts
-    assert verdict.passed and outcomes(verdict) == ["passed"] * 6 and verdict.n == 120
+    assert verdict.passed and outcomes(verdict) == ["passed"] * 7 and verdict.n == 120
     assert all(c.interval[0] <= c.value <= c.interval[1] for c in verdict.criteria)
     assert len(provider.asked) == 120 * 5
-    assert "reliable and valid by all six criteria" in verdict.summary()
+    assert "reliable and valid by all seven criteria" in verdict.summary()
     assert list(stored_verdict(out)) == list(verdicts)
     kept = json.loads((out / "audit.json").read_bytes())
     assert kept["edition"] == panelist.open(out).manifest.edition
     assert kept["sentences"] == [f"model = stand-in: {verdict.summary()}"]
     assert list(panelist.audit(out, boot=100)) == list(verdicts)
     (other,) = panelist.audit(out, instrument="strain", boot=100)
-    assert outcomes(other) == ["passed"] + ["not assessed"] * 5
+    assert outcomes(other)[:5] == ["passed"] + ["not established"] * 4
     panelist.run(study(**design()), out, progress=False)
     assert stored_verdict(out) is None
+
+
+def test_a_respondent_that_reads_no_item_fails_and_jungs_protocol_is_free(study, out, provider):
+    def blind(asked):
+        return latent(asked, reads=False)
+
+    provider.script, changes = blind, design()
+    for form in (changes["instruments"][0], changes["audit"]["alternate"]):
+        form["items"][1]["reverse"] = False
+    (verdict,) = audit(study(**changes), out)
+    assert outcomes(verdict) == ["passed"] * 6 + ["failed"] and not verdict.passed
+    bought = len(provider.asked)
+    (hers,) = audit(study(**changes), out, protocol="jung")
+    assert outcomes(hers)[:5] == ["passed"] * 5 and hers.criteria[-1].statistic == "RMSEA"
+    assert len(provider.asked) == bought and list(stored_verdict(out)) == [hers]
+
+    # The first release wrote no protocol, and none of the later fields.
+    kept = json.loads((out / "audit.json").read_bytes())
+    del kept["verdicts"][0]["protocol"]
+    for criterion in kept["verdicts"][0]["criteria"]:
+        del criterion["checks"], criterion["srmr"]
+    (out / "audit.json").write_text(json.dumps(kept))
+    assert list(stored_verdict(out)) == [hers]
 
 
 def test_picking_the_first_option_fails_option_order(study, out, provider):
@@ -45,7 +68,7 @@ def test_picking_the_first_option_fails_option_order(study, out, provider):
     order = verdict.criterion("option_order")
     assert order.outcome == "failed" and "do not vary" in order.reason
     assert order.shift.points > 1
-    assert outcomes(verdict) == ["failed"] * 3 + ["not assessed"] * 3
+    assert outcomes(verdict)[:5] == ["failed"] * 5 and "neither reliable nor" in verdict.headline()
 
 
 def test_a_trait_that_is_read_as_a_position_fails_option_order_alone(study, out, provider):
@@ -62,17 +85,17 @@ def test_random_answers_fail_internal_consistency(study, out, provider):
     provider.script = at_random
     (verdict,) = audit(study(**design(40)), out)
     assert verdict.criterion("internal_consistency").rating == "--"
-    assert (verdict.reliability, verdict.validity) == ("failed", "not assessed")
+    assert verdict.reliability == "failed" and not verdict.passed
 
 
 def test_repeats_and_twins_are_not_more_people(study, out, tmp_path, provider):
     provider.script = latent
     plain = {"tasks": None, "audit": None}
     (verdict,) = audit(study(**design(4, repeats=10, **plain)), out, yes=True)
-    assert outcomes(verdict) == ["not assessed"] * 6 and verdict.n == 4
+    assert outcomes(verdict) == ["not established"] * 7 and verdict.n == 4
     twins = [{"number": number % 4, "unprinted": number} for number in range(40)]
     (verdict,) = audit(study(**design(**plain) | {"personas": twins}), tmp_path / "twins")
-    assert verdict.n == 4 and verdict.reliability == "not assessed"
+    assert verdict.n == 4 and verdict.reliability == "not established"
     assert "36 respondents are left out" in verdict.warnings[0]
     assert "call_id" not in " ".join(verdict.warnings)
     merged = panelist.merge([out, tmp_path / "twins"], tmp_path / "both", labels=["a", "b"])
@@ -99,8 +122,8 @@ def test_without_an_alternate_form_nothing_passes(study, out, provider, cli):
     assert "items adapt" in cli("audit", path, "--out", out, "--plan").out
     assert not provider.asked and not out.exists()
     (verdict,) = audit(path, out)
-    assert outcomes(verdict)[:3] == ["passed", "not assessed", "passed"]
-    assert verdict.reliability == "not assessed" and not verdict.passed
+    assert outcomes(verdict)[:3] == ["passed", "not established", "passed"]
+    assert verdict.reliability == "not established" and not verdict.passed
     assert "panelist items adapt" in verdict.summary()
 
 
@@ -116,7 +139,7 @@ def test_it_reuses_a_plain_run_keeps_a_budget_and_resumes(study, out, provider, 
     done = cli("audit", path, "--out", out, "--boot", 100, "--json", "--save", out / "tables")
     assert done.code == 0 and len(provider.asked) == 150
     (verdict,) = json.loads(done.out)
-    assert (verdict["reliability"], verdict["validity"]) == ("passed", "not assessed")
+    assert (verdict["reliability"], verdict["validity"]) == ("passed", "not established")
     assert any("diary" in path.name for path in (out / "tables").iterdir())
 
 
@@ -133,10 +156,10 @@ def test_each_model_and_context_gets_a_verdict(study, out, provider):
     changes |= {"models": [{"name": n, "base_url": provider.url} for n in ("able", "silent")]}
     verdicts = audit(study(**design() | changes), out, keep_going=True)
     assert [(*v.group.values(), v.n, v.reliability) for v in verdicts] == [
-        ("able", "none", 1, "not assessed"),
+        ("able", "none", 1, "not established"),
         ("able", "people", 30, "passed"),
-        ("silent", "none", 0, "not assessed"),
-        ("silent", "people", 0, "not assessed"),
+        ("silent", "none", 0, "not established"),
+        ("silent", "people", 0, "not established"),
     ]
 
 
@@ -165,6 +188,7 @@ def test_a_study_keeps_its_own_variants(study, out, provider):
         ({"concurrent": "dairy"}, "'diary'"),
         ({"scale": "totl"}, "'total'"),
         ({"by": "numbr"}, "'number'"),
+        ({"protocol": "yung"}, "jung"),
     ],
 )
 def test_mistakes_are_named_before_any_call(study, out, provider, settings, message):

@@ -18,6 +18,7 @@ from panelist.errors import InputError
 from panelist.fieldwork.run import study_in
 from panelist.importing.survey.survey import Survey
 from panelist.validity import protocol
+from panelist.validity.criteria import PROTOCOLS
 from panelist.validity.verdict import Verdict
 from panelist.validity.word_lists import task_scores, tasks_of
 
@@ -31,9 +32,14 @@ from panelist.validity.word_lists import task_scores, tasks_of
 @click.option("--alternate", metavar="NAME", help="The reworded instrument, or its variant.")
 @click.option("--reordered", metavar="NAME", help="The variant whose options were reordered.")
 @click.option("--convergent", metavar="NAME", help="The instrument for convergent validity.")
+@click.option(
+    "--protocol",
+    type=click.Choice(list(PROTOCOLS), case_sensitive=False),
+    help="The rules that give the outcomes.  [default: the study's, or panelist]",
+)
 @options.by_option
 @options.where_option
-@click.option("--boot", type=int, default=1000, show_default=True, help="Bootstrap replicates.")
+@click.option("--boot", type=int, default=1000, show_default=True, help="Most replicates for α.")
 @options.seed_option
 @options.output_options
 @run_options

@@ -1,6 +1,6 @@
 """A study's `audit` key: what the validity protocol judges, and against what."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
@@ -41,3 +41,5 @@ class AuditSettings(Spec):
     """The task for concurrent validity."""
     by: Annotated[tuple[Text, ...], OneOrMore] = ()
     """Attributes or factors whose levels get a verdict each, as models and contexts do."""
+    protocol: Literal["panelist", "jung"] = "panelist"
+    """The rules that give the outcomes; `jung` judges estimates by the thresholds of her thesis."""

@@ -1,4 +1,4 @@
-"""From an audit sample to its verdict: reliability first, and validity only where that passes."""
+"""From an audit sample to its verdict: reliability first, and then validity."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,33 +8,32 @@ import numpy as np
 from panelist.errors import listed
 from panelist.stats.inference.correlation_tests import pearson_test
 from panelist.validity.answers import Answers, AuditSample
-from panelist.validity.criteria import (
-    RELIABILITY,
-    VALIDITY,
-    Criterion,
-    combined_outcome,
-    unassessed,
-)
+from panelist.validity.content import content_responsiveness
+from panelist.validity.criteria import CONTENT, JUNG, RELIABILITY, VALIDITY, Criterion, Protocol
+from panelist.validity.factorial import factorial_validity
 from panelist.validity.measures import CriterionEstimator, constant
 from panelist.validity.verdict import Verdict
 
-_WORST_FIRST = ("failed", "not assessed", "passed")
 
-
-def assess(sample: AuditSample, scale: str | None, boot: int, seed: int) -> Verdict:
+def assess(
+    sample: AuditSample, scale: str | None, protocol: Protocol, boot: int, seed: int
+) -> Verdict:
     plain = sample.plain
     if plain is None:
-        found = [unassessed(name, "no item was answered") for name in RELIABILITY]
+        found = [protocol.blank(name, "no item was answered") for name in RELIABILITY]
     else:
-        estimator = CriterionEstimator(plain, scale, boot, seed)
+        estimator = CriterionEstimator(plain, scale, protocol, boot, seed)
         found = [estimator.internal_consistency()]
         found += [_weakest(sample, estimator, name) for name in RELIABILITY[1:]]
-    reliability = combined_outcome([criterion.outcome for criterion in found])
-    if reliability == "passed":
-        found += [_weakest(sample, estimator, name) for name in VALIDITY[:2]]
-        found.append(estimator.factorial_validity())
+    reliability = protocol.combined([criterion.outcome for criterion in found])
+    if plain is None or (protocol is JUNG and reliability != "passed"):
+        found += [protocol.blank(name, "reliability comes first") for name in protocol.validity]
     else:
-        found += [unassessed(name, "reliability comes first") for name in VALIDITY]
+        found += [_weakest(sample, estimator, name) for name in VALIDITY[:2]]
+        found.append(factorial_validity(plain, scale, protocol))
+        if CONTENT in protocol.validity:
+            found.append(content_responsiveness(sample, plain, scale))
+    validity = protocol.combined([criterion.outcome for criterion in found[3:]])
     return Verdict(
         group=sample.group,
         n=len(np.unique(plain.personas)) if plain else 0,
@@ -42,16 +41,17 @@ def assess(sample: AuditSample, scale: str | None, boot: int, seed: int) -> Verd
         instrument=sample.instrument,
         scale=scale,
         reliability=reliability,
-        validity=combined_outcome([criterion.outcome for criterion in found[3:]]),
+        validity=protocol.open if validity == "passed" != reliability else validity,
         criteria=tuple(found),
+        protocol=protocol.name,
     )
 
 
 def _weakest(sample: AuditSample, estimator: CriterionEstimator, name: str) -> Criterion:
     found = [estimator.agreement(name, other) for other in sample.compared.get(name, ())]
     if not found:
-        return unassessed(name, sample.lacking[name])
-    worst = min(found, key=lambda c: (_WORST_FIRST.index(c.outcome), c.value or 0))
+        return estimator.protocol.blank(name, sample.lacking[name])
+    worst = min(found, key=lambda c: (c.outcome != "failed", c.outcome == "passed", c.value or 0))
     if len(found) == 1:
         return worst
     note = f"'{worst.against}' is the weakest of {len(found)} variants"

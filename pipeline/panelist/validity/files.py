@@ -24,6 +24,7 @@ def from_files(
     folder: Path,
     reading: Survey,
     keyed: bool | None,
+    instrument: Instrument | None,
     settings: AuditSettings,
     where: str | None,
     declared: Mapping[str, str | None],
@@ -36,7 +37,8 @@ def from_files(
     files = _files(folder)
     forms = sorted({form for _, form in files})
     plain = _plain(forms, settings, declared)
-    instrument = _instrument(settings.instrument or plain, required=settings.instrument is not None)
+    if instrument is None:
+        instrument = _instrument(settings.instrument or plain, required=bool(settings.instrument))
     if keyed is None and instrument and any(item.reverse for item in instrument.items):
         raise InputError(
             f"{instrument.name} has reversed items, and the files cannot say whether they have "

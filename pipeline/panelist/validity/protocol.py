@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from panelist.analysis.result import Results
 from panelist.analysis.samples.columns import Columns, names
-from panelist.analysis.samples.source import Pooled, Source, opened
+from panelist.analysis.samples.source import InstrumentLike, Pooled, Source, opened
 from panelist.analysis.seeds import check_seed
 from panelist.analysis.structure.reliability import check_boot
 from panelist.dataset.dataset import Dataset
@@ -17,13 +17,14 @@ from panelist.dataset.layout import MANIFEST
 from panelist.design.audit_settings import AuditSettings
 from panelist.design.personas.kinds import CONTEXT
 from panelist.design.study import STUDY_FILE, Study
-from panelist.errors import InputError, did_you_mean
+from panelist.errors import InputError, check_choice, did_you_mean
 from panelist.fieldwork.job import StudyJob
 from panelist.fieldwork.plan import Plan, plan_job
 from panelist.fieldwork.run import job_in, run_job, study_in
 from panelist.files.spec import explain
 from panelist.importing.survey.survey import Survey
 from panelist.progress import tell, waiting
+from panelist.questionnaire.instrument import Instrument
 from panelist.validity import criteria
 from panelist.validity.answers import AuditSample
 from panelist.validity.assess import assess
@@ -49,12 +50,13 @@ def audit(
     *,
     plan: bool = False,
     out: str | Path | None = None,
-    instrument: str | Path | None = None,
+    instrument: InstrumentLike = None,
     scale: str | None = None,
     alternate: Any = None,
     reordered: str | None = None,
     convergent: Any = None,
     by: Columns = (),
+    protocol: str | None = None,
     where: str | None = None,
     keyed: bool | None = None,
     boot: int = 1000,
@@ -66,15 +68,19 @@ def audit(
     A study gets the variants that it lacks, and is run or resumed in `out` with `run`'s `options`;
     with `plan`, it is only priced. A run that stops raises its cause, and keeps what it bought.
     Calls for too few personas to give a verdict are bought only with `yes`.
-    `instrument`, `scale`, `alternate`, `convergent` and `by` replace the study's `audit` keys.
+    `instrument`, `scale`, `alternate`, `convergent`, `by` and `protocol` replace the study's
+    `audit` keys.
 
     Existing answers are a dataset, a table with a `variant` column, or a folder of tables. There
     `alternate` and `reordered` name variants, and `keyed` says that reverse keys are applied.
     """
     check_seed(seed)
     check_boot(boot, _MIN_BOOT)
-    chosen = {"instrument": instrument and str(instrument), "scale": scale, "by": names(by)}
+    loaded = instrument if isinstance(instrument, Instrument) else None
+    name = loaded.name if loaded else instrument and str(instrument)
+    chosen = {"instrument": name, "scale": scale, "by": names(by)}
     chosen |= {"convergent": convergent}
+    chosen |= {"protocol": protocol and check_choice("protocol", protocol, criteria.PROTOCOLS)}
     declared = {"alternate_form": alternate, "option_order": reordered}
     if is_study(source):
         if reordered or keyed is not None:
@@ -88,7 +94,7 @@ def audit(
         chosen, declared = {}, {}
     elif unused := sorted({*["plan"] * plan, *["out"] * bool(out), *options} - {"progress"}):
         raise InputError(f"Existing answers are not run, so `{unused[0]}=` does not apply.")
-    return _on_answers(source, chosen, declared, where, keyed, boot, seed)
+    return _on_answers(source, loaded, chosen, declared, where, keyed, boot, seed)
 
 
 def is_study(source: object) -> bool:
@@ -159,7 +165,7 @@ def _applicable(own: dict[str, Any], chosen: dict[str, Any], first: str | None) 
     """A study's alternate form and measures are for its own instrument, and for no other."""
     if chosen.get("instrument") in (None, own.get("instrument") or first):
         return own
-    return {"by": own.get("by", ())}
+    return {key: own[key] for key in ("by", "protocol") if key in own}
 
 
 def _settings(own: dict[str, Any], chosen: dict[str, Any]) -> AuditSettings:
@@ -172,6 +178,7 @@ def _settings(own: dict[str, Any], chosen: dict[str, Any]) -> AuditSettings:
 @waiting("the verdicts")
 def _on_answers(
     source: Any,
+    loaded: Instrument | None,
     chosen: dict[str, Any],
     declared: dict[str, Any],
     where: str | None,
@@ -185,13 +192,13 @@ def _on_answers(
     if folder and folder.is_dir() and not (folder / MANIFEST).exists():
         reading = source if isinstance(source, Survey) else Survey(folder)
         audit_samples = from_files(
-            folder, reading, reading.keyed or keyed, settings, where, declared
+            folder, reading, reading.keyed or keyed, loaded, settings, where, declared
         )
     elif isinstance(source := opened(source), Pooled):
         raise InputError("Each model gets its own verdict, so an audit cannot pool them.")
     elif isinstance(source, Survey):
         table = replace(source, keyed=True) if keyed else source
-        audit_samples = from_table(table, settings, where, declared)
+        audit_samples = from_table(table, loaded, settings, where, declared)
     elif keyed is not None:
         raise InputError(
             f"{source.path} is a dataset, which knows its keys.",
@@ -209,7 +216,7 @@ def _on_answers(
         state = None if where or (source.path / "SHA256SUMS").exists() else source.state()
         audit_samples = from_dataset(source, settings, where, declared)
     verdicts = Results(
-        assess(sample, scale, boot, seed)
+        assess(sample, scale, criteria.PROTOCOLS[settings.protocol], boot, seed)
         for sample in audit_samples
         for scale in _scales(sample, settings)
     )

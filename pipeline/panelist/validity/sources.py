@@ -79,9 +79,14 @@ class AuditData:
 
 
 def from_table(
-    table: Survey, settings: AuditSettings, where: str | None, declared: Mapping[str, str | None]
+    table: Survey,
+    instrument: Instrument | None,
+    settings: AuditSettings,
+    where: str | None,
+    declared: Mapping[str, str | None],
 ) -> list[AuditSample]:
-    instrument = None if settings.instrument is None else Instrument.load(settings.instrument)
+    if instrument is None and settings.instrument:
+        instrument = Instrument.load(settings.instrument)
     design = table.read(instrument).design
     by, factors = _grouping(design, settings), [column(design, name) for name in table.factors]
     data = AuditData(instrument.name if instrument else "questionnaire", by, factors)

@@ -10,9 +10,10 @@ from pydantic import TypeAdapter
 from panelist.analysis.result import Result, Results, group_name, labelled
 from panelist.dataset.dataset import Dataset
 from panelist.files.atomic import replacing
-from panelist.validity.criteria import RELIABILITY, VALIDITY, Criterion, Outcome
+from panelist.validity.criteria import JUNG, PROTOCOLS, RELIABILITY, VALIDITY, Criterion, Outcome
 
 NAME = "audit.json"
+_VERBS = {"not assessed": "was not assessed", "not established": "is not established"}
 _FIGURES = dict.fromkeys(("value", "low", "high"), pl.Float64)
 _CRITERIA = {"criterion": pl.String, "statistic": pl.String, **_FIGURES} | {
     "threshold": pl.String,
@@ -27,7 +28,8 @@ _SHIFTS = {"criterion": pl.String, "against": pl.String, **_FIGURES, "in_sds": p
 class Verdict(Result):
     """One score of one instrument, on one model and context with `n` personas.
 
-    `scale` is None for the mean of all items. `validity` is judged only where `reliability` passed.
+    `scale` is None for the mean of all items. `validity` passes only where `reliability` does.
+    A stored verdict that names no `protocol` was reached by Jung's.
     """
 
     instrument: str
@@ -35,6 +37,7 @@ class Verdict(Result):
     reliability: Outcome
     validity: Outcome
     criteria: tuple[Criterion, ...]
+    protocol: str = JUNG.name
 
     @property
     def passed(self) -> bool:
@@ -46,25 +49,36 @@ class Verdict(Result):
 
     def headline(self) -> str:
         score = f"{self.instrument} {self.scale or 'total'} score"
+        count = "six" if self.protocol == JUNG.name else "seven"
         finding = {
-            ("passed", "passed"): "is reliable and valid by all six criteria",
+            ("passed", "passed"): f"is reliable and valid by all {count} criteria",
             ("passed", "failed"): "is reliable, but not valid",
             ("passed", "not assessed"): "is reliable, but its validity is not established",
+            ("passed", "not established"): "is reliable, but its validity is not established",
             ("failed", "not assessed"): "is not reliable, so its validity was not assessed",
+            ("failed", "not established"): "is not reliable, so it cannot be valid",
+            ("failed", "failed"): "is neither reliable nor valid",
+            ("not established", "failed"): "is not valid, and its reliability is not established",
         }.get((self.reliability, self.validity), "has not been shown to be reliable or valid")
         return f"The {score} {finding} ({self.n:,} persona{'s' * (self.n != 1)})."
 
     def summary(self) -> str:
         sentences = [self.headline()]
-        for name in RELIABILITY + VALIDITY * (self.reliability == "passed"):
-            sentences += _sentences(self.criterion(name))
+        assessed = self.reliability == "passed" or (self.protocol != JUNG.name and self.n > 0)
+        for criterion in self.criteria[: None if assessed else len(RELIABILITY)]:
+            sentences += _sentences(criterion)
         return " ".join(sentences)
 
     def tables(self) -> dict[str, pl.DataFrame]:
+        titled = [
+            (c.title if c is own else f"content: {c.title}", c)
+            for own in self.criteria
+            for c in (own, *own.checks)
+        ]
         rows = [
-            (c.title, c.statistic, c.value, *(c.interval or (None, None)), c.needs, c.rating,
+            (title, c.statistic, c.value, *(c.interval or (None, None)), c.needs, c.rating,
              c.outcome, c.n or None)
-            for c in self.criteria
+            for title, c in titled
         ]  # fmt: skip
         shifts = [
             (c.title, c.against, s.points, *(s.interval or (None, None)), s.standardised)
@@ -81,15 +95,16 @@ def _sentences(criterion: Criterion) -> list[str]:
     title = criterion.title.capitalize()
     if criterion.name in VALIDITY and criterion.against:
         title += f", against {criterion.against},"
-    verb = "was not assessed" if criterion.outcome == "not assessed" else criterion.outcome
+    verb = _VERBS.get(criterion.outcome, criterion.outcome)
     found = [f"{title} {verb} ({criterion.figures()})."]
     if shift := criterion.shift:
         cause = "Rewording" if criterion.name == "alternate_form" else "Reordering the options"
         sizes = ["95% CI [{:+.2f}, {:+.2f}]".format(*shift.interval)] if shift.interval else []
         sizes += [] if shift.standardised is None else [f"{shift.standardised:+.2f} SD"]
-        found.append(f"{cause} moved the mean by {shift.points:+.2f} points ({'; '.join(sizes)}).")
+        size = f" ({'; '.join(sizes)})" if sizes else ""
+        found.append(f"{cause} moved the mean by {shift.points:+.2f} points{size}.")
     cases = criterion.complete_cases
-    if cases and cases.outcome not in (criterion.outcome, "not assessed"):
+    if cases and cases.outcome not in (criterion.outcome, *_VERBS):
         figure = "" if cases.value is None else f" with {criterion.statistic} = {cases.value:.2f}"
         figure += f" ({cases.reason})" if cases.reason else ""
         found.append(
@@ -122,5 +137,6 @@ def stored_verdict(dataset: Dataset | str | Path) -> Results[Verdict] | None:
     except (OSError, ValueError, LookupError, TypeError):
         return None
     is_current = all(content.get(key) == value for key, value in dataset.state().items())
-    is_whole = all(tuple(c.name for c in v.criteria) == RELIABILITY + VALIDITY for v in verdicts)
+    names = {name: RELIABILITY + protocol.validity for name, protocol in PROTOCOLS.items()}
+    is_whole = all(tuple(c.name for c in v.criteria) == names.get(v.protocol) for v in verdicts)
     return Results(verdicts) if is_current and is_whole else None

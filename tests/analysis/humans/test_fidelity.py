@@ -48,7 +48,10 @@ def test_a_faithful_model_reaches_the_ceiling():
     assert a.variance_ratio == pytest.approx(ours.var(ddof=1) / theirs.var(ddof=1))
     assert a.wasserstein == pytest.approx(abs(np.sort(ours).repeat(2) - np.sort(theirs)).mean())
     assert a.mean_difference == pytest.approx(ours.mean() - theirs.mean())
-    assert a.measures["wasserstein"].like_humans and a.measures["variance_ratio"].like_humans
+    assert a.measures["variance_ratio"].like_humans and "variance like humans" in a.summary()
+    assert a.measures["variance_ratio"].margin == pytest.approx((1 / 1.44, 1.44))
+    assert a.instrument_measures["correlation_rmsd"].outcome == "like humans"
+    assert a.instrument_measures["correlation_agreement"].like_humans is None
     assert (a.invariance, a.invariance_ceiling, a.invariance_floor) == ("scalar", "scalar", "none")
     for name in ("correlation_agreement", "ega_agreement"):
         found = a.instrument_measures[name]
@@ -60,7 +63,7 @@ def test_shuffled_answers_sit_on_the_floor_and_are_not_invariant():
     noise = np.random.default_rng(3).permuted(MODEL[ITEMS].to_numpy(), axis=0)
     a, _ = run(noise)
     rmsd = a.measures["correlation_rmsd"]
-    assert rmsd.value == pytest.approx(rmsd.floor, abs=0.04) and not rmsd.like_humans
+    assert rmsd.value == pytest.approx(rmsd.floor, abs=0.04) and rmsd.like_humans is False
     assert a.invariance == "none" and "no factor" in a.measures["configural_cfi"].reason
 
 
@@ -160,6 +163,41 @@ def test_repeats_of_a_persona_do_not_narrow_the_intervals():
         assert high - low == pytest.approx(np.ptp(once.measures[name].interval), rel=0.15)
     assert "95% intervals over personas" in often.summary()
     assert often.tables()["Subscales against humans"]["low"].count() == 4
+
+
+def of_totals(model, **options):
+    found = run(model, PEOPLE.select(a=total(PEOPLE)), **options)[0]
+    names = ("mean_difference", "standardized_difference", "variance_ratio", "wasserstein")
+    return found, [found.measures[name].like_humans for name in names]
+
+
+def test_like_humans_takes_evidence_and_not_its_absence():
+    assert of_totals(PEOPLE)[1] == [True] * 4
+    few, verdicts = of_totals(PEOPLE[:40])
+    assert [verdicts[i] for i in (0, 1, 3)] == [
+        None
+    ] * 3 and "mean not established" in few.summary()
+    assert of_totals(PEOPLE[:40], margin=0.9)[1] == [True] * 4
+    apart, verdicts = of_totals(answers(400, 2, shift=1.2))
+    assert [verdicts[i] for i in (0, 1, 3)] == [False] * 3
+    assert apart.measures["wasserstein"].outcome == "unlike humans"
+    with pytest.raises(InputError, match="`margin=` is 0"):
+        run(margin=0)
+
+
+def test_a_few_personas_give_no_interval_however_often_they_answer():
+    often = PEOPLE.with_columns(persona_id=pl.int_range(800) % 8)
+    found, verdicts = of_totals(often)
+    assert verdicts == [None] * 4 and found.measures["variance_ratio"].interval is None
+    assert "take 30 personas, and these answers have 8" in " ".join(found.warnings)
+    assert of_totals(often, unit="row")[1] == [True] * 4
+
+
+def test_a_total_is_prorated_from_four_fifths_of_its_items():
+    skipping = MODEL[:60].with_columns(pl.when(pl.col("Q1") < 3).then("Q5"))
+    found, _ = of_totals(skipping)
+    assert found.n == 60
+    assert found.totals.mean == pytest.approx(5 * skipping[ITEMS[:5]].mean_horizontal().mean())
 
 
 def test_both_networks_are_cut_by_the_chosen_algorithm(monkeypatch):

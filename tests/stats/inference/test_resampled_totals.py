@@ -2,16 +2,26 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from panelist.stats.inference.resampled_totals import total_intervals
+from panelist.stats.inference import resampled_totals
+from panelist.stats.inference.resampled_totals import total_intervals as with_bounds
 
 RNG = np.random.default_rng(0)
 
 
-def test_intervals_agree_with_rs_boot():
+def total_intervals(*sides, **options):
+    return with_bounds(*sides, **options).intervals
+
+
+def test_intervals_agree_with_rs_boot(monkeypatch):
     """boot 1.3.32: `boot.ci(type = "stud")` on 100,000 resamples, stratified by side."""
     first = np.arange(10.0).repeat([18, 14, 9, 6, 4, 3, 2, 2, 1, 1])
     second = np.arange(13.0).repeat([2, 4, 7, 10, 12, 13, 12, 10, 8, 5, 4, 2, 1])
+    allowed = total_intervals(first, second, draws=100_000)["variance_ratio"]
+    monkeypatch.setattr(resampled_totals, "_SKEW_ALLOWANCE", 0)
     found = total_intervals(first, second, draws=100_000)
+    # The first sample is the skewed one, so it is the upper end that moves.
+    assert allowed[0] == pytest.approx(found["variance_ratio"][0], abs=0.005)
+    assert 1.04 < allowed[1] / found["variance_ratio"][1] < 1.12
     assert found["mean_difference"] == pytest.approx((-4.114, -2.501), abs=0.02)
     assert found["standardized_difference"] == pytest.approx((-1.554, -0.915), abs=0.01)
     assert found["variance_ratio"] == pytest.approx((0.424, 1.262), abs=0.01)
@@ -51,3 +61,11 @@ def test_a_model_that_always_says_the_same_has_intervals_for_its_mean_alone():
     found = total_intervals(np.full(40, 0.7), np.arange(40.0))
     assert set(found) == {"mean_difference", "standardized_difference", "wasserstein"}
     assert set(total_intervals(np.full(40, 0.7), np.full(40, 0.3))) == {"wasserstein"}
+
+
+def test_the_bounds_of_a_shift_are_welchs_for_the_mean_and_the_distance():
+    second = stats.norm.ppf(np.arange(0.5, 400) / 400, 10, 3).round()
+    bounds = with_bounds(second + 2, second).bounds
+    welch = stats.ttest_ind(second + 2, second, equal_var=False).confidence_interval(0.9)
+    for name in ("mean_difference", "wasserstein"):
+        assert bounds[name] == pytest.approx(tuple(welch), abs=0.04)

@@ -13,8 +13,8 @@ from panelist.stats.factor.confirmatory.invariance import invariance as test_inv
 from panelist.stats.network.ega import ega
 
 LEAST_FOR_STRUCTURE = 30
-CORRELATIONS = {"correlation_agreement": 1.0, "correlation_rmsd": 0.0}
-INVARIANCE = {"configural_cfi": 1.0, "metric_cfi_change": 0.0, "scalar_cfi_change": 0.0}
+CORRELATIONS = ("correlation_agreement", "correlation_rmsd")
+INVARIANCE = ("configural_cfi", "metric_cfi_change", "scalar_cfi_change")
 
 
 def _totals(ours: Rows, theirs: Rows) -> MetricValues:
@@ -31,8 +31,7 @@ def _totals(ours: Rows, theirs: Rows) -> MetricValues:
 
 
 TOTALS = FidelityMetric(
-    {"mean_difference": 0, "standardized_difference": 0, "variance_ratio": 1, "wasserstein": 0},
-    _totals,
+    ("mean_difference", "standardized_difference", "variance_ratio", "wasserstein"), _totals
 )
 
 
@@ -44,7 +43,7 @@ def difference(name: str, figure: Callable[[Rows, int], float]) -> FidelityMetri
         sides = figure(ours, size), figure(theirs, size)
         return MetricValues({name: sides[0] - sides[1]}, {name: sides})
 
-    return FidelityMetric({name: 0}, compare)
+    return FidelityMetric((name,), compare)
 
 
 DUPLICATES = difference("duplicates", duplicate_share)
@@ -54,7 +53,7 @@ def correlations(scopes: Mapping[str, Sequence[int]]) -> FidelityMetric:
     """Agreement within each set of columns, named `scope/measure`, from one matrix a side."""
 
     def compare(ours: Rows, theirs: Rows) -> MetricValues:
-        first, second = _correlated(ours), _correlated(theirs)
+        first, second = correlations_of(ours), correlations_of(theirs)
         values: dict[str, float | str] = {}
         for scope, columns in scopes.items():
             block, names = np.ix_(columns, columns), [f"{scope}/{name}" for name in CORRELATIONS]
@@ -67,11 +66,12 @@ def correlations(scopes: Mapping[str, Sequence[int]]) -> FidelityMetric:
             values |= {names[0]: lack if np.isnan(r) else r, names[1]: rmsd}
         return MetricValues(values, details={"correlations": first, "human_correlations": second})
 
-    ideals = {f"{scope}/{name}": best for scope in scopes for name, best in CORRELATIONS.items()}
-    return FidelityMetric(ideals, compare, LEAST_FOR_STRUCTURE, shuffles=10)
+    names = [f"{scope}/{name}" for scope in scopes for name in CORRELATIONS]
+    return FidelityMetric(names, compare, LEAST_FOR_STRUCTURE, shuffles=10)
 
 
-def _correlated(scores: Rows) -> Rows:
+def correlations_of(scores: Rows) -> Rows:
+    """Pearson's, with NaN for an item that does not vary."""
     varies = ~constant_columns(scores)
     matrix = np.full((len(varies), len(varies)), np.nan)
     matrix[np.ix_(varies, varies)] = pearson(scores if varies.all() else scores[:, varies])
@@ -103,7 +103,7 @@ def partitions(items: Sequence[str], algorithm: str, seed: int) -> FidelityMetri
             + [f"Human network: {note}" for note in second.warnings],
         )
 
-    return FidelityMetric({"ega_agreement": 1}, compare, LEAST_FOR_STRUCTURE, splits=10, shuffles=3)
+    return FidelityMetric(("ega_agreement",), compare, LEAST_FOR_STRUCTURE, splits=10, shuffles=3)
 
 
 def invariance(subscale: str, items: Sequence[str], estimator: str) -> FidelityMetric:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelist.analysis.humans import comparisons
+from panelist.analysis.humans import comparisons, equivalence
 from panelist.analysis.humans.answers import HumanTotals
+from panelist.analysis.humans.equivalence import judged, shortfall
 from panelist.analysis.humans.measures import HumanBenchmark, Measure, MetricResult, unmeasured
 from panelist.analysis.humans.subgroups import (
     NOT_OF_HUMANS,
@@ -20,9 +21,10 @@ from panelist.analysis.humans.subgroups import (
 )
 from panelist.analysis.humans.variance_sources import conditions, variance_sources
 from panelist.analysis.result import Result, Results, group_name, labelled, with_interval
+from panelist.analysis.samples.clusters import check_unit, clusters_of
 from panelist.analysis.samples.columns import Columns, column, names
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
-from panelist.analysis.samples.units import clustering, persona_clusters, unit_name, units
+from panelist.analysis.samples.units import level_codes
 from panelist.analysis.samples.warnings import (
     incomplete,
     pooled_cells,
@@ -32,16 +34,27 @@ from panelist.analysis.samples.warnings import (
 from panelist.analysis.seeds import check_seed
 from panelist.dataset.schema import RESPONDENT
 from panelist.progress import waiting
-from panelist.stats.arrays import Floats, Mask, complete_rows
+from panelist.stats.arrays import Floats, complete_rows
 from panelist.stats.descriptive import response_styles as styles
 from panelist.stats.descriptive.distribution import Distribution, distribution
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.factor.confirmatory.invariance import InvarianceStep
-from panelist.stats.inference.resampled_totals import total_intervals
+from panelist.stats.inference.equivalence_bounds import (
+    Personas,
+    Sides,
+    duplicate_bounds,
+    rmsd_bounds,
+    share_bounds,
+)
+from panelist.stats.inference.resampled_totals import TotalIntervals, total_intervals
 from panelist.stats.network.ega import check_algorithm
 from panelist.stats.parallel import serial_blas
 
-_LEAST_FOR_INTERVALS = 30
+OF_TOTALS = {
+    "standardized_difference": "mean",
+    "variance_ratio": "variance",
+    "wasserstein": "distribution",
+}
 _STYLES = ("acquiescence", "extreme_responding", "straight_lining")
 _FIGURES = ("synthetic", "human", "value", "low", "high")
 _BENCHMARKS = ("ceiling", "ceiling_low", "ceiling_high", "floor")
@@ -97,7 +110,13 @@ class Fidelity(Result):
         text += f"The distributions are {self._worded('wasserstein')} points apart"
         if (ceiling := self.measures["wasserstein"].ceiling) is not None:
             text += f"; two halves of the humans, {ceiling:.2f}"
-        return f"{text}."
+        return f"{text}.{self._equivalence()}"
+
+    def _equivalence(self) -> str:
+        """A sentence on the mean, the variance and the distribution, where they were tested."""
+        margin = self.measures["standardized_difference"].margin
+        outcomes = (f"{word} {self.measures[name].outcome}" for name, word in OF_TOTALS.items())
+        return f" At a margin of {margin[1]:g} SD: {', '.join(outcomes)}." if margin else ""
 
     def _worded(self, name: str) -> str:
         return with_interval(self.measures[name].value, self.measures[name].interval)
@@ -132,8 +151,13 @@ def _table(measures: Mapping[str, Measure]) -> pl.DataFrame:
         for name, m in measures.items()
     ]
     schema = {"measure": pl.String} | dict.fromkeys(_FIGURES + _BENCHMARKS, pl.Float64)
-    verdicts = pl.Series([m.like_humans for m in measures.values()], dtype=pl.Boolean)
-    return pl.DataFrame(rows, schema, orient="row").with_columns(like_humans=verdicts)
+    every = measures.values()
+    margins = [m.margin and "{:.2f} to {:.2f}".format(*m.margin) for m in every]
+    return pl.DataFrame(rows, schema, orient="row").with_columns(
+        margin=pl.Series(margins, dtype=pl.String),
+        like_humans=pl.Series([m.like_humans for m in every], dtype=pl.Boolean),
+        outcome=pl.Series([m.outcome for m in every], dtype=pl.String),
+    )
 
 
 @waiting("fidelity")
@@ -150,6 +174,8 @@ def fidelity(
     human_levels: Levels | None = None,
     estimator: str = "MLR",
     algorithm: str = "walktrap",
+    margin: float = equivalence.MARGIN,
+    unit: str = "persona",
     seed: int = 0,
 ) -> Results[Fidelity]:
     """Compare each subscale, in each group, with the human answers of the same group.
@@ -157,11 +183,15 @@ def fidelity(
     A `by` column that the humans have too picks their subgroup. `human_columns` gives its name
     there, as in {"gender": "sex"}, and `human_levels` the meaning of its values, as in
     {"gender": {1: "male", 2: "female"}}. `estimator` is for the test of invariance, and
-    `algorithm` cuts each side's network into dimensions, as in `ega`.
+    `algorithm` cuts each side's network into dimensions, as in `ega`. Totals are like the humans'
+    where they are shown to be within `margin` of the humans' SDs. With `unit="row"`, intervals and
+    tests speak of these prompts alone, and not of other personas.
     """
     estimator = estimator_named(estimator)
     check_algorithm(algorithm)
     check_seed(seed)
+    check_unit(unit)
+    equivalence.check_margin(margin)
     found = samples(source, instrument=instrument, where=where, by=by)
     across = [column(found[0].design, name) for name in names(by)]
     across = [name for name in across if name not in NOT_OF_HUMANS]
@@ -172,7 +202,7 @@ def fidelity(
         humans = matched(humans, wanted, human_columns, human_levels)
         unmatched = set(humans.design.columns) - {*RESPONDENT, *across}
         notes = [*skipped, *one_sided(where, human_where, sorted(unmatched))]
-        analysis = _FidelityAnalysis(humans, forms, asked, estimator, algorithm, seed)
+        analysis = _FidelityAnalysis(humans, forms, asked, estimator, algorithm, margin, unit, seed)
         results += [result for sample in forms for result in analysis.results(sample, notes)]
     return Results(results)
 
@@ -187,9 +217,14 @@ class _FidelityAnalysis:
         asked: list[str],
         estimator: str,
         algorithm: str,
+        margin: float,
+        unit: str,
         seed: int,
     ) -> None:
         self.humans, self.estimator, self.algorithm, self.seed = humans, estimator, algorithm, seed
+        self.margin, self.unit = margin, unit
+        self.people = level_codes(humans.design["persona_id"])
+        self.left_out: dict[str, Floats] = {}
         self.benchmark = cache(lambda humans: HumanBenchmark(seed))
         variants: dict[tuple[Any, ...], list[Sample]] = {}
         for sample in forms:
@@ -204,19 +239,24 @@ class _FidelityAnalysis:
         if not rows.any():
             lack = f"No human has {group_name(human_group)}; `human_levels=` can say who does."
         scopes = {str(i): columns for i, columns in enumerate(sample.subscales.values())}
-        correlating = comparisons.correlations(scopes | {"all": range(len(sample.items))})
+        scopes["all"] = list(range(len(sample.items)))
+        correlating = comparisons.correlations(scopes)
+        clusters = clusters_of([sample], self.unit)
+        personas = clusters.labels[0], self.people[rows]
+        common += clusters.notes
         if people and not lack:
             keyed = people.keyed[rows]
             related = benchmark.measure("correlations", correlating, sample.keyed, keyed)
-            whole = self._whole(sample, people.scores[rows], benchmark)
+            self._judge_correlations(related, (sample.keyed, keyed), personas, scopes, human_group)
+            whole = self._whole(sample, people.scores[rows], personas, benchmark)
             common += _warnings(sample, keyed)
         else:
-            related = unmeasured(correlating.ideals, str(lack))
+            related = unmeasured(correlating.names, str(lack))
             whole = [unmeasured(["ega_agreement", *_STYLES, "duplicates"], str(lack))]
         overall = _scoped(related, "all") | {k: m for one in whole for k, m in one.measures.items()}
         common += [*whole[0].found.warnings, *_missing_warnings(overall, "all items")]
 
-        for scope, (subscale, columns) in zip(scopes, sample.subscales.items(), strict=True):
+        for scope, (subscale, columns) in enumerate(sample.subscales.items()):
             ours = complete_rows(sample.totals(subscale))
             everyone = self.humans.of(subscale)
             theirs = complete_rows(everyone[rows])
@@ -228,10 +268,11 @@ class _FidelityAnalysis:
                 how = comparisons.invariance(subscale, items, self.estimator)
                 sides = complete_rows(sample.keyed[:, columns]), complete_rows(keyed[:, columns])
                 model = benchmark.measure(("invariance", subscale), how, *sides)
-            measures = totals.measures | _scoped(related, scope) | model.measures
-            intervals, unit, remarks = self._intervals(sample, subscale, rows & ~np.isnan(everyone))
-            for name, interval in intervals.items():
-                measures[name] = replace(measures[name], interval=interval)
+            measures = totals.measures | _scoped(related, str(scope)) | model.measures
+            known = ~np.isnan(sample.totals(subscale)), ~np.isnan(everyone[rows])
+            labels = personas[0][known[0]], personas[1][known[1]]
+            remarks = shortfall(labels)
+            measures |= self._tested(totals.measures, (ours, theirs), None if remarks else labels)
             shares, of_shares = self.shares(sample.group_without("variant"), subscale)
             own = [*incomplete(sample, subscale), *remarks, *model.found.warnings, *of_shares]
             if lost := int(rows.sum()) - len(theirs):
@@ -252,7 +293,7 @@ class _FidelityAnalysis:
                 totals=distribution(ours),
                 human_totals=distribution(theirs),
                 items=sample.items,
-                resampled=unit,
+                resampled=None if remarks else f"{clusters.unit}s",
                 invariance_ceiling=_median_level([one.details for one in model.ceiling]),
                 invariance_floor=_median_level([one.details for one in model.floor]),
                 **{name: measure.value for name, measure in totals.measures.items()},  # type: ignore[arg-type]
@@ -261,22 +302,47 @@ class _FidelityAnalysis:
                 **whole[0].found.details,
             )
 
-    def _intervals(
-        self, sample: Sample, subscale: str, humans: Mask
-    ) -> tuple[dict[str, tuple[float, float]], str | None, list[str]]:
-        """Intervals for the measures of totals, the synthetic unit resampled, and warnings."""
-        ours = sample.totals(subscale)
-        known = ~np.isnan(ours)
-        if min(known.sum(), humans.sum()) < _LEAST_FOR_INTERVALS:
-            return {}, None, [f"Intervals need {_LEAST_FOR_INTERVALS} totals on each side."]
-        clusters, notes = clustering(units(sample)[known], "The intervals")
-        people = persona_clusters(self.humans.design.filter(humans))
-        theirs = self.humans.totals[subscale][humans]
-        found = total_intervals(ours[known], theirs, (clusters, people), seed=self.seed)
-        return found, unit_name(sample, clusters, plural=True), notes
+    def _tested(
+        self, measures: Mapping[str, Measure], totals: Sides, personas: Personas | None
+    ) -> dict[str, Measure]:
+        """The measures of totals with their intervals and outcomes, where `personas` suffice."""
+        found = TotalIntervals({}, {})
+        if personas:
+            ours, theirs = (own if len(np.unique(own)) < len(own) else None for own in personas)
+            found = total_intervals(*totals, (ours, theirs), seed=self.seed)
+        tested = {k: replace(m, interval=found.intervals.get(k)) for k, m in measures.items()}
+        if measures["standardized_difference"].value is None:
+            return tested
+        sd = float(totals[1].std(ddof=1))
+        # A margin in the humans' SDs is as uncertain as they are, so one test serves both means.
+        if in_sds := found.bounds.get("standardized_difference"):
+            found.bounds["mean_difference"] = in_sds[0] * sd, in_sds[1] * sd
+        margins = equivalence.margins_of_totals(self.margin, sd)
+        return {k: judged(m, margins[k], found.bounds.get(k)) for k, m in tested.items()}
+
+    def _judge_correlations(
+        self,
+        related: MetricResult,
+        keyed: Sides,
+        personas: Personas,
+        scopes: Mapping[str, list[int]],
+        human_group: Mapping[str, Any],
+    ) -> None:
+        details, left_out = related.found.details, None
+        if details and not shortfall(personas):
+            if (key := group_name(human_group)) not in self.left_out:
+                self.left_out[key] = equivalence.left_out_correlations(keyed[1], personas[1])
+            left_out = equivalence.left_out_correlations(keyed[0], personas[0]), self.left_out[key]
+        for scope, columns in scopes.items():
+            name = f"{scope}/correlation_rmsd"
+            bounds = left_out and rmsd_bounds(
+                (details["correlations"], details["human_correlations"]), left_out, columns
+            )
+            margin = equivalence.CORRELATION_MARGIN
+            related.measures[name] = judged(related.measures[name], margin, bounds)
 
     def _whole(
-        self, sample: Sample, theirs: Floats, benchmark: HumanBenchmark
+        self, sample: Sample, theirs: Floats, personas: Personas, benchmark: HumanBenchmark
     ) -> list[MetricResult]:
         """The measures that read all the items, as answered: EGA first, then response styles."""
         sides = sample.scores, theirs
@@ -286,15 +352,27 @@ class _FidelityAnalysis:
         for name in _STYLES:
             if isinstance(figures := ours[name], str):
                 found.append(unmeasured([name], figures))
-            else:
-                how = comparisons.difference(name, lambda rows, _: float(rows.mean()))
-                found.append(
-                    benchmark.measure(
-                        name, how, complete_rows(figures), complete_rows(humans[name])
-                    )
-                )
-        labels = map(styles.patterns, sides)
-        return [*found, benchmark.measure("duplicates", comparisons.DUPLICATES, *labels)]
+                continue
+            how = comparisons.difference(name, lambda rows, _: float(rows.mean()))
+            shares = complete_rows(figures), complete_rows(humans[name])
+            labels = personas[0][~np.isnan(figures)], personas[1][~np.isnan(humans[name])]
+            bounds = None
+            if not shortfall(labels):
+                bounds = share_bounds(shares, labels, binary=name == "straight_lining")
+            found.append(_share(benchmark.measure(name, how, *shares), name, bounds))
+        twins = benchmark.measure(
+            "duplicates", comparisons.DUPLICATES, *map(styles.patterns, sides)
+        )
+        complete = [~np.isnan(scores).any(axis=1) for scores in sides]
+        labels, bounds = (personas[0][complete[0]], personas[1][complete[1]]), None
+        if (gap := twins.measures["duplicates"].value) is not None and not shortfall(labels):
+            bounds = duplicate_bounds(gap, labels)
+        return [*found, _share(twins, "duplicates", bounds)]
+
+
+def _share(found: MetricResult, name: str, bounds: tuple[float, float] | None) -> MetricResult:
+    measure = judged(found.measures[name], equivalence.SHARE_MARGIN, bounds)
+    return replace(found, measures={name: measure})
 
 
 def _styles(sample: Sample, scores: Floats) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from panelist.errors import EstimationError
 
 Rows: TypeAlias = NDArray[Any]
 
-# Fewer splits than this give a range, but too rough a one to judge by.
 SPLITS = 200
 
 
@@ -25,8 +24,12 @@ class Measure:
 
     `interval` is a 95% bootstrap interval of `value`, for the measures of totals.
     `ceiling` is the median value between halves of the humans, and `ceiling_range` holds the
-    middle 95% of the splits. `like_humans` says whether `value` is in that range or nearer to
-    perfect. `floor` is for measures of structure. `reason` says why a figure is None.
+    middle 95% of the splits. `floor` is for measures of structure. `reason` says why a figure is
+    None.
+
+    A measure with a `margin` is tested for equivalence. Its `outcome` is "like humans" where both
+    one-sided 95% `bounds` lie within the margin, "unlike humans" where both lie beyond it, and
+    otherwise "not established". `like_humans` says the same as True, False and None.
     """
 
     value: float | None = None
@@ -38,6 +41,9 @@ class Measure:
     floor: float | None = None
     like_humans: bool | None = None
     reason: str | None = None
+    margin: tuple[float, float] | None = None
+    bounds: tuple[float, float] | None = None
+    outcome: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,9 +58,9 @@ class MetricValues:
 
 @dataclass(frozen=True)
 class FidelityMetric:
-    """`ideals` names the measures, each with the value that identical samples would give."""
+    """`compare` gives a value for each of `names`."""
 
-    ideals: Mapping[str, float]
+    names: Sequence[str]
     compare: Callable[[Rows, Rows], MetricValues]
     least: int = 2
     splits: int = SPLITS
@@ -66,7 +72,7 @@ class FidelityMetric:
                 raise EstimationError(f"Each side needs at least {self.least} respondents.")
             return self.compare(ours, theirs)
         except EstimationError as error:
-            return MetricValues(dict.fromkeys(self.ideals, str(error)))
+            return MetricValues(dict.fromkeys(self.names, str(error)))
 
 
 @dataclass(frozen=True)
@@ -102,7 +108,7 @@ class HumanBenchmark:
             self._splits[key, size] = [_brief(how(*pair)) for pair in halves]
         ceiling, rng = self._splits[key, size], np.random.default_rng(self._seed)
         floor = [how(rng.permuted(ours, axis=0), theirs) for _ in range(how.shuffles)]
-        measures = {name: _measure(name, how, found, ceiling, floor) for name in how.ideals}
+        measures = {name: _measure(name, found, ceiling, floor) for name in how.names}
         return MetricResult(measures, found, ceiling, floor)
 
 
@@ -127,11 +133,7 @@ def _figures(name: str, draws: Sequence[MetricValues]) -> tuple[list[float], str
 
 
 def _measure(
-    name: str,
-    how: FidelityMetric,
-    found: MetricValues,
-    ceiling: Sequence[MetricValues],
-    floor: Sequence[MetricValues],
+    name: str, found: MetricValues, ceiling: Sequence[MetricValues], floor: Sequence[MetricValues]
 ) -> Measure:
     value = found.values[name]
     (halves, no_ceiling), (noise, no_floor) = _figures(name, ceiling), _figures(name, floor)
@@ -143,9 +145,6 @@ def _measure(
         fields["ceiling_range"] = low, high
     if isinstance(value, str):
         return Measure(reason=value, **fields)
-    if halves and how.splits >= SPLITS:
-        ideal = how.ideals[name]
-        fields["like_humans"] = min(low, ideal) - 1e-9 <= value <= max(high, ideal) + 1e-9
     reasons = [
         *([f"No ceiling, from halves of the humans: {no_ceiling}"] if no_ceiling else []),
         *([f"No floor, from shuffled answers: {no_floor}"] if no_floor else []),

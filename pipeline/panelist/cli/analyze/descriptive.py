@@ -78,6 +78,10 @@ def language(
 @options.subgroup_options
 @options.estimator_option
 @options.algorithm_option
+@click.option(
+    "--margin", default=0.2, show_default=True, help="Totals within so many human SDs are alike."
+)
+@options.unit_option
 def fidelity(**arguments: Any) -> Results[Any]:
     """How closely the answers match humans', beside a ceiling and a floor."""
     return panelist.fidelity(**with_humans(arguments))

@@ -20,14 +20,43 @@ from panelist.reporting.figures.drawing import (
 from panelist.reporting.phrases import named, quantity
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
-from panelist.validity.criteria import RELIABILITY, VALIDITY, unassessed
+from panelist.validity.criteria import CONTENT, JUNG, PANELIST, PROTOCOLS, RELIABILITY
 from panelist.validity.verdict import Verdict, stored_verdict
 
 _IN_FULL, _MOST_HEADLINES = 2, 12
 _OUTCOMES = {
     "passed": dot("#009e73", "o", markersize=6),
     "failed": dot("#d55e00", "X", markersize=7),
-    "not assessed": dot(MUTED, "o", markerfacecolor="white"),
+}
+_OPEN = dot(MUTED, "o", markerfacecolor="white")
+_RELIABILITY = (
+    "Reliability comes first: internal consistency, another wording, and another order of the "
+    "options. "
+)
+_THESIS = "a validation of the Ambivalent Sexism Inventory (Jung, n.d.)"
+# The introduction, the figure's caption and the methods.
+_TEXTS = {
+    PANELIST.name: (
+        f"{_RELIABILITY}A valid score also agrees with other measures, fits its factor model, and "
+        "follows what the items say. Where the data cannot decide, a criterion is not established.",
+        "Each criterion with its 95% interval and its threshold. The CFI also needs a small SRMR "
+        "to pass.",
+        "Reliability (internal consistency, alternate form, option order) and validity "
+        "(convergent, concurrent, factorial, content responsiveness) were audited. Alphas and "
+        "correlations passed or failed where their 95% jackknife intervals over personas excluded "
+        f"the thresholds of {_THESIS}. Factorial validity was judged by the robust CFI with its "
+        "interval and the SRMR, and content responsiveness by reversed items, the discrimination "
+        "of subscales and the pattern of item means.",
+    ),
+    JUNG.name: (
+        f"{_RELIABILITY}Only where all three pass is validity judged. These criteria do not test "
+        "whether answers follow what the items say.",
+        "Each criterion with its interval (95%; 90% for RMSEA) and its threshold. Lower is better "
+        "for RMSEA, which also needs a good CFI to pass.",
+        "Reliability (internal consistency, alternate form, option order) and, where that passed, "
+        "validity (convergent, concurrent, factorial) were audited with the criteria and "
+        f"thresholds of {_THESIS}.",
+    ),
 }
 _THRESHOLD: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.8}
 
@@ -61,9 +90,9 @@ def build(request: ReportRequest) -> Section:
         ]
     failed = sum("failed" in (verdict.reliability, verdict.validity) for verdict in verdicts)
     narrowed = request.where or request.instrument
+    intro, caption, methods = _TEXTS[verdicts[0].protocol]
     return Section(
-        intro="Reliability comes first: internal consistency, another wording, and another order "
-        "of the options. Only where all three pass is validity judged.",
+        intro=intro,
         verdict=lines,
         cautions=[
             f"{quantity(failed, 'audited score')} failed the audit. Findings about such a score "
@@ -71,43 +100,46 @@ def build(request: ReportRequest) -> Section:
         ]
         if failed
         else (),
-        plots=FIGURES[0].plots(
-            verdicts,
-            "Each criterion with its interval (95%; 90% for RMSEA) and its threshold. Lower is "
-            "better for RMSEA, which also needs a good CFI to pass.",
-            per=12,
-        ),
+        plots=FIGURES[0].plots(verdicts, caption, per=12),
         results=verdicts,
         shown=("Criteria",) if len(verdicts) <= _IN_FULL else (),
         notes=["The verdict is of all the audited answers, not only those in this report."]
         if narrowed
         else (),
-        methods="Reliability (internal consistency, alternate form, option order) and, where that "
-        "passed, validity (convergent, concurrent, factorial) were audited with the criteria and "
-        "thresholds of a validation of the Ambivalent Sexism Inventory (Jung, n.d.).",
+        methods=methods,
     )
 
 
 def draw(verdicts: Sequence[Verdict]) -> Figure:
     rows = [", ".join(filter(None, [named(v.group), v.scale])) or v.instrument for v in verdicts]
-    figure, every = panels(6, 3, 0.85 + 0.22 * len(rows), sharey=True)
-    for axes, name in zip(every, RELIABILITY + VALIDITY, strict=True):
-        blank = unassessed(name)
-        for row, criterion in enumerate(verdict.criterion(name) for verdict in verdicts):
-            look = _OUTCOMES[criterion.outcome]
-            if criterion.value is None:
+    protocol = PROTOCOLS[verdicts[0].protocol]
+    names = RELIABILITY + protocol.validity
+    figure, every = panels(len(names), -(-len(names) // 2), 0.85 + 0.22 * len(rows), sharey=True)
+    for axes, name in zip(every, names, strict=True):
+        blank, found = protocol.blank(name), [verdict.criterion(name) for verdict in verdicts]
+        for row, criterion in enumerate(found):
+            look = _OUTCOMES.get(criterion.outcome, _OPEN)
+            # The checks of content have a statistic each, and no axis in common.
+            if criterion.value is None or name == CONTENT:
                 left, shade = axes.get_yaxis_transform(), look["color"]
-                x = 0.03 if blank.threshold > 0.5 else 0.6  # Clear of the threshold's line.
-                axes.text(x, row, criterion.outcome, c=shade, va="center", transform=left)
+                behind = {"color": "white", "pad": 1}  # It may cross the threshold's line.
+                words = criterion.outcome
+                axes.text(
+                    0.03, row, words, c=shade, va="center", size=7, transform=left, bbox=behind
+                )
                 continue
             axes.hlines(row, *(criterion.interval or (0, 0)), color=look["color"], linewidth=1.2)
             axes.plot(criterion.value, row, clip_on=False, **look)
-        axes.axvline(blank.threshold, **_THRESHOLD)
-        low, high = axes.get_xlim()
-        axes.set_xlim(min(low, 0), max(high, 0.1 if name == "factorial_validity" else 1))
-        axes.set(title=blank.title.capitalize(), xlabel=blank.statistic)
+        if name == CONTENT:
+            axes.set_xticks([])
+        else:
+            axes.axvline(min(criterion.threshold for criterion in found), **_THRESHOLD)
+            low, high = axes.get_xlim()
+            axes.set_xlim(min(low, 0), max(high, 0.1 if blank.statistic == "RMSEA" else 1))
+        axes.set_title(blank.title.capitalize(), size=8)
+        axes.set_xlabel(blank.statistic)
         label_rows(axes, rows)
-    legend(figure, _OUTCOMES | {"threshold": _THRESHOLD})
+    legend(figure, _OUTCOMES | {protocol.open: _OPEN, "threshold": _THRESHOLD})
     return figure
 
 

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from panelist.analysis.humans.fidelity import Fidelity, fidelity
+from panelist.analysis.humans.equivalence import MARGIN
+from panelist.analysis.humans.fidelity import OF_TOTALS, Fidelity, fidelity
 from panelist.analysis.humans.measures import Measure
 from panelist.errors import InputError
 from panelist.reporting.figures.drawing import (
@@ -21,11 +22,10 @@ from panelist.reporting.figures.drawing import (
     panels,
     stacked_bars,
 )
-from panelist.reporting.phrases import among, named, quantity, span, title
+from panelist.reporting.phrases import among, named, span, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
-_FEW = 50
 _OF_SUBSCALES = {
     "standardized_difference": "Difference in mean (SDs)",
     "variance_ratio": "Variance ratio",
@@ -49,6 +49,7 @@ _KEY: dict[str, dict[str, Any]] = {
         "marker": "|",
     },
     "shuffled answers": dot(MUTED, "x"),
+    "margin": dot(MUTED, "|", markersize=9),
 }
 
 
@@ -74,8 +75,8 @@ def build(request: ReportRequest) -> Section:
         plots=[
             *FIGURES[0].plots(
                 results,
-                "Each subscale against humans. A dot in the green band (the middle 95% of splits "
-                "of the humans) is as close as humans are to each other. Lines are 95% intervals.",
+                "Each subscale against humans. The green band is the middle 95% of splits of the "
+                "humans. Lines are 95% intervals, and grey ticks the margin of equivalence.",
                 per=24,
             ),
             *FIGURES[1].plots(firsts, "All the items together, against humans.", per=12),
@@ -87,24 +88,29 @@ def build(request: ReportRequest) -> Section:
         "ratios, Wasserstein distances, agreement of correlations and of dimensions, measurement "
         "invariance and response styles, each beside the same measure between random halves of the "
         "humans. Intervals for the measures of totals come from 2,000 resamples of both sides, "
-        "studentised for all but the Wasserstein distance (Efron & Tibshirani, 1993).",
+        "studentised for all but the Wasserstein distance (Efron & Tibshirani, 1993). "
+        "Equivalence was tested by two one-sided tests at the 5% level, with a margin of "
+        f"{MARGIN:g} human standard deviations.",
     )
 
 
 def _findings(results: Sequence[Fidelity]) -> list[str]:
-    judged = [
-        m.like_humans for r in results if (m := r.measures["wasserstein"]).like_humans is not None
-    ]
-    if not judged:
+    tested = [result for result in results if result.measures["wasserstein"].outcome]
+    if not tested:
         return []
-    alike = sum(map(bool, judged))
-    text = (
-        "Totals cannot be told apart from the humans'"
-        if alike
-        else "Totals are further from the humans' than humans are from each other"
-    ) + f"{among(alike or len(judged), len(judged), 'comparison')}."
-    if alike and (fewest := min(result.n for result in results)) < _FEW:
-        text += f" With {quantity(fewest, 'respondent')}, only a large difference would show."
+    verdicts = [{r.measures[name].like_humans for name in OF_TOTALS} for r in tested]
+    alike, unlike = verdicts.count({True}), sum(False in own for own in verdicts)
+    within = f"a margin of {MARGIN:g} SD"
+    counts = {
+        f"Totals are like the humans' in mean, variance and distribution, within {within}": alike,
+        f"Totals differ from the humans' by more than {within}": unlike,
+        "Whether totals are like the humans' is not established": len(tested) - alike - unlike,
+    }
+    text = " ".join(
+        f"{claim}{among(count, len(tested), 'comparison')}."
+        for claim, count in counts.items()
+        if count
+    )
     agreement = [r.instrument_measures["correlation_agreement"] for r in results]
     pairs = [(m.value, m.ceiling) for m in agreement if m.value is not None and m.ceiling]
     if pairs:
@@ -128,11 +134,13 @@ def _cautions(results: Sequence[Fidelity]) -> list[str]:
 
 
 def _measures(axes: Axes, label: str, measures: Sequence[Measure]) -> None:
-    study, humans, floor = _KEY.values()
+    study, humans, floor, margin = _KEY.values()
     rows = np.arange(len(measures))
     for row, measure in enumerate(measures):
         if measure.ceiling_range:
             axes.plot(measure.ceiling_range, [row, row], **humans)
+        if measure.margin:
+            axes.plot(measure.margin, [row, row], **margin)
         if measure.interval:
             axes.plot(measure.interval, [row, row], color=study["color"])
     axes.plot(np.array([measure.floor for measure in measures], float), rows, **floor)

@@ -8,7 +8,17 @@ from scipy.sparse import csr_array
 from panelist.stats.arrays import Floats, Ints
 
 _BATCH_CELLS = 100_000
-_TAILS = (0.975, 0.025)
+# Those of a 95% interval, then those of a 90% one.
+_TAILS = (0.975, 0.025, 0.95, 0.05)
+# Set by simulation, on totals with a skewness of 0 to 2.6 from 30 to 300 personas.
+_SKEW_ALLOWANCE = 8
+
+
+class TotalIntervals(NamedTuple):
+    """By measure, the 95% interval, and the two one-sided 95% bounds for a test of equivalence."""
+
+    intervals: dict[str, tuple[float, float]]
+    bounds: dict[str, tuple[float, float]]
 
 
 class _DrawMoments(NamedTuple):
@@ -33,6 +43,9 @@ class _Resampler:
         self.counts = csr_array(
             (1 / self.times[labels], (labels, codes)), (len(self.times), len(values))
         )
+        gaps = totals - self.centre
+        skewness = np.mean(gaps**3) / gaps.std() ** 3 if np.ptp(totals) else 0.0
+        self.allowance = 1 + _SKEW_ALLOWANCE * abs(skewness) / self.times.sum()
         # Each unit's sums of 1, x and x², and their products with each other.
         self.sums = self.counts @ (values[:, None] - self.centre) ** np.arange(3)
         self.products = (self.sums[:, :, None] * self.sums[:, None]).reshape(-1, 9)
@@ -69,21 +82,27 @@ def total_intervals(
     *,
     draws: int = 2000,
     seed: int = 0,
-) -> dict[str, tuple[float, float]]:
+) -> TotalIntervals:
     """95% intervals for the first sample against the second, each drawn by its rows or clusters.
 
     The difference in means, that in the second's SDs and the log of the ratio of variances get
     bootstrap-t intervals, θ − se × the percentiles of (θ* − θ) / se* (Efron & Tibshirani, 1993);
     one that would be unbounded is left out. In R, `boot::boot.ci(type = "stud")`.
 
+    A small sample from a skewed population often lacks the far tail, and then understates both its
+    variance and that variance's error. So at the end of the ratio's interval that such a sample
+    would miss, its standard error is multiplied by 1 + 8 |skewness| / units.
+
     Resampling only adds to a Wasserstein distance near 0, so its percentiles would never hold 0.
     But it is a norm of the difference D of the distribution functions, and so errs by at most
     ‖D* − D‖. Its interval is the estimate ± the 95th percentile of that, which errs on the wide
-    side.
+    side. Its upper bound is nearer: the estimate falls short by no more than a difference in means
+    does, which it equals where one sample is the other shifted.
     """
     values, rng = np.unique(np.concatenate([first, second])), np.random.default_rng(seed)
     sides = [_Resampler(*side, values) for side in zip((first, second), clusters, strict=True)]
-    observed, gaps = _compared(*(side.moments(side.times[None]) for side in sides))
+    moments = [side.moments(side.times[None]) for side in sides]
+    observed, gaps = _compared(*moments)
     step = max(1, _BATCH_CELLS // max(len(values), *(len(side.times) for side in sides)))
     batches, errors = [], []
     for start in range(0, draws, step):
@@ -92,13 +111,32 @@ def total_intervals(
         batches.append(figures)
         errors.append(np.abs(drawn - gaps) @ np.diff(values))
     distance, reach = np.abs(gaps[0]) @ np.diff(values), np.quantile(np.concatenate(errors), 0.95)
-    found = {"wasserstein": (float(max(distance - reach, 0)), float(distance + reach))}
     names = ("mean_difference", "standardized_difference", "variance_ratio")
-    for name, own, others in zip(names, observed, np.concatenate(batches, axis=2), strict=True):
-        if (ends := _studentized(*own, *others)) is not None:
-            low, high = np.exp(ends) if name == "variance_ratio" else ends
-            found[name] = float(low), float(high)
-    return found
+    scales = (np.ones(4), np.ones(4), _allowances(sides, moments))
+    found = {}
+    for name, scale, (estimate, error), others in zip(
+        names, scales, observed, np.concatenate(batches, axis=2), strict=True
+    ):
+        if (offsets := _studentized(estimate, error, *others)) is not None:
+            ends = estimate + scale * offsets
+            found[name] = np.exp(ends) if name == "variance_ratio" else ends
+    least, most = max(distance - reach, 0), distance + reach
+    found["wasserstein"] = np.array([least, most, least, most])
+    if "mean_difference" in found:
+        low, high = found["mean_difference"][2:]
+        gap = observed[0, 0, 0]
+        found["wasserstein"][2:] = max(least, low, -high), distance + max(gap - low, high - gap)
+    return TotalIntervals(
+        *({k: (float(v[i]), float(v[i + 1])) for k, v in found.items()} for i in (0, 2))
+    )
+
+
+def _allowances(sides: list[_Resampler], moments: list[_DrawMoments]) -> Floats:
+    """By how much the log ratio's standard error grows at each of the four ends."""
+    with np.errstate(all="ignore"):
+        parts = np.array([own.of_variance[0] / own.variance[0] ** 2 for own in moments])
+        grown = 1 + (np.square([side.allowance for side in sides]) - 1) * parts / parts.sum()
+    return np.sqrt(grown[[1, 0, 1, 0]])
 
 
 def _compared(ours: _DrawMoments, theirs: _DrawMoments) -> tuple[Floats, Floats]:
@@ -114,8 +152,9 @@ def _compared(ours: _DrawMoments, theirs: _DrawMoments) -> tuple[Floats, Floats]
 
 
 def _studentized(estimate: Floats, error: Floats, drawn: Floats, errors: Floats) -> Floats | None:
+    """How far each end lies from the estimate."""
     with np.errstate(all="ignore"):
         t = (drawn - estimate) / errors
     if (finite := np.isfinite(t)).mean() <= _TAILS[0] or not np.isfinite(error).all():
         return None
-    return estimate - error * np.quantile(t[finite], _TAILS)
+    return -error * np.quantile(t[finite], _TAILS)
