@@ -101,7 +101,7 @@ class Sample:
 
     def complete(self, subscale: str) -> Mask:
         """Who answered every item of the subscale."""
-        return ~np.isnan(self.keyed[:, self.subscales[subscale]]).any(axis=1)
+        return ~np.isnan(self.keyed[:, self.subscales[subscale]].sum(axis=1))
 
     def totals(self, subscale: str) -> Floats:
         """Each respondent's keyed sum: prorated from 80% of the items, and NaN with fewer."""

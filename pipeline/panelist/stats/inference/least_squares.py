@@ -76,7 +76,7 @@ def least_squares(
     weights. In R, `estimatr::lm_robust(se_type = "CR2")`.
     """
     w = np.ones((len(y), 1)) if weights is None else weights[:, None] / weights.mean()
-    r = np.linalg.qr(np.sqrt(w) * x, mode="r")
+    r = np.asarray(np.linalg.qr(np.sqrt(w) * x, mode="r"))
     if len(y) <= (p := x.shape[1]) or (np.abs(r.diagonal()) <= 1e-8 * np.hypot.reduce(r)).any():
         raise EstimationError("The model has terms that these rows cannot tell apart.")
     back = np.linalg.inv(r)
