@@ -34,7 +34,9 @@ def language(personas, repeats, shape="symmetric", test_runs=0):
         scores = item_scores(rng, persona_values(rng, rows, 0.7), items=3, shape=shape)
         words = item_scores(rng, persona_values(rng, rows, 0.7), items=3).T.ravel().astype(int)
         source = long.with_columns(score=scores.T.ravel(), explanation=NORMS["word"].gather(words))
-        (result,) = panelist.language(source, instrument=scale(3), norms=NORMS)
+        (result,) = panelist.language(
+            panelist.Survey(source, shift=0), instrument=scale(3), norms=NORMS
+        )
         return {"type I error": rejects(result.p["valence"])}
 
     name = f"{personas} personas × {repeats}" + (f", {shape}" if shape != "symmetric" else "")

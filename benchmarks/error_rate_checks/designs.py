@@ -90,4 +90,4 @@ def sampler(rows):
 
 def survey(rows, scores):
     """The answers as a source, in which every column of `rows` but the persona is a factor."""
-    return panelist.Survey(table(rows, scores), factors=rows.drop("persona_id").columns)
+    return panelist.Survey(table(rows, scores), shift=0, factors=rows.drop("persona_id").columns)

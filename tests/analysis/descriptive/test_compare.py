@@ -177,3 +177,11 @@ def test_ragged_designs_give_a_result_or_a_reason():
         (result,) = compare(survey(rows, scores), instrument=scale(), factor="arm", unit=unit)
         assert result.summary() and result.tables()
         assert result.warnings if result.p is None else 0 <= result.p <= 1
+
+
+def test_an_empty_repeat_in_a_table_counts_as_lost():
+    rows = layout(20, 3, between={"arm": 2})
+    scores = np.random.default_rng(0).integers(0, 4, (60, 7)).astype(float)
+    scores[3::6] = np.nan
+    (result,) = compare(survey(rows, scores), instrument=scale(), factor="arm")
+    assert [level.incomplete for level in result.levels] == [0, 10] and result.loss_p < 0.001

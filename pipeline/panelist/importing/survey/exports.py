@@ -146,6 +146,8 @@ def without_unasked(table: Table, keys: list[str], items: list[str]) -> Table:
         *_EVENT, "redcap_repeat_instance", "Repeat Instance"
     )
     elsewhere = answered.any().over(keys) & pl.col(keys[0]).is_not_null()
+    # Where answered rows repeat their keys, an empty one is a repeat that was lost.
+    elsewhere &= ~((answered.sum().over(keys) > 1) & elsewhere).any()
     unasked = table.frame.select(~answered & (elsewhere | bool(is_redcap))).to_series()
     if not unasked.any() or unasked.all():
         return table
