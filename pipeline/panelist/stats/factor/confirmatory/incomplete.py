@@ -119,7 +119,8 @@ class IncompleteMoments(NormalMoments):
         for block, u, own in self._rows(mean, matrix):
             other = own * block.counts[:, None] / 2
             if observed:
-                other = cluster_sums(u[:, i] * u[:, j], block.pattern, len(own)) - other
+                squares = (u.T @ u)[None, i, j] if len(own) == 1 else u[:, i] * u[:, j]
+                other = cluster_sums(squares, block.pattern[: len(squares)], len(own)) - other
                 cross += own.T @ cluster_sums(u, block.pattern, len(own))
             precision += block.counts @ own
             products += own.T @ other

@@ -96,8 +96,13 @@ class NormalMoments:
         precision, a, b = np.linalg.inv(implied.matrix), implied.a, implied.b
         u = (self.centred + (self.vector - self._mean(implied))) @ precision
         jacobian = implied.vector_jacobian
-        scores = u @ jacobian if len(jacobian) else np.zeros((self.n, a.shape[1]))
-        scores[:, : a.shape[1]] += (u @ a) * (u @ b) - np.einsum("ij,ij->j", a, precision @ b)
+        products = u @ a
+        products *= u @ b
+        products -= np.einsum("ij,ij->j", a, precision @ b)
+        if not len(jacobian):
+            return products
+        scores = u @ jacobian
+        scores[:, : a.shape[1]] += products
         return scores
 
     def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:

@@ -9,7 +9,9 @@ import numpy as np
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.correlation.matrix import constant_columns, pearson, sphericity
-from panelist.stats.inference.clusters import design_effects
+from panelist.stats.inference.clusters import design_effects, effective_count
+
+_NOISE = 0.001
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class ScreenedData:
                 name
                 for k, name in enumerate(self.factors)
                 if not _sphericity(scores[:, self.factor == k], clusters[row] if clusters else None)
-                <= 0.001
+                <= _NOISE
             ]:
                 return (
                     f"The items of {listed(noise)} do not clearly correlate"
@@ -42,10 +44,13 @@ class ScreenedData:
 
 def _sphericity(scores: Floats, clusters: Ints | None) -> float:
     """Bartlett's test, on as many independent and complete rows as these are worth."""
-    n = len(scores) * np.mean(~np.isnan(scores)) ** 2
-    if clusters is not None:
-        n /= design_effects(scores, clusters)[0]
-    return sphericity(pearson(scores), round(n))
+    matrix, answered = pearson(scores), np.mean(~np.isnan(scores)) ** 2
+    if clusters is None:
+        return sphericity(matrix, round(len(scores) * answered))
+    # The rows are worth at least their clusters, which mostly settles it.
+    if (p := sphericity(matrix, round(effective_count(clusters) * answered))) <= _NOISE:
+        return p
+    return sphericity(matrix, round(len(scores) * answered / design_effects(scores, clusters)[0]))
 
 
 def screen(
