@@ -193,7 +193,8 @@ FLOORED, COPIES = {"shape": "floored"}, {"copies": True}
 one = partial(add, "reliability", alpha_interval, {"coverage of alpha": COVERAGE})
 one(20, 12, 10, tests=3)
 one(800, 20, 8, tests=40)
-one(600, 60, 5, **FLOORED)
+one(20, 60, 5, **FLOORED)
+one(600, 120, 3, **FLOORED)
 one(600, 60, 1, shape="skewed")
 one = partial(add, "reliability, equal alphas", equal_alphas, {"type I error": TYPE_I}, 1000)
 one(40, 5, BETWEEN, **COPIES)
@@ -212,13 +213,13 @@ add(
 FIT = {"type I error": TYPE_I, "coverage of a loading": COVERAGE}
 add("cfa", true_model, FIT, 20, 20, 10, tests=3)
 add("cfa", true_model, FIT, 1000, 30, 5, tests=40, **COPIES)
-add("cfa", true_model, FIT, 1000, 100, 3, **FLOORED)
+add("cfa", true_model, FIT, 1000, 180, 3, **FLOORED)
 add("cfa", true_model, FIT, 600, 100, 3, note="high scorers skip", skips=True)
 add("cfa", true_model, FIT, 1000, 100)
 add("cfa", true_model, FIT, 1000, 300, **FLOORED)
 add("cfa, ML", true_model, FIT, 600, 100, 3, estimator="ML", **COPIES)
 add("cfa, WLSMV", true_model, FIT, 1000, 80, 5, estimator="WLSMV", **COPIES)
-add("cfa, WLSMV", true_model, FIT, 600, 240, 3, estimator="WLSMV", **COPIES, **FLOORED)
+add("cfa, WLSMV", true_model, FIT, 600, 480, 2, estimator="WLSMV", **COPIES, **FLOORED)
 add("cfa", wrong_model, {"power": power("ML on persona means")}, 400, 150, 3, note="near copies")
 
 STEPS = {"type I error, metric": TYPE_I, "type I error, scalar": TYPE_I}

@@ -16,7 +16,7 @@ UNITS = ("persona", "row")
 # The fewest personas, in each group, with which intervals and tests kept their error rates in
 # benchmarks/error_rates.py. Skewed answers take more.
 FOR_RELIABILITY, FOR_MODELS, FOR_WLSMV = 20, 30, 80
-_MOST_TIMES = 3
+_MOST_TIMES = 6
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def check_unit(unit: str) -> str:
 
 
 def personas_needed(scores: Floats, least: int) -> int:
-    """`least`, or up to three times as many as the typical item's skewness grows, in whole tens.
+    """`least`, or up to six times as many as the typical item's skewness grows, in whole tens.
 
     As in Cochran's (1977) rule for a mean: a small sample of floored answers often lacks the few
     high scorers, and then nothing in it shows how uncertain it is.

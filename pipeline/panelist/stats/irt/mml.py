@@ -128,8 +128,8 @@ class IrtModel:
         inverse[free] = linalg.cho_solve(factor, np.eye(free[0].size))
         if clusters is None:
             return inverse
-        sizes = np.unique(clusters, return_counts=True)[1]
-        influence = centred(cluster_sums(self.scores(x), clusters), 1.0 * sizes, power=1) @ inverse
+        sizes = np.unique(clusters, return_counts=True)[1].astype(float)
+        influence = centred(cluster_sums(self.scores(x), clusters), sizes, power=1) @ inverse
         return influence.T @ influence
 
 

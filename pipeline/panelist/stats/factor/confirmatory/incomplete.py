@@ -41,7 +41,7 @@ class _Block:
         left = np.linalg.inv(precision[self.gaps[:, :, None], self.gaps[:, None]])
         pulls = (deviations @ precision)[places]
         deviations[places] = -np.einsum("nij,nj->ni", left[self.pattern], pulls)
-        return deviations, left
+        return deviations, left.astype(float, copy=False)
 
 
 class IncompleteMoments(NormalMoments):
@@ -97,7 +97,7 @@ class IncompleteMoments(NormalMoments):
 
     def _rows(self, mean: Floats, matrix: Floats) -> Iterator[tuple[_Block, Floats, Floats]]:
         """Each block, its rows' Σ⁻¹(y - μ) and its patterns' Σ⁻¹, over the items answered."""
-        precision = np.linalg.inv(matrix)
+        precision = np.linalg.inv(matrix).astype(float)
         for block in self._blocks:
             deviations, left = block.filled(mean, precision)
             columns = precision[block.gaps]

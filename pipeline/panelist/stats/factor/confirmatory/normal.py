@@ -66,7 +66,7 @@ class NormalMoments:
     def observed_information(self, layout: ParameterLayout, values: Floats) -> Floats:
         """The discrepancy's Hessian. Only the model's own curvature is found by differences."""
         implied = layout.implied(values)
-        precision = np.linalg.inv(implied.matrix)
+        precision = np.linalg.inv(implied.matrix).astype(float)
         gap, spread, _ = self._about(self._mean(implied), precision)
         slopes = precision - precision @ spread @ precision, -gap @ precision
         steps = 1e-7 / np.sqrt(self.information(implied).diagonal())
@@ -76,7 +76,7 @@ class NormalMoments:
 
     def _linear_hessian(self, implied: Implied) -> Floats:
         """The Hessian if the moments were linear in the parameters."""
-        precision, a, b = np.linalg.inv(implied.matrix), implied.a, implied.b
+        precision, a, b = np.linalg.inv(implied.matrix).astype(float), implied.a, implied.b
         gap, spread, _ = self._about(self._mean(implied), precision)
         other, size = precision @ spread @ precision - precision / 2, a.shape[1]
         hessian = np.zeros((implied.vector_jacobian.shape[1],) * 2)
