@@ -119,3 +119,26 @@ def test_it_runs_and_its_file_buys_nothing(provider):
     study = Study(**keys, instruments=[Instrument(**CALM)])
     assert panelist.run(study, out="data/calm").answers.height == 18
     assert panelist.run(study.save("calm.yaml"), out="data/calm").outcome.requests == 0
+
+
+def test_a_frames_values_reach_the_prompt_as_they_print():
+    chat = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+    people = pd.DataFrame(
+        {
+            "band": pd.cut([20], [18, 30]),
+            "share": np.array([0.1], np.float32),
+            "month": pd.period_range("2026-03", periods=1, freq="M"),
+            "pets": [["cat", "dog"]],
+            "chat": [chat],
+        }
+    )
+    prompt = "{{ persona.band }} {{ persona.share }} {{ persona.month }} {{ persona.pets[1] }}"
+    keys = {"name": "calm", "instruments": [CALM], "models": KEYS["models"], "history": "chat"}
+    (example,) = panelist.plan(Study(**keys, prompt=prompt, personas=people)).examples
+    assert [text for _, text in example.messages[:3]] == [
+        "(18, 30] 0.1 2026-03 dog",
+        "Hi.",
+        "Hello.",
+    ]
+    lazy = pl.LazyFrame({"chat": [chat]})
+    assert len(Study(**keys, prompt="You.", personas=lazy).personas) == 1

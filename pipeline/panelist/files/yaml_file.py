@@ -186,6 +186,8 @@ def as_written(value: Any) -> Any:
 
     Frames and validated objects stay as they are.
     """
+    if hasattr(value, "collect_schema"):  # A polars frame, which may be lazy.
+        return value.lazy().collect()
     if isinstance(value, BaseModel) or is_frame(value):
         return value
     if isinstance(value, str):

@@ -144,6 +144,8 @@ def tidy(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
         return column.cast(pl.String)
     if column.dtype.is_float() or column.dtype.is_decimal():
+        # By its shortest decimal, or a 32-bit 0.1 would become 0.10000000149.
+        column = column.cast(pl.String) if column.dtype == pl.Float32 else column
         column = column.cast(pl.Float64).fill_nan(None)
         if (column == column.round()).all():
             with suppress(pl.exceptions.InvalidOperationError):

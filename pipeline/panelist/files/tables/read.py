@@ -131,8 +131,16 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
         frame = frame.reset_index()
     if not frame.columns.is_unique:
         raise InputError("The table has two columns of one name.", "Give each its own.")
-    mixed = {name: "string" for name, kind in frame.dtypes.items() if kind == "object"}
-    return pl.from_pandas(frame.astype(mixed).rename(columns=str))
+    texts = {name: "string" for name, column in frame.items() if _is_text(column)}
+    return pl.from_pandas(frame.astype(texts).rename(columns=str))
+
+
+def _is_text(column: Any) -> bool:
+    """Whether a pandas column is best taken as it prints: mixed values, periods, or bands."""
+    if column.dtype == "object":
+        return not all(isinstance(v, list | dict) or hasattr(v, "sort") for v in column.dropna())
+    values = getattr(column.dtype, "categories", column)
+    return values.dtype.name.startswith(("interval", "period"))
 
 
 def _check_limit(path: Path, amount: float, limit: int, unit: str, fix: str = "") -> None:
