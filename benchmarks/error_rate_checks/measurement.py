@@ -79,9 +79,9 @@ def alpha_interval(rng, rows, shape="symmetric", **kinds):
     return {"coverage of alpha": covers(result.intervals.get("alpha"), true_alpha(2, shape))}
 
 
-def alphas(rng, rows, **kinds):
-    source = survey(rows, answers(rng, rows, 2, **kinds))
-    return panelist.reliability(source, instrument=scale(2), by="arm")[0].feldt
+def alphas(rng, rows, items=2, **kinds):
+    source = survey(rows, answers(rng, rows, items, **kinds))
+    return panelist.reliability(source, instrument=scale(items), by="arm")[0].feldt
 
 
 def equal_alphas(rng, rows, **kinds):
@@ -90,7 +90,8 @@ def equal_alphas(rng, rows, **kinds):
 
 
 def unequal_alphas(rng, rows):
-    (test,) = alphas(rng, rows, noise=0.6 + 0.25 * level(rows, "arm")[:, None])
+    # Feldt's test needs a long scale to keep its own level.
+    (test,) = alphas(rng, rows, 10, noise=0.6 + 0.2 * level(rows, "arm")[:, None])
     return {"power": (rejects(test.p), rejects(test.p_rows))}
 
 

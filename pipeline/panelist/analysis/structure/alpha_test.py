@@ -1,6 +1,7 @@
 """The test that two alphas are equal, as `reliability` and `forms` give it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def alpha_test(
     first: Floats, second: Floats, shared: tuple[Ints, Ints], clusters: Clusters, unit: str
 ) -> AlphaTest:
     """`shared` gives each side's rows for the respondents on both. Raises `EstimationError`."""
-    kept = [~np.isnan(scores).any(axis=1) for scores in (first, second)]
+    kept = [np.flatnonzero(~np.isnan(scores).any(axis=1)) for scores in (first, second)]
     one, two, clusters = first[kept[0]], second[kept[1]], clusters.of_rows(*kept)
     if unit != "row" and (few := clusters.shortfall(FOR_RELIABILITY, one, two)):
         raise EstimationError(few)
@@ -46,7 +47,7 @@ def alpha_test(
         feldt = feldt_paired(*pair)
     else:
         feldt = feldt_test(alpha(one), len(one), alpha(two), len(two))
-    found = vars(feldt) | {"test": "Feldt", "level": "rows", "p_rows": feldt.p}
+    found: dict[str, Any] = vars(feldt) | {"test": "Feldt", "level": "rows", "p_rows": feldt.p}
     if unit == "row":
         one, two = pair if paired else (one, two)
     else:

@@ -235,7 +235,7 @@ class _Plan:
     @classmethod
     def of(cls, parts: list[Sample], options: _Options) -> "_Plan":
         fiml = not options.listwise and allows_fiml(options.estimator, len(parts[0].items))
-        kept = [~np.isnan(s.keyed).any(axis=1) | fiml for s in parts]
+        kept = [np.flatnonzero(~np.isnan(s.keyed).any(axis=1) | fiml) for s in parts]
         clusters, few = clusters_of(parts, options.unit), None
         used = clusters.of_rows(*kept)
         labels = clusters.repeated if options.unit != "row" and used.repeated else None

@@ -213,7 +213,7 @@ def _labels(fit: graph.Ega, membership: Membership) -> dict[str, int | None]:
 
 def _network(fit: graph.Ega) -> dict[str, Any]:
     found = fit.structure
-    fields = {
+    fields: dict[str, Any] = {
         "effective_n": fit.n,
         "n_dimensions": fit.n_dimensions,
         "membership": _labels(fit, fit.membership),
