@@ -6,7 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.stats.inference.ppi_data import MODELS, SHAPES, coverage
+from tests.stats.intervals.ppi_data import MODELS, SHAPES, coverage
 
 RUNS = 4000
 

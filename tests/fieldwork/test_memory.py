@@ -8,7 +8,7 @@ import pytest
 
 import panelist
 from panelist.llm.hosts import hosts_file
-from panelist.validity.sources import _is_duplicate
+from panelist.validity.inputs.sources import _is_duplicate
 
 
 def run(path, out=None, **options):

@@ -83,7 +83,8 @@ def test_people_in_a_merged_dataset_are_the_humans_and_its_release_is_reported(t
     merged, sections = panelist.merge(parts, out), only("design", "distributions", "fidelity")
     made = panelist.report(merged, exclude=sections)
     assert "(humans " in made.findings[0] and {r.n for r in made.results["fidelity"]} == {20}
-    assert "With 20 respondents, only a large difference would show" in made.findings[1]
+    assert made.findings[1].startswith("Whether totals are like the humans' is not established")
+    assert all("30" in " ".join(result.warnings) for result in made.results["fidelity"])
     assert "20 respondents answered mood, as simulated by m" in made.path.read_text()
     assert "fidelity" in panelist.report(merged, where="true", exclude=sections).absent
     panelist.release(merged, tmp_path / "public", formats="parquet")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from panelist.analysis.descriptive.factor_design import Unit
@@ -24,6 +25,7 @@ from panelist.questionnaire.instrument import Instrument
 from panelist.reporting.phrases import HUMANS, SIDE, STUDY
 from panelist.reporting.public import PublicDataset
 from panelist.reporting.section import Unsupported
+from panelist.stats.arrays import Floats
 from panelist.stats.inference.common_variance import share_variance
 
 R = TypeVar("R", bound=Result)
@@ -146,7 +148,8 @@ class ReportRequest:
             for sample in self.samples
             for clusters in [level_codes(sample.design["persona_id"])]
             for name, columns in sample.subscales.items()
-            if len(columns) > 1 and not share_variance(sample.keyed[:, columns], clusters)
+            for keyed in [sample.keyed[:, columns]]
+            if len(columns) > 1 and _varies(keyed) and not share_variance(keyed, clusters)
         ]
 
     def is_noise(self, result: Result) -> bool:
@@ -201,3 +204,7 @@ class ReportRequest:
             raise Unsupported(
                 f"With {items} items this is slow.", f'Ask for it: `include="{section}"`.'
             )
+
+
+def _varies(scores: Floats) -> bool:
+    return bool((np.fmax.reduce(scores) > np.fmin.reduce(scores)).any())

@@ -11,7 +11,7 @@ from panelist.stats.descriptive.item_content import (
     discrimination_weights,
     weighted_correlations,
 )
-from panelist.stats.inference.moment_intervals import mean_interval
+from panelist.stats.intervals.moment_intervals import mean_interval
 from panelist.validity import criteria
 from panelist.validity.answers import Answers, AuditSample
 from panelist.validity.criteria import CONTENT, Criterion, by_interval, undecided

@@ -11,7 +11,7 @@ from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.descriptive.totals import LEAST_ANSWERED
 from panelist.stats.factor.reliability_tests import reliability_intervals
 from panelist.stats.inference.clusters import effective_count
-from panelist.stats.inference.moment_intervals import correlation_interval, mean_interval
+from panelist.stats.intervals.moment_intervals import correlation_interval, mean_interval
 from panelist.validity import criteria
 from panelist.validity.answers import Answers, ComparedAnswers
 from panelist.validity.criteria import JUNG, CompleteCases, Criterion, Protocol, Shift, rating

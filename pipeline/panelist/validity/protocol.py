@@ -28,10 +28,10 @@ from panelist.questionnaire.instrument import Instrument
 from panelist.validity import criteria
 from panelist.validity.answers import AuditSample
 from panelist.validity.assess import assess
-from panelist.validity.derive import audited, derive
-from panelist.validity.files import from_files
-from panelist.validity.sources import NO_ALTERNATE, from_dataset, from_table
-from panelist.validity.variants import by_settings
+from panelist.validity.inputs.derive import audited, derive
+from panelist.validity.inputs.files import from_files
+from panelist.validity.inputs.sources import NO_ALTERNATE, from_dataset, from_table
+from panelist.validity.inputs.variants import by_settings
 from panelist.validity.verdict import Verdict, store_verdict
 
 # Their subscales are different traits, so a total would mean nothing.

@@ -7,7 +7,7 @@ import pytest
 from panelist.analysis.humans.rectify import rectify
 from panelist.errors import InputError
 from panelist.importing.survey.survey import Survey
-from panelist.stats.inference.ppi import rectified_mean
+from panelist.stats.intervals.ppi import rectified_mean
 
 rng = np.random.default_rng(0)
 TRAIT = rng.normal(10, 3, 400) + np.resize([0, 2], 400)

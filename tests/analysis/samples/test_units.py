@@ -22,16 +22,23 @@ def survey(frame):
     return Survey(frame, items=["Q1", "Q2", "Q3", "Q4"], factors=["cell"])
 
 
-@pytest.mark.parametrize(
-    ("personas", "repeats", "unit"),
-    [(60, 1, "personas"), (12, 3, "personas and cells"), (12, 1, "rows")],
-)
-def test_reliability_and_forms_give_one_interval(personas, repeats, unit):
+def reliability_and_form(personas, repeats):
     source = survey(crossed(personas, repeats))
     (alone,) = panelist.reliability(source, boot=20)
-    form = panelist.forms(source, source, labels="a,b", dif=False, boot=20)[0].forms[0]
-    assert alone.resampled == form.resampled == unit
+    return alone, panelist.forms(source, source, labels="a,b", dif=False, boot=20)[0].forms[0]
+
+
+def test_reliability_and_forms_give_one_interval():
+    alone, form = reliability_and_form(60, 1)
+    assert alone.resampled == form.resampled == "personas"
     assert alone.intervals["alpha"] == pytest.approx(form.intervals["alpha"])
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_twelve_personas_give_no_interval_however_often_they_answer(repeats):
+    alone, form = reliability_and_form(12, repeats)
+    assert not alone.intervals and not form.intervals
+    assert any("takes" in warning and "12" in warning for warning in alone.warnings)
 
 
 def test_a_persona_in_four_cells_is_not_four_people():

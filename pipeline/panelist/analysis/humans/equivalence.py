@@ -9,7 +9,7 @@ from panelist.analysis.humans.measures import Measure
 from panelist.errors import InputError
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.inference.clusters import effective_count
-from panelist.stats.inference.equivalence_bounds import Ends, Personas
+from panelist.stats.intervals.equivalence_bounds import Ends, Personas
 
 MARGIN = 0.2
 # For shares of answers or respondents, and for the root mean square difference of correlations.

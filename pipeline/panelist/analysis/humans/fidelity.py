@@ -39,14 +39,14 @@ from panelist.stats.descriptive import response_styles as styles
 from panelist.stats.descriptive.distribution import Distribution, distribution
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.factor.confirmatory.invariance import InvarianceStep
-from panelist.stats.inference.equivalence_bounds import (
+from panelist.stats.intervals.equivalence_bounds import (
     Personas,
     Sides,
     duplicate_bounds,
     rmsd_bounds,
     share_bounds,
 )
-from panelist.stats.inference.resampled_totals import TotalIntervals, total_intervals
+from panelist.stats.intervals.resampled_totals import TotalIntervals, total_intervals
 from panelist.stats.network.ega import check_algorithm
 from panelist.stats.parallel import serial_blas
 

@@ -30,7 +30,7 @@ from panelist.analysis.samples.source import InstrumentLike, Sample, Source, sam
 from panelist.analysis.samples.warnings import incomplete
 from panelist.errors import EstimationError, InputError
 from panelist.stats.arrays import Floats
-from panelist.stats.inference.ppi import Interval, Linearized, mean, rectified_mean
+from panelist.stats.intervals.ppi import Interval, Linearized, mean, rectified_mean
 
 FEW_HUMANS, MOST_LEVELS = 30, 30
 _METHODS = ("rectified", "human_only", "synthetic_only")

@@ -210,7 +210,7 @@ class CfaInvariance(Result):
 
 
 @dataclass(frozen=True)
-class _Options:
+class _CfaOptions:
     estimator: str
     one_factor: bool
     listwise: bool
@@ -221,7 +221,7 @@ class _Options:
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _FitSettings:
     """How some samples are fitted: `labels` are the clusters to pass on, if any.
 
     `used` are the clusters of the rows that count, and `few` says why they allow no test.
@@ -233,7 +233,7 @@ class _Plan:
     few: str | None
 
     @classmethod
-    def of(cls, parts: list[Sample], options: _Options) -> "_Plan":
+    def of(cls, parts: list[Sample], options: _CfaOptions) -> "_FitSettings":
         fiml = not options.listwise and allows_fiml(options.estimator, len(parts[0].items))
         kept = [np.flatnonzero(~np.isnan(s.keyed).any(axis=1) | fiml) for s in parts]
         clusters, few = clusters_of(parts, options.unit), None
@@ -287,7 +287,7 @@ def cfa(
     `listwise`. Tests and errors count each persona once; `unit="row"` counts every row. Nothing is
     random, so `seed` changes nothing.
     """
-    options = _Options(estimator_named(estimator), one_factor, listwise, check_unit(unit))
+    options = _CfaOptions(estimator_named(estimator), one_factor, listwise, check_unit(unit))
     across = names(invariance)
     found = samples(source, instrument=instrument, where=where, by=[*names(by), *across])
     if not across:
@@ -301,8 +301,8 @@ def cfa(
     return Results(_compare(dict(rest), parts, across, options) for rest, parts in sets.items())
 
 
-def _fit(sample: Sample, options: _Options) -> Cfa:
-    plan = _Plan.of([sample], options)
+def _fit(sample: Sample, options: _CfaOptions) -> Cfa:
+    plan = _FitSettings.of([sample], options)
     common: dict[str, Any] = {"group": sample.group, **plan.about}
     clusters = plan.labels[0] if plan.labels else None
     try:
@@ -346,14 +346,14 @@ def _loadings(fit: CfaFit, df: float) -> tuple[Loading, ...]:
 
 
 def _compare(
-    group: dict[str, Any], parts: list[Sample], across: list[str], options: _Options
+    group: dict[str, Any], parts: list[Sample], across: list[str], options: _CfaOptions
 ) -> CfaInvariance:
     first = parts[0]
     if any((one.items, one.subscales) != (first.items, first.subscales) for one in parts):
         raise InputError("Invariance needs the same items and subscales in every group.")
     groups = {group_name({name: s.group[name] for name in across}): s.keyed for s in parts}
     notes = list(dict.fromkeys(warning for sample in parts for warning in sample.warnings))
-    plan = _Plan.of(parts, options)
+    plan = _FitSettings.of(parts, options)
     common: dict[str, Any] = {"group": group, "compared": tuple(groups), **plan.about}
     try:
         found = test_invariance(

@@ -19,7 +19,7 @@ from panelist.progress import waiting
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.descriptive.word_norms import sentence_norms
 from panelist.stats.inference.correlation_tests import (
-    Correlation,
+    CorrelationTest,
     clustered_pearson_test,
     pearson_test,
 )
@@ -155,7 +155,7 @@ class _Grouping:
         labels = prompts if prompts.max() < sample.n / 2 else personas
         return cls("prompts", within=labels if 1 < labels.max() + 1 < sample.n else None)
 
-    def test(self, x: Floats, y: Floats) -> Correlation:
+    def test(self, x: Floats, y: Floats) -> CorrelationTest:
         if self.clusters is None:
             return pearson_test(x, y, self.within)
         return clustered_pearson_test(x, y, self.clusters)

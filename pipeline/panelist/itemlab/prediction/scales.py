@@ -19,7 +19,7 @@ _SPELLINGS = {
 
 
 @dataclass(frozen=True)
-class Scale:
+class LabelledScale:
     name: str
     texts: tuple[str, ...]
     reverse: tuple[bool, ...]
@@ -38,7 +38,7 @@ class Fold:
 
 def read_scales(
     path: Path, outcome: str, group: str | None, only: tuple[str, str] | None, keyed: bool
-) -> list[Scale]:
+) -> list[LabelledScale]:
     """The scales of a table with one item a row. Those that `only` leaves out do not train."""
     table = as_table(path)
 
@@ -72,7 +72,7 @@ def read_scales(
             raise InputError(problem, "Remove it, or list its other items.", place=place)
         own = tuple(texts[row] for row in rows)
         scales.append(
-            Scale(
+            LabelledScale(
                 name=name,
                 texts=own,
                 reverse=tuple(keys[row] == "-1" for row in rows),
@@ -85,7 +85,7 @@ def read_scales(
     return scales
 
 
-def purged_folds(scales: Sequence[Scale], count: int | None, seed: int) -> list[Fold]:
+def purged_folds(scales: Sequence[LabelledScale], count: int | None, seed: int) -> list[Fold]:
     """`count` folds of whole groups, or one a group, among the scales that train.
 
     A fold trains on no scale that shares an item with a scale that it tests.
@@ -99,7 +99,9 @@ def purged_folds(scales: Sequence[Scale], count: int | None, seed: int) -> list[
     return [Fold(disjoint_scales(scales, pool, test), test) for test in tests]
 
 
-def disjoint_scales(scales: Sequence[Scale], among: Sequence[int], to: Sequence[int]) -> list[int]:
+def disjoint_scales(
+    scales: Sequence[LabelledScale], among: Sequence[int], to: Sequence[int]
+) -> list[int]:
     """Those of the scales `among` that share no item with any of the scales `to`."""
     taken = frozenset().union(*(scales[index].items for index in to))
     return [index for index in among if taken.isdisjoint(scales[index].items)]

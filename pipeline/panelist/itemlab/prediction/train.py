@@ -23,7 +23,7 @@ from panelist.itemlab.prediction.predictor import (
 )
 from panelist.itemlab.prediction.scales import (
     Fold,
-    Scale,
+    LabelledScale,
     disjoint_scales,
     purged_folds,
     read_scales,
@@ -176,7 +176,9 @@ def train_predictor(
     return Results([replace(result, best=result is best) for result in results])
 
 
-def _checked_folds(scales: list[Scale], outcome: str, count: int | None, seed: int) -> list[Fold]:
+def _checked_folds(
+    scales: list[LabelledScale], outcome: str, count: int | None, seed: int
+) -> list[Fold]:
     for scale in scales:
         if outcome == ALPHA and not 0 < scale.outcome < 1:
             raise InputError(
@@ -200,7 +202,7 @@ def _checked_folds(scales: list[Scale], outcome: str, count: int | None, seed: i
 
 def _evaluate(
     link: Link,
-    scales: list[Scale],
+    scales: list[LabelledScale],
     wordings: list[WordingFeatures],
     folds: list[Fold],
     final: Fold,

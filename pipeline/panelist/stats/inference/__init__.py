@@ -1,1 +1,1 @@
-"""Tests and intervals."""
+"""Tests, and the models behind them."""

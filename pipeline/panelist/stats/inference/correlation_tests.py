@@ -10,13 +10,13 @@ from panelist.stats.inference.design_tests import combined, group_means
 from panelist.stats.inference.least_squares import least_squares
 
 
-class Correlation(NamedTuple):
+class CorrelationTest(NamedTuple):
     r: float | None
     p: float | None
     n: int
 
 
-def pearson_test(x: Floats, y: Floats, within: Ints | None = None) -> Correlation:
+def pearson_test(x: Floats, y: Floats, within: Ints | None = None) -> CorrelationTest:
     """r, its two-sided p and n over the complete pairs, as R's `cor.test`.
 
     t = r √(df / (1 − r²)), with df = n − 2. `within` labels groups whose means are taken off first,
@@ -25,19 +25,19 @@ def pearson_test(x: Floats, y: Floats, within: Ints | None = None) -> Correlatio
     both = ~(np.isnan(x) | np.isnan(y))
     x, y, n = x[both], y[both], int(both.sum())
     if n < 3:
-        return Correlation(None, None, n)
+        return CorrelationTest(None, None, n)
     groups = np.zeros(n, np.int64) if within is None else combined(within[both])
     sizes, df = (np.abs(x).max(), np.abs(y).max()), n - groups.max() - 2
     x, y = (v - group_means(v, groups)[groups] for v in (x, y))
     # Means of the same words in another order differ by rounding alone.
     if df < 1 or any(np.ptp(v) <= 1e-10 * size for v, size in zip((x, y), sizes, strict=True)):
-        return Correlation(None, None, n)
+        return CorrelationTest(None, None, n)
     r = max(-1.0, min(1.0, float(x @ y / np.sqrt((x @ x) * (y @ y)))))
     t = abs(r) * np.sqrt(df / (1 - r * r)) if abs(r) < 1 else np.inf
-    return Correlation(r, float(2 * stdtr(df, -t)), n)
+    return CorrelationTest(r, float(2 * stdtr(df, -t)), n)
 
 
-def clustered_pearson_test(x: Floats, y: Floats, clusters: Ints) -> Correlation:
+def clustered_pearson_test(x: Floats, y: Floats, clusters: Ints) -> CorrelationTest:
     """The rows' r, with the p of the slope of x on y, by CR2 errors and Satterthwaite's df."""
     rows, both = pearson_test(x, y), ~(np.isnan(x) | np.isnan(y))
     if rows.r is None:

@@ -12,7 +12,7 @@ from panelist.stats.arrays import Floats, Ints
 _TINY = 1e-10
 
 
-class _Clusters(NamedTuple):
+class _ClusterStack(NamedTuple):
     """Clusters of one size, stacked. The residuals' covariance is I − Z Ω Z′."""
 
     z: Floats
@@ -34,7 +34,7 @@ class LeastSquares:
     coefficients: Floats
     covariance: Floats
     unscaled: Floats
-    _clusters: tuple[_Clusters, ...]
+    _clusters: tuple[_ClusterStack, ...]
     _omega: Floats
 
     def df(self, contrast: Floats) -> float:
@@ -94,7 +94,7 @@ def least_squares(
         loadings = (vectors * roots[:, None]) @ vectors.swapaxes(1, 2) @ (own[:, :, -p:] @ back.T)
         scores = np.einsum("gi,gip->gp", residuals, loadings)
         covariance += scores.T @ scores
-        stacks.append(_Clusters(own, hat, loadings))
+        stacks.append(_ClusterStack(own, hat, loadings))
     return LeastSquares(back @ along, covariance, back @ inner @ back.T, tuple(stacks), omega)
 
 

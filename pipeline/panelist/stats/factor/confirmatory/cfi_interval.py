@@ -5,7 +5,7 @@ from scipy.special import chndtr, chndtrinc, ndtri
 
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.fit import CfaFit
-from panelist.stats.inference.moment_intervals import mean_interval
+from panelist.stats.intervals.moment_intervals import mean_interval
 
 
 def cfi_interval(fit: CfaFit, scores: Floats, clusters: Ints) -> tuple[float, float]:

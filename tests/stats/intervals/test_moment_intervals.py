@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from panelist.stats.inference.moment_intervals import correlation_interval, mean_interval
+from panelist.stats.intervals.moment_intervals import correlation_interval, mean_interval
 
 X, NOISE = np.random.default_rng(0).normal(size=(2, 2000))
 PEOPLE = np.arange(2000)

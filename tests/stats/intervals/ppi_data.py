@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from panelist.stats.inference.ppi import mean, rectified_mean
+from panelist.stats.intervals.ppi import mean, rectified_mean
 
 _TOTALS = np.arange(43)
 SHAPES = {

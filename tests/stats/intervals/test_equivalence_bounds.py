@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from panelist.analysis.humans.equivalence import left_out_correlations
-from panelist.stats.inference.equivalence_bounds import rmsd_bounds, share_bounds
+from panelist.stats.intervals.equivalence_bounds import rmsd_bounds, share_bounds
 
 
 def test_shares_get_welchs_bounds_and_copies_narrow_nothing():

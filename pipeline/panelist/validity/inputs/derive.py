@@ -6,7 +6,7 @@ from panelist.design.audit_settings import AuditSettings, Convergent
 from panelist.design.study import Study
 from panelist.errors import InputError, check_choice, did_you_mean
 from panelist.questionnaire.instrument import Instrument
-from panelist.validity.variants import by_settings
+from panelist.validity.inputs.variants import by_settings
 
 
 def audited(settings: AuditSettings, instruments: dict[str, Instrument]) -> Instrument:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from panelist.stats.inference import resampled_totals
-from panelist.stats.inference.resampled_totals import total_intervals as with_bounds
+from panelist.stats.intervals import resampled_totals
+from panelist.stats.intervals.resampled_totals import total_intervals as with_bounds
 
 RNG = np.random.default_rng(0)
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from panelist.errors import EstimationError
-from panelist.stats.inference.ppi import mean, rectified_mean
-from tests.stats.inference.ppi_data import coverage
+from panelist.stats.intervals.ppi import mean, rectified_mean
+from tests.stats.intervals.ppi_data import coverage
 
 HUMAN = np.r_[12, 15, 9, 20, 17, 11, 25, 14, [np.nan] * 10]
 MODEL = np.array([8, 9, 7, 11, 9, 9, 13, 8, 10, 12, 6, 9, 11, 14, 8, 10, 9, 12.0])

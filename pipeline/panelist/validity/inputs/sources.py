@@ -17,9 +17,9 @@ from panelist.design.prompts.grid import TWIN_CALL
 from panelist.errors import InputError
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
-from panelist.validity import derive
 from panelist.validity.answers import Answers, AuditSample, ComparedAnswers, unit_labels
-from panelist.validity.variants import VariantSet, by_names, by_settings
+from panelist.validity.inputs import derive
+from panelist.validity.inputs.variants import VariantSet, by_names, by_settings
 from panelist.validity.word_lists import task_scores, tasks_of
 
 Group = tuple[tuple[str, Any], ...]

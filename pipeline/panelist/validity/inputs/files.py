@@ -13,9 +13,9 @@ from panelist.importing.survey.people import id_column
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
 from panelist.validity.answers import Answers, AuditSample, ComparedAnswers
-from panelist.validity.derive import require_subscale
-from panelist.validity.sources import AuditData, Group
-from panelist.validity.variants import by_names, role_of
+from panelist.validity.inputs.derive import require_subscale
+from panelist.validity.inputs.sources import AuditData, Group
+from panelist.validity.inputs.variants import by_names, role_of
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".sav", ".jsonl")
 
