@@ -7,17 +7,31 @@ from typing import NamedTuple
 
 from panelist.questionnaire.formats.grammar import vocabulary as v
 from panelist.questionnaire.formats.grammar.answer import has_rival
-from panelist.questionnaire.formats.grammar.framing import declines, sentences, takes_back
+from panelist.questionnaire.formats.grammar.framing import (
+    declines,
+    disowns,
+    is_unclaimed,
+    sentences,
+    takes_back,
+)
 from panelist.questionnaire.formats.grammar.scale import scale_of
 from panelist.questionnaire.formats.grammar.screen import screen_of
-from panelist.questionnaire.formats.numbering import Echoes, drop_renumbered, drop_slipped
+from panelist.questionnaire.formats.numbering import (
+    Echoes,
+    drop_renumbered,
+    drop_shifted,
+    drop_slipped,
+)
 from panelist.questionnaire.formats.reading import Reading, ScoreValidator, was_cut
 from panelist.questionnaire.question import Question
 
-NUMBERED_ID = rf"(?:(?:{v.ITEM} ?)?Q[ .]?|{v.ITEM} ?(?:#|nr\.? ?|no\.? ?)?)[0-9]{{1,4}}+[题題問]?"
+_NO = r"(?:(?:[#№]|n[ro°º]\.?|number) ?)?"
+NUMBERED_ID = rf"(?:(?:{v.ITEM} ?)?Q[ .]?|{v.ITEM} ?{_NO})[0-9]{{1,4}}+[题題問]?"
 
-_NUMBER = re.compile(rf"(?:{v.ITEM} ?)?(?:#|nr\.? ?|no\.? ?)?(?:q[ ._]?)?([0-9]{{1,9}})[题題問]?")
+_NUMBER = re.compile(rf"(?:{v.ITEM}[ _]?)?{_NO}(?:q[ ._]?)?([0-9]{{1,9}})[题題問]?")
 _AMENDS = re.compile(f"{v.START}{v.AMENDS}{v.END}", re.IGNORECASE)
+_PLACES = {"first": 0, "second": 1, "third": 2, "last": -1}
+_PLACE = re.compile(rf"\b(?:the|my) ({'|'.join(_PLACES)}) (?:one|item|question|answer)\b(?! or)")
 
 
 class Entry(NamedTuple):
@@ -45,6 +59,10 @@ def canonical(name: str) -> str:
     return str(int(number[1])) if (number := _NUMBER.fullmatch(name)) else name
 
 
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
 class Battery:
     def __init__(self, questions: Sequence[Question]) -> None:
         self.questions, self.ids = questions, [question.id for question in questions]
@@ -64,6 +82,10 @@ class Battery:
         index = self._exact.get(name)
         return self._loose.get(canonical(name)) if index is None else index
 
+    def with_text(self, text: str) -> int | None:
+        """The one item that has this text, apart from punctuation."""
+        return self._texts.get(_letters(text))
+
     def names_item(self, text: str) -> bool:
         """Whether an explanation has an id in it. One without a figure may just be a word."""
         figures = re.finditer(r"[0-9]++", text)
@@ -74,6 +96,8 @@ class Battery:
     ) -> Reading:
         """The reading of a reply that gives each item a score, once, in order, and no more."""
         reading = Reading("ok", 0, scores, explanations, ["ok"] * len(scores))
+        if len(scores) > 2 and explanations[0] and self._echoes.hint_at_shift(explanations):
+            drop_shifted(reading, self._echoes)
         return self._checker.finish(reading, "", finish_reason)
 
     def reading(
@@ -93,6 +117,10 @@ class Battery:
                     "duplicate" in reading.statuses and len(entries) == size
                 )
                 drop_slipped(reading, self._echoes, may_stop, extra)
+        # An embedded model is asked for each item in turn, and cannot lose its place.
+        is_drawn = any(entry.probabilities and entry.score is not None for entry in entries)
+        if size > 2 and "missing" not in reading.statuses and not is_drawn:
+            drop_shifted(reading, self._echoes)
         if order and any(remarks):
             for index in self._disputed(reading.scores, remarks):
                 if reading.statuses[index] == "ok":
@@ -133,13 +161,14 @@ class Battery:
     def _disputed(self, scores: list[int | None], remarks: Remarks) -> set[int]:
         """The items that the remarks correct, withdraw or put on another scale."""
         everything = set(range(len(scores)))
-        if all(scale.without_legends(remarks.before) is None for scale in self._distinct):
+        leads = (scale.without_legends(remarks.before) for scale in self._distinct)
+        if all(lead is None or is_unclaimed(lead) for lead in leads):
             return everything
         found: set[int] = set()
         general = []
         for text, is_closing in ((remarks.among, False), (remarks.after, True)):
             named: set[int] = set()
-            for sentence in sentences(text):
+            for sentence in sentences(_PLACE.sub(self._id_at, text)):
                 own = {
                     i
                     for name in self._names.findall(sentence)
@@ -152,7 +181,7 @@ class Battery:
                 found |= {i for i in about if amends or has_rival(rest, self.scales[i], scores[i])}
                 general += [sentence] * (is_closing and not own)
         closing = "\n".join(general)
-        if takes_back(closing) or declines(closing):
+        if takes_back(closing) or declines(closing) or disowns(closing):
             return everything
         given = {(self.scales[i], scores[i]) for i in everything} if closing.strip() else set()
         rivalled = {
@@ -161,6 +190,19 @@ class Battery:
             if has_rival(closing, scale, code, role="closing")
         }
         return found | {i for i in everything if (self.scales[i], scores[i]) in rivalled}
+
+    def _id_at(self, place: re.Match[str]) -> str:
+        return self.ids[_PLACES[place[1]]] if _PLACES[place[1]] < len(self.ids) else place[0]
+
+    @cached_property
+    def _texts(self) -> dict[str, int | None]:
+        """Without texts that are also labels, or that two items share."""
+        labels = {_letters(label) for scale in self._distinct for label in scale.labels.values()}
+        found: dict[str, int | None] = {}
+        for index, question in enumerate(self.questions):
+            text = _letters(question.text)
+            found[text] = None if text in found or text in labels or not text else index
+        return found
 
     @cached_property
     def _names(self) -> re.Pattern[str]:

@@ -10,7 +10,7 @@ from panelist.questionnaire.formats.battery import Battery, Entry, canonical
 from panelist.questionnaire.formats.grammar import vocabulary as v
 from panelist.questionnaire.formats.grammar.answer import Role, find_answer, has_rival
 from panelist.questionnaire.formats.grammar.characters import standard
-from panelist.questionnaire.formats.grammar.framing import is_placeholder, is_withdrawn
+from panelist.questionnaire.formats.grammar.framing import is_withdrawn
 from panelist.questionnaire.formats.json_text import Repeated, json_answers
 from panelist.questionnaire.formats.reading import Reading, spoken
 from panelist.questionnaire.question import Question
@@ -63,7 +63,7 @@ class JsonReader:
 
     def _entries(self, value: Any, depth: int = 0) -> Iterator[Entry]:
         """Also from under a wrapper, and from a list of records."""
-        find = self._battery.find
+        find = self._find
         if depth > _MAX_DEPTH:
             return
         if isinstance(value, list):
@@ -72,6 +72,8 @@ class JsonReader:
         elif isinstance(value, dict) and self._is_record(value):
             names = [str(inner) for key, inner in value.items() if key.lower() in _IDS]
             name = next((name for name in names if find(name) is not None), None)
+            if len(set(map(find, names)) - {None}) > 1:
+                value = {}
             if names or len(self._questions) == 1:
                 yield self._entry(name or (names or self._battery.ids)[0], value)
         elif isinstance(value, dict):
@@ -82,14 +84,25 @@ class JsonReader:
                     for answer in inner if isinstance(inner, Repeated) else [inner]:
                         yield self._entry(key, answer)
 
+    def _find(self, name: str) -> int | None:
+        """The item that a key names by its id, its text, or both."""
+        battery = self._battery
+        if (index := battery.find(name)) is not None:
+            return index
+        first, _, rest = (name := standard(name)).partition(" ")
+        by_id = battery.find(first.rstrip(":.)"))
+        if by_id is not None and (not rest or battery.with_text(rest) == by_id):
+            return by_id
+        return battery.with_text(name)
+
     def _is_record(self, value: dict[str, Any]) -> bool:
-        return not any(self._battery.find(key) is not None for key in value) and any(
+        return not any(self._find(key) is not None for key in value) and any(
             _SCORE.fullmatch(key[:40]) and type(inner) not in (dict, list)
             for key, inner in value.items()
         )
 
     def _entry(self, name: str, answer: Any) -> Entry:
-        index = self._battery.find(name)
+        index = self._find(name)
         if index is None:
             return Entry(name, None, 0, None)
         fields = answer if isinstance(answer, dict) else {"score": answer}
@@ -122,6 +135,7 @@ class JsonReader:
     def _is_disputed(self, fields: dict[str, Any], score: int, index: int) -> bool:
         """Whether an item's other texts offer another option. Those before the score may weigh."""
         role: Role = "before"
+        abstains = score in self._battery.scales[index].abstentions
         for key, inner in fields.items():
             if key == "score" or (key not in _USUAL and _SCORE.fullmatch(key[:40])):
                 role = "after"
@@ -132,7 +146,7 @@ class JsonReader:
                 if not self._battery.doubtful([one]):
                     continue
                 text = standard(one).strip()
-                if text in ("...", "…") or is_placeholder(text) or is_withdrawn(text, 0):
+                if text in ("...", "…") or is_withdrawn(text, 0, abstains):
                     return True
                 if has_rival(text, self._battery.scales[index], score, role=role):
                     return True

@@ -11,12 +11,16 @@ from panelist.questionnaire.formats.grammar.framing import introduces_example
 
 _OPENS = re.compile(r"""\{\s*+(?:["'“]|\w{1,40}:|//)|\[\s*+\{""")
 _TOKEN = re.compile(
-    r"""\s*+(?:(?P<text>"(?:[^"\\]|\\.)*+")|'(?P<single>(?:[^'\\]|\\.|(?<=\w)'(?=\w))*+)'"""
+    r"""\s*+(?:(?P<text>"(?:[^"\\]|\\."""
+    # A quotation mark that no structure follows is part of the text.
+    r"""|"(?! *+(?:[\n:}\]/：]|[,，]?\s*+(?:"[^,}]|[\n}{]|\w++:)|,?\Z)))*+")"""
+    r"""|'(?P<single>(?:[^'\\]|\\.|(?<=\w)'(?=\w))*+)'"""
     r"""|“(?P<curly>[^“”]*+)”|//(?P<comment>[^\n]*+)|(?P<mark>[{}\[\]:,：，])"""
     r"""|(?P<bare>[^{}\[\]:,：，"\n/]++(?:/[0-9]++)?))""",
     re.DOTALL,
 )
 _LITERAL = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?|true|false|null")
+_BARE_QUOTE = re.compile(r'(\\.)|"', re.DOTALL)
 _MAX_TRIES = 200
 _MAX_REPAIRS = 5
 
@@ -110,7 +114,9 @@ def _repaired(text: str, at: int) -> tuple[Any, int] | None:
             closers += {"{": "}", "[": "]"}.get(piece, "")
         elif pieces[-1] in ("}", "]"):
             pieces.append(",")
-        if kind not in ("mark", "text") and not (
+        if kind == "text":
+            piece = '"' + _BARE_QUOTE.sub(lambda found: found[1] or '\\"', piece[1:-1]) + '"'
+        elif kind != "mark" and not (
             kind == "bare" and _LITERAL.fullmatch(piece.strip()) and text[at : at + 1] != ":"
         ):
             piece = json.dumps(piece.strip().replace("\\'", "'"))

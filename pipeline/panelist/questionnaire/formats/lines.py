@@ -12,25 +12,25 @@ from panelist.questionnaire.formats.grammar.characters import standard
 from panelist.questionnaire.formats.grammar.commitments import Answer
 from panelist.questionnaire.formats.grammar.framing import introduces_example
 from panelist.questionnaire.formats.json_reply import JsonReader
+from panelist.questionnaire.formats.layouts import echoed, with_colons, with_ids
 from panelist.questionnaire.formats.reading import Reading, spoken, was_cut
 from panelist.questionnaire.question import Explanation, Question
 
 # Every repeat is possessive or bounded, so that no reply takes more than linear time.
 _PAD = r"[ \t_\"']*+"
-_SEPARATOR = r"(?:[-=]>|[:=|→,;.)\]、）]|--?+(?![0-9])|[–—](?![0-9])|(?<! )[–—])"
+_SEPARATOR = r"(?:[-=]>|[:=|·→,;.)\]、」]|--?+(?![0-9])|[–—](?![0-9])|(?<! )[–—])"
 _SCORE = r"(?P<score>-?[0-9]{1,5}+)"
 _AS_ASKED = {
     "after": rf"{_SCORE}: (?P<sentence>[^\n]++)",
     "before": rf"(?P<sentence>[^\n]+): {_SCORE}",
     "none": rf"{_SCORE}(?P<sentence>)",
 }
-_INLINE = re.compile(r"(?:[,;|]|(?<=[.!:0-9])) (?=[A-Za-z]{1,12}[0-9]{1,4} ?[:=] ?[-+]?[0-9])")
-_MISPLACED_COLON = re.compile(r"^Q: ?([0-9]{1,4}):? (?=[-+]?[0-9]{1,5}(?::|$))", re.MULTILINE)
 _LEFT_OVER = re.compile(
-    rf"\A[\s:,.;|=_)\]]*+(?:[-–—]++ *+(?![0-9]))?(?:{v.REASON}{_PAD}:\s*+)?", re.I
+    rf"\A[\s:,.;|=_)\]·/#¤]*+(?:[-–—]++ *+(?![0-9]))?(?:{v.REASON}{_PAD}:\s*+)?", re.I
 )
 _PARAGRAPH = re.compile(r"\n[ \t]*+\n")
 _EDGES = " \t\n|"
+_DASHES = ("-", "--", "–", "—", "?")
 
 
 @lru_cache(256)
@@ -43,10 +43,10 @@ def _line_pattern(ids: tuple[str, ...], explanation: Explanation) -> re.Pattern[
     exact = "|".join([*names, "Q[0-9]{1,4}+"])
     return re.compile(
         rf"\n(?:(?P<exact>{exact}): {_AS_ASKED[explanation]} *+(?=\n|\Z)"
-        rf"|(?P<head>[ \t>#_|•·・+\-–\[(\"]*+(?i:(?:item )?id: ?)?"
+        rf"|(?P<head>[ \t>#_|·・+\-–—\[(\"“«「{v.SYMBOLS}]*+(?i:(?:item )?id: ?)?"
         rf"(?:[0-9]{{1,4}}(?:[.)]| \|) [ _]*+(?=[A-Za-z]{{1,12}} ?[0-9]))?"
         rf"(?P<id>(?i:{'|'.join([*names, NUMBERED_ID])})|[0-9]{{1,4}}+(?![.,][0-9]))(?![^\W_])"
-        rf"{_PAD}(?:[)\].]?:|{_SEPARATOR}|(?=[(\n]|\Z)|(?<=[ \t])(?=[0-9]))))"
+        rf"{_PAD}(?:[)\].]?:|{_SEPARATOR}|(?=[(\[\n]|\Z)|(?<=[ \t])(?=[0-9]))))"
     )
 
 
@@ -87,9 +87,10 @@ class LinesReader:
             return reading
         if said.lstrip().startswith(("{", "[{", "[\n")):
             return self._json.read(text, finish_reason)
-        if len(parts) // 6 < len(self._questions) or "Q:" in whole:
-            parts = self._split("\n" + _INLINE.sub("\n", _MISPLACED_COLON.sub(r"Q\1: ", whole)))
-        before, segments = self._segments(parts)
+        named = sum(not (name or "").isdigit() for name in parts[5::6])
+        if named < len(self._questions) or "Q:" in whole:
+            whole = with_ids(whole, self._battery)
+        before, segments = self._segments(self._split("\n" + with_colons(whole, self._battery)))
         if len(self._questions) == 1 and not segments:
             # A lone item needs no id.
             answer, explanation = self._answer(whole, 0)
@@ -172,7 +173,9 @@ class LinesReader:
             if lead.strip() or segment.item in examples:
                 is_example, examples = introduces_example(lead), set()
             entry, answer, own, lead = self._entry(segment, segment is segments[-1])
-            if not answer and (entry.item in given or not entry.explanation):
+            # A dash, unlike nothing at all, leaves the item out on purpose.
+            is_blank = not entry.explanation and own.strip(_EDGES)[:2].strip() not in _DASHES
+            if not answer and (entry.item in given or is_blank):
                 # A remark on an item that has its answer, or a heading.
                 closing += [f"{segment.head} {own}", lead] if entry.explanation else [lead]
             elif is_example:
@@ -199,6 +202,8 @@ class LinesReader:
         own, after = self._divide("".join(segment.texts), index or 0)
         answer, explanation = self._answer(own, index or 0)
         score = answer.code if answer else None
+        if echoed(own.strip(_EDGES), self._battery) not in (None, index):
+            score = None
         if after and score is not None:
             explanation = explanation or (_sentence(after) if self._explains_after else None)
             # What follows the last item is about them all, and is the battery's to judge.

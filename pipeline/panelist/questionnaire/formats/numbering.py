@@ -8,6 +8,8 @@ A model that is shown Q7, Q3, Q1 may likewise answer as Q1, Q2, Q3.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import groupby
 
 from panelist.questionnaire.formats.reading import Reading
 from panelist.questionnaire.question import Question
@@ -16,6 +18,9 @@ _ECHOED = 0.5
 # Enough of an item's words, where an explanation has none of its neighbours'.
 _ECHOED_ALONE = 0.3
 _REACH = 4
+_PROBES = 2
+# The start of a word, or two characters of a script that is written without spaces.
+_STEM = re.compile(r"(?=([぀-鿿]{2}))|([^\W぀-鿿]{3,5})[^\W぀-鿿]*+")
 _NUMBERED = re.compile(r"(.{0,40}?)([0-9]{1,4})")
 
 
@@ -23,8 +28,29 @@ class Echoes:
     """Tells whose words an explanation repeats: its own item's, or a neighbour's."""
 
     def __init__(self, questions: Sequence[Question]) -> None:
-        self._words = [_stems(question.text) for question in questions]
-        self._counts = Counter(stem for stems in self._words for stem in stems)
+        self._texts = [question.text for question in questions]
+        places = range(len(questions) - 2, -1, -2)[:_PROBES]
+        self._probes = [
+            (at, *_telling(self._texts[at], *self._texts[max(0, at - 1) : at + 2])) for at in places
+        ]
+
+    def hint_at_shift(self, explanations: Sequence[str | None]) -> bool:
+        """A quick look at two of the last lines for a neighbour's words."""
+        for at, own, theirs in self._probes:
+            said = (explanations[at] or "").lower()
+            has = said.__contains__
+            if not any(map(has, own)) and any(map(has, theirs)) and self.shift(said, at):
+                return True
+        return False
+
+    def shift(self, explanation: str | None, index: int) -> int | None:
+        """How far off the item is whose words it repeats: -1, 0 or 1, or None if it shows none."""
+        said = _stems(explanation or "")
+        own = self._share(said, index)
+        if own >= _ECHOED_ALONE:
+            return 0
+        near = (step for step in (1, -1) if 0 <= index + step < len(self._words))
+        return next((step for step in near if self._share(said, index + step) >= _ECHOED), None)
 
     def side(self, explanation: str | None, index: int, rival: int | None = None) -> int:
         """1 for its own item, -1 for a neighbour or the `rival`, 0 where it does not show."""
@@ -41,6 +67,26 @@ class Echoes:
         words, counts = self._words[item], self._counts
         whole = sum(1 / counts[stem] for stem in words)
         return sum(1 / counts[stem] for stem in words & said) / (whole or 1)
+
+    @cached_property
+    def _words(self) -> list[set[str]]:
+        return [_stems(text) for text in self._texts]
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        return Counter(stem for stems in self._words for stem in stems)
+
+
+def _telling(text: str, *near: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The stems that only this text has, and those that only the texts near it have."""
+    own = _long_stems(text)
+    theirs = frozenset().union(*(_long_stems(other) for other in near if other != text))
+    return own - theirs, theirs - own
+
+
+@lru_cache(8192)
+def _long_stems(text: str) -> frozenset[str]:
+    return frozenset(stem for stem in _stems(text) if len(stem) != 3)
 
 
 def drop_renumbered(
@@ -100,5 +146,21 @@ def drop_slipped(reading: Reading, echoes: Echoes, may_stop: bool, extra: bool) 
         reading.drop(index, "misnumbered")
 
 
+def drop_shifted(reading: Reading, echoes: Echoes) -> None:
+    """Void the answers that are out of step, in a reply that has a line for every id.
+
+    Those are the lines after the last that repeats its own item's words, if two of them running
+    repeat a neighbour's.
+    """
+    shifts = [echoes.shift(said, index) for index, said in enumerate(reading.explanations)]
+    for _, group in groupby(range(len(shifts)), lambda index: shifts[index] == 0):
+        run = list(group)
+        if run[-1] == len(shifts) - 1 and any(
+            shifts[index] and shifts[index + 1] for index in run[:-1]
+        ):
+            for index in (index for index in run if reading.statuses[index] == "ok"):
+                reading.drop(index, "misnumbered")
+
+
 def _stems(text: str) -> set[str]:
-    return {word[:5] for word in re.findall(r"\w{3,}", text.casefold())}
+    return {pair or start for pair, start in _STEM.findall(text.casefold())}

@@ -116,14 +116,19 @@ class DistributionReader:
     def _entry(self, name: str, answer: Any) -> Entry:
         index = self._battery.find(name)
         fields = answer if isinstance(answer, dict) else {}
-        given = fields.get("probabilities")
+        given = fields.get("probabilities", fields)
         listed = None if index is None else _stated(given, self._questions[index])
         return Entry(name, index, None, explanation_of(fields), listed)
 
 
 def _stated(given: Any, question: Question) -> list[float] | None:
     codes = [str(code) for code, _ in question.options]
-    if not isinstance(given, dict) or given.keys() != set(codes):
+    if not isinstance(given, dict) or len(given) != len(codes):
+        return None
+    if given.keys() != set(codes):
+        answers = (find_answer(standard(key), scale_of(question.options)) for key in given)
+        given = {str(a and a.code): p for a, p in zip(answers, given.values(), strict=True)}
+    if given.keys() != set(codes):
         return None
     values = [given[code] for code in codes]
     if all(isinstance(value, str) and _QUOTED.fullmatch(value) for value in values):

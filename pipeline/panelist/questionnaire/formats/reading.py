@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BeforeValidator, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from panelist.questionnaire.formats.thinking import without_thinking
 from panelist.questionnaire.question import Question
@@ -65,17 +65,10 @@ def was_cut(finish_reason: str | None) -> bool:
     return finish_reason in _CUT_SHORT
 
 
-def _no_booleans(values: Any) -> Any:
-    """Python takes true for 1 and 2.0 for 2; a score is neither."""
-    if set(map(type, values)) <= {int, type(None)}:
-        return values
-    return [value if value is None or type(value) is int else "?" for value in values]
-
-
 @lru_cache(1024)
 def _scores_model(scales: tuple[frozenset[int], ...]) -> TypeAdapter[Any]:
     literals: Any = tuple(Literal[(*sorted(codes), None)] for codes in scales)
-    return TypeAdapter(Annotated[tuple[literals], BeforeValidator(_no_booleans)])
+    return TypeAdapter(tuple[literals])
 
 
 class ScoreValidator:

@@ -36,7 +36,7 @@ def without_blocks(text: str) -> str:
 
     The id of a conversation's next turn is made from this, so it must stay as it is.
     """
-    if "<" not in text and "[THINK]" not in text:
+    if "<" not in text and not ("[" in text and "[THINK]" in text):
         return text
     # Some templates open the block in the prompt, so only its end is in the reply.
     return _BLOCK_ENDS.split(_BLOCK.sub("", text))[-1]

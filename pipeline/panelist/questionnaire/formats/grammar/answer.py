@@ -64,6 +64,9 @@ def find_answer(
     if answer is None:
         offers = not cut and any(is_rival(text, other, scale, None, 0) for other in others)
         return IN_DOUBT if offers else None
+    # A text that was cut off may have been about to give another.
+    if cut and s.TURNS.search(text[answer.end :]):
+        return IN_DOUBT
     return IN_DOUBT if _is_disputed(text, answer, others, scale, score_last) else answer
 
 
@@ -129,4 +132,4 @@ def _is_disputed(
     lead = text[: answer.start]
     if not score_last and lead.rstrip(" \n\"“'").endswith(":") and introduces_example(lead):
         return True
-    return is_withdrawn(text, answer.end)
+    return is_withdrawn(text, answer.end, answer.code in scale.abstentions)

@@ -45,6 +45,9 @@ def commitment(
             return None
         slot = "declared"
     elif (cue := s.APART.search(before)) and _stands_apart(text, mention, cue, alone, firm):
+        # Reasons that come first may close on "Overall: 4 (Satisfied)", which is no sum.
+        if s.TALLY.search(before) and not (score_last and paired):
+            return None
         slot = "apart"
     else:
         return None
@@ -89,7 +92,7 @@ def _names_option(text: str, mention: Mention, cue: re.Match[str]) -> bool:
 
 def _stands_apart(text: str, mention: Mention, cue: re.Match[str], alone: bool, firm: bool) -> bool:
     """Whether an option has a line, a field or a sentence to itself."""
-    if mention.kind == "word" or mention.code is None or s.TALLY.search(cue.string):
+    if mention.kind == "word" or mention.code is None:
         return False
     # A label may be a sentence's first word, and a number the reply to a rhetorical question.
     if mention.kind == "label" or (cue["asked"] and text.startswith(".", mention.end)):
@@ -110,4 +113,6 @@ def _is_distinct(text: str, mention: Mention, scale: Scale) -> bool:
         return mention.code != 1
     said = text[mention.start : mention.end].lower()
     reasoned = text.startswith((", because", " because", ", since", " since"), mention.end)
+    if text.startswith(('"', "”", "»", " »", "」"), mention.end):
+        return True
     return " " in said or scale.is_graded(said) or reasoned or len(scale.labels) == 2

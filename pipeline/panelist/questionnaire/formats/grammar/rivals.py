@@ -33,8 +33,15 @@ def is_rival(
         offered = _word_is_offered(text, mention, gap, before)
     else:
         in_reason = explains and s.FIRST_CLAUSE.fullmatch(text, given, mention.start)
-        offered = _number_is_offered(text, mention, scale, before, bool(in_reason))
-    return offered and not (s.NEGATION.search(before) or s.TOO_FAR.match(text, mention.end))
+        offered = _number_is_offered(text, mention, scale, code, before, bool(in_reason))
+    return offered and not _is_turned_down(text, mention.end, before)
+
+
+def _is_turned_down(text: str, end: int, before: str) -> bool:
+    """ "Not a 5", "5 is too high", "my wife would say 5", "it would be 5 if I had time"."""
+    if s.NEGATION.search(before) or s.TOO_FAR.match(text, end) or s.ATTRIBUTED.search(before):
+        return True
+    return bool(s.WOULD.search(before) and s.ONLY_IF.match(text, end))
 
 
 def _is_on(scale: Scale, mention: Mention) -> bool:
@@ -60,17 +67,26 @@ def _extends_answer(text: str, mention: Mention, scale: Scale, gap: str, given: 
 
 
 def _number_is_offered(
-    text: str, mention: Mention, scale: Scale, before: str, in_reason: bool
+    text: str, mention: Mention, scale: Scale, code: int | None, before: str, in_reason: bool
 ) -> bool:
     end = mention.end
     stands = s.CLAUSE_END.match(text, end) or s.NO_NOUN.match(text, end)
-    if in_reason or not stands:
+    around = text[max(0, end - s.WINDOW) : end + s.WINDOW]
+    # Words can excuse a number only in a language that the grammar knows. In any other, a hedge
+    # is told by its shape: a number that ends its clause, or that is next to the answer.
+    if stands:
+        is_excusable = in_reason and bool(s.ENGLISH.search(around))
+    else:
+        is_next = code is not None and mention.code in (code - 1, code + 1)
+        is_excusable = bool(not is_next or s.NOUN.match(text, end) or s.KNOWN.search(around))
+    if is_excusable:
         # "I can manage 2." and "2 Kinder" may be anything, so it takes a sign that it is an option.
         if stands:
             sign = s.LEADS_TO.search(before) or s.DECLARED.search(before)
         else:
             sign = s.TWO_WORDS_AT_MOST.match(text, end) and s.NEW_SENTENCE.search(before)
         is_led = sign or s.INSTEAD.search(before) or s.AS_OPTION.search(before)
+        is_led = is_led or s.FITS.match(text, end)
         is_counting = not stands and s.NOUN.match(text, end)
         if (is_counting or not is_led) and not _is_labelled(text, end, scale):
             return False
@@ -113,6 +129,10 @@ def _label_is_offered(
     if closed and (said[0].isupper() or s.CLAUSE_START.search(before) or s.FIELD.search(before)):
         return True
     opens = gap is not None and s.SPEAKER.fullmatch(gap)
+    # "I am very satisfied with my home" gives a label, and disputes the scale's other side.
+    states = s.STATE.search(before) or (opens and (is_phrase or not text.startswith(" with", end)))
+    if states and s.ABOUT.match(text, end) and scale.are_opposed(code, mention.code):
+        return True
     on_item = s.WITH_THE_ITEM.match(text, end) or (opens and s.THAT.match(text, end))
     # In a sentence, "I agree" is also true of someone who strongly agrees.
     if not (closed or reasoned or on_item) or f" {said.lower()} " in f" {own} ":
@@ -127,6 +147,5 @@ def _label_is_offered(
         return False
     # "I totally agree" is no label, and disputes only an answer on the scale's other side.
     if stance["degree"] and code is not None and mention.code is not None:
-        middle = (scale.low + scale.high) / 2
-        return (code - middle) * (mention.code - middle) < 0
+        return scale.are_opposed(code, mention.code)
     return bool(stance[0] or on_item)

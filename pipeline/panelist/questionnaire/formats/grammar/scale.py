@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from panelist.questionnaire import no_answer
 from panelist.questionnaire.formats.grammar import vocabulary as v
 from panelist.questionnaire.formats.grammar.characters import folded, standard
 
 _FIGURE = r"[0-9]++(?:[.,:][0-9]++)*+"
 _NUMERAL = rf"(?:(?<![\w)])[-+–±])?(?<![0-9A-Za-z]){_FIGURE}"
 _LINK = (
-    rf"(?: ?[-–—~/] ?|, ?(?=[0-9]++(?:,| {v.OR} | and ))"
+    rf"(?: ?[-–—~/、] ?|, ?(?=[0-9]++(?:,| {v.OR} | and ))"
     rf"|,? ?(?:{v.OR}|{v.TO}|{v.OUT_OF}|in) ?(?:an? )?)"
 )
 _WHOLE = re.compile(r"[-+–]?[0-9]{1,5}")
@@ -44,7 +45,10 @@ class Mention(NamedTuple):
 class Scale:
     def __init__(self, options: tuple[tuple[int, str], ...]) -> None:
         self.labels = {code: folded(standard(label)).strip(" .") for code, label in options}
-        self.low, self.high = _ends(sorted(self.labels))
+        named = set(no_answer.by_label(dict(options)))
+        self.low, self.high = _ends(sorted(self.labels.keys() - named) or sorted(self.labels))
+        # Options such as "Don't know", which are no point of the scale.
+        self.abstentions = named | {c for c in self.labels if not self.low <= c <= self.high}
         self.spellings = _spellings(self.labels)
         longest_first = sorted(self.spellings, key=lambda name: (-len(name), name))
         labels = "|".join(re.escape(name).replace("'", "['’]") for name in longest_first)
@@ -54,11 +58,14 @@ class Scale:
         sign = "(?:(?:minus|negative|plus) )?" if self.low < 0 else ""
         # A feeling thermometer's degrees, or a percentage.
         unit = "(?: ?[°%]| degrees| percent)?" if self.high == 100 else ""
+        # On so fine a scale, "about 70" is nearer to no other option than "70" is.
+        about = "(?:about |around |roughly |approximately )?" if self.high == 100 else ""
         # Begins with the character before a word, which lets the search pass over letters quickly.
         self._search = re.compile(
             rf"{v.NOT_LETTER}(?:(?P<label>{label})(?![0-9])"
             rf"|(?P<word>{sign}(?:{words or '(?!)'}))(?: out of (?:{top}))?{v.END}"
-            rf"|(?P<numeral>{sign}(?=[-+–±0-9]){_NUMERAL}(?:{_LINK}[-+–]?{_FIGURE})*+){unit})"
+            rf"|{about}(?P<numeral>{sign}(?=[-+–±0-9]){_NUMERAL}(?:{_LINK}[-+–]?{_FIGURE})*+)"
+            rf"{unit})"
         ).search
         self._pairs = re.compile(
             r"(?<![\w.])([-+–]?[0-9]{1,5})"
@@ -66,6 +73,17 @@ class Scale:
             rf"({label})[\"”')]*+| ?= ?[^\W\d][^\d\n,;.)]{{0,60}}+)",
             re.IGNORECASE,
         )
+        self._range = re.compile(
+            rf"[(\[](?:[^\W\d]++:? )?{self.low} ?"
+            rf"(?:[-–—~]|\.\.|[^\W\d]{{1,4}}) ?\+?{self.high}[)\]]"
+        )
+
+    def are_opposed(self, one: int | None, other: int | None) -> bool:
+        """Whether `one` is on a side of the scale, and `other` is not on that side."""
+        if one is None or other is None or {one, other} & self.abstentions:
+            return False
+        middle = (self.low + self.high) / 2
+        return one != middle and (one - middle) * (other - middle) <= 0
 
     def code_of(self, label: str) -> int | None:
         return self.spellings.get(folded(label).replace("’", "'"))
@@ -126,6 +144,8 @@ class Scale:
             if {int(end) for end in match.groups() if end} != ends:
                 return None
             spans.append(match.span())
+        if self.high - self.low > 1:
+            spans += [match.span() for match in self._range.finditer(text)]
         if "\n" in text:
             spans += _list_numbers(text)
         if not spans:

@@ -7,6 +7,7 @@ take it for an option. Nearly all are so, and reading each by the grammar takes 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 
 from panelist.questionnaire.formats.grammar import vocabulary as v
 from panelist.questionnaire.formats.grammar.characters import folded
@@ -15,15 +16,17 @@ from panelist.questionnaire.formats.grammar.scale import Scale
 
 _HARMLESS = bytes(set(range(256)) - set(b"0123456789?!:|<>[]\n"))
 _WORDS = "|".join(v.ENGLISH_NUMBERS)
+_ALIKE = 12
 _LATER = re.compile(r"\.[^\n]++")
-_NUMBER_WORD = re.compile(rf" (?:{_WORDS})[.,]")
+_NUMBER_WORD = re.compile(rf" (?:{'|'.join(v.NUMBERS)})[.,]")
 _ENDS_ON_WORD = "|".join(
     rf"(?<= (?:{'|'.join(word for word in v.ENGLISH_NUMBERS if len(word) == size)})\.\n)"
     for size in (3, 4, 5)
 )
 _OPENS_IN_DOUBT = (
     rf"{_WORDS}|or |your |a sentence|explanation|reason|string|as an ai|i can(?:not|['’]t) "
-    r"(?:answer|rate|give|provide)|[^\w\n]"
+    r"(?:answer|rate|give|provide)|[^\w\n]|oops|ignore|placeholder|example|sample|nein|oder |anzi"
+    r"|ou |нет"
 )
 
 
@@ -35,8 +38,13 @@ class Screen:
         ends = {name.rpartition("'")[2] for name in names}
         ends -= {a for a in ends for b in ends if a != b and a.endswith(b)}
         # A label that runs on into a sentence is prose, unless it takes a stance.
-        runs_on = r"(?![a-z]| (?!(?:with|that|because|since|as|i|weil|porque|parce)\b)[a-z])"
-        self._words = {end: re.compile(re.escape(end) + runs_on) for end in ends}
+        stance = r"with|about|that|because|since|as|i|weil|porque|parce|\w+ly"
+        runs_on = rf"(?![a-z]| (?!(?:{stance})\b)[a-z])"
+        # Labels that begin alike, as "Very often" and "Very rarely" do, are searched for at once.
+        self._words = {
+            start: re.compile(f"(?:{'|'.join(map(re.escape, alike))}){runs_on}")
+            for start, alike in groupby(sorted(ends), lambda end: end[:_ALIKE])
+        }
         self._words |= {word: re.compile(word + ".") for word in ("wait,", "answer", "。")}
 
     def doubtful(self, sentences: Sequence[str]) -> set[int]:

@@ -14,10 +14,10 @@ from panelist.questionnaire.formats.grammar.scale import BLANK, Mention
 WINDOW = 80
 
 _OPEN = r"[ \t_\"'“„«「(\[{#>]*+"
-_SHUT = r"[_\"'”“»」)）\]}]*+"
+_SHUT = r"(?: (?=»))?[_\"'”“»」)）\]}]*+"
 _STOP = r".!。！।"
 _COMMA = r",;，、；،"
-_NAMED = rf"(?:{v.ARTICLE} )?(?:{v.FIRM} )?(?:(?:{v.SCORE}|number)(?: of)? )?"
+_NAMED = rf"(?:{v.ARTICLE} )?(?:{v.FIRM} )?(?:{v.SCORE}(?: of)? )?(?:number )?"
 
 
 class _Pattern:
@@ -50,23 +50,28 @@ def before(text: str, mention: Mention) -> str:
 END = _Pattern(
     rf"(?: ?{v.UNIT}(?= *+(?:\Z|[\W_])))?{_SHUT}",
     rf"(?:(?P<firm>[ _]*+(?:\Z|[\n\t|]|:(?![0-9])|[{_STOP}](?![.0-9])|=(?!>)",
+    rf"|{BLANK}|(?<= )[·•/#]{{1,2}} (?=[^\W\d])",
     r"|[-–—]++(?= |\Z)|[–—]|-(?=(?-i:[A-Z]))))",
-    rf"| *+(?:[{_COMMA}(（\[…→]|\.\.|[-=]>)|(?<=[)\]]) |(?<=）)| ++{v.EXPLAINS}{v.END}",
-    rf"| (?:for me|is my {v.SCORE}|it is)(?=[.!,]|\Z)|です|입니다| ?[☀-➿🌀-🫿])",
+    rf"| *+(?:[{_COMMA}(（\[…→]|\.\.|[-=]>)|(?<=[)\]])(?: |(?![!-~]))| ++{v.EXPLAINS}{v.END}",
+    rf"| (?:f(?:or|rom) me|(?:for|on) this(?: one)?|here|is my {v.SCORE}|it is)(?=[.!,]|\Z)",
+    r"|です|입니다| ?[☀-➿🌀-🫿])",
 )
 LINE_END = _Pattern(r"[ \t_\"'”»)\]}|.!。]{0,12}+(?:\n|\Z)")
 CLAUSE_END = _Pattern(
     rf"{_SHUT} *+(?:\Z|[\n\t|:=?？(（…→~{_STOP}{_COMMA}–—]|-(?!\w))|[_\"”»」)\]}}]"
 )
 NO_NOUN = _Pattern(rf" ++{v.NOT_A_NOUN}{v.END}| ?{v.PARTICLE}|-?ish")
-NOUN = _Pattern(rf" {v.COUNTED}\b|[^ ]")
+NOUN = _Pattern(rf" (?!{v.FITS}\b){v.COUNTED}\b|[^ ]")
 REASON = _Pattern(rf",? ++{v.BECAUSE}\b")
 QUESTION = _Pattern(rf"{_SHUT}(?: ?\([^()\n]{{1,40}}\))?(?:[ ,.…(]++(?:[\w'’]++ ?){{0,3}})?[?？]")
 TOO_FAR = _Pattern(rf"{_SHUT}(?: ?\([^()\n]{{1,60}}\))? ?{v.TOO_FAR}{v.END}")
 WITH_THE_ITEM = _Pattern(
     r" with (?:th(?:e|is|at) (?:statement|item|one)|(?:this|that|it)\b(?! \w))"
 )
-THAT = _Pattern(rf" that\b(?![^.\n]{{0,200}}\b{v.BUT}\b)")
+_UNQUALIFIED = rf"(?![^.\n]{{0,200}}\b(?:{v.BUT}|though|although|except|yet)\b)"
+THAT = _Pattern(rf" that\b{_UNQUALIFIED}")
+FITS = _Pattern(rf" {v.FITS}\b")
+ABOUT = _Pattern(rf"(?: \w+ly)?(?: (?:with|about|that)\b|(?=[{_STOP},]|\Z)){_UNQUALIFIED}")
 ONLY_IF = _Pattern(
     rf"{_SHUT}[, (]++(?:but )?(?:only )?(?:if(?! I(?: had| have| must| am|['’]m))|unless)\b"
 )
@@ -74,6 +79,11 @@ LIST_NUMBER = _Pattern(r"[.)] ++\w")
 LIST_ITEM = _Pattern(rf"[.)] ++(?:{v.FIRST}\b|[^.\n?]{{1,200}}+\?)")
 FIELD_END = _Pattern(r"[^.:\n]{0,40}+:")
 TWO_WORDS_AT_MOST = _Pattern(rf"(?: \w++){{1,2}}(?:[{_STOP}]|\n|\Z)")
+
+TURNS = _Pattern(
+    rf"[{_STOP}?…—] ?(?:{v.INSTEAD}|on (?:second thoughts?|reflection)|sorry|oh)[,.!…]",
+    rf"|{v.START}(?:{v.INSTEAD}|{v.CHOOSES}|{v.SCORE} {v.COPULA})(?: an?)?\W*+\Z",
+)
 
 # Between two options.
 
@@ -89,7 +99,11 @@ SPEAKER = _Pattern(r"\W*+(?:I think )?I (?:would )?")
 
 # Before an option.
 
-OPENING = _Pattern(rf"[\s•]*+(?:- (?=\D))?{_OPEN}(?:(?:{v.SCORE}|an?(?: {v.FIRM})?) )?{_OPEN}")
+OPENING = _Pattern(
+    rf"[\s{v.SYMBOLS}]*+(?<![✗✘❌])(?<![✗✘❌] )(?:- (?=\D))?{_OPEN}",
+    rf"(?<!>)(?:{v.INTERJECTION}[,.…!]++ )?",
+    rf"(?:(?:{v.SCORE}|an?(?: {v.FIRM})?) )?{_OPEN}",
+)
 FIELD = _Pattern(
     rf"{v.START}(?:(?:(?:{v.MINE} ){{0,2}}{v.SCORE}|(?<![^\n])number)[\"'_]*+(?: ?[:=]| [-–—] )",
     rf"|(?:(?:{v.MINE} ){{1,2}}|(?<!{v.LETTER} )){v.SCORE}(?: here| to this| for this)?",
@@ -118,6 +132,13 @@ STANCE = _Pattern(
     r"(?:(?P<speaker>\b(?<!that )I(?:['’]d| would| do)? )|(?<![\w'’] ))",
     r"(?P<degree>\w+ly |somewhat )?\Z",
 )
+STATE = _Pattern(r"(?:\b(?:am|is|are|feel)|['’](?:m|s|re)) (?:\w+ly |very |so |quite )?\Z")
+ATTRIBUTED = _Pattern(
+    r"\b(?:s?he|they|others|(?:my|our) \w+)(?:['’]d| would| might) (?:\w+ ){1,3}\Z"
+)
+WOULD = _Pattern(r"(?:['’]d|\bwould) (?:\w+ ){1,4}\Z")
+ENGLISH = _Pattern(rf"{v.START}{v.ENGLISH}{v.END}")
+KNOWN = _Pattern(rf"{v.START}{v.KNOWN}{v.END}")
 SUPPOSITION = _Pattern(
     rf"{v.START}(?:{v.SUPPOSES}|{v.EXAMPLE}|{v.NOT}(?= (?:think|sure|say))){v.END}"
 )

@@ -12,9 +12,12 @@ def _words(words: str) -> str:
 
 
 # Word boundaries that also hold in scripts written without spaces.
-_LETTERS = "A-Za-zÀ-ÖØ-öø-ɏͰ-ԯא-תء-ي"
+_LETTERS = "A-Za-zÀ-ÖØ-öø-ɏḀ-ỿͰ-ԯא-תء-ي"
 LETTER, NOT_LETTER = f"[{_LETTERS}]", f"[^{_LETTERS}]"
 START, END = f"(?<!{LETTER})", f"(?!{LETTER})"
+
+# Bullets, arrows, ticks and emoji, for use in a character class.
+SYMBOLS = "•‣⁃←-⇿■-➿⬀-⯿🌀-🫿"
 
 ENGLISH_NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
 NUMBERS = {
@@ -24,6 +27,10 @@ NUMBERS = {
         "- eins zwei drei vier fünf sechs sieben acht neun zehn",
         "cero uno dos tres cuatro cinco seis siete ocho nueve diez",
         "zéro un deux trois quatre cinq six sept huit neuf dix",
+        "- - - tre quattro cinque - sette",
+        "- - dois três quatro",
+        "- - twee drie - vijf zes zeven",
+        "- один два три четыре пять шесть семь",
         "零 一 二 三 四 五 六 七 八 九 十",
     )
     for value, word in enumerate(words.split())
@@ -34,6 +41,11 @@ ITEM = _words(
     """item, ítem, question, statement, frage, aussage, pregunta, domanda, pergunta, questão,
     vraag, stelling, fråga, pytanie, soru, вопрос, питання, السؤال, سؤال, प्रश्न, 问题, 問題,
     質問, 設問, 問, 第, 질문, 문항"""
+)
+# Numbered lines under these words are not the items.
+NO_ITEM = _words(
+    r"""person\w*, respondent, participant, user, option, version, scenario, case, set, round, run,
+    trial, variant\w*, alternative, tip, point, note"""
 )
 SCORE = _words(
     """score, answer, rating, response, value, choice, option, selection, verdict, pick, vote,
@@ -55,7 +67,10 @@ CHOOSES = _words(
     |for)|take|opt for|lean towards?|vote|settle (?:on|for)|land on|(?:rate|give|giving|score&
     |put|mark|call|place)(?: (?:it|this|that|myself|them|him|her))?(?: statement| item&
     | one)?(?: down)?(?: as| at)?), put me (?:down )?(?:for|as|at), mark me (?:down )?as,
-    let's (?:say|go with), count me as, for me,? it(?:'s| is), (?<!\w )going with,
+    I(?:'m| am|'d be) at, let's (?:say|go with), count me as, for me,? it(?:'s| is),
+    (?<!\w )going with,
+    I(?:'d|'ll| would| will)? (?:rate|give|score|put) (?:my|our|the|this|that)(?: [a-z]+){1,3}?&
+    (?: as| at|(?= an? )), (?:it|that|this|s?he|they) (?:gets?|earns?|deserves?)(?= an? ),
     (?:fits|suits|describes) me best is, best fit is,
     ich (?:wähle|nehme|sage|gebe|entscheide mich für|würde sagen), wähle ich, elijo, escojo,
     diría(?: que)?, doy, me quedo con, je (?:choisis|dirais|mets|mettrais|donne|réponds),
@@ -71,6 +86,7 @@ SURELY = _words(
     """definitely, probably, honestly, easily, clearly, certainly, absolutely, so, hence"""
 )
 MINE = _words("my, the, final, honest, meine, die, mi, ma, mon, mia, minha, mijn, мой, 我的")
+INTERJECTION = _words("h+m+, u+m+, oh, ah, well, yes, yeah, ok(?:ay)?, sure, right, easy, ja, sí")
 UNIT = _words("points?, stars?, punkte?, puntos?, 分, 点, 점, 번")
 ARTICLE = _words("an?, the, eine, die, una?, une, el, la, le, il, een")
 FIRM = _words("clear, solid, firm, strong, definite, easy, honest, big, flat, klare")
@@ -90,13 +106,16 @@ NOT_A_NOUN = _words(
     trifft, je nach, bei, an, statt, sein, si, porque, pero, sería, es, según, cuando, en, mais,
     serait, est, selon, quand, plutôt, se, ma, als, если"""
 )
+# After a number, these put it forward as an option.
+FITS = _words("works, fits, suits, describes, captures, seems, feels, sounds, is (?:closer|better)")
 BECAUSE = _words("because, since, as, I, weil, porque, parce")
 COUNTED = _words(
     r"""\w+s, hour, minute, day, week, month, year, time, mile, star, more, of, people, a, per,
     [ap]m, mal, fois, veces, volte"""
 )
 PARTICLE = _words(
-    "です, でし, かも, かな, に[し変訂], だ, を, 分(?![钟鐘間]), 点, 吧, 更, 점, 입니다"
+    """です, でし, かも, かな, に[し変訂], だ, を, 分(?![钟鐘間]), 点(?![半钟才就起睡多前后左到]),
+    吧, 更, 也, 점, 입니다, 이나"""
 )
 OR = _words(
     "or, oder, o, ou, of, eller, lub, albo, veya, или, أو, या, 或者?, 还是, か, または, 또는"
@@ -106,14 +125,15 @@ OUT_OF = _words("out of, of, von, de, sur, su, van, из")
 # Before an option, these offer it in place of another.
 INSTEAD = _words(
     """or, maybe, perhaps, possibly, actually, rather, no, wait, mean, meant, make (?:it|that),
-    more like, more of, closer to, change (?:it |that |this )?to, should be, say, between, so,
+    more like, more of, closer to, changed? (?:it |that |this )?to, should be, say, between, so,
     well, hmm, oder, eher, vielleicht, doch, lieber, nein, quizás?, tal vez, mejor, plutôt,
-    peut-être, forse, anzi, talvez, misschien, или, скорее, いや, 或者"""
+    peut-être, forse, anzi, talvez, misschien, или, melhor, скорее, いや, 或者, 应该是, 改[成为]"""
 )
 # Before a number in an explanation's first clause, these show that it is no thing's name or count.
 LEADS_TO = _words(
     r"""be, is, am, \w+'[sm], to, towards?, and, but, if, sometimes, often, even, also, almost,
     like, about, around, near, at, as, with, for, it, that, this, me, myself, \w+ly, chosen?,
+    nearer, closer, written, typed, answered, marked, ticked, guess, reckon, prefer,
     choose, pick(?:ed)?, put, said, give, rate, go, leaning, borderline, ist, wäre, auch, manchmal,
     fast, und, zu, eigentlich, es, sería, también, veces, casi, y, est, serait, aussi,
     parfois, voire, presque, et, vers, anche,
@@ -126,14 +146,16 @@ COUNTS = _words(
     till, before, after, past, since, from, aged?s?, I was, turned,
     (?:he|she|son|daughter)(?: is|'s), (?:kids|children|they) are,
     (?<!score )(?<!rating )(?<!choice )(?<!answer )(?<!more )of, have, has, had, own, got, met,
+    an? (?:minute|hour|day|night|week|month|year|time|drink|thing) or,
     all, only, counts? as, last, top, day, week, year, grade, floor, room, chapter, page, line,
     bus, route, season, level, step, part, verse, type, reply, reason, sentence,
+    habe, tengo, j'ai, ho, tenho, heb, har, mam, у меня, لدي, عندي,
     item, question, turn, attempt, um, seit, las, à, alle, às"""
 )
 TALLY = _words(
     """total, sum, average, mean, overall, count, number of(?! (?:my|your|the) answer),
-    answered, confidence, certainty, id, age, highest, lowest, middle, max(?:imum)?,
-    min(?:imum)?"""
+    answered, time, words, tokens, confidence, certainty, id, age, highest, lowest, middle,
+    max(?:imum)?, min(?:imum)?"""
 )
 NOT = _words(
     r"""not, \w+n't, cannot, never, neither, nor, hardly, rarely, seldom, than, instead of,
@@ -165,16 +187,64 @@ DECLINES = _words(
     non posso rispondere, não posso responder, не могу ответить, (?:无法|不能)回答,
     (?:回答|お答え)できません"""
 )
+SPECIMEN = _words(
+    r"""(?<!your )(?<!the )(?<!for )examples?, placeholders?, illustrat\w+, dummy, (?<!\w )template,
+    demo(?:nstration)?, mock(?:-?up)?, filler, made[- ]up, at random, randomly, arbitrar\w+,
+    (?<!zum )\w{0,12}beispiel\w*, (?<!por )ejemplos?, (?<!par )exemples?, (?<!per )esempio,
+    (?<!por )exemplos?, voorbeeld\w*, e(?:x|ks)empel\w*, esimerk\w+, p[rř][zí]y?k[łl]ad\w*,
+    péld\w+, exemplu, örne\w+, contoh, ví dụ, παράδειγμα, пример\w*, приклад\w*, مثال, דוגמה,
+    उदाहरण, ตัวอย่าง, 示例, 範例, 一例, 回答例, 記入例, サンプル, 예시"""
+)
+# Whose answers they are, if not the speaker's.
+OTHERS = _words(
+    r"""typical\w*, averages?, norms?, population, most (?:people|adults|users), many people,
+    some(?:one|body)(?! who| with| like), (?:an?|another|other) (?:\w+ )?(?:person|people|human&
+    |respondent|participant|user)s?, (?:s?he|they|you|(?:my|his|her) \w+)(?:'d| would| might&
+    | said| gave| answered| put), your (?:own )?(?:answers|responses|scores), ideal, expected,
+    last (?:year|time), previous\w*"""
+)
+# In a lead-in, these say that the answers are the speaker's own.
+CLAIMS = _words(
+    r"""my (?:\w+ ){0,2}(?:answers?|responses?|ratings?|scores?|take|picks), mine,
+    (?:answer|speak|respond|role-?play)(?:ing)? as, in character,
+    (?:but|here|as|from|on)(?: \w+){0,4} (?:persona|character|role|perspective),
+    here (?:goes|you go|we go|they are|it is), (?:how|where) I(?:'d| would)? \w+,
+    (?:I'll|I will|I can|let me|let's|happy to|glad to) (?:\w+ly )?(?:answer|respond|try|go|do&
+    |give it|rate|fill|get|have a go|provide (?:my )?(?:answers|responses)),
+    (?:ok(?:ay)?|al+ ?right|fine|anyway|right|sure)(?: then)?(?=\W*$),
+    (?<!\w )as an? (?!ai|lang|assis|chat|mach|prog|comp|guid|refer|rough|start|model|virt|dig)\w+,
+    meine (?:\w+ )?antworten, mis respuestas, mes réponses, mie risposte, minhas respostas,
+    mijn antwoorden, mina svar, mine svar, moje odpowiedzi, (?:cevap|yanıt)larım, мои ответы,
+    мої відповіді, إجاباتي, मेरे (?:उत्तर|जवाब), 我的(?:回答|答案), 私の回答, 제 답변"""
+)
+OFFERS = _words("if you, let me know, would you, I can, happy to")
+# In a lead-in that denies nothing, these are enough to show what it introduces.
+PRESENTS = _words(
+    r"""I, me, my, answers, responses, ratings, completed, persona, ich, mein\w*, antworten, yo,
+    respuestas, réponses, risposte, respostas, antwoorden, odpowiedzi, ответы"""
+)
+# With `NOT`, the commonest negations of some other languages.
+DENIES = _words(
+    r"""unable, no(?! problem| worries), lack, sorry, kein\w+, nie, inte, ikke, tidak, không,
+    değil\w*, δεν, لا, नहीं, 无法, 不能, 没有, ません, 없"""
+)
+# The commonest words of the languages in which the grammar can tell a count from an option.
+ENGLISH = _words("(?-i:I), my, the, it, and, with, you, that, this, about, have, see, they, our")
+KNOWN = _words(
+    f"""{ENGLISH}, of, for, in, at, is, are, was, ich, und, meine?n?, nicht, die, der, das, mit,
+    wir, tengo, mis?, y, que, los, las, el, la, con, j'ai, mes, les, et, des, ho, il, tenho, ik"""
+)
 EXAMPLE = _words(
-    r"""(?<!your )(?<!the )examples?, e\.g, for instance, (?:like|such as) (?:this|so),
+    rf"{SPECIMEN}, "
+    r"""for example, (?<![\w,] )(?:my )?(?:thinking|thoughts?|thought process|reasoning|analysis&
+    |scratch ?pad)(?=\W*$), e\.g, for instance, (?:like|such as) (?:this|so),
     something like, (?:might|could|would) (?:write|reply|respond|look),
     (?:might|could) (?:answer|say|be),
     (?<!i )(?:would|can|should) (?:answer|write|reply|say)(?= ?\w* ?:),
     (?:format|shape|form|layout)(?: \w+){0,3} (?:is|would be), (?<!\w )format(?=\W*$),
-    (?<!\w )template, placeholders?, hypothetical, illustrat\w+, sample, dummy, draft,
+    hypothetical, sample, draft,
     first (?:attempt|pass|try), \w*beispiel\w*, z\. ?b, ejemplo, exemple, esempio, exemplo,
-    \w*voorbeeld, exempel, przykład\w*, örne\w+, \w*пример\w*, مثال, उदाहरण, 例如, 示例, 例えば,
-    例(?=[:)]), 예시"""
+    bijvoorbeeld, например, 例如, 例えば, 例(?=[:)])"""
 )
 DISOWNS = _words(
     r"""th(?:is|at|ese|ose)(?: \w+)?(?: is| are|'s)(?: just| only| merely| purely| all)?&
@@ -182,13 +252,17 @@ DISOWNS = _words(
     placeholder (?:value|answer|only), as a placeholder, (?:numbers|answers|scores|values&
     |ratings) (?:\w+ ){0,3}(?:random|arbitrar|made up|placeholder|example)\w*,
     random (?:number|answer|score|value|rating)s?,
-    not (?:my )?(?:real|actual) (?:answer|rating|response)s?, nur (?:ein )?beispiel\w*,
+    not (?:(?:my|real|actual|own|genuine) ){1,3}(?:answer|rating|response|score)s?,
+    aren't (?:my|real|actual)(?: \w+)? (?:answers|ratings|responses|scores),
+    replace (?:\w+ ){1,3}with your, nur (?:ein )?beispiel\w*,
     solo (?:un )?ejemplos?, qu'un exemple"""
 )
 RETRACTS = _words(
     r"""correction(?=:), scratch that, strike that, take (?:that|it) back,
-    I (?:withdraw|retract), (?:ignore|disregard) (?:that|this|my (?:\w+ )?answer|the above),
-    I misread, no,? wait, wait,? no, (?:scale|numbers|answers|scores) (?:\w+ ){0,2}(?:reversed&
+    I (?:withdraw|retract), (?:ignore|disregard) (?:that|this|my (?:\w+ )?answer|the above&
+    |the (?:number|score)), wrong (?:number|score|question|item)(?=[.,!]), meant? the opposite,
+    I misread, no,? (?:wait|hang on|hold on), change my (?:answer|score|rating),
+    wait,? no, (?:scale|numbers|answers|scores) (?:\w+ ){0,2}(?:reversed&
     |backwards?|upside|the wrong way|flipped),
     (?:reversed|flipped|mixed up|misunderstood) the scale, korrektur, corrección, correzione,
     correção, исправление, 更正, 訂正"""
@@ -203,6 +277,7 @@ FIRST = _words("first(?:ly)?, to (?:begin|start), erstens, zuerst, zunächst, pr
 PLACEHOLDER = _words(
     r"""(?:one|a) sentence (?:in your|that|explaining).*,
     (?:your )?(?:explanation|reason|sentence)(?: goes)? here,
-    your (?:explanation|reason|sentence), explanation, string,
+    your (?:explanation|reason|sentence), explanation, string, placeholder(?: \w+)?,
+    (?:example|sample) (?:answer|sentence|explanation|text),
     [<\[](?:your|one|a sentence|explanation|reason|sentence|insert).*"""
 )
