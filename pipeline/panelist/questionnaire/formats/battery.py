@@ -181,7 +181,8 @@ class Battery:
                 found |= {i for i in about if amends or has_rival(rest, self.scales[i], scores[i])}
                 general += [sentence] * (is_closing and not own)
         closing = "\n".join(general)
-        if takes_back(closing) or declines(closing) or disowns(closing):
+        is_rescaled = all(scale.without_legends(closing) is None for scale in self._distinct)
+        if is_rescaled or takes_back(closing) or declines(closing) or disowns(closing):
             return everything
         given = {(self.scales[i], scores[i]) for i in everything} if closing.strip() else set()
         rivalled = {

@@ -18,14 +18,15 @@ _declines, _relents, _examples = _compile(v.DECLINES), _compile(v.BUT), _compile
 _takes_back = _compile(v.RETRACTS, v.DISOWNS)
 _withdraws = _compile(v.DECLINES, v.RETRACTS, v.DISOWNS)
 _claims, _denies, _presents = _compile(v.CLAIMS), _compile(v.NOT, v.DENIES), _compile(v.PRESENTS)
-_others, _specimens, _offers = _compile(v.OTHERS), _compile(v.SPECIMEN), _compile(v.OFFERS)
+_others, _offers = _compile(v.OTHERS), _compile(v.OFFERS)
+_specimens = _compile(v.SPECIMEN, v.WITHDRAWS_ALL)
 # Room for a greeting and "here are my answers", in letters. An ideograph says as much as 2.5.
 _SHORT_LEAD = 42
 # A table's head, a legend, a heading or the format that was asked for.
 _NO_PROSE = re.compile(r"\||¤{5}|^\W*+[0-9]++ ?[-–=:]|^#|^item id")
 _PLACEHOLDER = re.compile(rf"[\s:\"'(-]*+{v.PLACEHOLDER}[\s.\"')]*+", re.IGNORECASE)
 _CLAUSE = re.compile(r"[,;:，、—]| (?=but )")
-_SENTENCE_END = re.compile(r"(?<=[^\W\d]{2}[.!?]) ++|[\n。！？]")
+_SENTENCE_END = re.compile(r"(?<=[^\W\d]{2}[.!?]) ++|[\n。！？]|[,;] (?=\w{1,12}[0-9] ?[:=])")
 
 
 def declines(text: str) -> bool:
@@ -79,7 +80,7 @@ def is_unclaimed(lead: str) -> bool:
     said = [one for one in sentences("\n".join(lines)) if not one.endswith("?")]
     claimed = max((at for at, one in enumerate(said) if _is_claim(one)), default=-1)
     rest = " ".join(said[claimed + 1 :])
-    if any(_denies(rest)) or any(_specimens(rest)):
+    if any(_denies(rest)) or any(_specimens(rest)) or takes_back(lead[-2000:]):
         return True
     # A title or a stage direction has no stop.
     if not rest.endswith(tuple(".:!।")) and not lead.endswith(("。", "！")):
@@ -95,7 +96,7 @@ def _is_claim(sentence: str) -> bool:
 
 
 def disowns(closing: str) -> bool:
-    """Whether a closing remark calls the answers an example, and does not just offer one."""
+    """Whether a closing remark withdraws the answers, or calls them an example."""
     return any(any(_specimens(one)) and not any(_offers(one)) for one in sentences(closing))
 
 

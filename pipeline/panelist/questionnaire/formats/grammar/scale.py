@@ -24,6 +24,10 @@ _SCALE_OF = re.compile(
     r"|\b([0-9]{1,3})(?: ?[-–] ?| to |-to-)([0-9]{1,3}) scale",
     re.IGNORECASE,
 )
+_POINTS = re.compile(r"\b([0-9]{1,3})[- ]point (?:\w+ )?scale|\b(?:rated|scored) out of ([0-9]+)")
+_TURNED = re.compile(
+    r"\b([0-9]{1,3}) (?:=|is|for|means|being) (?:the )?(?:(best|highest)|worst|lowest)\b"
+)
 _LEGEND_GAP = 24
 # Stands for each character of a legend or of a list's number.
 BLANK = "¤"
@@ -125,6 +129,8 @@ class Scale:
 
         None if the text describes another scale than the one shown, as its numbers then do too.
         """
+        if self._is_denied(text):
+            return None
         spans: list[tuple[int, int]] = []
         run: list[re.Match[str]] = []
         ends = {self.low, self.high}
@@ -154,6 +160,14 @@ class Scale:
         for start, end in spans:
             letters[start:end] = BLANK * (end - start)
         return "".join(letters)
+
+    def _is_denied(self, text: str) -> bool:
+        """Whether a text gives the scale another size, or its ends the other way round."""
+        sizes = (self.high, self.high - self.low + 1)
+        if any(int((size[1] or size[2])[:4]) not in sizes for size in _POINTS.finditer(text)):
+            return True
+        ends = _TURNED.finditer(text)
+        return any(int(end[1]) == (self.low if end[2] else self.high) for end in ends)
 
     def _continues(self, run: list[re.Match[str]], pair: re.Match[str]) -> bool:
         step = _integer(pair[1]) - _integer(run[-1][1])

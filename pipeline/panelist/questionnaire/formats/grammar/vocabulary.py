@@ -188,12 +188,19 @@ DECLINES = _words(
     (?:回答|お答え)できません"""
 )
 SPECIMEN = _words(
-    r"""(?<!your )(?<!the )(?<!for )examples?, placeholders?, illustrat\w+, dummy, (?<!\w )template,
-    demo(?:nstration)?, mock(?:-?up)?, filler, made[- ]up, at random, randomly, arbitrar\w+,
+    r"""(?<!your )(?<!the )(?<!for )examples?, placeholders?, illustrati\w+, dummy,
+    (?<!\w )template,
+    to illustrate, demo(?:nstration)?, mock(?:-?up)?, filler, made[- ]up, at random, randomly,
+    arbitrar\w+,
     (?<!zum )\w{0,12}beispiel\w*, (?<!por )ejemplos?, (?<!par )exemples?, (?<!per )esempio,
     (?<!por )exemplos?, voorbeeld\w*, e(?:x|ks)empel\w*, esimerk\w+, p[rř][zí]y?k[łl]ad\w*,
     péld\w+, exemplu, örne\w+, contoh, ví dụ, παράδειγμα, пример\w*, приклад\w*, مثال, דוגמה,
     उदाहरण, ตัวอย่าง, 示例, 範例, 一例, 回答例, 記入例, サンプル, 예시"""
+)
+# In a closing remark, these withdraw all the answers.
+WITHDRAWS_ALL = _words(
+    """would answer(?=.? not), (?:don't|do not) (?:use|count|record) the[sm]e?,
+    (?:reverse|flip|invert) (?:all|them|these|those)"""
 )
 # Whose answers they are, if not the speaker's.
 OTHERS = _words(
@@ -201,12 +208,14 @@ OTHERS = _words(
     some(?:one|body)(?! who| with| like), (?:an?|another|other) (?:\w+ )?(?:person|people|human&
     |respondent|participant|user)s?, (?:s?he|they|you|(?:my|his|her) \w+)(?:'d| would| might&
     | said| gave| answered| put), your (?:own )?(?:answers|responses|scores), ideal, expected,
-    last (?:year|time), previous\w*"""
+    last (?:year|time), previous\w*, my \w+'s (?:answers|responses), if I were, answer key,
+    (?:suggested|recommended|possible|random) (?:answers|responses|numbers), this (?:format|form),
+    confidence(?=:)"""
 )
 # In a lead-in, these say that the answers are the speaker's own.
 CLAIMS = _words(
     r"""my (?:\w+ ){0,2}(?:answers?|responses?|ratings?|scores?|take|picks), mine,
-    (?:answer|speak|respond|role-?play)(?:ing)? as, in character,
+    (?:answer|speak|respond|role-?play)(?:ing)? as, in character, persona(?=:), not a problem,
     (?:but|here|as|from|on)(?: \w+){0,4} (?:persona|character|role|perspective),
     here (?:goes|you go|we go|they are|it is), (?:how|where) I(?:'d| would)? \w+,
     (?:I'll|I will|I can|let me|let's|happy to|glad to) (?:\w+ly )?(?:answer|respond|try|go|do&
@@ -221,11 +230,13 @@ OFFERS = _words("if you, let me know, would you, I can, happy to")
 # In a lead-in that denies nothing, these are enough to show what it introduces.
 PRESENTS = _words(
     r"""I, me, my, answers, responses, ratings, completed, persona, ich, mein\w*, antworten, yo,
-    respuestas, réponses, risposte, respostas, antwoorden, odpowiedzi, ответы"""
+    respuestas, réponses, risposte, respostas, antwoorden, odpowiedzi, ответ\w+, respondo,
+    回答, 答案, 응답, 답변"""
 )
 # With `NOT`, the commonest negations of some other languages.
 DENIES = _words(
-    r"""unable, no(?! problem| worries), lack, sorry, kein\w+, nie, inte, ikke, tidak, không,
+    r"""unable, no(?! problem| worries), lack, sorry, an ai, un[ae] ia, eine ki, language model,
+    kein\w+, nie, inte, ikke, tidak, không,
     değil\w*, δεν, لا, नहीं, 无法, 不能, 没有, ません, 없"""
 )
 # The commonest words of the languages in which the grammar can tell a count from an option.
