@@ -219,3 +219,38 @@ def test_a_file_that_is_held_for_a_moment_is_waited_for(study, out, held, monkey
     held.by = lambda target: True
     with pytest.raises(RunStopped, match="Close any program"):
         run(study(repeats=3), out)
+
+
+def test_every_file_of_the_study_is_checked_and_rebuilt(path, out, provider):
+    names = ("study/personas.jsonl", "study/draws.json", "study/occurrences.parquet")
+    for name in names:
+        whole = (out / name).read_bytes()
+        (out / name).write_bytes(whole.splitlines()[0][:200] if "jsonl" in name else whole[:5])
+        assert panelist.verify(out).changed == (name,)
+        with pytest.raises(panelist.InputError, match="is damaged"):
+            panelist.release(out, out.with_name("rel"))
+        assert not run(path, out).outcome.requests and panelist.verify(out).ok
+    unlist(out)
+    (out / names[0]).write_text('{"id"')
+    assert panelist.verify(out).changed == names[:1]
+    (out / names[0]).unlink()
+    assert panelist.verify(out).missing == names[:1]
+
+
+def test_a_query_names_a_file_that_is_damaged_inside(path, out):
+    file = min(out.glob("answers/*"))
+    whole = file.read_bytes()
+    file.write_bytes(whole[:4] + bytes(300) + whole[304:])
+    with pytest.raises(panelist.InputError, match=f"{file.name} is damaged. Run the study again"):
+        panelist.open(out).sql("FROM answers")
+
+
+def test_merging_keeps_an_accepted_loss(path, out, tmp_path):
+    spoil(min(out.glob("calls/*")), "missing")
+    run(path, out, accept_loss=True)
+    copy = shutil.copytree(out, tmp_path / "copy")
+    for labels, attempts in ((None, 4), ("a,b", 8)):
+        merged = panelist.merge([out, copy], tmp_path / str(attempts), labels=labels).path
+        assert panelist.verify(merged).damage.accepted.rows == attempts
+        min(merged.glob("study/personas*")).write_text('{"id": "a"}')
+        assert not panelist.verify(merged).ok

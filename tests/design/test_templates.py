@@ -25,8 +25,8 @@ def prompts(prompt, levels=(4, 8), **changes):
         ("(hours * 60 + 1) ~ ' ' ~ (10 / hours) ~ ' ' ~ -hours", [4], ["241 2.5 -4"]),
         (
             "[hours > 5, hours != 4, hours == '4', hours in [8]]",
-            [4],
-            ["[False, False, True, False]"],
+            [4, 8],
+            ["[False, False, True, False]", "[True, True, False, True]"],
         ),
         ("('%03d' % hours) ~ '{:.1f}'.format(hours) ~ range(hours)|sum", [4], ["0044.06"]),
         ("hours|round(1) ~ ' ' ~ (hours * 2)", [0.26, 2], ["0.3 0.52", "2 4"]),
@@ -165,3 +165,21 @@ def test_factors_that_print_each_other_share_one_limit(monkeypatch):
 )
 def test_the_limits_change_no_ordinary_template(source, expected):
     assert render(source) == expected
+
+
+@pytest.mark.parametrize("test", ["== 'Negative'", "!= 'neg'", "in ['positive', 'bad']", "== 1"])
+def test_comparing_a_factor_with_none_of_its_levels_is_an_error(test):
+    with pytest.raises(InputError, match=r"none of its levels .*positive.*negative"):
+        prompts(f"{{{{ hours {test} }}}}", ["positive", "negative"])
+
+
+def test_factors_compare_with_each_other_and_by_level_with_anything():
+    factors = {"a": ["x", "y"], "b": ["y"]}
+    found = prompts("{{ a }} {{ a == b }} {{ a.level == 'z' }}", factors=factors)
+    assert found == ["x False False", "y True False"]
+
+
+@pytest.mark.parametrize("call", ["items()", "get('age')"])
+def test_a_dict_s_method_on_a_persona_shows_the_loop(call):
+    with pytest.raises(InputError, match="for name in persona"):
+        prompts(f"{{{{ persona.{call} }}}}")

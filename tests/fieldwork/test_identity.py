@@ -3,6 +3,7 @@
 import pytest
 
 import panelist
+from panelist.dataset.integrity.inventory import list_files
 from panelist.files import bundled
 from tests.conftest import CALM
 from tests.provider import completion
@@ -88,6 +89,9 @@ def test_a_dataset_pins_the_bundled_files_that_it_began_with(study, out, tmp_pat
     pin = out / "study/bundled/instruments/gad7.yaml"
     assert pin.read_bytes() == (bundled.ROOT / "instruments/gad7.yaml").read_bytes()
     pin.write_text(pin.read_text().replace("Trouble relaxing", "Older wording"))
+    with pytest.raises(panelist.InputError, match=r"gad7\.yaml is damaged"):
+        bought(path, out, yes=True)
+    list_files(out)
     with pytest.raises(panelist.InputError, match="supersede"):
         bought(path, out)
     assert bought(path, out, yes=True) == 4

@@ -157,3 +157,16 @@ def test_each_context_keeps_its_sample(study, tmp_path, out):
         table.write_csv(tmp_path / "p.csv")
         found.append(replies(run(path, out), "persona_id"))
     assert found[0] == found[1] and len(found[0]) == 5
+
+
+@pytest.mark.parametrize("ids", [[f"P{n}" for n in range(30)], range(1, 31), range(29, -1, -1)])
+def test_other_ids_for_the_same_rows_keep_the_sample(study, out, tmp_path, ids):
+    def people(ids, table=PEOPLE):
+        table.with_columns(id=pl.Series(ids)).write_csv(tmp_path / "p.csv")
+        return study(personas={"file": "p.csv", "sample": 3}, prompt="{{ persona.job }} {{ mood }}")
+
+    first = replies(run(people(range(30)), out), "name", "mood")
+    data = run(people(ids), out)
+    assert (data.outcome.requests, replies(data, "name", "mood")) == (0, first)
+    others = people(range(50, 80), PEOPLE.with_columns(name=pl.col("name") + "b"))
+    assert "3 of the sample's personas are no longer found" in repr(panelist.plan(others, out))

@@ -205,3 +205,20 @@ def test_anthropics_workspace_goes_to_anthropic_alone(provider, monkeypatch):
     backend = open_backend(Model(name="m", backend="anthropic"), [None])
     assert backend.headers["anthropic-workspace-id"] == "wrkspc_01"
     assert not header_values(Model(name="m", backend="anthropic", base_url=provider.url))
+
+
+@pytest.mark.parametrize(
+    ("host", "keys", "outside", "refused"),
+    [
+        ("a.openai.azure.com", {}, [], False),
+        ("a.openai.azure.com", {"api_key_env": "DB_PASSWORD"}, [], True),
+        ("a.services.ai.azure.com", {"headers": {"X-A": "DB_PASSWORD"}}, [], True),
+        ("a.cognitiveservices.azure.com", {}, ["notes.txt"], True),
+        ("api.openai.com", {"api_key_env": "DB_PASSWORD"}, ["notes.txt"], False),
+    ],
+)
+def test_a_customer_s_subdomain_gets_only_the_usual_key(host, keys, outside, refused):
+    """Nothing is sent: `destinations` only describes."""
+    models = [Model(name="m", base_url=f"https://{host}/openai/v1", **keys)]
+    assert hosts.destinations(models, outside)[0].is_refused is refused
+    assert not hosts.destinations(models, outside, [host])[0].is_refused

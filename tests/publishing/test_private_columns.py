@@ -3,7 +3,8 @@ import pytest
 
 import panelist
 from panelist.errors import InputError
-from panelist.publishing.privacy.printed import are_ids_plain
+from panelist.publishing.privacy.plain_ids import are_ids_plain
+from panelist.publishing.privacy.printed import printed
 from panelist.publishing.privacy.redaction import NO_SERVER
 from panelist.publishing.release import FORMATS
 from panelist.reporting.public import PublicDataset
@@ -95,11 +96,66 @@ def test_merged_runs_are_each_judged_by_their_own_prompts(ran, provider, tmp_pat
     assert shown.equals(rows)
 
 
+def test_a_value_goes_only_where_its_own_prompt_read_it(ran, provider, tmp_path):
+    chat = [
+        {"role": "user", "content": "hi", "ip": "SECRET"},
+        {"role": "assistant", "content": "o"},
+    ]
+    record = {"town": "Ulm", "SECRET": "SECRET"}
+    patients = [
+        {"id": "SECRET_48", "age": 40, "ok": False, "bio": "SECRET", "chat": chat, "file": record},
+        {"id": "SECRET_10", "age": 50, "ok": True, "bio": "SECRET", "chat": chat, "file": record},
+    ]
+    own = "From {{ persona.file.town }}. {{ persona.age if persona.ok }} {{ mood }}"
+    contexts = {
+        "patients": {"personas": patients, "prompt": own, "history": "chat"},
+        "made": {
+            "personas": [{"id": "x9", "bio": "A baker"}],
+            "prompt": "{{ persona.id }} {{ persona.bio }}",
+        },
+    }
+    data = ran("out", None, None, contexts=contexts)
+    made = panelist.release(data, rel := tmp_path / "rel", formats=())
+    assert holding(rel, "SECRET") == []
+    query = "SELECT DISTINCT persona_id, age, bio, file FROM answers ORDER BY ALL"
+    town = '{"town":"Ulm"}'
+    right = [("made:x9", None, "A baker", None), ("p1", 50, None, town), ("p2", None, None, town)]
+    assert made.sql(query).rows() == right
+    assert set(rerun(rel / "study.yaml", provider).calls["call_id"]) == set(data.calls["call_id"])
+    both = panelist.merge([data, ran("other", [{"id": "made:x9", "job": "j"}])], tmp_path / "both")
+    shown = PublicDataset(both, (), None)
+    rows = shown.sql(query.replace("ORDER", "WHERE job IS NULL ORDER")).rows()
+    assert {row[1:] for row in rows} == {row[1:] for row in right}
+    assert "SECRET" not in shown.calls.write_json() + shown.scores.write_json()
+
+
+@pytest.mark.parametrize(
+    ("prompt", "kept"),
+    [
+        ("{{ r.a }}", {"a": "x"}),
+        ("{{ 'old' if r.n > 1 }}", {"n": 2}),
+        ("{{ r.posts[1].text|upper }}", {"posts": [{}, {"text": "v"}]}),
+        ("{% for k, v in r.items() if k == 'n' %}{{ v }}{% endfor %}", {"n": 2}),
+        ("{{ r|join }}", {"a": None, "n": None, "posts": []}),
+        ("{{ r.posts|length }}", {"posts": [{}, {}]}),
+        ("{{ r.posts|tojson }}", {"posts": [{"text": "u", "by": "x"}, {"text": "v", "by": "y"}]}),
+    ],
+)
+def test_a_nested_field_stays_only_if_the_prompt_needs_it(prompt, kept):
+    record = {"a": "x", "n": 2, "posts": [{"text": "u", "by": "x"}, {"text": "v", "by": "y"}]}
+    study = {"prompt": "{% set r = persona.r %}You: " + prompt}
+    assert printed(study, [{"id": "a", "r": record}])[0].values == {"r": kept}
+
+
 @pytest.mark.parametrize(
     ("ids", "plain"),
     [
         (["a", "b"], True),
-        (["r1", "r20"], True),
+        (["r2", "r1"], True),
+        (["00", "01"], True),
+        (["r1", "r20"], False),
+        (["hiv1", "hiv2"], False),
+        (["m", "f"], False),
         (["nurse", "baker"], True),
         (["P0041", "P0042"], False),
         (["zoe1", "abe2"], False),
@@ -108,8 +164,8 @@ def test_merged_runs_are_each_judged_by_their_own_prompts(ran, provider, tmp_pat
     ],
 )
 def test_which_ids_tell_nothing(ids, plain):
-    people = pl.DataFrame({"id": ids, "job": ["nurse", "baker"], "patient": [41, 42]}).to_dicts()
-    assert are_ids_plain(people, ["job"], has_contexts=False) is plain
+    people = pl.DataFrame({"id": ids, "job": ["nurse", "baker"]}).to_dicts()
+    assert are_ids_plain(people, has_contexts=False) is plain
 
 
 SLOW = [key for key in SECTIONS if key not in ("design", "loss", "comparisons", "explanations")]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import duckdb
 import polars as pl
 
-from panelist.dataset.integrity.damage import evident_damage
+from panelist.dataset.integrity.damage import evident_damage, find_damage
 from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import MANIFEST, Layout, derived_tables
 from panelist.dataset.location import Location
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _TRIES = 20
+_OF_THE_QUERY = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
+_NO_DAMAGE = (*_OF_THE_QUERY, InputError, duckdb.InterruptException, duckdb.OutOfMemoryException)
 
 
 class Dataset:
@@ -102,8 +104,11 @@ class Dataset:
             try:
                 with self._connect(watch, query, without) as connection:
                     result = use(connection)
-            except (InputError, OSError, duckdb.Error, pl.exceptions.PolarsError):
+            except (InputError, OSError, duckdb.Error, pl.exceptions.PolarsError) as error:
                 if not watch.changed():
+                    # Damage inside a file shows only when it is read, as one of many errors.
+                    if without is None and not isinstance(error, _NO_DAMAGE):
+                        find_damage(self.inventory, every_byte=True).refuse(self.location.name)
                     raise
             else:
                 if not watch.changed():
@@ -162,9 +167,9 @@ class Dataset:
         try:
             return self.read(run, query)
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
+            fix = "The views are answers, scores and calls; `DESCRIBE answers` lists columns."
             raise InputError(
-                f"The query failed. {error}",
-                "The views are answers, scores and calls; `DESCRIBE answers` lists columns.",
+                f"The query failed. {error}", fix if isinstance(error, _OF_THE_QUERY) else ""
             ) from None
 
     @property

@@ -12,7 +12,7 @@ import polars as pl
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.calls.journal import recover
 from panelist.dataset.integrity.damage import Damage, LostFile, find_damage
-from panelist.dataset.integrity.inventory import LISTED, FileEntry, Inventory
+from panelist.dataset.integrity.inventory import LISTED, FileEntry, Inventory, content_sum
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.dataset.manifest import Manifest
 from panelist.errors import InputError, PanelistError
@@ -110,6 +110,7 @@ class Store:
         with inventory.editing() as listing:
             if not is_kept:
                 listing.files.clear()
+                listing.sums.clear()
             for name in names:
                 if not listing.files.get(name, FileEntry()).rows:
                     listing.files[name] = self._measured(name)
@@ -126,13 +127,15 @@ class Store:
         if loss.name.startswith("batches/"):
             return batches.give_up(part)
         path = self.layout.file(loss.name)
-        if loss.fault == "damaged":
+        # The run has read its pins already, and writes the rest of its study anew.
+        if loss.fault == "damaged" and not loss.name.startswith("study/bundled/"):
             # Someone may yet read part of it.
             rename(path, path.with_suffix(".damaged"))
         if loss.fault != "incomplete" and loss.name.startswith("calls/"):
             remove(batches.path_of(part))
         with self._inventory.editing() as listing:
             listing.files.pop(loss.name, None)
+            listing.sums.pop(loss.name, None)
             if loss.fault == "incomplete":
                 listing.files[loss.name] = self._inventory.measure(loss.name)
             if loss.rows:
@@ -158,13 +161,16 @@ class Store:
         for name, content in files.items():
             path = self.layout.folder / name
             if not path.exists() or path.read_bytes() != content:
+                with self._inventory.editing() as listing:
+                    listing.sums.pop(name, None)
                 with replacing(path) as file:
                     file.write(content)
 
-    def _finish(self, files: Iterable[str]) -> None:
+    def _finish(self, files: Mapping[str, bytes]) -> None:
         with self._inventory.editing() as listing:
             kept = {n: entry for n, entry in listing.files.items() if not n.startswith("study/")}
             listing.files = kept | dict.fromkeys(files, FileEntry())
+            listing.sums = {name: content_sum(content) for name, content in files.items()}
         self._manifest.write(self.layout.folder, listed=True)
 
     def add(self, parts: Iterable[pl.DataFrame]) -> None:

@@ -1,6 +1,7 @@
 """Factors: each prints as its level's text and is stored by its level's name."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any, Self
 import polars as pl
 
 from panelist.design.columns import column_of
-from panelist.errors import InputError, did_you_mean
+from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.template_limits import printed
 from panelist.files.templates import Template, Templates
 from panelist.files.yaml_file import Document, Where
@@ -37,6 +38,16 @@ class Factor:
         found = [{_number(level), _number(text)} - {None} for level, text in pairs]
         return [numbers.pop() if len(numbers) == 1 else None for numbers in found]
 
+    @cached_property
+    def names(self) -> list[set[object]]:
+        """What each level equals in a template: its name, also as text or as a number."""
+        pairs = zip(self.levels, self.numbers, strict=True)
+        return [{level, str(level), _number(level), number} - {None} for level, number in pairs]
+
+    @cached_property
+    def all_names(self) -> frozenset[object]:
+        return frozenset().union(*self.names)
+
 
 class FactorLevel:
     """A factor in a template. It prints as its text, and equals its level's name."""
@@ -44,7 +55,7 @@ class FactorLevel:
     def __init__(self, factor: Factor, index: int, level: Any, variables: dict[str, Any]) -> None:
         self.level = level
         self._source, self._variables, self._name = factor.texts[index], variables, factor.name
-        self._printing = False
+        self._factor, self._index, self._printing = factor, index, False
 
     def __str__(self) -> str:
         source: Any = self._source
@@ -80,9 +91,20 @@ class FactorLevel:
         return found
 
     def __eq__(self, other: object) -> bool:
-        if type(other) in (int, float) and isinstance(self.level, str):
-            return _number(self.level) == other
-        return self.level == other or str(self.level) == other
+        factor = self._factor
+        if isinstance(other, FactorLevel):
+            return bool(factor.names[self._index] & other._factor.names[other._index])
+        # Such a comparison is false in every cell, which would pass for a condition not met.
+        if not isinstance(other, Hashable) or other not in factor.all_names:
+            raise ValueError(
+                f"'{self._name}' is compared with {repr(other)[:60]}, which is none of its levels "
+                f"({listed(list(map(str, factor.levels)))}). If that is meant, compare "
+                f"{self._name}.level"
+            )
+        return other in factor.names[self._index]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     def __hash__(self) -> int:
         return hash(self.level)
@@ -117,14 +139,6 @@ class _Numeric(FactorLevel):
 
     def __init__(self, *arguments: Any, number: float) -> None:
         super().__init__(*arguments)
-
-    def __eq__(self, other: object) -> bool:
-        return super().__eq__(other) or self.number == other
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    __hash__ = FactorLevel.__hash__
 
     def __float__(self) -> float:
         return float(self.number)

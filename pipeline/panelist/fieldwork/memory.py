@@ -17,7 +17,8 @@ import orjson
 import polars as pl
 from pydantic import BaseModel
 
-from panelist.dataset.integrity.inventory import UNREADABLE
+from panelist.dataset.integrity.inventory import UNREADABLE, Inventory
+from panelist.dataset.integrity.study_files import is_altered
 from panelist.dataset.layout import MANIFEST, Layout
 from panelist.design.personas.draws import Draw, fresh, keep
 from panelist.design.personas.kinds import as_chats, side_by_side
@@ -77,12 +78,13 @@ def memory_files(draws: dict[str, Draw], grid: Grid) -> dict[str, bytes]:
 def read_memory(folder: Path, study: Study) -> Memory:
     """What the dataset in `folder` remembers, if there is one. Nothing is changed."""
     layout, personas, draws, holders = Layout(folder), {}, None, None
-    with _reading(path := layout.file(PERSONAS_FILE)):
-        personas = {str(row.pop("id")): row for row in map(orjson.loads, _lines(path))}
-    with _reading(path := layout.file(_DRAWS_FILE)):
-        draws = Draws.model_validate_json(path.read_bytes())
-    with _reading(path := layout.file(_OCCURRENCES_FILE)):
-        rows = pl.read_parquet(path.read_bytes())
+    with _reading(layout.file(PERSONAS_FILE)):
+        lines = _content(layout, PERSONAS_FILE).splitlines()
+        personas = {str(row.pop("id")): row for row in map(orjson.loads, lines)}
+    with _reading(layout.file(_DRAWS_FILE)):
+        draws = Draws.model_validate_json(_content(layout, _DRAWS_FILE))
+    with _reading(layout.file(_OCCURRENCES_FILE)):
+        rows = pl.read_parquet(_content(layout, _OCCURRENCES_FILE))
         parts = (rows.filter(of=of).select(HOLDERS.names()).cast(HOLDERS) for of in Holders._fields)
         holders = Holders(*parts)
     if (draws is None or holders is None) and (grid := _stored_grid(layout)):
@@ -97,8 +99,11 @@ def read_memory(folder: Path, study: Study) -> Memory:
     return Memory(personas, draws or Draws(), holders)
 
 
-def _lines(path: Path) -> list[bytes]:
-    return path.read_bytes().splitlines()
+def _content(layout: Layout, name: str) -> bytes:
+    """A file that is not as listed counts as lost: a run then says so, or writes it anew."""
+    if is_altered(Inventory(layout), name):
+        raise FileNotFoundError(name)
+    return layout.file(name).read_bytes()
 
 
 @contextmanager

@@ -18,9 +18,10 @@ from panelist.design.model import Model
 from panelist.errors import InputError, listed
 from panelist.files.text import read_text
 from panelist.llm.keys import key_variable, own_provider, sent_headers
+from panelist.llm.providers import PROVIDERS
 from panelist.progress import tell
 
-Trust = Literal["provider", "this machine", "allowed", "unknown"]
+Trust = Literal["provider", "customer", "this machine", "allowed", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,12 @@ class Destination:
 
     @property
     def is_refused(self) -> bool:
-        return self.trust == "unknown" and bool(self.variables or self.files)
+        return self.trust in ("unknown", "customer") and bool(self.variables or self.files)
 
     def sentence(self) -> str:
         who = {
             "provider": "a known provider",
+            "customer": "which is at a known provider, but may be any of its customers'",
             "this machine": "this machine",
             "allowed": "a host that you have allowed",
             "unknown": "which is neither a known provider nor this machine",
@@ -78,17 +80,10 @@ def destinations(
     """Each server of each model. Nothing is sent, and nothing remembered."""
     allowed, found = allowed_hosts(named), []
     for server in (one for model in models if not model.is_embedded for one in model.servers):
-        variables = [key_variable(server, allowed), *sent_headers(server, allowed).values()]
-        found.append(
-            Destination(
-                server.title,
-                server.url,
-                server.host,
-                _trust(server, allowed),
-                tuple(dict.fromkeys(filter(None, variables))),
-                tuple(map(str, outside)),
-            )
-        )
+        sent = [key_variable(server, allowed), *sent_headers(server, allowed).values()]
+        variables, files = tuple(dict.fromkeys(filter(None, sent))), tuple(map(str, outside))
+        trust = _trust(server, allowed, variables, files)
+        found.append(Destination(server.title, server.url, server.host, trust, variables, files))
     return found
 
 
@@ -133,12 +128,17 @@ def _host(text: str) -> str:
         return ""
 
 
-def _trust(server: Model, allowed: Collection[str]) -> Trust:
-    if own_provider(server):
+def _trust(
+    server: Model, allowed: Collection[str], variables: Collection[str], files: Collection[str]
+) -> Trust:
+    provider = PROVIDERS.get(own_provider(server) or "")
+    if provider and not (provider.is_rented and (files or set(variables) - set(provider.keys))):
         return "provider"
     if _is_this_machine(server.host):
         return "this machine"
-    return "allowed" if server.host in allowed else "unknown"
+    if server.host in allowed:
+        return "allowed"
+    return "customer" if provider else "unknown"
 
 
 def _is_this_machine(host: str) -> bool:

@@ -16,10 +16,14 @@ from panelist.llm.wire import mapping
 
 
 class Provider(NamedTuple):
-    """A leading dot in `hosts` takes in every subdomain. `keys` are its keys' usual variables."""
+    """A leading dot in `hosts` takes in every subdomain. `keys` are its keys' usual variables.
+
+    Where `is_rented`, each subdomain is a customer's, who may read what is sent there.
+    """
 
     hosts: tuple[str, ...]
     keys: tuple[str, ...]
+    is_rented: bool = False
 
 
 PROVIDERS = {
@@ -27,6 +31,7 @@ PROVIDERS = {
     "Azure": Provider(
         (".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"),
         ("AZURE_OPENAI_API_KEY",),
+        is_rented=True,
     ),
     "Anthropic": Provider(("api.anthropic.com",), ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")),
     "Gemini": Provider(

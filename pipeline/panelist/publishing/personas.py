@@ -3,6 +3,7 @@
 import re
 
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.integrity.study_files import is_altered
 from panelist.dataset.manifest import Manifest
 from panelist.errors import InputError
 
@@ -14,6 +15,11 @@ def stored_personas(dataset: Dataset, origin: Manifest) -> tuple[str, bytes] | N
         return None
     if isinstance(name, str) and re.fullmatch(r"study/[\w-]+\.jsonl", name):
         path = dataset.layout.file(name)
+        if is_altered(dataset.inventory, name):
+            raise InputError(
+                f"{name} in {dataset.location.name} is damaged.",
+                "Restore it from a copy, or run the study again.",
+            )
         if path.is_file():
             return name, path.read_bytes()
     raise InputError(

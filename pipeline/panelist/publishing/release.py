@@ -175,6 +175,11 @@ def _persona_notes(private: PrivateColumns) -> list[str]:
     notes = []
     if private.hidden:
         notes.append(f"Persona columns that no prompt prints are left out: {len(private.hidden)}.")
+    if private.partial:
+        notes.append(
+            f"Of {listed(private.partial)}, only what each persona's own prompt reads is given, "
+            "so an empty value may be one that is left out."
+        )
     if private.ids:
         notes.append(
             "The personas are numbered anew, and so are their respondents, since their own ids "

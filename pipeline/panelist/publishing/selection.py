@@ -15,10 +15,12 @@ from panelist.importing.answers import HUMAN
 from panelist.publishing.privacy.private_columns import PrivateColumns
 from panelist.publishing.privacy.public_rows import PUBLIC_ERROR
 
+_ROW = identifier("  row")
+
 
 @dataclass(frozen=True)
 class Selection:
-    """`queries` give each table's rows in the order of its files, which takes no memory to sort.
+    """`queries` give each table's rows in the order of its files.
 
     `local` are the models that were read from a folder.
     """
@@ -76,9 +78,13 @@ def select(
             columns = [name for name in with_design(manifest.design, CALL) if name in columns]
         values = {name: private.column(name) for name in columns if name not in gone}
         values |= {"error": PUBLIC_ERROR} if table == "calls" else {}
+        rows, order = identifier(table), ""
+        if joins := private.joins(connection) if "persona_id" in columns else "":
+            rows = f"(SELECT *, row_number() OVER () AS {_ROW} FROM {rows}){joins}"
+            order = f" ORDER BY {_ROW}"
         queries[table] = (
             f"SELECT {', '.join(f'{sql} AS {identifier(name)}' for name, sql in values.items())} "
-            f"FROM {identifier(table)} WHERE {' AND '.join(conditions) or 'true'}"
+            f"FROM {rows} WHERE {' AND '.join(conditions) or 'true'}{order}"
         )
     titles = {row[0] for row in current if row[4]}
     studies = [origin.study or {} for origin in manifest.origins().values()]

@@ -10,6 +10,7 @@ from panelist.dataset.integrity.damage import Damage, find_damage
 from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import AUDIT, SUMS, Layout
 from panelist.dataset.location import Location
+from panelist.dataset.manifest import Manifest
 from panelist.errors import InputError
 
 _MAX_SUMS_BYTES = 50_000_000
@@ -100,7 +101,8 @@ def _verify_dataset(location: Location) -> Verification:
         raise InputError(
             f"The release has lost its {SUMS}.", "Get another copy.", place=location.name
         )
-    # It raises where a batch's note is damaged.
+    # These raise where the manifest or a batch's note is damaged.
+    Manifest.read(layout.folder)
     OpenBatches(layout).all()
     inventory = Inventory(layout, location.bucket)
     damage, listing = find_damage(inventory, every_byte=True), inventory.listing()

@@ -79,15 +79,16 @@ class PublicDataset(Dataset):
         if self.models:
             cases = (f"WHEN {literal(old)} THEN {literal(new)}" for old, new in self.models.items())
             changes["model"] = f"CASE model {' '.join(cases)} ELSE model END"
-        changes |= {"persona_id": 'coalesce(" new", persona_id)'} if self._ids.height else {}
+        changes |= {"persona_id": 'coalesce(_ids." new", persona_id)'} if self._ids.height else {}
         changes = {name: sql for name, sql in changes.items() if sql != identifier(name)}
         columns = connection.view(view).columns if changes else []
         if changes.keys().isdisjoint(columns):
             return
         rows = stored = identifier(f" {view}")
+        rows += self.private.joins(connection) if "persona_id" in columns else ""
         if "persona_id" in changes.keys() & columns:
             connection.register("_ids", self._ids)
-            rows += ' LEFT JOIN _ids ON persona_id = " old"'
+            rows += ' LEFT JOIN _ids ON persona_id = _ids." old"'
         listed = (f"{changes.get(n, identifier(n))} AS {identifier(n)}" for n in columns)
         connection.execute(
             f"ALTER VIEW {identifier(view)} RENAME TO {stored}; "

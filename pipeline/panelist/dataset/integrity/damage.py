@@ -9,6 +9,7 @@ from typing import Literal
 
 import polars as pl
 
+from panelist.dataset.integrity import study_files
 from panelist.dataset.integrity.inventory import (
     LISTED,
     UNREADABLE,
@@ -17,7 +18,7 @@ from panelist.dataset.integrity.inventory import (
     Listing,
     TableFiles,
 )
-from panelist.dataset.layout import FILES, is_copy, is_own_name, original_of
+from panelist.dataset.layout import AUDIT, FILES, is_copy, is_own_name, original_of
 from panelist.errors import InputError
 
 Fault = Literal["missing", "damaged", "incomplete"]
@@ -73,6 +74,8 @@ class Damage:
         return named + (f" {more:,} more files are lost." if more > 0 else "")
 
     def fix(self) -> str:
+        if [loss.name for loss in self.losses] == [AUDIT]:
+            return "Run `panelist audit` again, or delete it."
         if not self.is_resumable:
             return "Restore the dataset from a copy."
         if all(loss.is_derived for loss in self.losses):
@@ -141,11 +144,13 @@ def find_damage(inventory: Inventory, *, every_byte: bool = False) -> Damage:
         LostFile(name, "missing", copy=_copy_of(name, foreign))
         for name in inventory.missing(listing, "journal/", inventory.names("journal"))
     ]
-    folders = {name.rpartition("/")[0] for name in known.files if name.startswith("study/")}
-    studied = [name for folder in folders if ".." not in folder for name in inventory.names(folder)]
     losses += [
         LostFile(name, "missing", is_derived=True)
-        for name in inventory.missing(listing, "study/", studied)
+        for name in study_files.missing(inventory, listing)
+    ]
+    losses += [
+        LostFile(name, "damaged", is_derived=True)
+        for name in study_files.damaged(inventory, listing, every_byte)
     ]
     unsound = {loss.name for loss in losses}
     losses += (loss for loss in _lost_batches(inventory, foreign) if loss.name not in unsound)

@@ -5,6 +5,7 @@ leaves at worst a file that is not yet listed, and such a file is read unless it
 of another. A release has its SHA256SUMS for a list. The first datasets of format 1 have none.
 """
 
+import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -37,18 +38,28 @@ class FileEntry(NamedTuple):
 
 @dataclass
 class Listing:
-    """By name. `lost` are the files that the user has chosen to go on without."""
+    """By name. `lost` are the files that the user has chosen to go on without.
+
+    `sums` are the checksums of the study's files, which have no rows to count.
+    """
 
     files: dict[str, FileEntry] = field(default_factory=dict)
     lost: dict[str, FileEntry] = field(default_factory=dict)
+    sums: dict[str, str] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
-        parts = {
+        parts: dict[str, Any] = {
             key: {name: entry._asdict() for name, entry in sorted(entries.items())}
-            for key, entries in vars(self).items()
+            for key, entries in (("files", self.files), ("lost", self.lost))
         }
+        parts["sums"] = dict(sorted(self.sums.items()))
         with replacing(folder / FILES) as file:
             file.write(json.dumps(parts, indent=1).encode())
+
+
+def content_sum(content: bytes) -> str:
+    """Its SHA-256, with line ends as they were before any checkout by Git on Windows."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -190,7 +201,7 @@ class Inventory:
 
         with FileLock(self.layout.folder / ".locks" / "files.lock"):
             before = _read(self.layout.folder)
-            listing = Listing(dict(before.files), dict(before.lost)) if before else Listing()
+            listing = Listing(*map(dict, vars(before).values())) if before else Listing()
             yield listing
             if listing != before:
                 listing.write(self.layout.folder)
@@ -211,7 +222,8 @@ def _read(folder: Path) -> Listing | None:
     mistakes = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
     try:
         stored = json.loads((folder / FILES).read_bytes())
-        return Listing(entries(stored["files"]), entries(stored["lost"]))
+        sums = {name: str(text) for name, text in stored.get("sums", {}).items()}
+        return Listing(entries(stored["files"]), entries(stored["lost"]), sums)
     except (FileNotFoundError, *mistakes):
         return None
 
@@ -222,9 +234,12 @@ def _extends(name: str, others: Iterable[str]) -> bool:
 
 
 def list_files(folder: Path) -> None:
-    """Give a dataset that was written in one go its list."""
-    stored = Layout(folder).manifest()
-    paths = folder.glob("*/*.parquet")
-    Listing({path.relative_to(folder).as_posix(): FileEntry() for path in paths}).write(folder)
+    """Give a dataset that was written in one go its list. Any record of loss in it stays."""
+    stored, listing = Layout(folder).manifest(), _read(folder) or Listing()
+    study = [path for path in folder.glob("study/**/[!.]*") if path.is_file()]
+    for path in (*folder.glob("*/*.parquet"), *study):
+        listing.files[name := path.relative_to(folder).as_posix()] = FileEntry()
+        listing.sums |= {name: content_sum(path.read_bytes())} if path in study else {}
+    listing.write(folder)
     with replacing(folder / MANIFEST) as file:
         file.write(json.dumps(stored | {LISTED: True}, indent=1, ensure_ascii=False).encode())

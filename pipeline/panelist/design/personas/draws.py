@@ -53,6 +53,11 @@ def keep(
     if earlier.seed is None:
         drawn = sorted(earlier.drawn, key=lambda name: seed_of(pool.seed, name))
     is_same = earlier.file in (None, pool.file) or len(earlier.rows) == len(given)
+    relabelled = _relabelled(pool, earlier, stored) if drawn and is_same else {}
+    drawn = [relabelled.get(name, name) for name in drawn]
+    stored = {name: row for name, row in stored.items() if name not in relabelled} | {
+        new: stored[old] for old, new in relabelled.items()
+    }
     for row, name in _edited(pool, earlier, names, stored, printed).items() if is_same else ():
         if _HASHED.fullmatch(given[row]):
             names[row] = name
@@ -73,9 +78,51 @@ def keep(
                 "`personas`."
             )
             personas = replace(personas, notes=(*personas.notes, note))
+        gone = len({*stored} & {*drawn} - {*rows})
+        if gone := min(gone, len({*chosen} - {*drawn})):
+            note = (
+                f"{gone:,} of the sample's personas are no longer found in {pool.file}, so others "
+                "are drawn in their place. To keep them, put back their ids or their values."
+            )
+            personas = replace(personas, notes=(*personas.notes, note))
         drawn = list(dict.fromkeys(drawn + chosen))
     ids = earlier.ids | renamed
     return personas, Draw(seed=pool.seed, file=pool.file, rows=given, ids=ids, drawn=drawn)
+
+
+def _relabelled(pool: Pool, earlier: Draw, stored: Mapping[str, dict[str, Any]]) -> dict[str, str]:
+    """The new id of each stored persona whose values now stand under another of the user's ids."""
+    ids, had = pool.rows.ids, {column.casefold() for row in stored.values() for column in row}
+    columns = sorted(had & {column.casefold() for column in pool.rows.frame.columns})
+    rows, places = ({name: row for row, name in enumerate(of)} for of in (ids, earlier.rows))
+
+    def values(row: dict[str, Any]) -> tuple[str, ...]:
+        return tuple(_texts([usable(row, frozenset())], columns)[0])
+
+    moved = {
+        name: values(row)
+        for name, row in stored.items()
+        if name in places
+        and not _HASHED.fullmatch(name)
+        and (name not in rows or values(row) != values(pool.rows.attributes(rows[name])))
+    }
+    # An id that was there before is another persona's, unless the table is numbered anew.
+    taken = stored.keys() - moved.keys() if 2 * len(moved) > len(stored) else places.keys()
+    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for row, name in enumerate(ids if moved and columns else ()):
+        if name not in taken and not _HASHED.fullmatch(name):
+            alike[values(pool.rows.attributes(row))].append(name)
+    found: dict[str, str] = {}
+    free = {name: own for own, names in alike.items() for name in names}
+    for name, own in moved.items():
+        if places[name] < len(ids) and free.get(ids[places[name]]) == own:
+            del free[found.setdefault(name, ids[places[name]])]
+    for name, own in moved.items():
+        # Where its id is still there, it may have been edited to differ from its equals.
+        is_told = name not in found and (name not in rows or len(alike[own]) == 1)
+        if is_told and (new := next(filter(free.__contains__, alike[own]), None)):
+            del free[found.setdefault(name, new)]
+    return found
 
 
 def _distinct(names: list[str], given: Sequence[str]) -> list[str]:

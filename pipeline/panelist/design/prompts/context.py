@@ -18,6 +18,8 @@ from panelist.files.sandbox import ByName
 from panelist.files.template_limits import LONG, read
 from panelist.files.text import plain_name
 
+_DICT_METHODS = ("items", "keys", "values", "get")
+
 
 @dataclass(frozen=True, slots=True)
 class Context:
@@ -55,6 +57,12 @@ class Persona(ByName):
             return read(self._values[name])
         if name:
             hint = f"'{name}' is empty. Fill it in, or write {{% if persona.{wanted} is defined %}}"
+        elif wanted in _DICT_METHODS:
+            hint = (
+                f"`persona` has attributes only, and no {wanted}(). Loop with {{% for name in "
+                "persona %}{{ name }}: {{ persona[name] }}{% endfor %}, and give a fallback with "
+                "{{ persona.age|default('unknown') }}"
+            )
         else:
             hint = f"personas have no '{wanted}'. {did_you_mean(str(wanted), known)}"
         return StrictUndefined(hint=hint)
@@ -105,9 +113,11 @@ class Contexts:
         levels = "".join(f", {factor.name} = {level}" for factor, _, level in self._cell(cell))
         return self.study.personas.place(persona) + levels
 
-    def render(self, persona: int, cell: int) -> Context:
+    def render(self, persona: int, cell: int, instead: dict[str, Any] | None = None) -> Context:
+        """`instead` has values to put in the prompt in place of the persona's own."""
         study = self.study
         stored, attributes = self._persona(persona)
+        attributes = attributes | instead if instead else attributes
         labels = dict(stored)
         variables: dict[str, Any] = {"persona": Persona(attributes, self)}
         for factor, index, level in self._cell(cell):

@@ -7,6 +7,7 @@ from pathlib import Path
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.folders import WrittenDataset, check_free, new_folder
+from panelist.dataset.integrity.inventory import FileEntry, Listing
 from panelist.dataset.status import status
 from panelist.errors import InputError
 from panelist.progress import waiting
@@ -45,6 +46,7 @@ def merge(
         try:
             with new_folder(out) as folder:
                 merge_shards(datasets, folder)
+                _keep_losses([("", dataset) for dataset in datasets], folder)
         except ShardOverlap as overlap:
             # Whole runs of one study can only be waves.
             if not all(map(_is_complete, datasets)):
@@ -58,8 +60,18 @@ def merge(
     named = dict(zip(_labels(datasets, labels), datasets, strict=True))
     with new_folder(out) as folder:
         notes = join(named, column.strip(), out.name, folder, same_people)
+        _keep_losses([(f"{label}/", dataset) for label, dataset in named.items()], folder)
     head = f"Joined {', '.join(named)} in {out}; the column '{column}' tells them apart."
     return WrittenDataset(out, [head, *notes])
+
+
+def _keep_losses(datasets: Sequence[tuple[str, Dataset]], folder: Path) -> None:
+    """Under each dataset's prefix. Shards that began as copies have lost the same file once."""
+    lost: dict[str, FileEntry] = {}
+    for prefix, dataset in datasets:
+        for name, entry in (dataset.inventory.listing() or Listing()).lost.items():
+            lost[prefix + name] = max(entry, lost.get(prefix + name, entry))
+    Listing(lost=lost).write(folder)
 
 
 def _is_complete(dataset: Dataset) -> bool:

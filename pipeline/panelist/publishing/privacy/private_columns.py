@@ -1,30 +1,20 @@
-"""What a release or a report leaves out of the personas: unprinted attributes, and telling ids."""
+"""What a release or a report leaves out of the personas: unprinted values, and telling ids."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from itertools import combinations
 
+import duckdb
 import orjson
+import polars as pl
 
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import Manifest
 from panelist.dataset.views import identifier, literal
 from panelist.errors import InputError, did_you_mean
-from panelist.publishing.personas import stored_personas
-from panelist.publishing.privacy.printed import ID, Person, are_ids_plain, printed
-from panelist.publishing.privacy.redaction import REMOVED
+from panelist.publishing.privacy.printed import ID, Person
+from panelist.publishing.privacy.run_personas import RunPersonas
 
 _IDS = (ID, "persona_id")
-
-
-@dataclass(frozen=True)
-class _RunPersonas:
-    """One run's personas. `hidden` are the attributes that stay out."""
-
-    people: list[Person]
-    hidden: frozenset[str]
-    lists_names: bool
-    prints_ids: bool
-    has_private_ids: bool
 
 
 class PrivateColumns:
@@ -37,7 +27,7 @@ class PrivateColumns:
     def __init__(self, dataset: Dataset, keep: Collection[str] = ()) -> None:
         self._whole, asked = dataset.manifest, {name.casefold() for name in keep}
         self._runs = {
-            label: _read(dataset, origin, asked)
+            label: RunPersonas(dataset, origin, asked)
             for label, origin in self._whole.origins().items()
             if origin.study and origin.study.get("personas")
         }
@@ -52,8 +42,8 @@ class PrivateColumns:
             "SELECT persona_id FROM answers UNION SELECT persona_id FROM calls WHERE current"
         )["persona_id"].drop_nulls()
         runs = self._runs.values()
-        own = {str(person[ID]) for run in runs for person in run.people}
-        own -= {str(person[ID]) for run in runs if run.prints_ids for person in run.people}
+        own = {name for run in runs for name in run.unprinted_ids}
+        own -= {name for run in runs for name in run.public.keys() - run.unprinted_ids}
         prefixes = {own_id: self._prefix(own_id, own) for own_id in stored}
         letter, width = "p", len(str(len(own)))
         while any(old.startswith(letter) for old, at in prefixes.items() if at is None):
@@ -76,6 +66,11 @@ class PrivateColumns:
         """The attributes that some run leaves out."""
         return sorted({name for run in self._runs.values() for name in run.hidden})
 
+    @property
+    def partial(self) -> list[str]:
+        """The attributes of which some run leaves out a part: some personas' values, or fields."""
+        return sorted({name for run in self._runs.values() for name in run.partial})
+
     def manifest(self, manifest: Manifest, label: str | None = None) -> Manifest:
         """`manifest` without the attributes that none of its runs and imports shows."""
         members = {
@@ -90,30 +85,56 @@ class PrivateColumns:
         attributes = {n: kind for n, kind in manifest.attributes.items() if n.casefold() in shown}
         return manifest.model_copy(update={"attributes": attributes, "members": members})
 
+    def _is_of(self, label: str) -> str:
+        return (
+            f"starts_with(respondent_id, {literal(label + '/')})" if self._whole.members else "true"
+        )
+
+    def _parts(self) -> Iterator[tuple[str, RunPersonas, str]]:
+        """The runs with partial attributes, each with its label and its name in SQL."""
+        for number, (label, run) in enumerate(self._runs.items()):
+            if run.partial:
+                yield label, run, f"_public{number}"
+
+    def joins(self, connection: duckdb.DuckDBPyConnection) -> str:
+        """SQL that `column` needs after a table's name. It does not keep the order of rows."""
+        joins = ""
+        for label, run, table in self._parts():
+            # Each merge may have put its label before the ids.
+            labels = [f"{part}/" for part in label.split("/")] if self._whole.members else []
+            prefixes = {"".join(c) for n in range(len(labels) + 1) for c in combinations(labels, n)}
+            rows = {p + name: own for p in sorted(prefixes) for name, own in run.public.items()}
+            values = [
+                pl.Series(f" {name}", [_json(own.get(name)) for own in rows.values()], pl.String)
+                for name in run.partial
+            ]
+            connection.register(table, pl.DataFrame([pl.Series(" ", list(rows)), *values]))
+            joins += f' LEFT JOIN {table} ON persona_id = {table}." "'
+        return joins
+
     def column(self, name: str) -> str:
-        """SQL for a column of a table. Merged runs may differ in what they show."""
-        hiding = [
-            f"starts_with(respondent_id, {literal(label + '/')})"
+        """SQL for a column of a table with `joins`. Merged runs may differ in what they show."""
+        own = identifier(name)
+        cases = [
+            f"WHEN {self._is_of(label)} THEN NULL"
             for label, run in self._runs.items()
             if self._whole.members and name.casefold() in map(str.casefold, run.hidden)
         ]
-        own = identifier(name)
-        return f"CASE WHEN NOT ({' OR '.join(hiding)}) THEN {own} END" if hiding else own
+        for label, run, table in self._parts():
+            for part in (part for part in run.partial if part.casefold() == name.casefold()):
+                public = f"{table}.{identifier(f' {part}')}"
+                value = public if part in run.nested else f"if({public} IS NULL, NULL, {own})"
+                cases.append(f"WHEN {self._is_of(label)} THEN {value}")
+        return f"CASE {' '.join(cases)} ELSE {own} END" if cases else own
 
     def people(self, label: str) -> list[Person]:
         """A run's personas as they may be published. They give the same prompts."""
-        run = self._runs[label]
+        people = self._runs[label].people()
+        return [own | {ID: self._numbers.get(str(own[ID]), own[ID])} for own in people]
 
-        def public(person: Person) -> Iterable[tuple[str, object]]:
-            for name, value in person.items():
-                if name == ID:
-                    yield name, self._numbers.get(str(value), value)
-                elif name not in run.hidden:
-                    yield name, value
-                elif run.lists_names:
-                    yield name, None if value in (None, "") else REMOVED
 
-        return [dict(public(person)) for person in run.people]
+def _json(value: object) -> str | None:
+    return None if value is None else orjson.dumps(value).decode()
 
 
 def check_names(manifest: Manifest, keep: Collection[str]) -> None:
@@ -122,22 +143,3 @@ def check_names(manifest: Manifest, keep: Collection[str]) -> None:
         raise InputError(
             f"The personas have no column '{name}' to keep.", did_you_mean(name, known)
         )
-
-
-def _read(dataset: Dataset, origin: Manifest, asked: Collection[str]) -> _RunPersonas:
-    study, (name, content) = origin.study or {}, stored_personas(dataset, origin) or ("", b"")
-    try:
-        people = [{ID: ""} | orjson.loads(line) for line in content.splitlines()]
-    except (orjson.JSONDecodeError, TypeError):
-        raise InputError(
-            f"{name} in {dataset.location.name} is damaged.", "Restore the dataset from a copy."
-        ) from None
-    read = printed(study, people)
-    named = {*asked, *(str(by).casefold() for by in study.get("audit", {}).get("by", ()))}
-    columns = {*origin.attributes, *(name for person in people[:1] for name in person)} - {ID}
-    public = {name for name in columns if name in read.names or name.casefold() in named}
-    prints_ids = ID in read.names
-    is_plain = prints_ids or are_ids_plain(people, public, bool(study.get("contexts")))
-    return _RunPersonas(
-        people, frozenset(columns - public), read.lists_names, prints_ids, not is_plain
-    )

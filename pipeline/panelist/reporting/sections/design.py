@@ -75,6 +75,10 @@ def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
         lines.append(f"and {quantity(more, 'more attribute')}")
     if hidden := request.dataset.private.hidden:
         lines.append(f"Not shown: {quantity(len(hidden), 'column')} that no prompt prints.")
+    if partial := request.dataset.private.partial:
+        lines.append(
+            f"Shown only as far as a persona's own prompt reads it: {joined(partial, 30)}."
+        )
     who = "Respondents" if manifest.respondents == "human" else "Personas"
     details = [(who, "\n".join([f"{request.count('persona_id'):,} in all", *lines]))]
     if manifest.factors:
