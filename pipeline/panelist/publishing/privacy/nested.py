@@ -1,10 +1,11 @@
 """Lists and mappings in a persona, without the fields that its prompts can do without.
 
-A template may reach a field in many ways, so each is tried: it goes if the prompts stay the same.
+A field that is fetched by its name counts as read, as an attribute does. A template may reach the
+others in many ways, so each is tried: it goes if the prompts stay the same.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 Place = tuple[str | int, ...]
@@ -14,12 +15,34 @@ _GONE = object()
 _MARK = re.compile(r"~@(\d+)@~")
 
 
-def needed(values: dict[str, Any], prompts: Prompts, sent: Collection[Place]) -> dict[str, Any]:
-    """`values` with no more than it takes to give the same `prompts`. `sent` are known to count.
+class _Watched(dict[str, Any]):
+    """A mapping that notes which of its fields are fetched by name."""
+
+    def __init__(self, fields: dict[str, Any], at: Place, fetched: set[Place]) -> None:
+        super().__init__({key: _watched(v, (*at, key), fetched) for key, v in fields.items()})
+        self._at, self._fetched = at, fetched
+
+    def __getitem__(self, key: str) -> Any:
+        self._fetched.add((*self._at, key))
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+
+def _watched(value: Any, at: Place, fetched: set[Place]) -> Any:
+    if isinstance(value, list):
+        return [_watched(inner, (*at, n), fetched) for n, inner in enumerate(value)]
+    return _Watched(value, at, fetched) if isinstance(value, dict) else value
+
+
+def needed(values: dict[str, Any], prompts: Prompts) -> dict[str, Any]:
+    """`values` with no more than it takes to give the same `prompts`.
 
     A field whose name or position counts, but not its value, becomes None.
     """
-    wanted, places = list(prompts(values)), dict(_places(values, ()))
+    fetched, places = set[Place](), dict(_places(values, ()))
+    wanted = list(prompts({name: _watched(v, (name,), fetched) for name, v in values.items()}))
     changes: dict[Place, Any] = {}
 
     def adopt(more: Mapping[Place, Any]) -> bool:
@@ -28,13 +51,14 @@ def needed(values: dict[str, Any], prompts: Prompts, sent: Collection[Place]) ->
             changes.update(more)
         return is_same
 
-    leaves = [at for at, value in places.items() if _is_leaf(value) and at not in sent]
+    leaves = [at for at, value in places.items() if _is_leaf(value)]
     # Like fields side by side, as they tend to share their fate.
     leaves.sort(key=lambda at: [step for step in at if isinstance(step, str)])
-    shown = _shown(values, {at: places[at] for at in leaves}, prompts, wanted)
-    spare = [at for at in leaves if at not in shown]
-    _in_halves(spare, lambda some: adopt(dict.fromkeys(some)))
-    kept = {at[:n] for at in {*leaves, *sent} - changes.keys() for n in range(len(at) + 1)}
+    read = fetched | _shown(
+        values, {at: places[at] for at in leaves if at not in fetched}, prompts, wanted
+    )
+    _in_halves([at for at in leaves if at not in read], lambda some: adopt(dict.fromkeys(some)))
+    kept = {at[:n] for at in leaves if at not in changes for n in range(len(at) + 1)}
     empty = [at for at in places if at not in kept and len(at) > 1]
     _in_halves(empty, lambda some: adopt(dict.fromkeys(some, _GONE)))
     return _changed(values, changes, ())

@@ -77,11 +77,7 @@ def _read(contexts: Contexts, index: int, person: Person) -> Person:
             break
     values = {name: value for name, value in person.items() if name in contexts.used}
     if nested := {name: v for name, v in values.items() if v and isinstance(v, dict | list)}:
-        templates = contexts.study.context_templates
-        history = templates["" if "" in templates else str(person[CONTEXT])].history or ""
-        turns = range(len(nested.get(history, ())))
-        sent = {(history, turn, key) for turn in turns for key in ("role", "content")}
-        values |= needed(nested, prompts, sent)
+        values |= needed(nested, prompts)
     return values
 
 
