@@ -67,6 +67,17 @@ def test_a_workbook_keeps_its_row_numbers_and_skips_a_cover(tmp_path):
         as_table(tmp_path / "a.xlsx", sheet="Other")
 
 
+def test_a_workbooks_error_cells_are_named(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([("id", "Q1"), ("a", 1), ("b",)], 1):
+            sheet.write_row(number, 0, row)
+        sheet.write_formula("B4", "=1/0", None, "#DIV/0!")
+    table = as_table(tmp_path / "a.xlsx")
+    assert table.frame.rows() == [("a", 1), ("b", None)]
+    assert "#DIV/0! or #N/A count as empty in a.xlsx, row 4" in table.notes[0]
+
+
 def test_nested_values_survive(tmp_path):
     turns = [{"role": "user", "content": " Hi\n"}]
     text = (

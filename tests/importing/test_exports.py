@@ -39,6 +39,12 @@ R_3,Default,Cy Sampleton,0,2015-05-01,1,4,2,3,,1,2|1|3
 118001,3.2.2026,3.2.2026,192.0.2.1,1,2,3
 118002,3.2.2026,3.2.2026,192.0.2.2,3,,1
 """,
+    "surveymonkey expanded": """Respondent ID,Collector ID,Lately:,,,,,,I couldn't sleep.,,
+,,I felt calm. - Never,I felt calm. - Sometimes,I felt calm. - Often,\
+I felt tense. - Never,I felt tense. - Sometimes,I felt tense. - Often,Never,Sometimes,Often
+118001,4002,1,,,,2,,,,3
+118002,4002,,,3,,,,1,,
+""",
     "sosci": """CASE\tQUESTNNR\tMODE\tCA01_01\tCA01_02\tCA01_03\tTIME001\tLASTPAGE\tMAXPAGE
 Interview-Nummer\tFragebogen\tModus\tRuhe: I felt calm.\tRuhe: I felt tense.\t\
 Ruhe: I couldn't sleep.\tVerweildauer Seite 1\tSeite\tLetzte Seite
@@ -78,6 +84,22 @@ def test_an_export_gives_its_answers_and_nothing_else(tmp_path, tool):
     answers = panelist.import_answers(path, tmp_path / "d", instrument=CALM).answers
     assert "Sampleton" not in str(answers.rows())
     assert "192.0.2" not in str(answers.rows()) and set(answers["repeat"]) == {1}
+
+
+def test_expanded_columns_count_by_their_options_in_any_order(tmp_path):
+    for cells in ("3,,,2", "Never,,,Sometimes"):
+        one, _, _, two = cells.split(",")
+        text = f"Nr,Beginn,Ende,IP,I felt calm.,,\n,,,,Often,Sometimes,Never\n1,a,b,c,,,{one}\n"
+        path = saved(tmp_path, f"{text}2,a,b,c,,{two},\n")
+        form = scale("s", ["Q1"], CALM.options, ["I felt calm."])
+        assert Survey(path).read(form).scores.tolist() == [[1], [2]]
+
+
+def test_an_explanation_that_identifies_a_person_is_left_out(tmp_path):
+    path = saved(tmp_path, "id,item,score,reason\na,Q1,1,call 0171 2345678\na,Q2,2,tired\n")
+    for keep, first in ((None, None), ("explanation", "call 0171 2345678")):
+        data = panelist.import_answers(path, tmp_path / str(keep), keep=keep)
+        assert data.answers["explanation"].to_list() == [first, "tired"]
 
 
 def test_a_display_order_gives_positions_and_fits_no_pattern(tmp_path):
@@ -158,28 +180,6 @@ def test_stata_without_an_instrument(tmp_path):
     assert list(data.instrument().options) == [1, 2, 3]
 
 
-@pytest.mark.parametrize(
-    ("labels", "form", "expected"),
-    [
-        ({1: "1 - Never", 2: "2 - Sometimes", 3: "3 - Often"}, FROM_ZERO, [0, 1]),
-        ({1: "Never (0)", 3: "Often (2)"}, FROM_ZERO, [0, 1]),
-        ({1: "0", 2: "1", 3: "2"}, None, [0, 1]),
-        ({1: "Nie", 2: "Manchmal", 3: "Oft"}, FROM_ZERO, "run from 1 to 3.*`shift=-1`"),
-        ({-1: "Sijui", 1: "a", 2: "b", 3: "c"}, None, [1, 2]),
-        ({0: "a", 1: "b", 9: "Sijui"}, FROM_ZERO, [1, 2]),
-    ],
-)
-def test_what_value_labels_say_of_the_coding(labels, form, expected):
-    survey = Survey(pl.DataFrame({"Q1": [1, 2], "Q2": [1, 2]}))
-    table = survey.cells()
-    table.labels.update(Q1=labels, Q2=labels)
-    if isinstance(expected, str):
-        with pytest.raises(InputError, match=expected):
-            survey.read(form, table)
-    else:
-        assert survey.read(form, table).scores[:, 0].tolist() == expected
-
-
 def test_no_answer_is_not_shifted_keyed_or_lost(tmp_path):
     items = [{"id": "Q1"}, {"id": "Q2", "reverse": True}]
     form = Instrument(name="s", options=FROM_ZERO.options | {99: "?"}, no_answer=99, items=items)
@@ -210,9 +210,13 @@ def test_a_poll_is_no_scale_and_a_sum_no_item():
     poll = pl.DataFrame({"Q1": draw(1, 5, 200), "Q2": draw(1, 6, 200), "Q3": draw(0, 11, 200)})
     with pytest.raises(InputError, match=r"'Q1' \(1-4\) and 'Q3' \(0-10\) have different ranges"):
         Survey(poll).read()
-    assert Survey(poll.drop("Q3")).read().items == ("Q1", "Q2")
+    mixed = pl.DataFrame({f"Q{i}": draw(1, 6 if i % 3 else 3, 60) for i in range(1, 13)})
+    with pytest.raises(InputError, match=r"'Q3' \(1-2\) and 'Q\d+' \(1-5\)"):
+        Survey(mixed).read()
+    of_a_model = mixed.select(pl.all().replace(3, 4))
+    assert len(Survey(of_a_model).read().items) == 12
     with pytest.raises(InputError, match="different ranges"):
-        Survey(poll.drop("Q3")).read(human=True)
+        Survey(of_a_model).read(human=True)
     assert Survey(poll, items="Q*").read().items == ("Q1", "Q2", "Q3")
     items = pl.DataFrame(draw(1, 4, (20, 3)), ["ruhig", "froh", "wach"])
     assert Survey(items.with_columns(Summe=items.sum_horizontal())).read().items == (

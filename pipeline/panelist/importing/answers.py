@@ -17,7 +17,12 @@ from panelist.dataset.manifest import Manifest, column_type
 from panelist.design.columns import RESERVED, column_of
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.atomic import write_parquet
-from panelist.files.identifiers import holds_identifiers, is_identifying, names_identifier
+from panelist.files.identifiers import (
+    holds_identifiers,
+    is_identifying,
+    mentions_identifier,
+    names_identifier,
+)
 from panelist.files.tables.columns import require_column
 from panelist.files.text import normalise
 from panelist.importing import phdgpt
@@ -27,6 +32,7 @@ from panelist.progress import waiting
 from panelist.questionnaire.instrument import Instrument, Item
 
 HUMAN = "human"
+_EXPLANATION = "explanation"
 _PART_CELLS = 5_000_000
 
 
@@ -81,6 +87,18 @@ def import_answers(
             f"The column 'model' is taken to say who answered ({listed(models)}), and all but "
             f"'{HUMAN}' count as models. If it means something else, rename it."
         )
+    if (
+        responses.explanations is not None
+        and HUMAN in models
+        and _EXPLANATION not in map(normalise, _names(keep))
+    ):
+        texts, lost = _without_identifiers(responses.explanations, design["model"] == HUMAN)
+        responses = replace(responses, explanations=texts)
+        if lost:
+            notes.append(
+                f"{lost:,} explanations are left out, as they may identify people. To store them, "
+                f"list {_EXPLANATION} in `keep=`."
+            )
     origin["notes"] = [*responses.notes, *notes]
     origin["declared"] = {
         name: value if isinstance(value, str | int | dict) else list(value)
@@ -129,6 +147,7 @@ def _attributes(part: Responses, keep: str | Sequence[str] | None) -> tuple[list
     columns = [name for name in part.design.columns if name not in RESERVED]
     if keep is not None:
         known = list(dict.fromkeys([*columns, *filter(None, [part.id_column])]))
+        known += [_EXPLANATION] * (part.explanations is not None)
         chosen = {require_column(known, part.name, name, key=normalise) for name in _names(keep)}
         return [name for name in columns if name in chosen or name in part.factors], []
     filled = [c for c in columns if c in part.factors or part.design[c].count()]
@@ -158,6 +177,13 @@ def _private_ids(part: Responses, keep: str | Sequence[str] | None) -> list[str]
         is_own = (design["persona_id"] == design[who].cast(pl.String)).any()
         private |= {"respondent_id", "persona_id"} if is_own else {"respondent_id"}
     return sorted(private)
+
+
+def _without_identifiers(texts: pl.DataFrame, human: pl.Series) -> tuple[pl.DataFrame, int]:
+    """The explanations without those of people that could identify someone, and their count."""
+    private = {column.name: mentions_identifier(column) & human for column in texts}
+    kept = pl.DataFrame([column.set(private[column.name], None) for column in texts])
+    return kept, sum(int(marks.sum()) for marks in private.values())
 
 
 def _numbered(design: pl.DataFrame, ids: list[str]) -> pl.DataFrame:

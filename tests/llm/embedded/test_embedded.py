@@ -267,6 +267,15 @@ def test_yes_no_follows_labels_whatever_their_codes_and_order(tiny):
         assert fault(model, question_request(other)).startswith("fatal: The model's `yes_no.scale`")
 
 
+def test_yes_no_never_draws_a_no_answer_option():
+    parts = PromptParts((), "", (Question("Q1", "Rested?", (*AGREE, (9, "?")), (9,)),), "none")
+    labels = [label for _, label in AGREE]
+    (wording,) = word(parts, Settings(yes_no={"scale": labels}))
+    assert wording.option_probabilities(np.array([0.5, 0.5])).tolist() == [0.25, 0.5, 0.25, 0]
+    with pytest.raises(Fault, match="scored options"):
+        word(parts, Settings(yes_no={"scale": [*labels, "?"]}))
+
+
 def test_free_text():
     model = backend(NAME, precision="int8", temperature=0)
     [whole], [cut] = send(model, CAPITAL), send(model, CAPITAL, max_tokens=3)

@@ -113,7 +113,8 @@ class Form:
             if (key := (id(options), unscored)) not in scales:
                 scales[key] = self._options(options, unscored, draw)
             shown, own = scales[key]
-            questions.append(Question(f"Q{position}" if relabel else item.id, item.text, shown))
+            name = f"Q{position}" if relabel else item.id
+            questions.append(Question(name, item.text, shown, unscored))
             codes.append(own)
         variables = {
             "instructions": instrument.instructions,

@@ -181,7 +181,7 @@ def _parted_index(top: Sequence[_Row], known: Collection[str]) -> int | None:
             and len(parts) > 1
             and all(header[:own])
             and all(row[own:])
-            and not any(_is_answer(cell, known) for cell in parts)
+            and not (all(header) and any(_is_answer(cell, known) for cell in parts))
             and all(later[0] for later in top[index + 2 :])
         )
         if (signed and own > 1) or shaped or (all(header[:own]) and {*parts} & {*_WHOLE_QUESTION}):

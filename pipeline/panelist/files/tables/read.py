@@ -205,8 +205,14 @@ def _workbook(path: Path, sheet: str | None, answers: Collection[str] | None) ->
     if chosen is None:
         raise InputError(f"{path} is empty.", place=path)
     others = len(book.sheet_names) > 1 and sheet is None
-    notes = (f"Of the sheets in {path.name}, only '{chosen.name}' was read.",) if others else ()
-    table = _from_grid(chosen.to_polars(), str(path), "\t", answers)
+    notes = (f"Of the sheets in {path.name}, only '{chosen.name}' was read.",) * others
+    cells, errors = chosen.to_arrow_with_errors()
+    if rows := sorted(error.position[0] + 1 for error in (errors.errors if errors else ())):
+        notes += (
+            f"Cells with an error such as #DIV/0! or #N/A count as empty in {path.name}, row "
+            f"{listed(dict.fromkeys(rows), 5)} ({len(rows):,} in all).",
+        )
+    table = _from_grid(pl.DataFrame(cells), str(path), "\t", answers)
     return replace(table, notes=notes + table.notes)
 
 

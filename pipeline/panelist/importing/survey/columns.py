@@ -12,6 +12,7 @@ from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.tables.read import Table
 from panelist.files.text import without_html, words
 from panelist.importing.survey.exports import own_columns
+from panelist.importing.survey.wording import check_wording
 from panelist.questionnaire.instrument import Instrument
 
 _ABOUT_PEOPLE = re.compile(
@@ -126,6 +127,22 @@ def match(
     if any(by_id.get(i, c) != c or owners.get(c, i) != i for i, c in by_text.items()):
         by_id = {}
     found = by_id | by_text | fixed
+
+    def checked(columns: Mapping[str, str]) -> list[str]:
+        unread = {i: c for i, c in columns.items() if i not in by_text and i not in fixed}
+        others = [column for column in free if column not in columns.values()]
+        confirmed = bool(chosen) and not others
+        ambiguous = _among_questions(list(unread.values()), others)
+        return check_wording(
+            table,
+            instrument,
+            unread,
+            others,
+            n_worded=len(by_text),
+            confirmed=confirmed,
+            ambiguous=ambiguous,
+        )
+
     if chosen and len(found) < len(ids) == len(candidates):
         in_order = dict(zip(instrument.ids, candidates, strict=True))
         named = [found[item] for item in instrument.ids if item in found]
@@ -133,7 +150,8 @@ def match(
         if agree and named == [column for column in candidates if column in named]:
             _require_order(table, candidates, chosen)
             pairs = listed((f"{item} = {column}" for item, column in in_order.items()), 3)
-            return in_order, [f"The columns are taken for the items in order: {pairs}."]
+            note = f"The columns are taken for the items in order: {pairs}."
+            return in_order, [note, *checked(in_order)]
     if twice := [column for column, count in Counter(found.values()).items() if count > 1]:
         raise InputError(
             f"the column '{twice[0]}' fits two items.",
@@ -141,7 +159,14 @@ def match(
             place=table.name,
         )
     unsure = not (chosen or by_text or fixed) and len(found) == len(ids)
-    return found, _longer_form(table, instrument, found, free) if unsure else []
+    notes = _longer_form(table, instrument, found, free) if unsure else []
+    return found, notes + checked(found)
+
+
+def _among_questions(columns: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether names such as Q1 only number a survey's questions, of which `others` are more."""
+    stems = {n[0] for column in columns if (n := _numbered(column))} & set(_GENERIC)
+    return any(re.match(rf"{stem}\d+( |$)", _key(other)) for stem in stems for other in others)
 
 
 def _require_order(table: Table, columns: Sequence[str], chosen: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ import polars as pl
 
 from panelist.files.tables.cells import names
 from panelist.files.tables.read import Table
+from panelist.importing.survey.expanded import condensed
 
 # Qualtrics' response types, by label or by code: a sum of 1 (preview), 2 (test), 4 (imported),
 # 8 (spam), 16 (offline) and 32 (employee survey).
@@ -79,7 +80,7 @@ def event_column(table: Table) -> str | None:
 
 def as_responses(table: Table) -> Table:
     """An export under its usual headers, with real responses only."""
-    table = _renamed(table)
+    table = condensed(_renamed(table))
     status, mode = table.find("Status"), table.find("MODE")
     is_qualtrics = QUALTRICS.made(table) and table.find("ResponseId", "Response Id")
     if status and (is_qualtrics or table.questions.get(status) == "Response Type"):

@@ -39,7 +39,8 @@ def require_one_range(
 
     An item of a scale may leave its top options unused, but people's answers then thin out towards
     them. Here many stop at one code, and many in another column lie above it. A model's answers do
-    stop so, and unless they are known to be `human`, numbered items need a plainer difference.
+    stop so, but they also pass over options below the top. Where most columns do that, and are not
+    known to be `human`, numbered items need a plainer difference.
     """
     if (scores % 1 > 0).any():
         return
@@ -51,7 +52,8 @@ def require_one_range(
     widest = {
         top: max(zip(n[used], tops.values(), used, strict=True))[2] for top, n in above.items()
     }
-    lenient = not human and all(re.search(r"\d[Aa]?$", column.name) for column in columns)
+    numbered = all(re.search(r"\d[Aa]?$", column.name) for column in columns)
+    lenient = not human and numbered and 3 * sum(map(_uses_all, answers.values())) < 2 * len(used)
     for j in (j for j in used if lows[j] < tops[j] <= 10):
         other = widest[tops[j]]
         at_top, gap = (answers[j] == tops[j]).sum(), tops[other] - tops[j]
@@ -68,3 +70,10 @@ def require_one_range(
                 "each question its own options and subscale.",
                 place=table,
             )
+
+
+def _uses_all(answers: NDArray[np.float64]) -> bool:
+    """Whether each code from 0 or 1 to the highest has a tenth of an equal share of the answers."""
+    codes, counts = np.unique(answers, return_counts=True)
+    whole = codes[0] <= 1 < len(codes) == codes[-1] - codes[0] + 1
+    return bool(whole and 10 * counts.min() >= counts.mean())

@@ -24,6 +24,7 @@ from panelist.importing.survey.long import Widened, long_columns, widen
 from panelist.importing.survey.one_scale import require_one_range, sums_among
 from panelist.importing.survey.people import id_column, people
 from panelist.importing.survey.spelling import one_spelling
+from panelist.importing.survey.summary_rows import without_summaries
 from panelist.importing.survey.values import (
     ValueCoder,
     on_scale,
@@ -137,7 +138,7 @@ class Survey:
             raise InputError(f"{table.name} has no rows of answers.", place=table.name)
         factors = [table.require(name) for name in self.factors]
         long = self._widened(table, instrument, factors)
-        table = long.table if long else table
+        table = long.table if long else without_summaries(table)
         who = table.require(self.id) if self.id else id_column(table)
 
         def place(column: str, index: int) -> str:
@@ -153,9 +154,13 @@ class Survey:
             columns, notes = self._picked(table, free, coder, sure=bool(long or self.items))
         if who and not long:
             table, factors = _by_occasion(table, who, factors, list(columns.values()))
-        options = {i.id: instrument.options_of(i) for i in instrument.items} if instrument else {}
+        options = (
+            {i.id: (instrument.options_of(i), instrument.scale_of(i)) for i in instrument.items}
+            if instrument
+            else {}
+        )
         coded = {
-            item: coder.read(table.frame[c], options.get(item, {}), table.labels.get(c, {}))
+            item: coder.read(table.frame[c], table.labels.get(c, {}), *options.get(item, ({}, {})))
             for item, c in columns.items()
         }
         if instrument:
@@ -168,6 +173,8 @@ class Survey:
                 require_one_range(scores, read, table.name, human and not table.find("model"))
         if labels := dict.fromkeys(label for column in coded.values() for label in column.labels):
             notes.append(f"Answers that the file labels {listed(labels)} get no score.")
+        if pairs := dict.fromkeys(f"'{t}' as {n}" for c in coded.values() for t, n in c.inferred):
+            notes.append(f"Value labels count by their place: {listed(pairs, 12)}.")
         items = instrument.ids if instrument else tuple(columns)
         shown, timed = (_beside(table, columns, letter) for letter in "IE")
         shown |= _display_order(table, columns)

@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 
 from panelist.errors import InputError, listed
 from panelist.files.tables.cells import NO_NUMBER
-from panelist.importing.survey.value_labels import numbered, read_labels, spelling
+from panelist.files.text import cell_text
+from panelist.importing.survey.value_labels import (
+    ValueLabels,
+    numbered,
+    orders,
+    read_labels,
+    spelling,
+)
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.questionnaire.no_answer import by_code
 
@@ -60,7 +67,9 @@ class CodedColumn:
     """A column's codes, NaN for missing. `numeric` marks those that the table gave as numbers.
 
     The rest is what its value labels say: which cells are `no_answer` and by which `labels`, the
-    codes that are `points` of the scale, and whether they have `confirmed` the coding.
+    codes that are `points` of the scale, and whether they have `confirmed` or `renumbered` it.
+    `inferred` has the code of each label that is not the instrument's. Codes that were `only_moved`
+    are still the file's numbers, which may have been keyed under their old labels.
     """
 
     name: str
@@ -70,6 +79,9 @@ class CodedColumn:
     labels: tuple[str, ...] = ()
     points: tuple[float, ...] = ()
     confirmed: bool = False
+    inferred: tuple[tuple[str, int], ...] = ()
+    only_moved: bool = False
+    renumbered: bool = False
 
 
 class ValueCoder:
@@ -94,9 +106,16 @@ class ValueCoder:
         return 2 * codes >= len(cells)
 
     def read(
-        self, column: pl.Series, options: Mapping[int, str], value_labels: Mapping[Any, str]
+        self,
+        column: pl.Series,
+        value_labels: Mapping[Any, str],
+        options: Mapping[int, str],
+        scale: Mapping[int, str],
     ) -> CodedColumn:
-        """Labels come before numbers, so an SPSS file that numbers them its own way reads right."""
+        """Labels come before numbers, so an SPSS file that numbers them its own way reads right.
+
+        `scale` has those of the item's `options` that get a score. Both are empty without an item.
+        """
         if column.dtype.is_numeric() and not value_labels and not self.labels:
             codes = column.cast(pl.Float64).to_numpy(writable=True)
             codes[np.isin(codes, list(self.missing_numbers))] = np.nan
@@ -111,7 +130,7 @@ class ValueCoder:
             for code, label in value_labels.items()
             if not (self._is_missing(code, known) or spelling(label) in self.missing_text)
         }
-        file = read_labels(said, known, options)
+        file = read_labels(said, known, scale, self.labels)
         values = column.drop_nulls().unique(maintain_order=True)
         codes = np.full(len(values) + 1, np.nan)
         numeric, no_answer = np.zeros((2, len(values) + 1), dtype=bool)
@@ -121,6 +140,8 @@ class ValueCoder:
                 continue
             if value in file.no_answer:
                 no_answer[index] = True
+            elif file.unmatched and value not in file.codes:
+                raise self._unmatched(column, value, said, file, scale)
             elif file.renumbered and value in file.codes:
                 codes[index] = file.codes[value]
             elif number is not None and not file.renumbered and spelling(value) not in self.labels:
@@ -152,6 +173,9 @@ class ValueCoder:
             labels=tuple(said[code] for code in file.no_answer if code in set(values)),
             points=tuple(code for code in points if code not in apart),
             confirmed=bool(file.codes),
+            inferred=tuple((said[code], file.codes[code]) for code in file.inferred),
+            only_moved=file.only_moved,
+            renumbered=file.renumbered,
         )
 
     def _is_missing(self, value: Any, known: Mapping[str, int]) -> bool:
@@ -159,6 +183,39 @@ class ValueCoder:
             return number in self.missing_numbers
         blank = str(value).strip().lower() in ("", *NO_NUMBER) and spelling(value) not in known
         return blank or spelling(value) in self.missing_text
+
+    def _unmatched(
+        self,
+        column: pl.Series,
+        value: Any,
+        labels: Mapping[Any, str],
+        file: ValueLabels,
+        scale: Mapping[int, str],
+    ) -> InputError:
+        theirs = listed((f"{cell_text(code)} = {labels[code]}" for code in file.points), 12)
+        ours = listed(
+            (f"{code} = {text}" if text else str(code) for code, text in scale.items()), 12
+        )
+        fits = orders(file.points, scale)
+        if any(all(order.get(c, n) == n for c, n in file.codes.items()) for order in fits):
+            first = quoted(labels[file.points[0]])
+            fix = (
+                f"If they are the same options in the same order, add `labels={{{first}: "
+                f"{min(scale)}}}`. If they run the other way, add `labels={{{first}: "
+                f"{max(scale)}}}`. Otherwise give each label its code."
+            )
+        else:
+            odd = quoted(labels[value if value in file.unmatched else file.unmatched[0]])
+            last = odd if file.codes else quoted(labels[file.unmatched[-1]])
+            fix = (
+                f"Name any that means no answer, as in `missing=[{last}]`, or give each its code, "
+                f"as in `labels={{{odd}: CODE}}`."
+            )
+        return InputError(
+            f"its value labels ({theirs}) cannot be matched with the options ({ours}).",
+            fix,
+            place=self.place(column.name, (column == value).arg_true()[0]),
+        )
 
     def _unknown(
         self, column: pl.Series, value: Any, label: str, options: Mapping[int, str]
@@ -213,10 +270,11 @@ def on_scale(
             raise _off_scale(pairs, instrument, item, column, int(off.argmax()), at)
         unscored = np.isin(codes, instrument.no_answer_of(item))
         offset, sign = instrument.keying(item)
-        codes = np.where(keyed & column.numeric, offset + sign * codes, codes)
+        codes = np.where(keyed & (column.numeric | column.only_moved), offset + sign * codes, codes)
         scores[:, position[item.id]] = np.where(unscored, np.nan, codes)
         no_answer[:, position[item.id]] = unscored | column.no_answer
     if shift is None:
+        _require_labels(pairs, instrument, at)
         _require_coding([pair for pair in pairs if not pair[1].confirmed], instrument, at)
     return scores, no_answer
 
@@ -228,6 +286,23 @@ def _shifted(
     codes = column.codes + by * column.numeric
     stays = _off(codes, instrument, item) & np.isin(column.codes, instrument.no_answer_of(item))
     return np.where(stays, column.codes, codes)
+
+
+def _require_labels(
+    pairs: Sequence[tuple[Item, CodedColumn]], instrument: Instrument, at: Place
+) -> None:
+    """Refuse bare numbers beside columns whose labels show that the file has codes of its own."""
+    scales = [(tuple(instrument.scale_of(item).items()), column) for item, column in pairs]
+    renumbered = {scale: column for scale, column in scales if column.renumbered}
+    for scale, column in scales:
+        if scale in renumbered and not (column.confirmed or column.points) and column.numeric.any():
+            raise InputError(
+                f"it has no value labels, and those of '{renumbered[scale].name}' show other codes "
+                f"than {instrument.name} has.",
+                "Give it its value labels in the file. If its numbers are the instrument's, "
+                "confirm that with `shift=0`.",
+                place=at(column.name, int(column.numeric.argmax())),
+            )
 
 
 def _require_coding(
@@ -299,12 +374,6 @@ def without_scale(
 ) -> NDArray[np.float64]:
     """Scores with no scale to check. A usual missing code, apart from the rest, is refused."""
     scores = np.column_stack([column.codes for column in columns])
-    if kind := _summary_row(scores):
-        raise InputError(
-            f"this row holds the {kind} of the rows above, and is nobody's answers.",
-            "Remove it.",
-            place=at(columns[0].name, len(scores) - 1),
-        )
     values = np.unique(scores[~np.isnan(scores)])
     rest = values[~np.isin(values, _MISSING_CODES) & np.isfinite(values)]
     odd = list(values[np.isinf(values)])
@@ -329,14 +398,3 @@ def _lies_apart(code: float, place: str) -> InputError:
         "that has it.",
         place=place,
     )
-
-
-def _summary_row(scores: NDArray[np.float64]) -> str | None:
-    """What the last row is, where a spreadsheet's formula made it and no label says so."""
-    above, last = np.ma.masked_invalid(scores[:-1]), scores[-1]
-    if len(above) < 5 or not above.count() or not np.isfinite(last).all():
-        return None
-    if last.max() > above.max() and np.allclose(above.sum(axis=0).filled(0), last):
-        return "sums"
-    unlike = (last % 1 > 0).any() and not (above % 1 > 0).any()
-    return "means" if unlike and np.allclose(above.mean(axis=0), last, atol=0.051) else None

@@ -11,7 +11,7 @@ from panelist.files.spec import InputErrors, Spec, Text, explain
 
 class YesNo(Spec):
     scale: tuple[Text, ...] = Field(min_length=2)
-    """Every option's label, from the one that means no to the one that means yes."""
+    """Every scored option's label, from the one that means no to the one that means yes."""
     question: Text = "Did you feel the same?"
     """What is asked after each item's text."""
 

@@ -21,7 +21,8 @@ class ItemPrompt(NamedTuple):
 
     For each option in the order shown, `openings` begins a turn that gives it, and the
     explanation is `first_word` and what the model adds, up to `ending`. `ranks` is each option's
-    place from no to yes, where the replies are no and yes and not the options themselves.
+    place from no to yes, where the replies are no and yes and not the options themselves. An
+    option such as "Don't know" has no place, and is never drawn.
     """
 
     preamble: str
@@ -30,13 +31,15 @@ class ItemPrompt(NamedTuple):
     openings: tuple[str, ...]
     first_word: str
     ending: re.Pattern[str]
-    ranks: tuple[int, ...] | None = None
+    ranks: tuple[int | None, ...] | None = None
 
     def option_probabilities(self, of_replies: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.ranks is None:
             return of_replies
-        (no, yes), steps = of_replies, len(self.ranks) - 1
-        return np.array([comb(steps, k) * yes**k * no ** (steps - k) for k in self.ranks])
+        (no, yes), steps = of_replies, len(self.ranks) - self.ranks.count(None) - 1
+        return np.array(
+            [0 if k is None else comb(steps, k) * yes**k * no ** (steps - k) for k in self.ranks]
+        )
 
 
 def word(parts: PromptParts, settings: Settings) -> list[ItemPrompt]:
@@ -86,21 +89,24 @@ def _choice(
 def _yes_or_no(question: Question, mapping: YesNo) -> ItemPrompt:
     """Options are placed by their labels: codes may run either way, or be dealt out anew."""
     scale = [label.casefold() for label in mapping.scale]
-    labels = [label.casefold() for _, label in question.options]
-    if sorted(labels) != sorted(scale):
+    points = {code: label for code, label in question.options if code not in question.no_answer}
+    if sorted(label.casefold() for label in points.values()) != sorted(scale):
         raise Fault(
             "fatal",
-            f"The model's `yes_no.scale` does not list the options of item {question.id}, which "
-            f"are {[label for _, label in question.options]}. List exactly those, from the one "
-            "that means no to the one that means yes, or remove `yes_no`.",
+            f"The model's `yes_no.scale` does not list the scored options of item {question.id}, "
+            f"which are {list(points.values())}. List exactly those, from the one that means no "
+            "to the one that means yes, or remove `yes_no`.",
         )
-    ranks = tuple(scale.index(label) for label in labels)
+    ranks = tuple(
+        scale.index(label.casefold()) if code in points else None
+        for code, label in question.options
+    )
     stop = "." if question.text[-1:].isalnum() or question.text.endswith(")") else ""
     return ItemPrompt(
         preamble="",
         item=f"{question.text}{stop} {mapping.question}",
         replies=("No", "Yes"),
-        openings=tuple(f"{_strength(rank / (len(scale) - 1))} I" for rank in ranks),
+        openings=tuple(f"{_strength((rank or 0) / (len(scale) - 1))} I" for rank in ranks),
         first_word="I",
         ending=re.compile(_SENTENCE_END),
         ranks=ranks,
