@@ -25,7 +25,7 @@ def condensed(table: Table) -> Table:
     parts = [
         (c, *found.groups()) for c, text in wording.items() if (found := _PARTS.fullmatch(text))
     ]
-    frame, questions, labels, joined = table.frame, dict(table.questions), {}, []
+    frame, questions, labels, joined = table.frame, dict(table.questions), dict(table.labels), []
     for question, group in groupby(parts, key=lambda part: part[1]):
         options, numbered = {}, []
         for number, (column, _, text) in enumerate(group, 1):
