@@ -13,6 +13,13 @@ from numpy.typing import NDArray
 from panelist.errors import InputError, listed
 from panelist.files.tables.read import Table, TableSource, as_table
 from panelist.files.text import without_html, words
+from panelist.importing.survey.coding.one_scale import require_one_range, sums_among
+from panelist.importing.survey.coding.values import (
+    ValueCoder,
+    on_scale,
+    quoted,
+    without_scale,
+)
 from panelist.importing.survey.columns import TWICE, is_pattern, likely_items, match, selected
 from panelist.importing.survey.exports import (
     as_responses,
@@ -21,16 +28,9 @@ from panelist.importing.survey.exports import (
     without_unasked,
 )
 from panelist.importing.survey.long import Widened, long_columns, widen
-from panelist.importing.survey.one_scale import require_one_range, sums_among
 from panelist.importing.survey.people import id_column, people
 from panelist.importing.survey.spelling import one_spelling
 from panelist.importing.survey.summary_rows import without_summaries
-from panelist.importing.survey.values import (
-    ValueCoder,
-    on_scale,
-    quoted,
-    without_scale,
-)
 from panelist.questionnaire.instrument import Instrument
 
 # A column with more distinct values than this is free text, not a set of groups.

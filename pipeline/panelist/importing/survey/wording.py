@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from panelist.errors import InputError, listed
 from panelist.files.tables.read import Table
 from panelist.files.text import without_html, words
-from panelist.importing.survey.values import quoted
+from panelist.importing.survey.coding.values import quoted
 from panelist.questionnaire.instrument import Instrument
 
 _ALIKE, _CLOSE, _MARGIN = 0.4, 0.6, 0.25

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from panelist.errors import InputError, listed
 from panelist.files.tables.cells import NO_NUMBER
 from panelist.files.text import cell_text
-from panelist.importing.survey.value_labels import (
+from panelist.importing.survey.coding.value_labels import (
     ValueLabels,
     numbered,
     orders,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from panelist.files.text import without_html, words
-from panelist.importing.survey.direction import ends_agreeing
+from panelist.importing.survey.coding.direction import ends_agreeing
 from panelist.questionnaire.no_answer import by_code, off_scale
 
 _NUMBER_FIRST = re.compile(r"[(\[]?([+-]?\d{1,5})(?:[^\w]+([^\W\d].*)|[)\].]?)", re.DOTALL)

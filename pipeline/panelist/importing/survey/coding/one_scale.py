@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.errors import InputError
-from panelist.importing.survey.values import CodedColumn
+from panelist.importing.survey.coding.values import CodedColumn
 
 _ROWS_COMPARED = 200
 

@@ -1,0 +1,1 @@
+"""From what cells and value labels hold to the codes of a scale."""
