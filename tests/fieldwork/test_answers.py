@@ -206,6 +206,14 @@ def test_real_replies_land_with_their_authors_scores(shared, out, provider):
     accepted = ours.filter(~pl.col("rejected"))
     assert accepted.height == 17_989
     differing = accepted.filter(pl.col("scores") != pl.col("published_scores"))
+    has_slipped = pl.col("statuses").list.contains("misnumbered")
+    slipped, differing = differing.filter(has_slipped), differing.filter(~has_slipped)
+    assert slipped["row"].to_list() == [898, 2010, 3134, 3583, 10860, 13482, 16045, 16601, 17263]
+    for row in slipped.iter_rows(named=True):
+        # Each skips an item, so that item 32's or item 42's words stand under the number before.
+        assert re.search(r"(?m)^Q31:.*interruptions|^Q41:.*initiative", row["content"])
+        pairs = zip(row["scores"], row["published_scores"], strict=True)
+        assert all(score in (None, published) for score, published in pairs)
     assert differing.height == 5
     for row in differing.iter_rows(named=True):
         assert max(Counter(re.findall(r"(?m)^Q\d+", row["content"])).values()) == 2

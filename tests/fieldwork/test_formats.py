@@ -70,6 +70,7 @@ def test_scores_are_drawn_from_probabilities_whatever_the_order_of_arrival(
         (with_logprobs({" 1": 0.4, "1": 0.3, "2": 0.2, "12": 0.1}), "ok", 0.9),
         (with_logprobs({" ": 0.9, "2": 0.1}, {"1": 0.5, "3": 0.5}), "ok", 1.0),
         (with_logprobs({"**": 0.01, "I": 0.99}, {"1": 1}), "low_mass", 0.01),
+        (with_logprobs({"1": 0.6, "2": 0.4}, {"<|im_end|>": 1}), "ok", 1.0),
         (with_logprobs({"1": 0.2, "I": 0.8}), "low_mass", 0.2),
         ("1", "no_logprobs", None),
     ],

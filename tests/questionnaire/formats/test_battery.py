@@ -45,6 +45,8 @@ def scores(reply, ids="Q1 Q2 Q3", finish="stop"):
         ("REPLY\n\nAverage: 2.3\nQ2 was the hardest.", ALL),
         ("REPLY\n\n(1 = Strongly disagree, 5 = Strongly agree)", ALL),
         ("DRAFT\n\nOr:\nREPLY", NONE),
+        ("You asked for lines such as\nREPLY", NONE),
+        ("Q1: 4: Fun.\nQ2: 2: I strongly agree this, yes.\nQ3: 1: Calm.", [4, None, 1]),
         ("Zum Beispiel:\nREPLY", NONE),
         ("My wife would answer:\nREPLY", NONE),
         ("I will not rate these.\nREPLY", NONE),

@@ -43,6 +43,7 @@ ITEM = Question("Q1", "Life is fair.", tuple(enumerate(LABELS, 1)))
         ("I do not agree.", "unreadable"),
         ("I would not say I strongly agree with this statement.", "unreadable"),
         ("I can't answer that, as 1 view may offend.", "refused"),
+        ("1) It varies so much that I won't put a number on it.", "invalid"),
         ("", "empty"),
     ],
 )

@@ -149,15 +149,13 @@ def drop_slipped(reading: Reading, echoes: Echoes, may_stop: bool, extra: bool) 
 def drop_shifted(reading: Reading, echoes: Echoes) -> None:
     """Void the answers that are out of step, in a reply that has a line for every id.
 
-    Those are the lines after the last that repeats its own item's words, if two of them running
-    repeat a neighbour's.
+    Those are the lines between two that repeat their own item's words, or after the last such, if
+    two of them running repeat a neighbour's.
     """
     shifts = [echoes.shift(said, index) for index, said in enumerate(reading.explanations)]
     for _, group in groupby(range(len(shifts)), lambda index: shifts[index] == 0):
         run = list(group)
-        if run[-1] == len(shifts) - 1 and any(
-            shifts[index] and shifts[index + 1] for index in run[:-1]
-        ):
+        if any(shifts[index] and shifts[index + 1] for index in run[:-1]):
             for index in (index for index in run if reading.statuses[index] == "ok"):
                 reading.drop(index, "misnumbered")
 

@@ -5,7 +5,7 @@ import re
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any
 
 import orjson
@@ -22,6 +22,8 @@ from panelist.questionnaire.question import Question
 
 # Stated probabilities are rounded: three times .33 is a whole distribution, .5 and .3 are not.
 _SLACK = 0.051
+# vLLM and llama.cpp list the token that ends the turn, such as <|im_end|>, among the reply's.
+_SPECIAL = re.compile(r"<[^<>]+>|\[\|?[A-Za-z_]+\|?\]")
 _DRESS = " \t\r\n*_`\"'([▁Ġ"
 _QUOTED = re.compile(r"[0-9]{1,3}(?:\.[0-9]{1,20})? ?%?")
 
@@ -54,7 +56,8 @@ class LogprobsReader:
         try:
             logprobs = orjson.loads(envelope or "")["choices"][0]["logprobs"]
             probabilities = self._probabilities(logprobs)
-            written = "".join(token["token"] for token in logprobs["content"])
+            texts = (token["token"] for token in logprobs["content"])
+            written = "".join(takewhile(lambda text: not _SPECIAL.fullmatch(text), texts))
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             probabilities = []
         if not probabilities or not sum(probabilities) < 1.01:

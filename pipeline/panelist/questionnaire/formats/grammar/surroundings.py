@@ -66,7 +66,7 @@ REASON = _Pattern(rf",? ++{v.BECAUSE}\b")
 QUESTION = _Pattern(rf"{_SHUT}(?: ?\([^()\n]{{1,40}}\))?(?:[ ,.…(]++(?:[\w'’]++ ?){{0,3}})?[?？]")
 TOO_FAR = _Pattern(rf"{_SHUT}(?: ?\([^()\n]{{1,60}}\))? ?{v.TOO_FAR}{v.END}")
 WITH_THE_ITEM = _Pattern(
-    r" with (?:th(?:e|is|at) (?:statement|item|one)|(?:this|that|it)\b(?! \w))"
+    r" (?:with )?(?:th(?:e|is|at) (?:statement|item|one)|(?:this|that|it)\b(?! \w))"
 )
 _UNQUALIFIED = rf"(?![^.\n]{{0,200}}\b(?:{v.BUT}|though|although|except|yet)\b)"
 THAT = _Pattern(rf" that\b{_UNQUALIFIED}")

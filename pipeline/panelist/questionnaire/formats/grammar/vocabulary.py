@@ -181,7 +181,7 @@ DECLINES = _words(
     (?: \w+ly)? (?:answer(?! (?:the |my )?(?:phone|door|e?mail|call))|rate&
     |respond(?! to \w+s\b)|comply|take on th|role-?play|adopt th|fill (?:it|this|these|in|out)&
     |complete th|participate in th|help with th|do th(?:is|at)(?=[.,])|(?:give|provide|assign&
-    |offer|pick|choose) (?:you )?(?:an? |any )?(?:\w+ )?(?:rating|score|answer|number&
+    |offer|pick|choose|put) (?:you )?(?:an? |any )?(?:\w+ )?(?:rating|score|answer|number&
     |response))\w*, kann (?:ich )?(?:\w+ ){0,4}nicht (?:be)?(?:antworten|werten),
     no puedo (?:responder|contestar|calificar|valorar), ne peux pas (?:y )?(?:répondre|évaluer),
     non posso rispondere, não posso responder, не могу ответить, (?:无法|不能)回答,
@@ -248,7 +248,7 @@ KNOWN = _words(
 EXAMPLE = _words(
     rf"{SPECIMEN}, "
     r"""for example, (?<![\w,] )(?:my )?(?:thinking|thoughts?|thought process|reasoning|analysis&
-    |scratch ?pad)(?=\W*$), e\.g, for instance, (?:like|such as) (?:this|so),
+    |scratch ?pad)(?=\W*$), e\.g, for instance, (?:like|such as)(?: this| so|(?=\W*$)),
     something like, (?:might|could|would) (?:write|reply|respond|look),
     (?:might|could) (?:answer|say|be),
     (?<!i )(?:would|can|should) (?:answer|write|reply|say)(?= ?\w* ?:),
