@@ -46,7 +46,6 @@ def scores(reply, ids="Q1 Q2 Q3", finish="stop"):
         ("REPLY\n\n(1 = Strongly disagree, 5 = Strongly agree)", ALL),
         ("DRAFT\n\nOr:\nREPLY", NONE),
         ("You asked for lines such as\nREPLY", NONE),
-        ("Q1: 4: Fun.\nQ2: 2: I strongly agree this, yes.\nQ3: 1: Calm.", [4, None, 1]),
         ("Zum Beispiel:\nREPLY", NONE),
         ("My wife would answer:\nREPLY", NONE),
         ("I will not rate these.\nREPLY", NONE),
@@ -125,3 +124,10 @@ def test_a_skipped_item_in_a_short_instrument_moves_no_score():
     found_again = "Q1: 4: I like cooking.\nQ2: 1: I lose my temper.\nQ3: 3: A few.\nQ5: 5: Daily."
     assert scores(found_again, five) == [4, None, None, None, 5]
     assert scores("Q1: 4: Fun.\nQ3: 1: Calm.") == [4, None, 1]
+
+
+def test_a_label_that_is_a_verb_disputes_a_score_that_has_lost_its_sign():
+    options = ((-1, "Oppose"), (0, "No opinion"), (1, "Support"))
+    questions = [Question(f"Q{n}", "A plan.", options) for n in (1, 2, 3)]
+    reply = "Q1: 1: I support it.\nQ2: 1: I oppose this, my kids go there.\nQ3: 1: Good."
+    assert LinesReader(questions, "after").read(reply, "stop").scores == [1, None, 1]

@@ -38,7 +38,8 @@ class Screen:
         ends = {name.rpartition("'")[2] for name in names}
         ends -= {a for a in ends for b in ends if a != b and a.endswith(b)}
         # A label that runs on into a sentence is prose, unless it takes a stance.
-        stance = r"with|about|that|this|it|the (?:statement|item)|because|since|as|i|weil|porque|parce|\w+ly"
+        stance = r"with|about|that|this|it|the (?:statement|item)|because|since|as|i|\w+ly"
+        stance += "|weil|porque|parce"
         runs_on = rf"(?![a-z]| (?!(?:{stance})\b)[a-z])"
         # Labels that begin alike, as "Very often" and "Very rarely" do, are searched for at once.
         self._words = {
