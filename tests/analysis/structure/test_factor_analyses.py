@@ -186,3 +186,26 @@ def test_a_coefficient_above_one_is_absent_with_its_reason(shared):
     results = reliability(table, instrument="dass42-1to4")
     odd = [result for result in results if any("Above 1" in note for note in result.warnings)]
     assert odd and all(result.categorical_omega3 is None for result in odd)
+
+
+@pytest.mark.parametrize(
+    ("values", "untested"), [((None, 1), ("x3",)), ((2, 1), ("x3",)), ((1, 1), ())]
+)
+def test_an_item_that_is_left_out_allows_no_invariance(values, untested):
+    halves = [ANSWERS.copy(), ANSWERS.copy()]
+    for half, value in zip(halves, values, strict=True):
+        half[:, 2] = value or half[:, 2]
+    frame = table(np.vstack(halves), g=np.repeat([0, 1], len(ANSWERS)))
+    (found,) = cfa(frame, instrument=TWO, invariance="g")
+    assert (found.untested, found.supported) == (untested, None if untested else "scalar")
+    assert ("not established" in found.summary()) == bool(untested)
+
+
+@pytest.mark.parametrize("factors", [[], ["event"]])
+def test_differences_between_personas_are_not_those_of_cells(factors):
+    who = np.repeat(np.arange(100), 6)
+    scores = simulate(600, loadings=0, shift=np.random.default_rng(0).normal(size=(100, 1))[who])
+    source = Survey(table(scores, persona_id=who, event=np.arange(600) % 2), factors=factors)
+    found = reliability(source, instrument=TWO)[0]
+    assert found.cells == 1 + len(factors) and not mentions(found.warnings, "cells")
+    assert found.within_cell_alpha == (pytest.approx(found.alpha, abs=0.01) if factors else None)

@@ -141,6 +141,7 @@ class CfaInvariance(Result):
     in the order of `items` and `factors`. `supported` is the strictest level that holds.
     `own_fits` has each group's own model, and `misfitting` names those that fit poorly. `missing`
     and `unit` are as in `Cfa`: where `unit` is None, nothing is tested and no level is supported.
+    Nor is any where items are `untested`, as when they are constant in one group.
     """
 
     estimator: str
@@ -151,6 +152,7 @@ class CfaInvariance(Result):
     steps: tuple[InvarianceStep, ...] = ()
     own_fits: dict[str, GroupFit] = field(default_factory=dict)
     misfitting: tuple[str, ...] = ()
+    untested: tuple[str, ...] = ()
     fits: dict[str, dict[str, float]] = field(default_factory=dict)
     items: tuple[str, ...] = ()
     item_factors: tuple[str, ...] = ()
@@ -163,6 +165,11 @@ class CfaInvariance(Result):
             return f"Invariance could not be tested {across}."
         if self.unit is None:
             return f"Invariance is not established {across}: the groups are too small for a test."
+        if self.untested:
+            return (
+                f"Invariance is not established {across}: {listed(self.untested)} could not be "
+                "compared, for lack of varied answers in some group."
+            )
         base = self.steps[0]
         fit = f"CFI {base.cfi:.3f}, RMSEA {base.rmsea:.3f}"
         if self.misfitting and base.admissible:
@@ -371,6 +378,7 @@ def _compare(
         supported=None if plan.few else found.supported,
         own_fits=found.own_fits,
         misfitting=() if plan.few else tuple(found.misfitting),
+        untested=found.untested,
         steps=found.steps,
         fits={level: fit.indices for level, fit in found.fits.items()},
         estimates={level: fit.groups for level, fit in found.fits.items()},

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from panelist.analysis.structure.cfa import CfaInvariance, cfa
+from panelist.errors import listed
 from panelist.reporting.figures.drawing import FigureKind, colour, legend, new_figure
 from panelist.reporting.phrases import among, joined, named
 from panelist.reporting.request import ReportRequest
@@ -35,7 +36,14 @@ def build(request: ReportRequest) -> Section:
             f"Across {joined(across)}, invariance is not established"
             f"{among(few, tested, 'comparison')}: the groups have too few personas for a test."
         )
-    if none := tested - len(held) - few:
+    if partial := [r.untested for r in FIGURES[0].usable(results) if r.unit and r.untested]:
+        items = list(dict.fromkeys(item for own in partial for item in own))
+        findings.append(
+            f"Across {joined(across)}, invariance is not established"
+            f"{among(len(partial), tested, 'comparison')}: {listed(items)} could not be compared, "
+            "for lack of varied answers in some group."
+        )
+    if none := tested - len(held) - few - len(partial):
         findings.append(
             f"Across {joined(across)}, no invariance is shown"
             f"{among(none, tested, 'comparison')}: the scale may not mean the same in each."

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from panelist.errors import EstimationError
+from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.estimate import invert
 from panelist.stats.factor.confirmatory.fit import CfaData, CfaFit
@@ -68,7 +68,8 @@ class Invariance:
     """`fits` holds the levels that could be estimated; `warnings` says why another could not.
 
     `factorless` says why nothing was fitted, where a factor's items are noise in some group.
-    `own_fits` holds each group's own model.
+    `own_fits` holds each group's own model. `untested` names the items that had to be left out,
+    although the groups may differ on them.
     """
 
     steps: tuple[InvarianceStep, ...]
@@ -76,6 +77,7 @@ class Invariance:
     warnings: tuple[str, ...]
     factorless: str | None = None
     own_fits: dict[str, GroupFit] = field(default_factory=dict)
+    untested: tuple[str, ...] = ()
 
     def without_inference(self) -> "Invariance":
         """The estimates and indices alone, with NaN for every error, test and interval."""
@@ -98,10 +100,10 @@ class Invariance:
         That needs every group's own model to fit. A later step fails where its test is significant
         at 5% and CFI falls by over .01, also as a small group sees it, or RMSEA rises by over .015.
         Under WLSMV, whose indices do not compare across models (Sass et al., 2014), the test alone
-        decides. An inadmissible model fails too.
+        decides. An inadmissible model fails too, and no level holds while items are `untested`.
         """
         reached = None
-        if not self.own_fits or self.misfitting:
+        if not self.own_fits or self.misfitting or self.untested:
             return None
         ordinal = any(step.level == "thresholds" for step in self.steps)
         for step in self.steps:
@@ -141,6 +143,11 @@ def invariance(
     steps: list[InvarianceStep] = []
     fits: dict[str, CfaFit] = {}
     notes = list(problem.warnings)
+    if untested := problem.data.untested:
+        notes.append(
+            f"No level of invariance is established, as {listed(untested)} could not be compared. "
+            "The fit is that of the other items."
+        )
     for level in ("configural", *["thresholds"] * problem.ordinal, "metric", "scalar"):
         try:
             fits[level] = fit = problem.fit(level)
@@ -175,7 +182,7 @@ def invariance(
     names = "chisq", "df", "pvalue", "cfi", "rmsea", "srmr"
     each = zip(groups, problem.moments, own, strict=False)
     by_group = {label: GroupFit(g.n, *_headline(one, *names)) for label, g, one in each}
-    return Invariance(tuple(steps), fits, tuple(notes), own_fits=by_group)
+    return Invariance(tuple(steps), fits, tuple(notes), own_fits=by_group, untested=untested)
 
 
 def _headline(inference: Inference, *names: str) -> list[Any]:

@@ -16,7 +16,10 @@ _NOISE = 0.001
 
 @dataclass(frozen=True)
 class ScreenedData:
-    """Each group's usable `rows`, on the items and factors that remain."""
+    """Each group's usable `rows`, on the items and factors that remain.
+
+    `untested` are the items that were lost, unless everyone gave them one and the same answer.
+    """
 
     groups: dict[str, Floats]
     rows: tuple[Mask, ...]
@@ -25,6 +28,7 @@ class ScreenedData:
     factor: Ints
     cut_labels: tuple[tuple[str, ...], ...]  # By item; empty unless the items are ordinal.
     warnings: tuple[str, ...]
+    untested: tuple[str, ...] = ()
 
     def uncorrelated(self, clusters: Sequence[Ints] | None = None) -> str | None:
         """The start of a sentence that names the factors whose items are noise in some group."""
@@ -87,6 +91,8 @@ def screen(
             notes.append(f"Items that are constant{place} are left out: {listed(items[flat])}.")
         constant |= flat
 
+    alike = constant.copy()
+    alike[constant] = constant_columns(np.vstack([rows[:, constant] for rows in complete.values()]))
     labels: list[tuple[str, ...]] = [()] * len(items)
     if ordinal:
         merged = []
@@ -111,6 +117,9 @@ def screen(
     used = np.flatnonzero(np.isin(owners, kept) & ~constant)
     if len(used) < 3:
         raise EstimationError(" ".join(["A factor model needs at least 3 items.", *notes]))
+    # A factor that has one item by design is no part of any factor model.
+    untested = ~alike & np.array([len(factors[name]) > 1 for name in owners])
+    untested[used] = False
     for mask, (label, rows) in zip(usable, complete.items(), strict=True):
         mask[mask] = answered = ~np.isnan(rows[:, used]).all(axis=1)
         complete[label] = np.asfortranarray((rows if answered.all() else rows[answered])[:, used])
@@ -122,6 +131,7 @@ def screen(
         factor=np.array([kept.index(name) for name in owners[used]]),
         cut_labels=tuple(labels[j] for j in used),
         warnings=tuple(notes),
+        untested=tuple(items[untested].tolist()),
     )
 
 
