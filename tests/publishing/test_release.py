@@ -229,7 +229,7 @@ def test_the_verdict_comes_along_only_while_it_holds(study, out, rel, tmp_path):
 def test_the_phdgpt_layout_survives_import(provider, out, rel, tmp_path, study, cli):
     def script(asked):
         lines = by_prompt(asked).splitlines()
-        lines[0] = 'Q1: 2: "So", it is | was,=TODAY().'
+        lines[0] = 'Q1: 2: "So", it is | was,=1+1.'
         return "\n".join(lines[:4] + lines[5:] if asked.number == 3 else lines)
 
     provider.script = script

@@ -13,10 +13,10 @@ from panelist.design.study import Study
 from panelist.llm.embedder import DEFAULT_EMBEDDER, Embedder
 from panelist.llm.params import top_logprobs
 from panelist.llm.providers import profile_of
+from panelist.questionnaire.formats.grammar.thinking import misplaced_reply
 from panelist.questionnaire.formats.json_reply import JsonReader
 from panelist.questionnaire.formats.reading import Reading
 from panelist.questionnaire.formats.reply_format import ReaderSettings
-from panelist.questionnaire.formats.thinking import misplaced_reply
 
 # Servers report log-probabilities from before these act, or differ on it.
 _NEUTRAL = {"temperature": (1,), "top_p": (1,), "top_k": (0, -1), "min_p": (0,)}

@@ -131,3 +131,22 @@ def test_a_label_that_is_a_verb_disputes_a_score_that_has_lost_its_sign():
     questions = [Question(f"Q{n}", "A plan.", options) for n in (1, 2, 3)]
     reply = "Q1: 1: I support it.\nQ2: 1: I oppose this, my kids go there.\nQ3: 1: Good."
     assert LinesReader(questions, "after").read(reply, "stop").scores == [1, None, 1]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "=1+1",
+        "=2+3+cmd|' /C calc'!A0",
+        '=HYPERLINK("http://x.example/1","a")',
+        "<script>alert(1)</script>",
+        "<img src=x onerror=alert(1)>",
+        "I am <b>very</b> tired &amp; *so* cross, {{ 7*7 }}.",
+        "理由：家族（三人）がいます。",
+    ],
+)
+def test_an_explanation_is_kept_as_written_and_code_in_it_costs_no_score(said):
+    lines = LinesReader(items("Q1 Q2"), "after").read(f"Q1: 4: {said}\nQ2: 2: Fine.", "stop")
+    answers = {"Q1": {"score": 4, "explanation": said}, "Q2": {"score": 2, "explanation": "Fine."}}
+    for reading in (lines, JsonReader(items("Q1 Q2")).read(json.dumps(answers), "stop")):
+        assert (reading.scores, reading.explanations) == ([4, 2], [said, "Fine."])

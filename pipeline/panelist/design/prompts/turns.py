@@ -7,8 +7,8 @@ from panelist.design.prompts.grid import Grid, Prompt
 from panelist.design.prompts.pages import Page
 from panelist.design.prompts.request import Message, Request
 from panelist.files.hashing import digest
+from panelist.questionnaire.formats.grammar.thinking import without_blocks
 from panelist.questionnaire.formats.reading import spoken, within_limit
-from panelist.questionnaire.formats.thinking import without_blocks
 
 _SILENCE = "(no answer)"
 

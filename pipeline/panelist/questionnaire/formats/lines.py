@@ -26,7 +26,7 @@ _AS_ASKED = {
     "none": rf"{_SCORE}(?P<sentence>)",
 }
 _LEFT_OVER = re.compile(
-    rf"\A[\s:,.;|=_)\]·/#¤]*+(?:[-–—]++ *+(?![0-9]))?(?:{v.REASON}{_PAD}:\s*+)?", re.I
+    rf"\A(?:[\s:,.;|_)\]·/#¤]|(?<!: )=)*+(?:[-–—]++ *+(?![0-9]))?(?:{v.REASON}{_PAD}:\s*+)?", re.I
 )
 _PARAGRAPH = re.compile(r"\n[ \t]*+\n")
 _EDGES = " \t\n|"
@@ -77,7 +77,22 @@ class LinesReader:
         self._examples = _examples(prompt)
 
     def read(self, text: str | None, finish_reason: str | None) -> Reading:
-        said, cut = standard(spoken(text)), was_cut(finish_reason)
+        said = standard(written := spoken(text))
+        reading = self._read(text, said, finish_reason)
+        return reading if said == written else self._as_written(reading, written)
+
+    def _as_written(self, reading: Reading, written: str) -> Reading:
+        """The reading with its explanations in the model's own characters, not the grammar's."""
+        sentences = self._split("\n" + written)[2 if self._score_last else 3 :: 6]
+        own = {standard(one).strip(): one.strip() for one in sentences if one}
+        for index, plain in enumerate(reading.explanations):
+            # Emphasis around a whole sentence is no part of it.
+            if plain in own and own[plain].strip("*`") != plain:
+                reading.explanations[index] = own[plain]
+        return reading
+
+    def _read(self, text: str | None, said: str, finish_reason: str | None) -> Reading:
+        cut = was_cut(finish_reason)
         # The last line of a cut reply may have lost a digit, or the "-3" of "2-3".
         whole = said[: said.rfind("\n") + 1] if cut else said
         for example in self._examples:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from panelist.questionnaire.formats.thinking import without_thinking
+from panelist.questionnaire.formats.grammar.thinking import without_thinking
 from panelist.questionnaire.question import Question
 
 # Raise this whenever any reply could be read differently: `run` then reads stored replies again.

@@ -21,7 +21,7 @@ from panelist.questionnaire.formats.grammar import surroundings as s
 from panelist.questionnaire.formats.grammar.commitments import Answer, commitment
 from panelist.questionnaire.formats.grammar.framing import introduces_example, is_withdrawn
 from panelist.questionnaire.formats.grammar.rivals import is_rival
-from panelist.questionnaire.formats.grammar.scale import Mention, Scale
+from panelist.questionnaire.formats.grammar.scale import BLANK, Mention, Scale
 
 # An explanation `before` its answer may weigh numbers, and one `after` it may end on a count.
 # Labels in a `closing` remark are not about any one item.
@@ -30,6 +30,10 @@ Role = Literal["before", "after", "remark", "closing"]
 IN_DOUBT = Answer(None)
 # In one answer's text. A legend of a scale from 0 to 100 has about 200.
 MAX_MENTIONS = 300
+# The figures in a sum, a web address or a line of code name no option.
+_NO_PROSE = re.compile(
+    r"(?<![0-9])[0-9]++(?:\+[0-9]++)++|(?<=://)[^\s\"]++|(?<=[a-z][=>])[a-z]++\([0-9]++\)"
+)
 _AFTER_ECHO = re.compile(r"(?![ ,]*+\w)[\s.?:_\"'”)\]|=→]*+(?:(?:[-–—]|->) )?")
 
 
@@ -97,6 +101,7 @@ def without_echo(text: str, item: str) -> str:
 
 def _mentions(text: str, scale: Scale) -> tuple[str, list[Mention]] | None:
     """The text without legends, and its mentions. None if it has too many, or another scale."""
+    text = _NO_PROSE.sub(lambda match: BLANK * len(match[0]), text)
     mentions = list(islice(scale.mentions(text), MAX_MENTIONS + 1))
     if len(mentions) > MAX_MENTIONS:
         return None
