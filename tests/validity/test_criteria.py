@@ -107,3 +107,46 @@ def test_eight_human_scales_pass(shared):
     for name in ("factorial_validity", "content_responsiveness"):
         assert [verdict.criterion(name).outcome for verdict in verdicts] == ["passed"] * 8
     assert "content: reversed items" in verdicts[0].tables()["Criteria"]["criterion"]
+
+
+@pytest.mark.parametrize("rows", [layout(200, between={"g": 2}), layout(100, within={"g": 2})])
+def test_following_a_factor_alone_is_not_reliable(rng, rows):
+    effect = np.where(rows["g"] == "a", -1.0, 1.0)
+    forms = [item_scores(rng, effect) for _ in range(3)]
+    ours, hers = (audited(rows, forms, boot=100, protocol=name) for name in ("panelist", "jung"))
+    assert [c.outcome for c in ours.criteria[:3]] == ["failed"] * 3 and hers.reliability == "passed"
+    assert ours.criterion("factorial_validity").outcome != "passed"
+    trait = effect / 2 + LEVEL[rows["persona_id"], 0]
+    real = audited(rows, [item_scores(rng, trait) for _ in range(3)], boot=100)
+    assert real.reliability == "passed"
+
+
+def test_a_cell_for_each_persona_decides_nothing(rng):
+    rows = layout(120).with_columns(g=np.arange(120))
+    verdict = audited(rows, [item_scores(rng, LEVEL[:120, 0])], boot=100)
+    for name in ("internal_consistency", "factorial_validity"):
+        assert "share a cell" in verdict.criterion(name).reason
+
+
+@pytest.mark.parametrize(
+    ("strength", "refusing", "outcome", "reason"),
+    [
+        (0.45, abs(LEVEL) < 1, "not established", "of the scores are missing"),
+        (0.8, abs(LEVEL) > 0.5, "not established", "of the scores are missing"),
+        (1, np.isfinite(LEVEL), "not established", "'plain_af' has no answers"),
+        (1, LEVEL > 1.4, "passed", ""),
+        (0, LEVEL > 1, "failed", ""),
+    ],
+)
+def test_an_outcome_must_survive_refusals(rng, strength, refusing, outcome, reason):
+    plain, reworded = (item_scores(rng, strength * LEVEL[:, 0]) for _ in range(2))
+    verdict = audited(ROWS, [plain, np.where(refusing, np.nan, reworded)], boot=100)
+    found = verdict.criterion("alternate_form")
+    assert found.outcome == outcome and reason in (found.reason or "")
+
+
+def test_the_few_who_answer_do_not_speak_for_all(rng):
+    scores = np.where(abs(LEVEL) < 0.5, np.nan, item_scores(rng, LEVEL + PATTERN))
+    ours, hers = (audited(ROWS, [scores], boot=100, protocol=name) for name in ("panelist", "jung"))
+    assert {c.outcome for c in ours.criteria} == {"not established"}
+    assert hers.criteria[0].outcome == "passed"

@@ -11,6 +11,7 @@ from panelist.validity.answers import Answers, AuditSample
 from panelist.validity.content import content_responsiveness
 from panelist.validity.criteria import CONTENT, JUNG, RELIABILITY, VALIDITY, Criterion, Protocol
 from panelist.validity.factorial import factorial_validity
+from panelist.validity.loss import unless_many_lost
 from panelist.validity.measures import CriterionEstimator, constant
 from panelist.validity.verdict import Verdict
 
@@ -22,7 +23,9 @@ def assess(
     if plain is None:
         found = [protocol.blank(name, "no item was answered") for name in RELIABILITY]
     else:
-        estimator = CriterionEstimator(plain, scale, protocol, boot, seed)
+        units, personas = sample.asked()
+        judged = plain if protocol is JUNG else plain.within_cells()
+        estimator = CriterionEstimator(judged, scale, protocol, boot, seed, units)
         found = [estimator.internal_consistency()]
         found += [_weakest(sample, estimator, name) for name in RELIABILITY[1:]]
     reliability = protocol.combined([criterion.outcome for criterion in found])
@@ -30,14 +33,16 @@ def assess(
         found += [protocol.blank(name, "reliability comes first") for name in protocol.validity]
     else:
         found += [_weakest(sample, estimator, name) for name in VALIDITY[:2]]
-        found.append(factorial_validity(plain, scale, protocol))
+        structure = [factorial_validity(judged, scale, protocol)]
         if CONTENT in protocol.validity:
-            found.append(content_responsiveness(sample, plain, scale))
+            # To follow a factor item by item takes reading, so here the cells' differences count.
+            structure.append(content_responsiveness(sample, plain, scale))
+        found += [c if protocol is JUNG else unless_many_lost(c, personas) for c in structure]
     validity = protocol.combined([criterion.outcome for criterion in found[3:]])
     return Verdict(
         group=sample.group,
         n=len(np.unique(plain.personas)) if plain else 0,
-        warnings=(*sample.warnings, *(_warnings(plain, scale) if plain else ())),
+        warnings=(*sample.warnings, *(_warnings(plain, scale, protocol) if plain else ())),
         instrument=sample.instrument,
         scale=scale,
         reliability=reliability,
@@ -48,17 +53,22 @@ def assess(
 
 
 def _weakest(sample: AuditSample, estimator: CriterionEstimator, name: str) -> Criterion:
-    found = [estimator.agreement(name, other) for other in sample.compared.get(name, ())]
+    protocol, others = estimator.protocol, sample.compared.get(name, [])
+    if protocol is not JUNG:
+        others = [replace(other, answers=other.answers.within_cells()) for other in others]
+    found = [estimator.agreement(name, other) for other in others]
     if not found:
-        return estimator.protocol.blank(name, sample.lacking[name])
+        return protocol.blank(name, sample.lacking[name])
     worst = min(found, key=lambda c: (c.outcome != "failed", c.outcome == "passed", c.value or 0))
+    if worst.outcome == "passed" and name in sample.silent and protocol is not JUNG:
+        return protocol.blank(name, sample.silent[name])
     if len(found) == 1:
         return worst
     note = f"'{worst.against}' is the weakest of {len(found)} variants"
     return replace(worst, reason="; ".join(filter(None, (worst.reason, note))))
 
 
-def _warnings(plain: Answers, scale: str | None) -> Iterator[str]:
+def _warnings(plain: Answers, scale: str | None, protocol: Protocol) -> Iterator[str]:
     columns = plain.columns(scale)
     if lost := int(np.isnan(plain.keyed[:, columns]).sum()):
         yield (
@@ -70,7 +80,12 @@ def _warnings(plain: Answers, scale: str | None) -> Iterator[str]:
             f"The figures are for means over {repeats:.0f} repeats of a prompt, which are one "
             "persona and not several. A single reply is less reliable."
         )
-    if len(plain.units) >= 1.5 * len(np.unique(plain.personas)):
+    if protocol is not JUNG and plain.cells.any():
+        yield (
+            f"Alpha, the correlations and the factor model are within the design's "
+            f"{plain.cells.max() + 1:,} cells: differences between cells do not count."
+        )
+    elif len(plain.units) >= 1.5 * len(np.unique(plain.personas)):
         yield (
             "A persona answered in several cells, so the figures include differences between "
             'cells. `by="FACTOR"` judges each level by itself.'

@@ -11,7 +11,7 @@ from panelist.stats.factor.confirmatory.fit import CfaFit, fit_cfa
 from panelist.validity import criteria
 from panelist.validity.answers import Answers
 from panelist.validity.criteria import JUNG, Criterion, Protocol
-from panelist.validity.measures import constant
+from panelist.validity.measures import constant, widened
 
 _LEAST_ITEMS = 4
 _NO_FIT = "so few items leave no fit to test"
@@ -29,6 +29,8 @@ def factorial_validity(plain: Answers, scale: str | None, protocol: Protocol) ->
     found = replace(protocol.blank("factorial_validity"), n=len(np.unique(personas)))
     if found.n < (least := max(criteria.MIN_PERSONAS_FOR_CFA, 2 * len(columns))):
         return replace(found, reason=f"{found.n:,} personas with every item; it takes {least}")
+    if protocol is not JUNG and plain.spare < least // 2:
+        return replace(found, reason="too few personas share a cell of the design")
     if (flat := constant(scores[:, columns])).any():
         reason = f"the answers to {listed(np.array(plain.items)[columns][flat])} do not vary"
         found = replace(found, outcome="failed", reason=reason)
@@ -41,7 +43,8 @@ def factorial_validity(plain: Answers, scale: str | None, protocol: Protocol) ->
         return replace(found, reason=found.reason or cause)
     if protocol is JUNG:
         return _by_rmsea(found, fit, repeated)
-    return _by_cfi(found, fit, scores[:, [plain.items.index(item) for item in fit.items]], personas)
+    scores = scores[:, [plain.items.index(item) for item in fit.items]]
+    return _by_cfi(found, fit, scores, personas, plain.widening)
 
 
 def _by_rmsea(blank: Criterion, fit: CfaFit, repeated: bool) -> Criterion:
@@ -61,7 +64,9 @@ def _by_rmsea(blank: Criterion, fit: CfaFit, repeated: bool) -> Criterion:
     )  # fmt: skip
 
 
-def _by_cfi(blank: Criterion, fit: CfaFit, scores: Floats, personas: Ints) -> Criterion:
+def _by_cfi(
+    blank: Criterion, fit: CfaFit, scores: Floats, personas: Ints, widening: float
+) -> Criterion:
     """Good scales lie close to the usual cutoff, so a pass need only rule out a poor fit."""
     if blank.reason:
         return blank
@@ -70,14 +75,14 @@ def _by_cfi(blank: Criterion, fit: CfaFit, scores: Floats, personas: Ints) -> Cr
     if not indices["df"] or np.isnan(cfi):
         return replace(blank, reason=_NO_FIT)
     cutoff = criteria.MIN_CFI - criteria.CFI_STEP * (len(fit.items) > criteria.MANY_ITEMS)
-    low, high = cfi_interval(fit, scores, personas)
+    low, high = widened(cfi, cfi_interval(fit, scores, personas), widening)
     meets = cfi >= cutoff and srmr <= criteria.MAX_SRMR
     found = replace(
         blank, threshold=cutoff, value=cfi, interval=(low, high), cfi=cfi, srmr=srmr,
         rating="+" if meets else "-",
     )  # fmt: skip
     # A correlation's standard error, and so what sampling adds to the SRMR, is under 1 / √n.
-    if high < cutoff or srmr > criteria.MAX_SRMR + blank.n**-0.5:
+    if high < cutoff or srmr > criteria.MAX_SRMR + widening * blank.n**-0.5:
         return replace(found, outcome="failed")
     if not fit.admissible:
         return replace(found, reason="the solution is inadmissible")

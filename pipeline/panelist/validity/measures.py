@@ -15,6 +15,7 @@ from panelist.stats.intervals.moment_intervals import correlation_interval, mean
 from panelist.validity import criteria
 from panelist.validity.answers import Answers, ComparedAnswers
 from panelist.validity.criteria import JUNG, CompleteCases, Criterion, Protocol, Shift, rating
+from panelist.validity.loss import despite_loss
 
 _TINY = 1e-12
 
@@ -45,23 +46,35 @@ def constant(scores: Floats) -> Mask:
 
 @dataclass(frozen=True)
 class CriterionEstimator:
-    """Measures `plain` on one `scale`, which is None for all of its items."""
+    """Measures `plain` on one `scale`, which is None for all of its items, of `asked` units."""
 
     plain: Answers
     scale: str | None
     protocol: Protocol
     boot: int
     seed: int
+    asked: int
 
     def internal_consistency(self) -> Criterion:
-        return self._with_missing(self._alpha, [self.plain])
+        found = self._with_missing(self._alpha, [self.plain])
+        return self._with_loss(found, np.isfinite(self.plain.scores(self.scale)).sum())
 
     def agreement(self, name: str, other: ComparedAnswers) -> Criterion:
         """A correlation over units. Another form of the instrument also gets its shift."""
         found = self._with_missing(
             lambda least: self._correlation(name, other, least), [self.plain, other.answers]
         )
+        found = self._with_loss(found, len(self._pairs(name, other, 0)[0]))
         return replace(found, against=other.answers.name)
+
+    def _with_loss(self, found: Criterion, scored: int) -> Criterion:
+        return found if self.protocol is JUNG else despite_loss(found, 1 - scored / self.asked)
+
+    def _counted(self, name: str, personas: Ints) -> Criterion:
+        found = counted(self.protocol.blank(name), personas)
+        if found.reason or self.protocol is JUNG or self.plain.spare >= FOR_RELIABILITY:
+            return found
+        return replace(found, reason="too few personas share a cell of the design")
 
     def _with_missing(
         self, measure: Callable[[float], Criterion], used: list[Answers]
@@ -92,7 +105,7 @@ class CriterionEstimator:
         strata = list(self.plain.subscales.values())
         if self.scale is not None or min(map(len, strata)) < 2:
             strata = [list(range(scores.shape[1]))]
-        blank = counted(self.protocol.blank("internal_consistency"), personas)
+        blank = self._counted("internal_consistency", personas)
         blank = replace(blank, statistic="stratified α" if len(strata) > 1 else "α")
         if blank.reason or scores.shape[1] < 2:
             return replace(blank, reason=blank.reason or "the scale has one item")
@@ -118,23 +131,30 @@ class CriterionEstimator:
             replace(blank, value=value, interval=interval, reason=shortfall(scores, personas))
         )
 
-    def _correlation(self, name: str, other: ComparedAnswers, least: float) -> Criterion:
+    def _pairs(
+        self, name: str, other: ComparedAnswers, least: float
+    ) -> tuple[Floats, Floats, Ints]:
+        """The two scores of the units that have both, and their personas."""
         is_form = name in criteria.RELIABILITY
         _, here, there = np.intersect1d(self.plain.units, other.answers.units, return_indices=True)
         x = self.plain.scores(self.scale, least=least)[here]
         y = other.answers.scores(self.scale if is_form else other.scale, least=least)[there]
         both = np.isfinite(x + y)
         x, y = x[both], y[both] * (-1 if other.reverse else 1)
-        personas = self.plain.personas[here][both]
-        found = counted(self.protocol.blank(name), personas)
+        return x, y, self.plain.personas[here][both]
+
+    def _correlation(self, name: str, other: ComparedAnswers, least: float) -> Criterion:
+        x, y, personas = self._pairs(name, other, least)
+        found = self._counted(name, personas)
         if found.reason:
             return found
         flat = constant(np.column_stack([x, y]))
-        if is_form:
+        if name in criteria.RELIABILITY:
             points = float((y - x).mean())
             in_sds = None if flat[0] else points / float(x.std(ddof=1))
             too_few = shortfall((y - x)[:, None], personas)
             interval = None if too_few else mean_interval(y - x, personas)
+            interval = interval and widened(points, interval, self.plain.widening, np.inf)
             found = replace(found, shift=Shift(points, interval, in_sds))
         if flat.any():
             whose = "the scores" if flat[0] else f"the scores on {other.answers.name}"
@@ -142,7 +162,19 @@ class CriterionEstimator:
         return self._rated(correlated(found, x, y, personas))
 
     def _rated(self, found: Criterion) -> Criterion:
-        return self.protocol.judge(replace(found, rating=rating(found.name, found.value or 0)))
+        value = found.value or 0
+        interval = found.interval and widened(value, found.interval, self.plain.widening)
+        found = replace(found, interval=interval, rating=rating(found.name, value))
+        return self.protocol.judge(found)
+
+
+def widened(
+    value: float, interval: tuple[float, float], factor: float, most: float = 1
+) -> tuple[float, float]:
+    if factor == 1:
+        return interval
+    low, high = (value + factor * (end - value) for end in interval)
+    return low, min(high, most)
 
 
 def correlated(blank: Criterion, x: Floats, y: Floats, personas: Ints) -> Criterion:

@@ -46,7 +46,9 @@ _TEXTS = {
         "correlations passed or failed where their 95% jackknife intervals over personas excluded "
         f"the thresholds of {_THESIS}. Factorial validity was judged by the robust CFI with its "
         "interval and the SRMR, and content responsiveness by reversed items, the discrimination "
-        "of subscales and the pattern of item means.",
+        "of subscales and the pattern of item means. Alphas, correlations and the factor model "
+        "were computed within the cells of the design, and an outcome that missing answers could "
+        "change was left as not established.",
     ),
     JUNG.name: (
         f"{_RELIABILITY}Only where all three pass is validity judged. These criteria do not test "

@@ -17,7 +17,7 @@ from panelist.design.prompts.grid import TWIN_CALL
 from panelist.errors import InputError
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
-from panelist.validity.answers import Answers, AuditSample, ComparedAnswers, unit_labels
+from panelist.validity.answers import Answers, AuditSample, ComparedAnswers
 from panelist.validity.inputs import derive
 from panelist.validity.inputs.variants import VariantSet, by_names, by_settings
 from panelist.validity.word_lists import task_scores, tasks_of
@@ -67,7 +67,12 @@ class AuditData:
                 measure, task = measures.get(variant_set.plain, only), self.concurrent.get(group)
                 compared["convergent_validity"] = [measure] if measure else []
                 compared["concurrent_validity"] = [task] if task else []
-                silent = {c: f"'{v[0]}' has no answers" for c, v in variant_set.others.items() if v}
+                silent = {
+                    criterion: f"'{name}' has no answers"
+                    for criterion, names in variant_set.others.items()
+                    for name in names
+                    if name not in forms
+                }
                 yield AuditSample(
                     dict(group) | ({"variant": variant_set.plain} if len(sets) > 1 else {}),
                     self.instrument,
@@ -75,6 +80,7 @@ class AuditData:
                     compared,
                     self.lacking | silent,
                     tuple(self.notes.get((group, variant_set.plain), ())),
+                    silent,
                 )
 
 
@@ -93,8 +99,15 @@ def from_table(
     for sample in samples(table, instrument=instrument, where=where, by=by):
         data.add(*_group_and_variant(sample, by), sample)
     _add_convergent(data, table, settings, where)
-    variants = sorted({variant for forms in data.forms.values() for variant in forms})
-    return list(data.audit_samples(by_names(variants, declared)))
+    variants = {variant for forms in data.forms.values() for variant in forms}
+    # What everyone refused was asked all the same, unless `where` may be what took it out.
+    if "variant" in design:
+        asked = {name or DEFAULT_VARIANT for name in design["variant"].unique()}
+        variants |= {name for name in asked if not where or name in declared.values()}
+    if by and not where:
+        for levels in design.select(by).unique().iter_rows():
+            data.forms.setdefault(tuple(zip(by, levels, strict=True)), {})
+    return list(data.audit_samples(by_names(sorted(variants), declared)))
 
 
 def from_dataset(
@@ -214,7 +227,7 @@ def _add_concurrent(data: AuditData, dataset: Dataset, settings: AuditSettings, 
     groups = task_scores(dataset, task, where).partition_by(data.by, as_dict=True)
     for levels, rows in groups.items():
         group, scores = tuple(zip(data.by, levels, strict=True)), rows["score"].to_numpy()
-        answers = Answers(f"the task '{task}'", scores[:, None], *unit_labels(rows, data.factors))
+        answers = Answers.placed(f"the task '{task}'", scores[:, None], rows, data.factors)
         data.concurrent[group] = ComparedAnswers(answers, None, reverse)
 
 
