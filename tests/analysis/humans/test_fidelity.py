@@ -209,3 +209,24 @@ def test_both_networks_are_cut_by_the_chosen_algorithm(monkeypatch):
     assert used == {"louvain"}
     with pytest.raises(InputError, match="no algorithm 'leiden'"):
         run(algorithm="leiden")
+
+
+def test_an_outcome_must_survive_refusals():
+    rng, five = np.random.default_rng(1), MOOD.model_copy(update={"items": MOOD.items[:5]})
+
+    def scores(trait):
+        return np.digitize(trait[:, None] + rng.normal(0, 0.7, (len(trait), 5)), [-1, 0, 1])
+
+    people, trait = scores(rng.normal(size=2000)), rng.normal(0.55, 1.35, 1500)
+    high = np.where(trait[:, None] > 1.4, np.nan, scores(trait))
+    (found,) = run(high, people, five)
+    mean, lost = found.measures["mean_difference"], np.mean(trait > 1.4)
+    assert abs(found.standardized_difference) < 0.1 and "missing answers" in found.summary()
+    every = [*found.measures.values(), *found.instrument_measures.values()]
+    assert {measure.outcome for measure in every} == {None, "not established"}
+    # The lost totals may be anything from 0 to 15, and sampling adds about half a point.
+    assert np.ptp(mean.bounds) == pytest.approx(15 * lost + 0.55, abs=0.1)
+    for shift, outcome in [(0, "like humans"), (1, "unlike humans")]:
+        few = np.where(np.arange(1500)[:, None] < 15, np.nan, scores(rng.normal(shift, 1, 1500)))
+        (found,) = run(few, people, five)
+        assert {found.measures[k].outcome for k in ("mean_difference", "wasserstein")} == {outcome}

@@ -16,6 +16,7 @@ MARGIN = 0.2
 SHARE_MARGIN, CORRELATION_MARGIN = (-0.05, 0.05), (0.0, 0.1)
 LEAST_PERSONAS = 30
 _SHARES = 20
+LOSS = "The missing answers could change the outcome."
 
 
 def check_margin(margin: float) -> None:
@@ -52,17 +53,28 @@ def margins_of_totals(margin: float, human_sd: float) -> dict[str, Ends]:
     }
 
 
-def judged(measure: Measure, margin: Ends, bounds: Ends | None) -> Measure:
-    """`bounds` are the two one-sided 95% bounds, which together make a 90% interval."""
+def judged(measure: Measure, margin: Ends, bounds: Ends | None, loss: Ends = (0, 0)) -> Measure:
+    """`bounds` are the two one-sided 95% bounds, which together make a 90% interval.
+
+    They are widened by `loss`: how far missing answers could lower and raise the measure.
+    """
     if measure.value is None:
         return measure
-    like = None
-    if bounds and margin[0] <= bounds[0] and bounds[1] <= margin[1]:
-        like = True
-    elif bounds and (bounds[0] > margin[1] or bounds[1] < margin[0]):
-        like = False
+    answered = _within(margin, bounds)
+    if bounds:
+        # A margin that starts at 0 or above is that of a measure that cannot be negative.
+        low = max(bounds[0] + loss[0], 0 if margin[0] >= 0 else -np.inf)
+        bounds = float(low), float(bounds[1] + loss[1])
+    if (like := _within(margin, bounds)) != answered:
+        measure = replace(measure, reason=" ".join(filter(None, (measure.reason, LOSS))))
     outcome = {True: "like humans", False: "unlike humans", None: "not established"}[like]
     return replace(measure, margin=margin, bounds=bounds, like_humans=like, outcome=outcome)
+
+
+def _within(margin: Ends, bounds: Ends | None) -> bool | None:
+    if bounds and margin[0] <= bounds[0] and bounds[1] <= margin[1]:
+        return True
+    return False if bounds and (bounds[0] > margin[1] or bounds[1] < margin[0]) else None
 
 
 def left_out_correlations(keyed: Floats, personas: Ints) -> Floats:

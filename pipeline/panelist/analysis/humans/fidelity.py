@@ -1,6 +1,6 @@
 """`fidelity`: how closely synthetic answers match humans', beside a ceiling and a floor."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelist.analysis.humans import comparisons, equivalence
+from panelist.analysis.humans import comparisons, equivalence, loss
 from panelist.analysis.humans.answers import HumanTotals
 from panelist.analysis.humans.equivalence import judged, shortfall
 from panelist.analysis.humans.measures import HumanBenchmark, Measure, MetricResult, unmeasured
@@ -40,6 +40,7 @@ from panelist.stats.descriptive.distribution import Distribution, distribution
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.factor.confirmatory.invariance import InvarianceStep
 from panelist.stats.intervals.equivalence_bounds import (
+    Ends,
     Personas,
     Sides,
     duplicate_bounds,
@@ -116,7 +117,14 @@ class Fidelity(Result):
         """A sentence on the mean, the variance and the distribution, where they were tested."""
         margin = self.measures["standardized_difference"].margin
         outcomes = (f"{word} {self.measures[name].outcome}" for name, word in OF_TOTALS.items())
-        return f" At a margin of {margin[1]:g} SD: {', '.join(outcomes)}." if margin else ""
+        if not margin:
+            return ""
+        cause = f" {equivalence.LOSS}" * self.open_for_loss()
+        return f" At a margin of {margin[1]:g} SD: {', '.join(outcomes)}.{cause}"
+
+    def open_for_loss(self) -> bool:
+        """Whether missing answers are why some measure of totals is not established."""
+        return any(equivalence.LOSS in (self.measures[name].reason or "") for name in OF_TOTALS)
 
     def _worded(self, name: str) -> str:
         return with_interval(self.measures[name].value, self.measures[name].interval)
@@ -247,7 +255,7 @@ class _FidelityAnalysis:
         if people and not lack:
             keyed = people.keyed[rows]
             related = benchmark.measure("correlations", correlating, sample.keyed, keyed)
-            self._judge_correlations(related, (sample.keyed, keyed), personas, scopes, human_group)
+            self._judge_correlations(related, sample, keyed, personas, scopes, human_group)
             whole = self._whole(sample, people.scores[rows], personas, benchmark)
             common += _warnings(sample, keyed)
         else:
@@ -272,7 +280,9 @@ class _FidelityAnalysis:
             known = ~np.isnan(sample.totals(subscale)), ~np.isnan(everyone[rows])
             labels = personas[0][known[0]], personas[1][known[1]]
             remarks = shortfall(labels)
-            measures |= self._tested(totals.measures, (ours, theirs), None if remarks else labels)
+            reach = partial(loss.reach_of_totals, sample, subscale, theirs)
+            tested = None if remarks else labels
+            measures |= self._tested(totals.measures, (ours, theirs), tested, reach)
             shares, of_shares = self.shares(sample.group_without("variant"), subscale)
             own = [*incomplete(sample, subscale), *remarks, *model.found.warnings, *of_shares]
             if lost := int(rows.sum()) - len(theirs):
@@ -303,7 +313,11 @@ class _FidelityAnalysis:
             )
 
     def _tested(
-        self, measures: Mapping[str, Measure], totals: Sides, personas: Personas | None
+        self,
+        measures: Mapping[str, Measure],
+        totals: Sides,
+        personas: Personas | None,
+        reach: Callable[[], dict[str, Ends]],
     ) -> dict[str, Measure]:
         """The measures of totals with their intervals and outcomes, where `personas` suffice."""
         found = TotalIntervals({}, {})
@@ -318,34 +332,45 @@ class _FidelityAnalysis:
         if in_sds := found.bounds.get("standardized_difference"):
             found.bounds["mean_difference"] = in_sds[0] * sd, in_sds[1] * sd
         margins = equivalence.margins_of_totals(self.margin, sd)
-        return {k: judged(m, margins[k], found.bounds.get(k)) for k, m in tested.items()}
+        lost = reach() if personas else {}
+        return {
+            k: judged(m, margins[k], found.bounds.get(k), lost.get(k, (0, 0)))
+            for k, m in tested.items()
+        }
 
     def _judge_correlations(
         self,
         related: MetricResult,
-        keyed: Sides,
+        sample: Sample,
+        theirs: Floats,
         personas: Personas,
         scopes: Mapping[str, list[int]],
         human_group: Mapping[str, Any],
     ) -> None:
-        details, left_out = related.found.details, None
+        details, left_out, changes = related.found.details, None, None
         if details and not shortfall(personas):
             if (key := group_name(human_group)) not in self.left_out:
-                self.left_out[key] = equivalence.left_out_correlations(keyed[1], personas[1])
-            left_out = equivalence.left_out_correlations(keyed[0], personas[0]), self.left_out[key]
+                self.left_out[key] = equivalence.left_out_correlations(theirs, personas[1])
+            ours = equivalence.left_out_correlations(sample.keyed, personas[0])
+            left_out = ours, self.left_out[key]
+            if loss.lost_share(sample):
+                changes = loss.changes_in_correlations(sample, details["correlations"])
         for scope, columns in scopes.items():
             name = f"{scope}/correlation_rmsd"
             bounds = left_out and rmsd_bounds(
                 (details["correlations"], details["human_correlations"]), left_out, columns
             )
             margin = equivalence.CORRELATION_MARGIN
-            related.measures[name] = judged(related.measures[name], margin, bounds)
+            reach = (
+                loss.reach_of_rmsd(changes, columns) if bounds and changes is not None else (0, 0)
+            )
+            related.measures[name] = judged(related.measures[name], margin, bounds, reach)
 
     def _whole(
         self, sample: Sample, theirs: Floats, personas: Personas, benchmark: HumanBenchmark
     ) -> list[MetricResult]:
         """The measures that read all the items, as answered: EGA first, then response styles."""
-        sides = sample.scores, theirs
+        sides, lost = (sample.scores, theirs), loss.lost_share(sample)
         networks = comparisons.partitions(sample.items, self.algorithm, self.seed)
         found = [benchmark.measure("ega", networks, *sides)]
         ours, humans = (_styles(sample, scores) for scores in sides)
@@ -359,7 +384,7 @@ class _FidelityAnalysis:
             bounds = None
             if not shortfall(labels):
                 bounds = share_bounds(shares, labels, binary=name == "straight_lining")
-            found.append(_share(benchmark.measure(name, how, *shares), name, bounds))
+            found.append(_share(benchmark.measure(name, how, *shares), name, bounds, lost))
         twins = benchmark.measure(
             "duplicates", comparisons.DUPLICATES, *map(styles.patterns, sides)
         )
@@ -367,11 +392,12 @@ class _FidelityAnalysis:
         labels, bounds = (personas[0][complete[0]], personas[1][complete[1]]), None
         if (gap := twins.measures["duplicates"].value) is not None and not shortfall(labels):
             bounds = duplicate_bounds(gap, labels)
-        return [*found, _share(twins, "duplicates", bounds)]
+        return [*found, _share(twins, "duplicates", bounds, lost)]
 
 
-def _share(found: MetricResult, name: str, bounds: tuple[float, float] | None) -> MetricResult:
-    measure = judged(found.measures[name], equivalence.SHARE_MARGIN, bounds)
+def _share(found: MetricResult, name: str, bounds: Ends | None, lost: float) -> MetricResult:
+    reach = loss.reach_of_share(found.measures[name].synthetic, lost)
+    measure = judged(found.measures[name], equivalence.SHARE_MARGIN, bounds, reach)
     return replace(found, measures={name: measure})
 
 
@@ -417,6 +443,7 @@ def _missing_warnings(measures: Mapping[str, Measure], scope: str) -> list[str]:
     reasons: dict[str, list[str]] = {}
     for name, measure in measures.items():
         # Shuffled answers have no factor to fit, which is no news: the measure itself says so.
-        if measure.reason and (measure.value is None or measure.ceiling is None):
+        absent = measure.value is None or measure.ceiling is None
+        if measure.reason and (absent or equivalence.LOSS in measure.reason):
             reasons.setdefault(measure.reason, []).append(name)
     return [f"For {', '.join(lost)} of {scope}: {reason}" for reason, lost in reasons.items()]

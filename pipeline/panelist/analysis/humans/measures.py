@@ -25,7 +25,7 @@ class Measure:
     `interval` is a 95% bootstrap interval of `value`, for the measures of totals.
     `ceiling` is the median value between halves of the humans, and `ceiling_range` holds the
     middle 95% of the splits. `floor` is for measures of structure. `reason` says why a figure is
-    None.
+    None, or that missing answers leave the outcome open.
 
     A measure with a `margin` is tested for equivalence. Its `outcome` is "like humans" where both
     one-sided 95% `bounds` lie within the margin, "unlike humans" where both lie beyond it, and

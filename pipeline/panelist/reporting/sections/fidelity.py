@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from panelist.analysis.humans.equivalence import MARGIN
+from panelist.analysis.humans.equivalence import LOSS, MARGIN
 from panelist.analysis.humans.fidelity import OF_TOTALS, Fidelity, fidelity
 from panelist.analysis.humans.measures import Measure
 from panelist.errors import InputError
@@ -90,7 +90,8 @@ def build(request: ReportRequest) -> Section:
         "humans. Intervals for the measures of totals come from 2,000 resamples of both sides, "
         "studentised for all but the Wasserstein distance (Efron & Tibshirani, 1993). "
         "Equivalence was tested by two one-sided tests at the 5% level, with a margin of "
-        f"{MARGIN:g} human standard deviations.",
+        f"{MARGIN:g} human standard deviations, and had to hold whatever the missing synthetic "
+        "totals were (Manski, 1990).",
     )
 
 
@@ -111,6 +112,9 @@ def _findings(results: Sequence[Fidelity]) -> list[str]:
         for claim, count in counts.items()
         if count
     )
+    undecided = [r for r, own in zip(tested, verdicts, strict=True) if False not in own]
+    if any(result.open_for_loss() for result in undecided):
+        text += f" {LOSS}"
     agreement = [r.instrument_measures["correlation_agreement"] for r in results]
     pairs = [(m.value, m.ceiling) for m in agreement if m.value is not None and m.ceiling]
     if pairs:

@@ -1,0 +1,81 @@
+"""How far the synthetic respondents who did not answer could move a measure of fidelity."""
+
+import numpy as np
+
+from panelist.analysis.humans.comparisons import TOTALS, correlations_of
+from panelist.analysis.samples.source import Sample
+from panelist.stats.arrays import Floats, Mask, complete_rows
+from panelist.stats.descriptive.totals import LEAST_ANSWERED, item_adjusted_totals
+from panelist.stats.intervals.equivalence_bounds import Ends
+
+_STEPS = np.linspace(0, 1, 11)
+
+
+def lost_share(sample: Sample) -> float:
+    """Of all who were asked, those with under 80% of the items."""
+    return float(1 - _answered(sample).sum() / (sample.n + sample.unanswered.height))
+
+
+def _answered(sample: Sample) -> Mask:
+    return np.isfinite(sample.keyed).mean(axis=1) >= LEAST_ANSWERED - 1e-9
+
+
+def reach_of_totals(sample: Sample, subscale: str, theirs: Floats) -> dict[str, Ends]:
+    """By how much each measure can fall and rise, whatever the missing totals are (Manski, 1990).
+
+    Those are put together at each tenth of the scale and at the mean, and are split between its
+    two ends in tenths. Prorated totals allow for the means of the items that they miss.
+    """
+    keyed, ranges = sample.keyed[:, sample.subscales[subscale]], sample.item_ranges(subscale)
+    keyed = np.vstack([keyed, np.full((sample.unanswered.height, keyed.shape[1]), np.nan)])
+    if not np.isnan(keyed).any():
+        return {}
+    ours, totals = complete_rows(sample.totals(subscale)), item_adjusted_totals(keyed, ranges)
+    missing = np.isnan(totals)
+    lowest, highest = (np.where(np.isnan(keyed), end, keyed)[missing].sum(axis=1) for end in ranges)
+    points = [*np.interp(_STEPS, (0, 1), ranges.sum(axis=1)), ours.mean()]
+    place = np.arange(len(lowest)) + 0.5
+    fills = [np.clip(point, lowest, highest) for point in points]
+    fills += [np.where(place < share * len(place), highest, lowest) for share in _STEPS]
+    cases = [np.r_[totals[~missing], fill] for fill in (fills if missing.any() else fills[:1])]
+    figures = [TOTALS(case, theirs).values for case in (ours, *cases)]
+    reach = {}
+    for name in TOTALS.names:
+        values = np.array([own[name] for own in figures], float)
+        reach[name] = values.min() - values[0], values.max() - values[0]
+    # The distance is least where the missing totals fill the gaps, as no case above has them do.
+    least = _least_distance(*(np.r_[totals[~missing], end] for end in (lowest, highest)), theirs)
+    fall, rise = reach["wasserstein"]
+    return reach | {"wasserstein": (min(fall, least - float(figures[0]["wasserstein"])), rise)}
+
+
+def _least_distance(lowest: Floats, highest: Floats, theirs: Floats) -> float:
+    """The area by which the humans' distribution function lies outside those of the extremes."""
+    values = np.unique(np.r_[lowest, highest, theirs])
+    above, below, human = (
+        np.searchsorted(np.sort(own), values[:-1], side="right") / len(own)
+        for own in (lowest, highest, theirs)
+    )
+    return float(np.abs(human - np.clip(human, below, above)) @ np.diff(values))
+
+
+def reach_of_share(share: float | None, lost: float) -> Ends:
+    """With none of the lost respondents showing the style, and with all of them."""
+    return -lost * (share or 0), lost * (1 - (share or 0))
+
+
+def changes_in_correlations(sample: Sample, observed: Floats) -> Floats:
+    """Cases × items × items: with the lost respondents at either end, and answering at random."""
+    kept = sample.keyed[_answered(sample)]
+    count, ends = sample.n + sample.unanswered.height - len(kept), np.zeros((2, len(sample.items)))
+    for subscale, columns in sample.subscales.items():
+        ends[:, columns] = sample.item_ranges(subscale)
+    cases = [correlations_of(np.vstack([kept, np.tile(end, (count, 1))])) for end in ends]
+    return np.array([*cases, (1 - lost_share(sample)) * observed]) - observed
+
+
+def reach_of_rmsd(changes: Floats, columns: list[int]) -> Ends:
+    """A distance moves by no more than the correlations do."""
+    i, j = np.array(columns, int)[np.array(np.triu_indices(len(columns), 1))]
+    most = float(np.sqrt(np.mean(changes[:, i, j] ** 2, axis=1)).max())
+    return -most, most
