@@ -88,7 +88,7 @@ def test_an_outcome_must_also_hold_for_prorated_totals(rng):
 def test_floored_answers_take_more_personas_and_say_how_many(rng):
     found = audited(layout(35), [item_scores(rng, LEVEL[:35, 0], shape="floored")]).criteria[0]
     assert (found.interval, found.outcome) == (None, "not established") and found.value
-    assert "an interval takes 60 personas" in found.reason
+    assert "an interval takes 120 personas" in found.reason
 
 
 def test_copies_in_other_cells_narrow_no_interval(rng):

@@ -44,7 +44,8 @@ def reach_of_totals(sample: Sample, subscale: str, theirs: Floats) -> dict[str, 
         values = np.array([own[name] for own in figures], float)
         reach[name] = values.min() - values[0], values.max() - values[0]
     # The distance is least where the missing totals fill the gaps, as no case above has them do.
-    least = _least_distance(*(np.r_[totals[~missing], end] for end in (lowest, highest)), theirs)
+    known = totals[~missing]
+    least = _least_distance(np.r_[known, lowest], np.r_[known, highest], theirs)
     fall, rise = reach["wasserstein"]
     return reach | {"wasserstein": (min(fall, least - float(figures[0]["wasserstein"])), rise)}
 

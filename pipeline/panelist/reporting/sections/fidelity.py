@@ -91,7 +91,7 @@ def build(request: ReportRequest) -> Section:
         "studentised for all but the Wasserstein distance (Efron & Tibshirani, 1993). "
         "Equivalence was tested by two one-sided tests at the 5% level, with a margin of "
         f"{MARGIN:g} human standard deviations, and had to hold whatever the missing synthetic "
-        "totals were (Manski, 1990).",
+        "totals were.",
     )
 
 
