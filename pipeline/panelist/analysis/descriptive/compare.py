@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from panelist.analysis.descriptive.comparison import Comparison, LevelSummary, Pair, p_text
-from panelist.analysis.descriptive.conclusion import Conclusion, conclude
+from panelist.analysis.descriptive.conclusion import MOST_SD_RATIO, Conclusion, conclude
 from panelist.analysis.descriptive.factor_design import LEAST_PERSONAS, FactorDesign, Unit
-from panelist.analysis.descriptive.loss import Loss, assess_loss, despite_loss
+from panelist.analysis.descriptive.loss import Loss, assess_loss, despite_loss, loss_p
 from panelist.analysis.result import Results, plain
 from panelist.analysis.samples.columns import Columns, chosen_levels, column, names
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
@@ -58,13 +58,18 @@ def compare_samples(
     correction: Correction = "holm",
 ) -> list[Comparison]:
     """`compare`, for samples that are read already."""
-    wanted = chosen_levels(pl.concat([s.design[factor] for s in found]), levels, MAX_LEVELS)
+    wanted = chosen_levels(asked_levels(found, factor), levels, MAX_LEVELS)
     tests = []
     for sample in found:
         design = FactorDesign.of(sample, factor, wanted, unit)
         tests += [_compare(sample, s, factor, wanted, design, correction) for s in sample.subscales]
     corrected = adjusted([test.p for test in tests], correction)
     return [replace(test, p_adjusted=p) for test, p in zip(tests, corrected, strict=True)]
+
+
+def asked_levels(found: Sequence[Sample], factor: str) -> pl.Series:
+    """The level of everyone who was asked, whether or not they answered."""
+    return pl.concat(own[factor] for s in found for own in (s.design, s.unanswered) if own.width)
 
 
 def _compare(
@@ -75,7 +80,7 @@ def _compare(
     everyone: FactorDesign,
     correction: Correction,
 ) -> Comparison:
-    silent = sample.unanswered.height
+    silent = len(everyone.level) - sample.n
     totals = np.r_[sample.totals(subscale), np.full(silent, np.nan)]
     keyed = sample.keyed[:, sample.subscales[subscale]]
     keyed = np.vstack([keyed, np.full((silent, keyed.shape[1]), np.nan)]) if silent else keyed
@@ -87,7 +92,13 @@ def _compare(
     warnings = [*sample.warnings, *incomplete(sample, subscale)]
     if unknown := sample.design[factor].null_count():
         warnings.append(f"{unknown:,} respondents have no level, and are left out.")
-    if empty := [str(level.level) for level in levels if not level.n]:
+    if absent := silent - sample.unanswered.height:
+        warnings.append(
+            f"Personas answer in several levels of {factor}, and {absent:,} of their rows are "
+            "absent. These count as lost. If they were never asked, choose the personas who "
+            "were with `where=`."
+        )
+    if empty := [str(level.level) for level in levels if not (level.n or level.incomplete)]:
         warnings.append(f"These levels have no totals, and are left out: {', '.join(empty)}.")
     result = Comparison(
         group=sample.group,
@@ -100,6 +111,13 @@ def _compare(
         correction=correction,
         levels=tuple(levels),
     )
+    if result.lost_levels:
+        everywhere = everyone.level >= 0
+        result = replace(result, loss_p=loss_p(everyone.keep(everywhere), keyed[everywhere]))
+        warnings.append(
+            "These levels lost too many answers to have any total, so they are left out, and how "
+            f"they compare is not established: {listed(map(str, result.lost_levels))}."
+        )
     # One persona shows nothing of how personas vary.
     least = 2 if design.counted == "persona" else 1
     tested = [index for index, level in enumerate(levels) if level.n >= least]
@@ -180,6 +198,7 @@ def _with_conclusion(
 ) -> Comparison:
     p, (lows, highs) = plain(found.pair_p), plain(found.intervals)
     corrected, figures = adjusted(p, result.correction), {}
+    ranks = found.rank_differences
     for i, levels in enumerate(combinations([result.levels[j].level for j in tested], 2)):
         difference = float(found.differences[i])
         figures[levels] = {
@@ -187,6 +206,7 @@ def _with_conclusion(
             "low": lows[i],
             "high": highs[i],
             "cohens_d": difference / sd if sd > 1e-9 else None,
+            "rank_difference": None if ranks is None else float(ranks[i]),
             "p": p[i],
             "p_adjusted": corrected[i],
             "bounds": tuple(loss.bounds[:, i].tolist()) if loss else None,
@@ -194,10 +214,11 @@ def _with_conclusion(
     return replace(
         result,
         test=found.test,
+        tested="means" if ranks is None else "ranks",
         statistic=plain(found.statistic),
         test_df=tuple(plain(found.df)),
         p=plain(found.p),
-        loss_p=loss.p if loss else None,
+        loss_p=loss.p if loss and not result.lost_levels else result.loss_p,
         pairs=tuple(replace(p, **figures.get((p.first, p.second), {})) for p in result.pairs),
     )
 
@@ -225,6 +246,15 @@ def _warnings(result: Comparison, design: FactorDesign, loss: Loss | None) -> li
             "A difference has no interval where the totals do not vary around it, or where they "
             "are skewed and one level is both small and much smaller than the other."
         )
+    spreads = {level.level: level.sd for level in result.levels if level.sd is not None}
+    if result.tested == "ranks" and spreads:
+        narrow, wide = (end(spreads, key=spreads.__getitem__) for end in (min, max))
+        if spreads[wide] > MOST_SD_RATIO * spreads[narrow] and not result.largest.means_agree:
+            found.append(
+                f"The SD is {spreads[narrow]:.2f} in {narrow} and {spreads[wide]:.2f} in {wide}. "
+                "With spreads so unlike, ranks can differ where means do not, or the other way "
+                "round. For the means, read the interval and not p."
+            )
     if loss and loss.differs:
         shares = listed([f"{level.lost:.1%} in {level.level}" for level in result.levels])
         pair, (low, high) = result.largest, result.largest.bounds or (np.nan, np.nan)

@@ -1,12 +1,14 @@
 """The result of `compare`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
+from panelist.analysis.descriptive.conclusion import KRUSKAL_WALLIS
 from panelist.analysis.descriptive.factor_design import Unit
 from panelist.analysis.result import Result, tables_of, with_interval
+from panelist.errors import listed
 from panelist.stats.inference.design_tests import Scope
 from panelist.stats.inference.multiplicity import Correction
 
@@ -31,7 +33,8 @@ class Pair:
 
     `low` and `high` are the 95% interval of `difference`, and `bounds` are the least and the most
     that it could be, whatever the lost answers were. `cohens_d`, `cliffs_delta` and Dunn's `z`
-    are on the scale of single respondents.
+    are on the scale of single respondents. Where p is of ranks, `rank_difference` is what it
+    tests: the difference in mean percentile rank.
     """
 
     first: Any
@@ -40,11 +43,27 @@ class Pair:
     low: float | None = None
     high: float | None = None
     cohens_d: float | None = None
+    rank_difference: float | None = None
     p: float | None = None
     p_adjusted: float | None = None
     bounds: tuple[float, float] | None = None
     z: float
     cliffs_delta: float
+
+    @property
+    def tested_difference(self) -> float:
+        return (self.difference or 0) if self.rank_difference is None else self.rank_difference
+
+    @property
+    def higher(self) -> Any:
+        """The level that is the higher in what was tested."""
+        return self.first if self.tested_difference > 0 else self.second
+
+    @property
+    def means_agree(self) -> bool:
+        """Whether the interval of the means lies wholly on the side of what was tested."""
+        ends = self.low, self.high
+        return all(end is not None and end * self.tested_difference > 0 for end in ends)
 
     def summary(self) -> str:
         ends = None if self.low is None or self.high is None else (self.low, self.high)
@@ -59,7 +78,8 @@ class Comparison(Result):
 
     `p` belongs to `test`, with its `statistic` and `test_df`. `H`, `df` and the two effect sizes
     are the row-level Kruskal-Wallis figures. `p_adjusted` corrects for all the tests of the call;
-    a pair's, for the pairs of its test. `loss_p` tests whether loss differs by level.
+    a pair's, for the pairs of its test. `loss_p` tests whether loss differs by level. `tested`
+    says whether p is about means or ranks.
     """
 
     subscale: str
@@ -69,6 +89,7 @@ class Comparison(Result):
     rows: int
     correction: Correction
     test: str | None = None
+    tested: Literal["means", "ranks"] | None = None
     statistic: float | None = None
     test_df: tuple[float, ...] = ()
     p: float | None = None
@@ -83,26 +104,46 @@ class Comparison(Result):
 
     @property
     def largest(self) -> Pair:
-        return max(self.pairs, key=lambda pair: abs(pair.difference or 0))
+        return max(self.pairs, key=lambda pair: abs(pair.tested_difference))
+
+    @property
+    def lost_levels(self) -> list[Any]:
+        """The levels that were asked, and in which nobody has a total."""
+        return [level.level for level in self.levels if level.incomplete and not level.n]
 
     def summary(self) -> str:
+        lost = listed(map(str, self.lost_levels))
         if self.test is None:
-            return f"No test of {self.subscale} by {self.factor} is possible."
+            cause = f": nobody has a total in {lost}" if self.lost_levels else ""
+            return f"No test of {self.subscale} by {self.factor} is possible{cause}."
         about = (
             f"over {self.n:,} personas" if self.scope == "personas" else "for these prompts only"
         )
+        about += f", without {lost}" if self.lost_levels else ""
         verdict = "not established, as answers were lost"
         if self.p is not None:
             verdict = f"adjusted p {p_text(self.p_adjusted)}"
         lead = "Largest difference: " if len(self.pairs) > 1 else ""
+        if self.tested == "ranks":
+            lead = f"{lead}{self._in_ranks()}. In means, which p does not test, "
         return (
             f"{self.subscale} by {self.factor}, {about} ({self.test}): {verdict}. "
             f"{lead}{self.largest.summary()}. "
             f"Row-level H({self.df}) = {self.H:.3f}, ε² = {self.epsilon_squared:.3f}."
         )
 
+    def _in_ranks(self) -> str:
+        pair = self.largest
+        # Cliff's δ matches the test only where that is of two independent groups of rows.
+        own = self.test == KRUSKAL_WALLIS and len(self.pairs) == 1
+        return (
+            f"{pair.first} ranks {abs(pair.tested_difference):.1f} percentile points "
+            f"{'below' if pair.tested_difference < 0 else 'above'} {pair.second}"
+            + (f", Cliff's δ = {pair.cliffs_delta:.2f}" if own else "")
+        )
+
     def tables(self) -> dict[str, pl.DataFrame]:
-        tests = ("scope", "test", "unit", "n", "statistic", "p", "p_adjusted", "loss_p")
+        tests = ("scope", "test", "tested", "unit", "n", "statistic", "p", "p_adjusted", "loss_p")
         row_level = ("rows", "H", "df", "epsilon_squared")
         rows = {
             "Tests": [{key: getattr(self, key) for key in tests}],

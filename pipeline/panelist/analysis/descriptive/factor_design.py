@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from panelist.analysis.descriptive.absent import absent_rows
 from panelist.analysis.samples.source import Sample
 from panelist.analysis.samples.units import level_codes
 from panelist.stats.arrays import Floats, Ints, Mask
@@ -38,7 +39,7 @@ class FactorDesign:
     def of(
         cls, sample: Sample, factor: str, levels: Sequence[Any], unit: Unit | None
     ) -> "FactorDesign":
-        """The sample's rows, followed by those of the respondents who answered nothing."""
+        """The sample's rows, then those of respondents who answered nothing, then any absent."""
         held = [*sample.factors, "model", "variant"]
         names = [n for n in dict.fromkeys([factor, "persona_id", *held]) if n in sample.design]
         columns = {name: sample.design[name] for name in names}
@@ -53,7 +54,12 @@ class FactorDesign:
         seen = columns[factor].gather(per_group(np.arange(len(codes[factor])), codes[factor]))
         level = np.array([places.get(one, -1) for one in seen])[codes[factor]]
         others = {n: code for n, code in codes.items() if n not in (factor, "persona_id")}
-        return cls(level, codes["persona_id"], others, unit)
+        persona = codes["persona_id"]
+        like, lacking = absent_rows(level, persona, list(others.values()))
+        if len(like):
+            level, persona = np.r_[level, lacking], np.r_[persona, persona[like]]
+            others = {name: np.r_[code, code[like]] for name, code in others.items()}
+        return cls(level, persona, others, unit)
 
     def keep(self, rows: Mask) -> "FactorDesign":
         if rows.all():

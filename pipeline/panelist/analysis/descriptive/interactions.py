@@ -46,7 +46,7 @@ def interactions(
 
 
 def _tests(sample: Sample, everyone: FactorDesign, first: str, second: str) -> list[Interaction]:
-    silent, found = (0, sample.unanswered.height), []
+    silent, found = (0, len(everyone.level) - sample.n), []
     other = np.pad(level_codes(sample.design[second]), silent)  # 0 is no level.
     for subscale in sample.subscales:
         totals = np.pad(sample.totals(subscale), silent, constant_values=np.nan)

@@ -26,6 +26,13 @@ class Loss:
         return self.p is not None and self.p < ALPHA
 
 
+def loss_p(design: FactorDesign, keyed: Floats) -> float | None:
+    try:
+        return conclude(design, np.isnan(keyed).mean(axis=1)).p
+    except EstimationError:
+        return None
+
+
 def assess_loss(design: FactorDesign, keyed: Floats, ranges: Floats) -> Loss:
     """Test the loss as the totals are tested, and bound each difference (Manski, 1990).
 
@@ -33,15 +40,13 @@ def assess_loss(design: FactorDesign, keyed: Floats, ranges: Floats) -> Loss:
     at its highest. `keyed` has a row for everyone who was asked.
     """
     lost = np.isnan(keyed)
-    try:
-        p = conclude(design, lost.mean(axis=1)).p
-    except EstimationError:
-        p = None
     middle = design.test.of_means(np.where(lost, ranges.mean(axis=0), keyed).sum(axis=1))
     unknown = design.by_level(lost @ np.ptp(ranges, axis=0) / 2, design.level.max() + 1)
     reach = np.array([own.mean() for own in unknown if len(own)])
     first, second = pairs(len(reach))
-    return Loss(p, middle.differences + np.outer([-1, 1], reach[first] + reach[second]))
+    return Loss(
+        loss_p(design, keyed), middle.differences + np.outer([-1, 1], reach[first] + reach[second])
+    )
 
 
 def despite_loss(
@@ -62,8 +67,8 @@ def despite_loss(
     # A pair's two extremes are the cases of its own two levels.
     own = np.array(pairs(len(levels))) % len(cases), np.arange(len(found.pair_p))
     p = np.array([case.pair_p for case in cases])[own]
-    signs = np.sign([case.differences for case in cases])[own]
-    clear = ((p < ALPHA) & (signs == np.sign(found.differences))).all(axis=0)
+    signs = np.array([case.directions for case in cases])[own]
+    clear = ((p < ALPHA) & (signs == found.directions)).all(axis=0)
     stands = np.where(found.pair_p < ALPHA, clear, (p >= ALPHA).all(axis=0))
     if found.p < ALPHA:
         overall = (clear & (p.max(axis=0) < ALPHA / len(clear))).any()

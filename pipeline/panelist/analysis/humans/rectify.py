@@ -162,7 +162,7 @@ def rectify(
         raise InputError(f"The confidence is a share such as 0.95, not {confidence:g}.")
     if levels and not factor:
         raise InputError("`levels=` needs `factor=`, the column that has those levels.")
-    found = samples(source, instrument=instrument, where=where, by=by)
+    found = samples(source, instrument=instrument, where=where, by=by, own_ids=True)
     design = found[0].design
     factor, asked = factor and column(design, factor), conditions(source, design)
     if factor in found[0].group:

@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 from panelist.analysis.result import group_name
 from panelist.analysis.samples.columns import Columns, column, mentioned, names
 from panelist.analysis.samples.matrix import as_matrix
+from panelist.analysis.samples.twins import with_twins_joined
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.location import is_url
 from panelist.dataset.schema import ANSWER, RESPONDENT
@@ -128,6 +129,7 @@ def samples(
     by: Columns = (),
     pool: Sequence[str] = (),
     by_cell: bool = False,
+    own_ids: bool = False,
 ) -> list[Sample]:
     """One sample for each combination of the `by` columns (a list, or "a,b"), in sorted order.
 
@@ -135,11 +137,14 @@ def samples(
     names "model" or "variant". `where` is SQL on a dataset's `answers`, or on a table's columns.
     A respondent without any answer is left out, so absent rows and empty ones give one sample.
     `by_cell` also splits by the factors, and by persona where each answers a cell many times.
+    Personas with the same prompts share a `persona_id`, unless `own_ids` are needed for a join.
     """
     while isinstance(source := opened(source), Pooled):
         source, pool = source.source, [*pool, "model"]
     if isinstance(source, Dataset):
-        parts = [_from_dataset(source, one, where) for one in _instruments(source, instrument)]
+        own_ids |= "persona_id" in (name.casefold() for name in (*names(by), *pool))
+        chosen = _instruments(source, instrument)
+        parts = [_from_dataset(source, one, where, own_ids) for one in chosen]
     else:
         loaded = None if instrument is None else Instrument.load(instrument)
         table = source.cells(loaded)
@@ -220,7 +225,9 @@ def _codes(instrument: Instrument) -> list[tuple[str, list[int]]]:
     return [(item.id, list(instrument.scale_of(item))) for item in instrument.items]
 
 
-def _from_dataset(dataset: Dataset, instrument: Instrument, where: str | None) -> Responses:
+def _from_dataset(
+    dataset: Dataset, instrument: Instrument, where: str | None, own_ids: bool
+) -> Responses:
     wide = dataset.wide(instrument.name, where=where)
     items, notes = instrument.ids, []
     if tested := mentioned(where, [name for name in ANSWER if name not in ("item", "subscale")]):
@@ -236,7 +243,7 @@ def _from_dataset(dataset: Dataset, instrument: Instrument, where: str | None) -
         if 0 < len(kept) < len(items):
             notes.append(f"The condition keeps {len(kept)} of the {len(items)} items.")
             items = tuple(item for item in items if item in kept)
-    return Responses(
+    part = Responses(
         name=dataset.location.name,
         items=items,
         scores=wide.select(items).cast(pl.Float64).to_numpy(order="c"),
@@ -245,6 +252,7 @@ def _from_dataset(dataset: Dataset, instrument: Instrument, where: str | None) -
         instrument=instrument,
         notes=tuple(notes),
     )
+    return part if own_ids else with_twins_joined(dataset, instrument, part)
 
 
 def _filtered(responses: Responses, where: str | None) -> Responses:

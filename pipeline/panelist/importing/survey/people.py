@@ -15,15 +15,63 @@ _IDS = (
     *("respondent id", "responseid", "response id", "participant id", "subject id", "id"),
     *("persona id", "person id", "respondent", "participant", "subject", "person", "case", "pid"),
 )
+_NUMBER = r"(id|no|nr|num|number|code|key|index|idx|name)"
+_PERSON = rf"(persona|participant|subject|subj|respondent|person|ppt)( ?{_NUMBER})?|pid"
+# These head other things too, unless they are numbered or the table has repeats.
+_ACTOR = r"(agent|character|profile|user)"
+# A few equal values are namesakes or second submissions, not a design with repeats.
+_MOST_DISTINCT = 0.75
 
 
 def id_column(table: Table, taken: Sequence[str] = ()) -> str | None:
-    """A column with a usual name for ids, or else a first one whose name ends in `id`."""
+    """A column with a usual name for ids, else a first one that ends in `id`, else `persona`."""
     first = table.frame.columns[0]
     if REDCAP.made(table) and re.match(r"redcap_|Event Name|Repeat Inst", table.frame.columns[1]):
         return first
     own = first not in taken and re.search(r" id$", words(first)) and len(first) < 30
-    return table.find(*_IDS, "record id") or (first if own else None)
+    return table.find(*_IDS, "record id") or (first if own else table.find("persona"))
+
+
+def person_column(table: Table, factors: Collection[str]) -> str | None:
+    """The `id_column`, unless that only numbers the rows and another says who answered again."""
+    frame, who = table.frame, id_column(table)
+    if who and who in factors and words(who) == "persona":
+        who = None
+    if table.find("persona_id") or (who and _recurs(frame[who])):
+        return who
+    repeat = table.find("repeat")
+    counts = frame[repeat].cast(pl.Int32, strict=False) if repeat and repeat not in factors else ()
+    repeats = 1 in counts and 2 in counts
+    heads = f"{_PERSON}|{_ACTOR}( ?{_NUMBER}){'?' * repeats}"
+    found = [
+        name
+        for name in frame.columns
+        if name not in (who, *factors) and re.fullmatch(heads, words(name))
+        if _recurs(frame[name])
+        if repeats or words(name) == "persona" or frame[name].n_unique() > 1
+    ]
+    if len(found) == 1 and (repeats or not who):
+        return found[0]
+    apart = f'If every row is a different person, say `id="{who}"`.' if who else ""
+    if found:
+        raise InputError(
+            f"Values of '{found[0]}' recur in {table.name}, so its rows may not be different "
+            "people.",
+            f'Name the column that says who answered, as in `id="{found[0]}"`. {apart}'.strip(),
+            place=table.name,
+        )
+    if repeats and not (who and frame[who].drop_nulls().is_duplicated().any()):
+        raise InputError(
+            f"{table.name} has the column '{repeat}', but none that says who answered again.",
+            "Name that column with `id=`, or add one headed persona_id. "
+            + (apart or f"If every row is a different person, rename '{repeat}'."),
+            place=table.name,
+        )
+    return who
+
+
+def _recurs(values: pl.Series) -> bool:
+    return 0 < values.drop_nulls().n_unique() <= _MOST_DISTINCT * values.count()
 
 
 def people(

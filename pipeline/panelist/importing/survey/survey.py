@@ -28,7 +28,7 @@ from panelist.importing.survey.exports import (
     without_unasked,
 )
 from panelist.importing.survey.long import Widened, long_columns, widen
-from panelist.importing.survey.people import id_column, people
+from panelist.importing.survey.people import id_column, people, person_column
 from panelist.importing.survey.spelling import one_spelling
 from panelist.importing.survey.summary_rows import without_summaries
 from panelist.questionnaire.instrument import Instrument
@@ -139,7 +139,7 @@ class Survey:
         factors = [table.require(name) for name in self.factors]
         long = self._widened(table, instrument, factors)
         table = long.table if long else without_summaries(table)
-        who = table.require(self.id) if self.id else id_column(table)
+        who = table.require(self.id) if self.id else person_column(table, factors)
 
         def place(column: str, index: int) -> str:
             row = (long.rows[column] if long else table.rows)[index]

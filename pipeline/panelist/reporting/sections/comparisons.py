@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from matplotlib.figure import Figure
 
-from panelist.analysis.descriptive.compare import MAX_LEVELS, compare, compare_samples
+from panelist.analysis.descriptive.compare import MAX_LEVELS, asked_levels, compare, compare_samples
 from panelist.analysis.descriptive.comparison import Comparison
 from panelist.analysis.descriptive.interactions import Interaction, interactions
 from panelist.analysis.result import tables_of
@@ -32,7 +32,8 @@ _TESTED = "tested factor"
 
 
 def build(request: ReportRequest) -> Section:
-    factors, traits = (_comparable(request, own) for own in (request.factors, request.traits))
+    conditions = list(request.dataset.manifest.factors)
+    factors, traits = (_comparable(request, own) for own in (conditions, request.traits))
     if request.factor:
         factor = column(request.people, request.factor)
         by = [n for n in (*request.by, *request.factors) if n.casefold() != factor.casefold()]
@@ -63,10 +64,11 @@ def build(request: ReportRequest) -> Section:
     pairs = [pair for pair in pairs if biased.isdisjoint(pair)]
     crossings = interactions(request.samples, levels, pairs, request.unit)
     rows = [one.group | {k: v for k, v in vars(one).items() if k != "group"} for one in crossings]
+    tested = [[r for r in own if r.test or r.lost_levels] for own in families.values()]
     return Section(
         intro=f"Tests of totals, {how}, each chosen to fit the design. H and ε² describe single "
         "respondents: ε² is the share of the variation in ranks that lies between the levels.",
-        findings=_findings([[r for r in own if r.test] for own in families.values()], crossings),
+        findings=_findings(tested, crossings),
         cautions=_cautions(results),
         plots=FIGURES[0].plots(
             results,
@@ -85,7 +87,7 @@ def _comparable(request: ReportRequest, columns: Sequence[str]) -> list[str]:
         name
         for name in columns
         if name not in request.samples[0].group
-        and request.people[name].drop_nulls().n_unique() in range(2, MAX_LEVELS + 1)
+        and 2 <= asked_levels(request.samples, name).drop_nulls().n_unique() <= MAX_LEVELS
     ]
 
 
@@ -116,9 +118,9 @@ def _findings(families: list[list[Comparison]], crossings: Sequence[Interaction]
     sizes = {own[0].factor: [r.epsilon_squared or 0 for r in own] for own in families if own}
     for own in sorted(filter(None, families), key=lambda own: -np.median(sizes[own[0].factor])):
         factor = own[0].factor
-        if any(map(_significant, own)):
-            found.append(_difference(own))
-        elif any(map(_withheld, own)):
+        if kinds := {result.tested for result in own if result.tested and _significant(result)}:
+            found += [_difference(own, tested) for tested in sorted(kinds)]
+        elif any(_withheld(result) or result.lost_levels for result in own):
             found.append(f"Whether totals differ by {factor} is not established: loss differs too.")
         elif not any(factor in pair for pair in clear):
             no_effect.append(factor)
@@ -142,20 +144,28 @@ def _findings(families: list[list[Comparison]], crossings: Sequence[Interaction]
     return found
 
 
-def _difference(own: Sequence[Comparison]) -> str:
-    clear = list(filter(_significant, own))
-    gaps = [result.largest for result in clear]
-    highest = [gap.first if (gap.difference or 0) > 0 else gap.second for gap in gaps]
+def _difference(own: Sequence[Comparison], tested: str) -> str:
+    """What the significant tests of means, or those of ranks, have found."""
+    clear = [result for result in own if _significant(result) and result.tested == tested]
+    gaps, ranks = [result.largest for result in clear], tested == "ranks"
+    highest = [gap.higher for gap in gaps]
     top = max(highest, key=highest.count)
     always = "each time" if highest.count(top) == len(clear) else f"in {highest.count(top)}"
     two = [clipped(one.level, 40) for one in own[0].levels]
     which = f" ({' against '.join(two)})" if len(two) == 2 else ""
-    points = span((abs(gap.difference or 0) for gap in gaps), ".1f")
-    return (
-        f"Totals differ by {own[0].factor}{which} in {len(clear):,} of {quantity(len(own), 'test')}"
-        f" (by {points} points{'' if which else ' from lowest to highest'}){_reach(clear)}; "
-        f"“{clipped(top, 60)}” is {'higher' if which else 'highest'} {always}."
+    size = span((abs(gap.tested_difference) for gap in gaps), ".1f") + " percentile" * ranks
+    found = (
+        f"Totals differ{' in rank' * ranks} by {own[0].factor}{which} in {len(clear):,} of "
+        f"{quantity(len(own), 'test')} (by {size} points{' from lowest to highest' * (not which)})"
+        f"{_reach(clear)}; “{clipped(top, 60)}” {'ranks' if ranks else 'is'} "
+        f"{'higher' if which else 'highest'} {always}."
     )
+    if not ranks:
+        return found
+    if not (agreeing := [abs(gap.difference or 0) for gap in gaps if gap.means_agree]):
+        return f"{found} That the means differ in the same way is not established."
+    some = f" in {len(agreeing):,} of these" if len(agreeing) < len(gaps) else ""
+    return f"{found} The means differ in the same way{some}, by {span(agreeing, '.1f')} points."
 
 
 def _cautions(results: Sequence[Comparison]) -> list[str]:
@@ -164,7 +174,9 @@ def _cautions(results: Sequence[Comparison]) -> list[str]:
         f"More answers are lost in some levels of {joined(uneven)} than in others. The comparisons "
         "give bounds on what that can have done to each difference."
     )
-    return [line] if uneven else []
+    lost = dict.fromkeys(f"{r.factor} = {level}" for r in results for level in r.lost_levels)
+    none = f"Nobody has a total, in one comparison or more, where {joined(lost)}."
+    return [line] * bool(uneven) + [none] * bool(lost)
 
 
 def _methods(results: Sequence[Comparison], how: str, crossed: bool) -> str:

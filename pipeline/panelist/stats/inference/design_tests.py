@@ -23,7 +23,8 @@ _MOST_TERMS = 300
 class DesignTest:
     """A test made for one design. Its functions take a value for each row.
 
-    `of_ranks` gives the test of ranks where that is the better one, and None elsewhere.
+    `of_ranks` gives the test of ranks where that is the better one, and None elsewhere. Its
+    differences are in percentile ranks.
     `confounded` indexes the other factors that could not be held constant.
     """
 
@@ -49,7 +50,7 @@ def _if_skewed(
             own = y[level == sizes.argmax()]
             if not _is_skewed(own, midranks(own)):
                 return None
-        return test(ranks)
+        return test(100 * ranks / len(y))
 
     return run
 

@@ -1,0 +1,97 @@
+"""Twins: personas that were sent the same prompts, and so are repeats of one persona."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+
+import orjson
+import polars as pl
+
+from panelist.dataset.dataset import Dataset
+from panelist.design.prompts.grid import TWIN_CALL
+from panelist.importing.survey.survey import Responses
+from panelist.questionnaire.instrument import Instrument
+
+# Draws from a population are independent even where they coincide, and to join them would take
+# weight from its common kinds. So twins stay apart while a persona's kind has, on average, at most
+# this many members. That bounds the design effect: even for mere copies, a 5% test errs in 6.2%.
+MOST_KIND_SIZE = 1.1
+_ITEM_NUMBER = re.compile(r"^Q?\d+[.:)] ")
+
+
+def with_twins_joined(dataset: Dataset, instrument: Instrument, part: Responses) -> Responses:
+    """The responses, with each twin under the first `persona_id` of its kind."""
+    studies = [origin.study for origin in dataset.manifest.origins().values() if origin.study]
+    any_twin = "SELECT 1 FROM answers WHERE regexp_matches(call_id, ?) LIMIT 1"
+    if not studies or (len(studies) == 1 and dataset.sql(any_twin, [TWIN_CALL]).is_empty()):
+        return part
+    first = _first_of_kind(_prompts(dataset, instrument, part))
+    sizes = Counter(first.values()).values()
+    if sum(size * size for size in sizes) <= MOST_KIND_SIZE * len(first):
+        return part
+    note = (
+        f"{len(first) - len(sizes):,} of {len(first):,} personas have the same prompts as another, "
+        f"and count as its repeats. That leaves {len(sizes):,}."
+    )
+    design = part.design.with_columns(pl.col("persona_id").replace(first))
+    return replace(part, design=design, notes=(*part.notes, note))
+
+
+def _prompts(dataset: Dataset, instrument: Instrument, part: Responses) -> pl.DataFrame:
+    """Each persona's `prompts`: a number for what it was first sent in each of its cells."""
+    calls = dataset.sql(
+        "SELECT respondent_id, variant, arg_min(call_id, (item_position, item)) AS call_id "
+        "FROM answers WHERE instrument = ? AND call_id IS NOT NULL GROUP BY ALL",
+        [instrument.name],
+    )
+    cell = [*(name for name in part.factors if name in part.design), "model", "variant"]
+    content, call = pl.col(" content"), pl.col("call_id")
+    rows = (
+        part.design.select("respondent_id", "persona_id", *cell)
+        .join(calls, ["respondent_id", "variant"], maintain_order="left")
+        .with_columns(call.str.extract(r"([0-9a-f]+)-\d+\.[^/]*$").alias(" content"))
+        .drop_nulls(" content")
+        .unique(["persona_id", *cell], keep="first")
+    )
+    # Where items or options are shuffled, each twin has an order, and so an id, of its own.
+    if rows.select((call.str.contains(TWIN_CALL) & content.is_unique()).any()).item():
+        sent = dataset.sql(
+            "SELECT call_id, any_value(messages) FROM calls WHERE messages IS NOT NULL "
+            "AND call_id IN (SELECT unnest(?)) GROUP BY ALL",
+            [rows["call_id"].to_list()],
+        )
+        texts = {name: _unshuffled(messages, instrument) for name, messages in sent.iter_rows()}
+        same = call.replace_strict(texts, default=content, return_dtype=pl.String)
+        rows = rows.with_columns(same.alias(" content"))
+    numbered = rows.select("persona_id", prompts=pl.struct(*cell, content).rank("dense"))
+    return numbered.group_by("persona_id").agg("prompts").sort("persona_id")
+
+
+def _unshuffled(messages: str, instrument: Instrument) -> str:
+    """What a conversation's first call has in common with that of any other order."""
+    *before, page = orjson.loads(messages)
+    items = [item.text for item in instrument.items if item.text]
+    labels = {t for item in instrument.items for t in instrument.options_of(item).values() if t}
+    lines = [
+        "".join(sorted(line)) if any(label in line for label in labels) else line
+        for line in (_ITEM_NUMBER.sub("", line) for line in page["content"].splitlines())
+        if not line.startswith(tuple(items))
+    ]
+    return repr((before, sorted(lines)))
+
+
+def _first_of_kind(personas: pl.DataFrame) -> dict[str, str]:
+    """For each persona, the first with the same prompts. In an unfinished run, one that lacks
+    some cells joins the kind that has its prompts, where only one has."""
+    kinds: dict[frozenset[Hashable], list[str]] = defaultdict(list)
+    for name, prompts in personas.iter_rows():
+        kinds[frozenset(prompts)].append(name)
+    first: dict[str, str] = {}
+    holders: dict[Hashable, list[frozenset[Hashable]]] = defaultdict(list)
+    for kind in sorted(kinds, key=len, reverse=True):
+        fuller = [other for other in min((holders[one] for one in kind), key=len) if kind < other]
+        first |= dict.fromkeys(kinds[kind], kinds[fuller[0] if len(fuller) == 1 else kind][0])
+        for one in () if fuller else kind:
+            holders[one].append(kind)
+    return first
