@@ -60,7 +60,8 @@ def test_the_findings_are_those_of_the_analyses(made, dataset):
     assert f"alpha is {min(alphas):.2f} to {max(alphas):.2f}" in text
     assert "The items form 2 dimensions, where the scoring key has 2." in text
     assert "Among humans they form 2." in text
-    assert re.search(r"Totals differ by mood .* in 4 of 4 tests .*“</script>.*” is higher", text)
+    assert re.search(r"in rank by mood .* in 4 of 4 tests .*“</script>.*” ranks higher", text)
+    assert "The means differ in the same way, by 3.3 to 4.1 points." in text
     assert "with words of lower valence, in 4 of 4 cells" in text
     assert "6 answers of 1,920 could not be used" in text
     assert f"Loss reaches {6 / 480:.1%} in {SPREADSHEET}, ../plain" in text

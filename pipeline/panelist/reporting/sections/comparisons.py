@@ -146,7 +146,11 @@ def _findings(families: list[list[Comparison]], crossings: Sequence[Interaction]
 
 def _difference(own: Sequence[Comparison], tested: str) -> str:
     """What the significant tests of means, or those of ranks, have found."""
-    clear = [result for result in own if _significant(result) and result.tested == tested]
+    alike = [result for result in own if result.tested == tested]
+    clear = list(filter(_significant, alike))
+    tests = quantity(len(own), "test")
+    if len({result.tested for result in own if result.tested}) > 1:
+        tests = f"{quantity(len(alike), 'test')} of {tested}, among {len(own):,} in all"
     gaps, ranks = [result.largest for result in clear], tested == "ranks"
     highest = [gap.higher for gap in gaps]
     top = max(highest, key=highest.count)
@@ -156,7 +160,7 @@ def _difference(own: Sequence[Comparison], tested: str) -> str:
     size = span((abs(gap.tested_difference) for gap in gaps), ".1f") + " percentile" * ranks
     found = (
         f"Totals differ{' in rank' * ranks} by {own[0].factor}{which} in {len(clear):,} of "
-        f"{quantity(len(own), 'test')} (by {size} points{' from lowest to highest' * (not which)})"
+        f"{tests} (by {size} points{' from lowest to highest' * (not which)})"
         f"{_reach(clear)}; “{clipped(top, 60)}” {'ranks' if ranks else 'is'} "
         f"{'higher' if which else 'highest'} {always}."
     )
