@@ -86,7 +86,7 @@ class IrtreeResult(Result):
         if self.best and len(self.models) > 1:
             text += f" BIC prefers {self.best}."
         tested = [s for s in self.invariance if not np.isnan(s.slope_p)]
-        if lower := [s.stage for s in tested if s.slope_p < 0.05 and s.slope_difference < 0]:
+        if lower := [s.stage for s in tested if s.slope_p < 0.05 and s.loading_difference < 0]:
             text += (
                 f" Slopes are lower at {listed([repr(stage) for stage in lower])} than at the "
                 "first stage, as item-specific factors would make them."

@@ -28,9 +28,9 @@ from panelist.stats.factor.confirmatory.fit import (
     estimator_named,
     fit_cfa,
 )
+from panelist.stats.factor.confirmatory.indices import headline, without_tests
 from panelist.stats.factor.confirmatory.invariance import GroupFit, InvarianceStep
 from panelist.stats.factor.confirmatory.invariance import invariance as test_invariance
-from panelist.stats.inference.clusters import effective_count
 
 _HEADLINE = ("chisq", "df", "pvalue", "cfi", "tli", "rmsea", "rmsea.ci.lower", "rmsea.ci.upper")
 
@@ -77,28 +77,36 @@ class Cfa(Result):
 
     @property
     def headline(self) -> dict[str, float]:
-        """The indices to report: the `.scaled` ones where there are any, by their plain names."""
+        """The indices to report: `.corrected` or else `.scaled` ones, by their plain names."""
         if not (fit := self.fit):
             return {}
-        return {name: fit.get(f"{name}.scaled", fit[name]) for name in (*_HEADLINE, "srmr")}
+        return {name: headline(fit, name) for name in (*_HEADLINE, "srmr")}
 
     @property
-    def _scaled(self) -> bool:
-        return "chisq.scaled" in (self.fit or {})
+    def tested(self) -> bool:
+        """Whether there were enough respondents to test the model."""
+        return bool(self.unit and self.fit and not np.isnan(self.headline["rmsea.ci.lower"]))
+
+    @property
+    def _kind(self) -> str:
+        """The ending of the headline's chi-square, if it has one."""
+        return next((k for k in ("corrected", "scaled") if f"chisq.{k}" in (self.fit or {})), "")
 
     def summary(self) -> str:
         if not (fit := self.headline):
             return f"The factor model could not be fitted by {self.estimator} (n = {self.n:,})."
         count, test, interval = len(self.factors), "", ""
-        if self.unit:
-            test = f"{'scaled ' * self._scaled}χ²({fit['df']}) = {fit['chisq']:.1f}, "
+        if self.tested:
+            test = f"{self._kind} χ²({fit['df']}) = {fit['chisq']:.1f}, ".lstrip()
             interval = f" [{fit['rmsea.ci.lower']:.3f}, {fit['rmsea.ci.upper']:.3f}]"
-        basis = {"persona": "; tested over personas", None: "; too few personas for a test"}
+        basis = "; tested over personas" * (self.unit == "persona")
+        if not self.tested:
+            basis = "; no test" if self.unit else "; too few personas for a test"
         return (
             f"{count} factor{'s' * (count > 1)} by {self.estimator}"
             f"{'' if self.admissible else ', inadmissible'}: {test}CFI {fit['cfi']:.3f}, "
             f"TLI {fit['tli']:.3f}, RMSEA {fit['rmsea']:.3f}{interval}, SRMR {fit['srmr']:.3f} "
-            f"(n = {self.n:,}{basis.get(self.unit, '')})."
+            f"(n = {self.n:,}{basis})."
         )
 
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -106,7 +114,7 @@ class Cfa(Result):
             return {}
         fit = {"n": self.n, "admissible": self.admissible, **self.headline}
         found = {
-            "Fit (scaled)" if self._scaled else "Fit": pl.DataFrame([fit]),
+            f"Fit ({self._kind})" if self._kind else "Fit": pl.DataFrame([fit]),
             "Loadings": pl.DataFrame(self.loadings),
         }
         if len(self.factors) > 1:
@@ -318,21 +326,28 @@ def _fit(sample: Sample, options: _CfaOptions) -> Cfa:
     except EstimationError as error:
         return Cfa(**common, warnings=(*sample.warnings, str(error)))
     fit = fit.without_inference() if plan.few else fit
-    found = fit.estimates
+    found, indices, notes = fit.estimates, fit.indices, plan.notes
+    if "chisq.corrected" in indices and not plan.few:
+        rows = Clusters((np.arange(found.n),), "row")
+        if few := rows.shortfall(FOR_MODELS, sample.keyed):
+            indices = indices | without_tests(
+                {k: v for k, v in indices.items() if ".corrected" in k}
+            )
+            notes = (*notes, f"The model is not tested, as lavaan's test would mislead. {few}")
     return Cfa(
         **common,
         warnings=(
             *sample.warnings,
             *fit.warnings,
             *pooled_cells(sample, "the factors"),
-            *plan.notes,
+            *notes,
         ),
         unit=plan.unit,
         converged=True,
         admissible=fit.admissible,
-        fit=fit.indices,
+        fit=indices,
         factors=fit.factors,
-        loadings=_loadings(fit, effective_count(plan.used.labels[0]) - 1),
+        loadings=_loadings(fit),
         factor_correlations=found.factor_correlations,
         factor_correlations_se=found.factor_correlations_se,
         thresholds=found.thresholds,
@@ -341,11 +356,12 @@ def _fit(sample: Sample, options: _CfaOptions) -> Cfa:
     )
 
 
-def _loadings(fit: CfaFit, df: float) -> tuple[Loading, ...]:
+def _loadings(fit: CfaFit) -> tuple[Loading, ...]:
     e = fit.estimates
     # A standardised loading is a correlation, so its interval is made on Fisher's z.
     inside = np.where(np.abs(e.std_loadings) < 1, e.std_loadings, np.nan)
-    z, reach = np.arctanh(inside), stdtrit(df, 0.975) * e.std_loadings_se / (1 - inside**2)
+    z = np.arctanh(inside)
+    reach = stdtrit(e.std_loadings_df, 0.975) * e.std_loadings_se / (1 - inside**2)
     rows = np.c_[e.loadings, e.loadings_se, e.std_loadings, e.std_loadings_se, e.residual_variances]
     rows = np.c_[rows, np.tanh(z - reach), np.tanh(z + reach)]
     each = zip(fit.items, fit.item_factors, rows.tolist(), strict=True)

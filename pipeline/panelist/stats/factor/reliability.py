@@ -1,9 +1,9 @@
-"""Internal consistency: alpha and its relatives, omega, and their bootstrap.
+"""Internal consistency: alpha and its relatives, and omega.
 
 Scores are respondents × items, with reverse keys applied. Incomplete rows are left out.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from panelist.errors import EstimationError, listed
-from panelist.progress import counted
 from panelist.stats.arrays import Floats, Ints, complete_rows, item_names
 from panelist.stats.correlation.bivariate import cdf
 from panelist.stats.correlation.matrix import constant_columns
@@ -32,9 +31,6 @@ COEFFICIENTS = (
     "categorical_omega3",
     "categorical_composite_reliability",
 )
-# Past this share of failed replicates, the rest no longer stand for the sampling distribution.
-MOST_FAILURES = 0.25
-_TAILS = ((1 - 0.95) / 2, (1 + 0.95) / 2)
 
 
 def alpha_of(matrix: Floats) -> float:
@@ -239,60 +235,3 @@ def _total_variance(rho: Floats, cuts: Floats, below: Floats, items: Ints, steps
                 both = min(below[i], below[j]) if r > 0 else max(below[i] + below[j] - 1, 0.0)
             total += (1 + (i != j)) * steps[i] * steps[j] * (both - below[i] * below[j])
     return total
-
-
-@dataclass(frozen=True)
-class ReliabilityBootstrap:
-    """Percentile intervals by name, and how many replicates gave no value for each."""
-
-    intervals: dict[str, tuple[float, float]]
-    failures: dict[str, int]
-    draws: int
-
-    def warnings(self) -> list[str]:
-        by_count: dict[int, list[str]] = {}
-        for name, count in self.failures.items():
-            by_count.setdefault(count, []).append(name)
-        return [
-            f"{count} of {self.draws} bootstrap replicates gave no {listed(names)}"
-            + ("." if names[0] in self.intervals else ", too many for an interval.")
-            for count, names in by_count.items()
-            if count
-        ]
-
-
-def bootstrap(
-    statistic: Callable[[Ints], Mapping[str, float]],
-    n: int,
-    *,
-    draws: int = 1000,
-    seed: int = 0,
-    clusters: ArrayLike | None = None,
-) -> ReliabilityBootstrap:
-    """95% percentile intervals for `statistic`, which takes row numbers and gives values by name.
-
-    With `clusters` (a label a row), whole clusters are drawn. A replicate that raises
-    `EstimationError` or leaves a name out is counted as a failure. For example:
-
-        bootstrap(lambda rows: coefficients(scores[rows]).values, len(scores))
-    """
-    labels = np.arange(n) if clusters is None else np.unique(clusters, return_inverse=True)[1]
-    size, random = int(labels.max()) + 1, np.random.default_rng(seed)
-    found: dict[str, list[float]] = {name: [] for name in statistic(np.arange(n))}
-    for _ in counted(range(draws), "replicates", draws):
-        times = np.bincount(random.integers(size, size=size), minlength=size)
-        try:
-            values = statistic(np.repeat(np.arange(n), times[labels]))
-        except EstimationError:
-            continue
-        for name, series in found.items():
-            if np.isfinite(values.get(name, np.nan)):
-                series.append(values[name])
-    intervals = {
-        name: tuple(np.quantile(series, _TAILS).tolist())
-        for name, series in found.items()
-        if series and len(series) >= (1 - MOST_FAILURES) * draws
-    }
-    return ReliabilityBootstrap(
-        intervals, {name: draws - len(one) for name, one in found.items()}, draws
-    )

@@ -15,8 +15,11 @@ from panelist.errors import EstimationError, listed
 from panelist.progress import counted
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.correlation.matrix import constant_columns
-from panelist.stats.factor.reliability import MOST_FAILURES, alpha
+from panelist.stats.factor.reliability import alpha
 from panelist.stats.inference.clusters import cluster_sums, jackknife_error
+
+# Past this share of failed replicates, the rest no longer stand for the sampling distribution.
+MOST_FAILURES = 0.25
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 A cluster label is a whole number from 0, one for each row.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from panelist.stats.arrays import Floats, Ints
 
 # A test's time grows with the square of the clusters, and more than these add no precision.
 MOST_CLUSTERS = 400
+_CELLS = 50_000  # Few enough to stay in the cache.
 
 
 def cluster_sums(values: Floats, clusters: Ints, count: int | None = None) -> Floats:
@@ -21,6 +23,27 @@ def cluster_sums(values: Floats, clusters: Ints, count: int | None = None) -> Fl
         count = len(used)
     ones = (np.ones(len(clusters)), (clusters, np.arange(len(clusters))))
     return sparse.csr_array(ones, shape=(count, len(clusters))) @ values
+
+
+def cluster_products(
+    values: Floats, clusters: Ints, count: int, first: Ints, second: Ints
+) -> Floats:
+    """Each cluster's sum of its rows' products, for the pairs of columns `first` and `second`."""
+    found, cells = np.zeros((count, len(first))), first * values.shape[1] + second
+    for labels, products in _cross_products(values, clusters):
+        found[labels] = products.reshape(len(labels), -1).take(cells, axis=1)
+    return found
+
+
+def _cross_products(values: Floats, clusters: Ints) -> Iterator[tuple[Ints, Floats]]:
+    """Some clusters' labels and matrices X'X at a time: those of one size take one product."""
+    sizes, order = np.bincount(clusters), np.argsort(clusters, kind="stable")
+    starts, step = np.cumsum(sizes) - sizes, max(_CELLS // values.shape[1] ** 2, 1)
+    for size in np.unique(sizes[sizes > 0]):
+        alike = np.flatnonzero(sizes == size)
+        for labels in np.split(alike, range(step, len(alike), step)):
+            rows = values[order[starts[labels, None] + np.arange(size)]]
+            yield labels, rows.transpose(0, 2, 1).copy() @ rows
 
 
 def for_tests(by_cluster: Floats) -> Floats:
@@ -49,7 +72,8 @@ def centred(sums: Floats, sizes: Floats, power: float = 0.5) -> Floats:
 class QuadraticTest:
     """A sum of squares `statistic` whose mean would be `trace`, and its variance 2 `trace_square`.
 
-    `clusters_df` is the degrees of freedom on which the clusters estimate that mean.
+    `clusters_df` is the degrees of freedom on which the clusters estimate that mean. Each unit
+    of a real excess over the mean adds 4 `excess_variance` to the variance.
     """
 
     statistic: float
@@ -57,6 +81,7 @@ class QuadraticTest:
     trace: float
     trace_square: float
     clusters_df: float
+    excess_variance: float = 0.0
 
     @property
     def chisq(self) -> float:
@@ -77,6 +102,13 @@ class QuadraticTest:
     @property
     def p(self) -> float:
         return float(special.chdtrc(self.df, self.chisq)) if self.df else np.nan
+
+    def below(self, excess: float) -> float:
+        """The chance of a smaller statistic if its mean were `trace` + `excess` (Patnaik, 1949)."""
+        mean, d = self.trace + excess, self.trace**2 / self.trace_square
+        half_variance = self.trace_square + 2 * excess * max(self.excess_variance, self.trace / d)
+        ratio = max(self.statistic, 0) / mean
+        return float(special.fdtr(mean**2 / half_variance, d * self.clusters_df, ratio))
 
 
 def quadratic_test(statistic: float, df: int, products: Floats, sizes: Floats) -> QuadraticTest:
@@ -103,6 +135,16 @@ def quadratic_test(statistic: float, df: int, products: Floats, sizes: Floats) -
     return QuadraticTest(statistic, df, trace, square, float(max(count - 1, 1)))
 
 
+def standard_scores(scores: Floats) -> Floats:
+    """Each column's answers with mean 0 and variance 1, and 0 in the gaps."""
+    gaps = np.isnan(scores)
+    found, counts = np.where(gaps, 0.0, scores), len(scores) - gaps.sum(axis=0)
+    found -= found.sum(axis=0) / counts
+    found[gaps] = 0
+    found /= np.maximum(np.sqrt(np.einsum("ij,ij->j", found, found) / counts), 1e-300)
+    return found
+
+
 def design_effects(scores: Floats, clusters: Ints) -> Floats:
     """How many times noisier the clusters make the items' correlations than independent rows would.
 
@@ -110,13 +152,14 @@ def design_effects(scores: Floats, clusters: Ints) -> Floats:
     answer each item afresh. It is the ratio of the two sandwich variances of the later components'
     cross-products, and at least 1. Gaps count as average answers.
     """
-    standard = np.nan_to_num((scores - np.nanmean(scores, axis=0)) / np.nanstd(scores, axis=0))
+    standard = standard_scores(scores)
     parts = standard @ np.linalg.eigh(standard.T @ standard)[1]
     labels = np.unique(clusters, return_inverse=True)[1] % MOST_CLUSTERS
-    sizes, order = np.bincount(labels), np.argsort(labels)
-    each = zip(np.split(parts[order], np.cumsum(sizes)[:-1]), sizes / len(parts), strict=True)
-    between = sum(np.square(rows.T @ rows) / max(1 - share, 1e-12) for rows, share in each)
-    within = np.square(parts).T @ np.square(parts)
+    weights = 1 / np.maximum(1 - np.bincount(labels) / len(parts), 1e-12)
+    each = _cross_products(parts, labels)
+    between = sum(np.tensordot(weights[own], np.square(products), 1) for own, products in each)
+    squares = np.square(parts)
+    within = squares.T @ squares
     top, bottom = (np.triu(one, 1).sum(axis=0).cumsum()[::-1] for one in (between, within))
     return np.maximum(top / np.maximum(bottom, 1e-9), 1)
 

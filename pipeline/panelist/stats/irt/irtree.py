@@ -25,6 +25,7 @@ from panelist.stats.irt.trees import Tree
 MAX_TRAITS = 3
 _COARSE = 21
 _FEW = 10
+_LOGISTIC = 1.702  # A logistic slope over this is a normal ogive's.
 
 
 @dataclass(frozen=True)
@@ -154,8 +155,10 @@ def fit_tree(
 class StageContrast:
     """A later stage less the first, over the `items` that both have, with Wald tests.
 
-    `slope_p` and `difficulty_p` test the mean differences. `equal_slopes_p` tests that no item's
-    slope changes, and `equal_shift_p` that every item's difficulty changes by the same amount.
+    `slope_p` tests the mean `loading_difference`, of the slopes as standardised loadings: a slope's
+    own error grows with its estimate, which blunts a Wald test. `difficulty_p` tests the mean
+    `difficulty_difference`. `equal_slopes_p` tests that no item's slope changes, and
+    `equal_shift_p` that every item's difficulty changes by the same amount.
     """
 
     stage: str
@@ -163,6 +166,7 @@ class StageContrast:
     items: int
     lower_slopes: int
     slope_difference: float
+    loading_difference: float
     slope_p: float
     equal_slopes_p: float
     harder: int
@@ -197,6 +201,8 @@ def invariance(
     of_a, of_b = fit.items.jacobians(fit.x)
     of_b = np.add.reduceat(of_b, fit.items.first) / (nodes.data.sizes - 1)[:, None]
     a, b = nodes.grid(fit.a), nodes.locations(fit.a, fit.d)
+    sd = np.hypot(fit.a, _LOGISTIC)
+    loadings, of_loadings = fit.a / sd, of_a * (_LOGISTIC**2 / sd**3)[:, None]
     column = np.nan_to_num(nodes.grid(np.arange(len(fit.a), dtype=float))).astype(int)
 
     def test(contrast: Floats, values: Floats, jacobian: Floats) -> float:
@@ -212,7 +218,7 @@ def invariance(
     first, stages = nodes.tree.stages[0], []
     for k, items in pairs:
         later, earlier = column[items, k], column[items, first]
-        slopes = a[items, k] - a[items, first], of_a[later] - of_a[earlier]
+        slopes = loadings[later] - loadings[earlier], of_loadings[later] - of_loadings[earlier]
         shifts = b[items, k] - b[items, first], of_b[later] - of_b[earlier]
         each = np.eye(len(items))
         mean = each.mean(axis=0, keepdims=True)
@@ -222,7 +228,8 @@ def invariance(
                 versus=nodes.tree.nodes[first],
                 items=len(items),
                 lower_slopes=int((slopes[0] < 0).sum()),
-                slope_difference=float(slopes[0].mean()),
+                slope_difference=float((a[items, k] - a[items, first]).mean()),
+                loading_difference=float(slopes[0].mean()),
                 slope_p=test(mean, *slopes),
                 equal_slopes_p=test(each, *slopes),
                 harder=int((shifts[0] > 0).sum()),

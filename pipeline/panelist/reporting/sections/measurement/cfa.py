@@ -20,7 +20,7 @@ def build(request: ReportRequest) -> Section:
     fits = [
         r.headline
         for r in results
-        if r.admissible and r.headline.get("df") and r.unit and not request.is_noise(r)
+        if r.admissible and r.headline.get("df") and r.tested and not request.is_noise(r)
     ]
     findings, cautions = [], []
     if noise := sum(map(request.is_noise, results)):
@@ -29,7 +29,7 @@ def build(request: ReportRequest) -> Section:
             f"the items of {joined(dict.fromkeys(name for _, name in request.noise), 3)} have no "
             "more in common than chance gives, and such answers fit any model."
         )
-    if few := sum(r.admissible and not r.unit and not request.is_noise(r) for r in results):
+    if few := sum(r.admissible and not r.tested and not request.is_noise(r) for r in results):
         findings.append(
             f"The fit of a factor model is not established{among(few, len(results), 'group')}: "
             "there are too few personas for a test."
@@ -62,6 +62,8 @@ def build(request: ReportRequest) -> Section:
         "by conventional cut-offs (Hu & Bentler, 1999)."
         + " Tests and standard errors are clustered by persona."
         * any(result.unit == "persona" for result in results)
+        + " The test and the RMSEA rest on the residual covariances, with a small-sample correction."
+        * any("chisq.corrected" in (result.fit or {}) for result in results)
         if any(result.fit for result in results)
         else "",
     )

@@ -20,7 +20,7 @@ def build(request: ReportRequest) -> Section:
     tested = [r for r in results if any(not np.isnan(stage.slope_p) for stage in r.invariance)]
     stages = [(i, s) for i, r in enumerate(tested) for s in r.invariance if not np.isnan(s.slope_p)]
     clear = [p is not None and p < 0.05 for p in adjusted([s.slope_p for _, s in stages])]
-    lower = len({i for i, stage in compress(stages, clear) if stage.slope_difference < 0})
+    lower = len({i for i, stage in compress(stages, clear) if stage.loading_difference < 0})
     findings = [
         f"Later steps of an answer tell respondents apart less well than the first"
         f"{among(lower, len(tested), 'scale')}, as item-specific factors would make them."

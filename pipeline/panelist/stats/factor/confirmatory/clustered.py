@@ -12,8 +12,9 @@ import numpy as np
 
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.estimate import ClusterSums, Moments, Solution, invert
-from panelist.stats.factor.confirmatory.model import FactorModel, Implied
+from panelist.stats.factor.confirmatory.model import FactorModel
 from panelist.stats.inference.clusters import (
+    MOST_CLUSTERS,
     QuadraticTest,
     centred,
     for_tests,
@@ -36,6 +37,17 @@ class Clustering:
         used, every = np.unique(np.concatenate(labels), return_inverse=True)
         count, cuts = min(len(used), _MOST_FOR_ERRORS), np.cumsum([len(own) for own in labels])
         return cls(tuple(np.split(every % count, cuts[:-1])), count)
+
+    @classmethod
+    def of_rows(cls, scores: Floats) -> "Clustering":
+        """One group's independent rows, dealt at random into as many clusters as a test needs.
+
+        They are sorted first, so that the order in which they came changes nothing.
+        """
+        rng, labels = np.random.default_rng(0), np.empty(len(scores), np.int64)
+        keys = np.where(np.isnan(scores), -np.pi, scores) @ rng.random(scores.shape[1])
+        labels[np.argsort(keys)] = rng.permutation(len(scores)) % MOST_CLUSTERS
+        return cls((labels,), min(len(scores), MOST_CLUSTERS))
 
     def of_groups(self, chosen: slice) -> "Clustering":
         return replace(self, labels=self.labels[chosen])
@@ -63,16 +75,16 @@ class ClusteredFit:
     def of(
         cls, solution: Solution, groups: Sequence[Moments], clustering: Clustering
     ) -> "ClusteredFit":
-        each = zip(groups, solution.implied(), clustering.labels, strict=True)
+        each = zip(groups, solution.implied, clustering.labels, strict=True)
         sums = tuple(group.cluster_sums(m, labels, clustering.count) for group, m, labels in each)
         return cls(solution, clustering, sums)
 
-    def covariance(self, bread: Floats) -> Floats:
-        """The sandwich with the jackknife's correction (CR3), from the inverse information."""
+    def influence(self, bread: Floats) -> Floats:
+        """Clusters × free parameters, from the inverse information. Its products are the sandwich
+        with the jackknife's correction (CR3)."""
         each = zip(self.sums, self.clustering.sizes, strict=True)
         scores = [centred(own.scores, sizes, power=1) for own, sizes in each]
-        influence = self.solution.model.collect_rows(scores) @ bread
-        return influence.T @ influence
+        return self.solution.model.collect_rows(scores) @ bread
 
     def model_test(self, df: int) -> QuadraticTest:
         """Whether the residual moments are larger than their variation between clusters explains.
@@ -82,36 +94,53 @@ class ClusteredFit:
         """
         sizes = self.clustering.tested_sizes
         parts = [centred(own.residuals, n) for own, n in zip(self.sums, sizes.T, strict=True)]
-        statistic = sum(np.square(own.residuals.sum(axis=0)).sum() for own in self.sums)
-        fitted, products = self._explained
+        totals = [own.residuals.sum(axis=0) for own in self.sums]
+        fitted, products, along = self._explained
         products = sum(part @ part.T for part in parts) - products
-        return quadratic_test(statistic - fitted, df, products, sizes)
+        along = sum(part @ total for part, total in zip(parts, totals, strict=True)) - along
+        test = quadratic_test(sum(t @ t for t in totals) - fitted, df, products, sizes)
+        if not test.trace:
+            return test
+        # Estimating a group's means takes one cluster from each residual, as in a correlation. A
+        # pair of items on the same factor loses another, as in a partial correlation.
+        count, factor = test.clusters_df + 1, self.solution.model.layout.factor
+        lost = (1 + np.mean(factor[:, None] == factor)) * self._groups_apart
+        trace, square = test.trace * count / max(count - lost, count / 2), test.trace_square
+        # How much the clusters vary in the direction of the misfit, beyond what noise would show.
+        spread = np.square(along - products.diagonal()).sum() - square
+        excess = max(test.statistic - trace, np.sqrt(8 * square))
+        return replace(test, trace=trace, excess_variance=spread / excess)
+
+    @property
+    def _groups_apart(self) -> float:
+        """How many groups' worth of clusters there are: 1 where all groups share theirs."""
+        present = self.clustering.tested_sizes > 0
+        return float(present.any(axis=1).sum() / present.sum(axis=0).mean())
 
     def score_test(self, wider: FactorModel) -> QuadraticTest:
         """Whether a model with more free parameters would fit better, judged at these estimates."""
-        more, products = self._explained_by(wider)
-        fitted, own = self._explained
+        more, products, _ = self._explained_by(wider)
+        fitted, own, _ = self._explained
         df = wider.size - self.solution.model.size
         return quadratic_test(more - fitted, df, products - own, self.clustering.tested_sizes)
 
     @cached_property
-    def _explained(self) -> tuple[float, Floats]:
+    def _explained(self) -> tuple[float, Floats, Floats]:
         return self._explained_by(self.solution.model)
 
-    def _explained_by(self, model: FactorModel) -> tuple[float, Floats]:
-        """The part of the residuals along the model's parameters: its square, and its products."""
+    def _explained_by(self, model: FactorModel) -> tuple[float, Floats, Floats]:
+        """The part of the residuals along the model's parameters: its square, and the clusters'
+        products with each other and with the whole."""
         inverse = invert(model.collect_matrices([own.information for own in self.sums]))
         total = model.collect(np.array([own.scores.sum(axis=0) for own in self.sums]))
         each = zip(self.sums, self.clustering.tested_sizes.T, strict=True)
         scores = model.collect_rows([centred(for_tests(own.scores), n) for own, n in each])
-        return float(total @ inverse @ total), scores @ inverse @ scores.T
+        steps = scores @ inverse
+        return float(total @ inverse @ total), steps @ scores.T, steps @ total
 
 
 def independence_trace(group: Moments, labels: Ints, count: int) -> float:
     """What the chi-square of uncorrelated items would be by chance alone, in these clusters."""
-    p, none = len(group.matrix), np.empty((len(group.matrix), 0))
-    matrix, fixed = np.diag(group.matrix.diagonal()), np.empty((len(group.vector), 0))
-    implied = Implied(matrix, none, none, group.vector, fixed)
-    residuals = group.cluster_sums(implied, labels, count).residuals[:, -p * (p - 1) // 2 :]
+    residuals = group.pair_sums(labels, count)
     sizes = for_tests(np.bincount(labels, minlength=count).astype(float))
     return float(np.square(centred(residuals, sizes)).sum())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -51,6 +52,9 @@ class Moments(Protocol):
     def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
         """The rows summed by their `labels`, which are below `count`."""
 
+    def pair_sums(self, labels: Ints, count: int) -> Floats:
+        """The `residuals` of the pairs of items, if the items were uncorrelated."""
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -59,6 +63,7 @@ class Solution:
     chisq: float
     information: Floats  # Expected, for the free parameters, in the whole sample.
 
+    @cached_property
     def implied(self) -> list[Implied]:
         return [self.model.layout.implied(values) for values in self.values]
 

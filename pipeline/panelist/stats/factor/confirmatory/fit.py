@@ -21,11 +21,13 @@ from panelist.stats.factor.confirmatory.inference import (
     clustered_inference,
     normal_inference,
     ordinal_inference,
+    with_corrected_test,
 )
 from panelist.stats.factor.confirmatory.model import ParameterLayout, build
 from panelist.stats.factor.confirmatory.normal import NormalMoments
 from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
 from panelist.stats.factor.confirmatory.screening import screen
+from panelist.stats.inference.clusters import jackknife_error
 
 ESTIMATORS = ("ML", "MLR", "WLSMV")
 # Dense matrices grow with the square of these: about 1 GB and a few minutes at the limits.
@@ -40,6 +42,7 @@ class Estimates:
 
     A fixed parameter's standard error is 0. Thresholds are keyed by item, then by the two answers
     that they separate: "3|5" where nobody chose 4. Intercepts are NaN unless groups are compared.
+    `std_loadings_df` is the degrees of freedom of each `std_loadings_se`.
     """
 
     n: int
@@ -47,6 +50,7 @@ class Estimates:
     loadings_se: Floats
     std_loadings: Floats
     std_loadings_se: Floats
+    std_loadings_df: Floats
     residual_variances: Floats
     intercepts: Floats
     thresholds: dict[str, dict[str, float]]
@@ -201,21 +205,24 @@ class CfaData:
         else:
             robust = self.estimator == "MLR" or clustering is not None
             inference = normal_inference(solution, moments, robust)
-        if clustering is None:
-            return inference
-        fit = ClusteredFit.of(solution, moments, clustering.of_groups(chosen))
         n = sum(group.weight for group in moments)
+        if clustering is None:
+            if self.estimator != "MLR" or len(moments) > 1:
+                return inference
+            rows = Clustering.of_rows(list(self.data.groups.values())[row or 0])
+            return with_corrected_test(inference, ClusteredFit.of(solution, moments, rows), n)
+        fit = ClusteredFit.of(solution, moments, clustering.of_groups(chosen))
         return clustered_inference(inference, fit, sum(self._null_traces[chosen]), n)
 
     def group_chisqs(self, solution: Solution) -> Floats:
         """Each group's part of the chi-square."""
-        each = zip(self.moments, solution.implied(), strict=True)
+        each = zip(self.moments, solution.implied, strict=True)
         return np.array([max(2 * g.weight * g.discrepancy(m)[0], 0) for g, m in each])
 
     def own_fits(self, configural: Solution) -> list[Inference]:
         """Each group's model by itself. The configural model already holds their estimates."""
         model, found = build(self.layout), []
-        each = zip(self.moments, configural.implied(), self.group_chisqs(configural), strict=True)
+        each = zip(self.moments, configural.implied, self.group_chisqs(configural), strict=True)
         for row, (group, implied, chisq) in enumerate(each):
             information = model.collect_matrices([group.weight * group.information(implied)])
             solution = Solution(model, configural.values[row : row + 1], chisq, information)
@@ -264,6 +271,10 @@ class CfaData:
         spread = np.sqrt(np.maximum(np.einsum("ij,ij->j", moved, covariance @ moved), 0))
         spread[np.isnan(standard)] = np.nan
         p, k, variances = layout.p, layout.k, values[layout.variances]
+        df = np.full(p, moments.n - 1.0)
+        if inference.clustered:
+            influence = inference.clustered.influence(inference.bread)[:, free] * (free >= 0)
+            df = np.array([jackknife_error(own)[1] for own in (influence @ moved[:, :p]).T])
         loadings, residuals = values[layout.loadings], values[layout.unique]
         if self.ordinal:
             residuals = residuals**-2 - loadings**2 * variances[layout.factor]
@@ -280,6 +291,7 @@ class CfaData:
             loadings_se=errors[layout.loadings],
             std_loadings=standard[:p],
             std_loadings_se=spread[:p],
+            std_loadings_df=df,
             residual_variances=residuals,
             intercepts=values[layout.intercepts] if len(self.moments) > 1 else np.full(p, np.nan),
             thresholds=by_cut(values[layout.cuts]),

@@ -10,15 +10,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from panelist.errors import EstimationError
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.factor.confirmatory.estimate import Solution, invert
 from panelist.stats.factor.confirmatory.indices import ChiSquare
-from panelist.stats.factor.confirmatory.model import Implied, moment_pairs
+from panelist.stats.factor.confirmatory.model import Implied, moment_pairs, pairs
 from panelist.stats.factor.confirmatory.normal import NormalMoments, require_full_rank
-from panelist.stats.inference.clusters import cluster_sums
+from panelist.stats.inference.clusters import cluster_products, cluster_sums, standard_scores
 
 _ROWS, _ROUNDS, _TOLERANCE = 1024, 5000, 1e-8
 
@@ -105,8 +106,17 @@ class IncompleteMoments(NormalMoments):
             yield block, deviations @ precision, own[:, self._i, self._j]
 
     def _moment_scores(self, block: _Block, u: Floats, precisions: Floats) -> Floats:
-        products = u[:, self._i] * u[:, self._j] - precisions[block.pattern]
-        return np.c_[u, products * self._halves]
+        """Moments × rows, which is the quicker way to fill."""
+        columns, p = np.ascontiguousarray(u.T), self.p
+        found = np.empty((p + len(self._i), len(u)))
+        found[:p], found[p : 2 * p], start = columns, columns**2, 2 * p
+        for item in range(p - 1):
+            end = start + p - 1 - item
+            np.multiply(columns[item], columns[item + 1 :], out=found[start:end])
+            start = end
+        found[p:] -= (precisions if len(precisions) == 1 else precisions[block.pattern]).T
+        found[p : 2 * p] /= 2
+        return found
 
     def _moment_information(self, mean: Floats, matrix: Floats, *, observed: bool) -> Floats:
         """The information on the moments in the whole sample, expected or observed."""
@@ -127,7 +137,9 @@ class IncompleteMoments(NormalMoments):
         products += products.T
         at = np.empty((p, p), np.intp)
         at[i, j] = at[j, i] = np.arange(len(i))
-        second = products[at[i][:, i], at[j][:, j]] + products[at[i][:, j], at[j][:, i]]
+        left, right = at[i] * len(i), at[j]
+        second = products.take(left.take(i, axis=1) + right.take(j, axis=1))
+        second += products.take(left.take(j, axis=1) + right.take(i, axis=1))
         mixed = (cross[at[:, i], j] + cross[at[:, j], i]) * self._halves
         second *= np.outer(self._halves, self._halves)
         return np.block([[precision[at], mixed], [mixed.T, second]])
@@ -144,7 +156,7 @@ class IncompleteMoments(NormalMoments):
         jacobian = self.jacobian(implied)
         return jacobian.T @ information @ jacobian / self.n
 
-    def scores(self, implied: Implied) -> Floats:
+    def _row_scores(self, implied: Implied) -> Floats:
         a, b, jacobian = implied.a, implied.b, self.jacobian(implied)
         scores = np.empty((self.n, jacobian.shape[1]))
         for block, u, own in self._rows(implied.vector, implied.matrix):
@@ -155,19 +167,26 @@ class IncompleteMoments(NormalMoments):
 
     def _residuals(self, implied: Implied, labels: Ints, count: int) -> tuple[Floats, Floats]:
         information = self._moment_information(implied.vector, implied.matrix, observed=False)
-        sums = sum(
-            cluster_sums(self._moment_scores(block, *rest), labels[block.rows], count)
-            for block, *rest in self._rows(implied.vector, implied.matrix)
-        )
+        u, expected = np.empty((self.n, self.p)), np.zeros((count, len(self._i)))
+        for block, own, precisions in self._rows(implied.vector, implied.matrix):
+            u[block.rows], times = own, np.zeros((count, len(precisions)))
+            np.add.at(times, (labels[block.rows], block.pattern), 1)
+            expected += sparse.csr_array(times) @ precisions
+        products = cluster_products(u, labels, count, self._i, self._j) - expected
+        sums = np.c_[cluster_sums(u, labels, count), products * self._halves]
         root, jacobian = np.linalg.cholesky(information), self.jacobian(implied)
-        residuals = solve_triangular(root, np.transpose(sums), lower=True).T
+        residuals = solve_triangular(root, sums.T, lower=True).T
         return residuals, jacobian.T @ information @ jacobian
+
+    def _for_pairs(self) -> tuple[Floats, Floats]:
+        answered = 1.0 - np.isnan(self._scores)
+        return standard_scores(self._scores), (answered.T @ answered)[pairs(self.p)]
 
     @cached_property
     def _saturated(self) -> tuple[Floats, Floats, Floats, float]:
         """The saturated model's information H and score product J; H⁻¹J; tr(W H⁻¹JH⁻¹)."""
         blocks = (self._moment_scores(*each) for each in self._rows(self.vector, self.matrix))
-        products = np.asarray(sum(scores.T @ scores for scores in blocks))
+        products = np.asarray(sum(scores @ scores.T for scores in blocks))
         information = self._moment_information(self.vector, self.matrix, observed=True)
         inverse = invert(information)
         ratio = inverse @ products
@@ -225,7 +244,7 @@ def completed_chisqs(
         return trace - 2 * np.vdot(cross, inverse) + np.vdot(meat @ inverse, inverse @ curve)
 
     parts, null, p = [], np.zeros(2), groups[0].p
-    for group, implied in zip(groups, solution.implied(), strict=True):
+    for group, implied in zip(groups, solution.implied, strict=True):
         parts.append(group.completed_parts(implied.vector, implied.matrix, group.jacobian(implied)))
         means, variances, _ = group.margins
         free = np.eye(p * (p + 3) // 2, 2 * p)

@@ -10,7 +10,9 @@ from scipy.special import chdtrc, chdtri, chndtr
 from panelist.stats.arrays import Floats
 from panelist.stats.factor.confirmatory.estimate import Moments
 from panelist.stats.factor.confirmatory.model import Implied, pairs
+from panelist.stats.inference.clusters import QuadraticTest
 
+_RMSEA = ("rmsea", "rmsea.ci.lower", "rmsea.ci.upper", "rmsea.pvalue", "rmsea.notclose.pvalue")
 _LEVEL, _CLOSE, _NOT_CLOSE = 0.90, 0.05, 0.08
 
 
@@ -94,6 +96,36 @@ def robust_indices(model: ChiSquare, baseline: ChiSquare, n: int, groups: int) -
     return _suffixed(found | _rmsea(model.scaled, model.df, n / groups / model.scaling), ".robust")
 
 
+def corrected_rmsea(test: QuadraticTest, chisq: float, n: float, suffix: str) -> dict[str, float]:
+    """The RMSEA of the share of `chisq` that the test of the residuals finds to be misfit.
+
+    The likelihood ratio is too large in small samples, and so is an RMSEA that takes only its
+    asymptotic mean off. This interval leaves out 0 just where the test rejects at 5%.
+    """
+    if not test.df:
+        return _suffixed(_rmsea(0, 0, n), suffix)
+    if not (test.trace > 0 and n > 0 and chisq >= 0):
+        return _suffixed(_rmsea(np.nan, test.df, n), suffix)
+    # The squared RMSEA for each unit by which the test's statistic passes its mean.
+    rate = (chisq / test.statistic if min(chisq, test.statistic) > 1e-9 else 1) / (n * test.df)
+
+    def limit(probability: float) -> float:
+        if not test.below(0) > probability:
+            return 0.0
+        far = 4 * (test.statistic + 5 * test.trace)
+        return brentq(lambda excess: np.nan_to_num(test.below(excess)) - probability, 0, far)
+
+    ends = limit((1 + _LEVEL) / 2), limit((1 - _LEVEL) / 2)
+    sizes = np.sqrt(rate * np.array([max(test.statistic - test.trace, 0), *ends]))
+    close, not_close = (test.below(size**2 / rate) for size in (_CLOSE, _NOT_CLOSE))
+    return _suffixed(dict(zip(_RMSEA, (*sizes, 1 - close, not_close), strict=True)), suffix)
+
+
+def headline(indices: dict[str, float], name: str) -> float:
+    """The form of an index to conclude from: `.corrected`, or else `.scaled`, or else plain."""
+    return indices.get(f"{name}.corrected", indices.get(f"{name}.scaled", indices[name]))
+
+
 def residual_indices(groups: Sequence[Moments], implied: Sequence[Implied]) -> dict[str, float]:
     """The root mean square residuals, in each of their standardisations, averaged by group size."""
     rows = []
@@ -174,11 +206,10 @@ def _cfi(excess: float, null: float) -> float:
 
 def _rmsea(chisq: float, df: float, n: float) -> dict[str, float]:
     """Steiger's RMSEA, its interval and its two tests, by the noncentral chi-square."""
-    keys = ("rmsea", "rmsea.ci.lower", "rmsea.ci.upper", "rmsea.pvalue", "rmsea.notclose.pvalue")
     if np.isnan(chisq + df + n):
-        return dict.fromkeys(keys, np.nan)
+        return dict.fromkeys(_RMSEA, np.nan)
     if df == 0:
-        return dict(zip(keys, (0.0, 0.0, 0.0, np.nan, np.nan), strict=True))
+        return dict(zip(_RMSEA, (0.0, 0.0, 0.0, np.nan, np.nan), strict=True))
     chisq = max(chisq, 0.0)
 
     def limit(probability: float) -> float:
@@ -189,7 +220,7 @@ def _rmsea(chisq: float, df: float, n: float) -> dict[str, float]:
 
     sizes = np.array([max(chisq - df, 0), limit((1 + _LEVEL) / 2), limit((1 - _LEVEL) / 2)])
     close, not_close = chndtr(chisq, df, n * df * np.square([_CLOSE, _NOT_CLOSE]))
-    return dict(zip(keys, (*np.sqrt(sizes / (n * df)), 1 - close, not_close), strict=True))
+    return dict(zip(_RMSEA, (*np.sqrt(sizes / (n * df)), 1 - close, not_close), strict=True))
 
 
 def _rms(*parts: Floats) -> float:

@@ -13,6 +13,7 @@ from panelist.stats.factor.confirmatory.incomplete import IncompleteMoments, com
 from panelist.stats.factor.confirmatory.indices import (
     ChiSquare,
     chi_square_indices,
+    corrected_rmsea,
     goodness_indices,
     residual_indices,
     robust_indices,
@@ -67,13 +68,16 @@ def clustered_inference(rows: Inference, fit: ClusteredFit, null_trace: float, n
         **without_tests(rows.indices),
         **{name: value for name, value in found.items() if ".scal" in name},
         **robust_indices(model, independence, n, groups),
+        **corrected_rmsea(test, before.chisq, n / groups * before.scaling, ".scaled"),
+        **corrected_rmsea(test, model.chisq, n / groups, ".robust"),
         "chisq.scaled": test.chisq,
         "pvalue.scaled": test.p,
         "chisq.scaling.factor": statistic.mean / before.df if before.df else 1.0,
     }
+    influence = fit.influence(rows.bread)
     return replace(
         rows,
-        covariance=fit.covariance(rows.bread),
+        covariance=influence.T @ influence,
         statistic=statistic,
         baseline=baseline,
         indices={k: v for k, v in indices.items() if not k.startswith("scaling.factor")},
@@ -81,12 +85,21 @@ def clustered_inference(rows: Inference, fit: ClusteredFit, null_trace: float, n
     )
 
 
+def with_corrected_test(rows: Inference, fit: ClusteredFit, n: int) -> Inference:
+    """Add the `.corrected` test and RMSEA of one group's independent rows."""
+    before = rows.statistic
+    test = fit.model_test(before.df)
+    found = corrected_rmsea(test, before.chisq, n * before.scaling, ".corrected")
+    found |= {"chisq.corrected": test.chisq, "pvalue.corrected": test.p}
+    return replace(rows, indices=rows.indices | found)
+
+
 def normal_inference(
     solution: Solution, groups: Sequence[NormalMoments], robust: bool
 ) -> Inference:
     """ML uses the expected information, or with missing answers the observed. MLR (`robust`) uses
     Huber-White standard errors, and Mplus's form of the Yuan-Bentler (2000) statistic."""
-    model, layout, implied = solution.model, solution.model.layout, solution.implied()
+    model, layout, implied = solution.model, solution.model.layout, solution.implied
     sizes, p = [group.n for group in groups], layout.p
     n, means, every = sum(sizes), p * layout.locations, list(zip(groups, implied, strict=True))
     moments = len(groups) * (p * (p + 1) // 2 + means)
@@ -154,7 +167,7 @@ def ordinal_inference(solution: Solution, groups: Sequence[OrdinalMoments]) -> I
     Its moments are tr(UΓ) and tr((UΓ)²), with U = W - WΔ(Δ'WΔ)⁻¹Δ'W. Expanding U leaves only
     products of Γ with the few columns of WΔ, so no two large matrices are ever multiplied.
     """
-    model, implied, sizes = solution.model, solution.implied(), [group.n for group in groups]
+    model, implied, sizes = solution.model, solution.implied, [group.n for group in groups]
     jacobians = [g.jacobian(m) for g, m in zip(groups, implied, strict=True)]
     meats, seconds, spreads = [], [], []
     full, null = np.zeros(2), np.zeros(3)
@@ -213,7 +226,7 @@ def _categorical_ml(
 
     They exist only where every pair counts and the correlation matrices are positive definite.
     """
-    model, implied = solution.model, solution.implied()
+    model, implied = solution.model, solution.implied
     matrices = [one.matrix for side in (groups, implied) for one in side]
     if not all(g.usable.all() for g in groups) or not all(map(is_positive_definite, matrices)):
         return ChiSquare(np.nan, 1), ChiSquare(np.nan, 1)

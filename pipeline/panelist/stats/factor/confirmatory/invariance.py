@@ -10,7 +10,7 @@ from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.estimate import invert
 from panelist.stats.factor.confirmatory.fit import CfaData, CfaFit
-from panelist.stats.factor.confirmatory.indices import ChiSquare
+from panelist.stats.factor.confirmatory.indices import ChiSquare, headline
 from panelist.stats.factor.confirmatory.inference import Inference
 
 # A step loses too much fit past these (Chen, 2007).
@@ -22,7 +22,7 @@ _SMALL_SHARE = 0.4
 
 @dataclass(frozen=True)
 class GroupFit:
-    """One group's own model, with the `.scaled` indices where there are any."""
+    """One group's own model, with the `headline` form of each index."""
 
     n: int
     chisq: float
@@ -186,7 +186,7 @@ def invariance(
 
 
 def _headline(inference: Inference, *names: str) -> list[Any]:
-    found = [inference.indices.get(f"{name}.scaled", inference.indices[name]) for name in names]
+    found = [headline(inference.indices, name) for name in names]
     return [value if isinstance(value, int) else float(value) for value in found]
 
 
@@ -227,7 +227,7 @@ def _difference(problem: CfaData, loose: Inference, strict: Inference) -> ChiSqu
     # H maps the strict model's parameters to the loose one's that move the moments alike.
     wide, narrow = loose.solution.model, strict.solution.model
     own, cross = np.zeros((wide.size, wide.size)), np.zeros((wide.size, narrow.size))
-    at = zip(problem.moments, loose.solution.implied(), strict.solution.implied(), strict=True)
+    at = zip(problem.moments, loose.solution.implied, strict.solution.implied, strict=True)
     for (group, one, other), rows, columns in zip(at, wide.free, narrow.free, strict=True):
         left, right = group.jacobian(one)[:, rows >= 0], group.jacobian(other)[:, columns >= 0]
         own[np.ix_(rows[rows >= 0], rows[rows >= 0])] += left.T @ left

@@ -96,6 +96,20 @@ class ParameterLayout:
         jacobian[:, self.cuts] = np.diag(scale)
         return scale * distance, jacobian
 
+    def curvature(self, values: Floats, by_matrix: Floats, by_vector: Floats) -> Floats:
+        """The part of a Hessian that is due to the moments' own second derivatives.
+
+        It is for continuous items, from twice the gradient in the matrix and that in the vector.
+        """
+        half, items = np.zeros((self.size, self.size)), np.arange(self.p)
+        phi = values[self.phi_index][np.ix_(self.factor, self.factor)]
+        half[self.loadings, self.loadings] = by_matrix * phi / 2
+        pulls = by_matrix @ (self.membership * values[self.loadings, None])
+        half[items[:, None], self.phi_index[self.factor]] = pulls
+        if self.locations:
+            half[items, self.means.start + self.factor] = by_vector
+        return half + half.T
+
     def neutral(self) -> Floats:
         """The values at which parameters are fixed: 1 for factor variances and δ, else 0."""
         values = np.zeros(self.size)

@@ -8,12 +8,14 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.estimate import ClusterSums
-from panelist.stats.factor.confirmatory.model import Implied, ParameterLayout, moment_pairs
-from panelist.stats.inference.clusters import MOST_CLUSTERS, cluster_sums
+from panelist.stats.factor.confirmatory.model import Implied, ParameterLayout, moment_pairs, pairs
+from panelist.stats.inference.clusters import MOST_CLUSTERS, cluster_products, cluster_sums
 
 
 class NormalMoments:
     """The means and covariances (divisor n) of complete rows."""
+
+    _scored: tuple[Implied, Floats] | None = None
 
     def __init__(self, scores: Floats, names: Sequence[str]) -> None:
         self.n, self.p = scores.shape
@@ -64,15 +66,12 @@ class NormalMoments:
         return information
 
     def observed_information(self, layout: ParameterLayout, values: Floats) -> Floats:
-        """The discrepancy's Hessian. Only the model's own curvature is found by differences."""
+        """The discrepancy's Hessian."""
         implied = layout.implied(values)
         precision = np.linalg.inv(implied.matrix).astype(float)
         gap, spread, _ = self._about(self._mean(implied), precision)
         slopes = precision - precision @ spread @ precision, -gap @ precision
-        steps = 1e-7 / np.sqrt(self.information(implied).diagonal())
-        moved = np.array([_chain(layout.implied(values + h), *slopes) for h in np.diag(steps)])
-        curvature = (moved - _chain(implied, *slopes)) / steps[:, None]
-        return self._linear_hessian(implied) + (curvature + curvature.T) / 2
+        return self._linear_hessian(implied) + layout.curvature(values, *slopes)
 
     def _linear_hessian(self, implied: Implied) -> Floats:
         """The Hessian if the moments were linear in the parameters."""
@@ -92,7 +91,12 @@ class NormalMoments:
         return hessian
 
     def scores(self, implied: Implied) -> Floats:
-        """Each respondent's log-likelihood gradient."""
+        """Each respondent's log-likelihood gradient. The sandwich and the test both ask for it."""
+        if self._scored is None or self._scored[0] is not implied:
+            self._scored = implied, self._row_scores(implied)
+        return self._scored[1]
+
+    def _row_scores(self, implied: Implied) -> Floats:
         precision, a, b = np.linalg.inv(implied.matrix), implied.a, implied.b
         u = (self.centred + (self.vector - self._mean(implied))) @ precision
         jacobian = implied.vector_jacobian
@@ -112,16 +116,23 @@ class NormalMoments:
 
     def _residuals(self, implied: Implied, labels: Ints, count: int) -> tuple[Floats, Floats]:
         """The clusters' residual moments, of answers whitened by the model, and the information."""
-        inverse = dtrtri(dpotrf(implied.matrix, lower=True)[0], lower=True)[0]
+        inverse = dtrtri(dpotrf(implied.matrix, lower=True)[0], lower=True)[0] / self.n**0.25
         white = (self.centred + (self.vector - self._mean(implied))) @ inverse.T
-        sizes, (i, j) = np.bincount(labels, minlength=count), moment_pairs(self.p)
-        parts = np.split(white[np.argsort(labels, kind="stable")], np.cumsum(sizes)[:-1])
-        cells = i * self.p + j
-        products = np.array([(rows.T @ rows).take(cells) for rows in parts])
-        products[:, : self.p] = (products[:, : self.p] - sizes[:, None]) / np.sqrt(2)
+        products = cluster_products(white, labels, count, *moment_pairs(self.p))
+        products[:, : self.p] -= np.bincount(labels, minlength=count)[:, None] / np.sqrt(self.n)
+        products[:, : self.p] /= np.sqrt(2)
         if len(implied.vector):
-            products = np.c_[cluster_sums(white, labels, count), products]
-        return products / np.sqrt(self.n), self.n * self.information(implied)
+            products = np.c_[cluster_sums(white, labels, count) / self.n**0.25, products]
+        return products, self.n * self.information(implied)
+
+    def _for_pairs(self) -> tuple[Floats, Floats | float]:
+        """Standard scores with 0 in the gaps, and how many rows have each pair."""
+        return self.centred / np.sqrt(self.matrix.diagonal()), self.n
+
+    def pair_sums(self, labels: Ints, count: int) -> Floats:
+        standard, rows = self._for_pairs()
+        merged = labels % MOST_CLUSTERS, min(count, MOST_CLUSTERS)
+        return cluster_products(standard, *merged, *pairs(self.p)) / np.sqrt(rows)
 
     def kurtosis_traces(self, means: int) -> tuple[float, float]:
         """tr(A⁻¹B) of the saturated model and of the independence model, with so many `means`.

@@ -106,24 +106,29 @@ class OrdinalMoments:
             _look_up(codes, self._first, self._second, self._influence, block[cuts:])
             yield block
 
-    def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
+    def _cluster_residuals(self, gap: Floats, labels: Ints, count: int) -> Floats:
         # The influences do not depend on the model, so every model of these rows shares them.
+        sizes = np.bincount(labels, minlength=count)
         if self._clustered is None or self._clustered[0] is not labels:
             order, sums = np.argsort(labels), np.zeros((count, len(self.weights)))
             runs = np.split(labels[order], range(_ROWS, self.n, _ROWS))
             for own, block in zip(runs, self._influence_blocks(order), strict=True):
                 present, starts = np.unique(own, return_index=True)
                 sums[present] += np.add.reduceat(block, starts, axis=1).T
-            self._clustered = (
-                labels,
-                sums - np.outer(np.bincount(labels, minlength=count), sums.sum(axis=0) / self.n),
-            )
+            self._clustered = labels, sums - np.outer(sizes, sums.sum(axis=0) / self.n)
+        residuals = self._clustered[1] + np.outer(sizes, gap)
+        residuals *= np.sqrt(self.weight * self.weights) / self.n
+        return residuals
+
+    def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
         gap = self.statistics - np.r_[implied.vector, implied.matrix[self._first, self._second]]
-        scale = np.sqrt(self.weight * self.weights)
-        residuals = self._clustered[1] + np.outer(np.bincount(labels, minlength=count), gap)
-        residuals *= scale / self.n
-        jacobian = scale[:, None] * self.jacobian(implied)
+        residuals = self._cluster_residuals(gap, labels, count)
+        jacobian = np.sqrt(self.weight * self.weights)[:, None] * self.jacobian(implied)
         return ClusterSums(residuals @ jacobian, for_tests(residuals), jacobian.T @ jacobian)
+
+    def pair_sums(self, labels: Ints, count: int) -> Floats:
+        residuals = self._cluster_residuals(self.statistics, labels, count)
+        return for_tests(residuals[:, len(self.vector) :])
 
     @cached_property
     def gamma(self) -> Floats:
