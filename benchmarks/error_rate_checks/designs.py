@@ -82,10 +82,11 @@ def sampler(rows):
     table takes most of the time of a quick analysis. Every row needs at least one answer."""
 
     @cache
-    def blank():
-        return samples(survey(rows, np.indices((rows.height, 7))[1] % 4), instrument=scale())[0]
+    def blank(items):
+        scores = np.indices((rows.height, items))[1] % 4
+        return samples(survey(rows, scores), instrument=scale(items))[0]
 
-    return lambda scores: [replace(blank(), scores=scores, keyed=scores)]
+    return lambda scores: [replace(blank(scores.shape[1]), scores=scores, keyed=scores)]
 
 
 def survey(rows, scores):

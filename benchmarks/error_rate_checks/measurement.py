@@ -14,6 +14,7 @@ from benchmarks.error_rate_checks.check import (
     COVERAGE,
     TYPE_I,
     Check,
+    Target,
     at_least,
     at_most,
     covers,
@@ -26,6 +27,7 @@ from benchmarks.error_rate_checks.designs import (
     level,
     lose,
     persona_values,
+    sampler,
     scale,
     survey,
 )
@@ -33,7 +35,7 @@ from panelist.stats.factor.confirmatory.fit import fit_cfa
 from panelist.stats.factor.reliability import alpha
 
 BETWEEN, WITHIN = {"between": {"arm": 2}}, {"within": {"arm": 2}}
-CHECKS = []
+CHECKS, SAMPLERS = [], {}
 
 
 def answers(rng, rows, items, *, copies=False, shape="symmetric", sd=0.8, noise=0.7, shift=0):
@@ -66,6 +68,12 @@ def add(analysis, run, targets, runs, personas, repeats=1, factor=None, note="",
     words += ["near copies"] * kinds.get("copies", 0) + [kinds.get("shape"), note]
     design = ", ".join(filter(None, words))
     CHECKS.append(Check(analysis, design, partial(run, rows=rows, **kinds), targets, runs, tests))
+
+
+def fitted(rows, scores, **options):
+    """`cfa` of these answers. Each design's table is read once."""
+    (result,) = panelist.cfa(SAMPLERS.setdefault(id(rows), sampler(rows))(scores), **options)
+    return result
 
 
 def known(p):
@@ -101,7 +109,7 @@ def true_model(rng, rows, estimator="MLR", shape="symmetric", skips=False, **kin
         scores[:, 3:] = np.where(
             np.isnan(lose(rng, scores[:, :3], above=6, items=2)), np.nan, scores[:, 3:]
         )
-    (result,) = panelist.cfa(survey(rows, scores), instrument=scale(6), estimator=estimator)
+    result = fitted(rows, scores, estimator=estimator)
     p = known(result.headline.get("pvalue"))
     ends = p is not None and known(result.loadings[-1].std_low) is not None
     interval = (result.loadings[-1].std_low, result.loadings[-1].std_high) if ends else None
@@ -109,10 +117,37 @@ def true_model(rng, rows, estimator="MLR", shape="symmetric", skips=False, **kin
     return {"type I error": rejects(p), "coverage of a loading": covers(interval, truth)}
 
 
+def long_scale(rng, rows, estimator="MLR", **kinds):
+    result = fitted(rows, answers(rng, rows, 21, **kinds), estimator=estimator)
+    low = known(result.headline.get("rmsea.ci.lower"))
+    return {
+        "type I error": rejects(known(result.headline.get("pvalue"))),
+        "RMSEA's interval above 0": None if low is None else low > 0,
+    }
+
+
+def two_views(rng, rows, **kinds):
+    """Twelve items, four of which share a second trait."""
+    shift = persona_values(rng, rows, 0.6, 1) * (np.arange(12) < 4)
+    return answers(rng, rows, 12, shift=shift, **kinds)
+
+
+@cache
+def true_rmsea():
+    scores = two_views(np.random.default_rng(0), layout(300_000))
+    return fit_cfa(scores, {"f": range(12)}).indices["rmsea.scaled"]
+
+
+def misfit(rng, rows, **kinds):
+    result = fitted(rows, two_views(rng, rows, **kinds))
+    low, high = (known(result.headline.get(f"rmsea.ci.{end}")) for end in ("lower", "upper"))
+    return {"coverage of the RMSEA's 90% interval": covers((low, high), true_rmsea())}
+
+
 def wrong_model(rng, rows):
     shift = persona_values(rng, rows, 0.5, 1) * (np.arange(6) < 2)
     scores = answers(rng, rows, 6, copies=True, shift=shift)
-    (result,) = panelist.cfa(survey(rows, scores), instrument=scale(6))
+    result = fitted(rows, scores)
     means = scores.reshape(rows["persona_id"].n_unique(), -1, 6).mean(axis=1)
     standard = fit_cfa(means, {"f": range(6)}, estimator="ML").indices["pvalue"]
     return {"power": (rejects(result.headline["pvalue"]), rejects(standard))}
@@ -170,7 +205,7 @@ def noise(rng, rows):
     (result,) = panelist.dimensions(source, instrument=scale(8), detect_on=(), draws=40)
     return {
         "a factor in noise, parallel analysis": result.parallel_factors > 0,
-        "a factor in noise, Kaiser criterion": result.ekc_factors > 0,
+        "a factor claimed in noise": result.established and result.ekc_factors > 0,
     }
 
 
@@ -180,14 +215,13 @@ def three_factors(rng, rows):
     (result,) = panelist.dimensions(
         source, instrument=scale(18), detect_on=(), draws=0, n_factors=1
     )
-    return {"three correlated factors found": result.ekc_factors == 3}
+    return {"three correlated factors found": result.established and result.ekc_factors == 3}
 
 
-def network_of_noise(rng, rows):
-    source = survey(rows, answers(rng, rows, 8, sd=0, copies=True))
-    (result,) = panelist.ega(source, instrument=scale(8), boot=20, workers=1)
-    steady = (result.structural_consistency or {}).values()
-    return {"a stable dimension in noise": any(share >= 0.7 for share in steady)}
+def network_of_noise(rng, rows, **kinds):
+    source = survey(rows, answers(rng, rows, 8, sd=0, copies=True, **kinds))
+    (result,) = panelist.ega(source, instrument=scale(8))
+    return {"a dimension claimed in noise": result.established and result.n_dimensions > 0}
 
 
 FLOORED, COPIES = {"shape": "floored"}, {"copies": True}
@@ -221,6 +255,14 @@ add("cfa", true_model, FIT, 1000, 300, **FLOORED)
 add("cfa, ML", true_model, FIT, 600, 100, 3, estimator="ML", **COPIES)
 add("cfa, WLSMV", true_model, FIT, 1000, 80, 5, estimator="WLSMV", **COPIES)
 add("cfa, WLSMV", true_model, FIT, 600, 480, 2, estimator="WLSMV", **COPIES, **FLOORED)
+LONG = {"type I error": TYPE_I, "RMSEA's interval above 0": TYPE_I}
+add("cfa", long_scale, LONG, 500, 30, 5, note="21 items", tests=20, **COPIES)
+add("cfa", long_scale, LONG, 500, 100, note="21 items", tests=20)
+add("cfa", long_scale, LONG, 20, 60, note="21 items", **FLOORED)
+add("cfa, WLSMV", long_scale, LONG, 300, 160, 3, note="21 items", estimator="WLSMV", **COPIES)
+RMSEA = {"coverage of the RMSEA's 90% interval": Target(0.87, 0.93, "87 to 93%")}
+add("cfa", misfit, RMSEA, 500, 60, 5, note="a wrong model", **COPIES)
+add("cfa", misfit, RMSEA, 500, 200, note="a wrong model")
 add("cfa", wrong_model, {"power": power("ML on persona means")}, 400, 150, 3, note="near copies")
 
 STEPS = {"type I error, metric": TYPE_I, "type I error, scalar": TYPE_I}
@@ -236,7 +278,7 @@ add("forms, DIF", dif, DIF, 300, 40, 3, WITHIN)
 add("grm", slope, {"coverage of a slope ± 1.96 SE": COVERAGE}, 500, 30, 5, **COPIES)
 add("irtree, equal slopes", stages, {"type I error": TYPE_I}, 300, 40, 5)
 
-NOISE = [f"a factor in noise, {name}" for name in ("parallel analysis", "Kaiser criterion")]
+NOISE = ["a factor in noise, parallel analysis", "a factor claimed in noise"]
 add(
     "dimensions",
     noise,
@@ -248,5 +290,6 @@ add(
     note="near copies",
 )
 add("dimensions", three_factors, {"three correlated factors found": at_least(0.8)}, 100, 200, 3)
-STABLE = {"a stable dimension in noise": at_most(0.065)}
-add("ega", network_of_noise, STABLE, 100, 40, 10, note="near copies")
+CLAIMED = {"a dimension claimed in noise": at_most(0.065)}
+add("ega", network_of_noise, CLAIMED, 300, 40, 10, note="near copies")
+add("ega", network_of_noise, CLAIMED, 300, 300, **FLOORED)

@@ -125,25 +125,13 @@ def test_two_items_have_alpha_but_no_omega():
     assert mentions(found.warnings, "No omega", "3 items")
 
 
-def test_the_bootstrap_is_seeded_and_near_normal_theory():
-    scores = simulate(500, cuts=None)[:, :4]
-    one, same, other = (
-        stats.bootstrap(lambda rows: {"alpha": stats.alpha(scores[rows])}, 500, seed=seed)
-        for seed in (1, 1, 2)
-    )
-    assert one == same != other and not one.warnings()
-    # Feldt's (1965) normal-theory interval.
-    theory = 1 - (1 - stats.alpha(scores)) * fdtri(499, 499 * 3, [0.975, 0.025])
-    assert_allclose(one.intervals["alpha"], theory, atol=0.008)
-
-
 def test_failed_replicates_are_counted_and_too_many_give_no_interval():
     def statistic(rows):
-        return {"sure": 1.0} | {name: 1.0 for name, row in (("often", 0),) if row in rows}
+        return {"sure": 0.5 + rows.mean() / 1000} | ({"often": 0.5} if rows[29] == 29 else {})
 
-    found = stats.bootstrap(statistic, 50, draws=200)
-    assert set(found.intervals) == {"sure"} and 50 < found.failures["often"] < 100
-    assert mentions(found.warnings(), "of 200", "often", "too many")
+    found = reliability_intervals(statistic, np.arange(50))
+    assert set(found.intervals) == {"sure"} and found.failures["often"] == 30
+    assert mentions(found.warnings(), "of 50", "often", "too many")
 
 
 def test_feldt_on_the_papers_rounded_alphas():

@@ -30,6 +30,7 @@ from panelist.stats.factor.eigenvalues import (
     parallel_analysis,
 )
 from panelist.stats.inference.clusters import design_effects
+from panelist.stats.inference.common_variance import share_variance
 
 SCORES = ("median", "mean", "sum", "grm")
 MAX_ITEMS, MAX_DRAWS = 500, 10_000
@@ -71,13 +72,18 @@ class DetectRow:
 
 @dataclass(frozen=True, kw_only=True)
 class Dimensions(Result):
-    """`items` are those that vary; `subscale` is None where the whole instrument is analysed."""
+    """`items` are those that vary; `subscale` is None where the whole instrument is analysed.
+
+    `established` says whether the items have more in common than chance gives. Where they have
+    not, the counts and loadings describe noise.
+    """
 
     subscale: str | None = None
     items: tuple[str, ...] = ()
     item_subscales: tuple[str, ...] = ()
     correlation: str | None = None
     eigenvalues: Floats | None = None
+    established: bool = False
     ekc_reference: Floats | None = None
     ekc_factors: int | None = None
     parallel_reference: Floats | None = None
@@ -89,6 +95,11 @@ class Dimensions(Result):
         start = f"{self.subscale}: " if self.subscale else ""
         if self.ekc_factors is None:
             return f"{start}The dimensions cannot be estimated (n = {self.n:,})."
+        if not self.established:
+            return (
+                f"{start}No factor is established: the {len(self.items)} items have no more in "
+                f"common than chance gives (n = {self.n:,})."
+            )
         parallel = (
             ""
             if self.parallel_factors is None
@@ -217,11 +228,13 @@ def _analyse(
     subtract, unit = retention
     clusters = structure_clusters(sample, unit)
     effects = np.ones(1) if clusters is None else design_effects(keyed, clusters[answered])
+    units = np.arange(len(keyed)) if clusters is None else clusters[answered]
     kaiser = empirical_kaiser(values, len(keyed) / effects, subtract=subtract)
     result = replace(
         result,
         correlation=correlation.method,
         eigenvalues=values,
+        established=share_variance(keyed, units),
         ekc_reference=kaiser.reference,
         ekc_factors=kaiser.n_factors,
     )

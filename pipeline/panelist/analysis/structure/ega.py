@@ -19,6 +19,7 @@ from panelist.progress import waiting
 from panelist.questionnaire.instrument import Instrument
 from panelist.stats.arrays import Floats
 from panelist.stats.correlation.matrix import constant_columns
+from panelist.stats.inference.common_variance import beyond_chance, share_variance
 from panelist.stats.network import ega as graph
 from panelist.stats.network.bootstrap import EgaBootstrap, bootstrap_ega, check_settings
 from panelist.stats.network.communities import Membership, purity
@@ -35,7 +36,8 @@ class EgaResult(Result):
     """Dimensions count from 1; an item in none has None. Matrices follow the order of `items`.
 
     An item in `constant_items` has a row of zeros in `network` and no part in the purities.
-    The fields from `bootstrap` on are None without replicates.
+    The fields from `bootstrap` on are None without replicates. `established` says whether the
+    items have more in common than chance gives; where they have not, the dimensions describe noise.
     """
 
     items: tuple[str, ...]
@@ -44,6 +46,7 @@ class EgaResult(Result):
     algorithm: str
     seed: int
     effective_n: int | None = None  # The independent rows that these are worth.
+    established: bool = False
     n_dimensions: int | None = None
     membership: dict[str, int | None] | None = None
     network: Floats | None = None
@@ -77,6 +80,11 @@ class EgaResult(Result):
     def summary(self) -> str:
         if self.n_dimensions is None:
             return f"No network could be estimated (n = {self.n:,})."
+        if not self.established:
+            return (
+                f"No dimension is established: the {len(self.items) - len(self.constant_items)} "
+                f"items have no more in common than chance gives (n = {self.n:,})."
+            )
         text = (
             f"{self.n_dimensions} dimension{'s' * (self.n_dimensions != 1)} among "
             f"{len(self.items) - len(self.constant_items)} items (n = {self.n:,}; "
@@ -91,7 +99,15 @@ class EgaResult(Result):
         return text
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        overview = ("n", "n_dimensions", "purity", "inverse_purity", "tefi", "correlation")
+        overview = (
+            "n",
+            "established",
+            "n_dimensions",
+            "purity",
+            "inverse_purity",
+            "tefi",
+            "correlation",
+        )
         tables = {"Networks": pl.DataFrame([{key: getattr(self, key) for key in overview}])}
         if self.membership is None or self.loadings is None:
             return tables
@@ -211,10 +227,18 @@ def _labels(fit: graph.Ega, membership: Membership) -> dict[str, int | None]:
     return {item: label or None for item, label in _by_item(fit, membership).items()}
 
 
+def _is_established(fit: graph.Ega) -> bool:
+    if fit.scores is None:
+        return beyond_chance(fit.structure.matrix, fit.n or np.inf)
+    units = np.arange(len(fit.scores)) if fit.clusters is None else fit.clusters
+    return share_variance(fit.scores, units)
+
+
 def _network(fit: graph.Ega) -> dict[str, Any]:
     found = fit.structure
     fields: dict[str, Any] = {
         "effective_n": fit.n,
+        "established": _is_established(fit),
         "n_dimensions": fit.n_dimensions,
         "membership": _labels(fit, fit.membership),
         "network": fit.network,

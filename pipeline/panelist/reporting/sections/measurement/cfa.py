@@ -62,7 +62,7 @@ def build(request: ReportRequest) -> Section:
         "by conventional cut-offs (Hu & Bentler, 1999)."
         + " Tests and standard errors are clustered by persona."
         * any(result.unit == "persona" for result in results)
-        + " The test and the RMSEA rest on the residual covariances, with a small-sample correction."
+        + " The test and RMSEA rest on the residual covariances, corrected for small samples."
         * any("chisq.corrected" in (result.fit or {}) for result in results)
         if any(result.fit for result in results)
         else "",

@@ -9,7 +9,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullF
 
 from panelist.analysis.structure.dimensions import Dimensions, dimensions
 from panelist.reporting.figures.drawing import FigureKind, colour, legend, panels, text
-from panelist.reporting.phrases import span, title
+from panelist.reporting.phrases import among, span, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
 
@@ -24,18 +24,24 @@ _LINES: dict[str, tuple[str, dict[str, Any]]] = {
 def build(request: ReportRequest) -> Section:
     request.require_quick("dimensions")
     results = request.run(dimensions, seed=request.seed)
-    kaiser = [r.ekc_factors for r in results if r.ekc_factors is not None]
-    parallel = [r.parallel_factors for r in results if r.parallel_factors is not None]
-    factors = "factor" if set(kaiser) == {1} else "factors"
+    fitted = [r for r in results if r.ekc_factors is not None]
+    kaiser = [r.ekc_factors or 0 for r in fitted if r.established]
+    parallel = [r.parallel_factors or 0 for r in fitted if r.established]
+    findings = []
+    if kaiser:
+        findings.append(
+            f"The eigenvalues support {span(kaiser, 'd')} factor{'s' * (set(kaiser) != {1})} by "
+            f"the empirical Kaiser criterion, and {span(parallel, 'd')} by parallel analysis."
+        )
+    if noise := len(fitted) - len(kaiser):
+        findings.append(
+            f"No factor is established{among(noise, len(fitted), 'group')}: the items have no more "
+            "in common than chance gives."
+        )
     return Section(
         intro="A factor is kept while its eigenvalue exceeds what chance would give. The tables "
         "add an exploratory factor analysis and polyDETECT.",
-        findings=[
-            f"The eigenvalues support {span(kaiser, 'd')} {factors} by the empirical Kaiser "
-            f"criterion, and {span(parallel, 'd')} by parallel analysis."
-        ]
-        if kaiser and parallel
-        else (),
+        findings=findings,
         plots=FIGURES[0].plots(
             results, "The largest eigenvalues and their chance levels, on a log scale.", per=8
         ),
@@ -43,7 +49,7 @@ def build(request: ReportRequest) -> Section:
         methods="The number of factors was judged by the empirical Kaiser criterion (Braeken & van "
         "Assen, 2017), parallel analysis of permuted answers (Horn, 1965) and polyDETECT (Zhang, "
         "2007); exploratory factors were extracted by minimum residuals and rotated by oblimin."
-        if kaiser
+        if fitted
         else "",
     )
 

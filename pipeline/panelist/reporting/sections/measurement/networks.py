@@ -85,8 +85,14 @@ def _plots(fitted: list[EgaResult]) -> list[Plot]:
 
 def _findings(fitted: list[EgaResult]) -> list[str]:
     ours = [result for result in fitted if not is_human(result)]
-    if not ours:
-        return []
+    found = []
+    if noise := sum(not result.established for result in ours):
+        found.append(
+            f"No dimension is established{among(noise, len(ours), 'group')}: the items have no "
+            "more in common than chance gives."
+        )
+    if not (ours := [result for result in ours if result.established]):
+        return found
     counts = [result.n_dimensions or 0 for result in ours]
     noun = "dimension" if set(counts) == {1} else "dimensions"
     text = f"The items form {span(counts, 'd')} {noun}"
@@ -95,13 +101,13 @@ def _findings(fitted: list[EgaResult]) -> list[str]:
     intended = [len(set(r.subscales.values())) for r in ours if r.subscales]
     keyed = max(intended, default=1) > 1
     text += f", where the scoring key has {span(intended, 'd')}." if keyed else "."
-    if humans := [r.n_dimensions or 0 for r in fitted if is_human(r)]:
+    if humans := [r.n_dimensions or 0 for r in fitted if is_human(r) and r.established]:
         text += f" Among humans they form {span(humans, 'd')}."
     if purities := [r.purity for r in ours if r.purity is not None and keyed]:
         inverse = [r.inverse_purity for r in ours if r.inverse_purity is not None]
         text += f" Their match with the key, out of 1, is {span(purities)} in purity and "
         text += f"{span(inverse)} in inverse purity."
-    return [text]
+    return [text, *found]
 
 
 def _cautions(ours: list[EgaResult]) -> list[str]:

@@ -101,15 +101,22 @@ class ClusteredFit:
         test = quadratic_test(sum(t @ t for t in totals) - fitted, df, products, sizes)
         if not test.trace:
             return test
-        # Estimating a group's means takes one cluster from each residual, as in a correlation. A
-        # pair of items on the same factor loses another, as in a partial correlation.
-        count, factor = test.clusters_df + 1, self.solution.model.layout.factor
-        lost = (1 + np.mean(factor[:, None] == factor)) * self._groups_apart
-        trace, square = test.trace * count / max(count - lost, count / 2), test.trace_square
+        trace, square = test.trace, test.trace_square
+        count, layout = test.clusters_df + 1, self.solution.model.layout
+        if layout.cut_items is None:
+            # Estimating a group's means takes one cluster from each residual, as in a correlation.
+            # A pair of items on the same factor loses another, as in a partial correlation.
+            lost = (1 + np.mean(layout.factor[:, None] == layout.factor)) * self._groups_apart
+            trace *= count / max(count - lost, count / 2)
         # How much the clusters vary in the direction of the misfit, beyond what noise would show.
         spread = np.square(along - products.diagonal()).sum() - square
         excess = max(test.statistic - trace, np.sqrt(8 * square))
-        return replace(test, trace=trace, excess_variance=spread / excess)
+        if layout.cut_items is not None:
+            # WLSMV's weights are noisy too. With many items, its usual variance, which keeps each
+            # cluster's product with itself, rejects 1% of true models, and that without them 10%.
+            # The weight between the two was set by simulation.
+            square = min(square + np.square(products.diagonal()).sum() / 2, trace**2)
+        return replace(test, trace=trace, trace_square=square, excess_variance=spread / excess)
 
     @property
     def _groups_apart(self) -> float:
