@@ -31,6 +31,7 @@ from benchmarks.error_rate_checks.designs import (
     scale,
     survey,
 )
+from panelist.analysis.structure.cfa import CfaOptions, cfa_of
 from panelist.stats.factor.confirmatory.fit import fit_cfa
 from panelist.stats.factor.reliability import alpha
 
@@ -70,10 +71,10 @@ def add(analysis, run, targets, runs, personas, repeats=1, factor=None, note="",
     CHECKS.append(Check(analysis, design, partial(run, rows=rows, **kinds), targets, runs, tests))
 
 
-def fitted(rows, scores, **options):
-    """`cfa` of these answers. Each design's table is read once."""
-    (result,) = panelist.cfa(SAMPLERS.setdefault(id(rows), sampler(rows))(scores), **options)
-    return result
+def fitted(rows, scores, estimator="MLR"):
+    """`cfa` of these answers, with each design's table read once."""
+    (sample,) = SAMPLERS.setdefault(id(rows), sampler(rows))(scores)
+    return cfa_of(sample, CfaOptions(estimator, one_factor=False, listwise=False, unit="persona"))
 
 
 def known(p):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from panelist import InputError, cfa, dimensions, import_answers, reliability
+from panelist import InputError, cfa, dimensions, ega, import_answers, reliability
 from panelist.importing.survey.survey import Survey
 from tests.stats.factor.factor_data import (
     ANSWERS,
@@ -209,3 +209,14 @@ def test_differences_between_personas_are_not_those_of_cells(factors):
     found = reliability(source, instrument=TWO)[0]
     assert found.cells == 1 + len(factors) and not mentions(found.warnings, "cells")
     assert found.within_cell_alpha == (pytest.approx(found.alpha, abs=0.01) if factors else None)
+
+
+def test_no_structure_is_claimed_in_noise():
+    noise = [table(simulate(200, seed, loadings=0)) for seed in range(12)]
+    counts = [dimensions(one, instrument=TWO, draws=0, detect_on=())[0] for one in noise]
+    networks = [ega(one, instrument=TWO)[0] for one in noise]
+    assert any(one.n_dimensions for one in networks)
+    assert all("No factor is established" in one.summary() for one in counts)
+    assert all("No dimension is established" in one.summary() for one in networks)
+    assert ega(TABLE, instrument=TWO)[0].established
+    assert dimensions(TABLE, instrument=TWO, draws=0, detect_on=())[0].established

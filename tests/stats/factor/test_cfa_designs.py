@@ -138,3 +138,32 @@ def test_a_small_group_with_a_shifted_item_is_not_scalar():
     )
     assert found.steps[-1].cfi_diff > -0.01 > found.steps[-1].small_group_cfi_diff
     assert found.supported == "metric"
+
+
+def test_the_corrected_test_keeps_its_rate_where_lavaans_does_not():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(60):
+        scores = rng.normal(size=(60, 1)) + rng.normal(size=(60, 21))
+        fit = fit_cfa(scores, {"f": range(21)}).indices
+        assert (fit["rmsea.ci.lower.corrected"] > 0) == (fit["pvalue.corrected"] < 0.05)
+        assert fit["rmsea.ci.lower.corrected"] <= fit["rmsea.corrected"]
+        found.append((fit["pvalue.corrected"], fit["pvalue.scaled"]))
+    ours, lavaans = np.mean(np.array(found) < 0.05, axis=0)
+    assert ours <= 0.1 and lavaans > 0.4
+
+
+def test_the_corrected_rmsea_is_lavaans_in_a_large_sample_in_any_order():
+    scores, one = simulate(5000), {"f": range(len(ITEMS))}
+    fit, turned = (fit_cfa(rows, one).indices for rows in (scores, scores[::-1]))
+    assert fit["rmsea.corrected"] == pytest.approx(fit["rmsea.scaled"], rel=0.01)
+    assert fit["rmsea.ci.lower.corrected"] < fit["rmsea.scaled"] < fit["rmsea.ci.upper.corrected"]
+    assert turned["chisq.corrected"] == pytest.approx(fit["chisq.corrected"])
+
+
+def test_the_summary_has_the_corrected_test_or_with_few_floored_answers_none():
+    (result,) = panelist.cfa(table(simulate(200)), instrument=TWO)
+    assert result.headline["pvalue"] == result.fit["pvalue.corrected"]
+    assert "corrected χ²" in result.summary()
+    (result,) = panelist.cfa(table(simulate(60, cuts=(0.9, 1.5, 2))), instrument=TWO)
+    assert np.isnan(result.headline["pvalue"]) and result.fit["pvalue.scaled"] > 0
+    assert "no test" in result.summary() and mentions(result.warnings, "not tested", "skewed")

@@ -89,7 +89,7 @@ def test_item_factors_break_invariance_and_their_true_sd_restores_it():
     nodes = attempts(1.5)
     plain = fit_tree(nodes)
     (stage,) = invariance(nodes, plain)
-    assert stage.slope_difference < 0 < stage.difficulty_difference
+    assert max(stage.slope_difference, stage.loading_difference) < 0 < stage.difficulty_difference
     assert max(stage.slope_p, stage.difficulty_p) < 0.01
     fit = fit_with_factors(nodes, plain, 1.5)
     assert_allclose(nodes.grid(fit.a).mean(axis=0), 1, atol=0.06)

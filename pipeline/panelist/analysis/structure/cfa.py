@@ -225,7 +225,7 @@ class CfaInvariance(Result):
 
 
 @dataclass(frozen=True)
-class _CfaOptions:
+class CfaOptions:
     estimator: str
     one_factor: bool
     listwise: bool
@@ -248,7 +248,7 @@ class _FitSettings:
     few: str | None
 
     @classmethod
-    def of(cls, parts: list[Sample], options: _CfaOptions) -> "_FitSettings":
+    def of(cls, parts: list[Sample], options: CfaOptions) -> "_FitSettings":
         fiml = not options.listwise and allows_fiml(options.estimator, len(parts[0].items))
         kept = [np.flatnonzero(~np.isnan(s.keyed).any(axis=1) | fiml) for s in parts]
         clusters, few = clusters_of(parts, options.unit), None
@@ -302,11 +302,11 @@ def cfa(
     `listwise`. Tests and errors count each persona once; `unit="row"` counts every row. Nothing is
     random, so `seed` changes nothing.
     """
-    options = _CfaOptions(estimator_named(estimator), one_factor, listwise, check_unit(unit))
+    options = CfaOptions(estimator_named(estimator), one_factor, listwise, check_unit(unit))
     across = names(invariance)
     found = samples(source, instrument=instrument, where=where, by=[*names(by), *across])
     if not across:
-        return Results(_fit(sample, options) for sample in found)
+        return Results(cfa_of(sample, options) for sample in found)
     across = [column(found[0].design, name) for name in across]
     sets: dict[tuple[Any, ...], list[Sample]] = {}
     for sample in found:
@@ -316,7 +316,7 @@ def cfa(
     return Results(_compare(dict(rest), parts, across, options) for rest, parts in sets.items())
 
 
-def _fit(sample: Sample, options: _CfaOptions) -> Cfa:
+def cfa_of(sample: Sample, options: CfaOptions) -> Cfa:
     plan = _FitSettings.of([sample], options)
     common: dict[str, Any] = {"group": sample.group, **plan.about}
     clusters = plan.labels[0] if plan.labels else None
@@ -369,7 +369,7 @@ def _loadings(fit: CfaFit) -> tuple[Loading, ...]:
 
 
 def _compare(
-    group: dict[str, Any], parts: list[Sample], across: list[str], options: _CfaOptions
+    group: dict[str, Any], parts: list[Sample], across: list[str], options: CfaOptions
 ) -> CfaInvariance:
     first = parts[0]
     if any((one.items, one.subscales) != (first.items, first.subscales) for one in parts):
