@@ -1,7 +1,8 @@
-"""WLSMV and the reliability bootstrap beside lavaan and semTools, and growth in respondents.
+"""WLSMV and reliability's replicates beside lavaan and semTools, and growth in respondents.
 
 Run `python benchmarks/factor.py`, with `Rscript` on PATH. Times are CPU seconds on one thread,
-once the code is loaded. Both sides get the same simulated answers and the same resampled rows.
+once the code is loaded. Both sides get the same simulated answers. Panelist's replicates are those
+of its jackknife and R's are resampled, which is as many fits; the values are compared on R's rows.
 """
 
 import json

@@ -37,21 +37,25 @@ def alpha_test(
 ) -> AlphaTest:
     """`shared` gives each side's rows for the respondents on both. Raises `EstimationError`."""
     kept = [np.flatnonzero(~np.isnan(scores).any(axis=1)) for scores in (first, second)]
-    one, two, clusters = first[kept[0]], second[kept[1]], clusters.of_rows(*kept)
+    # Item by item in memory, which is how every later step reads them.
+    one, two = np.asfortranarray(first[kept[0]]), np.asfortranarray(second[kept[1]])
+    clusters = clusters.of_rows(*kept)
     if unit != "row" and (few := clusters.shortfall(FOR_RELIABILITY, one, two)):
         raise EstimationError(few)
+    alphas = alpha(one), alpha(two)
     both = complete_rows(np.hstack([first[shared[0]], second[shared[1]]]))
     pair = np.split(both, [first.shape[1]], axis=1)
     # Where few answered on both sides, pairing would discard most of the data.
     if paired := 2 * len(both) >= max(len(one), len(two)):
         feldt = feldt_paired(*pair)
     else:
-        feldt = feldt_test(alpha(one), len(one), alpha(two), len(two))
+        feldt = feldt_test(alphas[0], len(one), alphas[1], len(two))
     found: dict[str, Any] = vars(feldt) | {"test": "Feldt", "level": "rows", "p_rows": feldt.p}
     if unit == "row":
         one, two = pair if paired else (one, two)
+        alphas = alpha(one), alpha(two)
     else:
         p = jackknife_alpha_test(one, clusters.labels[0], two, clusters.labels[1])
         found |= {"test": "jackknife", "level": f"{clusters.unit}s", "p": p}
         found["p_corrected"] = p if paired else None
-    return AlphaTest(alphas=(alpha(one), alpha(two)), n=(len(one), len(two)), **found)
+    return AlphaTest(alphas=alphas, n=(len(one), len(two)), **found)

@@ -305,4 +305,4 @@ def _warnings(sample: Sample, fit: graph.Ega) -> list[str]:
 
 def _is_nearly_constant(column: Floats) -> bool:
     answers = column[~np.isnan(column)]
-    return bool(np.mean(answers == np.median(answers)) >= _NEARLY_CONSTANT)
+    return bool(np.mean(answers == np.sort(answers)[len(answers) // 2]) >= _NEARLY_CONSTANT)
