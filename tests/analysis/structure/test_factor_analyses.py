@@ -70,7 +70,7 @@ def test_repeated_personas_do_not_narrow_the_interval():
     assert (once.resampled, often.resampled) == ("rows", "personas")
     for name in ("alpha", "stratified_alpha"):
         assert np.ptp(often.intervals[name]) == pytest.approx(np.ptp(once.intervals[name]), 0.4)
-    assert mentions(often.warnings, "cells alone", "hardly vary")
+    assert not mentions(often.warnings, "cells alone")
     few = interval(10, personas=9)
     assert not few.intervals and mentions(few.warnings, "takes 20 personas", "there are 9")
 
