@@ -72,7 +72,7 @@ def test_replies_bought_before_a_price_was_known_count_against_the_cap(study, ou
 
 
 def test_a_retry_that_the_cap_stops_leaves_the_answers_that_there_were(study, out, provider, cli):
-    provider.script = lambda asked: asked.answer().rpartition("\n")[0]
+    provider.script = lambda asked: "\n".join(asked.answer().splitlines()[::2])
     path = study(PRICE, reasks=0)
     assert "--budget 1 --retry failed" in cli("run", path, "--out", out, "--budget", 1).out
     data = panelist.run(path, out, retry="failed", budget=0)

@@ -26,6 +26,7 @@ from panelist.analysis.result import group_name
 from panelist.analysis.samples.columns import Columns, column, mentioned, names
 from panelist.analysis.samples.matrix import as_matrix
 from panelist.analysis.samples.twins import with_twins_joined
+from panelist.analysis.samples.units import MIN_UNITS
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.location import is_url
 from panelist.dataset.schema import ANSWER, RESPONDENT
@@ -339,7 +340,9 @@ def _cell_columns(part: Responses) -> list[str]:
 
 def _cells(design: pl.DataFrame, factors: Sequence[str]) -> Ints:
     keys = list(dict.fromkeys([*factors, *(c for c in ("model", "variant") if c in design)]))
-    if design.select(*keys, "persona_id").is_duplicated().sum() > design.height / 2:
+    # Differences between personas are what a scale should measure, so only a few are cells.
+    few = design["persona_id"].n_unique() < MIN_UNITS
+    if few and design.select(*keys, "persona_id").is_duplicated().sum() > design.height / 2:
         keys.append("persona_id")
     labels = pl.struct(keys).rank("dense") - 1 if keys else pl.zeros(pl.len())
     return design.select(labels.cast(pl.Int64)).to_series().to_numpy()

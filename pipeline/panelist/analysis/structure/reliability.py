@@ -13,7 +13,6 @@ from panelist.analysis.result import Result, Results, group_name, labelled, with
 from panelist.analysis.samples.clusters import FOR_RELIABILITY, Clusters, check_unit, clusters_of
 from panelist.analysis.samples.columns import Columns
 from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
-from panelist.analysis.samples.units import MIN_UNITS, level_codes
 from panelist.analysis.seeds import check_seed
 from panelist.analysis.structure.alpha_test import AlphaTest, alpha_test
 from panelist.errors import EstimationError, InputError, listed
@@ -248,7 +247,7 @@ def _subscale(
             "Check their reverse keys, and whether the respondents ignore negation."
         )
     figures: dict[str, Any] = found.reported
-    cells = np.unique(_cells(sample)[complete], return_inverse=True)[1]
+    cells = np.unique(sample.cells[complete], return_inverse=True)[1]
     count = int(cells.max()) + 1
     if count > 1:
         within, remarks = _within(scores, cells, found.values["alpha"])
@@ -275,15 +274,6 @@ def _subscale(
     ]
     rows = tuple(ItemReliability(i, *row) for i, row in zip(items, by_row.tolist(), strict=True))
     return replace(result, cells=count, items=rows, warnings=tuple(notes), **figures)
-
-
-def _cells(sample: Sample) -> Ints:
-    """Differences between personas are what a scale should measure, so only a few are cells."""
-    design = sample.design
-    if design["persona_id"].n_unique() < MIN_UNITS:
-        return sample.cells
-    keys = {*sample.factors, "model", "variant"} & set(design.columns)
-    return level_codes(design.select(sorted(keys)).to_struct()) if keys else np.zeros(sample.n, int)
 
 
 def _within(scores: Floats, cells: Ints, pooled: float) -> tuple[dict[str, float], list[str]]:

@@ -119,12 +119,10 @@ class Grid:
             )
             for items in form.conversations:
                 pages = form.pages(items, None)
+                shown = [(one.id, one.text, one.options) for one in pages[0].questions]
                 for model in self.study.spec.models:
                     # An embedded model draws from the seed, and reads the parts, not the layout.
-                    own = model.is_embedded
-                    drawn = (
-                        (self.study.spec.seed, ask.explanation, pages[0].questions) if own else ()
-                    )
+                    drawn = (self.study.spec.seed, ask.explanation, shown) * model.is_embedded
                     key = digest(pages[0].key, hidden, model.identity, drawn)
                     yield Conversation(form, items, pages, model, key)
 
