@@ -28,9 +28,10 @@ def test_interactions_and_attributes_are_tested(tmp_path):
 
 def test_noise_has_no_fit_and_no_structure(tmp_path):
     noise = pl.DataFrame(np.random.default_rng(3).integers(1, 5, (240, 6)), list(ONE_SCALE.ids))
-    text = findings(noise, tmp_path, "cfa", "networks", "grm")
+    text = findings(noise, tmp_path, "cfa", "dimensions", "networks", "grm")
     assert "The fit of a factor model is not established" in text
     assert not any(claim in text for claim in ("good fit", "The items form", "most precise"))
+    assert "No factor is established" in text and "eigenvalues support" not in text
 
 
 def test_only_significant_cells_are_counted(tmp_path):
@@ -39,3 +40,12 @@ def test_only_significant_cells_are_counted(tmp_path):
     table = table.with_columns(pl.when(arm=0).then("explanation").otherwise(mixed))
     text = findings(table, tmp_path, "language", factors=["arm"], norms=NORMS)
     assert "lower valence, in 1 of 2 cells" in text
+
+
+def test_a_true_model_is_not_said_to_miss_the_cut_offs_by_chance(tmp_path):
+    random, scale = np.random.default_rng(0), instrument(scales=["calm"], size=21)
+    latent = 0.6 * random.normal(size=(40, 1)) + random.normal(size=(40, 21))
+    table = pl.DataFrame(np.digitize(latent, [-1, 0, 1]) + 1, list(scale.ids))
+    page = panelist.report(table, out=tmp_path, instrument=scale, boot=0, exclude=only("cfa"))
+    assert "by no more than chance could give" in " ".join(page.findings)
+    assert "misses" not in " ".join(page.findings)

@@ -14,6 +14,10 @@ from panelist.reporting.section import Section
 _GOOD_CFI, _GOOD_RMSEA = 0.95, 0.06
 
 
+def _is_good(fit: dict[str, float]) -> bool:
+    return fit["cfi"] >= _GOOD_CFI and fit["rmsea"] <= _GOOD_RMSEA
+
+
 def build(request: ReportRequest) -> Section:
     request.require_quick("cfa")
     results = [r for r in request.run(cfa, estimator=request.estimator) if isinstance(r, Cfa)]
@@ -34,8 +38,15 @@ def build(request: ReportRequest) -> Section:
             f"The fit of a factor model is not established{among(few, len(results), 'group')}: "
             "there are too few personas for a test."
         )
-    if fits:
-        good = sum(fit["cfi"] >= _GOOD_CFI and fit["rmsea"] <= _GOOD_RMSEA for fit in fits)
+    # In a small sample a true model often misses the cut-offs, so that also takes the test.
+    decided = [fit for fit in fits if _is_good(fit) or fit["pvalue"] < 0.05]
+    if unsure := len(fits) - len(decided):
+        findings.append(
+            f"The fit of a factor model is not established{among(unsure, len(results), 'group')}: "
+            "its indices fall short of the usual cut-offs, but by no more than chance could give."
+        )
+    if fits := decided:
+        good = sum(map(_is_good, fits))
         verdict = "meets" if good else "misses"
         several = any(len(result.factors) > 1 for result in results)
         model = "a factor for each subscale" if several else "one factor"
