@@ -1,5 +1,6 @@
 """Last rows that hold a statistic of the rows above, known by their figures in any language."""
 
+import math
 import re
 from dataclasses import replace
 from itertools import takewhile
@@ -70,18 +71,20 @@ def _nobodys(table: Table, index: int, cause: str) -> InputError:
 
 
 def _figures(row: pl.DataFrame) -> list[str]:
-    return [c.name for c in row if c.dtype.is_numeric() and c.cast(pl.Float64).is_finite().any()]
+    cells = zip(row.columns, row.row(0), strict=True)
+    return [name for name, cell in cells if type(cell) in (int, float) and math.isfinite(cell)]
 
 
 def _statistic(above: pl.DataFrame, row: pl.DataFrame, follows: bool = False) -> str | None:
     """What `row` holds of the rows `above`, if it is also unlike them or `follows` a summary."""
     if not (figures := _figures(row)):
         return None
-    near, values = above.tail(_ROWS_COMPARED), row.select(figures).cast(pl.Float64).to_numpy()[0]
+    near = above.tail(_ROWS_COMPARED)
     labelled = follows or _is_labelled(near, row)
     nameless = row[0, 0] is None and not near[:, 0].has_nulls() and near.height > 2
     if not (labelled or nameless or (near.height >= _FEWEST_ROWS and _is_impossible(near, row))):
         return None
+    values = row[figures].to_numpy()[0].astype(float)
     # A figure may be rounded to the digits that it shows.
     slack = np.where(labelled & (values % 1 == 0).all(), 0.5, 0.051)
     numbers = above.select(figures).cast(pl.Float64)
@@ -104,7 +107,7 @@ def _is_impossible(above: pl.DataFrame, row: pl.DataFrame) -> bool:
     """Whether the row has a fraction below whole numbers, or the highest in nearly every column."""
     if not (figures := _figures(row)):
         return False
-    x, last = (part.select(figures).cast(pl.Float64).to_numpy() for part in (above, row))
+    x, last = (part[figures].to_numpy().astype(float) for part in (above, row))
     x = np.nan_to_num(x, posinf=0, neginf=0)
     fraction = (last % 1 > 0) & ~(x % 1 > 0).any(axis=0)
     return bool(fraction.any() or (last > x.max(axis=0)).mean() >= _MOST_COLUMNS)
