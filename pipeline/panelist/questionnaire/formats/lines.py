@@ -28,6 +28,8 @@ _AS_ASKED = {
 _LEFT_OVER = re.compile(
     rf"\A(?:[\s:,.;|_)\]·/#¤]|(?<!: )=)*+(?:[-–—]++ *+(?![0-9]))?(?:{v.REASON}{_PAD}:\s*+)?", re.I
 )
+# A line as asked has two colons, so a third may be another item's.
+_INLINE_ID = re.compile(r":[^:\n]*+:[^:\n]*+:")
 _PARAGRAPH = re.compile(r"\n[ \t]*+\n")
 _EDGES = " \t\n|"
 _DASHES = ("-", "--", "–", "—", "?")
@@ -102,10 +104,13 @@ class LinesReader:
             return reading
         if said.lstrip().startswith(("{", "[{", "[\n")):
             return self._json.read(text, finish_reason)
-        named = sum(not (name or "").isdigit() for name in parts[5::6])
-        if named < len(self._questions) or "Q:" in whole:
-            whole = with_ids(whole, self._battery)
-        before, segments = self._segments(self._split("\n" + with_colons(whole, self._battery)))
+        # Lines as asked need no other layout tried, even where some are absent.
+        if any(parts[5::6]) or "".join(parts[::6]).strip() or _INLINE_ID.search(whole):
+            named = sum(not (name or "").isdigit() for name in parts[5::6])
+            if named < len(self._questions) or "Q:" in whole:
+                whole = with_ids(whole, self._battery)
+            parts = self._split("\n" + with_colons(whole, self._battery))
+        before, segments = self._segments(parts)
         if len(self._questions) == 1 and not segments:
             # A lone item needs no id.
             answer, explanation = self._answer(whole, 0)

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import groupby
+from math import fsum
 
 from panelist.questionnaire.formats.reading import Reading
 from panelist.questionnaire.question import Question
@@ -45,36 +46,40 @@ class Echoes:
 
     def shift(self, explanation: str | None, index: int) -> int | None:
         """How far off the item is whose words it repeats: -1, 0 or 1, or None if it shows none."""
-        said = _stems(explanation or "")
-        own = self._share(said, index)
-        if own >= _ECHOED_ALONE:
+        shares = self._shares(explanation)
+        if shares.get(index, 0) >= _ECHOED_ALONE:
             return 0
-        near = (step for step in (1, -1) if 0 <= index + step < len(self._words))
-        return next((step for step in near if self._share(said, index + step) >= _ECHOED), None)
+        return next((step for step in (1, -1) if shares.get(index + step, 0) >= _ECHOED), None)
 
     def side(self, explanation: str | None, index: int, rival: int | None = None) -> int:
         """1 for its own item, -1 for a neighbour or the `rival`, 0 where it does not show."""
-        said, size = _stems(explanation or ""), len(self._words)
-        near = {*range(max(0, index - _REACH), min(size, index + _REACH + 1))}
-        near |= {rival} if rival is not None and rival < size else set()
-        own = self._share(said, index)
-        other = max((self._share(said, item) for item in near - {index}), default=0)
+        shares = self._shares(explanation)
+        own = shares.pop(index, 0)
+        near = (share for at, share in shares.items() if abs(at - index) <= _REACH or at == rival)
+        other = max(near, default=0)
         if own >= _ECHOED_ALONE and not other:
             return 1
         return (own > other) - (own < other) if max(own, other) >= _ECHOED else 0
 
-    def _share(self, said: set[str], item: int) -> float:
-        words, counts = self._words[item], self._counts
-        whole = sum(1 / counts[stem] for stem in words)
-        return sum(1 / counts[stem] for stem in words & said) / (whole or 1)
+    def _shares(self, explanation: str | None) -> dict[int, float]:
+        """How much of each item's words it repeats, for the items of which it repeats any."""
+        weights, shares = self._weights, dict[int, float]()
+        for stem in sorted(_stems(explanation or "") & weights.keys()):
+            for item, weight in weights[stem]:
+                shares[item] = shares.get(item, 0) + weight
+        return shares
 
     @cached_property
-    def _words(self) -> list[set[str]]:
-        return [_stems(text) for text in self._texts]
-
-    @cached_property
-    def _counts(self) -> Counter[str]:
-        return Counter(stem for stems in self._words for stem in stems)
+    def _weights(self) -> dict[str, list[tuple[int, float]]]:
+        """Each stem's share of each item that has it. A stem that many have counts for less."""
+        words = [_stems(text) for text in self._texts]
+        counts = Counter(stem for stems in words for stem in stems)
+        weights: dict[str, list[tuple[int, float]]] = {stem: [] for stem in counts}
+        for item, stems in enumerate(words):
+            whole = fsum(1 / counts[stem] for stem in stems)
+            for stem in stems:
+                weights[stem].append((item, 1 / counts[stem] / whole))
+        return weights
 
 
 def _telling(text: str, *near: str) -> tuple[frozenset[str], frozenset[str]]:
@@ -123,7 +128,9 @@ def drop_slipped(reading: Reading, echoes: Echoes, may_stop: bool, extra: bool) 
     An explanation that repeats its own item's words shows that the numbers were right up to there.
     """
     statuses = reading.statuses
-    answered = [index for index, status in enumerate(statuses) if status != "missing"]
+    # Lines after the last gap are in their places, unless the reply numbers one too many.
+    gaps = [index for index, status in enumerate(statuses) if status == "missing"]
+    answered = sorted(set(range(len(statuses) if extra else gaps[-1])) - set(gaps))
     sides = {index: echoes.side(reading.explanations[index], index) for index in answered}
     confirmed = [index for index in answered if sides[index] > 0]
     slipped = {index for index in answered if sides[index] < 0}
