@@ -119,10 +119,12 @@ class Grid:
             )
             for items in form.conversations:
                 pages = form.pages(items, None)
+                # Field by field, so that a new one of `Question` cannot change an id.
                 shown = [(one.id, one.text, one.options) for one in pages[0].questions]
+                own = (self.study.spec.seed, ask.explanation, shown)
                 for model in self.study.spec.models:
                     # An embedded model draws from the seed, and reads the parts, not the layout.
-                    drawn = (self.study.spec.seed, ask.explanation, shown) * model.is_embedded
+                    drawn = own if model.is_embedded else ()
                     key = digest(pages[0].key, hidden, model.identity, drawn)
                     yield Conversation(form, items, pages, model, key)
 
