@@ -13,6 +13,8 @@ def test_a_terminal_gets_one_line_that_is_redrawn(monkeypatch, capsys):
 
 
 def test_a_log_gets_whole_lines_now_and_then(capsys):
+    import ipykernel  # noqa: F401  Importing it does not make a log a notebook.
+
     with Display(delay=0, gap=60) as display:
         display.show("first", 1, 4)
         display.show("too soon", 2, 4)

@@ -36,7 +36,8 @@ class Display(AbstractContextManager["Display"]):
     """
 
     def __init__(self, *, stay: bool = False, delay: float = 2, gap: float = 5) -> None:
-        self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
+        # The stream decides: a script that merely imports ipykernel still writes to its log.
+        self._live = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel.")
         self._bar: Any = None
         self._stay, self._gap = stay, gap
         self.began = time.monotonic()
