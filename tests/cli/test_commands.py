@@ -60,7 +60,7 @@ def test_bad_input_exits_2_with_its_cause(study, out, cli, tmp_path):
         result = cli(*args)
         assert result.code == 2 and words in result.err
     manifest = out / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 99'))
+    manifest.write_text(manifest.read_text().replace('"format_version": 2', '"format_version": 99'))
     assert "Upgrade Panelist" in cli("status", out).err
 
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import duckdb
 import polars as pl
 
+from panelist.dataset import migration
 from panelist.dataset.integrity.damage import evident_damage, find_damage
 from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import MANIFEST, Layout, derived_tables
 from panelist.dataset.location import Location
-from panelist.dataset.schema import TABLES, with_design
+from panelist.dataset.schema import FORMAT_VERSION, TABLES, with_design
 from panelist.dataset.views import (
     SCORES_IN_ORDER,
     add_table,
@@ -129,13 +130,23 @@ class Dataset:
                 if name == "scores":
                     connection.execute(scores_view(self.manifest))
                 else:
-                    add_table(connection, name, *self._parts(name, watch, without))
+                    files, held = self._parts(name, watch, without)
+                    if files or held:
+                        add_table(connection, name, files, held, self.added_columns(name))
+                    else:
+                        empty = with_design(self.manifest.design, TABLES.get(name, {})).to_frame()
+                        add_table(connection, name, [], [empty])
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise InputError(
                     f"A file in {self.location.name} is damaged: the view {name} cannot be made.",
                     f"Restore the dataset from a copy. {error}",
                 ) from None
         return connection
+
+    def added_columns(self, table: str) -> list[str]:
+        """SQL for the columns of a view that the files of an earlier format lack."""
+        is_earlier = table == "answers" and self._stored["format_version"] < FORMAT_VERSION
+        return migration.added_columns(self.manifest) if is_earlier else []
 
     def _parts(
         self, table: str, watch: FileWatcher, without: Collection[str] | None
@@ -153,8 +164,6 @@ class Dataset:
                 held.append(pl.read_parquet(path.read_bytes()))
             else:
                 files.append(watch.add(path))
-        if not (files or held):
-            held.append(with_design(self.manifest.design, TABLES.get(table, {})).to_frame())
         return files, held
 
     def sql(self, query: str, parameters: Sequence[Any] | None = None) -> pl.DataFrame:

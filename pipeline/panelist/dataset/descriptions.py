@@ -19,6 +19,12 @@ DESCRIPTIONS = {
     "call_id": "A hash of what was asked and of whom, with its occurrence and repeat.",
     "attempt": "Which try at the call, from 1.",
     "parser_version": "The version of the rules by which the reply was read.",
+    "answer_label": "The label of the option chosen, for a rating or a choice.",
+    "answer_number": "The answer to a number.",
+    "answer_codes": "The codes of a multi or an allocation, ascending, or of a ranking, "
+    "first rank first.",
+    "answer_amounts": "An allocation's amounts, in the order of answer_codes.",
+    "answer_text": "An open answer, or the words given for an option such as Other.",
     "total": "The sum of the keyed scores. Empty where any item is missing.",
     "mean": "The mean of the keyed scores that were given.",
     "answered": "How many of the subscale's items have a score.",

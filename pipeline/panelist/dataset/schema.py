@@ -1,13 +1,16 @@
 """The columns of a dataset's tables. The design's own columns follow `persona_id`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # The status of an answer such as "Don't know". It has no score, and is not loss.
 NO_ANSWER = "no_answer"
+# The status of an item that the flow skipped. It has no answer, and is not loss.
+NOT_SHOWN = "not_shown"
+NOT_LOST = ("ok", NO_ANSWER, NOT_SHOWN)
 
 RESPONDENT = pl.Schema(
     {
@@ -17,6 +20,17 @@ RESPONDENT = pl.Schema(
         "variant": pl.String(),
         "repeat": pl.Int32(),
         "instrument": pl.String(),
+    }
+)
+
+# What a respondent answered, beyond one code. Format 1 has none of these.
+TYPED = pl.Schema(
+    {
+        "answer_label": pl.String(),
+        "answer_number": pl.Float64(),
+        "answer_codes": pl.List(pl.Int32),
+        "answer_amounts": pl.List(pl.Float64),
+        "answer_text": pl.String(),
     }
 )
 
@@ -34,6 +48,7 @@ ANSWER = pl.Schema(
         "call_id": pl.String(),
         "attempt": pl.Int32(),
         "parser_version": pl.Int32(),
+        **TYPED,
     }
 )
 
@@ -68,7 +83,28 @@ CALL = pl.Schema(
 TABLES = {"answers": ANSWER, "calls": CALL}
 
 
+def own_name(column: str, design: Collection[str]) -> str:
+    """A table's own column by its stored name: an attribute or factor of that name keeps it."""
+    taken = {name.casefold() for name in design}
+    while column in taken:
+        column = f"panelist_{column}"
+    return column
+
+
 def with_design(design: pl.Schema, columns: Mapping[str, pl.DataType]) -> pl.Schema:
     """A table's whole schema: who answered, in which cell, and then its own columns."""
     respondent = list(RESPONDENT.items())
-    return pl.Schema([*respondent[:2], *design.items(), *respondent[2:], *columns.items()])
+    own = [(own_name(name, design), dtype) for name, dtype in columns.items()]
+    return pl.Schema([*respondent[:2], *design.items(), *respondent[2:], *own])
+
+
+def answers_frame(who: pl.DataFrame, own: pl.DataFrame, design: pl.Schema) -> pl.DataFrame:
+    """Rows of `answers`. `who` has the respondent's and the design's columns, `own` the rest.
+
+    They come apart because an attribute may be called `answer_text`. What `own` lacks is null.
+    """
+    return who.select(with_design(design, {}).names()).hstack(
+        own.with_columns(pl.lit(None).alias(name) for name in ANSWER if name not in own).select(
+            pl.col(name).cast(dtype).alias(own_name(name, design)) for name, dtype in ANSWER.items()
+        )
+    )

@@ -12,7 +12,7 @@ from panelist.dataset.calls.attempt import NO_REPLY, QUEUED
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.integrity.damage import Damage, find_damage
-from panelist.dataset.schema import NO_ANSWER
+from panelist.dataset.schema import NO_ANSWER, NOT_LOST, NOT_SHOWN
 from panelist.dataset.views import identifier, to_frame
 
 # Up to this many personas, each is part of a cell; beyond it, they are a sample within one.
@@ -38,7 +38,8 @@ class Status:
     `cost` is None where no price is known; `unpriced` counts replies that it leaves out.
     `reserved` is the most that the open `batches` can cost. Where `damage` has losses, the
     figures leave out what those files held. `no_answer` counts those of the `answers` that
-    chose an option without a score.
+    chose an option without a score. `not_shown` counts the items that the flow skipped, which are
+    neither answers nor lost.
     """
 
     name: str
@@ -60,6 +61,7 @@ class Status:
     reserved: float = 0.0
     damage: Damage = field(default_factory=Damage)
     no_answer: int = 0
+    not_shown: int = 0
 
     @property
     def remaining_calls(self) -> int:
@@ -82,6 +84,8 @@ class Status:
         lines.append(f"Got: {self.answers:,} answers from {self.respondents:,} respondents.")
         if self.no_answer:
             lines.append(f"Of these, {self.no_answer:,} chose an option that gets no score.")
+        if self.not_shown:
+            lines.append(f"Not shown: {self.not_shown:,} items, which the flow skipped.")
         share = f"{lost / (lost + self.answers or 1):.1%}"
         if lost:
             lines.append(f"Lost: {lost:,} answers, {share} ({_listed(self.lost)}).")
@@ -136,7 +140,7 @@ def status(source: Dataset | str | Path) -> Status:
     totals, outcomes, calls = dataset.read(partial(_tally, dataset), without=unreadable)
     manifest, keys = dataset.manifest, outcomes.columns[:-2]
     causes = _counts(outcomes, " n")
-    no_answer = causes.pop(NO_ANSWER, 0)
+    no_answer, not_shown = causes.pop(NO_ANSWER, 0), causes.pop(NOT_SHOWN, 0)
     replies = calls.filter(~pl.col("status").is_in([*NO_REPLY, "rejected"]))
     unpriced = int((replies["n"] - replies["priced"]).sum())
     current = calls.filter("current")
@@ -152,6 +156,7 @@ def status(source: Dataset | str | Path) -> Status:
         respondents=totals["respondents"],
         answers=causes.pop("ok", 0) + no_answer,
         no_answer=no_answer,
+        not_shown=not_shown,
         lost=causes,
         cells=_cells(outcomes, keys, list(causes)),
         attempts=_counts(current, "n"),
@@ -215,7 +220,8 @@ def _counts(frame: pl.DataFrame, column: str) -> dict[str, int]:
 
 def _cells(outcomes: pl.DataFrame, keys: list[str], causes: list[str]) -> pl.DataFrame:
     count, state = pl.col(" n"), pl.col("status")
-    sums = {"got": state.is_in(_GOT), "lost": ~state.is_in(_GOT)} | {c: state == c for c in causes}
+    sums = {"got": state.is_in(_GOT), "lost": ~state.is_in(NOT_LOST)}
+    sums |= {cause: state == cause for cause in causes}
     taken = {key.casefold() for key in keys}
     cells = outcomes.group_by(keys, maintain_order=True).agg(
         count.filter(which).sum().alias(f"{name} answers" if name in taken else name)

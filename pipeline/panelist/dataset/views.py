@@ -64,15 +64,21 @@ def add_table(
     name: str,
     files: Sequence[Path | str],
     held: Sequence[Any],
+    added: Sequence[str] = (),
 ) -> None:
-    """A view of `files` and of the polars or Arrow tables `held`; there is one at least."""
+    """A view of `files` and of the polars or Arrow tables `held`; there is one at least.
+
+    `added` is SQL for more columns.
+    """
     selects = []
     for index, frame in enumerate(held):
         connection.register(f"_{name}_{index}", frame)
         selects.append(f"FROM {identifier(f'_{name}_{index}')}")
     if files:
         selects.append(from_files(files, by_name=name == "calls"))
-    connection.execute(f"CREATE VIEW {identifier(name)} AS {' UNION ALL BY NAME '.join(selects)}")
+    rows = " UNION ALL BY NAME ".join(selects)
+    rows = f"SELECT *, {', '.join(added)} FROM ({rows})" if added else rows
+    connection.execute(f"CREATE VIEW {identifier(name)} AS {rows}")
 
 
 def from_files(files: Sequence[Path | str], *, by_name: bool = False) -> str:

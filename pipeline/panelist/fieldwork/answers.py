@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from panelist.dataset.calls.attempt import labels_frame
-from panelist.dataset.schema import ANSWER, NO_ANSWER, with_design
+from panelist.dataset.schema import ANSWER, NO_ANSWER, answers_frame
 from panelist.design.prompts.pages import Page
 from panelist.design.study import Study
 from panelist.engine.task import Call
@@ -58,7 +58,7 @@ class AnswerTable:
             return pl.Series(name, list(chain.from_iterable(lists)), ANSWER[name])
 
         rows = (
-            heads[whose]
+            heads.select("call_id", "attempt")[whose]
             .hstack(shown)
             .with_columns(
                 column("score", (reading.scores for reading in readings)),
@@ -80,7 +80,7 @@ class AnswerTable:
             )
         keyed = pl.col(" offset") + pl.col(" sign") * pl.col("score")
         rows = rows.with_columns(keyed_score=keyed.cast(pl.Int32))
-        return rows.select(with_design(self._design, ANSWER).names())
+        return answers_frame(heads[whose], rows, self._design)
 
     def _shown(self, pages: list[Page]) -> pl.DataFrame:
         """A row per question of each page: its item, key, position and order of options."""

@@ -7,6 +7,7 @@ from hashlib import sha256
 import polars as pl
 
 from panelist.dataset.manifest import Manifest, column_type
+from panelist.dataset.schema import FORMAT_VERSION
 from panelist.dataset.shard import Shard
 from panelist.design.model import Model
 from panelist.design.prompts.grid import Grid
@@ -58,7 +59,13 @@ class StudyJob:
         return Manifest(
             name=study.spec.name,
             edition=digest(
-                design, models, contents, prompts, PARSER_VERSION, *self.grid.renumbering()
+                design,
+                models,
+                contents,
+                prompts,
+                PARSER_VERSION,
+                FORMAT_VERSION,
+                *self.grid.renumbering(),
             )[:16],
             attributes={name: column_type(t) for name, t in study.personas.frame.schema.items()},
             factors={factor.name: column_type(factor.levels.dtype) for factor in study.factors},

@@ -16,6 +16,7 @@ from panelist.dataset.dataset import Dataset
 from panelist.dataset.folders import WrittenDataset, new_folder
 from panelist.dataset.integrity.checksums import sha256sums
 from panelist.dataset.layout import AUDIT, SUMS
+from panelist.dataset.schema import FORMAT_VERSION
 from panelist.dataset.views import SCORES_IN_ORDER
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.hashing import digest
@@ -138,6 +139,7 @@ def _write_study(
     manifest = study.manifest(kept.manifest)
     # Of another kind than a run's, so that no run takes the folder for its own.
     manifest.kind = "release" if manifest.kind == "run" else manifest.kind
+    manifest.format_version = FORMAT_VERSION
     labels = [label for label, origin in kept.manifest.origins().items() if origin.study]
     for label, (name, origin) in zip(labels, study_files(manifest), strict=True):
         if origin.study and origin.study.get("personas"):
