@@ -34,6 +34,10 @@ HEADINGS = {
     "Concurrent": "`audit.concurrent`, as a mapping",
     "Instrument": "An instrument",
     "Item": "Each of an instrument's `items`",
+    "Block": "A block in `flow`",
+    "SetFields": "A `set` in `flow`",
+    "RandomValue": "A field's value, drawn at random",
+    "End": "An `end` in `flow`",
 }
 TEXT = {"type": "string"}
 LABEL = {"type": ["string", "number", "boolean", "null"]}
@@ -104,7 +108,8 @@ def files():
     # An instrument's name may come from its file, and the rest from `extends`.
     del found["Instrument"]["required"]
     for name, root in (("study", "StudyFile"), ("instrument", "Instrument")):
-        own = found if name == "study" else {key: found[key] for key in ("Instrument", "Item")}
+        parts = ("Instrument", "Item", "Block", "SetFields", "RandomValue", "End")
+        own = found if name == "study" else {key: found[key] for key in parts}
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **ref(root)}
         written[f"{name}.schema.json"] = json.dumps(schema | {"$defs": own}, indent=1) + "\n"
     return written

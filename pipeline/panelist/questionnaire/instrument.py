@@ -17,6 +17,8 @@ from panelist.files.tables.read import TableSource, as_table
 from panelist.files.text import normalise, words
 from panelist.files.yaml_file import Document, Where, as_written, dump_yaml, is_frame, read_yaml
 from panelist.questionnaire import no_answer
+from panelist.questionnaire.flow.recorded import FlowDraws
+from panelist.questionnaire.flow.steps import Flow, Level, Step, check_flow
 from panelist.questionnaire.item_table import read_item_table
 from panelist.questionnaire.question import MAX_ITEMS, MAX_OPTIONS
 
@@ -86,6 +88,7 @@ class InstrumentKeys(TypedDict, total=False):
     instructions: str
     options: Mapping[int, str]
     items: Sequence[Mapping[str, Any] | Item] | TableSource
+    flow: Sequence[Mapping[str, Any] | Step] | None
     no_answer: Sequence[int] | None
     allow_gaps: bool
     citation: str
@@ -105,6 +108,8 @@ class Instrument(Spec):
     """Each code and its label. Leave the label empty for a point that has none."""
     items: tuple[Item, ...] = Field(min_length=1, max_length=MAX_ITEMS)
     """The items in their standard order, or the name of a table with one item a row."""
+    flow: Flow | None = Field(default=None, exclude_if=lambda flow: flow is None)
+    """The order of the items, in blocks, with branches and draws. Each item stands in it once."""
     no_answer: Codes = None
     """The codes among `options` that get no score. `[]` says that every option is a scale point."""
     allow_gaps: bool = False
@@ -141,6 +146,23 @@ class Instrument(Spec):
         if self.no_answer:
             self._check_codes(self.options, self.no_answer)
         return self
+
+    @model_validator(mode="after")
+    def _whole_flow(self) -> Self:
+        if self.flow is not None:
+            check_flow(self.flow, self.ids)
+            ids = {name.casefold() for name in self.ids}
+            if both := [name for name in self.recorded if name.casefold() in ids]:
+                raise ValueError(
+                    f"'{both[0]}' names an item, and a draw that becomes a column.",
+                    "Rename the block or the field.",
+                )
+        return self
+
+    @property
+    def recorded(self) -> dict[str, Sequence[Level]]:
+        """The columns that the flow's draws add, with their levels (none where too many)."""
+        return FlowDraws(self.flow).recorded if self.flow else {}
 
     def _check_codes(self, options: dict[int, str], unscored: tuple[int, ...]) -> None:
         if odd := [code for code in unscored if code not in options]:

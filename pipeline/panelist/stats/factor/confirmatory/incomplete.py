@@ -25,7 +25,7 @@ _ROWS, _ROUNDS, _TOLERANCE = 1024, 5000, 1e-8
 
 
 @dataclass(frozen=True)
-class _Block:
+class _GapBlock:
     """Rows that miss equally many items. `gaps` lists each pattern's, and `pattern` each row's."""
 
     rows: Ints
@@ -96,7 +96,7 @@ class IncompleteMoments(NormalMoments):
         _, variances, counts = self.margins
         return float(counts @ np.log(variances) - self.n * self.log_determinant)
 
-    def _rows(self, mean: Floats, matrix: Floats) -> Iterator[tuple[_Block, Floats, Floats]]:
+    def _rows(self, mean: Floats, matrix: Floats) -> Iterator[tuple[_GapBlock, Floats, Floats]]:
         """Each block, its rows' Σ⁻¹(y - μ) and its patterns' Σ⁻¹, over the items answered."""
         precision = np.linalg.inv(matrix).astype(float)
         for block in self._blocks:
@@ -105,7 +105,7 @@ class IncompleteMoments(NormalMoments):
             own = precision - columns.transpose(0, 2, 1) @ left @ columns
             yield block, deviations @ precision, own[:, self._i, self._j]
 
-    def _moment_scores(self, block: _Block, u: Floats, precisions: Floats) -> Floats:
+    def _moment_scores(self, block: _GapBlock, u: Floats, precisions: Floats) -> Floats:
         """Moments × rows, which is the quicker way to fill."""
         columns, p = np.ascontiguousarray(u.T), self.p
         found = np.empty((p + len(self._i), len(u)))
@@ -258,7 +258,7 @@ def completed_chisqs(
     )
 
 
-def _blocks(scores: Floats) -> Iterator[_Block]:
+def _blocks(scores: Floats) -> Iterator[_GapBlock]:
     missing = np.isnan(scores)
     keys = np.ascontiguousarray(np.packbits(missing, axis=1))
     patterns = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_inverse=True)[1]
@@ -270,7 +270,7 @@ def _blocks(scores: Floats) -> Iterator[_Block]:
                 patterns[rows], return_index=True, return_inverse=True, return_counts=True
             )
             gaps = np.nonzero(missing[rows[first]])[1].reshape(len(first), count)
-            yield _Block(rows, np.nan_to_num(scores[rows]), pattern, gaps, counts)
+            yield _GapBlock(rows, np.nan_to_num(scores[rows]), pattern, gaps, counts)
 
 
 def _require_pairs(answered: Mask, names: Sequence[str]) -> None:

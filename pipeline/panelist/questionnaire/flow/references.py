@@ -1,0 +1,98 @@
+"""What a condition or a piped text refers to, found without running it."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import jinja2
+from jinja2 import nodes
+
+from panelist.errors import InputError
+from panelist.files import template_limits as limits
+
+ANSWERS = "answers"
+_PARSER = jinja2.Environment()
+
+
+class References(NamedTuple):
+    """`answers` are item ids, and `names` the other variables.
+
+    `compared` has each (item id, constant) that is tested for equality or membership.
+    """
+
+    answers: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    compared: tuple[tuple[str, Any], ...] = ()
+
+
+def is_template(text: object) -> bool:
+    return isinstance(text, str) and ("{{" in text or "{%" in text or "{#" in text)
+
+
+def as_template(condition: str) -> str:
+    """A template that prints something just where the condition holds."""
+    if condition.startswith("{{") and condition.endswith("}}"):
+        condition = condition[2:-2]
+    return f"{{% if ({condition}) %}}1{{% endif %}}"
+
+
+def of_condition(condition: str | None) -> References:
+    return of_text(as_template(condition)) if condition else References()
+
+
+@lru_cache(4096)
+def of_text(text: str) -> References:
+    if not is_template(text):
+        return References()
+    if text.count("{{") + text.count("{%") > limits.MAX_TAGS:
+        raise limits.over(limits.MAX_TAGS, "tags")
+    try:
+        tree = _PARSER.parse(text)
+        return _references(tree)
+    except jinja2.TemplateSyntaxError as error:
+        fix = "Write it as in `answers.Q1 == 2`, with {{ }} around what a text prints."
+        raise InputError(f"{str(error.message).rstrip('.')}.", fix) from None
+    except RecursionError:
+        raise InputError("the template is nested too deeply.") from None
+
+
+def _references(tree: nodes.Template) -> References:
+    if tree.find((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
+        raise InputError("an instrument cannot include a file.", "Write the words out.")
+    every = list(tree.find_all(nodes.Name))
+    looked_up = [_item(node) for node in tree.find_all((nodes.Getattr, nodes.Getitem))]
+    ids = [name for name in looked_up if name is not None]
+    if len(ids) != sum(node.name == ANSWERS for node in every):
+        raise InputError(
+            "`answers` needs an item's id, written out.", 'Write answers.Q1, or answers["Q1.2"].'
+        )
+    own = {ANSWERS, "loop", *(node.name for node in every if node.ctx != "load")}
+    own |= {macro.name for macro in tree.find_all(nodes.Macro)}
+    compared = []
+    for test in tree.find_all(nodes.Compare):
+        left, (operand, *_) = test.expr, test.ops
+        if operand.op in ("eq", "ne", "in", "notin"):
+            for one, other in ((left, operand.expr), (operand.expr, left)):
+                if (name := _item(one)) is not None:
+                    compared += [(name, value) for value in _constants(other)]
+    names = (node.name for node in every if node.name not in own)
+    return References(tuple(dict.fromkeys(ids)), tuple(dict.fromkeys(names)), tuple(compared))
+
+
+def _item(node: nodes.Node) -> str | None:
+    match node:
+        case nodes.Getattr(node=nodes.Name(name="answers"), attr=name):
+            return name
+        case nodes.Getitem(node=nodes.Name(name="answers"), arg=nodes.Const(value=name)):
+            return str(name)
+    return None
+
+
+def _constants(node: nodes.Node) -> list[Any]:
+    match node:
+        case nodes.Const(value=value):
+            return [value]
+        case nodes.Neg(node=nodes.Const(value=int(value) | float(value))):
+            return [-value]
+        case nodes.List(items=entries) | nodes.Tuple(items=entries):
+            return [value for entry in entries for value in _constants(entry)]
+    return []
