@@ -150,9 +150,9 @@ def fitted_means(fit: LeastSquares, weights: Floats, y: Floats) -> MeanTest:
     if k == 2:
         df = np.array([joint.trace])
     elif len(first) <= _MOST_EXACT_PAIRS:
-        df = np.array([fit.df(gap) for gap in weights[first] - weights[second]])
+        df = fit.tests(weights[first] - weights[second]).df
     else:  # A pair has at least the df of its less certain level.
-        each = np.array([fit.df(row) for row in weights - weights.mean(axis=0)])
+        each = fit.tests(weights - weights.mean(axis=0)).df
         df = np.minimum(each[first], each[second])
     differences, se = _pairwise(weights @ fit.coefficients, weights @ fit.covariance @ weights.T, y)
     se[np.isnan(df)] = np.nan
