@@ -1,6 +1,8 @@
 """From a study's settled calls to rows of `answers`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -11,9 +13,10 @@ from panelist.dataset.calls.attempt import labels_frame
 from panelist.dataset.schema import ANSWER, NO_ANSWER, answers_frame
 from panelist.design.prompts.pages import Page
 from panelist.design.study import Study
-from panelist.engine.task import Call
+from panelist.engine.task import Call, ParsedReply
 from panelist.questionnaire.formats.probabilities import drawn
 from panelist.questionnaire.formats.reading import Reading
+from panelist.questionnaire.types import TYPES
 
 
 class AnswerTable:
@@ -39,7 +42,8 @@ class AnswerTable:
         pages: list[Page] = [call.task.detail for call in calls]
         sizes = np.array([len(page.items) for page in pages])
         readings = [
-            _reading(call, page, self._seed) for call, page in zip(calls, pages, strict=True)
+            own_reading(call.parsed, page, self._seed, call.task.id)
+            for call, page in zip(calls, pages, strict=True)
         ]
         whose = np.repeat(np.arange(len(calls)), sizes)
         heads = labels_frame([call.task.labels for call in calls], self._design).with_columns(
@@ -98,23 +102,35 @@ class AnswerTable:
         )
 
 
-def _reading(call: Call, page: Page, seed: int) -> Reading:
-    """A call's answers in the instrument's own codes, with probabilities from lowest code up."""
-    reading = call.parsed
+def own_reading(reading: ParsedReply, page: Page, seed: int, call_id: str) -> Reading:
+    """A page's answers in the instrument's own codes, with probabilities from lowest code up.
+
+    `values` has each question's value, which is None where `statuses` is not `ok`. A `no_answer`
+    code is still a value here.
+    """
     if not isinstance(reading, Reading):
         return Reading.blank(len(page.items), reading.status)
     if page.form.reply_format.drawn_from:
-        reading = drawn(reading, page.questions, seed, call.task.id)
-    if page.form.ask.option_order == "standard":
+        reading = drawn(reading, page.questions, seed, call_id)
+    if (own := _own_codes(page)) is None:
         return reading
-    scores = [
-        None if score is None else codes[[shown for shown, _ in question.options].index(score)]
-        for score, codes, question in zip(reading.scores, page.codes, page.questions, strict=True)
+    values = [
+        None if value is None else TYPES[question.type].recoded(value, codes)
+        for value, codes, question in zip(reading.values, own, page.questions, strict=True)
     ]
     probabilities = reading.probabilities and [
         listed and [probability for _, probability in sorted(zip(codes, listed, strict=True))]
         for listed, codes in zip(reading.probabilities, page.codes, strict=True)
     ]
-    return Reading(
-        reading.status, reading.valid, scores, reading.explanations, reading.statuses, probabilities
-    )
+    return replace(reading, scores=values, probabilities=probabilities)
+
+
+@lru_cache(256)
+def _own_codes(page: Page) -> list[dict[int, int]] | None:
+    """Each question's own codes by those shown; None where all are shown as they are, ascending."""
+    shown = zip(page.questions, page.codes, strict=True)
+    pairs = [(question.options, codes) for question, codes in shown]
+    maps = {pair: dict(zip(dict(pair[0]), pair[1], strict=True)) for pair in set(pairs)}
+    if all(list(own) == list(own.values()) == sorted(own) for own in maps.values()):
+        return None
+    return [maps[pair] for pair in pairs]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,64 +18,19 @@ from panelist.files.yaml_file import Document, Where, as_written, dump_yaml, is_
 from panelist.questionnaire import no_answer
 from panelist.questionnaire.flow.recorded import FlowDraws
 from panelist.questionnaire.flow.steps import Flow, Level, Step, check_flow
+from panelist.questionnaire.item import Codes, Item, Options, as_scale, rows_of
 from panelist.questionnaire.item_table import read_item_table
-from panelist.questionnaire.question import MAX_ITEMS, MAX_OPTIONS
+from panelist.questionnaire.question import MAX_ITEMS, Question
 
+__all__ = ["Instrument", "Item", "from_mapping"]
 
-def _blank_labels(options: Any) -> Any:
-    if isinstance(options, list):
-        raise ValueError("give each option its code, as in {1: Never, 2: Sometimes, 3: Often}.")
-    if isinstance(options, dict):
-        return {code: "" if label is None else label for code, label in options.items()}
-    return options
-
-
-def _ordered(options: dict[int, str]) -> dict[int, str]:
-    if len(options) < 2:
-        raise ValueError("a scale needs at least two options.")
-    if len(options) > MAX_OPTIONS:
-        raise ValueError(f"the scale has {len(options):,} options; the limit is {MAX_OPTIONS:,}.")
-    labels = Counter(label.casefold() for label in options.values() if label)
-    if twice := [label for label, count in labels.items() if count > 1]:
-        raise ValueError(f"two options have the label '{twice[0]}'.", "Give each its own.")
-    return dict(sorted(options.items()))
-
-
-def _plain_id(text: str) -> str:
-    if not re.fullmatch(r"\w([\w.-]{0,62}\w)?", text):
-        raise ValueError(f"'{text}' cannot be an item id.", "Use letters, digits and _, as in Q1.")
-    return text
-
-
-Options = Annotated[
-    dict[Annotated[int, Field(ge=-10_000, le=10_000)], Text],
-    BeforeValidator(_blank_labels),
-    AfterValidator(_ordered),
-]
-Codes = Annotated[
-    tuple[int, ...] | None,
-    BeforeValidator(lambda codes: [codes] if isinstance(codes, int | str) else codes),
-    AfterValidator(lambda codes: codes and tuple(sorted(set(codes)))),
-    # An instrument that does not use the key is stored as format 1 stores it.
-    Field(exclude_if=lambda codes: codes is None),
-]
 # What is said of one wording, and so does not pass to another.
 _TERMS = ("title", "citation", "licence", "redistribute")
 
 
-class Item(Spec):
-    id: Annotated[Text, AfterValidator(_plain_id)]
-    """The item's name in prompts and in the data, such as Q1."""
-    text: Text = ""
-    """The wording. A scoring key alone may leave it out, but then cannot be asked."""
-    subscale: Text | None = None
-    """The score that the item counts towards; the instrument's name where left out."""
-    reverse: bool = False
-    """Whether a high answer means a low score."""
-    options: Options | None = None
-    """This item's own options, where they differ from the instrument's."""
-    no_answer: Codes = None
-    """The codes of this item's options that get no score, such as that of "Don't know"."""
+def _with_rows(items: Any) -> Any:
+    is_list = isinstance(items, list | tuple)
+    return [row for written in items for row in rows_of(written)] if is_list else items
 
 
 class InstrumentKeys(TypedDict, total=False):
@@ -104,9 +58,13 @@ class Instrument(Spec):
     """The full name, for reports."""
     instructions: Text = ""
     """What respondents read before the items."""
-    options: Options
+    options: Annotated[Options, AfterValidator(as_scale)] = Field(
+        default_factory=dict, exclude_if=lambda options: not options
+    )
     """Each code and its label. Leave the label empty for a point that has none."""
-    items: tuple[Item, ...] = Field(min_length=1, max_length=MAX_ITEMS)
+    items: Annotated[
+        tuple[Item, ...], Field(min_length=1, max_length=MAX_ITEMS), BeforeValidator(_with_rows)
+    ]
     """The items in their standard order, or the name of a table with one item a row."""
     flow: Flow | None = Field(default=None, exclude_if=lambda flow: flow is None)
     """The order of the items, in blocks, with branches and draws. Each item stands in it once."""
@@ -142,7 +100,9 @@ class Instrument(Spec):
             other = spellings[keys[odd[0]]]
             raise ValueError(f"the subscale is spelt both '{odd[0]}' and '{other}'.", "Choose one.")
         for item in self.items:
-            self._check_codes(self.options_of(item), self.no_answer_of(item))
+            self._check_item(item)
+        if not self.answered:
+            raise ValueError("every item is a `display`.", "Add one that takes an answer.")
         if self.no_answer:
             self._check_codes(self.options, self.no_answer)
         return self
@@ -163,6 +123,23 @@ class Instrument(Spec):
     def recorded(self) -> dict[str, Sequence[Level]]:
         """The columns that the flow's draws add, with their levels (none where too many)."""
         return FlowDraws(self.flow).recorded if self.flow else {}
+
+    def _check_item(self, item: Item) -> None:
+        options, unscored = self.options_of(item), self.no_answer_of(item)
+        if item.kind.has_options and not options:
+            fix = "Add them to the item or the instrument, as in {1: Never, 2: Often}."
+            raise ValueError(f"`options` is missing, which {item.id} needs.", fix)
+        if item.kind.is_scored:
+            self._check_codes(options, unscored)
+        for key in ("no_answer", "other", "exclusive", "fixed", "options_if"):
+            if odd := [code for code in getattr(item, key) or () if code not in options]:
+                problem = f"{item.id}: `{key}` lists {odd[0]}, which is no option."
+                raise ValueError(problem, "Add the option.")
+        if not item.kind.is_code:
+            try:
+                item.kind.check(self.question(item))
+            except ValueError as error:
+                raise ValueError(f"{item.id}: {error.args[0]}", *error.args[1:]) from None
 
     def _check_codes(self, options: dict[int, str], unscored: tuple[int, ...]) -> None:
         if odd := [code for code in unscored if code not in options]:
@@ -190,30 +167,53 @@ class Instrument(Spec):
         return tuple(item.id for item in self.items)
 
     @property
+    def ratings(self) -> tuple[Item, ...]:
+        """The items that count towards scores."""
+        return tuple(item for item in self.items if item.kind.is_scored)
+
+    @property
+    def answered(self) -> tuple[Item, ...]:
+        """The items that take an answer, and so have rows: all but those only displayed."""
+        return tuple(item for item in self.items if item.kind.is_answered)
+
+    @property
     def subscales(self) -> dict[str, tuple[str, ...]]:
         """Each subscale's item ids, in the order in which the subscales first appear."""
         found: dict[str, list[str]] = {}
-        for item in self.items:
+        for item in self.ratings:
             found.setdefault(self.subscale_of(item), []).append(item.id)
         return {name: tuple(ids) for name, ids in found.items()}
 
     @property
     def digest(self) -> str:
         """A hash of the content, the same however the file was written."""
-        content = json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+        data = self.model_dump(mode="json", exclude_defaults=True)
+        for item, keys in zip(self.items, data["items"], strict=True):
+            if item.options and not item.kind.is_scored:
+                # Their order is content too, and sorted keys would lose it.
+                keys["options"] = list(item.options.items())
+        content = json.dumps(data, sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
 
     def subscale_of(self, item: Item) -> str:
+        """A rating's subscale. Items of other types count towards none."""
         return item.subscale or self.name
 
     def options_of(self, item: Item) -> dict[int, str]:
         """Every option that a respondent sees."""
-        return item.options or self.options
+        return item.options or (self.options if item.kind.has_options else {})
 
     def no_answer_of(self, item: Item) -> tuple[int, ...]:
         """The codes that get no score. An item with its own options has its own."""
         shared = item.no_answer is None and self.options_of(item) == self.options
-        return (self.no_answer if shared else item.no_answer) or ()
+        return (
+            self.no_answer if shared and "no_answer" in item.kind.keys else item.no_answer
+        ) or ()
+
+    def question(self, item: Item) -> Question:
+        """The item as shown with its own id, and all its options in their standard order."""
+        options = self.options_of(item)
+        return item.question(item.id, (*options.items(),), [*options], self.no_answer_of(item))
 
     def scale_of(self, item: Item) -> dict[int, str]:
         """The options that get a score."""
@@ -287,7 +287,7 @@ def _wording(instrument: Instrument) -> set[str]:
     """Every text that respondents read. An item without wording stands as its id."""
     texts = {instrument.instructions, *instrument.options.values()}
     for item in instrument.items:
-        texts |= {item.text or item.id, *(item.options or {}).values()}
+        texts |= {item.text or item.id, item.stem, *(item.options or {}).values()}
     return {words(text) for text in texts} - {""}
 
 
@@ -298,7 +298,7 @@ def _require_no_answer(instrument: Instrument, place: str) -> None:
     """
     scales = {
         (*instrument.scale_of(item).items(), instrument.no_answer_of(item)): item
-        for item in reversed(instrument.items)
+        for item in reversed(instrument.ratings)
         if item.no_answer != ()
         and (instrument.no_answer != () or instrument.options_of(item) != instrument.options)
     }

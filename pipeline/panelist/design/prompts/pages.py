@@ -114,16 +114,14 @@ class Form:
                 scales[key] = self._options(options, unscored, draw)
             shown, own = scales[key]
             name = f"Q{position}" if relabel else item.id
-            questions.append(Question(name, item.text, shown, unscored))
+            questions.append(item.question(name, shown, own, unscored))
             codes.append(own)
         variables = {
             "instructions": instrument.instructions,
-            "items": questions,
-            "options": questions[0].options if len({q.options for q in questions}) == 1 else None,
             "format": ask.format,
             "explanation": ask.explanation,
             "follows": before > 0,
-            **ask.reply_format.sentences(len(questions), ask.explanation),
+            **ask.reply_format.layout(questions, ask.explanation),
         }
         schema = self.reply_format.schema(questions, ask.explanation)
         text = questions[0].text if self.task else self.layout.render(variables)

@@ -29,7 +29,8 @@ class Reading:
 
     An item's status is `ok`, or why it has no score: invalid, duplicate, misnumbered, missing, or
     the reply's own status. The reply's is `ok`, incomplete, invalid, truncated, refused, filtered,
-    empty or unreadable. `probabilities` gives, per question, one for each option shown.
+    empty or unreadable. `probabilities` gives, per question, one for each option shown,
+    and `specified` the words given for an "other" option.
     """
 
     status: str
@@ -38,6 +39,12 @@ class Reading:
     explanations: list[str | None]
     statuses: list[str]
     probabilities: list[list[float] | None] | None = None
+    specified: list[str | None] | None = None
+
+    @property
+    def values(self) -> list[Any]:
+        """Each question's `Value`, or None where it has none."""
+        return self.scores
 
     @classmethod
     def blank(cls, size: int, status: str = "missing") -> "Reading":

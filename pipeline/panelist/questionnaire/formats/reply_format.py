@@ -68,10 +68,12 @@ class ReplyFormat:
     logprobs: bool = False
     anchored: bool = False
 
-    def sentences(self, items: int, explanation: Explanation) -> dict[str, Any]:
-        """What the layout template prints for this format."""
-        each = "each item" if items > 1 else "the item"
+    def layout(self, questions: Sequence[Question], explanation: Explanation) -> dict[str, Any]:
+        """What the layout template prints for these questions in this format."""
+        each = "each item" if len(questions) > 1 else "the item"
         return {
+            "items": questions,
+            "options": questions[0].options if len({q.options for q in questions}) == 1 else None,
             "options_lead": self.options_lead.format(each=each),
             "how_to_reply": self.wording[explanation].format(each=each),
             # Where a reply is one answer, an id in the prompt would be echoed before it.
