@@ -45,6 +45,7 @@ class InstrumentKeys(TypedDict, total=False):
     flow: Sequence[Mapping[str, Any] | Step] | None
     no_answer: Sequence[int] | None
     allow_gaps: bool
+    total: bool
     citation: str
     licence: str
     redistribute: bool
@@ -72,6 +73,8 @@ class Instrument(Spec):
     """The codes among `options` that get no score. `[]` says that every option is a scale point."""
     allow_gaps: bool = False
     """Whether codes may skip numbers, as in 0, 50, 100."""
+    total: bool = Field(default=True, exclude_if=lambda total: total)
+    """Whether ratings without a `subscale` are summed. If not, each is a score of its own."""
     citation: Text = ""
     """The source to cite."""
     licence: Text = ""
@@ -197,7 +200,7 @@ class Instrument(Spec):
 
     def subscale_of(self, item: Item) -> str:
         """A rating's subscale. Items of other types count towards none."""
-        return item.subscale or self.name
+        return item.subscale or (self.name if self.total else item.id)
 
     def options_of(self, item: Item) -> dict[int, str]:
         """Every option that a respondent sees."""

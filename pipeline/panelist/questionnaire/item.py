@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from panelist.files.spec import Spec, Text
+from panelist.questionnaire.export_names import ExportNames
 from panelist.questionnaire.question import MAX_OPTIONS, Question
 from panelist.questionnaire.types import RATING, TYPES, ItemType
 
@@ -114,6 +115,8 @@ class Item(Spec):
     """How many of the options each respondent sees, drawn at random."""
     options_if: Annotated[dict[int, Text] | None, IF_SET] = None
     """`code: condition` shows an option only where the condition holds."""
+    export: Annotated[ExportNames | None, IF_SET] = None
+    """Where `import` finds this item in a survey tool's export, if not under its id and codes."""
 
     @field_validator("options")
     @classmethod
