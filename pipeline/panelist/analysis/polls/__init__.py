@@ -1,0 +1,1 @@
+"""Shares of a population, beside published results and real people."""

@@ -1,0 +1,319 @@
+"""A poll's published results, read as pollsters print them."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from panelist.analysis.polls.shares import ItemShares
+from panelist.analysis.samples.columns import spelling
+from panelist.errors import InputError, did_you_mean, listed
+from panelist.files.tables.columns import find_column, find_columns
+from panelist.files.tables.figures import printed_count, printed_share, proportions, rounding
+from panelist.files.tables.read import Table, TableSource, as_table
+from panelist.files.text import cell_text, normalise, words
+from panelist.questionnaire.no_answer import by_code, off_scale
+from panelist.stats.arrays import Floats
+
+_COLUMNS = {
+    "item": ("item", "itemid", "questionid", "variable"),
+    "question": ("question",),
+    "code": ("code", "score", "value"),
+    "label": ("label", "option", "answer", "response", "choice"),
+    "share": ("share", "percent", "percentage", "pct", "proportion"),
+    "count": ("count", "freq", "frequency"),
+    "n": ("n", "base", "samplesize", "unweightedn"),
+    "survey": ("survey", "poll"),
+}
+_SUM = re.compile(r"(net|subtotal|sub total|totals?|sum|top \w+ box|bottom \w+ box)\b|.*\bnet$")
+_SUM_OF = re.compile(r".*\((net|(sub-?)?total)\)")
+_BASE = re.compile(r"((un)?weighted )?(n|base|sample size|respondents)( (un)?weighted)?( n)?")
+_NO_ANSWER = re.compile(r"(ref|refused|skipped)\b.*")
+_REFUSED = re.compile(r"(ref|declin|skip|no answer|no response|prefer not|missing)")
+_EVERYONE = ("", "all", "total", "overall", "everyone")
+# Pollsters leave out those who gave no answer, who are rarely more than this.
+_MOST_UNLISTED = 0.15
+
+
+@dataclass(frozen=True)
+class Published:
+    """One question's `shares` of its `codes`, which sum to 1 unless it is a multi.
+
+    `n` is the poll's size, where the file tells it. `left_out` is the share of its respondents who
+    gave an answer that the personas could not, such as "Refused". `survey` names the poll.
+    """
+
+    codes: tuple[int, ...]
+    shares: Floats
+    n: float | None
+    left_out: float
+    survey: str | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PublishedResults:
+    """`items` are the results for everyone, by id, and `subgroups` those for parts of the poll."""
+
+    items: dict[str, Published]
+    subgroups: dict[frozenset[tuple[str, str]], dict[str, Published]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def of(self, subgroup: Mapping[str, Any]) -> dict[str, Published]:
+        """The results for those with these attributes."""
+        key = frozenset((name, spelling(level)) for name, level in subgroup.items())
+        return self.subgroups.get(key, {}) if subgroup else self.items
+
+
+class _Row(NamedTuple):
+    place: str
+    code: str
+    label: str
+    cells: dict[str, Any]
+
+
+def read_published(
+    source: TableSource, items: Mapping[str, ItemShares], attributes: Collection[str] = ()
+) -> PublishedResults:
+    """A table with `item`, `code`, and `share` or `count`, matched to the personas' `items`.
+
+    A question is found by its id or wording, and an option by its code or label. A column that
+    is one of the personas' `attributes` marks the rows of a subgroup.
+    """
+    table = as_table(source, "the published results")
+    found = _columns(table)
+    free = [name for name in table.frame.columns if name not in found.values()]
+    parts = {name: own for name in attributes if (own := find_column(free, name))}
+    ids = {words(own.text): name for name, own in items.items() if own.text}
+    texts = [words(own.text) for own in items.values()]
+    ids = {text: name for text, name in ids.items() if texts.count(text) == 1}
+    exact = {normalise(name): name for name in items}
+    rows: dict[tuple[frozenset[tuple[str, str]], str], list[_Row]] = {}
+    unknown: dict[str, None] = {}
+    # A question may be named once, over its options.
+    frame = table.frame.with_columns(pl.col(found["item"]).forward_fill())
+    for index, row in enumerate(frame.iter_rows(named=True)):
+        cells = {role: row[name] for role, name in found.items()}
+        written = cell_text(cells["item"])
+        if (item := exact.get(normalise(written)) or ids.get(words(written))) is None:
+            unknown |= {} if _SUM.match(words(written)) else {written: None}
+            continue
+        levels = ((name, spelling(row[own])) for name, own in parts.items())
+        subgroup = frozenset(pair for pair in levels if pair[1] not in _EVERYONE)
+        code, label = cell_text(cells.get("code")), cell_text(cells.get("label"))
+        rows.setdefault((subgroup, item), []).append(_Row(table.place(index), code, label, cells))
+    if not rows:
+        first = next(iter(unknown), "")
+        raise InputError(
+            f"{table.name} has results for none of the items. It names {listed(unknown) or 'none'}.",
+            did_you_mean(first, items),
+            place=table.name,
+        )
+    in_percent = _in_percent([row for own in rows.values() for row in own])
+    results: dict[frozenset[tuple[str, str]], dict[str, Published]] = {}
+    for (subgroup, item), own in rows.items():
+        if published := _question(item, items[item], own, in_percent):
+            results.setdefault(subgroup, {})[item] = published
+    note = f"The personas have no item for the published {listed(unknown, 6)}."
+    notes = (*table.notes, *([note] if unknown else []))
+    return PublishedResults(results.pop(frozenset(), {}), results, notes)
+
+
+def _columns(table: Table) -> dict[str, str]:
+    found = find_columns(table.frame.columns, table.name, _COLUMNS)
+    if "%" in table.frame.columns:
+        found.setdefault("share", "%")
+    if question := found.pop("question", None):
+        found.setdefault("item", question)
+    if not found.keys() & {"share", "count"} and "n" in found:
+        found["count"] = found.pop("n")
+    if "item" not in found or not all(
+        found.keys() & roles for roles in ({"code", "label"}, {"share", "count"})
+    ):
+        raise InputError(
+            f"{table.name} needs the columns item, code, and share or count, with a row for each "
+            f"option. It has {listed(table.frame.columns)}.",
+            place=table.name,
+        )
+    return found
+
+
+def _in_percent(rows: Sequence[_Row]) -> bool:
+    """Whether bare shares are percentages, which a multi's own figures cannot tell."""
+    shares = (row.cells.get("share") for row in rows if not _is_base(row))
+    bare = (cell_text(share).replace(",", ".") for share in shares)
+    return any(re.fullmatch(r"\d+(\.\d+)?", text) and float(text) > 1 for text in bare)
+
+
+def _is_base(row: _Row) -> bool:
+    return bool(_BASE.fullmatch(words(row.label or row.code)))
+
+
+def _option(row: _Row, item: ItemShares) -> int | None:
+    """The code of the option that a row names, where the item has it."""
+    labels = {normalise(label): code for code, label in item.options.items() if label}
+    spelt = [words(label) for label in labels]
+    loose = {text: c for text, c in zip(spelt, labels.values(), strict=True) if spelt.count(text) == 1}
+
+    def by_label(text: str) -> int | None:
+        bare = _unmarked(text)
+        return labels.get(normalise(text), loose.get(words(bare)) if words(bare) else None)
+
+    if not re.fullmatch(r"-?\d+", row.code):
+        return next((c for c in map(by_label, (row.label, row.code)) if c is not None), None)
+    code, named = int(row.code), by_label(row.label)
+    if named is not None and named != code and code in item.options:
+        raise InputError(
+            f"'{row.label}' has the code {code} here, and {named} in the instrument.",
+            "Correct the code, or remove the column of codes.",
+            place=row.place,
+        )
+    if named is not None:
+        return named
+    # A poll's "Refused" may have the code of an option that only the personas had.
+    is_other = row.label and _is_no_answer(row.label) and item.options.get(code)
+    if code in item.options and not (is_other and not _is_no_answer(item.options[code])):
+        return code
+    return None if row.label else by_label(row.code)
+
+
+def _is_no_answer(label: str) -> bool:
+    return off_scale([_unmarked(label)])[0] or bool(_NO_ANSWER.fullmatch(words(label)))
+
+
+def _unmarked(label: str) -> str:
+    """A label without the mark of an answer that was volunteered."""
+    return re.sub(r"(?i)[(\[]vol\w*\.?[)\]]", "", label).strip()
+
+
+def _question(name: str, item: ItemShares, rows: list[_Row], in_percent: bool) -> Published | None:
+    is_count = all(row.cells.get("share") is None for row in rows)
+    codes, notes = [*item.options], []
+    is_open = not any(item.options.values())
+    matched: list[tuple[int | None, _Row]] = []
+    bases: list[tuple[bool, float | None]] = []
+    for row in rows:
+        text, cell = row.label or row.code, row.cells.get("count" if is_count else "share")
+        code = _option(row, item)
+        number = int(row.code) if re.fullmatch(r"-?\d+", row.code) else None
+        if code is not None:
+            matched.append((code, row))
+        elif _is_base(row):
+            size = next((c for c in map(row.cells.get, ("count", "n")) if c is not None), cell)
+            bases.append((words(text).startswith("weighted"), printed_count(size, row.place)))
+        elif _SUM.match(words(text)) or _SUM_OF.fullmatch(normalise(text)) or (not text and cell is None):
+            continue
+        elif _is_no_answer(text) or (not row.label and number in by_code([*codes, number or 0])):
+            matched.append((None, row))
+        elif is_open and number is not None:
+            # Without an instrument, an option that no persona chose is known from the poll alone.
+            codes = sorted({*codes, number})
+            matched.append((number, row))
+        else:
+            known = [label or str(code) for code, label in item.options.items()]
+            raise InputError(
+                f"{name} has no option '{text}'.",
+                f"{did_you_mean(text, known)} Begin a row that sums others with NET.",
+                place=row.place,
+            )
+    matched = _with_no_answers(matched, item)
+    if all(row.cells.get("count" if is_count else "share") is None for _, row in matched):
+        return None
+    values, place = _values([row for _, row in matched], is_count, item, in_percent), rows[0].place
+    shares, seen = np.zeros(len(codes)), set[object]()
+    for (code, row), value in zip(matched, values, strict=True):
+        key = words(row.label or row.code) if code is None or code in item.no_answer else code
+        if key in seen:
+            raise InputError(
+                f"{name} has two rows for '{row.label or row.code}'.",
+                "Keep one poll's results for everyone, or add a column that names the subgroup.",
+                place=row.place,
+            )
+        seen.add(key)
+        if code is not None:
+            shares[codes.index(code)] += value
+    total, n = float(values.sum()), _size(rows, [row for _, row in matched], bases, item.is_multi)
+    absent = [item.options.get(c) or c for c in codes if c not in {code for code, _ in matched}]
+    survey = next(filter(None, (cell_text(row.cells.get("survey")) for row in rows)), None)
+    if item.is_multi:
+        if is_count and not n:
+            problem = f"{name} is a multi, so its counts do not tell how many were asked."
+            raise InputError(problem, "Add a column `n`, or give shares.", place=place)
+        shares = shares / n if is_count and n else shares
+        if shares.max() > 1:
+            raise InputError(f"{name} has a share over 100%.", place=place)
+        shares[[code not in {c for c, _ in matched} for code in codes]] = np.nan
+        return Published((*codes,), shares, n, 0.0, survey, ())
+    whole = total if is_count else _whole(name, total, len(matched), absent, place)
+    if not shares.any():
+        raise InputError(f"nobody chose any of the options of {name}.", place=place)
+    if absent:
+        notes.append(f"The poll has no row for {listed(absent)} of {name}, which counts as 0.")
+    if (left_out := float(1 - shares.sum() / whole)) > 1e-9:
+        notes.append(
+            f"{left_out:.1%} of the poll gave {name} an answer that the personas could not, such "
+            "as a refusal. Its shares are among the others."
+        )
+    n = n and n * (1 - left_out)
+    return Published((*codes,), shares / shares.sum(), n, max(left_out, 0), survey, (*notes,))
+
+
+def _with_no_answers(
+    matched: list[tuple[int | None, _Row]], item: ItemShares
+) -> list[tuple[int | None, _Row]]:
+    """A poll's "Don't know" is the item's one "Not sure", and its refusal the item's refusal."""
+
+    def is_refusal(label: str) -> bool:
+        return bool(_REFUSED.match(words(label)))
+
+    taken = {code for code, _ in matched}
+    free = [code for code in item.no_answer if code not in taken]
+    found = []
+    for code, row in matched:
+        alike = [c for c in free if is_refusal(item.options[c]) == is_refusal(row.label or row.code)]
+        found.append((alike[0] if code is None and len(alike) == 1 else code, row))
+    return found
+
+
+def _values(rows: list[_Row], is_count: bool, item: ItemShares, in_percent: bool) -> Floats:
+    read = printed_count if is_count else printed_share
+    cells = [read(row.cells.get("count" if is_count else "share"), row.place) for row in rows]
+    if empty := [row for row, cell in zip(rows, cells, strict=True) if cell is None]:
+        problem = f"'{empty[0].label or empty[0].code}' has no figure."
+        raise InputError(problem, "Write 0 where nobody chose it.", place=empty[0].place)
+    figures: Any = cells
+    return np.array(figures if is_count else proportions(figures, in_percent if item.is_multi else None))
+
+
+def _size(
+    rows: list[_Row], options: list[_Row], bases: list[tuple[bool, float | None]], is_multi: bool
+) -> float | None:
+    """How many the poll asked: by a row that says so, a column, or the sum of the counts."""
+    if stated := [size for _, size in sorted(bases, key=lambda base: base[0]) if size]:
+        return stated[0]
+    sizes = [n for row in options if (n := printed_count(row.cells.get("n"), row.place)) is not None]
+    sizes = sizes or [n for row in rows if (n := printed_count(row.cells.get("n"), row.place))]
+    if len(set(sizes)) == 1:
+        return sizes[0] or None
+    counts = sizes or [printed_count(row.cells.get("count"), row.place) or 0 for row in options]
+    return None if is_multi else sum(counts) or None
+
+
+def _whole(
+    name: str, total: float, rows: int, absent: list[Any], place: str
+) -> float:
+    """What the shares of all the poll's respondents sum to."""
+    if abs(total - 1) <= rounding(rows):
+        return total
+    if total > 1:
+        fix = "Begin a row that sums others with NET."
+    elif absent:
+        fix = f"Add the rows for {listed(absent)}."
+    elif total >= 1 - _MOST_UNLISTED:
+        return 1.0
+    else:
+        fix = "Give the shares among those who were asked, with a row for those who gave no answer."
+    raise InputError(f"the shares of {name} sum to {total:.1%}.", fix, place=place)

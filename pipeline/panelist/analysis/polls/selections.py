@@ -1,0 +1,173 @@
+"""Which options each respondent selected, in a dataset or a plain table."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from panelist.analysis.samples.columns import mentioned
+from panelist.analysis.samples.source import filtered
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, own_name, with_design
+from panelist.dataset.views import identifier
+from panelist.errors import InputError, listed
+from panelist.importing.survey.survey import Survey
+from panelist.questionnaire.instrument import Instrument, Item
+from panelist.questionnaire.question import MAX_OPTIONS
+from panelist.stats.arrays import Floats, Mask
+
+
+@dataclass(frozen=True)
+class ItemSelections:
+    """`selected` is respondents × options: probabilities, or 1 for an option chosen, or all 0."""
+
+    id: str
+    text: str
+    options: dict[int, str]
+    no_answer: tuple[int, ...]
+    is_multi: bool
+    selected: Floats
+    answered: Mask
+    not_shown: Mask
+    has_probabilities: Mask
+
+
+@dataclass(frozen=True)
+class Selections:
+    """`design` has a row per respondent. `items` makes one item at a time, to save memory."""
+
+    name: str
+    design: pl.DataFrame
+    factors: tuple[str, ...]
+    instrument: Instrument | None
+    ids: tuple[str, ...]
+    items: Callable[[], Iterator[ItemSelections]]
+    notes: tuple[str, ...]
+
+
+def polled(instrument: Instrument) -> list[Item]:
+    """The items whose answers are shares of their options."""
+    return [item for item in instrument.items if item.type in ("rating", "choice", "multi")]
+
+
+def dataset_selections(dataset: Dataset, instrument: Instrument, where: str | None) -> Selections:
+    columns = dataset.manifest.design
+    keys = ", ".join(map(identifier, with_design(columns, {})))
+    own = ", ".join(
+        f"{identifier(own_name(name, columns))} AS {name}"
+        for name in ("answer_label", "answer_codes")
+    )
+    chosen = f"FROM answers WHERE instrument = ? AND ({where or 'true'}\n)"
+    rows = dataset.sql(
+        f"SELECT respondent_id, variant, item, status, score, probabilities, {own} {chosen}",
+        [instrument.name],
+    )
+    design = dataset.sql(
+        f"SELECT DISTINCT {keys} {chosen} ORDER BY respondent_id, variant", [instrument.name]
+    )
+    who = ["respondent_id", "variant"]
+    rows = rows.join(design.select(who).with_row_index("row"), who, nulls_equal=True).drop(who)
+    by_item = rows.partition_by("item", as_dict=True)
+    items, notes = polled(instrument), []
+    if mentioned(where, ["item", "subscale"]):
+        items = [item for item in items if (item.id,) in by_item]
+    if tested := mentioned(where, [name for name in ANSWER if name not in ("item", "subscale")]):
+        notes.append(
+            f"The condition tests single answers ({listed(tested)}). Those that fail it count as "
+            "lost."
+        )
+
+    def each() -> Iterator[ItemSelections]:
+        for item in items:
+            yield _of_rows(instrument, item, by_item.get((item.id,), rows.clear()), design.height)
+
+    ids, factors = tuple(item.id for item in items), tuple(dataset.manifest.factors)
+    factors += ("wave",) * ("wave" in design and "wave" not in dataset.manifest.attributes)
+    return Selections(dataset.location.name, design, factors, instrument, ids, each, (*notes,))
+
+
+def _of_rows(instrument: Instrument, item: Item, rows: pl.DataFrame, size: int) -> ItemSelections:
+    options, unscored = instrument.options_of(item), instrument.no_answer_of(item)
+    codes = np.array([*options])
+    order, is_multi = np.argsort(codes), item.type == "multi"
+    selected = np.zeros((size, len(codes)))
+
+    def marked(of: pl.DataFrame) -> Mask:
+        return np.bincount(of["row"].to_numpy(), minlength=size) > 0
+
+    code = pl.col("score")
+    if unscored:
+        # Such an answer has no score, and only its label says which of several it was.
+        labels = {options[own]: own for own in unscored}
+        only = unscored[0] if len(unscored) == 1 else None
+        named = pl.col("answer_label").replace_strict(labels, default=only, return_dtype=pl.Int32)
+        code = pl.when(status=NO_ANSWER).then(named).otherwise(code)
+    given = rows.filter(pl.col("status").is_in(["ok", NO_ANSWER])).with_columns(code=code)
+    chosen = given.select("row", "code").drop_nulls()
+    if is_multi:
+        chosen = pl.concat([chosen, given.select("row", code="answer_codes").explode("code")])
+    elif unknown := given.filter(pl.col("code").is_null(), pl.col("probabilities").is_null()).height:
+        raise InputError(
+            f"{unknown:,} answers to {item.id} are one of {listed(options[c] for c in unscored)}, "
+            "and the dataset does not say which.",
+            "Run its study again, which buys nothing, or analyse the table that it came from.",
+        )
+    chosen = chosen.drop_nulls()
+    places = order[np.searchsorted(codes, chosen["code"].to_numpy(), sorter=order)]
+    selected[chosen["row"].to_numpy(), places] = 1
+    # Where only some options were shown, the answer drawn stands for their probabilities.
+    likely = given.filter(pl.col("probabilities").list.len() == len(codes), not is_multi)
+    if likely.height:
+        chances = likely["probabilities"].list.to_array(len(codes)).to_numpy()
+        selected[likely["row"].to_numpy()[:, None], order] = chances / chances.sum(1, keepdims=True)
+    text = " ".join(filter(None, [item.stem, item.text]))
+    skipped = marked(rows.filter(status=NOT_SHOWN))
+    return ItemSelections(
+        item.id, text, options, unscored, is_multi, selected, marked(given), skipped, marked(likely)
+    )
+
+
+def table_selections(
+    survey: Survey, instrument: Instrument | None, where: str | None
+) -> tuple[Selections, pl.DataFrame]:
+    """The rows that meet the condition, and the design of all."""
+    whole = survey.read(instrument and _all_scored(instrument))
+    part = filtered(whole, where)
+    known = {item.id: item for item in instrument.items} if instrument else {}
+    nobody = np.zeros(part.design.height, bool)
+
+    def each() -> Iterator[ItemSelections]:
+        for name, every, scores in zip(part.items, whole.scores.T, part.scores.T, strict=True):
+            if instrument:
+                item = known[name]
+                text, options = item.text, instrument.options_of(item)
+                unscored = instrument.no_answer_of(item)
+            else:
+                text, options, unscored = part.wording.get(name, ""), _seen(name, every), ()
+            selected = (scores[:, None] == np.array([*options])).astype(float)
+            yield ItemSelections(
+                name, text * (text != name), options, unscored, False, selected, ~np.isnan(scores),
+                nobody, nobody,
+            )  # fmt: skip
+
+    found = Selections(
+        part.name, part.design, part.factors, instrument, part.items, each, part.notes
+    )
+    return found, whole.design
+
+
+def _all_scored(instrument: Instrument) -> Instrument:
+    """A poll counts "Don't know" as an option, so the table is read as if it were a point."""
+    items = tuple(item.model_copy(update={"no_answer": ()}) for item in instrument.items)
+    return instrument.model_copy(update={"items": items, "no_answer": (), "allow_gaps": True})
+
+
+def _seen(item: str, scores: Floats) -> dict[int, str]:
+    codes = np.unique(scores[~np.isnan(scores)])
+    if len(codes) > MAX_OPTIONS or (codes != codes.round()).any():
+        raise InputError(
+            f"'{item}' does not hold the codes of a question's options.",
+            "Name the item columns with `items=`, or name an `instrument=`.",
+        )
+    return dict.fromkeys(map(int, codes), "")

@@ -1,0 +1,1 @@
+"""Weights, and estimates from a weighted sample."""

@@ -1,0 +1,125 @@
+"""Weighted shares with their errors and intervals, and their distance from a poll's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+from panelist.stats.arrays import Floats, Ints, Mask
+from panelist.stats.survey.raking import effective_n
+
+
+@dataclass(frozen=True)
+class SurveyDesign:
+    """Units that were drawn independently, with their `weights`.
+
+    After raking, `margins` has each unit's level of each raked variable, `start` its weight
+    before, and `trimmed` whether its weight stands at a bound.
+    """
+
+    weights: Floats
+    margins: tuple[Ints, ...] = ()
+    start: Floats | None = None
+    trimmed: Mask | None = None
+
+    @cached_property
+    def _regression(self) -> tuple[Any, Floats, Floats, int]:
+        size = len(self.weights)
+        indicators = sparse.hstack(
+            [sparse.csr_array((np.ones(size), (np.arange(size), own))) for own in self.margins],
+            format="csr",
+        )
+        # A weight at a bound does not move with the sample's margins.
+        free = (self.weights > 0) & (True if self.trimmed is None else ~self.trimmed)
+        fitted = free * (1.0 if self.start is None else self.start)
+        products = (indicators.T @ indicators.multiply(fitted[:, None])).toarray()
+        values, vectors = np.linalg.eigh(products)
+        kept = values > 1e-10 * values.max()
+        inverse = vectors[:, kept] / values[kept] @ vectors[:, kept].T
+        return indicators, fitted, inverse, int(kept.sum())
+
+    @property
+    def constraints(self) -> int:
+        """How many totals the weights were made to meet, the sum of all among them."""
+        return max(self._regression[3], 1) if self.margins else 1
+
+    def residuals(self, values: Floats) -> Floats:
+        """What the raked margins leave of `values`, units × columns (Deville & Särndal, 1992)."""
+        if not self.margins:
+            return values
+        indicators, fitted, inverse, _ = self._regression
+        explained: Floats = indicators @ (inverse @ (indicators.T @ (fitted[:, None] * values)))
+        return values - explained
+
+
+@dataclass(frozen=True)
+class WeightedShares:
+    """`se`, `low` and `high` are NaN where too few units answered to tell."""
+
+    shares: Floats
+    se: Floats
+    low: Floats
+    high: Floats
+    effective_n: float
+
+
+def weighted_shares(
+    design: SurveyDesign, units: Ints, shares: Floats, base: Floats, confidence: float = 0.95
+) -> WeightedShares:
+    """Σ w b y / Σ w b over the design's `units`, whose `shares` y are units × options.
+
+    `base` b is how far each unit is in the question's base, from 0 to 1. Errors are linearised,
+    with replacement, and the other units stay in the design, as in R's `survey::svymean` on a
+    subset. Intervals are Korn and Graubard's (1998): Clopper and Pearson's at the effective size
+    p(1 - p) / se², as in `survey::svyciprop(method = "beta")`.
+    """
+    weights = design.weights[units] * base
+    total, count, size = weights.sum(), int((weights > 0).sum()), len(design.weights)
+    unknown = np.full(shares.shape[1], np.nan)
+    if not count:
+        return WeightedShares(unknown, unknown, unknown, unknown, 0.0)
+    estimate, kish = np.clip(weights @ shares / total, 0, 1), effective_n(weights)
+    if count < 2 or (spare := int((design.weights > 0).sum()) - design.constraints) < 1:
+        return WeightedShares(estimate, unknown, unknown, unknown, kish)
+    gaps = np.zeros((size, shares.shape[1]))
+    gaps[units] = base[:, None] * (shares - estimate) / total
+    influence = design.weights[:, None] * design.residuals(gaps)
+    variance = size * influence.var(axis=0, ddof=1)
+    # Residuals are smaller than errors by the totals that were fitted.
+    widened = variance * (spare + design.constraints - 1) / spare
+    low, high = _korn_graubard(estimate, widened, kish, min(count - 1, spare), confidence)
+    return WeightedShares(estimate, np.sqrt(variance), low, high, kish)
+
+
+def _korn_graubard(
+    share: Floats, variance: Floats, kish: float, df: int, confidence: float
+) -> tuple[Floats, Floats]:
+    tail, spread = (1 - confidence) / 2, share * (1 - share)
+    # Where nobody or everybody chose an option, or all alike, the answers show no variance.
+    size = np.divide(spread, variance, out=np.full(len(share), kish), where=variance > 1e-24)
+    size *= (special.ndtri(tail) / special.stdtrit(df, tail)) ** 2
+    size = np.where(spread > 0, size, kish)
+    chose, other = size * share, size * (1 - share)
+    low = np.where(chose > 0, special.betaincinv(chose, other + 1, tail), 0.0)
+    high = np.where(other > 0, special.betaincinv(chose + 1, other, 1 - tail), 1.0)
+    return low, high
+
+
+def total_variation(one: Floats, other: Floats) -> float:
+    """½ Σ |p - q|: the share of answers that would have to change."""
+    return float(np.abs(one - other).sum() / 2)
+
+
+def sampling_noise(shares: Floats, n: float) -> Floats:
+    """The mean absolute error of each share in a simple random sample of `n`.
+
+    It is de Moivre's 2 k (1 - p) P(X = k) / n, with k = ⌊np⌋ + 1 and X binomial.
+    """
+    size = max(round(n), 1)
+    k = np.minimum(np.floor(size * shares) + 1, size)
+    ways = special.gammaln(size + 1) - special.gammaln(k + 1) - special.gammaln(size - k + 1)
+    chance = np.exp(ways + special.xlogy(k, shares) + special.xlog1py(size - k, -shares))
+    noise: Floats = 2 * k * (1 - shares) * chance / size
+    return noise
