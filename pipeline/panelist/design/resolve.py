@@ -126,7 +126,13 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
     with problems.at("contexts" if spec.contexts else "personas"):
         personas, histories = _personas(spec, document, templates, load)
         load.check(len(personas))
+    with problems.at("weights"):
+        weights = spec.weights and spec.weights.read(folder, library)
     problems.raise_any()
+    is_drawn = any(pool.counts is not None for pool in personas.pools.values())
+    spec = spec.model_copy(
+        update={"weights": weights, "independent_personas": spec.independent_personas or is_drawn}
+    )
     for variant, ask in variants.items():
         for conflict in ask.conflicts(instruments):
             problems.add(spec.variant_key(variant), conflict.problem, conflict.fix)

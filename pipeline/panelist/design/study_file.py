@@ -14,6 +14,7 @@ from panelist.design.open_tasks import OpenTask
 from panelist.design.personas.kinds import (
     ContextKind,
 )
+from panelist.design.personas.weighting import Weighting
 from panelist.files.spec import Spec, Text
 from panelist.files.tables.read import TableSource
 from panelist.files.yaml_file import Where
@@ -32,6 +33,10 @@ def _named(value: Any) -> Any:
     return models
 
 
+def _attribute(value: Any) -> Any:
+    return {"attribute": value} if isinstance(value, str) else value
+
+
 _Mapping = BeforeValidator(lambda value: {} if value is None else value)
 
 
@@ -46,6 +51,10 @@ class StudyFile(Spec):
     """Bundled names, files, or instruments written in place."""
     personas: Any = None
     """A list, a table file, or attributes to cross or sample; none where left out."""
+    weights: Annotated[Weighting | None, BeforeValidator(_attribute)] = None
+    """The attribute that holds each persona's weight, or `{rake: targets.csv}`. It buys no call."""
+    independent_personas: bool = False
+    """Whether personas with the same prompt are separate draws from a population, not repeats."""
     factors: Annotated[dict[str, Any], _Mapping] = Field(default_factory=dict)
     """Any names, fully crossed. Each is a list of levels, or `level: text` lines."""
     prompt: Text | None = None
@@ -107,6 +116,8 @@ class StudyKeys(TypedDict, total=False):
     description: str
     instruments: Sequence[str | Path | Mapping[str, Any] | Instrument] | Path | Instrument
     personas: Sequence[Any] | Mapping[str, Any] | TableSource | None
+    weights: str | Mapping[str, Any] | None
+    independent_personas: bool
     factors: Mapping[str, Any]
     prompt: str | None
     template: str | Path | None

@@ -19,9 +19,12 @@ from panelist.engine.task import Call, Task
 from panelist.fieldwork.answers import AnswerTable
 from panelist.fieldwork.memory import PERSONAS_FILE, Memory, memory_files
 from panelist.fieldwork.readers import Readers, check_models
+from panelist.fieldwork.weights import study_weights, weight_warnings
 from panelist.files.hashing import digest
 from panelist.llm.params import cautions
 from panelist.questionnaire.formats.reading import PARSER_VERSION
+
+_NOT_OF_THE_ROWS = ("models", "description", "weights", "independent_personas")
 
 
 class StudyJob:
@@ -39,6 +42,7 @@ class StudyJob:
         memory = memory or Memory()
         study, self._draws = memory.apply(study)
         self.study, self.grid = study, Grid(study, memory.holders)
+        self.weights = study_weights(study)
         self.models: Sequence[Model] = study.spec.models
         self.reasks, self.folder = study.spec.reasks, study.folder
         self.outside = study.templates.seal()
@@ -50,9 +54,7 @@ class StudyJob:
     def _manifest(self) -> Manifest:
         study, resolved = self.study, self.study.resolved()
         resolved |= {"personas": PERSONAS_FILE} if self._personas else {}
-        design = {
-            key: value for key, value in resolved.items() if key not in ("models", "description")
-        }
+        design = {key: value for key, value in resolved.items() if key not in _NOT_OF_THE_ROWS}
         models = [(model.title, model.identity) for model in self.models]
         contents = sha256(self._personas + self.grid.hashes.tobytes()).hexdigest()
         prompts = [conversation.key for conversation in self.grid.conversations]
@@ -88,7 +90,9 @@ class StudyJob:
     def warnings(self) -> list[str]:
         """What may spoil the study, in its design and in its models."""
         repeats = self.study.spec.repeats
-        return self.grid.warnings() + [n for m in self.models for n in cautions(m, repeats)]
+        weights = weight_warnings(self.study, self.weights, self.grid.contexts.used)
+        models = [note for model in self.models for note in cautions(model, repeats)]
+        return self.grid.warnings() + weights + models
 
     def files(self) -> dict[str, bytes]:
         used = self.study.templates.library.used

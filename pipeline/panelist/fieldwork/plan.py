@@ -7,6 +7,7 @@ from pathlib import Path
 
 from panelist.dataset.shard import Shard
 from panelist.dataset.status import dollars
+from panelist.design.personas.weighting import WeightSummary
 from panelist.design.prompts.request import Message
 from panelist.design.study import Study
 from panelist.engine.connection import connect
@@ -43,12 +44,14 @@ class Plan:
     destinations: tuple[Destination, ...]
     examples: tuple[Example, ...]
     warnings: tuple[str, ...]
+    weights: tuple[WeightSummary, ...] = ()
 
     def lines(self) -> list[str]:
         lines = [
             f"Study {self.name}: {self.design}",
             f"{self.cells:,} cells, {self.respondents:,} respondents, {self.calls:,} calls, "
             f"{self.answers:,} answers.",
+            *map(str, self.weights),
         ]
         if self.bought:
             lines.append(
@@ -129,4 +132,5 @@ def plan_job(
         destinations=tuple(sent),
         examples=tuple(shown),
         warnings=tuple(warnings),
+        weights=job.weights,
     )

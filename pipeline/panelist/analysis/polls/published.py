@@ -108,7 +108,7 @@ def read_published(
     if not rows:
         first = next(iter(unknown), "")
         raise InputError(
-            f"{table.name} has results for none of the items. It names {listed(unknown) or 'none'}.",
+            f"{table.name} has results for none of the items ({listed(unknown) or 'no rows'}).",
             did_you_mean(first, items),
             place=table.name,
         )
@@ -156,7 +156,9 @@ def _option(row: _Row, item: ItemShares) -> int | None:
     """The code of the option that a row names, where the item has it."""
     labels = {normalise(label): code for code, label in item.options.items() if label}
     spelt = [words(label) for label in labels]
-    loose = {text: c for text, c in zip(spelt, labels.values(), strict=True) if spelt.count(text) == 1}
+    loose = {
+        text: c for text, c in zip(spelt, labels.values(), strict=True) if spelt.count(text) == 1
+    }
 
     def by_label(text: str) -> int | None:
         bare = _unmarked(text)
@@ -204,7 +206,11 @@ def _question(name: str, item: ItemShares, rows: list[_Row], in_percent: bool) -
         elif _is_base(row):
             size = next((c for c in map(row.cells.get, ("count", "n")) if c is not None), cell)
             bases.append((words(text).startswith("weighted"), printed_count(size, row.place)))
-        elif _SUM.match(words(text)) or _SUM_OF.fullmatch(normalise(text)) or (not text and cell is None):
+        elif (
+            _SUM.match(words(text))
+            or _SUM_OF.fullmatch(normalise(text))
+            or (not text and cell is None)
+        ):
             continue
         elif _is_no_answer(text) or (not row.label and number in by_code([*codes, number or 0])):
             matched.append((None, row))
@@ -273,7 +279,9 @@ def _with_no_answers(
     free = [code for code in item.no_answer if code not in taken]
     found = []
     for code, row in matched:
-        alike = [c for c in free if is_refusal(item.options[c]) == is_refusal(row.label or row.code)]
+        alike = [
+            c for c in free if is_refusal(item.options[c]) == is_refusal(row.label or row.code)
+        ]
         found.append((alike[0] if code is None and len(alike) == 1 else code, row))
     return found
 
@@ -285,7 +293,9 @@ def _values(rows: list[_Row], is_count: bool, item: ItemShares, in_percent: bool
         problem = f"'{empty[0].label or empty[0].code}' has no figure."
         raise InputError(problem, "Write 0 where nobody chose it.", place=empty[0].place)
     figures: Any = cells
-    return np.array(figures if is_count else proportions(figures, in_percent if item.is_multi else None))
+    return np.array(
+        figures if is_count else proportions(figures, in_percent if item.is_multi else None)
+    )
 
 
 def _size(
@@ -294,7 +304,9 @@ def _size(
     """How many the poll asked: by a row that says so, a column, or the sum of the counts."""
     if stated := [size for _, size in sorted(bases, key=lambda base: base[0]) if size]:
         return stated[0]
-    sizes = [n for row in options if (n := printed_count(row.cells.get("n"), row.place)) is not None]
+    sizes = [
+        n for row in options if (n := printed_count(row.cells.get("n"), row.place)) is not None
+    ]
     sizes = sizes or [n for row in rows if (n := printed_count(row.cells.get("n"), row.place))]
     if len(set(sizes)) == 1:
         return sizes[0] or None
@@ -302,9 +314,7 @@ def _size(
     return None if is_multi else sum(counts) or None
 
 
-def _whole(
-    name: str, total: float, rows: int, absent: list[Any], place: str
-) -> float:
+def _whole(name: str, total: float, rows: int, absent: list[Any], place: str) -> float:
     """What the shares of all the poll's respondents sum to."""
     if abs(total - 1) <= rounding(rows):
         return total

@@ -107,7 +107,9 @@ def _of_rows(instrument: Instrument, item: Item, rows: pl.DataFrame, size: int) 
     chosen = given.select("row", "code").drop_nulls()
     if is_multi:
         chosen = pl.concat([chosen, given.select("row", code="answer_codes").explode("code")])
-    elif unknown := given.filter(pl.col("code").is_null(), pl.col("probabilities").is_null()).height:
+    elif unknown := given.filter(
+        pl.col("code").is_null(), pl.col("probabilities").is_null()
+    ).height:
         raise InputError(
             f"{unknown:,} answers to {item.id} are one of {listed(options[c] for c in unscored)}, "
             "and the dataset does not say which.",

@@ -27,6 +27,7 @@ from panelist.analysis.samples.columns import Columns, column, mentioned, names
 from panelist.analysis.samples.matrix import as_matrix
 from panelist.analysis.samples.twins import with_twins_joined
 from panelist.analysis.samples.units import MIN_UNITS
+from panelist.analysis.samples.weights import unused_weights
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.location import is_url
 from panelist.dataset.schema import ANSWER, RESPONDENT
@@ -131,6 +132,7 @@ def samples(
     pool: Sequence[str] = (),
     by_cell: bool = False,
     own_ids: bool = False,
+    weighted: bool = False,
 ) -> list[Sample]:
     """One sample for each combination of the `by` columns (a list, or "a,b"), in sorted order.
 
@@ -139,12 +141,14 @@ def samples(
     A respondent without any answer is left out, so absent rows and empty ones give one sample.
     `by_cell` also splits by the factors, and by persona where each answers a cell many times.
     Personas with the same prompts share a `persona_id`, unless `own_ids` are needed for a join.
+    Where a study has weights, every sample warns that they are not used, unless the caller is
+    `weighted` and takes them from `weights_of`.
     """
     while isinstance(source := opened(source), Pooled):
         source, pool = source.source, [*pool, "model"]
     if isinstance(source, Dataset):
         own_ids |= "persona_id" in (name.casefold() for name in (*names(by), *pool))
-        chosen = _instruments(source, instrument)
+        chosen = chosen_instruments(source, instrument)
         parts = [_from_dataset(source, one, where, own_ids) for one in chosen]
     else:
         loaded = None if instrument is None else Instrument.load(instrument)
@@ -155,7 +159,7 @@ def samples(
                 "Only `analyze ega` takes one, with the number of respondents as `n=`.",
                 place=table.name,
             )
-        parts = [_filtered(source.read(loaded, table), where)]
+        parts = [filtered(source.read(loaded, table), where)]
     answered = [part for part in parts if not np.isnan(part.scores).all()]
     if not answered:
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
@@ -174,7 +178,8 @@ def samples(
         silent += [f"({group_name(one.group or whole)})" for one in own if not one.n]
     # Refusals are not random, so a group that is lost whole must not just be absent.
     lost = [f"Nobody answered, so there is no result, in: {listed(silent)}."] if silent else []
-    return [replace(sample, warnings=(*sample.warnings, *lost)) for sample in found]
+    notes = lost + ([] if weighted else unused_weights(source))
+    return [replace(sample, warnings=(*sample.warnings, *notes)) for sample in found]
 
 
 def opened(source: Source) -> Dataset | Survey | Pooled:
@@ -206,7 +211,7 @@ def _levels(design: pl.DataFrame, name: str) -> list[Any]:
     return design[name].unique().to_list() if name in design.columns else []
 
 
-def _instruments(dataset: Dataset, wanted: InstrumentLike) -> list[Instrument]:
+def chosen_instruments(dataset: Dataset, wanted: InstrumentLike) -> list[Instrument]:
     if wanted is None:
         return list(dataset.instruments.values())
     if isinstance(wanted, str) and (wanted in dataset.instruments or not Path(wanted).suffix):
@@ -256,7 +261,7 @@ def _from_dataset(
     return part if own_ids else with_twins_joined(dataset, instrument, part)
 
 
-def _filtered(responses: Responses, where: str | None) -> Responses:
+def filtered(responses: Responses, where: str | None) -> Responses:
     if not where:
         return responses
     answers = pl.DataFrame(responses.scores, schema=list(responses.items), orient="row")
@@ -282,7 +287,7 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
             offset[index], sign[index] = instrument.keying(known[name])
             subscales.setdefault(instrument.subscale_of(known[name]), []).append(index)
     answered = np.isfinite(part.scores).sum(axis=1) > 0
-    for group, everyone in _groups(part.design, by):
+    for group, everyone in groups(part.design, by):
         rows = everyone[answered[everyone]]
         silent = len(everyone) - len(rows)
         lost = [f"{silent:,} of {len(everyone):,} respondents answered no item and are left out."]
@@ -302,18 +307,18 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
         )
 
 
-def _groups(design: pl.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, Any], NDArray[Any]]]:
+def groups(design: pl.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, Any], NDArray[Any]]]:
     if not by:
         yield {}, np.arange(design.height)
         return
-    groups = design.select(by).with_row_index(" row").group_by(by).agg(" row")
-    if groups.height > MAX_GROUPS:
+    found = design.select(by).with_row_index(" row").group_by(by).agg(" row")
+    if found.height > MAX_GROUPS:
         raise InputError(
-            f"Splitting by {listed(by)} gives {groups.height:,} groups; the limit is "
+            f"Splitting by {listed(by)} gives {found.height:,} groups; the limit is "
             f"{MAX_GROUPS:,}.",
             "Split by fewer columns, or choose some rows with `where=`.",
         )
-    for *levels, rows in groups.sort(by, nulls_last=True).iter_rows():
+    for *levels, rows in found.sort(by, nulls_last=True).iter_rows():
         yield dict(zip(by, levels, strict=True)), np.array(rows)
 
 

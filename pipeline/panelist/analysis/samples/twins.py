@@ -24,7 +24,9 @@ def with_twins_joined(dataset: Dataset, instrument: Instrument, part: Responses)
     """The responses, with each twin under the first `persona_id` of its kind."""
     studies = [origin.study for origin in dataset.manifest.origins().values() if origin.study]
     any_twin = "SELECT 1 FROM answers WHERE regexp_matches(call_id, ?) LIMIT 1"
-    if not studies or (len(studies) == 1 and dataset.sql(any_twin, [TWIN_CALL]).is_empty()):
+    if all(study.get("independent_personas") for study in studies) or (
+        len(studies) == 1 and dataset.sql(any_twin, [TWIN_CALL]).is_empty()
+    ):
         return part
     first = _first_of_kind(_prompts(dataset, instrument, part))
     sizes = Counter(first.values()).values()

@@ -84,6 +84,16 @@ def study_weightings(manifest: Manifest) -> dict[str, Weighting]:
     }
 
 
+def unused_weights(source: Dataset | Survey) -> list[str]:
+    """The warning of an analysis that counts every persona alike, where the study does not."""
+    own = study_weightings(source.manifest) if isinstance(source, Dataset) else {}
+    return [
+        f"The study is {weighting}, and this analysis cannot use weights. It describes the "
+        "personas as they were drawn, not the population."
+        for weighting in dict.fromkeys(map(str, own.values()))
+    ]
+
+
 def weights_of(
     source: Dataset | Survey,
     *,
@@ -121,7 +131,11 @@ def weights_of(
 
 def apart(survey: Survey, weighting: Weighting | None) -> Survey:
     """The table, with the columns that its weights depend on kept out of its items."""
-    return replace(survey, attributes=[*survey.attributes, *weighting.columns]) if weighting else survey
+    return (
+        replace(survey, attributes=[*survey.attributes, *weighting.columns])
+        if weighting
+        else survey
+    )
 
 
 def _weighed(
@@ -141,7 +155,9 @@ def _weighed(
             design = next((d for other, d in known if other.equals(personas)), None)
             try:
                 design = design or (
-                    weigh(personas, weighting) if weighting else SurveyDesign(np.ones(len(personas)))
+                    weigh(personas, weighting)
+                    if weighting
+                    else SurveyDesign(np.ones(len(personas)))
                 )
             except InputError as error:
                 group = dict(zip(keys, levels, strict=True)) if len(parts) > 1 else {}

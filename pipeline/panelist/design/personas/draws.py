@@ -47,6 +47,8 @@ def keep(
     `printed` are the attributes that its prompts showed. Rows that an edit has changed are found
     again by their other attributes.
     """
+    if pool.counts is not None:
+        return _keep_cells(pool, earlier)
     given = pool.rows.ids
     names = [earlier.ids.get(name, name) for name in given]
     drawn = earlier.drawn if earlier.seed == pool.seed else []
@@ -88,6 +90,24 @@ def keep(
         drawn = list(dict.fromkeys(drawn + chosen))
     ids = earlier.ids | renamed
     return personas, Draw(seed=pool.seed, file=pool.file, rows=given, ids=ids, drawn=drawn)
+
+
+def _keep_cells(pool: Pool, earlier: Draw) -> tuple[Personas, Draw]:
+    """A cell's draws follow from its id and its count, so an edited cell keeps its id.
+
+    The sample is in proportion to the counts as they now are, whichever cell has which id.
+    """
+    given = pool.rows.ids
+    names = [earlier.ids.get(name, name) for name in given]
+    if len(earlier.rows) == len(given):
+        now, then = set(given), set(earlier.rows)
+        for row, (new, old) in enumerate(zip(given, earlier.rows, strict=True)):
+            if new not in then and old not in now and _HASHED.fullmatch(new):
+                names[row] = earlier.ids.get(old, old)
+    names = _distinct(names, given)
+    renamed = {own: name for own, name in zip(given, names, strict=True) if own != name}
+    personas = replace(pool, rows=replace(pool.rows, ids=names)).personas()
+    return personas, Draw(seed=pool.seed, file=pool.file, rows=given, ids=renamed)
 
 
 def _relabelled(pool: Pool, earlier: Draw, stored: Mapping[str, dict[str, Any]]) -> dict[str, str]:

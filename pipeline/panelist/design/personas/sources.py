@@ -17,6 +17,7 @@ from pydantic import Field, model_validator
 
 from panelist.design.columns import column_of
 from panelist.design.limits import MAX_PERSONAS, Workload
+from panelist.design.personas.population import counted, in_proportion
 from panelist.errors import InputError, did_you_mean
 from panelist.files.bundled import Library
 from panelist.files.hashing import digest, seed_of, uniform
@@ -25,6 +26,7 @@ from panelist.files.tables.cells import typed
 from panelist.files.tables.columns import find_column
 from panelist.files.tables.read import Table, as_table
 from panelist.files.yaml_file import Document, is_frame, read_yaml
+from panelist.stats.arrays import Floats
 
 _AT = ("personas",)
 _FRAME = "the frame of personas"
@@ -35,6 +37,8 @@ class PersonaSource(Spec):
     """A CSV, JSONL, Excel or Parquet table with one persona a row, or a bundled name."""
     columns: list[Text] | dict[str, Text] | None = None
     """The file's columns to keep, or `attribute: column` to keep and rename them."""
+    count: Text | None = None
+    """The file's column of people or weights. `sample` then draws rows in proportion to it."""
     cross: dict[str, list[Any]] | None = None
     """Each attribute's values. Every combination is a persona."""
     attributes: dict[str, list[Any] | dict[str, float]] | None = None
@@ -50,8 +54,13 @@ class PersonaSource(Spec):
             raise ValueError("give exactly one of `file`, `cross` and `attributes`.")
         if self.attributes and not self.sample:
             raise ValueError("say how many to draw, as in `sample: 200`, or use `cross`.")
-        if self.columns and not self.file:
-            raise ValueError("`columns` needs a `file`.")
+        if (self.columns or self.count) and not self.file:
+            raise ValueError(f"`{'columns' if self.columns else 'count'}` needs a `file`.")
+        if self.count and not self.sample:
+            raise ValueError(
+                "say how many to draw, as in `sample: 1000`.",
+                f"To ask every row once, replace `count` by the study's `weights: {self.count}`.",
+            )
         for name, values in (self.cross or self.attributes or {}).items():
             if not values:
                 raise ValueError(f"'{name}' has no values.", "List some, or remove it.")
@@ -100,12 +109,16 @@ class Personas:
 
 @dataclass(frozen=True)
 class Pool:
-    """All the `rows` of a source. A sample takes `size` of them."""
+    """All the `rows` of a source. A sample takes `size` of them.
+
+    With `counts` it takes them with replacement, in proportion to those.
+    """
 
     rows: Personas
     seed: int
     size: int | None = None
     file: str = ""
+    counts: Floats | None = None
 
     @cached_property
     def ranked(self) -> list[int]:
@@ -114,10 +127,15 @@ class Pool:
         return sorted(range(len(ids)), key=lambda row: seed_of(self.seed, ids[row]))
 
     def drawn(self) -> list[str]:
-        return [self.rows.ids[row] for row in self.ranked[: self.size]] if self.size else []
+        is_sample = self.size and self.counts is None
+        return [self.rows.ids[row] for row in self.ranked[: self.size]] if is_sample else []
 
     def personas(self) -> Personas:
-        taken = self.rows.subset(sorted(self.ranked[: self.size])) if self.size else self.rows
+        if self.counts is not None:
+            rows, ids = in_proportion(self.rows.ids, self.counts, self.size or 0, self.seed)
+            taken = replace(self.rows.subset(rows), ids=ids)
+        else:
+            taken = self.rows.subset(sorted(self.ranked[: self.size])) if self.size else self.rows
         return replace(taken, pools={"": self})
 
 
@@ -156,6 +174,12 @@ def read_personas(
     if source.file:
         # Rows that a sample leaves out are asked nothing.
         each = Workload(load.study) if source.sample else load
+        if source.count:
+            given = library.locate("personas", source.file, folder) if frame is None else frame
+            table, counts = counted(as_table(given, _FRAME), source.count, source.columns)
+            load.check(source.sample or 0, table.frame.width)
+            cells = _from_table(table, source, each)
+            return Pool(cells, seed, source.sample, Path(source.file).name, counts).personas()
         if frame is None:
             path = library.locate("personas", source.file, folder)
             personas = _from_file(path, source, library, seed, each)

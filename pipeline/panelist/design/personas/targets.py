@@ -82,7 +82,9 @@ def _targets(name: str, rows: list[tuple[str, str, str, object]], is_count: bool
         if normalise(level) in _TOTAL:
             continue
         count = printed_count(cell, place) if is_count else None
-        figure = count is not None and PrintedFigure(count) if is_count else printed_share(cell, place)
+        figure = (
+            count is not None and PrintedFigure(count) if is_count else printed_share(cell, place)
+        )
         if not (variable and level and figure):
             raise InputError("a target needs its variable, level and share.", place=place)
         variable = spellings.setdefault(normalise(variable), variable)

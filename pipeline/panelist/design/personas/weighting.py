@@ -18,6 +18,8 @@ from panelist.stats.arrays import Floats, Ints
 from panelist.stats.survey.raking import effective_n, rake
 from panelist.stats.survey.shares import SurveyDesign
 
+_HIGH_DESIGN_EFFECT = 3
+
 
 def _as_bounds(trim: Any) -> Any:
     return (0, trim) if isinstance(trim, int | float) else trim
@@ -90,6 +92,14 @@ class WeightSummary:
         ends = float(weights.min()), float(weights.max())
         return cls(method, len(weights), size, len(weights) / size, *ends, trimmed)
 
+    @property
+    def warnings(self) -> list[str]:
+        text = (
+            f"The weights are so unequal (up to {self.largest:.1f} times their mean) that "
+            f"{self.n:,} personas are worth {self.effective_n:,.0f}."
+        )
+        return [text] * (self.design_effect > _HIGH_DESIGN_EFFECT)
+
     def __str__(self) -> str:
         trimmed = f", {self.trimmed:,} of them trimmed" if self.trimmed else ""
         return (
@@ -135,7 +145,8 @@ def _require_reach(
         target = f"The target of {share:.1%} for {name} = {level} cannot be met"
         if share and not count:
             raise InputError(
-                f"{target}: no persona is in it.", "Draw more personas, or join it to another level."
+                f"{target}: no persona is in it.",
+                "Draw more personas, or join it to another level.",
             )
         if share and not low <= (needed := share * personas.height / count) <= high:
             raise InputError(
@@ -154,7 +165,7 @@ def amounts(values: pl.Series, what: str) -> Floats:
     numbers = values.cast(pl.Float64).to_numpy()
     if odd := int((~(np.isfinite(numbers) & (numbers >= 0))).sum()):
         raise InputError(
-            f"'{name}' is empty or negative in {odd:,} of {len(numbers):,} rows, so it is no {what}.",
+            f"'{name}' is empty or negative in {odd:,} of {len(numbers):,} rows.",
             f"Give every row its {what}, with 0 for one that is not to count.",
         )
     if not numbers.any():

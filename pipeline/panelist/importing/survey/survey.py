@@ -91,13 +91,15 @@ class Survey:
     """The column that names respondents."""
     factors: Sequence[str] = ()
     """The columns that are experimental conditions."""
+    attributes: Sequence[str] = ()
+    """Columns that describe the respondents, and so are no items whatever they hold."""
     sheet: str | None = None
     """The sheet of a workbook, where it is not the first."""
     encoding: str | None = None
     """The file's encoding, such as cp1252, where it is not UTF-8 and the file does not state it."""
 
     def __post_init__(self) -> None:
-        for name in ("items", "missing", "factors"):
+        for name in ("items", "missing", "factors", "attributes"):
             if isinstance(value := getattr(self, name), str | int | float):
                 one = [value] if name == "missing" else str(value).split(",")
                 object.__setattr__(self, name, one)
@@ -147,7 +149,8 @@ class Survey:
 
         coder = ValueCoder(self.labels, self.missing, place)
         free = long.items if long else [c for c in table.frame.columns if c not in (who, *factors)]
-        free = selected(table, self.items) if self.items else free
+        apart = {table.find(name) for name in self.attributes}
+        free = selected(table, self.items) if self.items else [c for c in free if c not in apart]
         if instrument:
             columns, notes = self.matched(table, instrument, free, partial=bool(long))
         else:
