@@ -19,9 +19,9 @@ from panelist.analysis.samples.source import (
     opened,
 )
 from panelist.analysis.samples.weights import (
+    SampleWeights,
     TargetsLike,
     TrimLike,
-    Weights,
     WeightsLike,
     apart,
     asked_weighting,
@@ -144,7 +144,7 @@ def _split(
     part: Selections,
     by: list[str],
     settings: Sequence[str],
-    weights: Weights | None,
+    weights: SampleWeights | None,
     notes: list[str],
 ) -> Iterator[PersonaShares]:
     keys = list(dict.fromkeys(column(part.design, name) for name in by))

@@ -30,7 +30,7 @@ TrimLike: TypeAlias = float | Sequence[float] | None
 
 
 @dataclass(frozen=True)
-class Weights:
+class SampleWeights:
     """Every respondent's weight. Each model's personas are weighted as a sample of their own.
 
     `samples` has each such sample with the words for its weighting, and `places` has each
@@ -102,7 +102,7 @@ def weights_of(
     rake: TargetsLike = None,
     trim: TrimLike = None,
     respondents: pl.DataFrame | None = None,
-) -> Weights | None:
+) -> SampleWeights | None:
     """The weights of a dataset or a table, or None where it has none.
 
     `weights` names a column, `rake` gives targets, and with both the raking starts from that
@@ -140,7 +140,7 @@ def apart(survey: Survey, weighting: Weighting | None) -> Survey:
 
 def _weighed(
     weightings: Mapping[str, Weighting | None], everyone: pl.DataFrame, contexts: list[str]
-) -> Weights:
+) -> SampleWeights:
     samples: list[tuple[str, SurveyDesign]] = []
     places = []
     keys = [name for name in ("model", *contexts) if name in everyone]
@@ -169,7 +169,9 @@ def _weighed(
             units = units.with_columns(sample=len(samples), weight=design.weights)
             places.append(rows.select("respondent_id", "persona_id").join(units, "persona_id"))
             samples.append((str(weighting or "unweighted"), design))
-    return Weights(tuple(samples), pl.concat(places).drop("persona_id").unique("respondent_id"))
+    return SampleWeights(
+        tuple(samples), pl.concat(places).drop("persona_id").unique("respondent_id")
+    )
 
 
 def _personas(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
