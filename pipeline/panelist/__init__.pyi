@@ -5,6 +5,7 @@ from .analysis.humans.rectify import rectify as rectify
 from .analysis.irt.forms import forms as forms
 from .analysis.irt.grm import grm as grm
 from .analysis.irt.irtree import irtree as irtree
+from .analysis.polls.topline import topline as topline
 from .analysis.samples.source import Pooled as Pooled
 from .analysis.structure.cfa import cfa as cfa
 from .analysis.structure.dimensions import dimensions as dimensions

@@ -18,7 +18,7 @@ RENAMED = {
     "labels": "--label",
     "models": "--model",
 }
-_OPPOSITES = {"keyed": "--as-answered"}
+_OPPOSITES = {"keyed": "--as-answered", "weights": "--unweighted"}
 KEYWORDS = re.compile(r"`((?:[a-z][a-z_]*=(?!=)|Survey\()[^`\n]*)`")
 
 

@@ -136,6 +136,12 @@ table_options = together(
     click.option("--sheet", metavar="NAME", help="Table: the sheet of a workbook to read."),
     click.option("--encoding", metavar="NAME", help="Table: its encoding, such as cp1252."),
 )
+weight_options = together(
+    click.option("--weights", metavar="COLUMN", help="The weights; by default the study's own."),
+    click.option("--rake", metavar="FILE", help="Rake to these targets: variable, level, share."),
+    click.option("--trim", metavar="[MIN,]MAX", help="Bounds on raked weights, whose mean is 1."),
+    click.option("--unweighted", is_flag=True, help="Leave the study's weights out."),
+)
 subgroup_options = together(
     pairs_option(
         "--human-column",

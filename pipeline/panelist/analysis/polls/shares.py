@@ -35,6 +35,8 @@ from panelist.questionnaire.instrument import Instrument
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.survey.shares import SurveyDesign, WeightedShares, weighted_shares
 
+_ONE_PERSONA = "There is one persona, so its repeats are counted, and speak of its prompt alone."
+
 
 @dataclass(frozen=True)
 class ItemShares:
@@ -68,6 +70,7 @@ class PersonaShares:
     group: dict[str, Any]
     conditions: tuple[str, ...]
     personas: pl.DataFrame
+    respondents: int
     items: dict[str, ItemShares]
     design: SurveyDesign
     units: Ints
@@ -148,21 +151,23 @@ def _split(
     notes: list[str],
 ) -> Iterator[PersonaShares]:
     keys = list(dict.fromkeys(column(part.design, name) for name in by))
-    found, summing = [], []
+    found, summing, unit = [], [], "persona_id"
+    if not weights and part.design[unit].n_unique() == 1 < part.design["repeat"].n_unique():
+        unit, notes = "repeat", [*notes, _ONE_PERSONA]
     for group, rows in groups(part.design, keys):
         own = part.design[rows]
-        persona = own["persona_id"].rank("dense").cast(pl.Int64).to_numpy() - 1
+        persona = own[unit].rank("dense").cast(pl.Int64).to_numpy() - 1
         first = np.unique(persona, return_index=True)[1]
         if weights:
             design, units, summary = weights.design_of(own)
             units = units[first]
         else:
             design, units, summary = SurveyDesign(np.ones(len(first))), np.arange(len(first)), None
-        conditions = tuple(name for name in keys if name in settings)
+        conditions = tuple(name for name in keys if name in (*settings, "repeat"))
         found.append(
             PersonaShares(
-                group, conditions, own[first], {}, design, units, summary, part.instrument,
-                (*part.notes, *notes),
+                group, conditions, own[first], len(rows), {}, design, units, summary,
+                part.instrument, (*part.notes, *notes),
             )
         )  # fmt: skip
         places = (np.ones(len(rows)), (persona, np.arange(len(rows))))

@@ -126,7 +126,9 @@ def weights_of(
     )
     studies = [origin.study or {} for origin in manifest.origins().values()]
     contexts = [CONTEXT] * any(study.get("contexts") for study in studies)
-    return _weighed({start: asked or own.get(start) for start in starts}, everyone, contexts)
+    return _weighed(
+        {start: asked or own.get(start) for start in starts}, everyone, contexts, bool(asked)
+    )
 
 
 def apart(survey: Survey, weighting: Weighting | None) -> Survey:
@@ -139,10 +141,14 @@ def apart(survey: Survey, weighting: Weighting | None) -> Survey:
 
 
 def _weighed(
-    weightings: Mapping[str, Weighting | None], everyone: pl.DataFrame, contexts: list[str]
+    weightings: Mapping[str, Weighting | None],
+    everyone: pl.DataFrame,
+    contexts: list[str],
+    is_asked: bool = True,
 ) -> SampleWeights:
     samples: list[tuple[str, SurveyDesign]] = []
     places = []
+    hint = "" if is_asked else "`weights=False` leaves the study's weights out."
     keys = [name for name in ("model", *contexts) if name in everyone]
     for start, weighting in weightings.items():
         own = everyone.filter(pl.col("respondent_id").str.starts_with(start))
@@ -162,7 +168,7 @@ def _weighed(
             except InputError as error:
                 group = dict(zip(keys, levels, strict=True)) if len(parts) > 1 else {}
                 place = " ".join(filter(None, [start.rstrip("/"), group_name(group)]))
-                fix = f"{error.fix} `weights=False` leaves a study's weights out.".strip()
+                fix = f"{error.fix} {hint}".strip()
                 raise InputError(error.problem, fix, place=place) from None
             known.append((personas, design))
             units = personas.select("persona_id", unit=pl.int_range(pl.len()))

@@ -16,6 +16,7 @@ KINDS = {
     "forms": ("analyze.irt:forms", "Two or three versions of a test side by side."),
     "irtree": ("analyze.irt:irtree", "Sequential and tree models."),
     "fidelity": ("analyze.descriptive:fidelity", "How closely the answers match humans'."),
+    "topline": ("analyze.polls:topline", "Weighted shares and crosstabs, beside a real poll."),
     "rectify": ("analyze.descriptive:rectify", "Estimates corrected by some real human answers."),
 }
 

@@ -72,6 +72,21 @@ def with_humans(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
+def with_weights(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments, with `weight_options` as the keywords `weights`, `rake` and `trim`."""
+    if arguments.pop("unweighted"):
+        if arguments["weights"] or arguments["rake"]:
+            raise InputError("--unweighted cannot go with --weights or --rake.")
+        arguments["weights"] = False
+    if text := arguments["trim"]:
+        try:
+            *low, high = map(float, text.split(",", 1))
+        except ValueError:
+            raise InputError(f"Write --trim as in 5 or 0.2,5, not as '{text}'.") from None
+        arguments["trim"] = [*low, high] if low else high
+    return arguments
+
+
 def show(results: Results[Any], as_json: bool, save: Path | None) -> None:
     """Print results as JSON, or as tables followed by each finding and its warnings."""
     if as_json:

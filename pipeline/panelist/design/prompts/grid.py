@@ -263,12 +263,14 @@ class Grid:
             for axis, factor in enumerate(study.factors, 1)
             if len(factor.levels) > 1 and (cube == cube.take([0], axis)).all()
         ]
+        weight = (study.spec.weights and study.spec.weights.attribute) or ""
         found += [
             f"No prompt prints the persona attribute '{name}'. It is stored, but no model sees it."
             for name in study.personas.frame.columns
-            if name not in self.contexts.used
+            if name not in self.contexts.used and name.casefold() != weight.casefold()
         ]
-        if not found and (twins := int(np.count_nonzero(in_order(self.hashes.ravel())))):
+        may_coincide = found or study.spec.independent_personas
+        if not may_coincide and (twins := int(np.count_nonzero(in_order(self.hashes.ravel())))):
             found.append(
                 f"{twins:,} of the persona and cell pairs have the same prompt as another. "
                 "Each still gets its own replies."

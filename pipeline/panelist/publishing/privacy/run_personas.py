@@ -25,6 +25,11 @@ class RunPersonas:
         study, self._people = origin.study or {}, _people(dataset, origin)
         self._has_contexts, self._read = bool(study.get("contexts")), printed(study, self._people)
         named = {*asked, *(str(by).casefold() for by in study.get("audit", {}).get("by", ()))}
+        # Without the attributes behind a study's weights, its shares could not be had again.
+        weights = study.get("weights") or {}
+        named |= {
+            str(n).casefold() for n in (weights.get("attribute", ""), *weights.get("rake", ()))
+        }
         columns = {*origin.attributes, *(n for person in self._people[:1] for n in person)} - {ID}
         whole = {name for name in columns if name.casefold() in named}
         self.public: dict[str, Person] = {}

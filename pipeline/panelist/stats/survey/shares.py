@@ -72,8 +72,8 @@ def weighted_shares(
 
     `base` b is how far each unit is in the question's base, from 0 to 1. Errors are linearised,
     with replacement, and the other units stay in the design, as in R's `survey::svymean` on a
-    subset. Intervals are Korn and Graubard's (1998): Clopper and Pearson's at the effective size
-    p(1 - p) / se², as in `survey::svyciprop(method = "beta")`.
+    subset. Intervals are Clopper and Pearson's for the design's variance, widened by Student's t
+    as in Korn and Graubard (1998), and near those of `survey::svyciprop(method = "beta")`.
     """
     weights = design.weights[units] * base
     total, count, size = weights.sum(), int((weights > 0).sum()), len(design.weights)
@@ -89,22 +89,25 @@ def weighted_shares(
     variance = size * influence.var(axis=0, ddof=1)
     # Residuals are smaller than errors by the totals that were fitted.
     widened = variance * (spare + design.constraints - 1) / spare
-    low, high = _korn_graubard(estimate, widened, kish, min(count - 1, spare), confidence)
+    tail = (1 - confidence) / 2
+    widened *= (special.stdtrit(min(count - 1, spare), tail) / special.ndtri(tail)) ** 2
+    low = 1 - _upper_bound(1 - estimate, widened, kish, tail)
+    high = _upper_bound(estimate, widened, kish, tail)
     return WeightedShares(estimate, np.sqrt(variance), low, high, kish)
 
 
-def _korn_graubard(
-    share: Floats, variance: Floats, kish: float, df: int, confidence: float
-) -> tuple[Floats, Floats]:
-    tail, spread = (1 - confidence) / 2, share * (1 - share)
-    # Where nobody or everybody chose an option, or all alike, the answers show no variance.
-    size = np.divide(spread, variance, out=np.full(len(share), kish), where=variance > 1e-24)
-    size *= (special.ndtri(tail) / special.stdtrit(df, tail)) ** 2
-    size = np.where(spread > 0, size, kish)
-    chose, other = size * share, size * (1 - share)
-    low = np.where(chose > 0, special.betaincinv(chose, other + 1, tail), 0.0)
-    high = np.where(other > 0, special.betaincinv(chose + 1, other, 1 - tail), 1.0)
-    return low, high
+def _upper_bound(share: Floats, variance: Floats, size: float, tail: float) -> Floats:
+    """A quantile of the beta with the moments of `size` units and one more that chose the option.
+
+    For single answers with equal weights, that is Clopper and Pearson's bound. The unit added, as
+    in Fay and Feuer (1997), stands for a rare kind that the sample has missed.
+    """
+    mean = (size * share + 1) / (size + 1)
+    spread = (size * size * variance + size * (1 - share) ** 2 / (size + 1)) / (size + 1)
+    with np.errstate(all="ignore"):
+        total = np.maximum(mean * (1 - mean) * (size + 2) / spread - 1, 1)
+        bound = special.betaincinv(total * mean, total * (1 - mean), 1 - tail)
+    return np.where(share < 1 - 1e-12, np.maximum(bound, share), 1.0)
 
 
 def total_variation(one: Floats, other: Floats) -> float:
