@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from panelist.design.ask import Ask, read_variants
+from panelist.design.assignment.assign import Assignment, assign
+from panelist.design.assignment.keys import between_factors, sampled_factors
 from panelist.design.columns import RESERVED
 from panelist.design.factors import Factor, read_factor
 from panelist.design.limits import Workload
@@ -42,6 +44,7 @@ class ResolvedStudy:
     instruments: tuple[Instrument, ...]
     personas: Personas
     factors: tuple[Factor, ...]
+    assignment: Assignment
     variants: dict[str, Ask]
     wordings: dict[tuple[str, str], Instrument]
     context_templates: dict[str, ContextTemplate]
@@ -122,7 +125,14 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
             with problems.at("variants", variant, "wording"):
                 other = instrument(written, ("variants", variant, "wording", name))
                 wordings[variant, name] = _same_form(instruments, name, other)
-    load = _workload(document.name, spec, instruments, factors, variants, tasks)
+    assigned = list(factors) if spec.between or spec.vignettes else []
+    if len(factors) == len(spec.factors):
+        with problems.at("between"):
+            arms = between_factors(spec.between, factors)
+            with problems.at("vignettes"):
+                assigned = arms + sampled_factors(spec.vignettes, spec.between, factors)
+    crossed = [factor for factor in factors if all(factor is not one for one in assigned)]
+    load = _workload(document.name, spec, instruments, crossed, variants, tasks)
     with problems.at("contexts" if spec.contexts else "personas"):
         personas, histories = _personas(spec, document, templates, load)
         load.check(len(personas))
@@ -133,6 +143,9 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
     spec = spec.model_copy(
         update={"weights": weights, "independent_personas": spec.independent_personas or is_drawn}
     )
+    with problems.at("between" if spec.between else "vignettes"):
+        personas, assignment = assign(spec, factors, personas)
+    problems.raise_any()
     for variant, ask in variants.items():
         for conflict in ask.conflicts(instruments):
             problems.add(spec.variant_key(variant), conflict.problem, conflict.fix)
@@ -140,7 +153,7 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
         name: ContextTemplate(t, histories[name], plain) for name, (t, plain) in contexts.items()
     }
     study = ResolvedStudy(
-        spec, tuple(instruments), personas, tuple(factors), variants, wordings,
+        spec, tuple(instruments), personas, tuple(factors), assignment, variants, wordings,
         context_templates, tasks, layouts, templates, document,
     )  # fmt: skip
     _check_names(study, problems)
@@ -177,6 +190,7 @@ def _workload(
         questions += sum(sizes)
         calls += len(sizes) if ask.presentation == "battery" else sum(sizes)
     cells, models = prod(len(factor.levels) for factor in factors), len(spec.models)
+    cells *= spec.vignettes.sample if spec.vignettes else 1
     return Workload(name, cells, spec.repeats, questions * models, calls * models)
 
 

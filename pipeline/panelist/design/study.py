@@ -10,6 +10,7 @@ import orjson
 import polars as pl
 from pydantic import BaseModel
 
+from panelist.design.assignment.assign import ASSIGNED
 from panelist.design.resolve import ResolvedStudy, resolve
 from panelist.design.study_file import StudyKeys
 from panelist.errors import InputError
@@ -143,15 +144,17 @@ class Study(ResolvedStudy):
         return data | fixed | {"files": dict(self.templates.files)}
 
     def personas_file(self) -> bytes:
-        """The personas with their ids, as JSONL that a study reads back unchanged."""
+        """The personas with their ids and levels, as JSONL that a study reads back unchanged."""
         personas = self.personas
         if self.spec.personas is None and not self.spec.contexts:
             return b""
         file = BytesIO()
         ids = pl.DataFrame({"id": personas.ids})
         frame = ids.hstack(personas.frame) if personas.frame.width else ids
+        records = self.assignment.records(self.factors)
         for row in frame.iter_rows(named=True):
             lists = {name: orjson.Fragment(row[name]) for name in personas.nested if row[name]}
+            row |= {ASSIGNED: next(records)} if self.assignment.levels else {}
             file.write(orjson.dumps(row | lists) + b"\n")
         return file.getvalue()
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self, TypedDict
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from panelist.design.assignment.keys import Between, Vignettes
 from panelist.design.audit_settings import AuditSettings
 from panelist.design.limits import MAX_LISTED
 from panelist.design.model import Model
@@ -56,7 +57,11 @@ class StudyFile(Spec):
     independent_personas: bool = False
     """Whether personas with the same prompt are separate draws from a population, not repeats."""
     factors: Annotated[dict[str, Any], _Mapping] = Field(default_factory=dict)
-    """Any names, fully crossed. Each is a list of levels, or `level: text` lines."""
+    """Any names, crossed by default. Each is a list of levels, or `level: text` lines."""
+    between: Between | None = None
+    """The factors of which each persona gets one level, at random and in balance."""
+    vignettes: Vignettes | None = None
+    """How many combinations of levels each persona gets, where there are too many to cross."""
     prompt: Text | None = None
     """A Jinja template that says who the respondent is."""
     template: Text | None = None
@@ -119,6 +124,8 @@ class StudyKeys(TypedDict, total=False):
     weights: str | Mapping[str, Any] | None
     independent_personas: bool
     factors: Mapping[str, Any]
+    between: Sequence[str] | Mapping[str, Any] | None
+    vignettes: int | Mapping[str, Any] | None
     prompt: str | None
     template: str | Path | None
     prompt_file: str | None

@@ -1,6 +1,6 @@
 """What a dataset remembers of its study: who was drawn, and whose each call is.
 
-study/personas.jsonl        the personas, with their ids
+study/personas.jsonl        the personas, with their ids and any assigned levels
 study/draws.json            the rows that they were drawn from
 study/occurrences.parquet   who holds which of the calls that have the same content
 """
@@ -8,7 +8,7 @@ study/occurrences.parquet   who holds which of the calls that have the same cont
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from pydantic import BaseModel
 from panelist.dataset.integrity.inventory import UNREADABLE, Inventory
 from panelist.dataset.integrity.study_files import is_altered
 from panelist.dataset.layout import MANIFEST, Layout
+from panelist.design.assignment.assign import ASSIGNED, assign
+from panelist.design.assignment.edits import Arms, arms_of, carried_over
 from panelist.design.personas.draws import Draw, fresh, keep
 from panelist.design.personas.kinds import as_chats, side_by_side
 from panelist.design.prompts.grid import Grid, Holders
@@ -33,10 +35,14 @@ _OCCURRENCES_FILE = "study/occurrences.parquet"
 
 
 class Draws(BaseModel):
-    """`printed` are the attributes that the prompts showed. `sources` go by their context."""
+    """`printed` are the attributes that the prompts showed. `sources` go by their context.
+
+    `arms` are what the personas were assigned to, if anything.
+    """
 
     printed: list[str] = []
     sources: dict[str, Draw] = {}
+    arms: Arms | None = None
 
 
 @dataclass(frozen=True)
@@ -58,8 +64,14 @@ class Memory:
             kept, draws[name] = keep(pool, earlier, _of(name, self.personas), self.draws.printed)
             template = study.context_templates.get(name)
             parts[name] = as_chats(kept, template.history if template else None)[0]
+        records = {name: row[ASSIGNED] for name, row in self.personas.items() if ASSIGNED in row}
+        kept_levels, notes = carried_over(records, self.draws.arms, arms_of(study))
+        personas = parts[""] if "" in parts else side_by_side(parts)
+        personas, assignment = assign(study.spec, study.factors, personas, kept_levels)
         study = copy(study)
-        vars(study)["personas"] = parts[""] if "" in parts else side_by_side(parts)
+        vars(study).update(
+            personas=personas, assignment=replace(assignment, notes=(*notes, *assignment.notes))
+        )
         return study, draws
 
 
@@ -71,7 +83,7 @@ def _of(context: str, personas: dict[str, dict[str, Any]]) -> dict[str, dict[str
 def memory_files(draws: dict[str, Draw], grid: Grid) -> dict[str, bytes]:
     frames = [frame.with_columns(of=pl.lit(of)) for of, frame in grid.holders._asdict().items()]
     pl.concat(frames).write_parquet(buffer := BytesIO())
-    record = Draws(printed=sorted(grid.contexts.used), sources=draws)
+    record = Draws(printed=sorted(grid.contexts.used), sources=draws, arms=arms_of(grid.study))
     return {_DRAWS_FILE: record.model_dump_json().encode(), _OCCURRENCES_FILE: buffer.getvalue()}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from panelist.dataset.shard import Shard
 from panelist.dataset.status import dollars
+from panelist.design.assignment.keys import between_factors, sampled_factors
 from panelist.design.personas.weighting import WeightSummary
 from panelist.design.prompts.request import Message
 from panelist.design.study import Study
@@ -101,6 +102,20 @@ def plan(
     return plan_job(*job_in(study, out), examples=examples, allow_hosts=allow_hosts)
 
 
+def _assigned(study: Study) -> str:
+    """The factors that are not crossed, as the end of the line on the design."""
+    spec, factors = study.spec, study.factors
+    kinds = {
+        "between personas": between_factors(spec.between, factors),
+        "vignettes from": sampled_factors(spec.vignettes, spec.between, factors),
+    }
+    return "".join(
+        f"; {kind}: " + " × ".join(f"{factor.name} ({len(factor.levels):,})" for factor in own)
+        for kind, own in kinds.items()
+        if own
+    )
+
+
 def plan_job(
     job: StudyJob, folder: Path, *, examples: int = 1, allow_hosts: Collection[str] = ()
 ) -> Plan:
@@ -110,9 +125,11 @@ def plan_job(
     warnings = job.warnings() + refusals(sent)
     for model in spec.models:
         warnings += missing_keys(model)
-    sizes = {"personas": grid.personas} | {f.name: len(f.levels) for f in job.study.factors}
+    sizes = {"personas": grid.personas, "vignettes": job.study.assignment.vignettes}
+    sizes |= {factor.name: len(factor.levels) for factor in grid.contexts.crossed}
     sizes |= {"instruments": len(job.study.instruments), "variants": len(job.study.variants)}
     sizes |= {"models": len(spec.models), "repeats": spec.repeats}
+    design = " × ".join(f"{name} ({size:,})" for name, size in sizes.items() if size > 1)
     connections = {c.model.title: c for c in connect(job, options, with_keys=False)}
     shown = []
     for task in islice(job.tasks(Shard()), examples):
@@ -121,8 +138,7 @@ def plan_job(
     return Plan(
         name=spec.name,
         out=folder,
-        design=" × ".join(f"{name} ({size:,})" for name, size in sizes.items() if size > 1)
-        or "one call",
+        design=(design or "one call") + _assigned(job.study),
         cells=grid.personas * grid.cells,
         respondents=grid.respondents,
         calls=grid.calls,

@@ -67,11 +67,12 @@ def in_proportion(
     arrivals = [(wait(row, 0), row) for row, rate in enumerate(rates) if rate]
     heapq.heapify(arrivals)
     taken: Counter[int] = Counter()
+    draws = []
     for _ in range(size):
         time, row = arrivals[0]
         taken[row] += 1
+        draws.append((row, taken[row]))
         heapq.heapreplace(arrivals, (time + wait(row, taken[row]), row))
-    draws = [(row, turn) for row in sorted(taken) for turn in range(1, taken[row] + 1)]
     # A second draw is numbered as a second equal row is, unless a row's own id looks like that.
     mark = "#" if any(re.search(r"-\d+$", name) for name in ids) else "-"
     names = [ids[row] if turn == 1 else f"{ids[row]}{mark}{turn}" for row, turn in draws]

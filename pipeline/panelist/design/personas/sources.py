@@ -111,7 +111,8 @@ class Personas:
 class Pool:
     """All the `rows` of a source. A sample takes `size` of them.
 
-    With `counts` it takes them with replacement, in proportion to those.
+    With `counts` it takes them with replacement, in proportion to those. A source that
+    `is_drawn` has made its rows at random.
     """
 
     rows: Personas
@@ -119,6 +120,7 @@ class Pool:
     size: int | None = None
     file: str = ""
     counts: Floats | None = None
+    is_drawn: bool = False
 
     @cached_property
     def ranked(self) -> list[int]:
@@ -126,14 +128,26 @@ class Pool:
         ids = self.rows.ids
         return sorted(range(len(ids)), key=lambda row: seed_of(self.seed, ids[row]))
 
+    @cached_property
+    def _in_proportion(self) -> tuple[list[int], list[str]]:
+        assert self.counts is not None
+        return in_proportion(self.rows.ids, self.counts, self.size or 0, self.seed)
+
     def drawn(self) -> list[str]:
         is_sample = self.size and self.counts is None
         return [self.rows.ids[row] for row in self.ranked[: self.size]] if is_sample else []
 
+    def random_order(self) -> list[str]:
+        """The ids, in an order that is the same however many are sampled."""
+        if self.counts is not None:
+            return self._in_proportion[1]
+        return self.rows.ids if self.is_drawn else [self.rows.ids[row] for row in self.ranked]
+
     def personas(self) -> Personas:
         if self.counts is not None:
-            rows, ids = in_proportion(self.rows.ids, self.counts, self.size or 0, self.seed)
-            taken = replace(self.rows.subset(rows), ids=ids)
+            rows, ids = self._in_proportion
+            order = sorted(range(len(rows)), key=rows.__getitem__)
+            taken = replace(self.rows.subset(sorted(rows)), ids=[ids[draw] for draw in order])
         else:
             taken = self.rows.subset(sorted(self.ranked[: self.size])) if self.size else self.rows
         return replace(taken, pools={"": self})
@@ -204,7 +218,7 @@ def read_personas(
             for name, values in (source.attributes or {}).items()
         }
     made = _assemble(columns, lambda index: f"{place}, persona {index + 1}")
-    return Pool(made, seed).personas()
+    return Pool(made, seed, is_drawn=bool(source.sample)).personas()
 
 
 def _inline(document: Document, rows: list[Any]) -> Personas:

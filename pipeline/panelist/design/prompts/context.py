@@ -1,6 +1,6 @@
 """What a respondent is told before the questions: the persona in its cell, and earlier turns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -19,6 +19,7 @@ from panelist.files.template_limits import LONG, read
 from panelist.files.text import plain_name
 
 _DICT_METHODS = ("items", "keys", "values", "get")
+_PERSONAS_TRIED = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,11 +80,17 @@ class Persona(ByName):
 
 
 class Contexts:
-    """Renders any persona in any cell. Cells are numbered with the last factor running fastest."""
+    """Renders any persona in any of its `cells`.
+
+    They are numbered by vignette and then by the crossed factors, with the last running fastest.
+    """
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.cells = prod(len(factor.levels) for factor in study.factors)
+        self._assigned = {name: study.assignment.of(name) for name in study.assignment.levels}
+        self.crossed = [factor for factor in study.factors if factor.name not in self._assigned]
+        self._per_vignette = prod(len(factor.levels) for factor in self.crossed)
+        self.cells = study.assignment.vignettes * self._per_vignette
         self.spellings = {plain_name(name): name for name in study.personas.frame.columns}
         self.used: set[str] = {CONTEXT} if study.spec.contexts else set()
         # A prompt may then depend on which attributes there are, without reading them.
@@ -91,7 +98,7 @@ class Contexts:
         self.unprinted = {"id", *self.used, *(f.history for f in study.context_templates.values())}
         self._only = None if study.spec.contexts else study.context_templates[""]
         self._levels = [factor.levels.to_list() for factor in study.factors]
-        self._cell = lru_cache(4096)(lambda cell: tuple(self._read_cell(cell)))
+        self._cell = lru_cache(4096)(lambda *place: tuple(self._read_cell(*place)))
         self._persona = lru_cache(256)(self._read_persona)
 
     def _read_persona(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -100,27 +107,54 @@ class Contexts:
         stored = {"persona_id": name} | personas.stored(index)
         return stored, personas.attributes(index) | {"id": name}
 
-    def _read_cell(self, cell: int) -> Iterator[tuple[Factor, int, Any]]:
-        """Each factor, with the index and name of its level in this cell."""
-        stride = self.cells
+    def levels(self, persona: int, cell: int) -> tuple[tuple[Factor, int, Any], ...]:
+        """Each factor, with the index and name of its level in this cell of the persona's."""
+        return self._cell(persona if self._assigned else 0, cell)
+
+    def _read_cell(self, persona: int, cell: int) -> Iterator[tuple[Factor, int, Any]]:
+        stride = self._per_vignette
         for factor, levels in zip(self.study.factors, self._levels, strict=True):
-            stride //= len(levels)
-            index = cell // stride % len(levels)
+            if factor.name in self._assigned:
+                index = int(self._assigned[factor.name][persona, cell // self._per_vignette])
+            else:
+                stride //= len(levels)
+                index = cell // stride % len(levels)
             yield factor, index, levels[index]
 
     def place(self, persona: int, cell: int) -> str:
         """Where a persona is written, and the cell's levels, for a message."""
-        levels = "".join(f", {factor.name} = {level}" for factor, _, level in self._cell(cell))
+        levels = "".join(f", {f.name} = {level}" for f, _, level in self.levels(persona, cell))
         return self.study.personas.place(persona) + levels
+
+    def differs_by(self, factor: Factor) -> bool:
+        """Whether another level of an assigned factor changes the prompt of the first personas."""
+        for persona in range(min(len(self.study.personas), _PERSONAS_TRIED)):
+            own, first = self.levels(persona, 0), self.render(persona, 0).key
+            for index, level in enumerate(factor.levels):
+                other = [(factor, index, level) if one[0] is factor else one for one in own]
+                try:
+                    if self._render(persona, other).key != first:
+                        return True
+                except InputError:
+                    return True
+        return False
 
     def render(self, persona: int, cell: int, instead: dict[str, Any] | None = None) -> Context:
         """`instead` has values to put in the prompt in place of the persona's own."""
+        return self._render(persona, self.levels(persona, cell), instead)
+
+    def _render(
+        self,
+        persona: int,
+        levels: Iterable[tuple[Factor, int, Any]],
+        instead: dict[str, Any] | None = None,
+    ) -> Context:
         study = self.study
         stored, attributes = self._persona(persona)
         attributes = attributes | instead if instead else attributes
         labels = dict(stored)
         variables: dict[str, Any] = {"persona": Persona(attributes, self)}
-        for factor, index, level in self._cell(cell):
+        for factor, index, level in levels:
             labels[factor.name] = level
             variables[factor.name] = level_in(factor, index, level, variables)
         context_template = self._only or study.context_templates[str(stored[CONTEXT])]

@@ -128,10 +128,11 @@ class Grid:
                     key = digest(pages[0].key, hidden, model.identity, drawn)
                     yield Conversation(form, items, pages, model, key)
 
-    def _levels(self) -> list[list[tuple[str, str]]]:
-        """Each cell's factors and levels."""
-        each = ([(f.name, str(level)) for level in f.levels] for f in self.study.factors)
-        return [sorted(cell) for cell in product(*each)]
+    def _levels(self) -> Iterator[list[tuple[str, str]]]:
+        """Each cell's factors and levels: once, or for each persona where they differ."""
+        personas = self.personas if self.study.assignment.levels else 1
+        for place in product(range(personas), range(self.cells)):
+            yield sorted((f.name, str(level)) for f, _, level in self.contexts.levels(*place))
 
     def _holders(self, earlier: Holders | None) -> Holders:
         def hashed(values: Iterable[Any]) -> np.ndarray:
@@ -140,7 +141,7 @@ class Grid:
         contexts = {
             "content": self.hashes.ravel(),
             "who": np.repeat(hashed(self.study.personas.ids), self.cells),
-            "where": np.tile(hashed(self._levels()), self.personas),
+            "where": np.resize(hashed(self._levels()), self.hashes.size),
         }
         conversations = {
             "content": hashed(c.key for c in self.conversations),
@@ -255,13 +256,19 @@ class Grid:
 
     def warnings(self) -> list[str]:
         """Parts of the design that cannot affect any answer."""
-        study = self.study
-        cube = self.hashes.reshape(self.personas, *(len(f.levels) for f in study.factors))
+        study, crossed = self.study, self.contexts.crossed
+        cube = self.hashes.reshape(-1, *(len(f.levels) for f in crossed))
+        unprinted = [f for at, f in enumerate(crossed, 1) if (cube == cube.take([0], at)).all()]
+        unprinted += [
+            factor
+            for factor in study.factors
+            if factor.name in study.assignment.levels and not self.contexts.differs_by(factor)
+        ]
         found = [
             f"No prompt prints the factor '{factor.name}', so its levels are asked the same thing. "
             f"Add {{{{ {factor.name} }}}} to the prompt."
-            for axis, factor in enumerate(study.factors, 1)
-            if len(factor.levels) > 1 and (cube == cube.take([0], axis)).all()
+            for factor in unprinted
+            if len(factor.levels) > 1
         ]
         weight = (study.spec.weights and study.spec.weights.attribute) or ""
         found += [
@@ -275,4 +282,4 @@ class Grid:
                 f"{twins:,} of the persona and cell pairs have the same prompt as another. "
                 "Each still gets its own replies."
             )
-        return [*study.personas.notes, *found]
+        return [*study.personas.notes, *study.assignment.notes, *found]

@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 
+from panelist.design.assignment.assign import ASSIGNED
 from panelist.design.personas.kinds import CONTEXT
 from panelist.design.prompts.context import Contexts
 from panelist.design.study import Study
@@ -21,7 +22,10 @@ from panelist.publishing.privacy.nested import needed
 Person = dict[str, Any]
 
 ID = "id"
-_PROMPT_KEYS = ("factors", "prompt", "template", "prompt_file", "history", "contexts", "files")
+_PROMPT_KEYS = (
+    "factors", "between", "vignettes", "prompt", "template", "prompt_file", "history", "contexts",
+    "files",
+)  # fmt: skip
 # The study's own instruments may have lost their wording, and no context depends on them.
 _REST = {
     "name": "stored",
@@ -47,6 +51,7 @@ class Printed:
 def printed(stored: dict[str, Any], people: list[Person]) -> list[Printed]:
     """For each of the `people`. What cannot be rendered any more counts as printing nothing."""
     always = [CONTEXT] if stored.get("contexts") else []
+    always += [ASSIGNED] if stored.get("between") or stored.get("vignettes") else []
     found = [Printed({name: person.get(name) for name in always}) for person in people]
     try:
         contexts = Contexts(study_of({k: stored[k] for k in _PROMPT_KEYS if k in stored}, people))

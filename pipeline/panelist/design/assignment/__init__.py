@@ -1,0 +1,1 @@
+"""Which persona gets which levels, where the factors are not fully crossed."""
