@@ -8,6 +8,7 @@ import pytest
 import panelist
 from panelist.design.assignment.allocation import permuted_blocks, vignette_sets
 from panelist.errors import InputError
+from panelist.reporting.sections import SECTIONS
 from tests.conftest import CALM
 
 FRAME = {"gain": "You could win.", "loss": "You could lose."}
@@ -136,7 +137,7 @@ def test_edits_keep_the_levels_that_a_dataset_has(provider, out):
 
     study = study.replace(factors={"frame": FRAME | {"plain": "Decide."}, "dose": [1]})
     assert "assigned afresh" in panelist.plan(study, out).warnings[0]
-    counts = Counter(arms(panelist.run(study, out, progress=False)).values())
+    counts = Counter(arms(panelist.run(study, out, progress=False, yes=True)).values())
     assert sorted(counts.values()) == [5, 5, 6]
 
 
@@ -145,7 +146,8 @@ def test_a_release_and_a_saved_study_keep_the_levels(provider, out, tmp_path):
     assert levels(panelist.Study.load(study.save(tmp_path / "saved"))) == levels(study)
     panelist.release(panelist.run(study, out, progress=False), tmp_path / "public", wording=True)
     again = panelist.Study.load(next((tmp_path / "public").rglob("study.yaml")))
-    assert levels(again) == levels(study)
+    published = arms(panelist.open(tmp_path / "public"))
+    assert {name: own["frame"][0] for name, own in levels(again).items()} == published
 
 
 def test_vignettes_are_distinct_and_use_every_allowed_combination_alike():
@@ -193,3 +195,28 @@ def test_a_between_factor_that_no_prompt_prints_is_named(tmp_path):
 def test_a_mistake_is_named(keys, said):
     with pytest.raises(InputError, match=said):
         make(**keys)
+
+
+def test_the_report_shows_balance_and_loss_by_arm(provider, out):
+    provider.script = lambda asked: (
+        "No." if "lose" in asked.prompt and "left" in asked.prompt else None
+    )
+    study = served(
+        provider,
+        personas=PEOPLE[:24],
+        factors={"frame": FRAME, "dose": [1]},
+        between={"factors": ["frame"], "block_by": ["party"]},
+        reasks=0,
+    )
+    data = panelist.run(study, out, progress=False)
+    report = panelist.report(data, exclude=[key for key in SECTIONS if key != "assignment"])
+    (found,) = report.results["assignment"]
+    assert [(a.level, a.personas, a.share_lost) for a in found.arms] == [
+        ("gain", 12, 0),
+        ("loss", 12, pytest.approx(1 / 3)),
+    ]
+    age, party = found.attributes
+    ages = dict(data.answers.group_by("frame").agg(pl.mean("age")).rows())
+    assert age.difference == pytest.approx((ages["loss"] - ages["gain"]) / PEOPLE["age"][:24].std())
+    assert (party.attribute, party.difference) == ("party = right", 0)
+    assert "0% under gain and 33% under loss" in report.cautions[0]

@@ -52,7 +52,10 @@ class Balance(Result):
         return f"For {self.factor}, {self.n:,} personas were assigned: {sizes}."
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        parts = {"Personas and loss by arm": self.arms, "Balance of attributes": self.attributes}
+        parts: dict[str, Sequence[Arm | Imbalance]] = {
+            "Personas and loss by arm": self.arms,
+            "Balance of attributes": self.attributes,
+        }
         rows = {
             title: [vars(row) | {"level": str(row.level)} for row in own]
             for title, own in parts.items()

@@ -19,6 +19,7 @@ class SectionEntry(NamedTuple):
 SECTIONS = {
     "audit": SectionEntry("Audit", "audit"),
     "design": SectionEntry("Design", "design"),
+    "assignment": SectionEntry("Assignment", "assignment"),
     "loss": SectionEntry("Lost answers", "loss"),
     "distributions": SectionEntry("Distributions", "distributions"),
     "comparisons": SectionEntry("Comparisons", "comparisons"),
