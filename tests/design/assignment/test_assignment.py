@@ -76,7 +76,12 @@ def test_a_table_in_which_kinds_alternate_is_not_split_more_unevenly_than_by_cha
 
 @pytest.mark.parametrize(
     "source",
-    [{"file": PEOPLE}, {"attributes": DRAWN}, {"cross": {"age": [*range(40)], "party": [1, 2]}}],
+    [
+        {"file": PEOPLE},
+        {"file": PEOPLE.with_columns(n="age"), "count": "n"},
+        {"attributes": DRAWN},
+        {"cross": {"age": [*range(40)], "party": [1, 2]}},
+    ],
 )
 @pytest.mark.parametrize(
     "keys",
