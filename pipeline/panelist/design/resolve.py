@@ -11,7 +11,7 @@ from typing import Any
 
 from panelist.design.ask import Ask, read_variants
 from panelist.design.assignment.assign import Assignment, assign
-from panelist.design.assignment.keys import between_factors, sampled_factors
+from panelist.design.assignment_settings import between_factors, sampled_factors
 from panelist.design.columns import RESERVED
 from panelist.design.factors import Factor, read_factor
 from panelist.design.limits import Workload

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, TypedDict
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from panelist.design.assignment.keys import Between, Vignettes
+from panelist.design.assignment_settings import Between, Vignettes
 from panelist.design.audit_settings import AuditSettings
 from panelist.design.limits import MAX_LISTED
 from panelist.design.model import Model

@@ -65,7 +65,8 @@ class Memory:
             template = study.context_templates.get(name)
             parts[name] = as_chats(kept, template.history if template else None)[0]
         records = {name: row[ASSIGNED] for name, row in self.personas.items() if ASSIGNED in row}
-        kept_levels, notes = carried_over(records, self.draws.arms, arms_of(study))
+        arms = arms_of(study.spec, study.factors)
+        kept_levels, notes = carried_over(records, self.draws.arms, arms)
         personas = parts[""] if "" in parts else side_by_side(parts)
         personas, assignment = assign(study.spec, study.factors, personas, kept_levels)
         study = copy(study)
@@ -83,7 +84,8 @@ def _of(context: str, personas: dict[str, dict[str, Any]]) -> dict[str, dict[str
 def memory_files(draws: dict[str, Draw], grid: Grid) -> dict[str, bytes]:
     frames = [frame.with_columns(of=pl.lit(of)) for of, frame in grid.holders._asdict().items()]
     pl.concat(frames).write_parquet(buffer := BytesIO())
-    record = Draws(printed=sorted(grid.contexts.used), sources=draws, arms=arms_of(grid.study))
+    arms = arms_of(grid.study.spec, grid.study.factors)
+    record = Draws(printed=sorted(grid.contexts.used), sources=draws, arms=arms)
     return {_DRAWS_FILE: record.model_dump_json().encode(), _OCCURRENCES_FILE: buffer.getvalue()}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from panelist.dataset.shard import Shard
 from panelist.dataset.status import dollars
-from panelist.design.assignment.keys import between_factors, sampled_factors
+from panelist.design.assignment_settings import between_factors, sampled_factors
 from panelist.design.personas.weighting import WeightSummary
 from panelist.design.prompts.request import Message
 from panelist.design.study import Study

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from panelist.design.assignment.allocation import Levels, permuted_blocks, vignette_sets
-from panelist.design.assignment.keys import between_factors, exclusions, sampled_factors
+from panelist.design.assignment_settings import between_factors, exclusions, sampled_factors
 from panelist.design.factors import Factor
 from panelist.design.personas.sources import Personas, usable
 from panelist.design.study_file import StudyFile

@@ -1,12 +1,13 @@
 """Which assigned levels a study that has run keeps, when it is edited."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel
 
 from panelist.design.assignment.assign import Record
-from panelist.design.assignment.keys import between_factors, sampled_factors
-from panelist.design.resolve import ResolvedStudy
+from panelist.design.assignment_settings import between_factors, sampled_factors
+from panelist.design.factors import Factor
+from panelist.design.study_file import StudyFile
 
 
 class Arms(BaseModel):
@@ -18,15 +19,14 @@ class Arms(BaseModel):
     sampled: dict[str, list[str]]
 
 
-def arms_of(study: ResolvedStudy) -> Arms | None:
-    spec = study.spec
-    if not study.assignment.levels:
+def arms_of(spec: StudyFile, factors: Sequence[Factor]) -> Arms | None:
+    if spec.between is None and spec.vignettes is None:
         return None
     between, sampled = (
         {factor.name: list(map(str, factor.levels)) for factor in own}
         for own in (
-            between_factors(spec.between, study.factors),
-            sampled_factors(spec.vignettes, spec.between, study.factors),
+            between_factors(spec.between, factors),
+            sampled_factors(spec.vignettes, spec.between, factors),
         )
     )
     block_by = sorted(map(str.casefold, spec.between.block_by)) if spec.between else []
