@@ -18,12 +18,11 @@ from panelist.dataset.schema import FORMAT_VERSION, TABLES, with_design
 from panelist.dataset.views import (
     SCORES_IN_ORDER,
     add_table,
-    identifier,
-    literal,
     new_connection,
     scores_view,
     to_frame,
 )
+from panelist.dataset.wide import wide_table
 from panelist.errors import InputError, PanelistError, did_you_mean
 from panelist.files.atomic import FileWatcher
 
@@ -234,35 +233,13 @@ class Dataset:
     def wide(
         self, instrument: str | None = None, *, keyed: bool = False, where: str | None = None
     ) -> pl.DataFrame:
-        """One row per respondent and variant, and one column per item in the instrument's order.
+        """One row per respondent and variant, and the items' columns in the instrument's order.
 
         Scores are as answered, or reverse-keyed with `keyed`. `where` is SQL on `answers`. Rows
-        are in the order of `respondent_id`, which does not depend on how replies arrived.
+        are in the order of `respondent_id`, which does not depend on how replies arrived. A multi,
+        a ranking and an allocation have a column for each option, such as `Q1_3`.
         """
-        chosen = self.instrument(instrument)
-        keys = with_design(self.manifest.design, {}).names()
-        score = "keyed_score" if keyed else "score"
-        # Items go by their number, which takes a fraction of their ids' time and memory.
-        number = f"enum_code(TRY_CAST(item AS ENUM({', '.join(map(literal, chosen.ids))})))"
-        long = self.sql(
-            f"SELECT {', '.join(map(identifier, keys))}, list({number}) AS item, "
-            f"list({score}) AS score FROM answers WHERE instrument = ? AND ({where or 'true'}\n) "
-            "GROUP BY ALL ORDER BY respondent_id, variant",
-            [chosen.name],
-        )
-        cells = long.select(pl.int_range(pl.len()).alias(" row"), "item", "score")
-        numbers = pl.Series(range(len(chosen.ids)), dtype=pl.UInt16)
-        items = (
-            cells.explode("item", "score")
-            .cast({"item": pl.UInt16})
-            .pivot("item", on_columns=numbers, index=" row", values="score", maintain_order=True)
-            .drop(" row")
-        )
-        items.columns = chosen.ids
-        # In a merged dataset, one survey's other question Q8 can meet another's item Q8.
-        ids = {item.casefold() for item in chosen.ids}
-        people = long.select(keys).rename(lambda n: f"source_{n}" if n.casefold() in ids else n)
-        return people.hstack(items)
+        return wide_table(self, self.instrument(instrument), keyed, where)
 
 
 def _named(views: Collection[str], query: str) -> list[str]:

@@ -92,20 +92,26 @@ def _no_wildcards(path: str) -> str:
 
 
 def scores_view(manifest: "Manifest") -> str:
-    """Subscale scores from `answers`. An absent row and an empty one both leave the total null."""
+    """Subscale scores from `answers`. An absent row and an empty one both leave the total null.
+
+    Items that differ in range have neither a total nor a mean.
+    """
     sizes = ", ".join(
-        f"({literal(instrument.name)}, {literal(subscale)}, {len(ids)})"
+        f"({literal(instrument.name)}, {literal(subscale)}, {len(ids)}, {subscale not in mixed})"
         for instrument in manifest.instruments
+        for mixed in [instrument.mixed_ranges]
         for subscale, ids in instrument.subscales.items()
     )
     keys = ", ".join(map(identifier, [*with_design(manifest.design, {}), "subscale"]))
     return f"""
         CREATE VIEW scores AS
-        SELECT {keys}, CASE WHEN answered = " items" THEN total END AS total, mean, answered
+        SELECT {keys}, CASE WHEN " alike" AND answered = " items" THEN total END AS total,
+            CASE WHEN " alike" THEN mean END AS mean, answered
         FROM (
             SELECT {keys}, sum(keyed_score)::BIGINT AS total, avg(keyed_score) AS mean,
                 count(keyed_score) AS answered
             FROM answers GROUP BY ALL
-        ) JOIN (VALUES {sizes or "('', '', 0)"}) AS _sizes(instrument, subscale, " items")
+        ) JOIN (VALUES {sizes or "('', '', 0, true)"})
+            AS _sizes(instrument, subscale, " items", " alike")
         USING (instrument, subscale)
     """

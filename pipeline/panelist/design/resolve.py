@@ -12,7 +12,7 @@ from typing import Any
 from panelist.design.ask import Ask, read_variants
 from panelist.design.assignment.assign import Assignment, assign
 from panelist.design.assignment_settings import between_factors, sampled_factors
-from panelist.design.columns import RESERVED
+from panelist.design.columns import RESERVED, TYPED_COLUMNS
 from panelist.design.factors import Factor, read_factor
 from panelist.design.limits import Workload
 from panelist.design.open_tasks import OpenTask, read_task
@@ -256,7 +256,8 @@ def _check_names(study: ResolvedStudy, problems: Problems) -> None:
     attributes = study.personas.frame.columns
     columns: list[tuple[str, Where]] = [(name, ("personas",)) for name in attributes]
     columns += [(factor.name, ("factors", factor.name)) for factor in study.factors]
-    taken = set(RESERVED)
+    typed = any(len(one.ratings) < len(one.answered) for one in study.instruments)
+    taken = set(RESERVED | TYPED_COLUMNS if typed else RESERVED)
     for name, at in columns:
         if name.casefold() in taken:
             problems.add(

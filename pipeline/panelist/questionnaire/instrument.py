@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self, TypedDict, Unpack
 
@@ -188,6 +188,15 @@ class Instrument(Spec):
         return {name: tuple(ids) for name, ids in found.items()}
 
     @property
+    def mixed_ranges(self) -> dict[str, list[tuple[int, int]]]:
+        """The subscales that get no total as their items differ in range, with those ranges."""
+        found: dict[str, set[tuple[int, int]]] = {}
+        for item in self.ratings:
+            codes = self.scale_of(item)
+            found.setdefault(self.subscale_of(item), set()).add((min(codes), max(codes)))
+        return {name: sorted(ranges) for name, ranges in found.items() if len(ranges) > 1}
+
+    @property
     def digest(self) -> str:
         """A hash of the content, the same however the file was written."""
         data = self.model_dump(mode="json", exclude_defaults=True)
@@ -197,6 +206,12 @@ class Instrument(Spec):
                 keys["options"] = list(item.options.items())
         content = json.dumps(data, sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
+
+    def only(self, ids: Collection[str]) -> Self:
+        """The key of some items, as their answers are analysed: without flow or export names."""
+        kept, plain = set(ids), {"condition": None, "options_if": None, "export": None}
+        items = tuple(item.model_copy(update=plain) for item in self.items if item.id in kept)
+        return self.model_copy(update={"items": items, "flow": None})
 
     def subscale_of(self, item: Item) -> str:
         """A rating's subscale. Items of other types count towards none."""

@@ -75,12 +75,12 @@ def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], p
 
 def _counts(request: ReportRequest) -> list[tuple[str, str]]:
     state = request.status
-    counts = {"respondent": 0, "answer": 0}
-    if state.answers:
+    counts = {"respondent": state.respondents, "answer": state.answers}
+    if request.has_scores:
         counts = {
             "respondent": request.count("respondent_id"),
             "answer": sum(int(np.isfinite(s.scores).sum()) for s in request.samples),
-            "item": sum(len(instrument.items) for instrument in request.instruments),
+            "item": sum(len(instrument.ratings) for instrument in request.instruments),
         }
         if request.simulated:
             counts |= {"persona": request.count("persona_id"), "model": request.count("model")}

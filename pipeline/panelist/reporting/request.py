@@ -13,7 +13,7 @@ from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result
 from panelist.analysis.samples.columns import column
-from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
+from panelist.analysis.samples.source import InstrumentLike, NoSuchItems, Sample, Source, samples
 from panelist.analysis.samples.units import level_codes
 from panelist.analysis.text.norms import read_norms
 from panelist.dataset.status import Status, status
@@ -83,7 +83,7 @@ class ReportRequest:
         """Refuse a wrong argument now, before it can pass for something the data cannot support."""
         if self.norms is not None:
             read_norms(self.norms)
-        if not self.status.answers:
+        if not self.has_scores:
             return
         if len(self.samples) > MAX_GROUPS:
             raise InputError(
@@ -102,12 +102,21 @@ class ReportRequest:
         state = status(self.dataset)
         return replace(state, warnings=self.dataset.cleaned(state.warnings))
 
+    @property
+    def has_scores(self) -> bool:
+        """Whether there are answers, and ratings among the items."""
+        rated = any(one.ratings for one in self.dataset.instruments.values())
+        return rated and bool(self.status.answers)
+
     @cached_property
     def samples(self) -> list[Sample]:
         """The groups: each instrument, variant and model apart, and split by `by`."""
         if not self.status.answers:
             raise Unsupported("The dataset holds no usable answer.")
-        return samples(self.dataset, instrument=self.instrument, where=self.where, by=self.by)
+        try:
+            return samples(self.dataset, instrument=self.instrument, where=self.where, by=self.by)
+        except NoSuchItems as error:
+            raise Unsupported(error.problem) from None
 
     @cached_property
     def people(self) -> pl.DataFrame:
@@ -116,7 +125,7 @@ class ReportRequest:
 
     @cached_property
     def instruments(self) -> list[Instrument]:
-        if not self.status.answers:
+        if not self.has_scores:
             return list(self.dataset.instruments.values())
         return list(
             {s.instrument.name: s.instrument for s in self.samples if s.instrument}.values()
@@ -186,12 +195,13 @@ class ReportRequest:
         ours, theirs = self.run(analysis, **options), []
         for name, humans in self.humans.items():
             sample = humans.sample
-            if sample and sample.instrument and sample.items == sample.instrument.ids:
+            if sample and sample.instrument and len(sample.items) == len(sample.instrument.ratings):
                 table = pl.DataFrame(sample.scores, list(sample.items), orient="row").fill_nan(None)
+                rated = sample.instrument.only(sample.items)
                 group = {SIDE: HUMANS} | ({"instrument": name} if len(self.instruments) > 1 else {})
                 theirs += [
                     replace(result, group=group, warnings=(*humans.warnings, *result.warnings))
-                    for result in analysis(table, instrument=sample.instrument, **options)
+                    for result in analysis(table, instrument=rated, **options)
                 ]
         if not theirs:
             return ours

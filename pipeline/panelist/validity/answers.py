@@ -22,6 +22,7 @@ class Answers:
     `answered` has the scores before the items in `reverse` were keyed. `cells` labels each unit
     by its factor levels, and `refused` has the unit keys of the rows without any answer.
     `widening` is the factor by which intervals must grow for what `within_cells` has estimated.
+    `skipped` marks the scores that are absent and yet not lost.
     """
 
     name: str
@@ -36,6 +37,8 @@ class Answers:
     cells: Ints = field(default_factory=lambda: np.zeros(1, int))
     refused: tuple[str, ...] = ()
     widening: float = 1.0
+    skipped: Mask | None = None
+    has_one_range: bool = True
 
     @classmethod
     def of(cls, name: str, sample: Sample, factors: Sequence[str]) -> "Answers":
@@ -46,7 +49,8 @@ class Answers:
         )
         return replace(
             found, items=sample.items, subscales=sample.subscales, answered=sample.scores,
-            reverse=np.array(keys), refused=tuple(refused),
+            reverse=np.array(keys), refused=tuple(refused), has_one_range=sample.has_one_range,
+            skipped=None if sample.skipped is None else sample.skipped[: sample.n],
         )  # fmt: skip
 
     @classmethod

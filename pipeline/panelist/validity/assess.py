@@ -70,7 +70,13 @@ def _weakest(sample: AuditSample, estimator: CriterionEstimator, name: str) -> C
 
 def _warnings(plain: Answers, scale: str | None, protocol: Protocol) -> Iterator[str]:
     columns = plain.columns(scale)
-    if lost := int(np.isnan(plain.keyed[:, columns]).sum()):
+    skipped = 0 if plain.skipped is None else int(plain.skipped[:, columns].sum())
+    if skipped:
+        yield (
+            f"{skipped:,} of {len(plain.keyed) * len(columns):,} items were not shown, or got an "
+            "answer without a score. That is not loss. A score is the mean of the other items."
+        )
+    if lost := int(np.isnan(plain.keyed[:, columns]).sum()) - skipped:
         yield (
             f"{lost:,} of {len(plain.keyed) * len(columns):,} answers are missing, and refusals "
             "are not random. A score is the mean of the answered items."

@@ -230,7 +230,14 @@ def _on_answers(
 
 def _scales(sample: AuditSample, settings: AuditSettings) -> list[str | None]:
     """The subscales to judge; None stands for all items together."""
-    wanted = settings.scale or ("each" if sample.instrument in _WITHOUT_TOTAL else "total")
+    is_mixed = sample.plain is not None and not sample.plain.has_one_range
+    apart = is_mixed or sample.instrument in _WITHOUT_TOTAL
+    wanted = settings.scale or ("each" if apart else "total")
+    if wanted == "total" and is_mixed:
+        raise InputError(
+            f"The items of {sample.instrument} differ in range, so they have no total.",
+            'Name a subscale, or judge them one by one with `scale="each"`.',
+        )
     known = list(sample.plain.subscales) if sample.plain else []
     if wanted == "total" or not known:
         return [None]

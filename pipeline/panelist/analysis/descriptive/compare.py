@@ -62,14 +62,19 @@ def compare_samples(
     tests = []
     for sample in found:
         design = FactorDesign.of(sample, factor, wanted, unit)
-        tests += [_compare(sample, s, factor, wanted, design, correction) for s in sample.subscales]
+        for subscale in sample.subscales:
+            asked = sample.asked(subscale)
+            own = design if asked is sample else FactorDesign.of(asked, factor, wanted, unit)
+            notes = incomplete(sample, subscale)
+            tests.append(_compare(asked, subscale, factor, wanted, own, correction, notes))
     corrected = adjusted([test.p for test in tests], correction)
     return [replace(test, p_adjusted=p) for test, p in zip(tests, corrected, strict=True)]
 
 
 def asked_levels(found: Sequence[Sample], factor: str) -> pl.Series:
     """The level of everyone who was asked, whether or not they answered."""
-    return pl.concat(own[factor] for s in found for own in (s.design, s.unanswered) if own.width)
+    frames = (own for s in found for own in (s.design, s.unanswered, s.unasked))
+    return pl.concat(own[factor] for own in frames if own.width)
 
 
 def _compare(
@@ -79,17 +84,18 @@ def _compare(
     wanted: list[Any],
     everyone: FactorDesign,
     correction: Correction,
+    notes: list[str],
 ) -> Comparison:
     silent = len(everyone.level) - sample.n
     totals = np.r_[sample.totals(subscale), np.full(silent, np.nan)]
-    keyed = sample.keyed[:, sample.subscales[subscale]]
+    keyed = sample.keyed_or_lost(subscale)
     keyed = np.vstack([keyed, np.full((silent, keyed.shape[1]), np.nan)]) if silent else keyed
     known = (everyone.level >= 0) & ~np.isnan(totals)
     design, y = everyone.keep(known), totals[known]
     if not len(y):
         design = replace(design, unit=design.unit or "row")
     levels = _levels(wanted, design, y, everyone, totals, keyed)
-    warnings = [*sample.warnings, *incomplete(sample, subscale)]
+    warnings = [*sample.warnings, *notes]
     if unknown := sample.design[factor].null_count():
         warnings.append(f"{unknown:,} respondents have no level, and are left out.")
     if absent := silent - sample.unanswered.height:

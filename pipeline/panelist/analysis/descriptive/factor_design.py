@@ -43,8 +43,8 @@ class FactorDesign:
         held = [*sample.factors, "model", "variant"]
         names = [n for n in dict.fromkeys([factor, "persona_id", *held]) if n in sample.design]
         columns = {name: sample.design[name] for name in names}
-        if sample.unanswered.height:
-            columns = {n: pl.concat([own, sample.unanswered[n]]) for n, own in columns.items()}
+        for more in (one for one in (sample.unanswered, sample.unasked) if one.height):
+            columns = {n: pl.concat([own, more[n]]) for n, own in columns.items()}
         codes = {
             name: combined(level_codes(values))
             for name, values in columns.items()
@@ -59,7 +59,10 @@ class FactorDesign:
         if len(like):
             level, persona = np.r_[level, lacking], np.r_[persona, persona[like]]
             others = {name: np.r_[code, code[like]] for name, code in others.items()}
-        return cls(level, persona, others, unit)
+        # Those whom the flow did not ask are not absent, and are in no comparison.
+        kept, start = np.ones(len(level), bool), sample.n + sample.unanswered.height
+        kept[start : start + sample.unasked.height] = False
+        return cls(level, persona, others, unit).keep(kept)
 
     def keep(self, rows: Mask) -> "FactorDesign":
         if rows.all():

@@ -112,7 +112,9 @@ def _human_totals(source: Source, found: Sequence[Sample], where: str | None) ->
     notes = [f"Humans: {warning}" for warning in sample.warnings]
     notes += [*_shifted(instrument, shift), *_reworded(instrument, sample.instrument)]
     # Without its wording, an item is known only by its instrument.
-    asked = {i.id: words(i.text) or instrument.name for i in instrument.items} if instrument else {}
+    asked = (
+        {i.id: words(i.text) or instrument.name for i in instrument.ratings} if instrument else {}
+    )
     meanings = {
         sample.columns.get(item, f"{sample.instrument_name} {item}"): asked.get(item, item)
         for item in beside.items
@@ -147,8 +149,10 @@ def _reworded(ours: Instrument | None, theirs: Instrument | None) -> list[str]:
     """Any two instruments may number their items alike."""
     if not (ours and theirs):
         return []
-    asked = {item.id: words(item.text) for item in theirs.items}
-    other = [i.id for i in ours.items if i.text and asked[i.id] not in ("", words(i.text))]
+    asked = {item.id: words(item.text) for item in theirs.ratings}
+    other = [
+        i.id for i in ours.ratings if i.text and asked.get(i.id, "") not in ("", words(i.text))
+    ]
     text = (
         f"The humans answered {theirs.name}, which words {listed(other)} otherwise than "
         f"{ours.name}. The items are matched by their ids: check that they correspond."
@@ -156,10 +160,16 @@ def _reworded(ours: Instrument | None, theirs: Instrument | None) -> list[str]:
     return [text] if other else []
 
 
+def _ends(instrument: Instrument) -> tuple[int, int]:
+    """The lowest and the highest code of its ratings."""
+    codes = [code for item in instrument.ratings for code in instrument.scale_of(item)]
+    return min(codes), max(codes)
+
+
 def _shifted(instrument: Instrument | None, shift: int) -> list[str]:
     if not (instrument and shift):
         return []
-    low, high = min(instrument.scale), max(instrument.scale)
+    low, high = _ends(instrument)
     return [
         f"The human answers are coded {low - shift}-{high - shift}, so each item counts "
         f"{abs(shift)} {'more' if shift > 0 else 'less'} here, to match {low}-{high}."
@@ -177,10 +187,10 @@ def _one(source: Source, instrument: Instrument | None, where: str | None) -> Sa
 
 
 def _shape(instrument: Instrument) -> dict[str, tuple[bool, list[int]]]:
-    low = min(instrument.scale)
+    low, _ = _ends(instrument)
     return {
         item.id: (item.reverse, [code - low for code in instrument.scale_of(item)])
-        for item in instrument.items
+        for item in instrument.ratings
     }
 
 
@@ -188,7 +198,8 @@ def _from_dataset(dataset: Dataset, beside: Sample, where: str | None) -> tuple[
     ours = beside.instrument
     if ours is None:
         raise InputError("Name the `instrument=`, so that both sides are known to be coded alike.")
-    fits = [one for one in dataset.instruments.values() if _shape(one) == _shape(ours)]
+    rated = [one for one in dataset.instruments.values() if one.ratings]
+    fits = [one for one in rated if _shape(one) == _shape(ours)]
     fits = [one for one in fits if one.name == ours.name] or fits
     if len(fits) != 1:
         raise InputError(
@@ -196,12 +207,12 @@ def _from_dataset(dataset: Dataset, beside: Sample, where: str | None) -> tuple[
             f"with the items, keys and number of options of {ours.name}.",
             place=dataset.path,
         )
-    sample, shift = _one(dataset, fits[0], where), min(ours.scale) - min(fits[0].scale)
+    sample, shift = _one(dataset, fits[0], where), _ends(ours)[0] - _ends(fits[0])[0]
     return replace(sample, scores=sample.scores + shift, keyed=sample.keyed + shift), shift
 
 
 def _from_items(survey: Survey, instrument: Instrument, where: str | None) -> tuple[Sample, int]:
-    ends = min(instrument.scale), max(instrument.scale)
+    ends = _ends(instrument)
     try:
         return _one(survey, instrument, where), 0
     except InputError as error:
@@ -227,7 +238,7 @@ def _from_items(survey: Survey, instrument: Instrument, where: str | None) -> tu
 
 def _total_columns(table: Table, instrument: Instrument, survey: Survey) -> dict[str, str]:
     """Each subscale's column of totals, in a table too narrow to hold the items."""
-    if survey.items or survey.columns or table.frame.width >= len(instrument.ids):
+    if survey.items or survey.columns or table.frame.width >= len(instrument.ratings):
         return {}
     return {
         name: column
@@ -241,7 +252,7 @@ def _from_totals(
     survey: Survey, columns: dict[str, str], beside: Sample, ours: Instrument, where: str | None
 ) -> HumanTotals:
     table = _one(replace(survey, items=list(columns.values()), shift=None), None, where)
-    items = {item.id: list(ours.scale_of(item)) for item in ours.items}
+    items = {item.id: list(ours.scale_of(item)) for item in ours.ratings}
     codes = [[items[item] for item in ours.subscales[name]] for name in columns]
     size = np.array([len(scale) for scale in codes])
     low, high = (np.array([sum(c[end] for c in scale) for scale in codes]) for end in (0, -1))
@@ -250,7 +261,7 @@ def _from_totals(
         moved = table.scores + shift * size
         return not ((moved < low) | (moved > high) | (moved % 1 > 0)).any()
 
-    own = min(ours.scale)
+    own, _ = _ends(ours)
     possible = {0, own, own - 1} if survey.shift is None else {survey.shift}
     shifts = sorted(filter(fits, possible))
     if len(shifts) != 1:
@@ -268,7 +279,8 @@ def _from_totals(
             "Check the instrument, and any missing codes or `human=Survey(..., shift=)`.",
         )
     moved = table.scores + shifts[0] * size
-    whole = {n for n, kept in beside.subscales.items() if len(kept) == len(ours.subscales[n])}
+    sizes = {name: len(ids) for name, ids in ours.subscales.items()}
+    whole = {name for name, kept in beside.subscales.items() if len(kept) == sizes.get(name)}
     totals = {name: moved[:, index] for index, name in enumerate(columns) if name in whole}
     note = (
         f"The human table has totals only ({', '.join(columns.values())}); they are taken for "

@@ -422,7 +422,7 @@ def _styles(sample: Sample, scores: Floats) -> dict[str, Any]:
 
 def _warnings(sample: Sample, theirs: Floats) -> list[str]:
     notes = comparisons.constant_items(sample.items, sample.keyed, theirs)
-    if sample.instrument and len({item.reverse for item in sample.instrument.items}) == 1:
+    if sample.instrument and len({item.reverse for item in sample.instrument.ratings}) == 1:
         notes.append("All items are keyed one way, so acquiescence also measures the trait itself.")
     notes += pooled_cells(sample, "the synthetic variance and structure")
     return notes + repeated_personas([sample], "The ceilings and measures of structure")

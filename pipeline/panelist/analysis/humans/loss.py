@@ -12,12 +12,12 @@ _STEPS = np.linspace(0, 1, 11)
 
 
 def lost_share(sample: Sample) -> float:
-    """Of all who were asked, those with under 80% of the items."""
+    """Of all who were asked, those who lost over a fifth of the items."""
     return float(1 - _answered(sample).sum() / (sample.n + sample.unanswered.height))
 
 
 def _answered(sample: Sample) -> Mask:
-    return np.isfinite(sample.keyed).mean(axis=1) >= LEAST_ANSWERED - 1e-9
+    return (~sample.lost()[: sample.n]).mean(axis=1) >= LEAST_ANSWERED - 1e-9
 
 
 def reach_of_totals(sample: Sample, subscale: str, theirs: Floats) -> dict[str, Ends]:
@@ -26,7 +26,8 @@ def reach_of_totals(sample: Sample, subscale: str, theirs: Floats) -> dict[str, 
     Those are put together at each tenth of the scale and at the mean, and are split between its
     two ends in tenths. Prorated totals allow for the means of the items that they miss.
     """
-    keyed, ranges = sample.keyed[:, sample.subscales[subscale]], sample.item_ranges(subscale)
+    sample = sample.asked(subscale)
+    keyed, ranges = sample.keyed_or_lost(subscale), sample.item_ranges(subscale)
     keyed = np.vstack([keyed, np.full((sample.unanswered.height, keyed.shape[1]), np.nan)])
     if not np.isnan(keyed).any():
         return {}

@@ -138,17 +138,17 @@ def _titles(sources: Sequence[Any], found: Sequence[Sequence[Sample]]) -> list[s
 
 def scales(forms: Sequence[Sample]) -> Iterator[tuple[str, list[list[int]], list[str]]]:
     """Each scale that the forms share: its name, its columns in each form, and any warning."""
-    own = [{name.casefold(): columns for name, columns in f.subscales.items()} for f in forms]
-    common = [name for name in forms[0].subscales if all(name.casefold() in o for o in own)]
+    own = [{name.casefold(): columns for name, columns in f.intended.items()} for f in forms]
+    common = [name for name in forms[0].intended if all(name.casefold() in o for o in own)]
     if common:
         shared = {name.casefold() for name in common}
-        alone = sorted({n for form in forms for n in form.subscales if n.casefold() not in shared})
+        alone = sorted({n for form in forms for n in form.intended if n.casefold() not in shared})
         notes = [f"Subscales that not every form has are left out: {listed(alone)}."]
         for name in common:
             yield name, [columns[name.casefold()] for columns in own], notes if alone else []
     else:
         notes = ["The forms share no subscale name, so each is taken whole, as one scale."]
-        divided = any(len(form.subscales) > 1 for form in forms)
+        divided = any(len(form.intended) > 1 for form in forms)
         yield "total", [list(range(len(form.items))) for form in forms], notes if divided else []
 
 

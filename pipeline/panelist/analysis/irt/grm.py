@@ -147,7 +147,7 @@ def grm(
     sampling = Sampling(chains, warmup, draws, seed) if bayes else None
     results = []
     for sample in samples(source, instrument=instrument, where=where, by=by):
-        for name, columns in sample.subscales.items():
+        for name, columns in sample.intended.items():
             result = fit_subscale(sample, name, columns, points, sampling, unit)
             warnings = (*sample.warnings, *result.warnings, *pooled_cells(sample, "the slopes"))
             results.append(replace(result, warnings=warnings, list_scores=scores))

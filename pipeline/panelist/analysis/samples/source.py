@@ -11,7 +11,7 @@ Declarations about a plain table (missing codes, labels, item columns) travel in
 `Survey(path, missing=[-9])`, so an analysis needs no parameters for them. So does `Pooled(source)`.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -30,18 +30,24 @@ from panelist.analysis.samples.units import MIN_UNITS
 from panelist.analysis.samples.weights import unused_weights
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.location import is_url
-from panelist.dataset.schema import ANSWER, RESPONDENT
-from panelist.dataset.views import new_connection
+from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, RESPONDENT, own_name
+from panelist.dataset.views import identifier, new_connection
+from panelist.dataset.wide import beside, pivoted
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.importing.survey.survey import Responses, Survey, TableLike
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.stats.arrays import Floats, Ints, Mask
-from panelist.stats.descriptive.totals import prorated_totals
+from panelist.stats.descriptive.totals import LEAST_ANSWERED, prorated_totals
 
 MAX_GROUPS = 10_000
 MIN_REPEATS = 30
+_SKIPPED = -1_000_000
 
 InstrumentLike: TypeAlias = str | Path | Instrument | None
+
+
+class NoSuchItems(InputError):
+    """No instrument has items of a type that the analysis takes."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,12 @@ class Sample:
     by its factor levels, and by its persona where most answer a cell more than once.
     `warnings` belong in the result: they say, for one, which columns were taken for items.
     `columns` gives each item's column, where the source is a table. `factors` names the design's
-    experimental conditions, and `unanswered` is the design of those who answered no item.
+    experimental conditions, and `unanswered` is the design of those who answered no item and lost
+    some. `unasked` is that of those who lost none: each item was not shown, or got an answer such
+    as "Don't know". `skipped` marks such items, for the sample's rows and then for `unanswered`.
+
+    No scale in `subscales` has items that differ in range: each of those is a scale of its own.
+    What sums nothing, such as a factor model, takes the instrument's grouping from `intended`.
     """
 
     group: dict[str, Any]
@@ -79,6 +90,8 @@ class Sample:
     columns: Mapping[str, str] = field(default_factory=dict)
     factors: tuple[str, ...] = ()
     unanswered: pl.DataFrame = field(default_factory=pl.DataFrame)
+    unasked: pl.DataFrame = field(default_factory=pl.DataFrame)
+    skipped: Mask | None = None
 
     @property
     def n(self) -> int:
@@ -97,6 +110,55 @@ class Sample:
         """The instrument's items in the order of `items`; none without an instrument."""
         known = {item.id: item for item in self.instrument.items} if self.instrument else {}
         return [known[name] for name in self.items if known]
+
+    @property
+    def intended(self) -> dict[str, list[int]]:
+        if self.instrument and self.instrument.mixed_ranges:
+            return _subscales(self.instrument, self.items, ())
+        return self.subscales
+
+    @property
+    def has_one_range(self) -> bool:
+        """Whether the items of all subscales can be summed together."""
+        if not self.instrument:
+            return True
+        ends = np.hstack([np.empty((2, 0)), *map(self.item_ranges, self.subscales)])
+        return bool((ends == ends[:, :1]).all())
+
+    def lost(self) -> Mask:
+        """The answers that are lost, for the sample's rows and then for `unanswered`."""
+        silent = np.ones((self.unanswered.height, len(self.items)), bool)
+        absent = np.vstack([np.isnan(self.scores), silent])
+        return absent if self.skipped is None else absent & ~self.skipped
+
+    def asked(self, subscale: str) -> "Sample":
+        """Without those who would have no total even if nothing were lost. They are `unasked`."""
+        if self.skipped is None:
+            return self
+        kept = ~self.skipped[:, self.subscales[subscale]]
+        kept = kept.mean(axis=1) >= LEAST_ANSWERED - 1e-9
+        own, silent = kept[: self.n], kept[self.n :]
+        gone = [self.unasked, self.design.filter(~own)]
+        gone += [self.unanswered.filter(~silent)] if len(silent) else []
+        return replace(
+            self,
+            scores=self.scores[own],
+            keyed=self.keyed[own],
+            design=self.design.filter(own),
+            unanswered=self.unanswered.filter(silent) if len(silent) else self.unanswered,
+            unasked=pl.concat(frame for frame in gone if frame.width),
+            skipped=self.skipped[kept],
+        )
+
+    def keyed_or_lost(self, subscale: str) -> Floats:
+        """A subscale's scores with NaN for loss alone: a skipped item counts as in a total."""
+        columns = self.subscales[subscale]
+        keyed = self.keyed[:, columns]
+        if self.skipped is None:
+            return keyed
+        with np.errstate(invalid="ignore"):
+            means = np.nansum(keyed, axis=1) / np.isfinite(keyed).sum(axis=1)
+        return np.where(self.skipped[: self.n, columns], means[:, None], keyed)
 
     def group_without(self, *columns: str) -> tuple[tuple[str, Any], ...]:
         """What the samples that differ only in these columns have in common."""
@@ -133,6 +195,7 @@ def samples(
     by_cell: bool = False,
     own_ids: bool = False,
     weighted: bool = False,
+    types: Collection[str] = ("rating",),
 ) -> list[Sample]:
     """One sample for each combination of the `by` columns (a list, or "a,b"), in sorted order.
 
@@ -143,13 +206,15 @@ def samples(
     Personas with the same prompts share a `persona_id`, unless `own_ids` are needed for a join.
     Where a study has weights, every sample warns that they are not used, unless the caller is
     `weighted` and takes them from `weights_of`.
+    `types` may add "choice" and "number", whose items are then columns that no subscale has.
     """
     while isinstance(source := opened(source), Pooled):
         source, pool = source.source, [*pool, "model"]
     if isinstance(source, Dataset):
         own_ids |= "persona_id" in (name.casefold() for name in (*names(by), *pool))
         chosen = chosen_instruments(source, instrument)
-        parts = [_from_dataset(source, one, where, own_ids) for one in chosen]
+        having = _having(chosen, types, source.location.name)
+        parts = [_from_dataset(source, one, where, own_ids, types) for one in having]
     else:
         loaded = None if instrument is None else Instrument.load(instrument)
         table = source.cells(loaded)
@@ -159,7 +224,8 @@ def samples(
                 "Only `analyze ega` takes one, with the number of respondents as `n=`.",
                 place=table.name,
             )
-        parts = [filtered(source.read(loaded, table), where)]
+        _having([loaded] if loaded else [], types, table.name)
+        parts = [filtered(source.read(loaded, table), where, types)]
     answered = [part for part in parts if not np.isnan(part.scores).all()]
     if not answered:
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
@@ -175,11 +241,30 @@ def samples(
         own = list(_split(part, keys))
         found += [sample for sample in own if sample.n]
         whole = {"instrument": part.instrument.name} if part.instrument else {}
-        silent += [f"({group_name(one.group or whole)})" for one in own if not one.n]
+        silent += [f"({group_name(one.group or whole)})" for one in own if _is_lost(one)]
     # Refusals are not random, so a group that is lost whole must not just be absent.
     lost = [f"Nobody answered, so there is no result, in: {listed(silent)}."] if silent else []
     notes = lost + ([] if weighted else unused_weights(source))
     return [replace(sample, warnings=(*sample.warnings, *notes)) for sample in found]
+
+
+def _is_lost(sample: Sample) -> bool:
+    return not sample.n and bool(sample.unanswered.height or not sample.unasked.height)
+
+
+def _having(instruments: list[Instrument], types: Collection[str], place: str) -> list[Instrument]:
+    """Those with an item of one of the `types`."""
+    found = [one for one in instruments if any(item.type in types for item in one.items)]
+    if instruments and not found:
+        own = dict.fromkeys(item.type for one in instruments for item in one.answered)
+        raise NoSuchItems(
+            f"This analysis needs items of the type {' or '.join(types)}, and those of "
+            f"{listed(one.name for one in instruments)} are of others: {listed(own)}.",
+            "Their answers are in the view `answers`. Where an item's options are the points of a "
+            "scale, give it `type: rating`.",
+            place=place,
+        )
+    return found
 
 
 def opened(source: Source) -> Dataset | Survey | Pooled:
@@ -227,16 +312,27 @@ def chosen_instruments(dataset: Dataset, wanted: InstrumentLike) -> list[Instrum
     return [given]
 
 
-def _codes(instrument: Instrument) -> list[tuple[str, list[int]]]:
-    return [(item.id, list(instrument.scale_of(item))) for item in instrument.items]
+def _codes(instrument: Instrument) -> list[tuple[str, str, list[int]]]:
+    return [(i.id, i.type, list(instrument.scale_of(i))) for i in instrument.answered]
 
 
 def _from_dataset(
-    dataset: Dataset, instrument: Instrument, where: str | None, own_ids: bool
+    dataset: Dataset,
+    instrument: Instrument,
+    where: str | None,
+    own_ids: bool,
+    types: Collection[str],
 ) -> Responses:
-    wide = dataset.wide(instrument.name, where=where)
-    items, notes = instrument.ids, []
-    if tested := mentioned(where, [name for name in ANSWER if name not in ("item", "subscale")]):
+    items, notes = tuple(item.id for item in instrument.items if item.type in types), []
+    design = dataset.manifest.design
+    number = identifier(own_name("answer_number", design))
+    value = f"coalesce(score, {number})" if "number" in types else "score"
+    # A mark among the values saves a second matrix, where most datasets have nothing to mark.
+    mark = "'-inf'::DOUBLE" if "number" in types else _SKIPPED
+    value = f"if(status IN ('{NO_ANSWER}', '{NOT_SHOWN}'), {mark}, {value})"
+    people, found = pivoted(dataset, instrument.name, {"value": (value, items)}, where)
+    own = [own_name(name, design) for name in ANSWER if name not in ("item", "subscale")]
+    if tested := mentioned(where, own):
         notes.append(
             f"The condition tests single answers ({listed(tested)}). Those that fail it count as "
             "missing, and respondents left with none are not counted as lost."
@@ -246,14 +342,18 @@ def _from_dataset(
             f"SELECT DISTINCT item FROM answers WHERE instrument = ? AND ({where}\n)",
             [instrument.name],
         )["item"]
-        if 0 < len(kept) < len(items):
-            notes.append(f"The condition keeps {len(kept)} of the {len(items)} items.")
-            items = tuple(item for item in items if item in kept)
+        if 0 < len(left := tuple(item for item in items if item in kept)) < len(items):
+            notes.append(f"The condition keeps {len(left)} of the {len(items)} items.")
+            items = left
+    scores = found["value"].select(items).cast(pl.Float64).to_numpy(order="c", writable=True)
+    skipped = scores == (-np.inf if "number" in types else _SKIPPED)
+    scores[skipped] = np.nan
     part = Responses(
         name=dataset.location.name,
         items=items,
-        scores=wide.select(items).cast(pl.Float64).to_numpy(order="c"),
-        design=wide.drop(instrument.ids),
+        scores=scores,
+        design=beside(people, instrument.ids),
+        not_shown=skipped,  # An analysis need not tell these from `no_answer`.
         factors=tuple(dataset.manifest.factors),
         instrument=instrument,
         notes=tuple(notes),
@@ -261,10 +361,31 @@ def _from_dataset(
     return part if own_ids else with_twins_joined(dataset, instrument, part)
 
 
-def filtered(responses: Responses, where: str | None) -> Responses:
+def _with_types(part: Responses, types: Collection[str]) -> Responses:
+    """With the items of these types as its scores, in the instrument's order."""
+    if not part.instrument or (set(types) == {"rating"}):
+        return part
+    rated, skipped = {name: j for j, name in enumerate(part.items)}, part.skipped
+    items, scores, marks = [], [], []
+    for item in (item for item in part.instrument.items if item.type in types):
+        items.append(item.id)
+        if (j := rated.get(item.id)) is None:
+            own = part.others[item.id]
+            scores.append(own[item.kind.columns[0]].cast(pl.Float64).to_numpy())
+            marks.append(own["status"].is_in([NO_ANSWER, NOT_SHOWN]).to_numpy())
+        else:
+            scores.append(part.scores[:, j])
+            marks.append(np.zeros(len(part.scores), bool) if skipped is None else skipped[:, j])
+    values, marked = np.column_stack(scores), np.column_stack(marks)
+    return replace(part, items=tuple(items), scores=values, no_answer=None, not_shown=marked)
+
+
+def filtered(whole: Responses, where: str | None, types: Collection[str] = ("rating",)) -> Responses:
+    responses = _with_types(whole, types)
     if not where:
         return responses
-    answers = pl.DataFrame(responses.scores, schema=list(responses.items), orient="row")
+    single = _with_types(whole, ("rating", "choice", "number"))
+    answers = pl.DataFrame(single.scores, schema=list(single.items), orient="row")
     table = answers.fill_nan(None).with_columns(responses.design).with_row_index(" row")
     with new_connection() as connection:
         connection.register("answers", table)
@@ -274,23 +395,64 @@ def filtered(responses: Responses, where: str | None) -> Responses:
             hint = " Text goes in 'single' quotes." if '"' in where else ""
             raise InputError(f"Cannot apply the condition {where}.{hint} {error}") from None
     rows = kept.to_series().to_numpy()
-    return replace(responses, scores=responses.scores[rows], design=responses.design[rows])
+    skipped = responses.skipped
+    return replace(
+        responses,
+        scores=responses.scores[rows],
+        design=responses.design[rows],
+        no_answer=None,
+        not_shown=None if skipped is None else skipped[rows],
+    )
+
+
+def _subscales(
+    instrument: Instrument, items: Sequence[str], split: Collection[str]
+) -> dict[str, list[int]]:
+    """The ratings' columns by subscale. Each item of a subscale to `split` is one by itself."""
+    found: dict[str, list[int]] = {}
+    known = {item.id: instrument.subscale_of(item) for item in instrument.ratings}
+    taken = set(known.values())
+    for index, item in enumerate(items):
+        if (name := known.get(item)) is not None:
+            alone = f"{name}: {item}" if item in taken else item
+            found.setdefault(alone if name in split else name, []).append(index)
+    return found
+
+
+def _without_total(instrument: Instrument, items: Sequence[str]) -> dict[str, str]:
+    """The subscales whose `items` differ in range, each with a warning."""
+    own = instrument if len(items) == len(instrument.items) else instrument.only(items)
+    return {
+        name: f"The items of {name} differ in range ({listed(f'{a} to {b}' for a, b in ranges)}), "
+        "so they have no total, and each counts as a scale by itself. To sum those of one range, "
+        "give them a `subscale` of their own."
+        for name, ranges in own.mixed_ranges.items()
+    }
 
 
 def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
     by = list(dict.fromkeys(column(part.design, name) for name in by))
     offset, sign = np.zeros(len(part.items)), np.ones(len(part.items))
     subscales = {"total": list(range(len(part.items)))}
+    mixed: dict[str, str] = {}
     if instrument := part.instrument:
-        subscales, known = {}, {item.id: item for item in instrument.items}
+        known = {item.id: item for item in instrument.items}
         for index, name in enumerate(part.items):
-            offset[index], sign[index] = instrument.keying(known[name])
-            subscales.setdefault(instrument.subscale_of(known[name]), []).append(index)
-    answered = np.isfinite(part.scores).sum(axis=1) > 0
+            if known[name].reverse:
+                offset[index], sign[index] = instrument.keying(known[name])
+        mixed = _without_total(instrument, part.items)
+        subscales = _subscales(instrument, part.items, mixed)
+    answered, skipped = np.isfinite(part.scores).sum(axis=1) > 0, part.skipped
+    unasked = np.zeros(len(answered), bool) if skipped is None else skipped.all(axis=1)
     for group, everyone in groups(part.design, by):
-        rows = everyone[answered[everyone]]
-        silent = len(everyone) - len(rows)
-        lost = [f"{silent:,} of {len(everyone):,} respondents answered no item and are left out."]
+        rows, passed = everyone[answered[everyone]], everyone[unasked[everyone]]
+        silent = everyone[~(answered | unasked)[everyone]]
+        counts = {
+            "answered no item and are left out": len(silent),
+            "were shown none of the items or chose no scored option, and are left out. That is "
+            "not loss": len(passed),
+        }
+        left = [f"{n:,} of {len(everyone):,} respondents {why}." for why, n in counts.items() if n]
         scores, design = part.scores[rows], part.design[rows]
         yield Sample(
             group=group,
@@ -300,10 +462,12 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
             subscales=subscales,
             design=design,
             instrument=instrument,
-            warnings=(*part.notes, *(lost if silent else ())),
+            warnings=(*part.notes, *mixed.values(), *left),
             columns=part.columns,
             factors=tuple(part.factors),
-            unanswered=part.design[everyone[~answered[everyone]]] if silent else pl.DataFrame(),
+            unanswered=part.design[silent] if len(silent) else pl.DataFrame(),
+            unasked=part.design[passed] if len(passed) else pl.DataFrame(),
+            skipped=None if skipped is None else skipped[np.r_[rows, silent]],
         )
 
 

@@ -11,14 +11,21 @@ from panelist.stats.descriptive.totals import LEAST_ANSWERED
 
 def incomplete(sample: Sample, subscale: str) -> list[str]:
     """Warnings where totals are prorated, and where respondents have none."""
-    if not (partial := int((~sample.complete(subscale)).sum())):
+    partial = ~sample.complete(subscale)
+    if not partial.any():
         return []
-    lost = int(np.isnan(sample.totals(subscale)).sum())
+    totalled = ~np.isnan(sample.totals(subscale))
+    lost = sample.lost()[: sample.n, sample.subscales[subscale]].any(axis=1)
     of = "" if subscale == "total" else f" of {subscale}"
-    counts = {
-        f"miss an item{of}, and have a total prorated from the rest": partial - lost,
-        f"answered under {LEAST_ANSWERED:.0%} of the items{of}, and so have no total": lost,
+    skipped = f"were not shown items{of} or chose no scored option, which is not loss, and have"
+    marks = {
+        f"miss an item{of}, and have a total prorated from the rest": lost & totalled,
+        f"answered under {LEAST_ANSWERED:.0%} of the items{of}, and so have no total": lost
+        & ~totalled,
+        f"{skipped} a total prorated from the rest": partial & ~lost & totalled,
+        f"{skipped} too few scores for a total": partial & ~lost & ~totalled,
     }
+    counts = {what: int(who.sum()) for what, who in marks.items()}
     return [f"{n:,} of {sample.n:,} respondents {what}." for what, n in counts.items() if n]
 
 

@@ -232,7 +232,7 @@ class CfaOptions:
     unit: str
 
     def factors(self, sample: Sample) -> dict[str, list[int]]:
-        return {"total": list(range(len(sample.items)))} if self.one_factor else sample.subscales
+        return {"total": list(range(len(sample.items)))} if self.one_factor else sample.intended
 
 
 @dataclass(frozen=True)

@@ -198,7 +198,7 @@ def _analyse(sample: Sample, boot: int, seed: int, unit: str) -> Iterator[Reliab
 def _stratified(
     sample: Sample, clusters: Clusters, boot: int, seed: int
 ) -> tuple[float | None, dict[str, tuple[float, float]], list[str]]:
-    if len(sample.subscales) < 2:
+    if len(sample.subscales) < 2 or not sample.has_one_range:
         return None, {}, []
     complete, strata = ~np.isnan(sample.keyed.sum(axis=1)), list(sample.subscales.values())
     scores = sample.keyed[complete]

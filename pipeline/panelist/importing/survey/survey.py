@@ -44,7 +44,9 @@ class Responses:
     """Scores as answered (respondents × items, NaN for missing), and who gave them.
 
     `explanations` and `positions` have a column for each item, where the source has them.
-    `no_answer` marks the scores that are absent because the answer was one such as "Don't know".
+    `no_answer` marks the scores that are absent because the answer was one such as "Don't know",
+    and `not_shown` those that the flow skipped. `others` has the items that are no ratings, each
+    as its columns of `answers`.
     `wording` and `points` are what the table itself says of its items; `columns` is where.
     `id_column` is the one that the ids came from, and `questions` the wording of any column.
     """
@@ -64,6 +66,14 @@ class Responses:
     id_column: str | None = None
     questions: Mapping[str, str] = field(default_factory=dict)
     no_answer: NDArray[np.bool_] | None = None
+    not_shown: NDArray[np.bool_] | None = None
+    others: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+
+    @property
+    def skipped(self) -> NDArray[np.bool_] | None:
+        """The scores that are absent and yet not lost, if there are any."""
+        marks = [one for one in (self.no_answer, self.not_shown) if one is not None and one.any()]
+        return np.logical_or.reduce(marks) if marks else None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Who was asked what, and how the scores were obtained."""
 
+from collections import Counter
 from typing import Any
 
 from panelist.dataset.status import dollars
@@ -20,7 +21,7 @@ def build(request: ReportRequest) -> Section:
     studies = [origin.study for origin in origins if origin.study]
     models = [model for study in studies for model in study.get("models", ())]
     details = [("Instrument", _instrument(one)) for one in request.instruments]
-    if state.answers:
+    if request.has_scores:
         details += _respondents(request)
     prompts = (s.get("prompt") or s.get("files", {}).get(s.get("template")) for s in studies)
     for prompt in dict.fromkeys(filter(None, prompts)):
@@ -39,21 +40,27 @@ def build(request: ReportRequest) -> Section:
     return Section(
         intro="Who was asked what, and how the scores were obtained.",
         details=details,
-        cautions=_cautions(request, models) if state.answers else (),
+        cautions=_cautions(request, models) if request.has_scores else (),
         warnings=[note for origin in origins for note in origin.source.get("notes", ())],
-        methods=_methods(request) if state.answers else "",
+        methods=_methods(request) if request.has_scores else "",
     )
 
 
 def _instrument(instrument: Instrument) -> str:
     scales = [f"{name} ({len(ids)})" for name, ids in instrument.subscales.items()]
-    reversed_items = sum(item.reverse for item in instrument.items)
-    codings = {(min(o), max(o)) for o in map(instrument.scale_of, instrument.items)}
+    title, ratings = instrument.title or instrument.name, instrument.ratings
+    others = Counter(item.type for item in instrument.answered if not item.kind.is_scored)
+    kinds = joined(f"{count} {name}" for name, count in others.items())
+    if not ratings:
+        return f"{title}: {quantity(others.total(), 'item')}, none of them a rating ({kinds})."
+    reversed_items = sum(item.reverse for item in ratings)
+    codings = {(min(o), max(o)) for o in map(instrument.scale_of, ratings)}
     return (
-        f"{instrument.title or instrument.name}: {quantity(len(instrument.items), 'item')}, scored "
+        f"{title}: {quantity(len(ratings), 'rating' if others else 'item')}, scored "
         f"{joined(f'{low} to {high}' for low, high in sorted(codings))}"
         + (f", {reversed_items} of them reverse-keyed." if reversed_items else ".")
         + (f" Subscales: {joined(scales, 30)}." if len(scales) > 1 else "")
+        + (f" Other items, which count towards no score: {kinds}." if others else "")
     )
 
 
@@ -132,7 +139,7 @@ def _label(model: dict[str, Any]) -> str:
 def _scoring(request: ReportRequest) -> dict[str, str]:
     """How each reported model's scores were obtained."""
     methods = request.dataset.manifest.methods
-    if not request.status.answers:
+    if not request.has_scores:
         return methods
     return {model: methods.get(model, "") for model in request.people["model"].unique().sort()}
 

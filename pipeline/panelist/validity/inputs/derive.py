@@ -10,8 +10,14 @@ from panelist.validity.inputs.variants import by_settings
 
 
 def audited(settings: AuditSettings, instruments: dict[str, Instrument]) -> Instrument:
-    name = settings.instrument or next(iter(instruments))
-    return instruments[check_choice("instrument", name, instruments)]
+    rated = [name for name, one in instruments.items() if one.ratings]
+    name = settings.instrument or next(iter(rated or instruments))
+    if check_choice("instrument", name, instruments) not in rated:
+        raise InputError(
+            f"{name} has no ratings, and the audit judges a scale of them.",
+            "Where an item's options are the points of a scale, give it `type: rating`.",
+        )
+    return instruments[name]
 
 
 def require_subscale(instrument: Instrument, name: str | None, *others: str) -> None:

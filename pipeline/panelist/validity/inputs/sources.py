@@ -171,7 +171,7 @@ def _count_answers(data: AuditData, dataset: Dataset, where: str | None) -> pl.D
     counts = dataset.sql(
         f"SELECT {', '.join(map(identifier, data.by))}, variant, "
         # The aliases are reserved names, which no attribute can have.
-        f"count(score) FILTER (NOT {_is_duplicate(dataset)}) AS answered, "
+        f"count(keyed_score) FILTER (NOT {_is_duplicate(dataset)}) AS answered, "
         f"count(DISTINCT respondent_id) FILTER ({_is_duplicate(dataset)}) AS total, "
         "avg(list_sum(probabilities)) AS mean "
         f"FROM answers WHERE instrument = ? AND ({where or 'true'}\n) GROUP BY ALL",
@@ -207,7 +207,7 @@ def _add_convergent(
     derive.require_another(name, data.instrument)
     data.lacking["convergent_validity"] = f"{name} has no answers"
     if isinstance(source, Dataset):
-        query = f"SELECT count(score) FROM answers WHERE instrument = ? AND ({where}\n)"
+        query = f"SELECT count(keyed_score) FROM answers WHERE instrument = ? AND ({where}\n)"
         if not source.sql(query, [name]).item():
             return
     for sample in samples(source, instrument=name, where=where, by=data.by):
