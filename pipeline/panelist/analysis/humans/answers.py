@@ -125,6 +125,7 @@ def _human_totals(source: Source, found: Sequence[Sample], where: str | None) ->
         items=beside.items,
         scores=sample.scores[:, order],
         keyed=sample.keyed[:, order],
+        skipped=None if sample.skipped is None else sample.skipped[:, order],
         subscales=beside.subscales,
         instrument=instrument,
     )
