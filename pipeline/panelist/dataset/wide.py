@@ -1,7 +1,7 @@
 """Answers with a row for each respondent, laid out as survey tools export them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import polars as pl
 
@@ -9,10 +9,17 @@ from panelist.dataset.schema import NO_ANSWER, own_name, with_design
 from panelist.dataset.views import identifier, literal
 
 if TYPE_CHECKING:
-    from panelist.dataset.dataset import Dataset
+    from panelist.dataset.manifest import Manifest
     from panelist.questionnaire.instrument import Instrument, Item
 
 Part = Literal["answer", "option", "other", "no_answer"]
+
+
+class Queryable(Protocol):
+    @property
+    def manifest(self) -> "Manifest": ...
+
+    def sql(self, query: str, parameters: Sequence[Any] | None = None) -> pl.DataFrame: ...
 
 
 class WideColumn(NamedTuple):
@@ -50,7 +57,7 @@ def wide_columns(instrument: "Instrument") -> list[WideColumn]:
 
 
 def pivoted(
-    dataset: "Dataset",
+    dataset: Queryable,
     instrument: str,
     values: Mapping[str, tuple[str, Sequence[str]]],
     where: str | None,
@@ -90,7 +97,7 @@ def beside(people: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 
 def wide_table(
-    dataset: "Dataset", instrument: "Instrument", keyed: bool, where: str | None
+    dataset: Queryable, instrument: "Instrument", keyed: bool, where: str | None
 ) -> pl.DataFrame:
     columns = wide_columns(instrument)
     design = dataset.manifest.design
