@@ -380,7 +380,9 @@ def _with_types(part: Responses, types: Collection[str]) -> Responses:
     return replace(part, items=tuple(items), scores=values, no_answer=None, not_shown=marked)
 
 
-def filtered(whole: Responses, where: str | None, types: Collection[str] = ("rating",)) -> Responses:
+def filtered(
+    whole: Responses, where: str | None, types: Collection[str] = ("rating",)
+) -> Responses:
     responses = _with_types(whole, types)
     if not where:
         return responses
