@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import duckdb
 import polars as pl
 
-from panelist.dataset import migration
+from panelist.dataset.derived import migration
+from panelist.dataset.derived.wide import wide_table
 from panelist.dataset.integrity.damage import evident_damage, find_damage
 from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import MANIFEST, Layout, derived_tables
@@ -22,7 +23,6 @@ from panelist.dataset.views import (
     scores_view,
     to_frame,
 )
-from panelist.dataset.wide import wide_table
 from panelist.errors import InputError, PanelistError, did_you_mean
 from panelist.files.atomic import FileWatcher
 

@@ -29,10 +29,10 @@ from panelist.analysis.samples.twins import with_twins_joined
 from panelist.analysis.samples.units import MIN_UNITS
 from panelist.analysis.samples.weights import unused_weights
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.derived.wide import beside, pivoted
 from panelist.dataset.location import is_url
 from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, RESPONDENT, own_name
 from panelist.dataset.views import identifier, new_connection
-from panelist.dataset.wide import beside, pivoted
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.importing.survey.survey import Responses, Survey, TableLike
 from panelist.questionnaire.instrument import Instrument, Item

@@ -1,0 +1,1 @@
+"""What is made of the stored rows as they are read: earlier formats, and wide tables."""
