@@ -16,7 +16,6 @@ from .analysis.text.language import language as language
 from .dataset.dataset import Dataset as Dataset
 from .dataset.dataset import open as open
 from .dataset.status import status as status
-from .design.starter import init as init
 from .design.study import Study as Study
 from .errors import EstimationError as EstimationError
 from .errors import InputError as InputError
@@ -25,6 +24,8 @@ from .fieldwork.plan import plan as plan
 from .fieldwork.run import run as run
 from .importing.answers import import_answers as import_answers
 from .importing.download import download as download
+from .importing.new_study import init as init
+from .importing.qualtrics.convert import convert_qsf as convert_qsf
 from .importing.survey.survey import Survey as Survey
 from .itemlab.checking.check import check_items as check_items
 from .itemlab.coding.code import code_items as code_items

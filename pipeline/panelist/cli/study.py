@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ from panelist.cli.dataset import show_status
 from panelist.cli.options import json_option, out_option, together
 from panelist.cli.output import echo, say, show_json
 from panelist.dataset.status import status
-from panelist.design import starter
 from panelist.engine.options import RETRIES
 from panelist.fieldwork import plan as planning
 from panelist.fieldwork.run import job_in, run_job
+from panelist.importing import new_study
 from panelist.progress import waiting
 
 _ALLOW_HOST = click.option(
@@ -81,11 +82,30 @@ run_options = together(
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@click.option("--from", "source", default="starter", metavar="STUDY", help="A study to start from.")
-def init(folder: Path, source: str) -> None:
-    """Make a study folder to edit, from the starter, a bundled study or a file."""
-    path = starter.init(folder, source)
-    say(f"Wrote {path}. Edit it, and then check it:\n  panelist plan {shlex.quote(str(path))}")
+@click.option(
+    "--from",
+    "source",
+    default="starter",
+    metavar="STUDY",
+    help="A study to start from, or a Qualtrics survey (.qsf).",
+)
+@json_option
+def init(folder: Path, source: str, as_json: bool) -> None:
+    """Make a study folder to edit, from the starter, a study or a Qualtrics survey."""
+    found: dict[str, Any] = {}
+    if new_study.is_qsf(source):
+        from panelist.importing.qualtrics.convert import convert_qsf
+
+        conversion = convert_qsf(source, folder)
+        path, found = conversion.study, asdict(conversion) | {"held": conversion.held}
+        if not as_json:
+            echo(str(conversion))
+    else:
+        path = new_study.init(folder, source)
+    if as_json:
+        show_json(found | {"study": str(path)})
+    else:
+        say(f"Wrote {path}. Edit it, and then check it:\n  panelist plan {shlex.quote(str(path))}")
 
 
 @click.command()

@@ -15,7 +15,7 @@ from panelist.files.yaml_file import read_yaml
 _INCLUDED = re.compile(r"""\{%[-+]?\s*(?:include|extends|import|from)\s+["']([^"']{1,200})""")
 
 
-def init(folder: str | Path, source: str | Path = "starter") -> Path:
+def copy_study(folder: str | Path, source: str | Path) -> Path:
     """Copy a study into `folder`, with the files that it names. Returns its file."""
     folder = Path(folder)
     origin = study_file(source, Library())
@@ -44,19 +44,26 @@ def init(folder: str | Path, source: str | Path = "starter") -> Path:
                 )
             copies[named] = path
             pending += _names(path, named.parent)
-    if source == "starter" and (
-        name := re.sub(r"[^\w.-]+", "-", folder.absolute().name).strip("-.")
-    ):
+    if source == "starter" and (name := study_name(folder)):
         text = text.replace("name: my-study", f'name: "{name}"', 1)
     contents = {Path(STUDY_FILE): text.encode()} | {
         to: at.read_bytes() for to, at in copies.items()
     }
-    if taken := [name for name in contents if (folder / name).exists()]:
+    write_new(folder, contents)
+    return folder / STUDY_FILE
+
+
+def study_name(folder: Path) -> str:
+    return re.sub(r"[^\w.-]+", "-", folder.absolute().name).strip("-.")
+
+
+def write_new(folder: Path, contents: dict[Path, bytes]) -> None:
+    """Write all of the files, or none if any exists."""
+    if taken := [name for name in contents if os.path.lexists(folder / name)]:
         raise InputError(f"{folder / taken[0]} exists, and is left as it is.", "Name a new folder.")
     for name, content in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-    return folder / STUDY_FILE
 
 
 def _names(path: Path, within: Path) -> Iterator[Path]:

@@ -167,13 +167,26 @@ def _scalar(text: str) -> Any:
     return float(text) if _DECIMAL.fullmatch(text) else text
 
 
+@dataclass(frozen=True)
+class Inline:
+    """A list or a table that `dump_yaml` writes in brackets."""
+
+    value: list[Any] | dict[Any, Any]
+
+
 class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.ScalarNode:
         style = "|" if "\n" in text else None if _scalar(text) is text else "'"
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
+    def represent_inline(self, inline: Inline) -> yaml.Node:
+        if isinstance(inline.value, dict):
+            return self.represent_mapping("tag:yaml.org,2002:map", inline.value, flow_style=True)
+        return self.represent_sequence("tag:yaml.org,2002:seq", inline.value, flow_style=True)
+
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(Inline, _Dumper.represent_inline)
 
 
 def dump_yaml(data: Any) -> str:

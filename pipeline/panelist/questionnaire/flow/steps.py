@@ -11,7 +11,7 @@ from panelist.files.spec import Spec, Text
 
 MAX_STEPS = 50_000
 # What templates see already, or read as a word of their own language.
-_TAKEN = frozenset(
+TEMPLATE_WORDS = frozenset(
     "answers persona factors self true false none True False None and or not in is if else".split()  # noqa: SIM905
 )
 
@@ -19,7 +19,7 @@ Level = bool | int | float | str
 
 
 def _field_name(name: str) -> str:
-    if not name.isidentifier() or name in _TAKEN:
+    if not name.isidentifier() or name in TEMPLATE_WORDS:
         raise ValueError(
             f"a template cannot print a field named '{name}'.",
             "Rename it, with letters, digits and _ only.",

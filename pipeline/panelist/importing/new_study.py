@@ -1,0 +1,26 @@
+"""A study folder to edit, from another study or from a Qualtrics survey."""
+
+import warnings
+from pathlib import Path
+
+from panelist.design.starter import copy_study
+
+
+def is_qsf(source: str | Path) -> bool:
+    return Path(source).suffix.lower() == ".qsf"
+
+
+def init(folder: str | Path, source: str | Path = "starter") -> Path:
+    """Make a study in `folder` from the starter, a bundled study, a study's file or a .qsf file.
+
+    Returns its file. What a Qualtrics survey loses is given as a warning.
+    """
+    if not is_qsf(source):
+        return copy_study(folder, source)
+    # The HTML library loads only where it is needed.
+    from panelist.importing.qualtrics.convert import convert_qsf
+
+    conversion = convert_qsf(source, folder)
+    if conversion.losses:
+        warnings.warn(str(conversion), stacklevel=2)
+    return conversion.study

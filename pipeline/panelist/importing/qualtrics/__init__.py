@@ -1,0 +1,1 @@
+"""A Qualtrics survey file (.qsf) as a study."""

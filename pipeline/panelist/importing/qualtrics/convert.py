@@ -1,0 +1,83 @@
+"""A .qsf file to a study folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from panelist.design.starter import study_name, write_new
+from panelist.design.study import STUDY_FILE
+from panelist.errors import InputError
+from panelist.importing.qualtrics import writing
+from panelist.importing.qualtrics.blanks import hold_back
+from panelist.importing.qualtrics.flow import Flow
+from panelist.importing.qualtrics.qsf import read_qsf
+from panelist.importing.qualtrics.state import Loss, State
+
+SURVEY_FILE, LOSSES_FILE = "survey.yaml", "conversion.md"
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """`study` is the study's file, and `items` the ids of all that take an answer."""
+
+    study: Path
+    items: tuple[str, ...]
+    losses: tuple[Loss, ...]
+
+    @property
+    def held(self) -> tuple[str, ...]:
+        """The items that are not asked until a blank is filled in."""
+        waiting = {item for loss in self.losses for item in loss.items}
+        return tuple(item for item in self.items if item in waiting)
+
+    def __str__(self) -> str:
+        count = f"{len(self.items):,} item{'s' * (len(self.items) != 1)}"
+        lines = [
+            f"Converted {count}. " + ("What was lost:" if self.losses else "Nothing was lost.")
+        ]
+        lines += [f"- {line}" for line in writing.loss_lines(self.losses)]
+        if self.held:
+            lines.append(
+                f"{len(self.held):,} of the {count} will not be asked until you fill in the blanks "
+                f"at the top of {self.study.with_name(SURVEY_FILE)}."
+            )
+        return "\n".join(lines)
+
+
+def convert_qsf(source: str | Path, folder: str | Path) -> Conversion:
+    """Write a Qualtrics survey into `folder` as study.yaml and survey.yaml.
+
+    What cannot be converted is returned, and saved as conversion.md. No file is overwritten.
+    """
+    source, folder = Path(source), Path(folder)
+    state = State(read_qsf(source))
+    _note_settings(state)
+    try:
+        flow = Flow(state)
+        steps, items = flow.steps(), flow.blocks.items
+        blanks = hold_back(items, steps, state)
+    except InputError as error:
+        raise error.at(source) from None
+    losses = tuple(state.losses)
+    if not (asked := tuple(item["id"] for item in items if item["type"] != "display")):
+        raise InputError(
+            "the survey's flow has no question that Panelist can ask.",
+            " ".join(writing.loss_lines(losses)[:5]),
+            place=source,
+        )
+    texts = {
+        STUDY_FILE: writing.study_text(study_name(folder) or "survey"),
+        SURVEY_FILE: writing.survey_text(state.qsf.title, items, steps, blanks),
+        LOSSES_FILE: writing.losses_text(source.name, losses),
+    }
+    write_new(folder, {Path(name): words.encode() for name, words in texts.items()})
+    return Conversion(folder / STUDY_FILE, asked, losses)
+
+
+def _note_settings(state: State) -> None:
+    asked = [state.qsf.questions[name] for name in state.asked]
+    if state.qsf.others.get("QO"):
+        state.lose("Its quotas are not kept.")
+    if any(question.get("GradingData") for question in asked):
+        state.lose("Its scoring is not kept. Give the items of a scale a `subscale`.")
+    if any(question.get("Language") for question in asked):
+        state.lose("Its translations are left out.")
