@@ -10,9 +10,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from panelist.design.limits import MAX_LISTED
 from panelist.errors import InputError, did_you_mean
 from panelist.files.spec import Spec, Text
+from panelist.files.templates import Template
 from panelist.files.yaml_file import Document
 from panelist.questionnaire.formats.reply_format import FORMATS, ReplyFormat
-from panelist.questionnaire.instrument import Instrument
+from panelist.questionnaire.formats.typed.wording import confusable
+from panelist.questionnaire.instrument import Instrument, Item
 from panelist.questionnaire.question import Explanation
 
 DEFAULT_VARIANT = "default"
@@ -82,7 +84,10 @@ class Ask(Spec):
         for name in (name for name in (*self.only, *self.anchors) if name not in known):
             yield InputError(f"the study has no instrument '{name}'.", did_you_mean(name, known))
         for one in (one for one in instruments if self.asks(one.name)):
-            scales = {tuple(one.options_of(item)) for item in one.items}
+            if unfit := next(filter(None, (self._unfit(one, i) for i in one.answered)), None):
+                yield unfit
+                continue
+            scales = {tuple(one.options_of(item)) for item in one.answered}
             if self.reply_format.logprobs and not set(chain(*scales)) <= set(range(10)):
                 yield InputError(
                     f"`format: {self.format}` needs option codes from 0 to 9, which are one token "
@@ -91,6 +96,48 @@ class Ask(Spec):
                 )
             if self.reply_format.anchored:
                 yield from self._anchor_conflicts(one.name, scales)
+
+    def check_layout(self, layout: Template, instruments: Sequence[Instrument]) -> None:
+        """Refuse a template that was written for ratings alone, where there is more to show."""
+        for one in (one for one in instruments if self.asks(one.name)):
+            if len(one.ratings) == len(one.items) and not any(item.stem for item in one.items):
+                continue
+            question = one.question(one.answered[0])._replace(lead="<lead>", stem="<stem>")
+            variables = self.reply_format.layout([question], self.explanation) | {
+                "instructions": one.instructions,
+                "format": self.format,
+                "explanation": self.explanation,
+                "follows": False,
+            }
+            group, text = variables["groups"][0], layout.render(variables)
+            if not all(part in text for part in (group.lead, group.stem, group.how)):
+                raise InputError(
+                    f"the template '{layout.name}' lays out only plain ratings, and {one.name} "
+                    "has other items.",
+                    "Have it print the `lead`, `stem` and `how` of its `groups`, as the bundled "
+                    "`questionnaire` does, or remove `template`.",
+                )
+
+    def _unfit(self, instrument: Instrument, item: Item) -> InputError | None:
+        """Why the format cannot ask this item, if it cannot."""
+        own, kind, name = self.reply_format, item.kind, f"`format: {self.format}`"
+        about = f"{item.id} of {instrument.name}"
+        fix = "Use `format: lines` or `json`, or keep the variant to other instruments with `only`."
+        if not (own.any_type or (kind.is_scored if own.anchored else kind.is_code)):
+            takes = "ratings" if own.anchored else "ratings and choices"
+            return InputError(f"{name} takes only {takes}, and {about} is a {kind.name}.", fix)
+        if item.other and not own.any_type:
+            problem = f"{name} has no room for the words of an `other` option, which {about} has."
+            return InputError(problem, "Remove `other`, or use `format: lines` or `json`.")
+        if not own.options_lead and (item.shuffle or item.pick or item.options_if):
+            return InputError(f"{name} shows no options, and {about} varies its own.", fix)
+        if own.logprobs and not kind.is_scored and confusable(instrument.question(item)):
+            return InputError(
+                f"{name} weighs one digit, and in {about} it could be an option's code or the "
+                "start of another's label.",
+                "Give each option its label's number as its code, or use `format: distribution`.",
+            )
+        return None
 
     def _anchor_conflicts(self, name: str, scales: set[tuple[int, ...]]) -> Iterator[InputError]:
         sets, needs = self.anchors.get(name), f"`format: {self.format}` needs"

@@ -32,6 +32,8 @@ from panelist.files.templates import Template, Templates
 from panelist.files.yaml_file import Document, Where
 from panelist.questionnaire.instrument import Instrument, from_mapping
 
+_NO_WORDS: dict[str, Any] = {"text": "", "stem": "", "options": ()}
+
 
 @dataclass(frozen=True, repr=False)
 class ResolvedStudy:
@@ -149,6 +151,8 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
     for variant, ask in variants.items():
         for conflict in ask.conflicts(instruments):
             problems.add(spec.variant_key(variant), conflict.problem, conflict.fix)
+        with problems.at("ask", "template"):
+            ask.check_layout(layouts[ask.template], instruments)
     context_templates = {
         name: ContextTemplate(t, histories[name], plain) for name, (t, plain) in contexts.items()
     }
@@ -232,7 +236,7 @@ def _same_form(instruments: list[Instrument], name: str, other: Instrument) -> I
     original = known[name]
     keys = [
         [
-            (item.id, item.reverse, list(form.options_of(item)), form.no_answer_of(item))
+            (item.reverse, [*form.options_of(item)], form.question(item)._replace(**_NO_WORDS))
             for item in form.items
         ]
         for form in (original, other)
@@ -240,7 +244,7 @@ def _same_form(instruments: list[Instrument], name: str, other: Instrument) -> I
     if keys[0] != keys[1]:
         raise InputError(
             f"{other.name} cannot stand in for {name}: their item ids, reverse keys or option "
-            "codes differ.",
+            "codes differ, or their types and limits.",
             "List it under `instruments` as a test of its own.",
             place=other.name,
         )

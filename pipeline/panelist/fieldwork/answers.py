@@ -1,5 +1,6 @@
 """From a study's settled calls to rows of `answers`."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -18,25 +19,44 @@ from panelist.questionnaire.formats.probabilities import drawn
 from panelist.questionnaire.formats.reading import Reading
 from panelist.questionnaire.types import TYPES
 
+# An option's key is its scale's number times this, plus its code.
+_SCALE_STEP = 2**16
+_ITEM = {
+    "item": pl.String, "subscale": pl.String, " offset": pl.Int32, " sign": pl.Int32,
+    " scale": pl.Int64,
+}  # fmt: skip
+
 
 class AnswerTable:
     def __init__(self, study: Study, design: pl.Schema) -> None:
         self._seed, self._design = study.spec.seed, design
         self._first_row: dict[str, int] = {}
-        rows: list[tuple[str, str | None, int, int]] = []
-        for instrument in study.instruments:
-            self._first_row[instrument.name] = len(rows)
-            rows += [
-                (i.id, instrument.subscale_of(i), *instrument.keying(i)) for i in instrument.items
-            ]
+        rows: list[tuple[Any, ...]] = []
+        self._standard_order: list[tuple[int, ...]] = []
+        scales: dict[tuple[tuple[tuple[int, str], ...], tuple[int, ...]], int] = {}
+        for one in study.instruments:
+            self._first_row[one.name] = len(rows)
+            for item in one.items:
+                options, scored = one.options_of(item), item.kind.is_scored
+                scale = (tuple(options.items()), one.no_answer_of(item))
+                keyed = (one.subscale_of(item), *one.keying(item)) if scored else (None,) * 3
+                rows.append((item.id, *keyed, scales.setdefault(scale, len(scales)) * _SCALE_STEP))
+                self._standard_order.append(tuple(options))
         for name, task in study.tasks.items():
             self._first_row[name] = len(rows)
-            rows += [(case, None, 0, 1) for case in task.rows]
-        self._items = pl.DataFrame(rows, ["item", "subscale", " offset", " sign"], orient="row")
-        unscored = [list(one.no_answer_of(i)) for one in study.instruments for i in one.items]
-        if any(unscored):
-            unscored += [[]] * (len(rows) - len(unscored))
-            self._items.insert_column(0, pl.Series(" no_answer", unscored, pl.List(pl.Int32)))
+            rows += [(case, None, None, None, None) for case in task.rows]
+            self._standard_order += [()] * len(task.rows)
+        self._items = pl.DataFrame(rows, _ITEM, orient="row")
+        self._options = pl.DataFrame(
+            sorted(
+                (number * _SCALE_STEP + code, label or None, code in unscored)
+                for (options, unscored), number in scales.items()
+                for code, label in options
+            ),
+            {"key": pl.Int64, "answer_label": pl.String, " unscored": pl.Boolean},
+            orient="row",
+        )
+        self._is_typed = any(len(one.ratings) < len(one.answered) for one in study.instruments)
 
     def tabulate(self, calls: Sequence[Call], parser_version: int) -> pl.DataFrame:
         pages: list[Page] = [call.task.detail for call in calls]
@@ -65,7 +85,9 @@ class AnswerTable:
             heads.select("call_id", "attempt")[whose]
             .hstack(shown)
             .with_columns(
-                column("score", (reading.scores for reading in readings)),
+                *_typed_columns(readings, pages)
+                if self._is_typed
+                else [column("score", (reading.values for reading in readings))],
                 column("explanation", (reading.explanations for reading in readings)),
                 column("status", (reading.statuses for reading in readings)),
                 column(
@@ -76,23 +98,46 @@ class AnswerTable:
                 parser_version=pl.lit(parser_version, pl.Int32),
             )
         )
-        if " no_answer" in rows:
-            chosen = pl.col(" no_answer").list.contains(pl.col("score"))
-            rows = rows.with_columns(
-                score=pl.when(chosen).then(None).otherwise("score"),
-                status=pl.when(chosen).then(pl.lit(NO_ANSWER)).otherwise("status"),
-            )
+        rows = self._labelled(rows)
         keyed = pl.col(" offset") + pl.col(" sign") * pl.col("score")
         rows = rows.with_columns(keyed_score=keyed.cast(pl.Int32))
         return answers_frame(heads[whose], rows, self._design)
 
+    def _labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With each chosen option's label. One that is no answer keeps only that."""
+        if self._options.is_empty():
+            return rows
+        code, lists = rows["score"], self._is_typed and "answer_codes" in rows
+        if lists:
+            codes = rows["answer_codes"].list
+            code = code.fill_null(codes.first().set(codes.len() != 1, None))
+        keys, known = rows[" scale"] + code, self._options["key"]
+        places = known.search_sorted(keys.fill_null(0), "left").set(keys.is_null(), None)
+        labels = self._options["answer_label"].gather(places)
+        if self._options[" unscored"].any():
+            unscored = self._options[" unscored"].gather(places).fill_null(False)
+            kept = (name for name in ("score", "answer_codes") if name in rows)
+            rows = rows.with_columns(
+                *(pl.when(~unscored).then(name).alias(name) for name in kept),
+                status=pl.when(unscored).then(pl.lit(NO_ANSWER)).otherwise("status"),
+            )
+        if lists:
+            labels = labels.set(rows["answer_codes"].is_not_null(), None)
+        return rows.with_columns(labels)
+
     def _shown(self, pages: list[Page]) -> pl.DataFrame:
         """A row per question of each page: its item, key, position and order of options."""
         rows = [self._first_row[page.form.name] + item for page in pages for item in page.items]
-        orders = [
-            list(codes) if page.form.ask.option_order != "standard" else None
+        shown = (
+            (codes, page.form.ask.option_order == "standard")
             for page in pages
             for codes in page.codes
+        )
+        orders = [
+            list(codes) if usual and (codes != usual or not is_standard) else None
+            for usual, (codes, is_standard) in zip(
+                map(self._standard_order.__getitem__, rows), shown, strict=True
+            )
         ]
         return self._items[rows].with_columns(
             item_position=pl.Series(
@@ -100,6 +145,26 @@ class AnswerTable:
             ),
             options_shown=pl.Series(orders, dtype=ANSWER["options_shown"]),
         )
+
+
+def _typed_columns(readings: list[Reading], pages: list[Page]) -> list[pl.Series]:
+    """The columns that hold the values, each filled by the types that it belongs to."""
+    size = sum(len(page.items) for page in pages)
+    columns: dict[str, list[Any]] = defaultdict(lambda: [None] * size, score=[None] * size)
+    start = 0
+    for reading, page in zip(readings, pages, strict=True):
+        for row, (value, question) in enumerate(
+            zip(reading.values, page.questions, strict=True), start
+        ):
+            if value is not None:
+                kind = TYPES[question.type]
+                for name, cell in zip(kind.columns, kind.cells(value), strict=True):
+                    columns[name][row] = cell
+        if reading.specified:
+            for row, words in enumerate(reading.specified, start):
+                columns["answer_text"][row] = words or columns["answer_text"][row]
+        start += len(page.items)
+    return [pl.Series(name, cells, ANSWER[name]) for name, cells in columns.items()]
 
 
 def own_reading(reading: ParsedReply, page: Page, seed: int, call_id: str) -> Reading:
@@ -112,17 +177,26 @@ def own_reading(reading: ParsedReply, page: Page, seed: int, call_id: str) -> Re
         return Reading.blank(len(page.items), reading.status)
     if page.form.reply_format.drawn_from:
         reading = drawn(reading, page.questions, seed, call_id)
+    if reading.probabilities:
+        reading = replace(reading, probabilities=_by_own_code(reading.probabilities, page))
     if (own := _own_codes(page)) is None:
         return reading
     values = [
         None if value is None else TYPES[question.type].recoded(value, codes)
         for value, codes, question in zip(reading.values, own, page.questions, strict=True)
     ]
-    probabilities = reading.probabilities and [
-        listed and [probability for _, probability in sorted(zip(codes, listed, strict=True))]
-        for listed, codes in zip(reading.probabilities, page.codes, strict=True)
-    ]
-    return replace(reading, scores=values, probabilities=probabilities)
+    return replace(reading, scores=values)
+
+
+def _by_own_code(shown: list[list[float] | None], page: Page) -> list[list[float] | None]:
+    """A probability for each of an item's options. One that was not shown has none of the mass."""
+    instrument, found = page.form.instrument, list(shown)
+    for index, listed in enumerate(shown):
+        if listed:
+            given = dict(zip(page.codes[index], listed, strict=True))
+            options = instrument.options_of(instrument.items[page.items[index]])
+            found[index] = [given.get(code, 0.0) for code in sorted(options)]
+    return found
 
 
 @lru_cache(256)

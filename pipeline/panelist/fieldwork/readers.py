@@ -14,9 +14,8 @@ from panelist.llm.embedder import DEFAULT_EMBEDDER, Embedder
 from panelist.llm.params import top_logprobs
 from panelist.llm.providers import profile_of
 from panelist.questionnaire.formats.grammar.thinking import misplaced_reply
-from panelist.questionnaire.formats.json_reply import JsonReader
 from panelist.questionnaire.formats.reading import Reading
-from panelist.questionnaire.formats.reply_format import ReaderSettings
+from panelist.questionnaire.formats.reply_format import ReaderSettings, json_reader
 
 # Servers report log-probabilities from before these act, or differ on it.
 _NEUTRAL = {"temperature": (1,), "top_p": (1,), "top_k": (0, -1), "min_p": (0,)}
@@ -33,7 +32,7 @@ class Readers:
         """A model that `scores_options` replies in JSON, unless it is asked for free text."""
         ask, reply_format = page.form.ask, page.form.reply_format
         if scores_options and not reply_format.free_text:
-            read = JsonReader(page.questions).read
+            read = json_reader(page.questions, ask.explanation, is_drawn=True)
             return lambda attempt: read(attempt.reply, attempt.finish_reason)
         settings = ReaderSettings(
             ask.explanation,

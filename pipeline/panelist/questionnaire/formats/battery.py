@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from panelist.questionnaire.formats.grammar import vocabulary as v
-from panelist.questionnaire.formats.grammar.answer import has_rival
+from panelist.questionnaire.formats.grammar.answer import Role, has_rival
 from panelist.questionnaire.formats.grammar.framing import (
     declines,
     disowns,
@@ -30,6 +30,7 @@ NUMBERED_ID = rf"(?:(?:{v.ITEM} ?)?Q[ .]?|{v.ITEM} ?{_NO})[0-9]{{1,4}}+[题題�
 
 _NUMBER = re.compile(rf"(?:{v.ITEM}[ _]?)?{_NO}(?:q[ ._]?)?([0-9]{{1,9}})[题題問]?")
 _AMENDS = re.compile(f"{v.START}{v.AMENDS}{v.END}", re.IGNORECASE)
+_NO_OPTIONS = ((0, ""),)
 _PLACES = {"first": 0, "second": 1, "third": 2, "last": -1}
 _PLACE = re.compile(rf"\b(?:the|my) ({'|'.join(_PLACES)}) (?:one|item|question|answer)\b(?! or)")
 
@@ -39,9 +40,11 @@ class Entry(NamedTuple):
 
     name: str
     item: int | None
-    score: int | None
+    score: Any
     explanation: str | None
     probabilities: list[float] | None = None
+    specified: str | None = None
+    is_refusal: bool = False
 
 
 class Remarks(NamedTuple):
@@ -64,9 +67,11 @@ def _letters(text: str) -> str:
 
 
 class Battery:
+    may_slip = True
+
     def __init__(self, questions: Sequence[Question]) -> None:
         self.questions, self.ids = questions, [question.id for question in questions]
-        scales = {options: scale_of(options) for options in {q.options for q in questions}}
+        scales = {own: scale_of(own or _NO_OPTIONS) for own in {q.options for q in questions}}
         self.scales = [scales[question.options] for question in questions]
         self._distinct = list(scales.values())
         self.doubtful = screen_of(frozenset(self._distinct)).doubtful
@@ -108,7 +113,12 @@ class Battery:
         if declines(remarks.before):
             entries = []
         order = self._enter(reading, entries)
-        if size > 1 and order and [index for _, index in order] != list(range(size)):
+        if (
+            size > 1
+            and self.may_slip
+            and order
+            and [index for _, index in order] != list(range(size))
+        ):
             drop_renumbered(reading, order, self._echoes)
             extra = any(index is None and self._is_next(name) for name, index in order)
             if extra or "missing" in reading.statuses:
@@ -119,7 +129,7 @@ class Battery:
                 drop_slipped(reading, self._echoes, may_stop, extra)
         # An embedded model is asked for each item in turn, and cannot lose its place.
         is_drawn = any(entry.probabilities and entry.score is not None for entry in entries)
-        if size > 2 and "missing" not in reading.statuses and not is_drawn:
+        if size > 2 and self.may_slip and "missing" not in reading.statuses and not is_drawn:
             drop_shifted(reading, self._echoes)
         if order and any(remarks):
             for index in self._disputed(reading.scores, remarks):
@@ -132,7 +142,7 @@ class Battery:
         scores, explanations, statuses = reading.scores, reading.explanations, reading.statuses
         order: list[tuple[str, int | None]] = []
         restated = []
-        for name, index, score, explanation, probabilities in entries:
+        for name, index, score, explanation, probabilities, _, _ in entries:
             if index is None:
                 order += [(canonical(name), None)] * (score is not None)
             elif statuses[index] == "missing":
@@ -158,7 +168,7 @@ class Battery:
             number and self._loose.get(f"{number[1]}{int(number[2]) - 1}") == len(self.ids) - 1
         )
 
-    def _disputed(self, scores: list[int | None], remarks: Remarks) -> set[int]:
+    def _disputed(self, scores: list[Any], remarks: Remarks) -> set[int]:
         """The items that the remarks correct, withdraw or put on another scale."""
         everything = set(range(len(scores)))
         leads = (scale.without_legends(remarks.before) for scale in self._distinct)
@@ -178,19 +188,24 @@ class Battery:
                 # "Q1 was hard. Make it a 2." is still about Q1.
                 about, named = own or named, own
                 amends = own and (_AMENDS.search(rest) or takes_back(rest) or declines(rest))
-                found |= {i for i in about if amends or has_rival(rest, self.scales[i], scores[i])}
+                found |= {
+                    i for i in about if amends or self._has_rival(rest, i, scores[i], "remark")
+                }
                 general += [sentence] * (is_closing and not own)
         closing = "\n".join(general)
         is_rescaled = all(scale.without_legends(closing) is None for scale in self._distinct)
         if is_rescaled or takes_back(closing) or declines(closing) or disowns(closing):
             return everything
-        given = {(self.scales[i], scores[i]) for i in everything} if closing.strip() else set()
-        rivalled = {
-            (scale, code)
-            for scale, code in given
-            if has_rival(closing, scale, code, role="closing")
-        }
-        return found | {i for i in everything if (self.scales[i], scores[i]) in rivalled}
+        return found | self._rivalled(closing, scores) if closing.strip() else found
+
+    def _has_rival(self, text: str, index: int, value: Any, role: Role) -> bool:
+        return has_rival(text, self.scales[index], value, role=role)
+
+    def _rivalled(self, closing: str, scores: list[Any]) -> set[int]:
+        """The items to which a closing remark offers another answer."""
+        given = list(zip(self.scales, scores, strict=True))
+        rivalled = {one for one in set(given) if has_rival(closing, *one, role="closing")}
+        return {index for index, one in enumerate(given) if one in rivalled}
 
     def _id_at(self, place: re.Match[str]) -> str:
         return self.ids[_PLACES[place[1]]] if _PLACES[place[1]] < len(self.ids) else place[0]

@@ -31,6 +31,11 @@ _AS_ASKED = {
 }
 
 
+def is_refusal(text: str) -> bool:
+    """Whether a text opens as the model's refusal, and not as a person's words."""
+    return bool(_DECLINES.search(text, 0, _OPENING))
+
+
 def read_prose(text: str | None, finish_reason: str | None) -> Reading:
     """A text to keep whole, as the item's explanation. One that was cut off is not whole."""
     said = spoken(text).strip()
@@ -38,7 +43,7 @@ def read_prose(text: str | None, finish_reason: str | None) -> Reading:
         return Reading.blank(1, _CAUSES[finish_reason or ""])
     if not any(map(str.isalpha, said)):
         return Reading.blank(1, "unreadable" if said else "empty")
-    if _DECLINES.search(said, 0, _OPENING):
+    if is_refusal(said):
         return Reading.blank(1, "refused")
     return Reading("ok", 1, [None], [said], ["ok"])
 

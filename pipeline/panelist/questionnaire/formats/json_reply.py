@@ -19,7 +19,7 @@ _SCORE = re.compile(
     rf"(?:\w+_)?{v.SCORE}s?|(?:\w+_)?(?:label|number|code)|\w*score\w*", re.IGNORECASE
 )
 _REASON = re.compile(v.REASON, re.IGNORECASE)
-_IDS = ("id", "item_id", "question_id", "item", "question")
+IDS = ("id", "item_id", "question_id", "item", "question")
 _USUAL = {"score", "explanation"}
 _MAX_DEPTH = 3
 
@@ -70,7 +70,7 @@ class JsonReader:
             for inner in value:
                 yield from self._entries(inner, depth + 1)
         elif isinstance(value, dict) and self._is_record(value):
-            names = [str(inner) for key, inner in value.items() if key.lower() in _IDS]
+            names = [str(inner) for key, inner in value.items() if key.lower() in IDS]
             name = next((name for name in names if find(name) is not None), None)
             if len(set(map(find, names)) - {None}) > 1:
                 value = {}
@@ -107,11 +107,7 @@ class JsonReader:
             return Entry(name, None, 0, None)
         fields = answer if isinstance(answer, dict) else {"score": answer}
         explanation = explanation_of(fields)
-        given = [
-            inner
-            for key, inner in fields.items()
-            if key == "score" or (key not in _USUAL and _SCORE.fullmatch(key[:40]))
-        ]
+        given = [inner for key, inner in fields.items() if is_answer_key(key)]
         codes = {
             self._code(one, index)
             for inner in given
@@ -137,11 +133,11 @@ class JsonReader:
         role: Role = "before"
         abstains = score in self._battery.scales[index].abstentions
         for key, inner in fields.items():
-            if key == "score" or (key not in _USUAL and _SCORE.fullmatch(key[:40])):
+            if is_answer_key(key):
                 role = "after"
                 continue
             for one in inner if isinstance(inner, Repeated) else [inner]:
-                if not isinstance(one, str) or key.lower() in (*_IDS, "text"):
+                if not isinstance(one, str) or key.lower() in (*IDS, "text"):
                     continue
                 if not self._battery.doubtful([one]):
                     continue
@@ -158,6 +154,10 @@ class JsonReader:
         listed: list[Any] = [given.get(str(code)) for code, _ in self._questions[index].options]
         valid = all(isinstance(p, int | float) and 0 <= p <= 1 for p in listed)
         return [float(p) for p in listed] if valid else None
+
+
+def is_answer_key(key: str) -> bool:
+    return key == "score" or (key not in _USUAL and bool(_SCORE.fullmatch(key[:40])))
 
 
 def explanation_of(fields: dict[str, Any]) -> str | None:

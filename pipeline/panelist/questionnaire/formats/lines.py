@@ -53,7 +53,7 @@ def _line_pattern(ids: tuple[str, ...], explanation: Explanation) -> re.Pattern[
 
 
 @dataclass(slots=True)
-class _Segment:
+class Segment:
     """An id and the text up to the next. `score` and `sentence` are those of a line as asked."""
 
     name: str
@@ -143,7 +143,7 @@ class LinesReader:
     def _json(self) -> JsonReader:
         return JsonReader(self._questions)
 
-    def _segments(self, parts: list[str]) -> tuple[str, list[_Segment]]:
+    def _segments(self, parts: list[str]) -> tuple[str, list[Segment]]:
         """The words before the first id, and the segments."""
         find, last = self._battery.find, self._score_last
         names = {name for name in parts[1::6] + parts[5::6] if name and not name.isdigit()}
@@ -156,11 +156,11 @@ class LinesReader:
             if exact:
                 score, sentence = (second, first) if last else (first, second)
                 line = f"{first}: {second}" if sentence else score
-                segment = _Segment(exact, find(exact), f"{exact}:", [line, text])
+                segment = Segment(exact, find(exact), f"{exact}:", [line, text])
                 if at // 6 not in doubtful:
                     segment.score, segment.sentence = int(score), sentence.rstrip() or None
             else:
-                segment = _Segment(name, find(name), head, [text])
+                segment = Segment(name, find(name), head, [text])
                 # A bare "3." may only number a list or an option, so it must earn its place.
                 if name.isdigit():
                     follows = not names and counted == int(name) - 1
@@ -172,7 +172,7 @@ class LinesReader:
             texts = segment.texts
         return "".join(before), segments
 
-    def _is_scored(self, segment: _Segment) -> bool:
+    def _is_scored(self, segment: Segment) -> bool:
         if segment.item is None and len(self._questions) == 1:
             return False
         answer, _ = self._answer(segment.texts[0].partition("\n\n")[0], segment.item or 0)
@@ -180,7 +180,7 @@ class LinesReader:
             return bool(answer and answer.slot == "opening" and answer.has_numeral)
         return bool(answer and answer.has_numeral and answer.slot != "declared")
 
-    def _entries(self, before: str, segments: list[_Segment]) -> tuple[list[Entry], Remarks]:
+    def _entries(self, before: str, segments: list[Segment]) -> tuple[list[Entry], Remarks]:
         """The answers, without those shown as an example, and the words around them."""
         entries: list[Entry] = []
         among: list[str] = []
@@ -209,7 +209,7 @@ class LinesReader:
                 entries.append(entry)
         return entries, Remarks(*("\n".join(texts).strip() for texts in ([before], among, closing)))
 
-    def _entry(self, segment: _Segment, is_last: bool) -> tuple[Entry, Answer | None, str, str]:
+    def _entry(self, segment: Segment, is_last: bool) -> tuple[Entry, Answer | None, str, str]:
         """A segment's entry and answer, the item's own text, and the paragraphs after that."""
         name, index = segment.name, segment.item
         if segment.score is not None and not "".join(segment.texts[1:]).strip():

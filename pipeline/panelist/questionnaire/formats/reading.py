@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from panelist.questionnaire.formats.grammar.thinking import without_thinking
 from panelist.questionnaire.question import Question
+from panelist.questionnaire.types import RATING
 
 # Raise this whenever any reply could be read differently: `run` then reads stored replies again.
 PARSER_VERSION = 2
@@ -25,7 +26,7 @@ _CUT_SHORT = {"length": "truncated", "content_filter": "filtered", "refusal": "r
 
 @dataclass(slots=True)
 class Reading:
-    """One entry per question, in the order shown. Scores are the numbers as shown.
+    """One entry per question, in the order shown. `scores` has its `Value`, in the codes shown.
 
     An item's status is `ok`, or why it has no score: invalid, duplicate, misnumbered, missing, or
     the reply's own status. The reply's is `ok`, incomplete, invalid, truncated, refused, filtered,
@@ -35,7 +36,7 @@ class Reading:
 
     status: str
     valid: int
-    scores: list[int | None]
+    scores: list[Any]
     explanations: list[str | None]
     statuses: list[str]
     probabilities: list[list[float] | None] | None = None
@@ -73,8 +74,8 @@ def was_cut(finish_reason: str | None) -> bool:
 
 
 @lru_cache(1024)
-def _scores_model(scales: tuple[frozenset[int], ...]) -> TypeAdapter[Any]:
-    literals: Any = tuple(Literal[(*sorted(codes), None)] for codes in scales)
+def _scores_model(scales: tuple[frozenset[int] | None, ...]) -> TypeAdapter[Any]:
+    literals: Any = tuple(Literal[(*sorted(codes), None)] if codes else Any for codes in scales)
     return TypeAdapter(tuple[literals])
 
 
@@ -83,7 +84,9 @@ class ScoreValidator:
 
     def __init__(self, questions: Sequence[Question]) -> None:
         scales = {options: frozenset(dict(options)) for options in {q.options for q in questions}}
-        self._validate = _scores_model(tuple(scales[q.options] for q in questions)).validate_python
+        # Each other type validates its values as they are read.
+        own = tuple(scales[q.options] if q.type == RATING.name else None for q in questions)
+        self._validate = _scores_model(own).validate_python
 
     def finish(self, reading: Reading, text: str, finish_reason: str | None) -> Reading:
         try:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from panelist.questionnaire.formats.free_text import TextReader, read_prose
@@ -12,7 +13,15 @@ from panelist.questionnaire.formats.probabilities import DistributionReader, Log
 from panelist.questionnaire.formats.reading import Reading
 from panelist.questionnaire.formats.schemas import strict_object
 from panelist.questionnaire.formats.similarity import Embed, SimilarityReader
+from panelist.questionnaire.formats.typed.battery import TypedBattery
+from panelist.questionnaire.formats.typed.replies import (
+    TypedJsonReader,
+    TypedLinesReader,
+    read_whole,
+)
+from panelist.questionnaire.formats.typed.wording import groups, is_typed, takes_codes, typed_schema
 from panelist.questionnaire.question import Explanation, Question
+from panelist.questionnaire.types import TYPES
 
 # From a reply and its finish reason. A format of `logprobs` gets the whole response instead.
 Reader = Callable[[str | None, str | None], Reading]
@@ -21,6 +30,7 @@ Reader = Callable[[str | None, str | None], Reading]
 _TOKENS_AN_ITEM = {"after": 80, "before": 80, "none": 16}
 _TOKENS_A_REPLY = 300
 _TOKENS_AN_OPTION = 12
+_TOKENS_TO_SPECIFY = (0, 8, 40)
 # Only the first token counts, but a space or an asterisk may come before it.
 _TOKENS_FOR_LOGPROBS = 4
 # Tokens an item, in a terse reply and a wordy one.
@@ -51,6 +61,7 @@ class ReplyFormat:
     """All that differs between formats. Its wording and schema are part of a call's identity.
 
     wording        how to reply, for each `explanation` that it takes; the first is the default
+    any_type       the same where an answer is more than a number; without it, none can be
     options_lead   the sentence above the options; none are shown without it
     presentations  those that it takes, with the `reason` where that is not all
     field          what its JSON schema asks for each item, where it has a schema
@@ -59,6 +70,7 @@ class ReplyFormat:
 
     wording: Mapping[Explanation, str]
     reader: Callable[[Sequence[Question], ReaderSettings], Reader]
+    any_type: Mapping[Explanation, str] | None = None
     options_lead: str = "Answer {each} with one of these numbers:"
     presentations: tuple[str, ...] = ("battery", "single", "sequential")
     reason: str = ""
@@ -71,11 +83,18 @@ class ReplyFormat:
     def layout(self, questions: Sequence[Question], explanation: Explanation) -> dict[str, Any]:
         """What the layout template prints for these questions in this format."""
         each = "each item" if len(questions) > 1 else "the item"
+        typed, wording = is_typed(questions), self.wording[explanation]
+        if typed and self.any_type and (self.field or not takes_codes(questions)):
+            is_open = not any(TYPES[question.type].is_explained for question in questions)
+            wording = self.any_type["none" if is_open else explanation]
+        is_grouped = typed or any(question.stem or question.lead for question in questions)
+        is_shared = not is_grouped and len({question.options for question in questions}) == 1
         return {
             "items": questions,
-            "options": questions[0].options if len({q.options for q in questions}) == 1 else None,
+            "groups": groups(questions, self.options_lead, bool(self.field)) if is_grouped else (),
+            "options": questions[0].options if is_shared else None,
             "options_lead": self.options_lead.format(each=each),
-            "how_to_reply": self.wording[explanation].format(each=each),
+            "how_to_reply": wording.format(each=each),
             # Where a reply is one answer, an id in the prompt would be echoed before it.
             "shows_ids": "battery" in self.presentations,
         }
@@ -88,11 +107,13 @@ class ReplyFormat:
         frame += _JSON_TOKENS * len(questions) * bool(self.field)
         stated = sum(len(q.options) for q in questions) * (self.field == "probabilities")
         room = _TOKENS_A_REPLY + len(questions) * _TOKENS_AN_ITEM[explanation] + frame
+        more = _beyond_codes(questions) if is_typed(questions) else (0, 0, 0)
+        room += more[2]
         if self.free_text and not self.anchored:
             return ReplyTokens(1, room, room)
         frame += _JSON_TOKENS * stated
         terse, wordy = (n * len(questions) + frame for n in _USUAL_TOKENS[explanation])
-        return ReplyTokens(terse, wordy, room + stated * _TOKENS_AN_OPTION)
+        return ReplyTokens(terse + more[0], wordy + more[1], room + stated * _TOKENS_AN_OPTION)
 
     def schema(
         self, questions: Sequence[Question], explanation: Explanation
@@ -105,6 +126,8 @@ class ReplyFormat:
         """
         if not self.field:
             return None
+        if self.any_type and is_typed(questions):
+            return typed_schema(questions, explanation)
         scales: dict[tuple[int, ...], str] = {}
         answers = {}
         for question in questions:
@@ -125,6 +148,32 @@ class ReplyFormat:
         return strict_object(answers) | {"$defs": definitions}
 
 
+def _beyond_codes(questions: Sequence[Question]) -> tuple[int, ...]:
+    needs = [TYPES[question.type].tokens(question) for question in questions]
+    needs += [_TOKENS_TO_SPECIFY for question in questions if question.other]
+    return tuple(map(sum, zip(*needs, strict=True)))
+
+
+def _lines(questions: Sequence[Question], settings: ReaderSettings) -> Reader:
+    if is_typed(questions):
+        return TypedLinesReader(questions, settings.explanation).read
+    return LinesReader(questions, settings.explanation, settings.prompt).read
+
+
+def json_reader(
+    questions: Sequence[Question], explanation: Explanation, is_drawn: bool = False
+) -> Reader:
+    if is_typed(questions):
+        return TypedJsonReader(questions, explanation, is_drawn).read
+    return JsonReader(questions).read
+
+
+def _text(questions: Sequence[Question], settings: ReaderSettings) -> Reader:
+    if is_typed(questions):
+        return partial(read_whole, TypedBattery(questions, settings.explanation))
+    return TextReader(questions[0], settings.explanation).read
+
+
 _LINE = "Write one line for {each} and nothing else, in this form:\nitem id: "
 _OBJECT = "Reply with one JSON object and nothing else. Under the id of {each}, give "
 _SENTENCE = 'an "explanation" of one sentence in your own voice'
@@ -142,9 +191,12 @@ FORMATS = {
             "before": _LINE + "one sentence in your own voice that weighs your answer: number",
             "none": _LINE + "number",
         },
-        lambda questions, settings: (
-            LinesReader(questions, settings.explanation, settings.prompt).read
-        ),
+        _lines,
+        {
+            "after": _LINE + "answer: one sentence in your own voice that explains your answer",
+            "before": _LINE + "one sentence in your own voice that weighs your answer: answer",
+            "none": _LINE + "answer",
+        },
     ),
     "json": ReplyFormat(
         {
@@ -152,7 +204,12 @@ FORMATS = {
             "before": f'{_OBJECT}{_SENTENCE} and then your "score".',
             "none": f'{_OBJECT}an object with your "score".',
         },
-        lambda questions, _: JsonReader(questions).read,
+        lambda questions, settings: json_reader(questions, settings.explanation),
+        {
+            "after": f'{_OBJECT}your "answer" and then {_SENTENCE}.',
+            "before": f'{_OBJECT}{_SENTENCE} and then your "answer".',
+            "none": f'{_OBJECT}an object with your "answer".',
+        },
         field="score",
     ),
     "text": ReplyFormat(
@@ -162,7 +219,14 @@ FORMATS = {
             "before": 'Weigh it briefly in your own voice, and end with "Answer:" and the number.',
             "none": _NUMBER,
         },
-        lambda questions, settings: TextReader(questions[0], settings.explanation).read,
+        _text,
+        {
+            "after": "Give your answer alone on the first line, and then explain it briefly in "
+            "your own voice.",
+            "before": 'Weigh it briefly in your own voice, and end with a line that has "Answer:" '
+            "and your answer.",
+            "none": "Reply with the answer alone.",
+        },
         presentations=("single", "sequential"),
         reason="reads one answer from a reply",
         free_text=True,

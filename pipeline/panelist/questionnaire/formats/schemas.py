@@ -27,14 +27,15 @@ def count_properties(schema: dict[str, Any]) -> int:
 
 
 def compact(schema: dict[str, Any]) -> dict[str, Any] | None:
-    """A list of records in place of a property for each item; None unless each has a `score`.
+    """A list of records in place of a property for each item; None unless each has an answer.
 
     Its size grows with the scales and not the items. It cannot demand each item once, so that is
     left to the reader.
     """
     ids = defaultdict(list)
     for name, answer in schema["properties"].items():
-        if "$ref" not in answer or "score" not in _defined(schema, answer).get("properties", ()):
+        fields = _defined(schema, answer).get("properties", {})
+        if "$ref" not in answer or not fields.keys() & {"score", "answer"}:
             return None
         ids[answer["$ref"]].append(name)
     records = [

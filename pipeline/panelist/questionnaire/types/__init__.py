@@ -2,10 +2,10 @@
 
 from panelist.questionnaire.types.base import ItemType
 from panelist.questionnaire.types.lists import Allocation, Multi, Ranking
-from panelist.questionnaire.types.single import Choice, Display, Number, OpenText, Rating
+from panelist.questionnaire.types.single import Choice, DisplayedText, Number, OpenText, Rating
 
 RATING, CHOICE, MULTI, NUMBER = Rating(), Choice(), Multi(), Number()
-RANKING, ALLOCATION, TEXT, DISPLAY = Ranking(), Allocation(), OpenText(), Display()
+RANKING, ALLOCATION, TEXT, DISPLAY = Ranking(), Allocation(), OpenText(), DisplayedText()
 
 TYPES: dict[str, ItemType] = {
     kind.name: kind for kind in (RATING, CHOICE, MULTI, NUMBER, RANKING, ALLOCATION, TEXT, DISPLAY)
