@@ -1,0 +1,1 @@
+"""Correcting synthetic answers by humans' answers to other questions."""

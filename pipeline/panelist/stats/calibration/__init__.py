@@ -1,0 +1,1 @@
+"""Predicting what no human was asked, from personas and from what humans were asked."""
