@@ -13,7 +13,8 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from panelist.stats.arrays import Floats, Ints, Mask
-from panelist.stats.calibration.shares import mean_interval
+from panelist.stats.calibration.topics import among_unknown
+from panelist.stats.calibration.shares import gain_interval
 
 MIN_ITEMS = 4
 # Added to a covariance's count of pairs, which shrinks those that rest on few.
@@ -90,13 +91,28 @@ class TwinAnswers:
         values, vectors = np.linalg.eigh(self._twin_z.T @ self._twin_z / pairs)
         return (vectors * np.maximum(values, 0)) @ vectors.T
 
-    def blocks(self) -> Ints:
-        """Items that go together: the same people answered them, and alike (average linkage)."""
+    def blocks(self, series: Ints) -> Ints:
+        """Items that go together: of one `series`, or answered alike and by the same people."""
         if len(self.known) < 2:
-            return np.zeros(len(self.known), np.int64)
-        alike = np.maximum(*(_cosines(z) for z in (self._twin_z, self._human_z)))
-        tree = linkage(squareform(np.maximum(1 - alike, 0), checks=False), "average")
+            return series
+        alike = np.maximum(_cosines(self._twin_z), _cosines(self._human_z))
+        apart = np.maximum(1 - alike, 0) * (series[:, None] != series)
+        tree = linkage(squareform(apart, checks=False), "average")
         return fcluster(tree, 1 - _BLOCK_R, "distance").astype(np.int64)
+
+    def in_missing_block(self, series: Ints) -> Mask:
+        """The unknown items that seem to be missing together with those most like them.
+
+        Their whole series or block is, or more of their neighbours are than chance gives, in the
+        twins' answers or in the questionnaire. An item with a known one in its series is not.
+        """
+        known, found = self.known, among_unknown(1 - _cosines(self._twin_z), self.known)
+        for labels in (series, self.blocks(series)):
+            found |= ~np.isin(labels, labels[known]) & (np.bincount(labels)[labels] > 1)
+        runs = np.cumsum(known)
+        lengths = np.bincount(runs, ~known)[runs]
+        found |= ~known & ((~known).sum() * (~known).mean() ** (lengths - 1) < 0.05)
+        return found & ~np.isin(series, series[known])
 
     def calibrated(self, held_out: Ints) -> CalibratedScores:
         """Predict every item without the humans' answers to those that share its `held_out` label."""
@@ -121,7 +137,7 @@ class TwinAnswers:
             for one in (self._twin_z, scores, self._human_z @ usable)
         )
         # Calibration must be ahead by about one standard error.
-        is_raw = not mean_interval(calibrated - raw, labels, 0.68)[0] > 0
+        is_raw = not gain_interval(calibrated - raw, labels, 0.68)[0] > 0
         means = (float(np.tanh(z.mean())) for z in (raw, calibrated, no_model))
         return CalibratedScores(self._twin_z if is_raw else scores, is_raw, len(tested), *means)
 

@@ -47,7 +47,7 @@ class CalibratedShares:
     calibrated: Floats
     no_model: Floats
     best_model: float
-    gain_interval: tuple[float, float]
+    gain: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ def _decided(
         calibrated=calibrated,
         no_model=no_model,
         best_model=float(ours[1:].mean(axis=1).min()),
-        gain_interval=mean_interval(no_model - calibrated, folds),
+        gain=gain_interval(no_model - calibrated, folds),
     )
 
 
@@ -176,11 +176,11 @@ def _winner(distances: Floats) -> int:
     """The best model's row, where a one-sided paired t test has it beat the first row; else 0."""
     best = 1 + int(distances[1:].sum(axis=1).argmin())
     gain = distances[0] - distances[best]
-    return best if mean_interval(gain, np.arange(len(gain)), 0.9)[0] > 0 else 0
+    return best if gain_interval(gain, np.arange(len(gain)), 0.9)[0] > 0 else 0
 
 
-def mean_interval(values: Floats, folds: Ints, level: float = 0.95) -> tuple[float, float]:
-    """A t interval for the mean, with the folds as clusters. One fold gives no bounds."""
+def gain_interval(values: Floats, folds: Ints, level: float = 0.95) -> tuple[float, float]:
+    """A t interval for a mean gain, with the folds as clusters. One fold gives no bounds."""
     own = np.unique(folds, return_inverse=True)[1]
     sums, mean = np.bincount(own, values - values.mean()), float(values.mean())
     if len(sums) < 2:

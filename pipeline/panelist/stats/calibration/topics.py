@@ -29,16 +29,23 @@ def topics(distances: Floats) -> Ints:
 def on_new_topic(distances: Floats, known: Mask) -> Mask:
     """The unknown questions that do not lie among the known ones as a random choice would.
 
-    Either too few of a question's nearest neighbours are known, or the nearest known one is
-    further off than it is for any known one. Where that holds for most, it counts for all.
+    Either they lie `among_unknown` ones, or the nearest known one is further off than it is for any
+    known one. Where most are new, and some lie together, all are.
     """
-    apart = distances + np.diag(np.full(len(known), np.inf))
-    count = min(_NEIGHBOURS, len(known) - 1)
+    nearest = _from_others(distances)[:, known].min(axis=1)
+    together = among_unknown(distances, known)
+    new = together | (~known & (nearest > nearest[known].max() + 1e-9))
+    return ~known if new.sum() > (~known).sum() / 2 and together.any() else new
+
+
+def among_unknown(distances: Floats, known: Mask) -> Mask:
+    """The unknown questions with fewer known ones among their nearest than chance gives (p < .01)."""
+    apart, count = _from_others(distances), min(_NEIGHBOURS, len(known) - 1)
     neighbours = np.argsort(apart, axis=1, kind="stable")[:, :count]
-    nearest = apart[:, known].min(axis=1)
     chance = hypergeom.cdf(known[neighbours].sum(axis=1), len(known) - 1, known.sum(), count)
     # Among equally distant questions, the first few are no nearer than the rest.
-    distinct = np.take_along_axis(apart, neighbours[:, :1], 1)[:, 0] < np.median(apart, axis=1)
-    lonely = (chance < 0.01) & distinct
-    new = ~known & (lonely | (nearest > nearest[known].max() + 1e-9))
-    return ~known if new.sum() > (~known).sum() / 2 and (lonely & ~known).any() else new
+    return ~known & (chance < 0.01) & (apart.min(axis=1) < np.median(apart, axis=1))
+
+
+def _from_others(distances: Floats) -> Floats:
+    return distances + np.diag(np.full(len(distances), np.inf))

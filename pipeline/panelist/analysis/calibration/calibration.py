@@ -1,0 +1,99 @@
+"""What `calibrate` finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from panelist.analysis.result import Result, tables_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibratedItem:
+    """An item's shares of its `codes`. `low` and `high` bound what a poll would find, at 95%.
+
+    `held_out` names the validation that stands for it. Where `is_raw`, `calibrated` is `raw`.
+    `published` is there for an item that was only held out.
+    """
+
+    text: str
+    codes: list[int]
+    labels: list[str]
+    raw: list[float]
+    calibrated: list[float]
+    low: list[float]
+    high: list[float]
+    published: list[float] | None
+    held_out: str
+    is_raw: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distances:
+    """Mean total variation distances from the published shares, on questions held out."""
+
+    raw: float
+    calibrated: float
+    no_model: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validation(Distances):
+    """One way of holding questions out, which stands for so many of the questions `predicted`.
+
+    `gain_low` and `gain_high` bound what the personas added: `no_model` less `calibrated`.
+    """
+
+    held_out: str
+    predicted: int
+    is_raw: bool
+    gain_low: float
+    gain_high: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration(Result):
+    """`items` are those without published results, and `known` the others, as when held out.
+
+    `validation` is the mean of the `validations`, by the questions that each stands for.
+    """
+
+    items: dict[str, CalibratedItem]
+    validation: Distances
+    validations: tuple[Validation, ...]
+    known: dict[str, CalibratedItem]
+
+    @property
+    def used(self) -> Sequence[Validation]:
+        """The validations that stand for some prediction, or else the first."""
+        return [one for one in self.validations if one.predicted] or self.validations[:1]
+
+    def summary(self) -> str:
+        sentences = []
+        for one in self.used:
+            outcome = (
+                f"calibration did not beat the personas' distance of {one.raw:.3f}, so the raw "
+                "shares stand"
+                if one.is_raw
+                else f"calibration took the mean distance from {one.raw:.3f} to {one.calibrated:.3f}"
+            )
+            added = "added something" if one.gain_low > 0 else "are not shown to add anything"
+            sentences.append(
+                f"On {len(self.known):,} published items held out {one.held_out}, {outcome}. With "
+                f"no model it is {one.no_model:.3f}, so the personas {added}."
+            )
+        count = len(self.items)
+        return " ".join([*sentences, f"{count:,} item{' is' if count == 1 else 's are'} predicted."])
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        figures = ("raw", "calibrated", "low", "high")
+        shares = [
+            {"item": name, "code": code, "label": item.labels[at]}
+            | {key: getattr(item, key)[at] for key in figures}
+            | {"held_out": item.held_out}
+            for name, item in self.items.items()
+            for at, code in enumerate(item.codes)
+        ]
+        keys = ("held_out", "predicted", "raw", "calibrated", "no_model", "gain_low", "gain_high")
+        checks = [{key: getattr(one, key) for key in keys} for one in self.validations]
+        return tables_of({"Calibrated shares": shares, "Validation": checks})
