@@ -1,3 +1,5 @@
+from .analysis.calibration.calibrate import calibrate as calibrate
+from .analysis.calibration.twins import twins as twins
 from .analysis.descriptive.compare import compare as compare
 from .analysis.descriptive.describe import describe as describe
 from .analysis.humans.fidelity import fidelity as fidelity

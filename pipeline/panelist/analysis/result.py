@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, TypeVar, overload
+from typing import Any, ClassVar, TypeVar, overload
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ class Result:
 
     A number that the data cannot support is None, and `warnings` says why.
     """
+
+    # The titles of tables that are too long for a terminal.
+    saved_only: ClassVar[tuple[str, ...]] = ()
 
     group: dict[str, Any] = field(default_factory=dict)
     n: int

@@ -124,7 +124,9 @@ def _calibration(
     ).tolist()
     notes = [note for one in published.values() for note in one.notes]
     warnings = [*(warning for part in parts for warning in part.warnings), *results.notes]
-    warnings += notes if len(notes) < 5 else [f"{notes[0]} {len(notes) - 1:,} more notes are alike."]
+    warnings += (
+        notes if len(notes) < 5 else [f"{notes[0]} {len(notes) - 1:,} more notes are alike."]
+    )
     warnings += _warnings(items, questions, known, validations, fits)
     return Calibration(
         group=group,
@@ -216,9 +218,7 @@ def _warnings(
     found, kept = [], {one.item for one in questions}
     if left := [name for name in items if name not in kept]:
         found.append(f"Left out, for want of answers or of a second option: {listed(left)}.")
-    lossy = [
-        name for name, one in items.items() if one.answers.lost > 0.1 * len(one.answers.base)
-    ]
+    lossy = [name for name, one in items.items() if one.answers.lost > 0.1 * len(one.answers.base)]
     if lossy:
         found.append(f"Many answers are lost, so the raw shares may be biased: {listed(lossy)}.")
     if known.all():

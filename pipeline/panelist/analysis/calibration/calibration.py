@@ -83,7 +83,9 @@ class Calibration(Result):
                 f"no model it is {one.no_model:.3f}, so the personas {added}."
             )
         count = len(self.items)
-        return " ".join([*sentences, f"{count:,} item{' is' if count == 1 else 's are'} predicted."])
+        return " ".join(
+            [*sentences, f"{count:,} item{' is' if count == 1 else 's are'} predicted."]
+        )
 
     def tables(self) -> dict[str, pl.DataFrame]:
         figures = ("raw", "calibrated", "low", "high")

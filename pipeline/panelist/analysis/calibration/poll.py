@@ -55,7 +55,9 @@ def poll_items(parts: Sequence[PersonaShares]) -> tuple[dict[str, PollItem], Flo
         rows = ids.search_sorted(part.personas["persona_id"]).to_numpy()
         weights[rows] = part.weights
         for item in part.items:
-            name = f"{part.instrument.name}.{item}" if part.instrument and counts[item] > 1 else item
+            name = (
+                f"{part.instrument.name}.{item}" if part.instrument and counts[item] > 1 else item
+            )
             items[name] = PollItem(part, item, rows)
     return items, weights
 

@@ -20,9 +20,7 @@ def wording_of(
     texts: Sequence[str], labels: Sequence[Sequence[str]], embedder: Embedder | None
 ) -> Wording:
     """An empty text is like no other. An empty label is like those in the same place."""
-    keys = [
-        label.strip() or (len(own), rank) for own in labels for rank, label in enumerate(own)
-    ]
+    keys = [label.strip() or (len(own), rank) for own in labels for rank, label in enumerate(own)]
     rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
     return Wording(
         meaning=_similarities(texts, embedder),

@@ -11,19 +11,19 @@ from panelist.importing.survey.people import id_column
 from panelist.stats.arrays import Floats
 
 # A spreadsheet's 7.0 is the persona 7.
-_ID = pl.col("persona_id").str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
+PERSONA_ID = pl.col("persona_id").str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
 
 
 def persona_ids(designs: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Every persona of these designs, once."""
-    return pl.concat(design.select(_ID) for design in designs).unique().sort("persona_id")
+    return pl.concat(design.select(PERSONA_ID) for design in designs).unique().sort("persona_id")
 
 
 def persona_means(
     personas: pl.DataFrame, design: pl.DataFrame, totals: Floats, cells: Sequence[str] = ()
 ) -> Floats:
     """Each persona's mean total, or NaN. Its cells weigh alike, however many repeats they have."""
-    rows = design.select(_ID, *cells).with_columns(pl.Series(" total", totals, nan_to_null=True))
+    rows = design.select(PERSONA_ID, *cells).with_columns(pl.Series(" total", totals, nan_to_null=True))
     for keys in (["persona_id", *cells], ["persona_id"]):
         rows = rows.group_by(keys, maintain_order=True).agg(pl.col(" total").mean())
     joined = personas.join(rows, on="persona_id", how="left", maintain_order="left")

@@ -17,6 +17,8 @@ KINDS = {
     "irtree": ("analyze.irt:irtree", "Sequential and tree models."),
     "fidelity": ("analyze.descriptive:fidelity", "How closely the answers match humans'."),
     "topline": ("analyze.polls:topline", "Weighted shares and crosstabs, beside a real poll."),
+    "calibrate": ("analyze.calibration:calibrate", "A poll's shares, learnt from published ones."),
+    "twins": ("analyze.calibration:twins", "Personas against the real people they stand for."),
     "rectify": ("analyze.descriptive:rectify", "Estimates corrected by some real human answers."),
 }
 

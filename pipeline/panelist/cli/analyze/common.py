@@ -93,7 +93,10 @@ def show(results: Results[Any], as_json: bool, save: Path | None) -> None:
         show_json(results.to_dicts())
     elif results:
         for title, table in results.tables().items():
-            show_table(table, title)
+            if title not in results[0].saved_only:
+                show_table(table, title)
+            elif not save:
+                say(f"\n{title}: {table.height:,} rows, which --save DIR writes.")
         say()
         shared = [w for w in results[0].warnings if all(w in r.warnings for r in results)]
         once = [f"  Warning: {warning}" for warning in shared] if len(results) > 1 else []

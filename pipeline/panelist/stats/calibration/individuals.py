@@ -159,7 +159,10 @@ class TwinAnswers:
             scale = np.abs(own[chosen]) / top / np.sqrt(_PENALTY)
             system = covariance[np.ix_(chosen, chosen)] * np.outer(scale, scale)
             solved = np.linalg.solve(system + np.eye(len(chosen)), scale * own[chosen])
-            weights[chosen, item], marginal[:, item] = scale * solved, own * np.abs(own) / (own @ own)
+            weights[chosen, item], marginal[:, item] = (
+                scale * solved,
+                own * np.abs(own) / (own @ own),
+            )
         explained = (weights * covariance).sum(axis=0) / np.maximum(covariance.diagonal(), 1e-9)
         humans, twin, present = self._human_z, self._twin_z, ~np.isnan(self.humans)
         by_human, by_twin = humans @ weights, (twin * present) @ weights

@@ -144,7 +144,9 @@ def _decided(
     baselines: Sequence[_Estimate],
 ) -> CalibratedShares:
     def distances(estimates: Sequence[_Estimate]) -> Floats:
-        return np.array([questions.sums(np.abs(e.shares - published))[known] / 2 for e in estimates])
+        return np.array(
+            [questions.sums(np.abs(e.shares - published))[known] / 2 for e in estimates]
+        )
 
     rivals = [_Estimate(questions.shares, np.ones_like(published)), *models]
     ours, theirs = distances(rivals), distances(baselines)
