@@ -39,7 +39,7 @@ from panelist.stats.calibration.topics import on_new_topic, topic_distances, top
 MIN_KNOWN, FEW_KNOWN = 5, 30
 # The Gaussian process holds a matrix of all options by the known ones.
 MAX_OPTIONS_IN_ALL = 8_000
-_MOST_FOLDS = 20
+_FOLDS, _MOST_FOLDS = 10, 20
 
 
 class TooFewPublished(InputError):
@@ -99,7 +99,7 @@ def _calibration(
     named |= item_labels(surveys, "survey", items)
     arrays = as_arrays(questions, weights, embedder)
     is_new, whole, way = _new_topics(arrays, known, [named.get(one.item) for one in questions])
-    at_random = np.random.default_rng(seed).permutation(known.sum()) % _MOST_FOLDS
+    at_random = np.random.default_rng(seed).permutation(known.sum()) % _FOLDS
     shares = [one.raw * np.nan if one.published is None else one.published for one in questions]
     sizes = np.array([one.respondents for one in questions], float)
     fits = calibrate_shares(arrays, np.concatenate(shares), sizes, [at_random, whole])
@@ -242,8 +242,8 @@ def _warnings(
     near, far = validations
     if near.predicted and far.calibrated > 1.1 * near.calibrated:
         found.append(
-            f"New topics fare worse: held out {far.held_out}, the distance is {far.calibrated:.3f}. "
-            f"{near.predicted:,} questions count as coming from the published surveys. If they do "
-            "not, say so with `surveys=`."
+            f"New topics fare worse: held out {far.held_out}, the distance is "
+            f"{far.calibrated:.3f}. {near.predicted:,} questions count as coming from the "
+            "published surveys. If they do not, say so with `surveys=`."
         )
     return found

@@ -75,7 +75,7 @@ class Calibration(Result):
                 f"calibration did not beat the personas' distance of {one.raw:.3f}, so the raw "
                 "shares stand"
                 if one.is_raw
-                else f"calibration took the mean distance from {one.raw:.3f} to {one.calibrated:.3f}"
+                else f"calibration cut the distance from {one.raw:.3f} to {one.calibrated:.3f}"
             )
             added = "added something" if one.gain_low > 0 else "are not shown to add anything"
             sentences.append(

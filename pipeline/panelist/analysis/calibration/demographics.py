@@ -26,7 +26,7 @@ class Demographic:
 def demographics_of(
     twins: pl.DataFrame, humans: pl.DataFrame, asked: Sequence[str], factors: Sequence[str]
 ) -> dict[str, Demographic]:
-    """The columns `asked` for, from either side, or else the personas' that sort them into kinds."""
+    """The columns `asked` for, from either side, or else the personas' attributes."""
     found = {}
     for name in asked:
         side = twins if find_column(twins.columns, name) or not humans.width else humans

@@ -118,7 +118,7 @@ def twin_samples(
 
 
 def _numeric(survey: Survey, table: Table) -> list[str]:
-    """Items need not share a scale here, so every column of numbers is one, but for age and such."""
+    """Items need not share a scale, so every column of numbers is one, but for age and such."""
     named = (survey.id or id_column(table) or "", *survey.attributes, *survey.factors, *_DESIGN)
     taken = {*map(table.find, named), *own_columns(table)}
     return [

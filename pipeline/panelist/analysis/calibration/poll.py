@@ -86,7 +86,8 @@ def poll_questions(
                 yield PollQuestion(
                     name, f"{answers.text} {answers.options[code]}".strip(), (code,),
                     ("Chosen", "Not chosen"), True, np.array([raw[at], 1 - raw[at]]),
-                    1 - each[:, at], None if np.isnan(share) else np.array([share, 1 - share]), size,
+                    1 - each[:, at], None if np.isnan(share) else np.array([share, 1 - share]),
+                    size,
                 )  # fmt: skip
         elif len(codes) > 1:
             # "Don't know" is no point of the scale, so it stands after them whatever its code.

@@ -125,7 +125,7 @@ def _warnings(check: TwinValidation | None, varies: bool) -> tuple[str, ...]:
     if check.raw is None:
         return (
             f"Calibration cannot be validated with {check.held_out} held out. That takes "
-            f"{MIN_ITEMS} items in two blocks, each answered by {MIN_PEOPLE} people and their twins.",
+            f"{MIN_ITEMS} items in two blocks, each answered by {MIN_PEOPLE} pairs.",
         )
     return (
         "A prediction ranks people. It stands on the twins' scale, since the humans' mean and "

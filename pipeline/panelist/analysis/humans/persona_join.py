@@ -23,7 +23,9 @@ def persona_means(
     personas: pl.DataFrame, design: pl.DataFrame, totals: Floats, cells: Sequence[str] = ()
 ) -> Floats:
     """Each persona's mean total, or NaN. Its cells weigh alike, however many repeats they have."""
-    rows = design.select(PERSONA_ID, *cells).with_columns(pl.Series(" total", totals, nan_to_null=True))
+    rows = design.select(PERSONA_ID, *cells).with_columns(
+        pl.Series(" total", totals, nan_to_null=True)
+    )
     for keys in (["persona_id", *cells], ["persona_id"]):
         rows = rows.group_by(keys, maintain_order=True).agg(pl.col(" total").mean())
     joined = personas.join(rows, on="persona_id", how="left", maintain_order="left")

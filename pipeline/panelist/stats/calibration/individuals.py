@@ -13,8 +13,8 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from panelist.stats.arrays import Floats, Ints, Mask
-from panelist.stats.calibration.topics import among_unknown
 from panelist.stats.calibration.shares import gain_interval
+from panelist.stats.calibration.topics import among_unknown
 
 MIN_ITEMS = 4
 # Added to a covariance's count of pairs, which shrinks those that rest on few.
@@ -115,7 +115,7 @@ class TwinAnswers:
         return found & ~np.isin(series, series[known])
 
     def calibrated(self, held_out: Ints) -> CalibratedScores:
-        """Predict every item without the humans' answers to those that share its `held_out` label."""
+        """Predict each item without the humans' answers to those with its `held_out` label."""
         usable = self.known[:, None] & (held_out[:, None] != held_out)
         features, (humans, answered) = self._features(usable), self._targets()
         tested = np.flatnonzero(answered.any(axis=0))

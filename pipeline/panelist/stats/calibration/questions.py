@@ -34,7 +34,7 @@ class Questions:
     """Questions with `sizes` options each. An array of options has them question after question.
 
     `shares` are the personas'. `positions` is personas × questions: where among the options each
-    persona answered, from 0 to 1, or NaN. `ordered` marks the questions whose options' order counts.
+    persona answered, from 0 to 1, or NaN. `ordered` marks those whose options' order counts.
     """
 
     sizes: Ints

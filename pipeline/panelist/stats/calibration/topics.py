@@ -39,7 +39,7 @@ def on_new_topic(distances: Floats, known: Mask) -> Mask:
 
 
 def among_unknown(distances: Floats, known: Mask) -> Mask:
-    """The unknown questions with fewer known ones among their nearest than chance gives (p < .01)."""
+    """The unknown questions with fewer known neighbours than chance gives (p < .01)."""
     apart, count = _from_others(distances), min(_NEIGHBOURS, len(known) - 1)
     neighbours = np.argsort(apart, axis=1, kind="stable")[:, :count]
     chance = hypergeom.cdf(known[neighbours].sum(axis=1), len(known) - 1, known.sum(), count)
