@@ -31,7 +31,8 @@ from benchmarks.error_rate_checks.designs import (
     scale,
     survey,
 )
-from panelist.analysis.structure.cfa import CfaOptions, cfa_of
+from panelist.analysis.structure.confirmatory.options import CfaOptions
+from panelist.analysis.structure.confirmatory.single import cfa_of
 from panelist.stats.factor.confirmatory.fit import fit_cfa
 from panelist.stats.factor.reliability import alpha
 

@@ -9,7 +9,7 @@ from .analysis.irt.grm import grm as grm
 from .analysis.irt.irtree import irtree as irtree
 from .analysis.polls.topline import topline as topline
 from .analysis.samples.source import Pooled as Pooled
-from .analysis.structure.cfa import cfa as cfa
+from .analysis.structure.confirmatory.cfa import cfa as cfa
 from .analysis.structure.dimensions import dimensions as dimensions
 from .analysis.structure.ega import ega as ega
 from .analysis.structure.reliability import reliability as reliability

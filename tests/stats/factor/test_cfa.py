@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from panelist.errors import EstimationError, InputError
+from panelist.stats.factor.confirmatory.comparison.invariance import invariance
 from panelist.stats.factor.confirmatory.fit import ESTIMATORS, fit_cfa
-from panelist.stats.factor.confirmatory.invariance import invariance
 from tests.stats.factor.factor_data import (
     ANSWERS,
     EXPECTED,

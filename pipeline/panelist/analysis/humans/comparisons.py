@@ -9,7 +9,7 @@ from panelist.errors import EstimationError, listed
 from panelist.stats.correlation.matrix import constant_columns, pearson
 from panelist.stats.descriptive.response_styles import duplicate_share
 from panelist.stats.descriptive.similarity import adjusted_rand, matrix_agreement, wasserstein
-from panelist.stats.factor.confirmatory.invariance import invariance as test_invariance
+from panelist.stats.factor.confirmatory.comparison.invariance import invariance as test_invariance
 from panelist.stats.network.ega import ega
 
 LEAST_FOR_STRUCTURE = 30

@@ -37,8 +37,8 @@ from panelist.progress import waiting
 from panelist.stats.arrays import Floats, complete_rows
 from panelist.stats.descriptive import response_styles as styles
 from panelist.stats.descriptive.distribution import Distribution, distribution
+from panelist.stats.factor.confirmatory.comparison.invariance import InvarianceStep
 from panelist.stats.factor.confirmatory.fit import estimator_named
-from panelist.stats.factor.confirmatory.invariance import InvarianceStep
 from panelist.stats.intervals.equivalence_bounds import (
     Ends,
     Personas,

@@ -5,20 +5,20 @@ Scores are respondents × items, with reverse keys applied. Incomplete rows are 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints, complete_rows, item_names
-from panelist.stats.correlation.bivariate import cdf
 from panelist.stats.correlation.matrix import constant_columns
 from panelist.stats.factor.confirmatory.estimate import Moments, invert, solve
-from panelist.stats.factor.confirmatory.model import ParameterLayout, build
+from panelist.stats.factor.confirmatory.model.builder import build, layout_of
+from panelist.stats.factor.confirmatory.model.layout import FactorModel
+from panelist.stats.factor.confirmatory.model.specification import Specification
 from panelist.stats.factor.confirmatory.normal import NormalMoments
 from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
-from panelist.stats.kernel import kernel
 
 COEFFICIENTS = (
     "alpha",
@@ -176,11 +176,18 @@ def _covariance(values: Floats) -> Floats:
     return centred.T @ centred / len(values)
 
 
-def _one_factor(moments: Moments, cut_items: Ints | None = None) -> tuple[Floats, Floats]:
+@cache
+def _congeneric(p: int, ordinal: bool) -> FactorModel:
+    names = item_names(None, p)
+    model = Specification.of({"factor": range(p)}, names)
+    return build(model, layout_of(model, names, np.arange(p) if ordinal else None, locations=False))
+
+
+def _one_factor(moments: Moments, *, ordinal: bool = False) -> tuple[Floats, Floats]:
     if (p := len(moments.matrix)) < 3:
         raise EstimationError("A factor model needs at least 3 items whose answers vary.")
-    layout = ParameterLayout(np.zeros(p, np.int64), cut_items, locations=False)
-    solution = solve(build(layout), [moments])
+    model = _congeneric(p, ordinal)
+    layout, solution = model.layout, solve(model, [moments])
     invert(solution.information)  # Refuses loadings that the answers do not identify.
     return solution.values[0, layout.loadings], solution.values[0, layout.unique]
 
@@ -200,17 +207,14 @@ def _heywood(name: str, standard: Floats, names: Sequence[str]) -> list[str]:
 def _categorical(
     moments: OrdinalMoments, names: Sequence[str], notes: list[str]
 ) -> dict[str, float]:
-    standard, _ = _one_factor(moments, moments.cut_items)
+    standard, _ = _one_factor(moments, ordinal=True)
     notes += _heywood("Categorical omega", standard, names)
     if moments.correlation.boundary_pairs:
         notes.append("Categorical omega is fitted without the pairs that correlate ±1.")
-    # An unused category makes a step of the total larger than 1.
-    steps = np.concatenate([np.diff(values) for values in moments.correlation.categories])
     common = np.outer(standard, standard)
-    cuts = (moments.vector, ndtr(moments.vector), moments.cut_items, steps)
-    true, observed = _total_variance(common, *cuts), _total_variance(moments.matrix, *cuts)
+    true, observed = moments.total_variance(common), moments.total_variance(moments.matrix)
     own = np.diag(common.diagonal())
-    implied = true - _total_variance(own, *cuts) + _total_variance(np.eye(len(own)), *cuts)
+    implied = true - moments.total_variance(own) + moments.total_variance(np.eye(len(own)))
     if min(implied, observed) <= 0:
         raise EstimationError("The polychoric correlations leave the total score no variance.")
     return {
@@ -218,20 +222,3 @@ def _categorical(
         "categorical_omega3": true / observed,
         "categorical_composite_reliability": _composite(standard),
     }
-
-
-@kernel
-def _total_variance(rho: Floats, cuts: Floats, below: Floats, items: Ints, steps: Floats) -> float:
-    """The variance of the sum of categorised normal variables that correlate `rho`."""
-    total = 0.0
-    for i in range(len(cuts)):
-        for j in range(i + 1):
-            r = rho[items[i], items[j]]
-            if r == 0:
-                continue
-            if abs(r) < 1:
-                both = cdf(cuts[i], cuts[j], r)
-            else:
-                both = min(below[i], below[j]) if r > 0 else max(below[i] + below[j] - 1, 0.0)
-            total += (1 + (i != j)) * steps[i] * steps[j] * (both - below[i] * below[j])
-    return total

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from panelist.analysis.structure.cfa import Cfa, cfa
+from panelist.analysis.structure.confirmatory.cfa import cfa
+from panelist.analysis.structure.confirmatory.single import Cfa
 from panelist.reporting.figures.drawing import MUTED, FigureKind, colour, dot, item_panels, legend
 from panelist.reporting.phrases import among, joined, named, span
 from panelist.reporting.request import ReportRequest

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from panelist.analysis.structure.cfa import CfaInvariance, cfa
+from panelist.analysis.structure.confirmatory.cfa import cfa
+from panelist.analysis.structure.confirmatory.groups import CfaInvariance
 from panelist.errors import listed
 from panelist.reporting.figures.drawing import FigureKind, colour, legend, new_figure
 from panelist.reporting.phrases import among, joined, named

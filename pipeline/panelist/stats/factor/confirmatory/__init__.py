@@ -1,4 +1,5 @@
-"""Confirmatory factor analysis: correlated factors, each item on one, in one group or several.
+"""Confirmatory factor analysis, in one group or several.
 
-`fit.fit_cfa` fits one sample and `invariance.invariance` compares several.
+`fit.fit_cfa` fits one sample and `comparison.invariance.invariance` compares several. Both take
+each factor's columns, or any `model.specification.Specification`.
 """

@@ -12,7 +12,7 @@ import numpy as np
 
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.estimate import ClusterSums, Moments, Solution, invert
-from panelist.stats.factor.confirmatory.model import FactorModel
+from panelist.stats.factor.confirmatory.model.layout import FactorModel
 from panelist.stats.inference.clusters import (
     MOST_CLUSTERS,
     QuadraticTest,
@@ -106,7 +106,7 @@ class ClusteredFit:
         if layout.cut_items is None:
             # Estimating a group's means takes one cluster from each residual, as in a correlation.
             # A pair of items on the same factor loses another, as in a partial correlation.
-            lost = (1 + np.mean(layout.factor[:, None] == layout.factor)) * self._groups_apart
+            lost = (1 + np.mean(layout.membership @ layout.membership.T)) * self._groups_apart
             trace *= count / max(count - lost, count / 2)
         # How much the clusters vary in the direction of the misfit, beyond what noise would show.
         spread = np.square(along - products.diagonal()).sum() - square
@@ -124,9 +124,12 @@ class ClusteredFit:
         present = self.clustering.tested_sizes > 0
         return float(present.any(axis=1).sum() / present.sum(axis=0).mean())
 
-    def score_test(self, wider: FactorModel) -> QuadraticTest:
-        """Whether a model with more free parameters would fit better, judged at these estimates."""
-        more, products, _ = self._explained_by(wider)
+    def score_test(self, wider: FactorModel, at: "ClusteredFit | None" = None) -> QuadraticTest:
+        """Whether a model with more free parameters would fit better, judged at these estimates.
+
+        Where it has another layout, `at` holds its sums where it implies the same moments.
+        """
+        more, products, _ = (at or self)._explained_by(wider)
         fitted, own, _ = self._explained
         df = wider.size - self.solution.model.size
         return quadratic_test(more - fitted, df, products - own, self.clustering.tested_sizes)

@@ -11,11 +11,20 @@ from scipy.optimize import minimize
 
 from panelist.errors import EstimationError
 from panelist.stats.arrays import Floats, Ints
-from panelist.stats.factor.confirmatory.model import FactorModel, Implied
+from panelist.stats.factor.confirmatory.model.layout import FactorModel, Implied
+from panelist.stats.factor.confirmatory.model.start import starting_values
 
 # The distance left to the minimum, in standard errors of a sample of one.
 _TOLERANCE = 2e-6
 _ROUNDS, _STEPS = 12, 25
+
+
+class NotConverged(EstimationError):
+    """`information` is the last that was reached, if any was."""
+
+    def __init__(self, problem: str, information: Floats | None = None) -> None:
+        super().__init__(problem)
+        self.information = information
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,12 @@ class Moments(Protocol):
     def information(self, implied: Implied) -> Floats:
         """The expected second derivatives."""
 
+    def sample_information(self, implied: Implied) -> Floats:
+        """The whole group's expected information, less what its gaps lose."""
+
+    def cluster_scores(self, implied: Implied, labels: Ints, count: int) -> Floats:
+        """The `scores` of `cluster_sums` alone."""
+
     def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
         """The rows summed by their `labels`, which are below `count`."""
 
@@ -78,9 +93,8 @@ def solve(model: FactorModel, groups: Sequence[Moments], start: Floats | None = 
     layout, total = model.layout, sum(group.weight for group in groups)
     shares = [group.weight / total for group in groups]
     if start is None:
-        first = layout.start(groups[0].matrix, groups[0].vector)
-        start = np.array([first, *(layout.start(g.matrix, g.vector, first) for g in groups[1:])])
-    free = model.collect(start) / model.collect(np.ones(start.shape))
+        start = starting_values(model, [(group.matrix, group.vector) for group in groups])
+    free, information = model.nearest(start), None
     full, slots = model.expand(free), model.free >= 0
     numbers = model.free[slots]
 
@@ -118,9 +132,10 @@ def solve(model: FactorModel, groups: Sequence[Moments], start: Floats | None = 
             scaled, np.zeros(len(free)), arguments, "L-BFGS-B", jac=True, options=options
         )
         free = free + step * found.x @ basis
-    raise EstimationError(
+    raise NotConverged(
         "The factor model did not converge. That is usual where items hardly correlate, or where "
-        "some nearly repeat each other."
+        "some nearly repeat each other.",
+        information,
     )
 
 
@@ -129,7 +144,9 @@ def _whitener(information: Floats) -> Floats:
     ridged = information + np.diag(1e-10 * information.diagonal() + 1e-300)
     root, failed = dpotrf(ridged, lower=True)
     if failed:
-        raise EstimationError("The factor model did not converge: its parameters ran off.")
+        raise NotConverged(
+            "The factor model did not converge: its parameters ran off.", information
+        )
     return dtrtri(root, lower=True)[0]
 
 

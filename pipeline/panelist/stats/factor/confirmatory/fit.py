@@ -13,7 +13,7 @@ from panelist.stats.factor.confirmatory.clustered import (
     Clustering,
     independence_trace,
 )
-from panelist.stats.factor.confirmatory.estimate import Solution, solve
+from panelist.stats.factor.confirmatory.estimate import NotConverged, Solution, invert, solve
 from panelist.stats.factor.confirmatory.incomplete import IncompleteMoments
 from panelist.stats.factor.confirmatory.indices import without_tests
 from panelist.stats.factor.confirmatory.inference import (
@@ -23,67 +23,49 @@ from panelist.stats.factor.confirmatory.inference import (
     ordinal_inference,
     with_corrected_test,
 )
-from panelist.stats.factor.confirmatory.model import ParameterLayout, build
+from panelist.stats.factor.confirmatory.model.builder import build, layout_of
+from panelist.stats.factor.confirmatory.model.identification import (
+    NotIdentified,
+    entangled,
+    generic_values,
+)
+from panelist.stats.factor.confirmatory.model.layout import FactorModel
+from panelist.stats.factor.confirmatory.model.specification import Specification
+from panelist.stats.factor.confirmatory.model.start import starting_values
 from panelist.stats.factor.confirmatory.normal import NormalMoments
 from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
+from panelist.stats.factor.confirmatory.parameters import Estimates, estimates_of, faults
 from panelist.stats.factor.confirmatory.screening import screen
-from panelist.stats.inference.clusters import jackknife_error
 
 ESTIMATORS = ("ML", "MLR", "WLSMV")
 # Dense matrices grow with the square of these: about 1 GB and a few minutes at the limits.
 MAX_PARAMETERS, MAX_GAMMA = 4_000, 75_000_000
 MAX_CATEGORIES = 21
 MAX_FIML_ITEMS = 100
+# With a larger standard error, a standardised loading could be anything from -1 to 1.
+_UNKNOWN_LOADING = 0.5
+_STARTS = 3
 
-
-@dataclass(frozen=True)
-class Estimates:
-    """One group's parameters, in the order of the fit's items and factors.
-
-    A fixed parameter's standard error is 0. Thresholds are keyed by item, then by the two answers
-    that they separate: "3|5" where nobody chose 4. Intercepts are NaN unless groups are compared.
-    `std_loadings_df` is the degrees of freedom of each `std_loadings_se`.
-    """
-
-    n: int
-    loadings: Floats
-    loadings_se: Floats
-    std_loadings: Floats
-    std_loadings_se: Floats
-    std_loadings_df: Floats
-    residual_variances: Floats
-    intercepts: Floats
-    thresholds: dict[str, dict[str, float]]
-    thresholds_se: dict[str, dict[str, float]]
-    factor_correlations: Floats
-    factor_correlations_se: Floats
-    factor_variances: Floats
-    factor_means: Floats
-    factor_means_se: Floats
-    residual_correlations: Floats
-
-    def without_errors(self) -> "Estimates":
-        blank: dict[str, Any] = {
-            name: np.full_like(value, np.nan)
-            for name, value in vars(self).items()
-            if name.endswith("_se") and isinstance(value, np.ndarray)
-        }
-        cuts = {item: dict.fromkeys(own, np.nan) for item, own in self.thresholds.items()}
-        return replace(self, **blank, thresholds_se=cuts)
+Factors = Mapping[str, Sequence[int]] | Specification
 
 
 @dataclass(frozen=True)
 class CfaFit:
-    """`indices` has lavaan's key names. `warnings` says why a fit is not `admissible`."""
+    """`indices` has lavaan's key names. `warnings` says why a fit is not `admissible`.
+
+    Each loading has its item, or lower factor, in `indicators` and its factor in `item_factors`.
+    """
 
     items: tuple[str, ...]
     factors: tuple[str, ...]
+    indicators: tuple[str, ...]
     item_factors: tuple[str, ...]
     groups: dict[str, Estimates]
     indices: dict[str, float]
     admissible: bool
     warnings: tuple[str, ...]
     inference: Inference = field(repr=False)
+    data: "CfaData" = field(repr=False)
 
     @property
     def estimates(self) -> Estimates:
@@ -106,23 +88,25 @@ def allows_fiml(estimator: str, items: int) -> bool:
 
 def fit_cfa(
     scores: Floats,
-    factors: Mapping[str, Sequence[int]],
+    factors: Factors,
     names: Sequence[str] | None = None,
     *,
     estimator: str = "MLR",
     listwise: bool = False,
     clusters: Ints | None = None,
+    means: bool = False,
 ) -> CfaFit:
-    """Fit correlated factors of unit variance to respondents × items, with NaN for missing.
+    """Fit a factor model to respondents × items, with NaN for missing.
 
-    `factors` gives each factor's columns. Incomplete rows count by FIML where `allows_fiml`,
+    `factors` is a specification, or gives the columns of each of some correlated factors of unit
+    variance. Incomplete rows count by FIML where `allows_fiml`,
     unless `listwise`. `clusters` labels the rows that are not independent; with them, every
     estimator has sandwich errors and `.scaled` indices. Raises `EstimationError` where the model
     has no solution. In R, `lavaan::cfa(model, x, std.lv = TRUE, estimator = ..., missing = "ml",
     cluster = ...)`, with `ordered = TRUE` for WLSMV.
     """
     labels = None if clusters is None else [clusters]
-    problem = CfaData({"": scores}, factors, names, estimator, listwise, labels)
+    problem = CfaData({"": scores}, factors, names, estimator, listwise, labels, means=means)
     fit = problem.fit()
     noise = problem.uncorrelated()
     vacuous = [f"{noise}. Noise fits any model, so a good fit shows no factor."] if noise else []
@@ -130,22 +114,29 @@ def fit_cfa(
 
 
 class CfaData:
-    """One or more groups' moments, computed once for every model that is fitted to them."""
+    """One or more groups' moments, computed once for every model that is fitted to them.
+
+    `means` keeps the means of one group's complete rows, for another model that constrains them.
+    """
 
     def __init__(
         self,
         groups: Mapping[str, Floats],
-        factors: Mapping[str, Sequence[int]],
+        factors: Factors,
         names: Sequence[str] | None,
         estimator: str,
         listwise: bool = False,
         clusters: Sequence[Ints] | None = None,
+        *,
+        means: bool = False,
     ) -> None:
         self.estimator = estimator_named(estimator)
         self.ordinal = self.estimator == "WLSMV"
         names = item_names(names, next(iter(groups.values())).shape[1])
-        listwise = listwise or not allows_fiml(self.estimator, sum(map(len, factors.values())))
-        self.data = data = screen(groups, factors, names, self.ordinal, listwise)
+        model = factors if isinstance(factors, Specification) else Specification.of(factors, names)
+        listwise = listwise or not allows_fiml(self.estimator, len(model.items))
+        self.written = model
+        self.data = data = screen(groups, model, names, self.ordinal, listwise)
         self.warnings = list(data.warnings)
         self._require_room()
         self.moments: list[Any] = []
@@ -161,9 +152,8 @@ class CfaData:
                 raise EstimationError(message) from None
             self.warnings += [self._place(label) + note for note in _warnings(self.moments[-1])]
         cut_items = self.moments[0].cut_items if self.ordinal else None
-        self.layout = ParameterLayout(
-            data.factor, cut_items, locations=self.ordinal or len(groups) > 1 or incomplete
-        )
+        locations = self.ordinal or len(groups) > 1 or incomplete or model.has_means or means
+        self.layout = layout_of(data.model, data.items, cut_items, locations=locations)
         self.clustering = None
         if clusters is not None:
             kept = [own[rows] for own, rows in zip(clusters, data.rows, strict=True)]
@@ -179,13 +169,13 @@ class CfaData:
         return f"In {label}: " if len(self.data.groups) > 1 else ""
 
     def _require_room(self) -> None:
-        p, k, groups = len(self.data.items), len(self.data.factors), len(self.data.groups)
+        p, k, groups = len(self.data.items), len(self.data.model.factors), len(self.data.groups)
         cuts = sum(map(len, self.data.cut_labels))
         if max(map(len, self.data.cut_labels)) >= MAX_CATEGORIES:
             raise EstimationError(
                 f"WLSMV is for items with at most {MAX_CATEGORIES} ordered answers.", "Use MLR."
             )
-        if groups * (p + (cuts or 2 * p) + k * k // 2) > MAX_PARAMETERS:
+        if groups * (len(self.data.model.terms) + (cuts or 2 * p) + k * k // 2) > MAX_PARAMETERS:
             raise EstimationError(
                 f"The model has over {MAX_PARAMETERS:,} parameters.", "Use fewer items or groups."
             )
@@ -220,21 +210,97 @@ class CfaData:
         return np.array([max(2 * g.weight * g.discrepancy(m)[0], 0) for g, m in each])
 
     def own_fits(self, configural: Solution) -> list[Inference]:
-        """Each group's model by itself. The configural model already holds their estimates."""
-        model, found = build(self.layout), []
+        """Each group's model by itself. The configural model already holds their estimates,
+        unless its labels join the groups."""
+        found = []
         each = zip(self.moments, configural.implied, self.group_chisqs(configural), strict=True)
         for row, (group, implied, chisq) in enumerate(each):
+            model = configural.model.of_group(row)
             information = model.collect_matrices([group.weight * group.information(implied)])
             solution = Solution(model, configural.values[row : row + 1], chisq, information)
+            if (np.bincount(configural.model.free[configural.model.free >= 0]) > 1).any():
+                solution = solve(model, [group], solution.values)
             found.append(self._infer(solution, row))
         return found
 
-    def fit(self, level: str = "configural") -> CfaFit:
-        inference = self._infer(solve(build(self.layout, len(self.moments), level), self.moments))
-        groups, faults = {}, []
-        for row, label in enumerate(self.data.groups):
-            groups[label] = estimates = self._estimates(inference, row)
-            faults += [self._place(label) + fault for fault in self._faults(estimates)]
+    def model(self, level: str = "configural", other: Specification | None = None) -> FactorModel:
+        """The free parameters of the data's own specification, or of an `other` of its items."""
+        layout, written = self.layout, other or self.data.model
+        if other:
+            layout = layout_of(other, layout.items, layout.cut_items, locations=layout.locations)
+        return build(written, layout, len(self.moments), level)
+
+    def fit(self, level: str = "configural", other: Specification | None = None) -> CfaFit:
+        model, plain = self.model(level, other), (other or self.data.model).plain
+        solution = solve(model, self.moments) if plain else self._solve(model)
+        return self.fit_of(solution, plain=plain)
+
+    def _solve(self, model: FactorModel) -> Solution:
+        """Estimate any model, from more starts if need be, or name what is not identified."""
+        start = starting_values(model, [(group.matrix, group.vector) for group in self.moments])
+        self._require_identified(model, start)
+        rng, last, failure = np.random.default_rng(0), None, _undecided("some parameters")
+        for attempt in range(_STARTS):
+            try:
+                solution = solve(model, self.moments, start)
+                last = solution.information
+                invert(last)
+                return self._pointed(solution)
+            except NotConverged as error:
+                failure, last = error, last if error.information is None else error.information
+            except EstimationError:
+                break
+            start, layout = start.copy(), model.layout
+            start[:, layout.loadings] *= rng.uniform(0.3, 1.2, len(layout.links))
+            start[:, np.setdiff1d(layout.phi_index, layout.variances)] *= 0.5
+            if layout.cut_items is None:
+                start[:, layout.unique] *= 1 + attempt
+        if last is not None and (names := entangled(model, last, 1e-4)):
+            raise _undecided(names)
+        raise failure
+
+    def _require_identified(self, model: FactorModel, start: Floats) -> None:
+        each = zip(self.moments, generic_values(model, start), strict=True)
+        # Any weights serve, and the answers' own are sure to be positive.
+        parts = [g.information(model.layout.implied(v)._replace(matrix=g.matrix)) for g, v in each]
+        if model.size and not (names := entangled(model, model.collect_matrices(parts), 1e-11)):
+            return
+        if not model.size:
+            raise NotIdentified("The model fixes every parameter, so there is nothing to estimate.")
+        # With all its items, the model may well be identified.
+        whole = len(self.data.items) == len(self.written.items)
+        raise (NotIdentified if whole else EstimationError)(
+            f"The model is not identified: no answers could tell apart the values of {names}.",
+            "Give each factor a fixed loading or variance, and 3 indicators (2 if it correlates "
+            "with another), or fix or equate some of these.",
+        )
+
+    def _pointed(self, solution: Solution) -> Solution:
+        """Where a factor's direction is free, the one in which its loadings sum above 0."""
+        model, layout = solution.model, solution.model.layout
+        values, (first, second) = solution.values, np.triu_indices(layout.k)
+        for factor in range(layout.k):
+            signs, own = np.ones(layout.size), layout.factor == factor
+            signs[layout.loadings][own | (layout.indicator == layout.p + factor)] = -1
+            signs[layout.phi][(first == factor) != (second == factor)] = -1
+            signs[layout.means][factor : factor + 1] = -1
+            wrong = values[:, layout.loadings][:, own].sum(axis=1) < 0
+            turned = np.where(wrong[:, None], values * signs, values)
+            if wrong.any() and np.allclose(model.expand(model.nearest(turned)), turned):
+                values = turned
+        return solution if values is solution.values else solve(model, self.moments, values)
+
+    def fit_of(self, solution: Solution, *, plain: bool) -> CfaFit:
+        inference, layout = self._infer(solution), solution.model.layout
+        groups, found = {}, []
+        for row, (label, moments) in enumerate(zip(self.data.groups, self.moments, strict=True)):
+            groups[label] = own = estimates_of(
+                inference, row, moments, self.data.cut_labels, in_full=not plain
+            )
+            wrong = faults(layout, solution.values[row], solution.model.free[row])
+            found += [self._place(label) + fault for fault in wrong]
+            if not plain and (unknown := own.std_loadings_se > _UNKNOWN_LOADING).any():
+                raise _undecided(listed([layout.names[at] for at in np.flatnonzero(unknown)], 8))
         notes = []
         if inference.statistic.df == 0:
             notes.append("The model has no degrees of freedom, so its perfect fit tests nothing.")
@@ -247,91 +313,27 @@ class CfaData:
             )
         return CfaFit(
             items=self.data.items,
-            factors=self.data.factors,
-            item_factors=tuple(self.data.factors[factor] for factor in self.data.factor),
+            factors=layout.factors,
+            indicators=tuple((layout.items + layout.factors)[at] for at in layout.indicator),
+            item_factors=tuple(layout.factors[factor] for factor in layout.factor),
             groups=groups,
             indices={
                 name: value if isinstance(value, int) else float(value)
                 for name, value in inference.indices.items()
             },
-            admissible=not faults,
-            warnings=(*faults, *notes),
+            admissible=not found,
+            warnings=(*found, *notes),
             inference=inference,
+            data=self,
         )
 
-    def _estimates(self, inference: Inference, row: int) -> Estimates:
-        layout, moments = self.layout, self.moments[row]
-        values, free = inference.solution.values[row], inference.solution.model.free[row]
-        covariance = inference.covariance[np.ix_(free, free)] * np.outer(free >= 0, free >= 0)
-        errors = np.sqrt(np.maximum(covariance.diagonal(), 0))
-        # The delta method, by complex steps, which are exact to rounding.
-        with np.errstate(invalid="ignore", divide="ignore"):
-            standard = _standardise(layout, values)
-            moved = _standardise(layout, values + 1e-30j * np.eye(layout.size)).imag / 1e-30
-        spread = np.sqrt(np.maximum(np.einsum("ij,ij->j", moved, covariance @ moved), 0))
-        spread[np.isnan(standard)] = np.nan
-        p, k, variances = layout.p, layout.k, values[layout.variances]
-        df = np.full(p, moments.n - 1.0)
-        if inference.clustered:
-            influence = inference.clustered.influence(inference.bread)[:, free] * (free >= 0)
-            df = np.array([jackknife_error(own)[1] for own in (influence @ moved[:, :p]).T])
-        loadings, residuals = values[layout.loadings], values[layout.unique]
-        if self.ordinal:
-            residuals = residuals**-2 - loadings**2 * variances[layout.factor]
-        sd = np.sqrt(moments.matrix.diagonal())
 
-        def by_cut(numbers: Floats) -> dict[str, dict[str, float]]:
-            each = iter(numbers.tolist())
-            labelled = zip(self.data.items, self.data.cut_labels, strict=True)
-            return {item: {cut: next(each) for cut in cuts} for item, cuts in labelled if cuts}
-
-        return Estimates(
-            n=moments.n,
-            loadings=loadings,
-            loadings_se=errors[layout.loadings],
-            std_loadings=standard[:p],
-            std_loadings_se=spread[:p],
-            std_loadings_df=df,
-            residual_variances=residuals,
-            intercepts=values[layout.intercepts] if len(self.moments) > 1 else np.full(p, np.nan),
-            thresholds=by_cut(values[layout.cuts]),
-            thresholds_se=by_cut(errors[layout.cuts]),
-            factor_correlations=standard[p:].reshape(k, k),
-            factor_correlations_se=spread[p:].reshape(k, k) * (1 - np.eye(k)),
-            factor_variances=variances,
-            factor_means=values[layout.means] if layout.locations else np.zeros(k),
-            factor_means_se=errors[layout.means] if layout.locations else np.zeros(k),
-            residual_correlations=(moments.matrix - layout.implied(values).matrix)
-            / np.outer(sd, sd),
-        )
-
-    def _faults(self, estimates: Estimates) -> list[str]:
-        faults, factors = [], np.array(self.data.factors)
-        if (negative := estimates.residual_variances < 0).any():
-            faults.append(
-                "The solution is inadmissible (a Heywood case): the residual variance is negative "
-                f"for {listed(np.array(self.data.items)[negative])}."
-            )
-        if (negative := estimates.factor_variances <= 0).any():
-            faults.append(
-                f"The solution is inadmissible: {listed(factors[negative])} has no variance."
-            )
-        elif np.linalg.eigvalsh(phi := estimates.factor_correlations)[0] < 0:
-            i, j = np.unravel_index(np.abs(np.triu(phi, 1)).argmax(), phi.shape)
-            faults.append(
-                "The solution is inadmissible: the factor correlations are not positive definite "
-                f"({factors[i]} with {factors[j]}: {phi[i, j]:.3f}), so they are not distinct."
-            )
-        return faults
-
-
-def _standardise(layout: ParameterLayout, values: Any) -> Any:
-    """The standardised loadings, then the factor correlations, along the last axis."""
-    sd, unique = np.sqrt(values[..., layout.variances]), values[..., layout.unique]
-    common = values[..., layout.loadings] * sd[..., layout.factor]
-    scale = unique if layout.cut_items is not None else 1 / np.sqrt(common**2 + unique)
-    phi = values[..., layout.phi_index] / (sd[..., :, None] * sd[..., None, :])
-    return np.concatenate([common * scale, phi.reshape(*values.shape[:-1], -1)], axis=-1)
+def _undecided(names: str) -> EstimationError:
+    return EstimationError(
+        "These answers do not identify the model (empirical under-identification): they leave "
+        f"open the values of {names}.",
+        "A factor may be absent from the answers, or too like another.",
+    )
 
 
 def _warnings(moments: NormalMoments | OrdinalMoments) -> list[str]:

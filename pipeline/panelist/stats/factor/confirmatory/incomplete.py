@@ -17,7 +17,7 @@ from panelist.errors import EstimationError
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.factor.confirmatory.estimate import Solution, invert
 from panelist.stats.factor.confirmatory.indices import ChiSquare
-from panelist.stats.factor.confirmatory.model import Implied, moment_pairs, pairs
+from panelist.stats.factor.confirmatory.model.layout import Implied, moment_pairs, pairs
 from panelist.stats.factor.confirmatory.normal import NormalMoments, require_full_rank
 from panelist.stats.inference.clusters import cluster_products, cluster_sums, standard_scores
 
@@ -50,6 +50,8 @@ class IncompleteMoments(NormalMoments):
 
     A vector of moments holds the means, then the covariances in the order of `moment_pairs`.
     """
+
+    _last: tuple[bytes, Floats] | None = None
 
     def __init__(self, scores: Floats, names: Sequence[str]) -> None:
         self.n, self.p = scores.shape
@@ -156,6 +158,18 @@ class IncompleteMoments(NormalMoments):
         jacobian = self.jacobian(implied)
         return jacobian.T @ information @ jacobian / self.n
 
+    def sample_information(self, implied: Implied) -> Floats:
+        jacobian = self.jacobian(implied)
+        return jacobian.T @ self._expected(implied) @ jacobian
+
+    def _expected(self, implied: Implied) -> Floats:
+        # Modification indices ask many times, with other parameters but the same moments.
+        key = implied.matrix.tobytes()
+        if self._last is None or self._last[0] != key:
+            found = self._moment_information(implied.vector, implied.matrix, observed=False)
+            self._last = key, found
+        return self._last[1]
+
     def _row_scores(self, implied: Implied) -> Floats:
         a, b, jacobian = implied.a, implied.b, self.jacobian(implied)
         scores = np.empty((self.n, jacobian.shape[1]))
@@ -166,7 +180,7 @@ class IncompleteMoments(NormalMoments):
         return scores
 
     def _residuals(self, implied: Implied, labels: Ints, count: int) -> tuple[Floats, Floats]:
-        information = self._moment_information(implied.vector, implied.matrix, observed=False)
+        information = self._expected(implied)
         u, expected = np.empty((self.n, self.p)), np.zeros((count, len(self._i)))
         for block, own, precisions in self._rows(implied.vector, implied.matrix):
             u[block.rows], times = own, np.zeros((count, len(precisions)))

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, chdtri, chndtr
 
 from panelist.stats.arrays import Floats
 from panelist.stats.factor.confirmatory.estimate import Moments
-from panelist.stats.factor.confirmatory.model import Implied, pairs
+from panelist.stats.factor.confirmatory.model.layout import Implied, pairs
 from panelist.stats.inference.clusters import QuadraticTest
 
 _RMSEA = ("rmsea", "rmsea.ci.lower", "rmsea.ci.upper", "rmsea.pvalue", "rmsea.notclose.pvalue")

@@ -19,7 +19,7 @@ from panelist.stats.factor.confirmatory.indices import (
     robust_indices,
     without_tests,
 )
-from panelist.stats.factor.confirmatory.model import Implied, pairs
+from panelist.stats.factor.confirmatory.model.layout import Implied, pairs
 from panelist.stats.factor.confirmatory.normal import NormalMoments
 from panelist.stats.factor.confirmatory.ordinal import OrdinalMoments
 
@@ -29,7 +29,8 @@ class Inference:
     """`covariance` is the free parameters', and `bread` the inverse information behind it.
 
     `likelihood` is the model's and the baseline's chi-square behind the `.robust` indices. WLSMV
-    keeps Δ'WΓWΔ as `meat` for its difference test, and a fit with clusters keeps their sums.
+    keeps Δ'WΓWΔ as `meat` for its difference test, and a fit with clusters keeps their sums
+    and their `influence` on the free parameters.
     """
 
     solution: Solution
@@ -41,6 +42,7 @@ class Inference:
     indices: dict[str, float]
     meat: Floats | None = None
     clustered: ClusteredFit | None = None
+    influence: Floats | None = None
 
 
 def clustered_inference(rows: Inference, fit: ClusteredFit, null_trace: float, n: int) -> Inference:
@@ -82,6 +84,7 @@ def clustered_inference(rows: Inference, fit: ClusteredFit, null_trace: float, n
         baseline=baseline,
         indices={k: v for k, v in indices.items() if not k.startswith("scaling.factor")},
         clustered=fit,
+        influence=influence,
     )
 
 

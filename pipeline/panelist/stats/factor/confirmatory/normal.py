@@ -8,7 +8,12 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.estimate import ClusterSums
-from panelist.stats.factor.confirmatory.model import Implied, ParameterLayout, moment_pairs, pairs
+from panelist.stats.factor.confirmatory.model.layout import (
+    Implied,
+    ParameterLayout,
+    moment_pairs,
+    pairs,
+)
 from panelist.stats.inference.clusters import MOST_CLUSTERS, cluster_products, cluster_sums
 
 
@@ -109,9 +114,23 @@ class NormalMoments:
         scores[:, : a.shape[1]] += products
         return scores
 
+    def sample_information(self, implied: Implied) -> Floats:
+        return self.n * self.information(implied)
+
+    def cluster_scores(self, implied: Implied, labels: Ints, count: int) -> Floats:
+        return cluster_sums(self.scores(implied), labels, count)
+
+    def replaced_by(self, implied: Implied) -> "NormalMoments":
+        """What `solve` needs of as many rows whose moments are just the implied ones."""
+        found = object.__new__(NormalMoments)
+        found.n, found.p, found.matrix = self.n, self.p, implied.matrix
+        found.vector = self._mean(implied)
+        found.log_determinant = float(np.linalg.slogdet(implied.matrix)[1])
+        return found
+
     def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
         merged = labels % MOST_CLUSTERS, min(count, MOST_CLUSTERS)
-        scores = cluster_sums(self.scores(implied), labels, count)
+        scores = self.cluster_scores(implied, labels, count)
         return ClusterSums(scores, *self._residuals(implied, *merged))
 
     def _residuals(self, implied: Implied, labels: Ints, count: int) -> tuple[Floats, Floats]:
@@ -123,7 +142,7 @@ class NormalMoments:
         products[:, : self.p] /= np.sqrt(2)
         if len(implied.vector):
             products = np.c_[cluster_sums(white, labels, count) / self.n**0.25, products]
-        return products, self.n * self.information(implied)
+        return products, self.sample_information(implied)
 
     def _for_pairs(self) -> tuple[Floats, Floats | float]:
         """Standard scores with 0 in the gaps, and how many rows have each pair."""

@@ -1,5 +1,6 @@
 """Diagonally weighted least squares on thresholds and polychoric correlations (Muthén, 1984)."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -10,10 +11,10 @@ from scipy.linalg.blas import dsyrk
 from scipy.special import ndtr
 
 from panelist.stats.arrays import Floats, Ints, Mask
-from panelist.stats.correlation.bivariate import log_density, log_rectangle, normal_cdf
+from panelist.stats.correlation.bivariate import cdf, log_density, log_rectangle, normal_cdf
 from panelist.stats.correlation.matrix import correlate
 from panelist.stats.factor.confirmatory.estimate import ClusterSums
-from panelist.stats.factor.confirmatory.model import Implied, pairs
+from panelist.stats.factor.confirmatory.model.layout import Implied, pairs
 from panelist.stats.inference.clusters import for_tests
 from panelist.stats.kernel import kernel
 
@@ -120,15 +121,42 @@ class OrdinalMoments:
         residuals *= np.sqrt(self.weight * self.weights) / self.n
         return residuals
 
-    def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
+    def sample_information(self, implied: Implied) -> Floats:
+        return self.weight * self.information(implied)
+
+    def _residuals(self, implied: Implied, labels: Ints, count: int) -> tuple[Floats, Floats]:
+        """The clusters' weighted residuals, and the Jacobian in the same units."""
         gap = self.statistics - np.r_[implied.vector, implied.matrix[self._first, self._second]]
-        residuals = self._cluster_residuals(gap, labels, count)
         jacobian = np.sqrt(self.weight * self.weights)[:, None] * self.jacobian(implied)
+        return self._cluster_residuals(gap, labels, count), jacobian
+
+    def cluster_scores(self, implied: Implied, labels: Ints, count: int) -> Floats:
+        return np.matmul(*self._residuals(implied, labels, count))
+
+    def cluster_sums(self, implied: Implied, labels: Ints, count: int) -> ClusterSums:
+        residuals, jacobian = self._residuals(implied, labels, count)
         return ClusterSums(residuals @ jacobian, for_tests(residuals), jacobian.T @ jacobian)
+
+    def score_covariance(self, implied: Implied) -> Floats:
+        """The covariance of the whole group's scores, where its rows are independent."""
+        weighted = self.weights[:, None] * self.jacobian(implied)
+        return self.weight * weighted.T @ (self.gamma @ weighted)
+
+    def replaced_by(self, implied: Implied) -> "OrdinalMoments":
+        """What `solve` needs of as many rows whose moments are just the implied ones."""
+        found = copy.copy(self)
+        found.matrix, found.vector = implied.matrix, implied.vector
+        return found
 
     def pair_sums(self, labels: Ints, count: int) -> Floats:
         residuals = self._cluster_residuals(self.statistics, labels, count)
         return for_tests(residuals[:, len(self.vector) :])
+
+    def total_variance(self, rho: Floats) -> float:
+        """The variance of the items' sum if their latent responses had the covariances `rho`
+        (Green & Yang, 2009). An unused category makes a step of the sum larger than 1."""
+        steps = np.concatenate([np.diff(values) for values in self.correlation.categories])
+        return _total_variance(rho, self.vector, self._below, self.cut_items, steps)
 
     @cached_property
     def gamma(self) -> Floats:
@@ -213,3 +241,20 @@ def _look_up(codes: Codes, first: Ints, second: Ints, tables: Floats, out: Float
         left, right, table = codes[first[pair]], codes[second[pair]], tables[pair]
         for row in range(len(left)):
             out[pair, row] = table[np.uint8(left[row]), np.uint8(right[row])]
+
+
+@kernel
+def _total_variance(rho: Floats, cuts: Floats, below: Floats, items: Ints, steps: Floats) -> float:
+    """The variance of the sum of categorised normal variables that correlate `rho`."""
+    total = 0.0
+    for i in range(len(cuts)):
+        for j in range(i + 1):
+            r = rho[items[i], items[j]]
+            if r == 0:
+                continue
+            if abs(r) < 1:
+                both = cdf(cuts[i], cuts[j], r)
+            else:
+                both = min(below[i], below[j]) if r > 0 else max(below[i] + below[j] - 1, 0.0)
+            total += (1 + (i != j)) * steps[i] * steps[j] * (both - below[i] * below[j])
+    return total

@@ -9,6 +9,7 @@ import numpy as np
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.correlation.matrix import constant_columns, pearson, sphericity
+from panelist.stats.factor.confirmatory.model.specification import Specification
 from panelist.stats.inference.clusters import design_effects, effective_count
 
 _NOISE = 0.001
@@ -16,7 +17,7 @@ _NOISE = 0.001
 
 @dataclass(frozen=True)
 class ScreenedData:
-    """Each group's usable `rows`, on the items and factors that remain.
+    """Each group's usable `rows`, on the items that remain, and what remains of the `model`.
 
     `untested` are the items that were lost, unless everyone gave them one and the same answer.
     """
@@ -24,20 +25,24 @@ class ScreenedData:
     groups: dict[str, Floats]
     rows: tuple[Mask, ...]
     items: tuple[str, ...]
-    factors: tuple[str, ...]
-    factor: Ints
+    model: Specification
     cut_labels: tuple[tuple[str, ...], ...]  # By item; empty unless the items are ordinal.
     warnings: tuple[str, ...]
     untested: tuple[str, ...] = ()
 
     def uncorrelated(self, clusters: Sequence[Ints] | None = None) -> str | None:
         """The start of a sentence that names the factors whose items are noise in some group."""
+        own = {
+            name: np.isin(self.items, self.model.items_of(name))
+            for name in self.model.factors
+            if name not in self.model.methods
+        }
         for row, (label, scores) in enumerate(self.groups.items()):
+            labels = clusters[row] if clusters else None
             if noise := [
                 name
-                for k, name in enumerate(self.factors)
-                if not _sphericity(scores[:, self.factor == k], clusters[row] if clusters else None)
-                <= _NOISE
+                for name, items in own.items()
+                if items.sum() > 1 and not _sphericity(scores[:, items], labels) <= _NOISE
             ]:
                 return (
                     f"The items of {listed(noise)} do not clearly correlate"
@@ -59,13 +64,13 @@ def _sphericity(scores: Floats, clusters: Ints | None) -> float:
 
 def screen(
     groups: Mapping[str, Floats],
-    factors: Mapping[str, Sequence[int]],
+    model: Specification,
     names: Sequence[str],
     ordinal: bool,
     listwise: bool,
 ) -> ScreenedData:
-    owner = {column: name for name, columns in factors.items() for column in columns}
-    columns, notes, several = sorted(owner), [], len(groups) > 1
+    columns = np.flatnonzero(np.isin(names, model.items)).tolist()
+    notes, several = [], len(groups) > 1
     items = np.array([names[column] for column in columns])
     complete, usable, constant = {}, [], np.zeros(len(columns), bool)
     for label, scores in groups.items():
@@ -110,15 +115,14 @@ def screen(
             )
         constant |= apart
 
-    owners = np.array([owner[column] for column in columns])
-    kept = [name for name in factors if np.sum((owners == name) & ~constant) >= 2]
-    if thin := [name for name in factors if name not in kept]:
+    kept = model.without(set(items[constant].tolist()))
+    if thin := [name for name in model.factors if name not in kept.factors]:
         notes.append(f"Factors with fewer than 2 usable items are left out: {listed(thin)}.")
-    used = np.flatnonzero(np.isin(owners, kept) & ~constant)
-    if len(used) < 3:
+    used = np.flatnonzero(np.isin(items, kept.items))
+    if len(used) < 3 or not kept.factors:
         raise EstimationError(" ".join(["A factor model needs at least 3 items.", *notes]))
     # A factor that has one item by design is no part of any factor model.
-    untested = ~alike & np.array([len(factors[name]) > 1 for name in owners])
+    untested = ~alike & np.isin(items, model.without(()).items)
     untested[used] = False
     for mask, (label, rows) in zip(usable, complete.items(), strict=True):
         mask[mask] = answered = ~np.isnan(rows[:, used]).all(axis=1)
@@ -127,8 +131,7 @@ def screen(
         groups=complete,
         rows=tuple(usable),
         items=tuple(items[used].tolist()),
-        factors=tuple(kept),
-        factor=np.array([kept.index(name) for name in owners[used]]),
+        model=kept,
         cut_labels=tuple(labels[j] for j in used),
         warnings=tuple(notes),
         untested=tuple(items[untested].tolist()),

@@ -8,10 +8,11 @@ import numpy as np
 
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats, Ints
-from panelist.stats.factor.confirmatory.estimate import invert
-from panelist.stats.factor.confirmatory.fit import CfaData, CfaFit
-from panelist.stats.factor.confirmatory.indices import ChiSquare, headline
+from panelist.stats.factor.confirmatory.comparison.nested import difference
+from panelist.stats.factor.confirmatory.fit import CfaData, CfaFit, Factors
+from panelist.stats.factor.confirmatory.indices import headline
 from panelist.stats.factor.confirmatory.inference import Inference
+from panelist.stats.factor.confirmatory.model.identification import NotIdentified
 
 # A step loses too much fit past these (Chen, 2007).
 CFI_DROP, RMSEA_RISE = 0.01, 0.015
@@ -62,6 +63,14 @@ class InvarianceStep:
     admissible: bool = False
     small_group_cfi_diff: float = np.nan
 
+    def holds(self, ordinal: bool) -> bool:
+        """A step fails where its test is significant at 5% and CFI falls by over .01, also as a
+        small group sees it, or RMSEA rises by over .015. Under WLSMV, whose indices do not compare
+        across models (Sass et al., 2014), the test alone decides. An inadmissible model fails."""
+        slight = not ordinal and self.cfi_diff >= -CFI_DROP and self.rmsea_diff <= RMSEA_RISE
+        slight = slight and not self.small_group_cfi_diff < -CFI_DROP
+        return self.admissible and (not self.df_diff or slight or self.p_diff >= 0.05)
+
 
 @dataclass(frozen=True)
 class Invariance:
@@ -97,19 +106,14 @@ class Invariance:
     def supported(self) -> str | None:
         """The strictest level that holds; None where even the configural model fails.
 
-        That needs every group's own model to fit. A later step fails where its test is significant
-        at 5% and CFI falls by over .01, also as a small group sees it, or RMSEA rises by over .015.
-        Under WLSMV, whose indices do not compare across models (Sass et al., 2014), the test alone
-        decides. An inadmissible model fails too, and no level holds while items are `untested`.
+        That needs every group's own model to fit, and no level holds while items are `untested`.
         """
         reached = None
         if not self.own_fits or self.misfitting or self.untested:
             return None
         ordinal = any(step.level == "thresholds" for step in self.steps)
         for step in self.steps:
-            slight = not ordinal and step.cfi_diff >= -CFI_DROP and step.rmsea_diff <= RMSEA_RISE
-            slight = slight and not step.small_group_cfi_diff < -CFI_DROP
-            if not step.admissible or (step.df_diff and not (slight or step.p_diff >= 0.05)):
+            if not step.holds(ordinal):
                 break
             reached = step.level
         return reached
@@ -117,12 +121,13 @@ class Invariance:
 
 def invariance(
     groups: Mapping[str, Floats],
-    factors: Mapping[str, Sequence[int]],
+    factors: Factors,
     names: Sequence[str] | None = None,
     *,
     estimator: str = "MLR",
     listwise: bool = False,
     clusters: Sequence[Ints] | None = None,
+    means: bool = False,
 ) -> Invariance:
     """Test configural, metric and scalar invariance across groups' respondents × items arrays.
 
@@ -133,7 +138,7 @@ def invariance(
     """
     if len(groups) < 2:
         raise EstimationError("Invariance needs at least 2 groups.")
-    problem = CfaData(groups, factors, names, estimator, listwise, clusters)
+    problem = CfaData(groups, factors, names, estimator, listwise, clusters, means=means)
     # Noise fits any model and adds nothing to the baseline's misfit, so the pooled indices would
     # be those of the other groups alone, and would pass it as invariant.
     if noise := problem.uncorrelated():
@@ -154,35 +159,45 @@ def invariance(
             if level == "configural":
                 own = problem.own_fits(fit.inference.solution)
         except EstimationError as error:
+            if level == "configural" and isinstance(error, NotIdentified):
+                raise
             notes.append(f"No {level} model. {error}")
             steps.append(InvarianceStep(level))
             continue
         notes += [f"{level.capitalize()} model: {note}" for note in fit.warnings]
-        chisq, cfi, rmsea = _headline(fit.inference, "chisq", "cfi", "rmsea")
-        df, srmr = fit.inference.statistic.df, fit.indices["srmr"]
-        step = InvarianceStep(level, chisq, df, cfi, rmsea, srmr, admissible=fit.admissible)
-        if steps and (before := steps[-1]).level in fits:
-            loose = fits[before.level].inference
-            test = _difference(problem, loose, fit.inference)
-            if np.isnan(test.scaled):
-                notes.append(
-                    f"The {level} model's difference test does not exist: its scaling factor is "
-                    "not positive, or the looser model stopped at a worse fit."
-                )
-            step = replace(
-                step,
-                chisq_diff=test.scaled,
-                df_diff=test.df,
-                p_diff=test.p,
-                cfi_diff=cfi - before.cfi,
-                rmsea_diff=rmsea - before.rmsea,
-                small_group_cfi_diff=_small_group_loss(problem, own, loose, fit.inference),
+        before = fits.get(steps[-1].level) if steps else None
+        steps.append(step := step_of(level, fit, before, own))
+        if before and np.isnan(step.chisq_diff):
+            notes.append(
+                f"The {level} model's difference test does not exist: its scaling factor is "
+                "not positive, or the looser model stopped at a worse fit."
             )
-        steps.append(step)
     names = "chisq", "df", "pvalue", "cfi", "rmsea", "srmr"
     each = zip(groups, problem.moments, own, strict=False)
     by_group = {label: GroupFit(g.n, *_headline(one, *names)) for label, g, one in each}
     return Invariance(tuple(steps), fits, tuple(notes), own_fits=by_group, untested=untested)
+
+
+def step_of(
+    level: str, fit: CfaFit, before: CfaFit | None, own: Sequence[Inference] = ()
+) -> InvarianceStep:
+    """A fit and its difference from a looser one. `own` are the groups' own fits."""
+    chisq, cfi, rmsea = _headline(fit.inference, "chisq", "cfi", "rmsea")
+    df, srmr = fit.inference.statistic.df, fit.indices["srmr"]
+    step = InvarianceStep(level, chisq, df, cfi, rmsea, srmr, admissible=fit.admissible)
+    if before is None:
+        return step
+    test = difference(fit.data, before.inference, fit.inference)
+    loose_cfi, loose_rmsea = _headline(before.inference, "cfi", "rmsea")
+    return replace(
+        step,
+        chisq_diff=test.scaled,
+        df_diff=test.df,
+        p_diff=test.p,
+        cfi_diff=cfi - loose_cfi,
+        rmsea_diff=rmsea - loose_rmsea,
+        small_group_cfi_diff=_small_group_loss(fit.data, own, before.inference, fit.inference),
+    )
 
 
 def _headline(inference: Inference, *names: str) -> list[Any]:
@@ -206,36 +221,3 @@ def _small_group_loss(
     chance = (strict.statistic.mean - loose.statistic.mean) * (1 - shares) / (len(shares) - 1)
     null = np.array([one.baseline.chisq - one.baseline.mean for one in own])
     return float(-np.max(((added - chance) / (4 * (1 - shares) ** 2 * null))[small]))
-
-
-def _difference(problem: CfaData, loose: Inference, strict: Inference) -> ChiSquare:
-    """The likelihood ratio for ML, Satorra and Bentler's (2001) scaled difference for MLR, and
-    Satorra's (2000), scaled and shifted, for WLSMV. With clusters, the robust score test."""
-    before, after = loose.statistic, strict.statistic
-    chisq, df = after.chisq - before.chisq, after.df - before.df
-    if df == 0:
-        return ChiSquare(0.0, 0)
-    if strict.clustered:
-        try:
-            return ChiSquare(strict.clustered.score_test(loose.solution.model).chisq, df)
-        except EstimationError:
-            return ChiSquare(np.nan, df)
-    chisq = max(chisq, 0.0) if chisq > -1e-4 else np.nan
-    if loose.meat is None:
-        trace = after.scaling * after.df - before.scaling * before.df
-        return ChiSquare.mean_adjusted(chisq, df, trace)
-    # H maps the strict model's parameters to the loose one's that move the moments alike.
-    wide, narrow = loose.solution.model, strict.solution.model
-    own, cross = np.zeros((wide.size, wide.size)), np.zeros((wide.size, narrow.size))
-    at = zip(problem.moments, loose.solution.implied, strict.solution.implied, strict=True)
-    for (group, one, other), rows, columns in zip(at, wide.free, narrow.free, strict=True):
-        left, right = group.jacobian(one)[:, rows >= 0], group.jacobian(other)[:, columns >= 0]
-        own[np.ix_(rows[rows >= 0], rows[rows >= 0])] += left.T @ left
-        cross[np.ix_(rows[rows >= 0], columns[columns >= 0])] += left.T @ right
-    bread, meat = loose.solution.information, loose.meat
-    try:
-        h = invert(own) @ cross
-        product = (invert(bread) - h @ invert(h.T @ bread @ h) @ h.T) @ meat
-    except EstimationError:
-        return ChiSquare(np.nan, df)
-    return ChiSquare.shifted(chisq, df, product.trace(), float(np.vdot(product, product.T)))

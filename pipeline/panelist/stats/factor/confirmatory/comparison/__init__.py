@@ -1,0 +1,1 @@
+"""One model against another: nested models, modification indices, and invariance."""

@@ -1,0 +1,173 @@
+"""What a factor model says, by the names of its items and factors."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from math import nan
+from typing import Literal
+
+from panelist.errors import InputError
+
+Kind = Literal["loading", "path", "residual", "covariance", "intercept", "mean"]
+
+
+@dataclass(frozen=True)
+class Term:
+    """One parameter. A `loading` runs from the factor `left` to an item and a `path` to a factor.
+    A `residual` joins two items and a `covariance` two factors; for a variance they are the same.
+
+    `fixed` and `labels` have one entry for all groups, or one for each. NaN frees a parameter, and
+    with no entry the default holds. Parameters with one label are equal, also across groups unless
+    it holds `within_groups`.
+    """
+
+    kind: Kind
+    left: str
+    right: str = ""
+    fixed: tuple[float, ...] = ()
+    labels: tuple[str, ...] = ()
+    line: int = 0
+    within_groups: bool = False
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        own = {"loading": [self.right], "residual": [self.left, self.right]}
+        return (self.left,) if self.kind == "intercept" else tuple(own.get(self.kind, ()))
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        if self.kind in ("path", "covariance"):
+            return self.left, self.right
+        return (self.left,) if self.kind in ("loading", "mean") else ()
+
+
+@dataclass(frozen=True)
+class Specification:
+    """The `terms` that differ from lavaan's defaults for `cfa()`, and all the loadings.
+
+    A factor's unit is its first loading's or, with `std_lv`, its own standard deviation. `place`
+    names the syntax that it came from. `plain` is a correlated factor for each subscale and no
+    more. `general` and `methods` name the factors that were added to all others.
+    """
+
+    factors: tuple[str, ...]
+    terms: tuple[Term, ...]
+    std_lv: bool = True
+    place: str = ""
+    plain: bool = False
+    general: str | None = None
+    methods: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, factors: Mapping[str, Sequence[int]], names: Sequence[str]) -> "Specification":
+        """Correlated factors of unit variance, from each one's columns."""
+        terms = (Term("loading", name, names[j]) for name, own in factors.items() for j in own)
+        return cls(tuple(factors), tuple(terms), plain=True)
+
+    @cached_property
+    def items(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(item for term in self.terms for item in term.items))
+
+    @cached_property
+    def indicators(self) -> dict[str, list[Term]]:
+        """Each factor's loadings and paths."""
+        found: dict[str, list[Term]] = {name: [] for name in self.factors}
+        for term in self.terms:
+            if term.kind in ("loading", "path"):
+                found[term.left].append(term)
+        return found
+
+    def items_of(self, factor: str) -> list[str]:
+        return [term.right for term in self.indicators[factor] if term.kind == "loading"]
+
+    @property
+    def has_means(self) -> bool:
+        return any(term.kind in ("intercept", "mean") for term in self.terms)
+
+    def error(self, term: Term, problem: str, fix: str = "") -> InputError:
+        return InputError(problem, fix, place=f"{self.place}, line {term.line}")
+
+    def without(self, lost: Collection[str]) -> "Specification":
+        """Less these items, and the factors that then have under 2 indicators.
+
+        Only written syntax may give a factor a single one on purpose.
+        """
+        least = {
+            name: min(len(own), 2) if self.place else 2 for name, own in self.indicators.items()
+        }
+        kept = tuple(term for term in self.terms if not lost or set(term.items).isdisjoint(lost))
+        found = replace(self, terms=kept) if lost else self
+        while thin := {f for f, own in found.indicators.items() if len(own) < least[f]}:
+            terms = tuple(term for term in found.terms if thin.isdisjoint(term.factors))
+            factors = tuple(name for name in found.factors if name not in thin)
+            found = replace(found, factors=factors, terms=terms)
+        return found
+
+    def with_general(self) -> "Specification":
+        """The bifactor model: a factor on every item, and all factors uncorrelated."""
+        for term in self.terms:
+            if term.kind == "path" or (term.kind == "covariance" and term.left != term.right):
+                raise self.error(
+                    term,
+                    "a bifactor model has no relations between its factors.",
+                    "Take this out, or leave out `bifactor=True`.",
+                )
+        own = [name for name in self.factors if len(self.indicators[name]) > 1]
+        if len(own) < 2:
+            raise InputError(
+                "A bifactor model needs at least 2 subscales of 2 items or more.",
+                "Name an `instrument=` that has them, or write them in `syntax=`.",
+            )
+        terms = [term for term in self.terms if set(term.factors) <= set(own)]
+        # Two items share one residual covariance, which cannot tell their loadings apart.
+        terms = [
+            replace(term, labels=(f"{term.left} loading",), within_groups=True)
+            if term.kind == "loading"
+            and len(self.indicators[term.left]) == 2
+            and not any(one.fixed or one.labels for one in self.indicators[term.left])
+            else term
+            for term in terms
+        ]
+        terms += [Term("covariance", *pair, fixed=(0,)) for pair in combinations(own, 2)]
+        specific = replace(self, factors=tuple(own), terms=tuple(terms))
+        found = specific._with_factor("general", dict.fromkeys(self.items, nan))
+        return replace(found, general=found.factors[-1])
+
+    def with_wording(self, reverse: Collection[str]) -> "Specification":
+        """A factor on the reversed items that is uncorrelated with all others."""
+        own = self._reversed(reverse, 3, "A wording factor")
+        found = self._with_factor("wording", dict.fromkeys(own, nan))
+        return replace(found, methods=(*self.methods, found.factors[-1]))
+
+    def with_acquiescence(self, reverse: Collection[str]) -> "Specification":
+        """Maydeu-Olivares and Coffman's (2006) random intercept, for keyed scores.
+
+        Agreeing with everything raises every answer alike, so it lowers a reversed item's score.
+        """
+        own = self._reversed(reverse, 1, "Telling acquiescence from the trait")
+        signs = {item: -1.0 if item in own else 1.0 for item in self.items}
+        found = self._with_factor("acquiescence", signs, variance=nan)
+        return replace(found, methods=(*self.methods, found.factors[-1]))
+
+    def _reversed(self, reverse: Collection[str], least: int, purpose: str) -> list[str]:
+        own = [item for item in self.items if item in reverse]
+        if not least <= len(own) < len(self.items):
+            raise InputError(
+                f"{purpose} takes at least {least} reversed item{'s' * (least > 1)} and some that "
+                f"are not, and {len(own)} of these {len(self.items)} are reversed.",
+                "Name an `instrument=` that marks them with `reverse: true`.",
+            )
+        return own
+
+    def _with_factor(
+        self, name: str, loadings: Mapping[str, float], variance: float = 1
+    ) -> "Specification":
+        while name in self.factors or name in self.items:
+            name += "_factor"
+        terms = [Term("loading", name, item, (value,)) for item, value in loadings.items()]
+        terms += [Term("covariance", name, name, (variance,))]
+        terms += [Term("covariance", other, name, (0,)) for other in self.factors]
+        return replace(
+            self, factors=(*self.factors, name), terms=(*self.terms, *terms), plain=False
+        )
