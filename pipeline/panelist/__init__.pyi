@@ -2,6 +2,8 @@ from .analysis.calibration.calibrate import calibrate as calibrate
 from .analysis.calibration.twins import twins as twins
 from .analysis.descriptive.compare import compare as compare
 from .analysis.descriptive.describe import describe as describe
+from .analysis.experiments.effects import effects as effects
+from .analysis.experiments.power import power as power
 from .analysis.humans.fidelity import fidelity as fidelity
 from .analysis.humans.rectify import rectify as rectify
 from .analysis.irt.forms import forms as forms

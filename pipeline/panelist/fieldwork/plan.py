@@ -15,6 +15,7 @@ from panelist.engine.connection import connect
 from panelist.engine.cost.estimate import CostEstimate, Range
 from panelist.engine.options import read_options
 from panelist.engine.resume import count_bought
+from panelist.fieldwork.detectable import DetectableEffect, detectable_effects
 from panelist.fieldwork.estimate import estimate
 from panelist.fieldwork.job import StudyJob
 from panelist.fieldwork.run import job_in
@@ -45,6 +46,7 @@ class Plan:
     destinations: tuple[Destination, ...]
     examples: tuple[Example, ...]
     warnings: tuple[str, ...]
+    detectable: tuple[DetectableEffect, ...] = ()
     weights: tuple[WeightSummary, ...] = ()
 
     def lines(self) -> list[str]:
@@ -59,6 +61,9 @@ class Plan:
                 f"{self.out} has {self.bought:,} of these calls; {self.calls - self.bought:,} are "
                 "left to buy. The figures below are for the whole study."
             )
+        if self.detectable:
+            lines += ["", "The smallest effect that is found with 80% power:"]
+            lines += [one.sentence() for one in self.detectable]
         for e in self.estimates:
             lines += [
                 "",
@@ -148,5 +153,6 @@ def plan_job(
         destinations=tuple(sent),
         examples=tuple(shown),
         warnings=tuple(warnings),
+        detectable=tuple(detectable_effects(grid)),
         weights=job.weights,
     )

@@ -34,6 +34,9 @@ REFERENCES = {
     "Golino & Epskamp, 2017": "Golino, H. F., & Epskamp, S. (2017). Exploratory graph analysis: A "
     "new approach for estimating the number of dimensions in psychological research. PLoS ONE, 12, "
     "e0174035.",
+    "Hainmueller et al., 2014": "Hainmueller, J., Hopkins, D. J., & Yamamoto, T. (2014). Causal "
+    "inference in conjoint analysis: Understanding multidimensional choices via stated preference "
+    "experiments. Political Analysis, 22, 1–30.",
     "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics, 6, 65–70.",
     "Horn, 1965": "Horn, J. L. (1965). A rationale and test for the number of factors in factor "
@@ -53,6 +56,9 @@ REFERENCES = {
     "McDonald, 1999": "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
     "Pons & Latapy, 2006": "Pons, P., & Latapy, M. (2006). Computing communities in large networks "
     "using random walks. Journal of Graph Algorithms and Applications, 10, 191–218.",
+    "Pustejovsky & Tipton, 2018": "Pustejovsky, J. E., & Tipton, E. (2018). Small-sample methods "
+    "for cluster-robust variance estimation and hypothesis testing in fixed effects models. "
+    "Journal of Business & Economic Statistics, 36, 672–683.",
     "Samejima, 1969": "Samejima, F. (1969). Estimation of latent ability using a response pattern "
     "of graded scores. Psychometrika Monograph Supplement, 17.",
     "Scott et al., 2019": "Scott, G. G., Keitel, A., Becirspahic, M., Yao, B., & Sereno, S. C. "

@@ -7,6 +7,8 @@ from panelist.cli.lazy import LazyGroup
 KINDS = {
     "describe": ("analyze.descriptive:describe", "Subscale totals by any factors, beside humans."),
     "compare": ("analyze.descriptive:compare", "Kruskal-Wallis tests between a factor's levels."),
+    "effects": ("analyze.experiments:effects", "Treatment effects, AMCEs and marginal means."),
+    "power": ("analyze.experiments:power", "The human sample that an experiment needs."),
     "language": ("analyze.descriptive:language", "Word norms of the explanations against totals."),
     "ega": ("analyze.network:ega", "Exploratory graph analysis, with its bootstrap."),
     "reliability": ("analyze.factor:reliability", "Alpha, omega and their intervals."),

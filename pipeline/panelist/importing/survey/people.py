@@ -125,7 +125,7 @@ def people(
         while name.casefold() in taken:
             name = f"source_{name}"
         taken.add(name.casefold())
-        design[name], renamed[other.name] = _labelled(other, table), name
+        design[name], renamed[other.name] = labelled_column(other, table), name
     if both := [name for name in factors if name in used]:
         raise InputError(f"'{both[0]}' cannot be both an item and a factor.", place=table.name)
     return pl.DataFrame(design), [renamed[f] for f in factors if f in renamed], notes
@@ -141,7 +141,7 @@ def _pick(columns: dict[str, pl.Series], *names: str) -> list[pl.Series]:
     return [columns[name] for name in names if name in columns]
 
 
-def _labelled(column: pl.Series, table: Table) -> pl.Series:
+def labelled_column(column: pl.Series, table: Table) -> pl.Series:
     """An SPSS or Stata variable by its value labels, where each value has one of its own."""
     labels = table.labels.get(column.name)
     if not labels or len(set(labels.values())) < len(labels):

@@ -23,6 +23,7 @@ SECTIONS = {
     "loss": SectionEntry("Lost answers", "loss"),
     "distributions": SectionEntry("Distributions", "distributions"),
     "comparisons": SectionEntry("Comparisons", "comparisons"),
+    "effects": SectionEntry("Effects", "effects"),
     "fidelity": SectionEntry("Fidelity to humans", "fidelity"),
     "reliability": SectionEntry("Reliability", "measurement.reliability"),
     "networks": SectionEntry("Networks and item stability", "measurement.networks"),

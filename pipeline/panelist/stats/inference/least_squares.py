@@ -137,14 +137,17 @@ def least_squares(
     r = _triangle(weighted(rows, np.sqrt(w[rows])) for rows in blocks)
     if n <= p or (np.abs(r.diagonal()) <= 1e-8 * np.hypot.reduce(r)).any():
         raise EstimationError("The model has terms that these rows cannot tell apart.")
-    back = np.linalg.inv(r)  # x @ back is orthonormal under the weights, so that M = I.
+    back: Floats = np.linalg.inv(r).astype(
+        float
+    )  # x @ back is orthonormal under the weights, so that M = I.
     coefficients, residuals = np.zeros(p), y
     for _ in range(2):  # The second round removes the rounding error of the first.
         coefficients = coefficients + back @ (back.T @ (x.T @ (w * residuals)))
         residuals = y - x @ coefficients
     inner = omega = np.eye(p)
     if weights is not None:
-        inner = sum(own.T @ own for own in (weighted(rows, w[rows]) @ back for rows in blocks))
+        parts = (weighted(rows, w[rows]) @ back for rows in blocks)
+        inner = sum((own.T @ own for own in parts), 0 * omega)
         omega = np.block([[-inner, omega], [omega, 0 * omega]])
 
     def z_and_residuals(rows: Ints) -> Floats:

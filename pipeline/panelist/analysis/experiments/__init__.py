@@ -1,0 +1,1 @@
+"""Experiments: effects, what they mean for people, and the sample to test them on."""

@@ -1,0 +1,297 @@
+"""What `effects` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from panelist.analysis.result import Result, plain, tables_of
+from panelist.stats.inference.least_squares import TTests
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestedEstimate:
+    """An estimate with its CR2 error, Satterthwaite's df, 95% limits and unadjusted p."""
+
+    estimate: float | None = None
+    se: float | None = None
+    df: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+
+    def figures(self) -> str:
+        limits = "" if self.low is None else f" [{number(self.low)}, {number(self.high)}]"
+        return f"{number(self.estimate, '+')}{limits}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    """The effect that the benchmarks predict in people, with its 95% prediction interval."""
+
+    estimate: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect(TestedEstimate):
+    """A level minus its factor's reference. `note` says why a figure is absent or special.
+
+    `bounds` hold it whatever the lost answers were. `difference` is it minus the `human` effect.
+    `within_strata` is beside an additive estimate in a restricted design.
+    """
+
+    factor: str
+    level: Any
+    reference: Any
+    p_adjusted: float | None = None
+    note: str | None = None
+    bounds: tuple[float, float] | None = None
+    within_strata: TestedEstimate | None = None
+    human: TestedEstimate | None = None
+    difference: TestedEstimate | None = None
+    shrunken: Forecast | None = None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p_adjusted is not None and self.p_adjusted < ALPHA
+
+    @property
+    def name(self) -> str:
+        return f"{self.factor} = {self.level} against {self.reference}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class InteractionEffect(Effect):
+    """The effect at the `moderator`'s level, minus the effect at the moderator's reference."""
+
+    moderator: str
+    moderator_level: Any
+    moderator_reference: Any
+
+    @property
+    def name(self) -> str:
+        at = f"{self.moderator} = {self.moderator_level} against {self.moderator_reference}"
+        return f"{super().name}, for {at}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarginalMean:
+    """A level's own mean. `adjusted` is the model's, with every row set to that level."""
+
+    factor: str
+    level: Any
+    n: int
+    lost: int
+    estimate: float | None
+    se: float | None
+    df: float | None
+    low: float | None
+    high: float | None
+    adjusted: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PositionShare(TestedEstimate):
+    """How often the profile in one position is chosen. `p` tests that against `chance`."""
+
+    profile: Any
+    chance: float
+    p_adjusted: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EffectAgreement:
+    """Over the `effects` that both sides have. `same_sign` is of the humans' `clear` ones.
+
+    `slope` is that of the human effects on these. `rmse_no_effect` is the error of predicting 0.
+    """
+
+    humans: int
+    effects: int
+    r: float | None
+    slope: float | None
+    rmse: float | None
+    rmse_no_effect: float | None
+    clear: int
+    same_sign: int
+    differ: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkSlope:
+    """The share of `model`'s predicted effects that appeared in people, with its 95% limits."""
+
+    model: str | None
+    slope: float
+    low: float | None
+    high: float | None
+    studies: int
+    contrasts: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effects(Result):
+    """One outcome in one group. `n` counts rows, and `clusters` the independent units.
+
+    `sd` is the outcome's spread within the conditions, and `scale` its possible range, if known.
+    `restricted` lists the sets of factors that are not fully crossed.
+    """
+
+    outcome: str
+    wording: str = ""
+    scale: tuple[float, float] | None = None
+    scope: str = "personas"
+    cluster: str | None = None
+    clusters: int = 0
+    weights: str | None = None
+    covariates: tuple[str, ...] = ()
+    sd: float | None = None
+    correction: str = "holm"
+    effects: tuple[Effect, ...] = ()
+    marginal_means: tuple[MarginalMean, ...] = ()
+    interactions: tuple[InteractionEffect, ...] = ()
+    restricted: tuple[tuple[str, ...], ...] = ()
+    position_bias: tuple[PositionShare, ...] = ()
+    agreement: EffectAgreement | None = None
+    shrinkage: BenchmarkSlope | None = None
+    human_sd: float | None = None
+    is_share: bool = field(default=False, repr=False)
+
+    def summary(self) -> str:
+        parts = [self.finding(), self.interaction_finding(), self.position_finding()]
+        return " ".join(filter(None, [*parts, self.human_finding(), self.shrinkage_finding()]))
+
+    def finding(self) -> str:
+        tested = [effect for effect in self.effects if effect.p is not None]
+        clear = [effect for effect in tested if effect.is_clear]
+        reach = ", for these prompts only" if self.scope == "prompts" else ""
+        if not tested:
+            return f"No effect on {self.outcome} is established, as none could be tested."
+        top = max(clear or tested, key=lambda effect: abs(effect.estimate or 0))
+        if len(self.effects) == 1 and clear:
+            return f"The effect of {top.name} on {self.outcome} is {top.figures()}{reach}."
+        if len(self.effects) == 1:
+            return f"There is no clear effect of {top.name} on {self.outcome}: {top.figures()}."
+        count = f"{len(clear):,}" if clear else "None"
+        return (
+            f"{count} of {len(self.effects):,} effects on {self.outcome} "
+            f"{'are' if len(clear) > 1 else 'is'} clear{reach}. "
+            f"The largest is that of {top.name}: {top.figures()}."
+        )
+
+    def interaction_finding(self) -> str:
+        if not any(one.p is not None for one in self.interactions):
+            return ""
+        if not (clear := [one for one in self.interactions if one.is_clear]):
+            return "No interaction is clear, which does not rule out a small one."
+        top = max(clear, key=lambda one: abs(one.estimate or 0))
+        return (
+            f"The effect of {top.factor} depends on {top.moderator}: that of {top.level} against "
+            f"{top.reference} differs by {top.figures()} for {top.moderator_level} against "
+            f"{top.moderator_reference}."
+            + (f" {len(clear):,} interactions are clear in all." if len(clear) > 1 else "")
+        )
+
+    @property
+    def has_position_bias(self) -> bool:
+        """Whether a position is clearly favoured, or is chosen every time."""
+        return any(
+            one.estimate == 1 if one.p_adjusted is None else one.p_adjusted < ALPHA
+            for one in self.position_bias
+        )
+
+    def position_finding(self) -> str:
+        if not self.has_position_bias:
+            tested = any(one.p is not None for one in self.position_bias)
+            return "No position is clearly chosen more often than another." * tested
+        top = max(self.position_bias, key=lambda one: one.estimate or 0)
+        return (
+            f"Position matters: profile {top.profile} is chosen in {top.estimate:.0%} of tasks, "
+            f"where chance gives {top.chance:.0%}."
+        )
+
+    def human_finding(self) -> str:
+        if not (own := self.agreement) or not own.effects:
+            return ""
+        if own.effects == 1:
+            (theirs,) = (one.human for one in self.effects if one.human and one.difference)
+            differs = "differs clearly" if own.differ else "does not clearly differ"
+            return f"Among the humans it is {theirs.figures()}, which {differs}."
+        return (
+            f"Of the humans' {own.clear:,} clear effects, {own.same_sign:,} have the same sign "
+            f"here, and {own.differ:,} of all {own.effects:,} differ clearly from theirs. The "
+            f"typical error is {number(own.rmse)}, against {number(own.rmse_no_effect)} for "
+            "predicting no effect" + (f" (r = {own.r:.2f})." if own.r is not None else ".")
+        )
+
+    def shrinkage_finding(self) -> str:
+        if not (own := self.shrinkage):
+            return ""
+        return (
+            f"In {own.studies:,} earlier studies, people's effects were {own.slope:.2f} times "
+            f"those of {own.model or 'the model'}."
+        )
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        tests = ("estimate", "se", "df", "low", "high", "p")
+
+        def named(one: Effect) -> dict[str, Any]:
+            keys = ["factor", "level", "reference"]
+            if isinstance(one, InteractionEffect):
+                keys += ["moderator", "moderator_level", "moderator_reference"]
+            return {key: str(getattr(one, key)) for key in keys}
+
+        def rows(effects: tuple[Effect, ...]) -> list[dict[str, Any]]:
+            keys = [*tests, "p_adjusted", *(["note"] if any(e.note for e in effects) else [])]
+            return [named(one) | {key: getattr(one, key) for key in keys} for one in effects]
+
+        def beside(key: str, label: str, own: str) -> list[dict[str, Any]]:
+            return [
+                named(one)
+                | {own: one.estimate, label: other.estimate, "low": other.low, "high": other.high}
+                | (
+                    {"difference": one.difference.estimate, "p_difference": one.difference.p}
+                    if key == "human" and one.difference
+                    else {}
+                )
+                for one in self.effects
+                if (other := getattr(one, key))
+            ]
+
+        return tables_of(
+            {
+                "Effects": rows(self.effects),
+                "Marginal means": [vars(m) | {"level": str(m.level)} for m in self.marginal_means],
+                "Interactions": rows(self.interactions),
+                "Within comparable strata": beside("within_strata", "within_strata", "additive"),
+                "Position bias": [
+                    {"profile": str(one.profile)}
+                    | {key: getattr(one, key) for key in ("chance", *tests, "p_adjusted")}
+                    for one in self.position_bias
+                ],
+                "Beside humans": beside("human", "human", "estimate"),
+                "Agreement with humans": [vars(self.agreement)] if self.agreement else [],
+                "Predicted in people": beside("shrunken", "shrunken", "raw"),
+                "Shrinkage": [vars(self.shrinkage)] if self.shrinkage else [],
+            },
+            outcome=self.outcome,
+        )
+
+
+def number(value: float | None, sign: str = "") -> str:
+    """Two decimals, or two figures where those would show too little."""
+    if value is None:
+        return "unknown"
+    return format(value, f"{sign}#.2g" if 0 < abs(value) < 0.1 else f"{sign},.2f")
+
+
+def figures_of(tests: TTests) -> list[dict[str, Any]]:
+    """The fields of a `TestedEstimate`, for each test."""
+    estimate, margin = tests.estimate, tests.margin
+    columns = plain([*tests, estimate - margin, estimate + margin, tests.p])
+    keys = ("estimate", "se", "df", "low", "high", "p")
+    return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -1,0 +1,1 @@
+"""From a dataset or a table to the rows of one outcome."""

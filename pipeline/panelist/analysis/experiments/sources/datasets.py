@@ -1,0 +1,155 @@
+"""Outcomes in a dataset: subscales, items of any type, and a conjoint's profiles."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from panelist.analysis.experiments.sources.outcome import (
+    POOLED,
+    WAVE,
+    OutcomeRows,
+    chosen_options,
+    of_codes,
+    of_subscale,
+    split_name,
+)
+from panelist.analysis.samples.source import InstrumentLike, chosen_instruments, samples
+from panelist.analysis.samples.twins import with_twins_joined
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.schema import NOT_LOST, with_design
+from panelist.dataset.views import identifier
+from panelist.errors import InputError, did_you_mean
+from panelist.importing.survey.survey import Responses
+from panelist.questionnaire.instrument import Instrument, Item
+
+_COLUMNS = {
+    "number": ["answer_number"],
+    "multi": ["answer_codes"],
+    "ranking": ["answer_codes"],
+    "allocation": ["answer_codes", "answer_amounts"],
+}
+
+
+def dataset_outcomes(
+    dataset: Dataset, wanted: Sequence[str], instrument: InstrumentLike, where: str | None
+) -> list[OutcomeRows]:
+    """Without any `wanted`, every subscale and every other item that has numbers or options."""
+    found, unknown, known = list[OutcomeRows](), dict.fromkeys(wanted), list[str]()
+    for one in chosen_instruments(dataset, instrument):
+        items = {item.id: item for item in one.items if _is_outcome(item)}
+        known += (own := [*one.subscales, *items])
+        parsed = [(name, *split_name(name, own)) for name in wanted]
+        asked = [(name, option) for _, name, option in parsed if name]
+        unknown = {name: None for name, found, _ in parsed if name in unknown and not found}
+        if not wanted:
+            others = [item.id for item in items.values() if not item.kind.is_scored]
+            asked = [(name, None) for name in (*one.subscales, *others)]
+        totals = [name for name, option in asked if name in one.subscales and option is None]
+        if totals and _has_answers(dataset, one, where):
+            (sample,) = samples(dataset, instrument=one, where=where, pool=POOLED, weighted=True)
+            found += [of_subscale(sample, name) for name in totals if name in sample.subscales]
+        for name, option in asked:
+            if name in items and (option or name not in totals):
+                found += _of_item(dataset, one, items[name], option, where)
+            elif option:
+                raise InputError(f"'{name}' is a subscale, so it has no option '{option}'.")
+    for name in unknown:
+        raise InputError(
+            f"There is no subscale, and no item with numbers or options, called '{name}'.",
+            did_you_mean(name, known),
+        )
+    if not found:
+        cause = f"No answers meet the condition {where}" if where else "There are no answers"
+        raise InputError(f"{cause} in {dataset.location.name}.")
+    return [replace(_one_persona(one), order={**_order(dataset), **one.order}) for one in found]
+
+
+def _one_persona(outcome: OutcomeRows) -> OutcomeRows:
+    """Where all are twins, each arm of a factor between personas holds the same one."""
+    design = outcome.design
+    personas, factors = design["persona_id"].n_unique(), outcome.factors
+    between = [name for name in factors if design.n_unique(["persona_id", name]) == personas]
+    if not between or design.n_unique(between) < personas:
+        return outcome
+    keys = dict.fromkeys(n for n in ("persona_id", *factors, *POOLED, "repeat") if n in design)
+    if design.n_unique([*keys]) == design.n_unique([*keys, "respondent_id"]):
+        return outcome
+    return replace(outcome, design=design.with_columns(pl.col("persona_id").first()))
+
+
+def _is_outcome(item: Item) -> bool:
+    return item.kind.is_code or item.kind.name in _COLUMNS
+
+
+def _has_answers(dataset: Dataset, instrument: Instrument, where: str | None) -> bool:
+    query = f"FROM answers WHERE instrument = ? AND score NOTNULL AND ({where or 'true'}\n) LIMIT 1"
+    return not dataset.sql(f"SELECT 1 {query}", [instrument.name]).is_empty()
+
+
+def _order(dataset: Dataset) -> dict[str, Sequence[Any]]:
+    """The levels of the factors and the waves, as they were written."""
+    found: dict[str, Sequence[Any]] = {}
+    for instrument in dataset.instruments.values():
+        found |= instrument.recorded
+    for origin in dataset.manifest.origins().values():
+        study = origin.study or {}
+        for name, levels in (study.get("factors", {}) | {WAVE: study.get("waves")}).items():
+            if isinstance(levels, dict | list):
+                found[name] = list(levels)
+    return found
+
+
+def _of_item(
+    dataset: Dataset, instrument: Instrument, item: Item, option: str | None, where: str | None
+) -> Iterator[OutcomeRows]:
+    # A conjoint item's rows belong here: those of the `profiles` view, as `OutcomeRows`s named
+    # `chosen` and `rating`, with its attributes as `factors` and `order`, and its exclusions as
+    # `restricted`.
+    keys = with_design(dataset.manifest.design, {}).names()
+    columns = [*keys, "status", *_COLUMNS.get(item.kind.name, ["score"])]
+    rows = dataset.sql(
+        f"SELECT {', '.join(map(identifier, columns))} FROM answers WHERE instrument = ? AND "
+        f"item = ? AND ({where or 'true'}\n) ORDER BY respondent_id, variant",
+        [instrument.name, item.id],
+    )
+    if rows.is_empty():
+        return
+    factors = tuple(dataset.manifest.factors)
+    part = Responses("", (), np.zeros((rows.height, 0)), rows.select(keys), factors)
+    part = with_twins_joined(dataset, instrument, part)
+    shared: dict[str, Any] = {
+        "lost": ~rows["status"].is_in(NOT_LOST).to_numpy(),
+        "design": part.design,
+        "factors": factors,
+        "cluster": "persona_id",
+        "warnings": part.notes,
+    }
+
+    def values(expression: pl.Expr) -> Any:
+        answered = pl.when(pl.col("status") == "ok").then(expression.cast(pl.Float64))
+        return rows.select(answered).to_series().to_numpy()
+
+    if item.kind.is_code:
+        yield from of_codes(instrument, item, option, values(pl.col("score")), **shared)
+        return
+    shared |= {"wording": item.text, "instrument": instrument}
+    if item.kind.name == "number":
+        if option is not None:
+            raise InputError(f"'{item.id}' takes a number, so it has no option '{option}'.")
+        ends = None if item.min is None or item.max is None else (item.min, item.max)
+        yield OutcomeRows(name=item.id, values=values(pl.col("answer_number")), ends=ends, **shared)
+        return
+    codes = pl.col("answer_codes").list
+    for code, name in chosen_options(item.id, instrument.scale_of(item), option).items():
+        value, top = (
+            codes.first() == code if item.kind.name == "ranking" else codes.contains(code),
+            1.0,
+        )
+        if item.kind.name == "allocation":
+            place = codes.eval(pl.element() == code).list.arg_max()
+            amount = pl.col("answer_amounts").list.get(place, null_on_oob=True)
+            value, top = pl.when(value).then(amount).otherwise(0), item.total or 0
+        yield OutcomeRows(name=name, values=values(value), ends=(0, top) if top else None, **shared)

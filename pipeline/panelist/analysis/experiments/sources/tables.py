@@ -1,0 +1,217 @@
+"""Outcomes in a plain table: any column, or the items and subscales of an instrument."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from panelist.analysis.experiments.sources.outcome import (
+    CHOSEN,
+    POOLED,
+    PROFILE,
+    RATING,
+    TASK,
+    OutcomeRows,
+    chosen_options,
+    conjoint_attributes,
+    everyone,
+    of_codes,
+    of_subscale,
+    share,
+    split_name,
+)
+from panelist.analysis.samples.columns import spelling
+from panelist.analysis.samples.source import samples
+from panelist.dataset.views import new_connection
+from panelist.errors import InputError, did_you_mean
+from panelist.files.tables.read import Table
+from panelist.importing.survey.coding.values import ValueCoder, on_scale, without_scale
+from panelist.importing.survey.people import labelled_column, person_column
+from panelist.importing.survey.spelling import one_spelling
+from panelist.importing.survey.summary_rows import without_summaries
+from panelist.importing.survey.survey import Survey
+from panelist.questionnaire.instrument import Instrument
+
+_MOST_OPTIONS, _MOST_LEVELS = 20, 200
+_OWN = ("persona_id", "respondent_id", "model", "variant", "repeat", "wave", TASK, PROFILE)
+
+
+def table_outcomes(
+    survey: Survey,
+    wanted: Sequence[str],
+    instrument: Instrument | None,
+    where: str | None,
+    named: Sequence[str],
+    ends: tuple[float, float] | None,
+) -> list[OutcomeRows]:
+    """`named` are the other columns that the user has named, with the cluster's first, if any."""
+    whole = survey.cells(instrument)
+    table = _kept(without_summaries(whole), where)
+    if not wanted and not instrument and table.find(TASK) and table.find(PROFILE):
+        wanted = [c for c in map(table.find, (CHOSEN, RATING)) if c and table.frame[c].count()]
+    if not (wanted or instrument or survey.items):
+        raise InputError(
+            f"Which column of {table.name} is the outcome?",
+            "Name it with `outcome=`, or name an `instrument=`.",
+        )
+    columns = [*table.frame.columns, *survey.columns]
+    parsed = {name: split_name(name, columns) for name in wanted}
+    direct = [(column, option) for column, option in parsed.values() if column]
+    found: list[OutcomeRows] = []
+    if direct:
+        blank = _blank(survey, table, named, [column for column, _ in direct])
+        for column, option in direct:
+            found += _of_column(survey, table, instrument, column, option, blank, ends)
+    if (rest := [name for name in wanted if not parsed[name][0]]) or not wanted:
+        found += _of_instrument(survey, rest, instrument, where, columns)
+    return found
+
+
+def _kept(table: Table, where: str | None) -> Table:
+    if where:
+        with new_connection() as connection:
+            connection.register("answers", table.frame.with_row_index(" row"))
+            try:
+                rows = connection.sql(f'SELECT " row" FROM answers WHERE ({where}\n)').pl()
+            except duckdb.Error as error:
+                hint = " Text goes in 'single' quotes." if '"' in where else ""
+                raise InputError(f"Cannot apply the condition {where}.{hint} {error}") from None
+        kept = np.zeros(table.frame.height, bool)
+        kept[rows.to_series().to_numpy()] = True
+        table = table.filter(pl.Series(kept))
+    if table.frame.is_empty():
+        cause = f"No rows meet the condition {where}" if where else "There are no rows"
+        raise InputError(f"{cause} in {table.name}.")
+    return table
+
+
+def _blank(survey: Survey, table: Table, named: Sequence[str], outcomes: list[str]) -> OutcomeRows:
+    """What the outcomes in the table's columns have in common."""
+    factors = [table.require(name) for name in survey.factors]
+    used = [c for name in (*named, *factors, *outcomes) if name and (c := table.find(name))]
+    who = table.require(survey.id) if survey.id else named[0] and table.find(named[0])
+    who = who or person_column(table, used)
+    own = {c: name for name in _OWN if (c := table.find(name)) and name not in table.frame}
+    spelt = [c for c in (*used, *map(table.find, ("model", "wave"))) if c and c != who]
+    table = one_spelling(table, list(dict.fromkeys(spelt)), most=_MOST_LEVELS)
+    design = pl.DataFrame(
+        [c if c.name in (who, *outcomes) else labelled_column(c, table) for c in table.frame]
+    ).rename(own)
+    who = own.get(who or "", who)
+    if not factors:
+        factors = [c for c in conjoint_attributes(design, who) if c not in outcomes]
+    return OutcomeRows(
+        name="",
+        values=np.zeros(0),
+        lost=np.zeros(0, bool),
+        design=design,
+        factors=tuple(own.get(name, name) for name in factors),
+        cluster=who,
+        warnings=table.notes,
+    )
+
+
+def _of_column(
+    survey: Survey,
+    table: Table,
+    instrument: Instrument | None,
+    name: str,
+    option: str | None,
+    blank: OutcomeRows,
+    ends: tuple[float, float] | None,
+) -> Iterator[OutcomeRows]:
+    def place(column: str, index: int) -> str:
+        return f"{table.place(index)}, column '{column}'"
+
+    coder = ValueCoder(survey.labels, survey.missing, place)
+    column = table.frame[table.require(survey.columns.get(name, name))]
+    column = column.cast(pl.Int8) if column.dtype == pl.Boolean else column
+    labels = table.labels.get(column.name, {})
+    items = {spelling(item.id): item for item in instrument.items} if instrument else {}
+    if instrument and (item := items.get(spelling(name))) and item.kind.is_code:
+        coded = coder.read(column, labels, instrument.options_of(item), instrument.scale_of(item))
+        every, unscored = on_scale({item.id: coded}, instrument, survey.shift, survey.keyed, place)
+        j = instrument.ids.index(item.id)
+        scores, no_answer = every[:, j], unscored[:, j]
+        shared = {key: getattr(blank, key) for key in ("design", "factors", "cluster", "warnings")}
+        lost = np.isnan(scores) & ~no_answer
+        yield from of_codes(instrument, item, option, scores, lost=lost, **shared)
+        return
+    if not coder.holds_codes(column, labels):
+        yield from _of_text(survey, column, option, blank)
+        return
+    coded = coder.read(column, labels, {}, {})
+    values = coded.codes + (survey.shift or 0)
+    if ends is None:
+        try:
+            values = without_scale([coded], survey.shift, place)[:, 0]
+        except InputError as error:
+            fix = error.fix.replace(
+                "name an `instrument=` that has it", "give the ends in `scale=`"
+            )
+            raise InputError(error.problem, fix, place=error.place) from None
+    elif option is None and (off := (values < ends[0]) | (values > ends[1])).any():
+        raise InputError(
+            f"{values[off][0]:g} is off the scale of {ends[0]:g} to {ends[1]:g}.",
+            f"If it means no answer, add `missing=[{values[off][0]:g}]`.",
+            place=place(column.name, int(off.argmax())),
+        )
+    blank = replace(blank, lost=np.isnan(values) & ~np.asarray(coded.no_answer))
+    seen = np.unique(values[~np.isnan(values)])
+    if option is None:
+        ends = ends or ((0, 1) if np.isin(seen, (0, 1)).all() else None)
+        wording = table.questions.get(column.name, "")
+        yield replace(blank, name=name, values=values, ends=ends, wording=wording)
+        return
+    options = {code: labels.get(code, f"{code:g}") for code in seen.tolist()}
+    for code, title in chosen_options(name, options, option).items():
+        yield replace(blank, name=title, values=share(values == code, values), ends=(0, 1))
+
+
+def _of_text(
+    survey: Survey, column: pl.Series, option: str | None, blank: OutcomeRows
+) -> Iterator[OutcomeRows]:
+    """The share of each text in a column, or of the one named."""
+    texts = blank.design[column.name].cast(pl.String)
+    missing = {spelling(value) for value in (*survey.missing, "NA", "")}
+    seen = [text for text in texts.drop_nulls().unique().sort() if spelling(text) not in missing]
+    if option is None and len(seen) > _MOST_OPTIONS:
+        raise InputError(
+            f"'{column.name}' holds {len(seen):,} different texts, and not numbers.",
+            f'For the share of one of them, write `outcome="{column.name}=TEXT"`.',
+        )
+    lost = ~texts.is_in(seen).fill_null(False).to_numpy()
+    for text, name in chosen_options(column.name, {t: t for t in seen}, option).items():
+        values = np.where(lost, np.nan, texts.eq_missing(text).to_numpy())
+        yield replace(blank, name=name, values=values, lost=lost, ends=(0, 1))
+
+
+def _of_instrument(
+    survey: Survey,
+    wanted: Sequence[str],
+    instrument: Instrument | None,
+    where: str | None,
+    columns: Sequence[str],
+) -> Iterator[OutcomeRows]:
+    """Subscale totals, and items that are found by their wording or in a long table."""
+    known = [*instrument.subscales, *instrument.ids] if instrument else ["total"]
+    parsed = [split_name(name, known) for name in wanted]
+    for name, (found, _) in zip(wanted, parsed, strict=True):
+        if found is None:
+            hint = did_you_mean(name, [*known, *columns])
+            raise InputError(f"There is no column, item or subscale '{name}'.", hint)
+    (sample,) = samples(survey, instrument=instrument, where=where, pool=POOLED)
+    for found, option in parsed or [(name, None) for name in sample.subscales]:
+        if found in sample.subscales and option is None:
+            yield of_subscale(sample, found)
+        elif instrument and found in sample.items:
+            j = sample.items.index(found)
+            codes, shared = everyone(sample, sample.scores[:, j])
+            yield from of_codes(instrument, sample.definitions[j], option, codes, **shared)
+        else:
+            raise InputError(
+                f"The table has no column of numbers for '{found}'.",
+                "Import it with `panelist import`, and analyse the dataset.",
+            )

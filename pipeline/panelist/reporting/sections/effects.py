@@ -1,0 +1,138 @@
+"""How far each condition moves each outcome, and whether position sways conjoint choices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from panelist.analysis.experiments.attrition import UNEVEN_LOSS
+from panelist.analysis.experiments.effects import effects
+from panelist.analysis.experiments.results import Effects
+from panelist.analysis.experiments.sources.outcome import WAVE
+from panelist.analysis.samples.units import MIN_UNITS
+from panelist.errors import InputError
+from panelist.reporting.figures import forest
+from panelist.reporting.figures.drawing import FigureKind
+from panelist.reporting.phrases import clipped, joined, named
+from panelist.reporting.request import ReportRequest
+from panelist.reporting.section import Section, Unsupported
+
+_MOST_FINDINGS, _PER_FIGURE = 4, 3
+FIGURES = (
+    FigureKind("effects", Effects, "effects", forest.draw_effects, most=48),
+    FigureKind("means", Effects, "marginal_means", forest.draw_means, most=48),
+    FigureKind("interactions", Effects, "interactions", forest.draw_interactions, most=48),
+    FigureKind("position", Effects, "position_bias", forest.draw_positions, most=48),
+)
+_CAPTIONS = {
+    "effects": "Each dot is a level's effect: its mean minus that of the reference level, with the "
+    "other factors held constant. Each line is a 95% interval, not adjusted for their number.",
+    "means": "The marginal means: the mean outcome of all who were given each level.",
+    "interactions": "Each dot is an interaction: how much the effect in its row differs between "
+    "the two levels in the heading. With waves, that is the effect on change.",
+    "position": "Position bias: how often a profile is chosen for where it stands. Profiles are "
+    "drawn at random, so without a bias each position has the share at the line.",
+}
+
+
+def build(request: ReportRequest) -> Section:
+    assigned = _is_assigned(request)
+    rated = all(len(one.ratings) == len(one.answered) for one in request.instruments)
+    if rated and not assigned and "effects" not in request.requested:
+        if not request.factors:
+            raise Unsupported("No condition varies.")
+        if request.count("persona_id") < MIN_UNITS:
+            raise Unsupported(
+                f"With under {MIN_UNITS} personas, see the comparisons.",
+                'To estimate effects across so few, ask: `include="effects"`.',
+            )
+    results, notes = _results(request)
+    clear = [_finding(result) for result in list(filter(_is_clear, results)) or results]
+    if len(clear) > _MOST_FINDINGS:
+        clear = [
+            *clear[:_MOST_FINDINGS],
+            "The section on effects has the other outcomes and groups.",
+        ]
+    outcomes = list(dict.fromkeys(result.outcome for result in results))
+    plots = [
+        plot
+        for kind in FIGURES
+        for plot in kind.plots(
+            results,
+            _CAPTIONS[kind.name],
+            per=4 * _PER_FIGURE,
+            apart=lambda r: (r.group.get("instrument"), outcomes.index(r.outcome) // _PER_FIGURE),
+            folded=kind.name == "means",
+        )
+        # The comparisons and distributions show the means of a design that is only crossed.
+        if kind.name != "means" or assigned or not rated
+    ]
+    uneven = dict.fromkeys(e.factor for r in results for e in r.effects if e.note == UNEVEN_LOSS)
+    caution = (
+        f"More answers are lost in some levels of {joined(uneven)} than in others. The intervals "
+        "of those effects allow for whatever the lost answers were."
+    )
+    return Section(
+        intro="An effect is how far a condition moves the outcome from a reference condition, in "
+        "the outcome's own units. It is called clear where p is under .05 after allowing for the "
+        "number of effects. Models tend to exaggerate effects, so expect smaller ones in people.",
+        findings=clear if assigned or not rated else (),
+        cautions=[caution] if uneven and (assigned or not rated) else (),
+        plots=plots,
+        results=results,
+        notes=notes,
+        methods=_methods(results),
+    )
+
+
+def _is_assigned(request: ReportRequest) -> bool:
+    """Whether the design has more than crossed factors, which the comparisons cover."""
+    manifest = request.dataset.manifest
+    between = any((origin.study or {}).get("between") for origin in manifest.origins().values())
+    return between or WAVE in manifest.design or any(one.recorded for one in request.instruments)
+
+
+def _results(request: ReportRequest) -> tuple[list[Effects], list[str]]:
+    options: dict[str, Any] = {"instrument": request.instrument, "where": request.where}
+    options["by"] = request.by
+    humans = ("human", "human_where", "human_columns", "human_levels")
+    notes = []
+    if request.human is not None:
+        try:
+            beside = {name: getattr(request, name) for name in humans}
+            return list(effects(request.dataset, **options, **beside)), []
+        except InputError as error:
+            notes.append(f"The humans' effects are not shown. {error.problem}")
+    try:
+        return list(effects(request.dataset, **options)), notes
+    except InputError as error:
+        raise Unsupported(error.problem) from None
+
+
+def _is_clear(result: Effects) -> bool:
+    return result.has_position_bias or any(
+        one.is_clear for one in (*result.effects, *result.interactions)
+    )
+
+
+def _finding(result: Effects) -> str:
+    group = f"{named(result.group)}: " if result.group else ""
+    wording = f" The item is “{clipped(result.wording, 120)}”" if result.wording else ""
+    return f"{group}{result.summary()}{wording}"
+
+
+def _methods(results: Sequence[Effects]) -> str:
+    parts = {
+        "Rows were weighted by the study's weights.": any(r.weights for r in results),
+        "Effects on change were the interactions with the wave.": any(
+            r.interactions for r in results
+        ),
+        "Restricted factors were also compared within comparable strata (Hainmueller et al., "
+        "2014).": any(r.restricted for r in results),
+    }
+    unit = "reply" if all(r.scope == "prompts" for r in results) else "persona"
+    return (
+        "Effects were estimated by least squares in one additive model for each outcome, with CR2 "
+        f"errors clustered by {unit} and Satterthwaite's degrees of freedom (Pustejovsky & Tipton, "
+        "2018). "
+        + "".join(f"{sentence} " for sentence, applies in parts.items() if applies)
+        + "p was adjusted over all effects (Holm, 1979)."
+    )

@@ -1,0 +1,1 @@
+"""Factorial models, the shrinkage of predicted effects, and power."""
