@@ -19,14 +19,15 @@ from panelist.design.model import Model
 from panelist.design.prompts.request import Message, PromptParts, Request
 from panelist.errors import InputError
 from panelist.llm.base import Fault
-from panelist.llm.embedded import answering, checkpoint
+from panelist.llm.embedded import checkpoint
 from panelist.llm.embedded.backend import EmbeddedBackend
 from panelist.llm.embedded.chat import Chat
 from panelist.llm.embedded.decoder import Decoder
 from panelist.llm.embedded.generation import Completion, Generator
+from panelist.llm.embedded.questions import answering
+from panelist.llm.embedded.questions.wording import word
 from panelist.llm.embedded.sampling import Sampler
 from panelist.llm.embedded.settings import Settings
-from panelist.llm.embedded.wording import word
 from panelist.questionnaire.question import Question
 from tests.llama import NAME
 from tests.llm.embedded import reference_decoder as reference

@@ -14,11 +14,11 @@ from panelist.design.model import Model
 from panelist.design.prompts.request import Message, Request
 from panelist.errors import PanelistError
 from panelist.llm.base import Fault, ModelInput, Reply, Response
+from panelist.llm.embedded.questions.wording import as_said, word
 from panelist.llm.embedded.settings import Settings
-from panelist.llm.embedded.wording import as_said, word
 
 if TYPE_CHECKING:
-    from panelist.llm.embedded.answering import Answerer
+    from panelist.llm.embedded.questions.answering import Answerer
 
 # Each thread holds a batch in memory, and beyond this many they only wait for that memory.
 _MAX_THREADS = 16
@@ -129,9 +129,9 @@ class EmbeddedBackend:
 
     def _load(self) -> "Answerer":
         # Planning a study builds the backend, and should not wait for these libraries.
-        from panelist.llm.embedded.answering import Answerer
         from panelist.llm.embedded.checkpoint import prepare
         from panelist.llm.embedded.generation import Generator
+        from panelist.llm.embedded.questions.answering import Answerer
 
         settings = self._settings
         with self._loading:

@@ -39,6 +39,8 @@ class Settings(Spec):
     """`temperature` where left out."""
     explanation_tokens: int = Field(60, gt=0, le=1000)
     """Where an unfinished sentence is cut."""
+    text_tokens: int = Field(200, gt=0, le=10_000)
+    """The most tokens of an open answer. A longer one is drawn again."""
     explanation_pool: int | None = Field(None, gt=0)
     """How many explanations the repeats that give one answer share; each its own if left out."""
 

@@ -42,8 +42,11 @@ class ItemType:
         if low is not None and high is not None and low > high:
             raise ValueError(f"`min` is {low}, above `max`, {high}.", "Swap them.")
 
-    def wanted(self, question: Question, as_json: bool) -> str:
-        """What the prompt asks for, as it follows "Answer this item with"."""
+    def wanted(self, question: Question, as_json: bool, name: str = "number") -> str:
+        """What the prompt asks for, as it follows "Answer this item with".
+
+        `name` is what the reply gives for an option.
+        """
         raise NotImplementedError
 
     def schema(self, question: Question) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class Multi(_Codes):
         least = 1 if question.min is None else question.min
         return int(min(least, size)), int(min(question.max or size, size))
 
-    def wanted(self, question: Question, as_json: bool) -> str:
+    def wanted(self, question: Question, as_json: bool, name: str = "number") -> str:
         least, most = self.counts(question)
         if least == most:
             count = f"exactly {most}"
@@ -77,9 +77,9 @@ class Multi(_Codes):
             count = f"{least} or more" if least else "any"
         notes = ["as a list" if as_json else "separated by commas"]
         notes += ["empty for none" if as_json else 'or with "none"'] * (not least)
-        if alone := self.alone(question):
+        if name == "number" and (alone := self.alone(question)):
             notes.append(f"or with {' or '.join(map(str, alone))} alone")
-        return f"{count} of these numbers, {', '.join(notes)}"
+        return f"{count} of these {name}s, {', '.join(notes)}"
 
     def annotation(self, question: Question) -> Any:
         (least, most), alone = self.counts(question), set(self.alone(question))
@@ -103,11 +103,11 @@ class Ranking(_Codes):
         size = len(question.options)
         return (int(min(question.max or size, size)),) * 2
 
-    def wanted(self, question: Question, as_json: bool) -> str:
+    def wanted(self, question: Question, as_json: bool, name: str = "number") -> str:
         count = self.counts(question)[0]
         which = f"all {count}" if count == len(question.options) else f"your top {count}"
         form = "as a list" if as_json else "separated by commas"
-        return f"{which} of these numbers, each once, {form}, beginning with the one you rank first"
+        return f"{which} of these {name}s, each once, {form}, beginning with the one you rank first"
 
     def annotation(self, question: Question) -> Any:
         least, most = self.counts(question)
@@ -130,12 +130,12 @@ class Allocation(ItemType):
         if question.integer and total % 1:
             raise ValueError(f"whole amounts cannot add up to {total}.", "Remove `integer`.")
 
-    def wanted(self, question: Question, as_json: bool) -> str:
-        form = "as an object from number to amount"
+    def wanted(self, question: Question, as_json: bool, name: str = "number") -> str:
+        form = f"as an object from {name} to amount"
         form = form if as_json else "as number=amount, separated by commas"
         return (
             f"{'a whole' if question.integer else 'an'} amount of 0 or more for each of these "
-            f"numbers, {form}, adding up to exactly {figure(question.total or 0)}"
+            f"{name}s, {form}, adding up to exactly {figure(question.total or 0)}"
         )
 
     def schema(self, question: Question) -> dict[str, Any]:

@@ -22,8 +22,8 @@ class Choice(ItemType):
     columns = ("score",)
     is_code = True
 
-    def wanted(self, question: Question, as_json: bool) -> str:
-        return "one of these numbers"
+    def wanted(self, question: Question, as_json: bool, name: str = "number") -> str:
+        return f"one of these {name}s"
 
     def schema(self, question: Question) -> dict[str, Any]:
         return code_schema(question)
@@ -59,7 +59,7 @@ class Number(ItemType):
         low, high = question.min, question.max
         return -MAX_NUMBER if low is None else low, MAX_NUMBER if high is None else high
 
-    def wanted(self, question: Question, as_json: bool) -> str:
+    def wanted(self, question: Question, as_json: bool, name: str = "number") -> str:
         low, high = (None if end is None else figure(end) for end in (question.min, question.max))
         span = f" of at least {low}" if low else f" of at most {high}" if high else ""
         span = f" from {low} to {high}" if low and high else span
@@ -84,7 +84,7 @@ class OpenText(ItemType):
     columns = ("answer_text",)
     is_explained = False
 
-    def wanted(self, question: Question, as_json: bool) -> str:
+    def wanted(self, question: Question, as_json: bool, name: str = "number") -> str:
         return "your own words, and no separate explanation"
 
     def schema(self, question: Question) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator, Sequence
 from math import comb
 from typing import NamedTuple
 
@@ -11,8 +12,12 @@ from numpy.typing import NDArray
 from panelist.design.prompts.request import Message, PromptParts
 from panelist.llm.base import Fault
 from panelist.llm.embedded.settings import Settings, YesNo
+from panelist.questionnaire import types
 from panelist.questionnaire.question import Question
+from panelist.questionnaire.types import TYPES
 
+ANSWER = '{"answer": '
+QUOTE = re.compile(r'(?<!\\)"')
 _SENTENCE_END = r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM][rs]\.)(?<!\.[a-z]\.)\s|(?<=[。！？])|\n"
 
 
@@ -23,6 +28,9 @@ class ItemPrompt(NamedTuple):
     explanation is `first_word` and what the model adds, up to `ending`. `ranks` is each option's
     place from no to yes, where the replies are no and yes and not the options themselves. An
     option such as "Don't know" has no place, and is never drawn.
+
+    An answer that is more than one option has no `replies`. It is put together from `names`, which
+    are the options as the model writes them, and followed by `closer`.
     """
 
     preamble: str
@@ -32,6 +40,8 @@ class ItemPrompt(NamedTuple):
     first_word: str
     ending: re.Pattern[str]
     ranks: tuple[int | None, ...] | None = None
+    names: tuple[str, ...] = ()
+    closer: str = ""
 
     def option_probabilities(self, of_replies: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.ranks is None:
@@ -50,10 +60,21 @@ def word(parts: PromptParts, settings: Settings) -> list[ItemPrompt]:
             "An embedded model draws the score first, so it cannot explain before it. "
             "Set `ask: {explanation: after}` or `none`.",
         )
+    questions = list(_with_context(parts.questions))
     if settings.yes_no:
-        return [_yes_or_no(question, settings.yes_no) for question in parts.questions]
-    one_scale = len({question.options for question in parts.questions}) == 1
-    return [_choice(parts, question, settings, one_scale) for question in parts.questions]
+        return [_yes_or_no(question, settings.yes_no) for question in questions]
+    one_scale = len({question.options for question in questions}) == 1
+    one_scale &= all(TYPES[question.type].is_code for question in questions)
+    return [_choice(parts, question, settings, one_scale) for question in questions]
+
+
+def _with_context(questions: Sequence[Question]) -> Iterator[Question]:
+    """Each item is asked alone, so it takes its stem, and all that the page displayed before it."""
+    lead = ""
+    for question in questions:
+        lead += f"{question.lead}\n\n" if question.lead else ""
+        stem = f"{question.stem}\n" if question.stem else ""
+        yield question._replace(text=stem + question.text, lead=lead)
 
 
 def _choice(
@@ -63,7 +84,8 @@ def _choice(
     labels = [label for _, label in question.options]
     by_label = settings.answer_with == "labels" and all(labels) and len(set(labels)) == len(labels)
     answers = labels if by_label else [str(code) for code, _ in question.options]
-    explains = parts.explanation != "none"
+    kind = TYPES[question.type]
+    explains = parts.explanation != "none" and kind.is_explained
     quoted = [json.dumps(answer, ensure_ascii=False) for answer in answers]
     # Shown numbers beside the labels, a model wants to give a number, and its odds among the
     # labels mean nothing.
@@ -71,23 +93,39 @@ def _choice(
         answer if by_label or label in ("", str(code)) else f"{answer} = {label}"
         for answer, (code, label) in zip(quoted, question.options, strict=True)
     )
-    wanted = "one option, word for word" if by_label else "one option's number"
     reason = ', "reason": "<one sentence in the first person>"' if explains else ""
-    scale = f'Options:\n{listed}\n\nReply in JSON: {{"answer": "<{wanted}>"{reason}}}\n\n'
+    scale = f"Options:\n{listed}\n\n" if listed else ""
+    scale += f"Reply in JSON: {ANSWER}{_placeholder(question, by_label)}{reason}}}\n\n"
+    closer = "," if explains else "}"
     instructions = f"{parts.instructions}\n\n" if parts.instructions else ""
-    given = ['{"answer": ' + answer for answer in quoted]
+    given = [ANSWER + answer for answer in quoted if kind.is_code]
     return ItemPrompt(
         preamble=instructions + (scale if one_scale else ""),
-        item=("" if one_scale else scale) + question.text,
-        replies=tuple(start + ("," if explains else "}") for start in given),
+        item=question.lead + ("" if one_scale else scale) + question.text,
+        replies=tuple(start + closer for start in given),
         openings=tuple(start + ', "reason": "' for start in given),
         first_word="",
         ending=re.compile(rf'{_SENTENCE_END}|(?<!\\)"'),
+        names=tuple(quoted),
+        closer=closer,
     )
+
+
+def _placeholder(question: Question, by_label: bool) -> str:
+    """What stands for the value in the form of the reply."""
+    kind = TYPES[question.type]
+    if kind.is_code:
+        return '"<one option, word for word>"' if by_label else '"<one option\'s number>"'
+    if kind is types.TEXT:
+        return '"<your answer, in the first person>"'
+    return f"<{kind.wanted(question, True, 'option' if by_label else 'number')}>"
 
 
 def _yes_or_no(question: Question, mapping: YesNo) -> ItemPrompt:
     """Options are placed by their labels: codes may run either way, or be dealt out anew."""
+    if not TYPES[question.type].is_scored:
+        problem = f"`yes_no` takes only ratings, and {question.id} is a {question.type}."
+        raise Fault("fatal", f"{problem} Remove it from the model's `params`.")
     scale = [label.casefold() for label in mapping.scale]
     points = {code: label for code, label in question.options if code not in question.no_answer}
     if sorted(label.casefold() for label in points.values()) != sorted(scale):
@@ -104,7 +142,7 @@ def _yes_or_no(question: Question, mapping: YesNo) -> ItemPrompt:
     stop = "." if question.text[-1:].isalnum() or question.text.endswith(")") else ""
     return ItemPrompt(
         preamble="",
-        item=f"{question.text}{stop} {mapping.question}",
+        item=f"{question.lead}{question.text}{stop} {mapping.question}",
         replies=("No", "Yes"),
         openings=tuple(f"{_strength((rank or 0) / (len(scale) - 1))} I" for rank in ranks),
         first_word="I",
@@ -124,8 +162,7 @@ def as_said(message: Message) -> Message:
         return message
     try:
         answers = json.loads(message.content)
-        for answer in answers.values():
-            del answer["probabilities"]
-    except (ValueError, AttributeError, KeyError, TypeError):
+        drawn = [answer.pop("probabilities", None) for answer in answers.values()]
+    except (ValueError, AttributeError, TypeError):
         return message
-    return Message(message.role, json.dumps(answers, ensure_ascii=False))
+    return Message(message.role, json.dumps(answers, ensure_ascii=False)) if any(drawn) else message

@@ -1,0 +1,1 @@
+"""Putting questions to the model, and drawing its answers."""
