@@ -85,7 +85,7 @@ def list_items(source: ItemSource, where: str | None = None) -> tuple[str, pl.Da
             | {
                 "item": item.id,
                 "concept": instrument.subscale_of(item),
-                "introduction": f"{instrument.instructions} {own}".strip(),
+                "introduction": " ".join(filter(None, (instrument.instructions, item.stem, own))),
                 "question": item.text.removeprefix(own).strip(),
                 "options": None if options == NO_OPTIONS else points,
                 "other_options": [shown[code] for code in instrument.no_answer_of(item)],

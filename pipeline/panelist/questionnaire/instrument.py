@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, Self, TypedDict, Unpack
 
@@ -293,12 +294,30 @@ def from_mapping(
     keys = base | table | own
     if "options" in table | own and "no_answer" not in table | own:
         keys.pop("no_answer", None)
-    found = document.validate(Instrument, keys, at)
+    found = _by_row(document, own.get("items"), (*at, "items")).validate(Instrument, keys, at)
     _require_no_answer(found, document.name)
     if parent and not _wording(found) <= _wording(parent):
         unset = {key: Instrument.model_fields[key].default for key in _TERMS if key not in own}
         return found.model_copy(update=unset)
     return found
+
+
+def _by_row(document: Document, items: Any, at: Where) -> Document:
+    """The document with a matrix's line for each of its rows, so that later items keep theirs."""
+    entries = items if isinstance(items, list) else []
+    rows = [entry.get("rows") if isinstance(entry, dict) else None for entry in entries]
+    if not any(rows):
+        return document
+    sizes = [len(own) if isinstance(own, dict | list) else 1 for own in rows]
+    starts = [0, *accumulate(sizes)]
+    lines, depth = {}, len(at)
+    for where, line in document.lines.items():
+        if where[:depth] != at or len(where) == depth:
+            lines[where] = line
+        elif isinstance(entry := where[depth], int) and "rows" not in where:
+            for row in range(starts[entry], starts[entry + 1]):
+                lines[(*at, row, *where[depth + 1 :])] = line
+    return Document(document.name, document.data, lines)
 
 
 def _wording(instrument: Instrument) -> set[str]:

@@ -129,7 +129,7 @@ class Item(Spec):
     def _fits_type(self) -> Self:
         for key in _OWN_KEYS:
             value = getattr(self, key)
-            if key not in self.kind.keys and value is not None and value is not False:
+            if key not in self.kind.keys and value not in (None, ()) and value is not False:
                 takers = ", ".join(kind.name for kind in TYPES.values() if key in kind.keys)
                 raise ValueError(
                     f"{self.id} is of `type: {self.type}`, which takes no `{key}`.",

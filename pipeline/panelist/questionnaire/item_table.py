@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,7 @@ from panelist.files.tables.read import Table
 from panelist.files.text import cell_text, plain_name
 from panelist.files.yaml_file import Document
 from panelist.questionnaire.question import MAX_ITEMS
+from panelist.questionnaire.types import RATING, TYPES
 
 _HEADERS = {
     "id": ("id", "item_id", "item_number", "number", "no", "code"),
@@ -32,6 +34,11 @@ _HEADERS = {
     "options": ("options",),
     "no_answer": ("no_answer",),
     "instructions": ("instructions",),
+    **{name: (name,) for name in ("if", "shuffle", "fixed", "pick", "options_if")},
+}
+# A table of ratings may have such a column as a mere remark: "type: Likert", or "max: 5".
+_SURVEY_HEADERS = {"type": ("type", "item_type", "question_type")} | {
+    name: (name,) for name in ("min", "max", "integer", "total", "other", "exclusive", "stem")
 }
 _REMARK = re.compile(r"(?i)#|^(notes?|comments?|remarks?|sources?|references?|citation)$")
 _MARKED_REVERSE = re.compile(r"(?i)[(\[](r|rev\.?|revers[^)\]]{0,20})[)\]]\W*$")
@@ -41,6 +48,7 @@ _FLAGS = {
     "key": dict.fromkeys(("-1", "-", "−1", "−"), True) | dict.fromkeys(("1", "+1", "+", ""), False),
 }
 _OPTION = re.compile(r"(?:^|[;|,\n])\s*(-?\d+)\s*[=:]")
+_OPTION_IF = re.compile(r"(?:^|[;\n])\s*(-?\d+)\s*:")
 
 
 def read_item_table(
@@ -71,7 +79,8 @@ def read_item_table(
             problems.append(InputError(*error.args[:2], place=place))
         except InputError as error:
             problems.append(error)
-    if not has_options and "options" not in found:
+    lacks_options = any(one.kind.has_options and not one.options for one in found["items"])
+    if not has_options and "options" not in found and (lacks_options or not found["items"]):
         fix = (
             "Add an `options` column with, in its first row, `1=Never; 2=Sometimes; 3=Often`, or "
             "name the table in a YAML instrument under `items`, beside its `options`."
@@ -95,13 +104,26 @@ def _columns(table: Table, scored: bool) -> dict[str, str]:
     # People head either the id or the wording "item".
     if item := find_column(headers, "item"):
         columns.setdefault("id" if "text" in columns else "text", item)
+    survey = {
+        role: c for role, names in _SURVEY_HEADERS.items() if (c := find_column(headers, *names))
+    }
+    kinds = (
+        {cell_text(cell).casefold() for cell in table.frame[survey["type"]]}
+        if "type" in survey
+        else set()
+    )
+    is_survey = bool(kinds & TYPES.keys() - {RATING.name})
+    for role, name in survey.items():
+        if is_survey or (scored and not _says_nothing(table.frame[name])):
+            columns[role] = name
     unread = [column for column in table.frame if column.name not in columns.values()]
     odd = [column.name for column in unread if scored and not _says_nothing(column)]
     if odd or not {"id", "text"} & set(columns):
         raise InputError(
             f"cannot tell what the columns {listed(odd or table.frame.columns)} hold.",
-            "Head them id, text, subscale, reverse, options, no_answer and instructions. To have a "
-            "column passed over, start its header with '# '.",
+            "Head them id, text, subscale, reverse, options, no_answer and instructions, or with "
+            "another key of an item, such as type. To have a column passed over, start its header "
+            "with '# '.",
             place=table.name,
         )
     return columns
@@ -121,8 +143,10 @@ def _says_nothing(column: pl.Series) -> bool:
 
 def _fields(row: dict[str, str], instrument: dict[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {name: row[name] for name in ("id", "text") if name in row}
+    fields |= {key: read(key, row[key]) for key, read in _CELLS.items() if row.get(key)}
+    is_rating = fields.get("type", RATING.name).casefold() == RATING.name
     if "subscale" in row:
-        if not row["subscale"] and any(item.subscale for item in instrument["items"]):
+        if is_rating and not row["subscale"] and any(item.subscale for item in instrument["items"]):
             raise ValueError("the subscale is empty.", "Fill it in on every row.")
         # Two spellings that look the same, such as é and e with an accent, are one subscale.
         earlier = {item.subscale or "" for item in instrument["items"]}
@@ -144,11 +168,15 @@ def _fields(row: dict[str, str], instrument: dict[str, Any]) -> dict[str, Any]:
         if before.strip() or not parts:
             raise ValueError("write the options as `1=Never; 2=Sometimes; 3=Often`.")
         options = {int(c): t.strip(" ;|") for c, t in zip(parts[::2], parts[1::2], strict=True)}
-        if instrument.setdefault("options", options) != options:
+        if not is_rating or instrument.setdefault("options", options) != options:
             fields["options"] = options
     if row.get("no_answer"):
-        codes = _codes(row["no_answer"])
-        if "options" in fields or instrument.setdefault("no_answer", codes) != codes:
+        codes = _codes("no_answer", row["no_answer"])
+        if (
+            "options" in fields
+            or not is_rating
+            or instrument.setdefault("no_answer", codes) != codes
+        ):
             fields["no_answer"] = codes
     return fields
 
@@ -157,7 +185,28 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text)
 
 
-def _codes(cell: str) -> list[int]:
+def _codes(key: str, cell: str) -> list[int]:
     if not re.fullmatch(r"(?i)none|\[?\s*(-?\d{1,9}\b[\s,;|]*)*\]?", cell):
-        raise ValueError(f"cannot read '{cell}' as no_answer.", "Write codes, as in 8; 9, or none.")
+        raise ValueError(f"cannot read '{cell}' as {key}.", "Write codes, as in 8; 9, or none.")
     return [int(code) for code in re.findall(r"-?\d+", cell)]
+
+
+def _flag(key: str, cell: str) -> bool:
+    if (flag := _FLAGS["reverse"].get(cell.casefold())) is None:
+        raise ValueError(f"cannot read '{cell}' as {key}.", "Write yes or no.")
+    return flag
+
+
+def _conditions(key: str, cell: str) -> dict[int, str]:
+    before, *parts = _OPTION_IF.split(cell)
+    if before.strip() or not parts:
+        raise ValueError(f"write {key} as `2: answers.car == 1; 3: answers.bike == 1`.")
+    return dict(zip(map(int, parts[::2]), parts[1::2], strict=True))
+
+
+_CELLS: dict[str, Callable[[str, str], Any]] = {
+    **dict.fromkeys(("type", "stem", "if", "min", "max", "total", "pick"), lambda _, cell: cell),
+    **dict.fromkeys(("other", "exclusive", "fixed"), _codes),
+    **dict.fromkeys(("integer", "shuffle"), _flag),
+    "options_if": _conditions,
+}

@@ -28,6 +28,7 @@ from panelist.llm.embedded.questions import answering
 from panelist.llm.embedded.questions.wording import word
 from panelist.llm.embedded.sampling import Sampler
 from panelist.llm.embedded.settings import Settings
+from panelist.questionnaire.formats.reply_format import json_reader
 from panelist.questionnaire.question import Question
 from tests.llama import NAME
 from tests.llm.embedded import reference_decoder as reference
@@ -423,3 +424,40 @@ def test_an_answer_begins_as_the_template_begins_it(exact, smol, tmp_path):
     turn = "{{ '[INST] ' + m.content + '[/INST]' if m.role == 'user' else ' ' + m.content }}"
     _template("{% for m in messages %}" + turn + "{% endfor %}")(tmp_path / "m")
     assert (Chat(tmp_path / "m").gap, exact.chat.gap) == (" ", "")
+
+
+def test_lists_and_amounts_keep_to_their_limits_whatever_the_model_says(tiny):
+    options = ((4, "Cost"), (2, "Cost of time"), (9, "None"))
+    questions = (
+        Question("mode", "How?", options, type="choice", lead="A story.", stem="At work:"),
+        Question("why", "Why?", options, type="multi", min=2, exclusive=(9,)),
+        Question("top", "Rank.", options, type="ranking", max=2),
+        Question("split", "Split.", options, type="allocation", total=4, integer=True),
+        Question("kids", "How many?", (), type="number", min=-1, max=2, integer=True),
+    )
+    request = Request((), 100, parts=PromptParts(PERSONA, "", questions, "none"))
+    model = backend(tiny[0], temperature=50)
+    replies = send(model, request, range(12))
+    readings = [json_reader(questions, "none", True)(reply.text, "stop") for reply in replies]
+    assert {reading.status for reading in readings} == {"ok"}
+    assert {reading.values[1] for reading in readings} == {(2, 4), (9,)}
+    assert all(len({str(r.values[at]) for r in readings}) > 2 for at in (0, 2, 3, 4))
+    assert send(model, request, [7])[0].text == replies[7].text
+    turns = [message.content for message in model.model_input(request).messages[1:]]
+    assert all(turn.startswith("A story.") for turn in turns)
+    assert turns[0].endswith("At work:\nHow?")
+    with pytest.raises(Fault, match="takes only ratings"):
+        backend(tiny[0], yes_no={"scale": ["No", "Yes"]}).check(request)
+
+
+def test_a_real_model_writes_numbers_and_words(exact):
+    context = (Message("system", "You are Anna. You are 52 years old, and live in Paris."),)
+    questions = (
+        Question("age", "How old are you?", (), type="number", min=0),
+        Question("city", "In which city do you live?", (), type="text"),
+    )
+    answerer = answering.Answerer(exact, Settings(temperature=0, text_tokens=20))
+    (reply,) = answerer.answer(PromptParts(context, "", questions, "none"), [1])
+    age, city = json_reader(questions, "none", True)(reply.text, "stop").values
+    assert age == 52
+    assert "Paris" in city

@@ -25,6 +25,13 @@ _WORDLESS = re.compile(r"[\W\d_]*|[A-Za-z]+_?\d+")
 def read_pool(source: Pool) -> Instrument:
     """An instrument, a file or frame with one item a row, a list of texts, or lists by subscale."""
     instrument = source if isinstance(source, Instrument) else _load(source)
+    if others := [item.id for item in instrument.items if not item.kind.is_scored]:
+        raise InputError(
+            f"The item lab works on ratings, and {instrument.name} has other types of item: "
+            f"{listed(others, 5)}.",
+            "Put its ratings in a file of their own.",
+            place=instrument.name,
+        )
     if blank := [item.id for item in instrument.items if _WORDLESS.fullmatch(item.text)]:
         raise InputError(
             f"{instrument.name} gives no wording for {listed(blank, 5)}.",

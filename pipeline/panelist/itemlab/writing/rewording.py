@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from panelist.dataset.calls.attempt import Attempt
 from panelist.engine.task import Call
+from panelist.errors import InputError
 from panelist.itemlab.jobs.job import LabJob, LabPrompt
 from panelist.itemlab.jobs.replies import (
     STRING,
@@ -37,6 +38,9 @@ class Rewording(LabJob):
 
     def ask(self, source: Instrument, language: str, guidance: str, per_call: int) -> None:
         self.source, self.language = source, language
+        if source.flow or any(i.condition or i.options_if or "{{" in i.text for i in source.items):
+            problem = f"{source.name} has a flow or piped text, which a new wording might not keep."
+            raise InputError(problem, "Adapt a file of the items alone.", place=source.name)
         items = [(item.id, item.text) for item in source.items]
         pages = [
             ("items", dict(items[at : at + per_call])) for at in range(0, len(items), per_call)
@@ -45,6 +49,8 @@ class Rewording(LabJob):
         labels = dict.fromkeys(t for s in scales for t in s.values() if any(map(str.isalpha, t)))
         frame = {"instructions": source.instructions} if source.instructions else {}
         frame |= {f"label{number}": label for number, label in enumerate(labels, 1)}
+        stems = dict.fromkeys(item.stem for item in source.items if item.stem)
+        frame |= {f"stem{number}": stem for number, stem in enumerate(stems, 1)}
         if language and frame:
             pages.append(("frame", frame))
         shared = all(scale == source.options for scale in scales)
@@ -110,6 +116,7 @@ class Rewording(LabJob):
                 # Without a subscale, an item would count towards the new instrument's name.
                 | {"subscale": source.subscale_of(item)}
                 | {"text": texts[item.id], "options": scale(item.options)}
+                | {"stem": labels.get(item.stem, item.stem)}
                 for item in source.items
             ],
             "no_answer": source.no_answer,
@@ -136,7 +143,9 @@ def read_page(
     values, problems = {}, {}
     for key, original in originals.items():
         try:
-            text = (_PROSE if key == "instructions" else _WORDS).validate_python(found.get(key))
+            text = (
+                _PROSE if key == "instructions" or (distinct and key[:4] == "stem") else _WORDS
+            ).validate_python(found.get(key))
         except ValidationError:
             text = ""
         old, new = wording_key(original), wording_key(text)

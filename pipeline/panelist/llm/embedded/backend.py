@@ -16,6 +16,7 @@ from panelist.errors import PanelistError
 from panelist.llm.base import Fault, ModelInput, Reply, Response
 from panelist.llm.embedded.questions.wording import as_said, word
 from panelist.llm.embedded.settings import Settings
+from panelist.questionnaire.types import TYPES
 
 if TYPE_CHECKING:
     from panelist.llm.embedded.questions.answering import Answerer
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 # Each thread holds a batch in memory, and beyond this many they only wait for that memory.
 _MAX_THREADS = 16
 _SMALL_BILLIONS = 3
+_PIECES = (
+    " Lists and allocations are drawn one option at a time. Numbers and open answers are drawn "
+    "again until they are valid."
+)
 
 
 class EmbeddedBackend:
@@ -90,7 +95,8 @@ class EmbeddedBackend:
             return ModelInput(request.messages)
         turns = [Message("user", w.preamble + w.item) for w in word(parts, self._settings)]
         alone = " It reads each item's turn alone, after the persona." * (len(turns) > 1)
-        return ModelInput((*map(as_said, parts.context), *turns), method=alone)
+        pieces = _PIECES * any(not TYPES[question.type].is_code for question in parts.questions)
+        return ModelInput((*map(as_said, parts.context), *turns), method=alone + pieces)
 
     async def send(self, request: Request, max_tokens: int, seeds: Sequence[int]) -> Response:
         self.check(request)
