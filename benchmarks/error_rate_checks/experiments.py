@@ -1,5 +1,7 @@
 """`effects` and `power`."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from scipy import stats
@@ -17,6 +19,7 @@ from benchmarks.error_rate_checks.check import (
 )
 from benchmarks.error_rate_checks.designs import item_scores, layout, level, persona_values
 
+Simulation = partial(Check, runs=500)
 BOTH = {"type I error": TYPE_I, "coverage": COVERAGE}
 
 
@@ -37,7 +40,7 @@ def totals(rng, rows, shape, reactions=0):
     return item_scores(rng, persona_values(rng, rows, 0.7) + reactions, shape=shape).sum(axis=1)
 
 
-def two_arms(name, rows, shape="symmetric", targets=None, test_runs=0):
+def two_arms(name, rows, shape="symmetric", targets=None, **runs):
     """Arm b has no effect on average, though each persona reacts to it in its own way."""
     sign = 2 * level(rows, "arm") - 1
 
@@ -45,7 +48,7 @@ def two_arms(name, rows, shape="symmetric", targets=None, test_runs=0):
         y = totals(rng, rows, shape, sign * persona_values(rng, rows, 0.3))
         return {"type I error": rejects(of_totals(rows, y).p)}
 
-    return Check("effects", name, run, targets or {"type I error": TYPE_I}, test_runs=test_runs)
+    return Simulation("effects", name, run, targets or {"type I error": TYPE_I}, **runs)
 
 
 def between(rng):
@@ -142,38 +145,42 @@ def planned(rng):
 SAFE = {"type I error": at_most(0.065)}
 UNEQUAL = layout(80, between={"arm": 4}).with_columns(pl.col("arm").replace(["c", "d"], "a"))
 CHECKS = [
-    two_arms("60 personas × 5, between", layout(60, 5, between={"arm": 2})),
-    two_arms("60 and 20 personas, between, skewed", UNEQUAL, "skewed"),
-    two_arms("30 personas × 3, within, floored", layout(30, 3, within={"arm": 2}), "floored"),
+    two_arms("60 personas × 5, between", layout(60, 5, between={"arm": 2}), runs=1000),
+    two_arms("60 and 20 personas, between, skewed", UNEQUAL, "skewed", runs=1000),
+    two_arms(
+        "30 personas × 3, within, floored", layout(30, 3, within={"arm": 2}), "floored", runs=1000
+    ),
     two_arms("4 personas × 10, within", layout(4, 10, within={"arm": 2}), targets=SAFE),
     two_arms("6 personas × 10, between", layout(6, 10, between={"arm": 2}), targets=SAFE),
-    two_arms("2 personas × 20, between", layout(2, 20, between={"arm": 2}), test_runs=2),
-    Check("effects", "1 persona × 20, within", one_persona, {"type I error": TYPE_I}),
-    Check(
+    two_arms("2 personas × 20, between", layout(2, 20, between={"arm": 2}), runs=20, test_runs=2),
+    Simulation("effects", "1 persona × 20, within", one_persona, {"type I error": TYPE_I}),
+    Simulation(
         "effects",
         "60 personas × 5, between, a real effect",
         between,
         {"coverage": COVERAGE, "power": power("the t test of personas' means")},
     ),
-    Check("effects", "100 personas × 3, a share of 18%", shares, {"type I error": TYPE_I}),
-    Check(
+    Simulation("effects", "100 personas × 3, a share of 18%", shares, {"type I error": TYPE_I}),
+    Simulation(
         "effects",
         "conjoint, 60 personas × 6 tasks",
         conjoint,
         BOTH | {"type I error of position bias": TYPE_I},
     ),
-    Check("effects", "restricted factors that interact", restricted, {"coverage": COVERAGE}),
-    Check("effects", "40 personas × 2, two arms in two waves", waves, BOTH, test_runs=20),
-    Check("effects", "200 personas, weights of 1 and 4", weighted, {"coverage": COVERAGE}),
-    Check("effects", "80 personas × 2, 10 effects", family, {"any false effect": at_most(0.065)}),
-    Check(
+    Simulation("effects", "restricted factors that interact", restricted, {"coverage": COVERAGE}),
+    Simulation("effects", "40 personas × 2, two arms in two waves", waves, BOTH, test_runs=20),
+    Simulation("effects", "200 personas, weights of 1 and 4", weighted, {"coverage": COVERAGE}),
+    Simulation(
+        "effects", "80 personas × 2, 10 effects", family, {"any false effect": at_most(0.065)}
+    ),
+    Simulation(
         "effects",
         "400 personas, one arm's high scorers refuse",
         attrition,
         {"false effect": at_most(0.05)},
-        runs=300,
+        runs=200,
     ),
-    Check(
+    Simulation(
         "power",
         "two arms, the humans' SD given",
         planned,

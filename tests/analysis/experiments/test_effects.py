@@ -265,3 +265,44 @@ def test_a_planted_effect_comes_back_through_a_run(study, provider, out, cli):
     report = panelist.report(out, exclude=others)
     assert "The effect of mood = bad against good on sleep is -" in report.findings[0]
     assert any(file.name == "effects.svg" for file in report.files)
+
+
+def test_personas_are_found_whatever_else_numbers_the_rows():
+    table = pl.concat([two_arms()] * 3)
+    assert one(table.with_row_index("respondent_id")).clusters == 60
+    assert one(table.rename({"persona_id": "CaseID"})).clusters == 60
+    with pytest.raises(InputError, match='cluster="workerid"'):
+        one(table.rename({"persona_id": "workerid"}))
+
+
+def test_every_type_of_item_is_an_outcome(study, provider, out):
+    options = {1: "Cost", 2: "Time"}
+    items = [
+        {"id": "Q1", "type": "number", "text": "How far?", "min": 0, "max": 50},
+        {"id": "Q2", "type": "multi", "text": "Why?", "options": options},
+        {"id": "Q3", "type": "ranking", "text": "Rank these.", "options": options},
+        {"id": "Q4", "type": "allocation", "text": "Split 10.", "options": options, "total": 10},
+        {"id": "Q5", "type": "choice", "text": "Which?", "options": options},
+    ]
+    replies = ("12.5", "1, 2", "2, 1", "1=7, 2=3", "2"), ("2", "2", "1, 2", "1=1, 2=9", "1")
+
+    def script(asked):
+        own = replies["All is well." in asked.prompt]
+        return "\n".join(f"Q{i}: {answer}: So it is." for i, answer in enumerate(own, 1))
+
+    provider.script = script
+    panelist.run(study(instruments=[{"name": "trip", "items": items}]), out=out)
+    found = {r.outcome: r.effects[0].estimate for r in panelist.effects(out)}
+    wanted = {"Q1": 10.5, "Q2=Cost": 1, "Q2=Time": 0, "Q3=Cost": -1, "Q3=Time": 1}
+    assert found == pytest.approx(
+        wanted | {"Q4=Cost": 6, "Q4=Time": -6, "Q5=Cost": -1, "Q5=Time": 1}
+    )
+
+
+def test_each_arm_may_have_an_item_of_its_own():
+    table = two_arms().with_columns(
+        a=pl.when(arm="control").then("y"), b=pl.when(arm="treated").then("y")
+    )
+    assert one(table, outcome="a|b").effects == one(table).effects
+    with pytest.raises(InputError, match="30 respondents answered more than one"):
+        one(table, outcome="a|y")

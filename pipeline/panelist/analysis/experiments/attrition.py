@@ -61,7 +61,8 @@ def despite_attrition(
             each = (f"{s:.1%} in {level}" for s, level in zip(shares, factor.levels, strict=True))
             warnings.append(
                 f"Loss differs by {factor.name}, and may bias its effects: answers are missing "
-                f"for {listed(each)}. The intervals allow for any answers from {low:g} to "
-                f"{high:g} in their place. Where those could change the conclusion, there is no p."
+                f"for {listed(each)}. The intervals allow for any answers from {low:.4g} "
+                f"to {high:.4g} in their place. Where those could change the conclusion, there is "
+                "no p."
             )
     return found, warnings

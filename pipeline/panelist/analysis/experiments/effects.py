@@ -12,14 +12,13 @@ from panelist.analysis.experiments.results import Effects
 from panelist.analysis.experiments.sources.groups import (
     ModelChoice,
     Observations,
-    is_pooled,
     observations,
-    read_outcomes,
 )
+from panelist.analysis.experiments.sources.read import read_outcomes
 from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Results
 from panelist.analysis.samples.columns import Columns, names
-from panelist.analysis.samples.source import InstrumentLike, Source
+from panelist.analysis.samples.source import InstrumentLike, Pooled, Source, opened
 from panelist.analysis.samples.weights import WeightsLike
 from panelist.errors import InputError, check_choice
 from panelist.files.tables.read import TableSource
@@ -87,7 +86,7 @@ def read_groups(
     choice: ModelChoice,
     scale: str | Sequence[float] | None = None,
 ) -> list[Observations]:
-    choice = replace(choice, pooled=is_pooled(source))
+    choice = replace(choice, pooled=isinstance(opened(source), Pooled))
     outcomes = read_outcomes(
         source, [*dict.fromkeys(wanted)], instrument, where, choice, _ends(scale)
     )

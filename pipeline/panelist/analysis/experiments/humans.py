@@ -20,9 +20,9 @@ from panelist.analysis.experiments.sources.groups import (
     ModelChoice,
     Observations,
     observations,
-    read_outcomes,
 )
 from panelist.analysis.experiments.sources.outcome import OutcomeRows
+from panelist.analysis.experiments.sources.read import read_outcomes
 from panelist.analysis.humans.subgroups import NOT_OF_HUMANS, Levels
 from panelist.analysis.samples.columns import column, spelling
 from panelist.analysis.samples.source import Source, unpooled

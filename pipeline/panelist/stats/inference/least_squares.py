@@ -175,12 +175,21 @@ def _by_size(values: Callable[[Ints], Floats], clusters: Ints, width: int) -> It
     order = np.argsort(clusters, kind="stable")
     starts = np.flatnonzero(np.diff(clusters[order], prepend=clusters[order[0]] - 1))
     sizes = np.diff(starts, append=len(order))
+    rotated: list[Floats] = []
     for size in np.unique(sizes):
         for firsts in _blocks(starts[sizes == size], size * width, least=1):
             parts = (
                 values(order[firsts[:, None] + own]) for own in _blocks(np.arange(size), width)
             )
-            yield next(parts) if size <= width else _triangle(parts)[:, :width]
+            if size < width:
+                yield next(parts)
+                continue
+            rotated.append(next(parts) if size == width else _triangle(parts)[:, :width])
+            if sum(own.size for own in rotated) >= _BLOCK / 2:
+                yield np.concatenate(rotated)
+                rotated = []
+    if rotated:
+        yield np.concatenate(rotated)
 
 
 def _blocks(indices: Ints, width: int, least: int | None = None) -> list[Ints]:

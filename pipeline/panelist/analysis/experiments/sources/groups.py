@@ -7,28 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelist.analysis.experiments.sources.datasets import dataset_outcomes
 from panelist.analysis.experiments.sources.outcome import ITEM, PROFILE, TASK, WAVE, OutcomeRows
-from panelist.analysis.experiments.sources.tables import table_outcomes
 from panelist.analysis.samples.columns import column, spelling
 from panelist.analysis.samples.source import (
-    InstrumentLike,
-    Pooled,
-    Source,
     groups,
-    opened,
-    unpooled,
 )
 from panelist.analysis.samples.units import level_codes
-from panelist.analysis.samples.weights import WeightsLike, weights_of
-from panelist.dataset.dataset import Dataset
+from panelist.analysis.samples.weights import WeightsLike
 from panelist.errors import InputError, did_you_mean, listed
-from panelist.questionnaire.instrument import Instrument
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.experiments.factorial import FactorialModel, Term
 
 MAX_LEVELS = 100
-STUDY_WEIGHTS = "the study's weights"
 _BASELINES = ("control", "placebo", "baseline", "before", "pre", "pretest")
 
 
@@ -107,33 +97,6 @@ class Observations:
         return replace(self, y=self.y[rows], model=model, positions=positions)
 
 
-def read_outcomes(
-    source: Source,
-    wanted: Sequence[str],
-    instrument: InstrumentLike,
-    where: str | None,
-    choice: ModelChoice,
-    ends: tuple[float, float] | None = None,
-) -> list[OutcomeRows]:
-    if isinstance(own := unpooled(source), Dataset):
-        found = dataset_outcomes(own, wanted, instrument, where)
-        if choice.weights in (None, True) and (weights := weights_of(own)):
-            found = [_weighted(one, weights.of(one.design)) for one in found]
-        return [replace(one, ends=one.ends or ends) for one in found]
-    loaded = None if instrument is None else Instrument.load(instrument)
-    named = [choice.cluster or "", *choice.factors, *choice.covariates, *choice.by]
-    return table_outcomes(own, wanted, loaded, where, named, ends)
-
-
-def _weighted(outcome: OutcomeRows, weights: Floats) -> OutcomeRows:
-    design = outcome.design.with_columns(pl.Series(STUDY_WEIGHTS, weights))
-    return replace(outcome, design=design, weights=STUDY_WEIGHTS)
-
-
-def is_pooled(source: Source) -> bool:
-    return isinstance(opened(source), Pooled)
-
-
 def observations(
     outcome: OutcomeRows, choice: ModelChoice, *, apart: bool = False
 ) -> list[Observations]:
@@ -149,6 +112,10 @@ def observations(
     if not factors:
         own = dict.fromkeys([*outcome.factors, *([WAVE] if WAVE in design else [])])
         factors = [n for n in own if n not in (*by, *covariates) and _varies(design[n])]
+        if many := [name for name in factors if design[name].n_unique() > MAX_LEVELS]:
+            note = f"These have over {MAX_LEVELS} levels, and are left out: {listed(many)}."
+            outcome = replace(outcome, warnings=(*outcome.warnings, note))
+            factors = [name for name in factors if name not in many]
     if not factors:
         raise InputError("No factor varies here.", "Name the conditions' column with `factor=`.")
     cluster = column(design, choice.cluster) if choice.cluster else outcome.cluster
@@ -205,7 +172,9 @@ def _factors(
         written = {spelling(level): i for i, level in enumerate(outcome.order.get(name, ()))}
         levels.sort(key=lambda level: written.get(spelling(level), len(written)))
         spelt = [spelling(level) for level in levels]
-        reference = next((spelt.index(word) for word in _BASELINES if word in spelt), 0)
+        answered = set(map(spelling, values.filter(~np.isnan(outcome.values)).unique()))
+        usable = (word for word in (*_BASELINES, *spelt) if word in answered and word in spelt)
+        reference = spelt.index(next(usable, spelt[0]))
         if name in references:
             if (wanted := spelling(references[name])) not in spelt:
                 hint = did_you_mean(str(references[name]), map(str, levels))
@@ -225,6 +194,10 @@ def _observed(
     covariates: list[str],
 ) -> Observations:
     design, warnings = outcome.design, list(outcome.warnings)
+    for factor in factors:
+        seen, written = set(map(spelling, factor.levels)), outcome.order.get(factor.name, ())
+        if unseen := [level for level in written if spelling(level) not in seen]:
+            warnings.append(f"These levels of {factor.name} have no rows: {listed(unseen)}.")
     kept = outcome.lost | ~np.isnan(outcome.values)
     for name in dict.fromkeys([*(f.name for f in factors), *covariates, *filter(None, [weights])]):
         if count := int((kept & (absent := design[name].is_null().to_numpy())).sum()):

@@ -91,8 +91,7 @@ def _blank(survey: Survey, table: Table, named: Sequence[str], outcomes: list[st
     """What the outcomes in the table's columns have in common."""
     factors = [table.require(name) for name in survey.factors]
     used = [c for name in (*named, *factors, *outcomes) if name and (c := table.find(name))]
-    who = table.require(survey.id) if survey.id else named[0] and table.find(named[0])
-    who = who or person_column(table, used)
+    who = _personas(survey, table, named[0], used)
     own = {c: name for name in _OWN if (c := table.find(name)) and name not in table.frame}
     spelt = [c for c in (*used, *map(table.find, ("model", "wave"))) if c and c != who]
     table = one_spelling(table, list(dict.fromkeys(spelt)), most=_MOST_LEVELS)
@@ -111,6 +110,28 @@ def _blank(survey: Survey, table: Table, named: Sequence[str], outcomes: list[st
         cluster=who,
         warnings=table.notes,
     )
+
+
+def _personas(survey: Survey, table: Table, cluster: str, used: list[str]) -> str | None:
+    """The column that says who answered. Rows are not taken for people while one may say so."""
+    if own := table.find("persona_id"):
+        return own
+    if survey.id:
+        return table.require(survey.id)
+    if own := (cluster and table.find(cluster)) or person_column(table, used):
+        return own
+    if cluster or (own := table.find("caseid", "case id")):
+        return own or None
+    for values in table.frame:
+        like_ids = values.name.casefold().endswith("id") and values.name not in used
+        if like_ids and _MOST_OPTIONS < values.n_unique() <= len(values) / 2:
+            raise InputError(
+                f"Values of '{values.name}' recur in {table.name}, so its rows may not be "
+                "different people.",
+                f'If it says who answered, add `cluster="{values.name}"`. If not, add a column '
+                "headed id that numbers the people.",
+            )
+    return None
 
 
 def _of_column(
