@@ -69,10 +69,18 @@ class Template:
 class Templates:
     """A study's text files. `files` holds each one read, so that the study can travel whole."""
 
-    def __init__(self, folder: Path, library: Library, files: dict[str, str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        library: Library,
+        files: dict[str, str],
+        tests: dict[str, Any] | None = None,
+    ) -> None:
+        """`tests` are further words that may follow `is`."""
         self.folder, self.library, self.files = folder, library, dict(files)
         self._is_sealed = False
         self._sandbox = Sandbox(self.text)
+        self._sandbox.tests |= tests or {}
 
     def text(self, name: str) -> str:
         """A file's text, by its path from the study or its bundled name."""

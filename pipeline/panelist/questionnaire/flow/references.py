@@ -16,12 +16,16 @@ _PARSER = jinja2.Environment()
 class References(NamedTuple):
     """`answers` are item ids, and `names` the other variables.
 
-    `compared` has each (item id, constant) that is tested for equality or membership.
+    `compared` has (item id, constant, whether by `==` or `!=`) for each test of equality or
+    membership, and `constants` all that are written. `attributes` are the persona's, and None where
+    any of them may be read.
     """
 
     answers: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
-    compared: tuple[tuple[str, Any], ...] = ()
+    compared: tuple[tuple[str, Any, bool], ...] = ()
+    constants: tuple[Any, ...] = ()
+    attributes: tuple[str, ...] | None = ()
 
 
 def is_template(text: object) -> bool:
@@ -59,9 +63,7 @@ def _references(tree: nodes.Template) -> References:
     if tree.find((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
         raise InputError("an instrument cannot include a file.", "Write the words out.")
     every = list(tree.find_all(nodes.Name))
-    looked_up = [_item(node) for node in tree.find_all((nodes.Getattr, nodes.Getitem))]
-    ids = [name for name in looked_up if name is not None]
-    if len(ids) != sum(node.name == ANSWERS for node in every):
+    if (ids := _entries(tree, ANSWERS)) is None:
         raise InputError(
             "`answers` needs an item's id, written out.", 'Write answers.Q1, or answers["Q1.2"].'
         )
@@ -72,17 +74,29 @@ def _references(tree: nodes.Template) -> References:
         left, (operand, *_) = test.expr, test.ops
         if operand.op in ("eq", "ne", "in", "notin"):
             for one, other in ((left, operand.expr), (operand.expr, left)):
-                if (name := _item(one)) is not None:
-                    compared += [(name, value) for value in _constants(other)]
+                if (name := _entry(one, ANSWERS)) is not None:
+                    is_one = operand.op in ("eq", "ne") and not isinstance(other, nodes.List)
+                    compared += [(name, value, is_one) for value in _constants(other)]
     names = (node.name for node in every if node.name not in own)
-    return References(tuple(dict.fromkeys(ids)), tuple(dict.fromkeys(names)), tuple(compared))
+    constants = [v for node in tree.find_all((nodes.Const, nodes.Neg)) for v in _constants(node)]
+    return References(
+        ids, (*dict.fromkeys(names),), (*compared,), (*constants,), _entries(tree, "persona")
+    )
 
 
-def _item(node: nodes.Node) -> str | None:
+def _entries(tree: nodes.Template, variable: str) -> tuple[str, ...] | None:
+    """The entries of a variable that are read; None unless each is written out."""
+    found = (_entry(node, variable) for node in tree.find_all((nodes.Getattr, nodes.Getitem)))
+    names = [name for name in found if name is not None]
+    uses = sum(node.name == variable for node in tree.find_all(nodes.Name))
+    return tuple(dict.fromkeys(names)) if len(names) == uses else None
+
+
+def _entry(node: nodes.Node, variable: str) -> str | None:
     match node:
-        case nodes.Getattr(node=nodes.Name(name="answers"), attr=name):
+        case nodes.Getattr(node=nodes.Name(name=owner), attr=name) if owner == variable:
             return name
-        case nodes.Getitem(node=nodes.Name(name="answers"), arg=nodes.Const(value=name)):
+        case nodes.Getitem(node=nodes.Name(name=owner), arg=nodes.Const(value=name)) if owner == variable:
             return str(name)
     return None
 

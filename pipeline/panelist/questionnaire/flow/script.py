@@ -1,0 +1,300 @@
+"""An instrument's flow, compiled once, and the route through it that a respondent draws."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from panelist.errors import InputError
+from panelist.files.bundled import Library
+from panelist.files.spec import InputErrors
+from panelist.files.templates import Template, Templates
+from panelist.questionnaire.flow.chance import Chance
+from panelist.questionnaire.flow.recorded import JOINER, FlowDraws
+from panelist.questionnaire.flow.references import References, as_template, is_template, of_text
+from panelist.questionnaire.flow.steps import Block, End, RandomValue, SetFields, Step, every_step
+from panelist.questionnaire.flow.values import TESTS, as_field
+from panelist.questionnaire.instrument import Instrument
+from panelist.questionnaire.item import Item
+
+
+@dataclass(frozen=True, eq=False)
+class Piped:
+    """A condition or a text with a template in it. `place` names it in messages."""
+
+    template: Template
+    needs: References
+    place: str
+
+
+@dataclass(frozen=True, eq=False)
+class Show:
+    """An item, at `index` in its instrument. It `is_plain` if all who reach it see it alike."""
+
+    index: int
+    item: Item
+    condition: Piped | None
+    text: Piped | str
+    stem: Piped | str
+    labels: dict[int, Piped]
+    options_if: dict[int, Piped]
+    is_plain: bool
+
+    @property
+    def piped(self) -> list[Piped]:
+        parts = (self.condition, self.text, self.stem, *self.labels.values())
+        return [part for part in (*parts, *self.options_if.values()) if isinstance(part, Piped)]
+
+
+@dataclass(frozen=True, eq=False)
+class Assign:
+    """Gives a field its value, which in a route is never a `RandomValue`."""
+
+    name: str
+    value: Any
+    key: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """The next `size` instructions of a route count only where `condition` holds."""
+
+    condition: Piped
+    needs_answers: bool
+    size: int = 0
+
+
+class Stop:
+    """Ends the survey."""
+
+
+Instruction = Show | Assign | Branch | Stop
+Route = Sequence[Instruction]
+
+
+@dataclass(eq=False)
+class Section:
+    """A step that holds others. `key` seeds its draws, and `route` is set where it has none."""
+
+    parts: "list[Section | Show | Assign | Stop]"
+    branch: Branch | None = None
+    block: Block | None = None
+    key: str = ""
+    names: list[str] = field(default_factory=list)
+    free: list[int] = field(default_factory=list)
+    route: Route | None = None
+
+
+def has_flow(instrument: Instrument) -> bool:
+    """Whether there is more to asking it than to show each item as it is written."""
+    return instrument.flow is not None or not all(
+        item.kind.is_answered and _is_plain(instrument, item) for item in instrument.items
+    )
+
+
+def _is_plain(instrument: Instrument, item: Item) -> bool:
+    texts = (item.text, item.stem, *instrument.options_of(item).values())
+    is_drawn = item.condition or item.shuffle or item.pick or item.options_if
+    return not (is_drawn or item.fixed or is_template(" ".join(texts)))
+
+
+class Script:
+    """`name` seeds the draws: it is the instrument's, or that of the one which it rewords.
+
+    `piped` has every template, `fields` the names that the flow sets, and `read` the items whose
+    answers it reads. `matrix_of` gives for each item the first of its neighbours with its stem.
+    """
+
+    def __init__(self, instrument: Instrument, name: str) -> None:
+        self.instrument, self.name = instrument, name
+        flow = instrument.ids if instrument.flow is None else instrument.flow
+        self.draws = FlowDraws(flow)
+        self.piped: list[Piped] = []
+        self._templates = Templates(Path(), Library(), {}, TESTS)
+        self._compiled: dict[str, Template] = {}
+        self._problems: list[InputError] = []
+        self._keys: Counter[str] = Counter()
+        self.shows = {item.id: self._show(at, item) for at, item in enumerate(instrument.items)}
+        self.matrix_of = {
+            row.id: rows[0].id
+            for _, group in groupby(instrument.items, lambda item: item.stem or (item.id,))
+            for rows in [list(group)]
+            for row in rows
+        }
+        self.fields: set[str] = set()
+        self.root = self._section(Block.model_construct(items=flow))
+        if self._problems:
+            raise InputErrors(self._problems)
+        self.read = {item for piped in self.piped for item in piped.needs.answers}
+
+    def _piped(self, source: str, place: str) -> Piped:
+        place = f"{self.instrument.name}, {place}"
+        try:
+            needs = of_text(source)
+            if source not in self._compiled:
+                self._compiled[source] = self._templates.inline(source, place, 1)
+            template = replace(self._compiled[source], name=place)
+        except InputError as error:
+            self._problems.append(InputError(error.problem, error.fix, place=place))
+            needs, template = References(), self._templates.inline("", place, 1)
+        self.piped.append(Piped(template, needs, place))
+        return self.piped[-1]
+
+    def _text(self, source: str, place: str) -> Piped | str:
+        return self._piped(source, place) if is_template(source) else source
+
+    def _show(self, index: int, item: Item) -> Show:
+        place, options = f"item {item.id}", self.instrument.options_of(item)
+        return Show(
+            index,
+            item,
+            self._piped(as_template(item.condition), f"{place}, `if`") if item.condition else None,
+            self._text(item.text, place),
+            self._text(item.stem, place),
+            {c: self._piped(t, f"{place}, option {c}") for c, t in options.items() if is_template(t)},
+            {
+                code: self._piped(as_template(condition), f"{place}, `options_if` {code}")
+                for code, condition in (item.options_if or {}).items()
+            },
+            _is_plain(self.instrument, item),
+        )
+
+    def _key(self, name: str) -> str:
+        """A draw's name, which stays the same when other steps are added or changed."""
+        self._keys[name] += 1
+        return f"{self.name} {name} {self._keys[name]}"
+
+    def _section(self, step: Block | SetFields | End) -> Section:
+        found, place = Section([]), _place(step)
+        if step.condition:
+            condition = self._piped(as_template(step.condition), f"{place}, `if`")
+            found.branch = Branch(condition, id(step) in self.draws.guards)
+        if isinstance(step, End):
+            found.parts.append(Stop())
+        elif isinstance(step, SetFields):
+            self.fields |= step.set.keys()
+            for name, value in step.set.items():
+                if isinstance(value, RandomValue):
+                    found.parts.append(Assign(name, value, self._key(f"field {name}")))
+                elif is_template(value):
+                    found.parts.append(Assign(name, self._piped(str(value), f"field {name}")))
+                else:
+                    found.parts.append(Assign(name, as_field(value)))
+        else:
+            if step.pick or step.shuffle:
+                found.block, found.key = step, self._key(place)
+                found.names, found.free = step.names, step.free
+            if step.pick and step.block:
+                self.fields.add(step.block)
+            found.parts = [
+                self.shows[one] if isinstance(one, str) else self._section(one)
+                for one in step.items
+            ]
+        if not (found.block or any(map(_is_random, found.parts))):
+            found.route = _drawn(found, Chance(""))
+        return found
+
+    def route(self, chance: Chance, shuffle: bool = False) -> Route:
+        """The instructions in one respondent's order. `shuffle` also mixes neighbouring items."""
+        return _drawn(self.root, chance, self.name if shuffle else None)
+
+    @property
+    def opening(self) -> list[Show]:
+        """The items that everybody meets first, and sees alike."""
+        found = []
+        for part in _written(self.root):
+            if isinstance(part, Show) and part.is_plain:
+                found.append(part)
+            elif not isinstance(part, Assign):
+                break
+        return found
+
+    @property
+    def mixes_numbered_ids(self) -> bool:
+        """Whether a shuffled block can put ids such as Q1 and Q2 out of order."""
+        blocks = (s for s in every_step(self.instrument.flow or ()) if isinstance(s, Block))
+        return any(
+            sum(any(_is_numbered(step) for step in every_step([one])) for one in block.items) > 1
+            for block in blocks
+            if block.shuffle
+        )
+
+
+def _is_numbered(step: Step) -> bool:
+    return isinstance(step, str) and any(map(str.isdigit, step))
+
+
+def _place(step: Block | SetFields | End) -> str:
+    if isinstance(step, End):
+        return "`end`"
+    if isinstance(step, SetFields):
+        return f"`set` of {next(iter(step.set))}"
+    first = next((one for one in every_step(step.items) if isinstance(one, str | SetFields)), "")
+    start = first if isinstance(first, str) else next(iter(first.set))
+    return f"block {step.block}" if step.block else f"the block with {start or 'no item'}"
+
+
+def _is_random(part: Section | Show | Assign | Stop) -> bool:
+    if isinstance(part, Section):
+        return part.route is None
+    return isinstance(part, Assign) and isinstance(part.value, RandomValue)
+
+
+def _written(section: Section) -> Iterator[Section | Show | Assign | Stop]:
+    """The parts in order, with those sections opened that have no condition and no draw."""
+    for part in section.parts:
+        is_open = isinstance(part, Section) and not (part.branch or part.block)
+        yield from _written(part) if isinstance(part, Section) and is_open else [part]
+
+
+def _drawn(section: Section, chance: Chance, mix: str | None = None) -> Route:
+    if section.route is not None and mix is None:
+        return section.route
+    route: list[Instruction] = []
+    parts = [(part, chance) for part in section.parts]
+    if block := section.block:
+        order, chances = list(range(len(parts))), {}
+        fixed = set(order).difference(section.free)
+        if block.pick:
+            pick = chance.pick_evenly if block.even else chance.pick
+            chances = pick(section.free, block.pick, section.key)
+            order = [index for index in order if index in chances or index in fixed]
+            if block.block:
+                names = JOINER.join(section.names[index] for index in sorted(chances))
+                route.append(Assign(block.block, as_field(names)))
+        if block.shuffle:
+            order = chance.order(order, section.key, fixed)
+        parts = [(section.parts[index], chances.get(index, chance)) for index in order]
+    if mix is not None and not (block and (block.shuffle or block.fixed)):
+        parts = list(_mixed(parts, chance, mix))
+    for part, own in parts:
+        if isinstance(part, Section):
+            route += _drawn(part, own, mix)
+        elif isinstance(part, Assign) and isinstance(part.value, RandomValue):
+            route.append(Assign(part.name, as_field(own.one_of(part.value.values, part.key))))
+        else:
+            route.append(part)
+    if branch := section.branch:
+        return [Branch(branch.condition, branch.needs_answers, len(route)), *route]
+    return route
+
+
+def _mixed(parts: list[tuple[Any, Chance]], chance: Chance, name: str) -> Iterator[Any]:
+    """Shuffle each run of neighbouring items of which none needs another's answer."""
+    for are_items, group in groupby(parts, lambda pair: _is_question(pair[0])):
+        if not are_items:
+            yield from group
+            continue
+        runs: list[dict[str, Any]] = [{}]
+        for pair in group:
+            if any(item in runs[-1] for piped in pair[0].piped for item in piped.needs.answers):
+                runs.append({})
+            runs[-1][pair[0].item.id] = pair
+        for run in runs:
+            yield from map(run.get, chance.order([*run], f"{name} items from {next(iter(run))}"))
+
+
+def _is_question(part: object) -> bool:
+    return isinstance(part, Show) and part.item.kind.is_answered
