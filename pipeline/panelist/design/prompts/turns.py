@@ -1,57 +1,160 @@
 """The grid as calls: each turn of each respondent's conversations, under the id of its content."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from panelist.design.prompts.grid import Grid, Prompt
-from panelist.design.prompts.pages import Page
+from panelist.design.prompts.pages import Form, Page
 from panelist.design.prompts.request import Message, Request
 from panelist.files.hashing import digest
+from panelist.questionnaire.flow.chance import Chance
+from panelist.questionnaire.flow.interview import Interview, ShownItem
 from panelist.questionnaire.formats.grammar.thinking import without_blocks
 from panelist.questionnaire.formats.reading import spoken, within_limit
 
 _SILENCE = "(no answer)"
+# An item's index in its instrument, and why it is not asked.
+Skipped = Sequence[tuple[int, str]]
 
 
 class Turn(NamedTuple):
-    """One call. It shows the first of `pages`, and the others follow in the same conversation."""
+    """One call. It shows `page`, and `later` pages follow in the same conversation."""
 
     id: str
     prompt: Prompt
-    pages: tuple[Page, ...]
+    page: Page
     request: Request
     labels: dict[str, Any]
+    later: tuple[Page, ...]
 
     def after(self, reply: str | None) -> "Turn":
-        # Providers refuse an empty turn, so a silence is written out.
-        said, pages = spoken(reply).strip() or _SILENCE, self.pages[1:]
-        earlier = (*self.request.messages, Message("assistant", said))
-        request = pages[0].request(self.prompt.context, earlier)
-        # The id is not made from `said`, or each new way to mark thinking would buy turns again.
-        after = within_limit(without_blocks(reply or "")).strip() or _SILENCE
-        return Turn(_renamed(self.id, pages[0], after), self.prompt, pages, request, self.labels)
+        name, request = _following(self, self.later[0], reply)
+        return Turn(name, self.prompt, self.later[0], request, self.labels, self.later[1:])
 
 
-def first_turns(grid: Grid, holds: Callable[[str], bool]) -> Iterator[Turn]:
+@dataclass(slots=True)
+class FlowTurn:
+    """One call of a flow. Where a next page depends on its reply, `interview` leads to it.
+
+    `spare` is how many more calls the plan allows its conversation. A turn that `is_void` shows
+    nothing and is never sent: it stands for the rows of a conversation that the flow skips whole.
+    `ending` is for the job, to keep what a reading of the reply led to.
+    """
+
+    id: str
+    prompt: Prompt
+    page: Page
+    request: Request
+    labels: dict[str, Any]
+    skipped: Skipped
+    interview: Interview | None
+    draw: str | None
+    spare: int
+    is_void: bool = False
+    ending: tuple[object, Skipped] | None = None
+
+    def after(self, reply: str | None, step: Interview) -> "FlowTurn":
+        page = self.page.form.page(tuple(step.shown), step.before, self.draw)
+        name, request = _following(self, page, reply)
+        onward = None if step.is_last else step
+        return FlowTurn(
+            name, self.prompt, page, request, self.labels, step.skipped, onward, self.draw,
+            self.spare - 1,
+        )  # fmt: skip
+
+
+def first_turns(grid: Grid, holds: Callable[[str], bool]) -> Iterator[Turn | FlowTurn]:
     """The turn that begins each conversation, for the respondents that `holds` takes."""
+    flows = grid.flows
+    # Under `single`, one walk through a flow serves a conversation for each of its items.
+    alone = lru_cache(1024)(partial(_items_alone, grid))
     for prompt, repeats in grid.walk():
-        conversation = prompt.conversation
+        form = prompt.conversation.form
         for repeat in repeats:
             if not holds(respondent := f"{prompt.respondent}-{repeat}"):
                 continue
             labels = {"respondent_id": respondent, **prompt.labels, "repeat": repeat}
-            name, pages, request = f"{prompt.key}-{repeat}", conversation.pages, prompt.request
-            if conversation.form.is_shuffled:
-                # From the context alone, so that every model sees the same order.
-                occurrence = prompt.key.rpartition("-")[2].partition(".")[0]
-                seed = grid.study.spec.seed
-                draw = digest(seed, prompt.context.key, occurrence, repeat, pages[0].key)
-                pages = conversation.form.pages(conversation.items, draw)
-                name, request = _renamed(name, pages[0]), pages[0].request(prompt.context)
-            yield Turn(name, prompt, pages, request, labels)
+            if form.script or flows.columns:
+                who = f"{prompt.context.key}-{_occurrence(prompt)}"
+                chance, columns = flows.drawn(*prompt.place, who, repeat)
+                labels |= columns
+            if form.script:
+                yield _first_of_flow(grid, prompt, labels, chance, alone)
+            else:
+                yield _first(grid, prompt, labels, repeat)
 
 
-def _renamed(name: str, page: Page, said: str = "") -> str:
+def _occurrence(prompt: Prompt) -> str:
+    return prompt.key.rpartition("-")[2].partition(".")[0]
+
+
+def _first(grid: Grid, prompt: Prompt, labels: dict[str, Any], repeat: int) -> Turn:
+    conversation = prompt.conversation
+    name, pages, request = f"{prompt.key}-{repeat}", conversation.pages, prompt.request
+    if conversation.form.is_shuffled:
+        # From the context alone, so that every model sees the same order.
+        seed = grid.study.spec.seed
+        draw = digest(seed, prompt.context.key, _occurrence(prompt), repeat, pages[0].key)
+        pages = conversation.form.pages(conversation.items, draw)
+        name, request = _renamed(name, pages[0]), pages[0].request(prompt.context)
+    return Turn(name, prompt, pages[0], request, labels, pages[1:])
+
+
+def _first_of_flow(
+    grid: Grid,
+    prompt: Prompt,
+    labels: dict[str, Any],
+    chance: Chance,
+    alone: Callable[..., dict[int, ShownItem | str]],
+) -> FlowTurn:
+    conversation, name = prompt.conversation, f"{prompt.key}-{labels['repeat']}"
+    form, onward = conversation.form, None
+    if form.ask.presentation == "single":
+        item = conversation.items[0]
+        fate, most = alone(form, prompt.place, chance)[item], 1
+        shown, skipped = ([], [(item, fate)]) if isinstance(fate, str) else ([fate], [])
+    else:
+        step = form.interview(chance, grid.contexts.variables(*prompt.place))
+        shown, skipped, most = step.shown, step.skipped, grid.paths[form].longest.calls
+        onward = None if step.is_last else step
+    if not shown:
+        name, page = _renamed(name, None), conversation.pages[0]
+        return FlowTurn(name, prompt, page, prompt.request, labels, skipped, None, None, most, True)
+    draw = chance.seed if form.ask.option_order == "shuffled" else None
+    page = form.page(tuple(shown), 0, draw)
+    # A page that the flow leaves as it is written has the id that it would have without a flow.
+    name = name if page.key == conversation.opening else _renamed(name, page)
+    request = _first_request(page, prompt)
+    return FlowTurn(name, prompt, page, request, labels, skipped, onward, draw, most - 1)
+
+
+_last_request: list[Any] = [None, None, None]
+
+
+def _first_request(page: Page, prompt: Prompt) -> Request:
+    return prompt.request if page is prompt.conversation.pages[0] else page.request(prompt.context)
+
+
+def _items_alone(
+    grid: Grid, form: Form, place: tuple[int, int], chance: Chance
+) -> dict[int, ShownItem | str]:
+    """Each item as it is shown, or why it is not."""
+    step = form.interview(chance, grid.contexts.variables(*place))
+    return {**dict(step.skipped), **{one.index: one for one in step.shown}}
+
+
+def _following(turn: Turn | FlowTurn, page: Page, reply: str | None) -> tuple[str, Request]:
+    # Providers refuse an empty turn, so a silence is written out.
+    said = spoken(reply).strip() or _SILENCE
+    earlier = (*turn.request.messages, Message("assistant", said))
+    # The id is not made from `said`, or each new way to mark thinking would buy turns again.
+    after = within_limit(without_blocks(reply or "")).strip() or _SILENCE
+    return _renamed(turn.id, page, after), page.request(turn.prompt.context, earlier)
+
+
+def _renamed(name: str, page: Page | None, said: str = "") -> str:
     """The id of a call that shows `page` after `said`, with the same occurrence and repeat."""
     key, _, numbers = name.partition("-")
-    return f"{digest(key, page.key, said)}-{numbers}"
+    return f"{digest(key, page and page.key, said)}-{numbers}"

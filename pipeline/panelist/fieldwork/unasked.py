@@ -1,0 +1,37 @@
+"""The rows of the items that a flow passed over. They stand with the call that settled it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from panelist.dataset.calls.attempt import labels_frame
+from panelist.dataset.schema import answers_frame
+from panelist.design.prompts.turns import Skipped
+from panelist.engine.task import Call
+from panelist.questionnaire.instrument import Instrument
+
+
+class UnaskedRows:
+    def __init__(self, instruments: Sequence[Instrument], design: pl.Schema) -> None:
+        self._design, self._first_row = design, dict[str, int]()
+        rows: list[tuple[str, str | None]] = []
+        for one in instruments:
+            self._first_row[one.name] = len(rows)
+            rows += [(i.id, one.subscale_of(i) if i.kind.is_scored else None) for i in one.items]
+        self._items = pl.DataFrame(rows, {"item": pl.String, "subscale": pl.String}, orient="row")
+
+    def tabulate(self, skips: Sequence[tuple[Call, Skipped]], parser_version: int) -> pl.DataFrame:
+        calls = [call for call, _ in skips]
+        whose = np.repeat(np.arange(len(calls)), [len(skipped) for _, skipped in skips])
+        firsts = np.array([self._first_row[call.task.labels["instrument"]] for call in calls])
+        items = firsts[whose] + [index for _, skipped in skips for index, _ in skipped]
+        attempts = [call.chosen and call.chosen.attempt for call in calls]
+        own = self._items[items].with_columns(
+            status=pl.Series([status for _, skipped in skips for _, status in skipped]),
+            call_id=pl.Series([call.task.id for call in calls]).gather(whose),
+            attempt=pl.Series(attempts, dtype=pl.Int32).gather(whose),
+            parser_version=parser_version,
+        )
+        who = labels_frame([call.task.labels for call in calls], self._design)
+        return answers_frame(who[whose], own, self._design)
