@@ -1,6 +1,6 @@
 """What a respondent is told before the questions: the persona in its cell, and earlier turns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -126,6 +126,18 @@ class Contexts:
         levels = "".join(f", {f.name} = {level}" for f, _, level in self.levels(persona, cell))
         return self.study.personas.place(persona) + levels
 
+    def variables(self, persona: int, cell: int) -> dict[str, Any]:
+        """The persona and the factors, as templates see them."""
+        return self._variables(self._persona(persona)[1], self.levels(persona, cell))
+
+    def _variables(
+        self, attributes: dict[str, Any], levels: Iterable[tuple[Factor, int, Any]]
+    ) -> dict[str, Any]:
+        variables: dict[str, Any] = {"persona": Persona(attributes, self)}
+        for factor, index, level in levels:
+            variables[factor.name] = level_in(factor, index, level, variables)
+        return variables
+
     def differs_by(self, factor: Factor) -> bool:
         """Whether another level of an assigned factor changes the prompt of the first personas."""
         for persona in range(min(len(self.study.personas), _PERSONAS_TRIED)):
@@ -146,17 +158,14 @@ class Contexts:
     def _render(
         self,
         persona: int,
-        levels: Iterable[tuple[Factor, int, Any]],
+        levels: Sequence[tuple[Factor, int, Any]],
         instead: dict[str, Any] | None = None,
     ) -> Context:
         study = self.study
         stored, attributes = self._persona(persona)
         attributes = attributes | instead if instead else attributes
-        labels = dict(stored)
-        variables: dict[str, Any] = {"persona": Persona(attributes, self)}
-        for factor, index, level in levels:
-            labels[factor.name] = level
-            variables[factor.name] = level_in(factor, index, level, variables)
+        labels = stored | {factor.name: level for factor, _, level in levels}
+        variables = self._variables(attributes, levels)
         context_template = self._only or study.context_templates[str(stored[CONTEXT])]
         if context_template.is_default:
             variables["factors"] = [variables[factor.name] for factor in study.factors]

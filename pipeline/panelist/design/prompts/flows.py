@@ -77,7 +77,9 @@ class Flows:
                 place = study.document.place(study.spec.variant_key(variant))
                 yield from (error.at(place) for error in _conflicts(script, one, ask))
 
-    def _drawn(self, persona: int, cell: int, who: str, repeat: int) -> tuple[Chance, dict[str, Any]]:
+    def _drawn(
+        self, persona: int, cell: int, who: str, repeat: int
+    ) -> tuple[Chance, dict[str, Any]]:
         """A respondent's chance and its `columns`. `who` is its context, with its occurrence.
 
         Neither depends on the model or the variant, so all of them meet the same survey.
@@ -145,9 +147,9 @@ def _conflicts(script: Script, original: Instrument, ask: Ask) -> Iterator[Input
             "single` asks each item in a conversation of its own.",
             "Use `presentation: battery` or `sequential`.",
         )
-    if ask.reply_format.drawn_from and (few := [i.id for i in own.items if i.pick or i.options_if]):
+    if ask.reply_format.anchored and (few := [i.id for i in own.items if i.pick or i.options_if]):
         yield InputError(
-            f"`format: {ask.format}` gives a probability for every option, and respondents see "
+            f"`format: {ask.format}` has an anchor for every option, and respondents see "
             f"only some of those of {listed(few)}.",
             "Use another format, or remove `pick` and `options_if`.",
         )

@@ -1,7 +1,8 @@
 """Questions as a respondent sees them: worded, ordered, laid out, and sent with a context."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from panelist.design.ask import Ask
@@ -10,9 +11,15 @@ from panelist.design.prompts.context import Context
 from panelist.design.prompts.request import Message, PromptParts, Request
 from panelist.files.hashing import digest, shuffled
 from panelist.files.templates import Template
+from panelist.questionnaire.flow.chance import Chance
+from panelist.questionnaire.flow.interview import Interview, ShownItem
+from panelist.questionnaire.flow.script import Piped, Script
 from panelist.questionnaire.formats.reply_format import PROSE, ReplyFormat, ReplyTokens
 from panelist.questionnaire.instrument import Instrument
 from panelist.questionnaire.question import Question
+from panelist.questionnaire.types import ALLOCATION
+
+_PAGES_KEPT = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +76,7 @@ class Form:
     """An instrument under one variant. `name` is the instrument's; `instrument` its wording.
 
     The form of an open-ended `task` has the task's prompts for items, and shows them as they are.
+    One with a `script` has a flow, and its pages differ between respondents.
     """
 
     variant: str
@@ -77,6 +85,7 @@ class Form:
     instrument: Instrument
     layout: Template
     task: OpenTask | None = None
+    script: Script | None = None
 
     @property
     def reply_format(self) -> ReplyFormat:
@@ -89,32 +98,65 @@ class Form:
     @cached_property
     def conversations(self) -> tuple[tuple[int, ...], ...]:
         """The items of each conversation that a respondent has."""
-        items = tuple(range(len(self.instrument.items)))
+        items = tuple(at for at, item in enumerate(self.instrument.items) if item.kind.is_answered)
         return tuple((item,) for item in items) if self.ask.presentation == "single" else (items,)
 
     def pages(self, items: tuple[int, ...], draw: str | None) -> tuple[Page, ...]:
-        """One conversation's pages. `draw` seeds the orders; None leaves them unshuffled."""
+        """One conversation's pages, with no flow. `draw` seeds the orders; None shuffles none."""
         if draw and self.ask.item_order == "shuffled":
             items = shuffled(items, draw, "items")
+        shown = tuple(map(self._as_written.__getitem__, items))
         if self.ask.presentation != "sequential":
-            return (self._page(items, 0, draw),)
-        return tuple(self._page((item,), turn, draw) for turn, item in enumerate(items))
+            return (self._page(shown, 0, draw),)
+        return tuple(self._page((one,), turn, draw) for turn, one in enumerate(shown))
 
-    def _page(self, items: tuple[int, ...], before: int, draw: str | None) -> Page:
-        ask, instrument = self.ask, self.instrument
-        positions = tuple(range(before + 1, before + len(items) + 1))
+    @cached_property
+    def _as_written(self) -> list[ShownItem]:
+        return [ShownItem(at, one.text, one.stem) for at, one in enumerate(self.instrument.items)]
+
+    def interview(
+        self, chance: Chance, variables: dict[str, Any], trace: set[Piped] | None = None
+    ) -> Interview:
+        """A respondent at the first page of the flow."""
+        assert self.script
+        return Interview(
+            self.script,
+            chance,
+            variables,
+            page_size=1 if self.ask.presentation == "sequential" else None,
+            shuffle=self.ask.item_order == "shuffled",
+            # Each item is then asked afresh, with all the text that a person had read by then.
+            keeps_leads=self.ask.presentation == "single",
+            trace=trace,
+        )
+
+    @cached_property
+    def page(self) -> Callable[[tuple[ShownItem, ...], int, str | None], Page]:
+        """The page of some items, after so many others, with a seed for `option_order`."""
+        return lru_cache(_PAGES_KEPT)(self._page)
+
+    @cached_property
+    def _relabels(self) -> bool:
         # Models renumber or re-sort ids that are out of order, so shown ids follow the order shown.
-        relabel = ask.item_order == "shuffled" and ask.presentation != "single"
+        is_mixed = self.script is not None and self.script.mixes_numbered_ids
+        return (is_mixed or self.ask.item_order == "shuffled") and self.ask.presentation != "single"
+
+    def _page(self, shown: tuple[ShownItem, ...], before: int, draw: str | None) -> Page:
+        ask, instrument, relabel = self.ask, self.instrument, self._relabels
+        positions = tuple(range(before + 1, before + len(shown) + 1))
         scales: dict[object, tuple[tuple[tuple[int, str], ...], tuple[int, ...]]] = {}
         questions, codes = [], []
-        for position, index in zip(positions, items, strict=True):
+        for position, (index, text, stem, own_options, lead) in zip(positions, shown, strict=True):
             item = instrument.items[index]
             options, unscored = instrument.options_of(item), instrument.no_answer_of(item)
-            if (key := (id(options), unscored)) not in scales:
-                scales[key] = self._options(options, unscored, draw)
-            shown, own = scales[key]
-            name = f"Q{position}" if relabel else item.id
-            questions.append(item.question(name, shown, own, unscored))
+            if (key := (id(options), own_options, unscored, item.fixed)) not in scales:
+                labels = dict(own_options) if own_options else options
+                scales[key] = self._options(options, labels, unscored, item.fixed or (), draw)
+            listed, own = scales[key]
+            question = item.question(f"Q{position}" if relabel else item.id, listed, own, unscored)
+            if lead or text is not item.text or stem is not item.stem:
+                question = question._replace(text=text, stem=stem, lead=lead)
+            questions.append(_within(question, len(own)) if own_options else question)
             codes.append(own)
         variables = {
             "instructions": instrument.instructions,
@@ -125,19 +167,41 @@ class Form:
         }
         schema = self.reply_format.schema(questions, ask.explanation)
         text = questions[0].text if self.task else self.layout.render(variables)
+        items = tuple(one.index for one in shown)
         return Page(self, tuple(questions), items, positions, tuple(codes), text, schema)
 
     def _options(
-        self, options: dict[int, str], unscored: tuple[int, ...], draw: str | None
+        self,
+        written: dict[int, str],
+        labels: dict[int, str],
+        unscored: tuple[int, ...],
+        fixed: tuple[int, ...],
+        draw: str | None,
     ) -> tuple[tuple[tuple[int, str], ...], tuple[int, ...]]:
-        order = tuple(options)
+        """The options as shown, and their own codes. `labels` are as the flow leaves them."""
+        order = tuple(code for code in labels if code not in fixed)
         if self.ask.option_order == "reversed":
             order = order[::-1]
         elif draw and self.ask.option_order == "shuffled":
             order = shuffled(order, draw, "options")
+        if fixed:
+            free = iter(order)
+            order = tuple(code if code in fixed else next(free) for code in labels)
+        numbers = order
         if self.ask.renumber:
+            numbers = tuple(code for code in written if code in labels)
             # "Don't know" keeps its place, or its 99 would go to a point of the scale.
             points = (code for code in order if code not in unscored)
-            order = tuple(code if code in unscored else next(points) for code in options)
-        numbers = tuple(options) if self.ask.renumber else order
-        return tuple(zip(numbers, (options[code] for code in order), strict=True)), order
+            order = tuple(code if code in unscored else next(points) for code in numbers)
+        return tuple(zip(numbers, (labels[code] for code in order), strict=True)), order
+
+
+def _within(question: Question, options: int) -> Question:
+    """A respondent cannot choose or rank more options than the flow has left."""
+    if (question.min is None and question.max is None) or question.type == ALLOCATION.name:
+        return question
+    free = options - len({*question.exclusive, *question.no_answer}) or 1
+    return question._replace(
+        min=question.min and min(question.min, free),
+        max=question.max and min(question.max, options),
+    )

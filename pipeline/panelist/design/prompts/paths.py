@@ -195,7 +195,9 @@ def _made_up(item: Item, codes: list[int], wish: Any) -> Value:
     if item.kind is NUMBER:
         number = wish if type(wish) in (int, float) else 1
         low, high = (number if end is None else end for end in (item.min, item.max))
-        low, high, number = (ceil(low), floor(high), round(number)) if item.integer else (low, high, number)
+        low, high, number = (
+            (ceil(low), floor(high), round(number)) if item.integer else (low, high, number)
+        )
         return low if item.min is not None and number < low else min(number, high)
     if not codes:
         return wish if isinstance(wish, str) else _OPEN_ANSWER
@@ -204,7 +206,9 @@ def _made_up(item: Item, codes: list[int], wish: Any) -> Value:
         if order[0] in (item.exclusive or ()):
             return (order[0],)
         size = item.max or len(codes) if wish == _EVERY_OPTION else item.min or 1
-        return tuple(sorted([c for c in order if c not in (item.exclusive or ())][: int(size) or 1]))
+        return tuple(
+            sorted([c for c in order if c not in (item.exclusive or ())][: int(size) or 1])
+        )
     if item.kind is RANKING:
         return tuple(order[: int(item.max or len(codes))])
     if item.kind is ALLOCATION:

@@ -71,7 +71,7 @@ def first_turns(grid: Grid, holds: Callable[[str], bool]) -> Iterator[Turn | Flo
     # Under `single`, one walk through a flow serves a conversation for each of its items.
     alone = lru_cache(1024)(partial(_items_alone, grid))
     for prompt, repeats in grid.walk():
-        form = prompt.conversation.form
+        form, requests = prompt.conversation.form, dict[Page, Request]()
         for repeat in repeats:
             if not holds(respondent := f"{prompt.respondent}-{repeat}"):
                 continue
@@ -80,10 +80,14 @@ def first_turns(grid: Grid, holds: Callable[[str], bool]) -> Iterator[Turn | Flo
                 who = f"{prompt.context.key}-{_occurrence(prompt)}"
                 chance, columns = flows.drawn(*prompt.place, who, repeat)
                 labels |= columns
-            if form.script:
-                yield _first_of_flow(grid, prompt, labels, chance, alone)
-            else:
+            if not form.script:
                 yield _first(grid, prompt, labels, repeat)
+                continue
+            turn = _first_of_flow(grid, prompt, labels, chance, alone)
+            if not (turn.interview or turn.is_void):
+                # Repeats that share the request itself can go as one, with `n`.
+                turn.request = requests.setdefault(turn.page, turn.request)
+            yield turn
 
 
 def _occurrence(prompt: Prompt) -> str:
@@ -126,15 +130,8 @@ def _first_of_flow(
     page = form.page(tuple(shown), 0, draw)
     # A page that the flow leaves as it is written has the id that it would have without a flow.
     name = name if page.key == conversation.opening else _renamed(name, page)
-    request = _first_request(page, prompt)
+    request = page.request(prompt.context)
     return FlowTurn(name, prompt, page, request, labels, skipped, onward, draw, most - 1)
-
-
-_last_request: list[Any] = [None, None, None]
-
-
-def _first_request(page: Page, prompt: Prompt) -> Request:
-    return prompt.request if page is prompt.conversation.pages[0] else page.request(prompt.context)
 
 
 def _items_alone(

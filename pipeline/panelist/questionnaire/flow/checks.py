@@ -99,7 +99,11 @@ def _never_equal(script: Script, name: str, value: Any, is_equality: bool) -> In
     if is_equality and not item.kind.is_code:
         problem = f"{name} is of `type: {item.type}`, and never equals one option."
         return InputError(problem, f"Write `{value!r} in answers.{name}`.")
-    if value in options or value in options.values() or (script.shows[name].labels and type(value) is str):
+    if (
+        value in options
+        or value in options.values()
+        or (script.shows[name].labels and type(value) is str)
+    ):
         return None
     codes = listed(f"{code} = {label}".removesuffix(" = ") for code, label in options.items())
     return InputError(f"{name} has no option {value!r}.", f"Its codes are {codes}.")

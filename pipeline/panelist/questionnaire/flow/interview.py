@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from panelist.errors import InputError
 from panelist.questionnaire.flow.chance import Chance
 from panelist.questionnaire.flow.references import ANSWERS
-from panelist.questionnaire.flow.script import Assign, Branch, Piped, Route, Script, Show, Stop
+from panelist.questionnaire.flow.script import Assign, Branch, Piped, Script, Show, Stop
 from panelist.questionnaire.flow.values import UNSET, EarlierAnswers, Unknown, as_answer, as_field
 from panelist.questionnaire.question import Value
 
@@ -56,7 +56,7 @@ class Interview:
         self._page_size, self._keeps_leads = page_size, keeps_leads
         self._route = route = script.route(chance, shuffle)
         self._answers: dict[str, Any] = {}
-        self._scope = {**variables, **dict.fromkeys(script.fields, UNSET)}
+        self._scope = blank_scope(script, variables)
         # Fields may wait for answers without ending a page. They are then set again from `_start`.
         self._start = self._end = 0
         self._leads: tuple[str, ...] = ()
@@ -240,10 +240,14 @@ class Interview:
         return missed[0] if missed else text
 
 
+def blank_scope(script: Script, variables: Mapping[str, Any]) -> dict[str, Any]:
+    """What templates see before any field is set or any item answered."""
+    return {**variables, **dict.fromkeys(script.fields, UNSET), ANSWERS: EarlierAnswers({}, [])}
+
+
 def assigned(script: Script, chance: Chance, variables: Mapping[str, Any]) -> dict[str, Any]:
     """The `recorded` columns of one respondent: its draws, wherever its answers may lead."""
-    scope = {**variables, **dict.fromkeys(script.fields, UNSET), ANSWERS: EarlierAnswers({}, [])}
-    route: Route = script.route(chance)
+    scope, route = blank_scope(script, variables), script.route(chance)
 
     def text(piped: Piped) -> str:
         try:

@@ -96,7 +96,9 @@ def _entry(node: nodes.Node, variable: str) -> str | None:
     match node:
         case nodes.Getattr(node=nodes.Name(name=owner), attr=name) if owner == variable:
             return name
-        case nodes.Getitem(node=nodes.Name(name=owner), arg=nodes.Const(value=name)) if owner == variable:
+        case nodes.Getitem(node=nodes.Name(name=owner), arg=nodes.Const(value=name)) if (
+            owner == variable
+        ):
             return str(name)
     return None
 

@@ -153,7 +153,11 @@ class Script:
             self._piped(as_template(item.condition), f"{place}, `if`") if item.condition else None,
             self._text(item.text, place),
             self._text(item.stem, place),
-            {c: self._piped(t, f"{place}, option {c}") for c, t in options.items() if is_template(t)},
+            {
+                c: self._piped(t, f"{place}, option {c}")
+                for c, t in options.items()
+                if is_template(t)
+            },
             {
                 code: self._piped(as_template(condition), f"{place}, `options_if` {code}")
                 for code, condition in (item.options_if or {}).items()
