@@ -133,6 +133,8 @@ def plan(study: str, out: Path | None, prompts: int, allow_hosts: list[str], as_
         for role, content in example.messages:
             echo(f"\n[{role}]\n{content}")
         echo(f"\n[schema]\n{json.dumps(example.schema)}\n" if example.schema else "")
+    for path in found.paths:
+        echo("\n".join([*path.lines(), ""]))
     say("\n".join(found.lines()))
     where = f" --out {shlex.quote(str(out))}" if out else ""
     say(f"\nNext:\n  panelist run {shlex.quote(study)}{where}")

@@ -28,7 +28,8 @@ class Manifest(BaseModel):
 
     `edition` names the derived files that belong to this manifest: `answers/<edition>-*.parquet`.
     Writing the manifest therefore switches from one design's answers to the next in one step.
-    `table` is where the calls' rows land.
+    `table` is where the calls' rows land. Where a flow makes the number of calls vary,
+    `planned_calls` is the most, and the study is complete once it has its `planned_rows`.
     `methods` says in words how each model's scores were obtained. `study` is the resolved study,
     and `source` the facts of a dataset that no study made. `members` are the datasets that were
     merged into this one, by their label. `first_twins` are the respondents, less the repeat, whose
@@ -47,6 +48,7 @@ class Manifest(BaseModel):
     instruments: list[Instrument] = []
     methods: dict[str, str] = {}
     planned_calls: int | None = None
+    planned_rows: int | None = Field(default=None, exclude_if=lambda rows: rows is None)
     study: dict[str, Any] | None = None
     source: dict[str, Any] = {}
     members: dict[str, "Manifest"] = {}

@@ -12,6 +12,7 @@ from panelist.dataset.calls.attempt import NO_REPLY, QUEUED
 from panelist.dataset.calls.batches import OpenBatches
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.integrity.damage import Damage, find_damage
+from panelist.dataset.manifest import Manifest
 from panelist.dataset.schema import NO_ANSWER, NOT_LOST, NOT_SHOWN
 from panelist.dataset.views import identifier, to_frame
 
@@ -39,7 +40,8 @@ class Status:
     `reserved` is the most that the open `batches` can cost. Where `damage` has losses, the
     figures leave out what those files held. `no_answer` counts those of the `answers` that
     chose an option without a score. `not_shown` counts the items that the flow skipped, which are
-    neither answers nor lost.
+    neither answers nor lost. Where a flow makes `calls_vary`, `planned_calls` is the most that the
+    study can still come to.
     """
 
     name: str
@@ -62,6 +64,7 @@ class Status:
     damage: Damage = field(default_factory=Damage)
     no_answer: int = 0
     not_shown: int = 0
+    calls_vary: bool = False
 
     @property
     def remaining_calls(self) -> int:
@@ -79,8 +82,10 @@ class Status:
         if self.damage.losses:
             lines.append("The dataset is damaged. These figures leave out what it has lost.")
         if self.planned_calls is not None:
-            left = f"; {self.remaining_calls:,} remain" if self.remaining_calls else ""
-            lines.append(f"Calls: {self.finished_calls:,} of {self.planned_calls:,} done{left}.")
+            most = "at most " if self.calls_vary and self.remaining_calls else ""
+            left = f"; {most}{self.remaining_calls:,} remain" if self.remaining_calls else ""
+            planned = f"{most}{self.planned_calls:,}"
+            lines.append(f"Calls: {self.finished_calls:,} of {planned} done{left}.")
         lines.append(f"Got: {self.answers:,} answers from {self.respondents:,} respondents.")
         if self.no_answer:
             lines.append(f"Of these, {self.no_answer:,} chose an option that gets no score.")
@@ -151,7 +156,8 @@ def status(source: Dataset | str | Path) -> Status:
     is_queued = (pl.col("status") == QUEUED) & bool(batches)
     return Status(
         name=manifest.name,
-        planned_calls=manifest.planned_calls,
+        planned_calls=_calls_in_all(manifest, totals["calls"], totals["rows"]),
+        calls_vary=manifest.planned_rows is not None,
         finished_calls=totals["calls"],
         respondents=totals["respondents"],
         answers=causes.pop("ok", 0) + no_answer,
@@ -171,6 +177,21 @@ def status(source: Dataset | str | Path) -> Status:
         reserved=float(calls.filter(is_queued)["at_risk"].sum()),
         damage=damage,
     )
+
+
+def _calls_in_all(manifest: Manifest, finished: int, rows: int) -> int | None:
+    """With a flow the rows tell what is left: each call brings one at least."""
+    if manifest.planned_rows is None:
+        return manifest.planned_calls
+    most = max(1, (manifest.planned_calls or 0) - finished)
+    return finished + min(most, max(0, manifest.planned_rows - rows))
+
+
+def planned_calls(dataset: Dataset) -> int:
+    """A dataset's calls once it is complete; until then, with a flow, the most that they can be."""
+    if dataset.manifest.planned_rows is None:
+        return dataset.manifest.planned_calls or 0
+    return status(dataset).planned_calls or 0
 
 
 def _tally(
@@ -194,7 +215,7 @@ def _tally(
     # Imported rows have no attempt, and are no part of the planned calls.
     totals = query(
         "SELECT count(DISTINCT hash(call_id)) FILTER (attempt IS NOT NULL) AS calls, "
-        "count(DISTINCT persona_id) AS personas, "
+        "count(call_id) AS rows, count(DISTINCT persona_id) AS personas, "
         f"count(DISTINCT respondent_id) FILTER (status IN {_GOT}) AS respondents FROM {rows}"
     ).row(0, named=True)
     few = totals["personas"] <= _FEW_PERSONAS and len(manifest.attributes) <= 3

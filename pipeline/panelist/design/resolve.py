@@ -166,18 +166,13 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
 
 
 def _refuse_templates(instrument: Instrument) -> None:
-    """An instrument's wording is sent as it is, so a template in it would be sent in its braces."""
-    texts = [("the instructions", instrument.instructions)]
-    texts += [("an option", label) for label in instrument.options.values()]
-    for item in instrument.items:
-        texts += [(f"item {item.id}", t) for t in (item.text, *(item.options or {}).values())]
-    for where, text in texts:
-        if found := re.search(r"\{[{%#].{0,40}", text):
-            raise InputError(
-                f"{instrument.name} has a template in {where}, at '{found[0]}'. It would be sent "
-                "with its braces.",
-                "Write the words out, and put what differs by persona or factor in `prompt`.",
-            )
+    """Instructions are sent as they are, so a template in them would be sent in its braces."""
+    if found := re.search(r"\{[{%#].{0,40}", instrument.instructions):
+        raise InputError(
+            f"{instrument.name} has a template in the instructions, at '{found[0]}'. It would be "
+            "sent with its braces.",
+            "Put what differs by persona or factor in an item of `type: display`, or in `prompt`.",
+        )
 
 
 def _workload(

@@ -196,7 +196,7 @@ class _Workers:
 
 
 def _together(parts: list[Progress], total: int) -> Progress:
-    counts = ("done", "failed", "faults", "in_flight")
+    counts = ("done", "failed", "faults", "in_flight", "spared")
     sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in counts}
     spends = [part.spend for part in parts if part.spend is not None]
     stopping = any(part.interruptions for part in parts)

@@ -41,7 +41,7 @@ class _RunDisplay(Display):
         is_due = now >= max(self._moved_at + PATIENCE, self._next_delay)
         if is_due and progress.delay and self._tell_once(progress.delay):
             self._next_delay = now + _AGAIN
-        self.show(self._line(progress, now), progress.done, progress.total)
+        self.show(self._line(progress, now), progress.done, progress.expected)
 
     def _tell_once(self, line: str) -> bool:
         if is_new := line not in self._told:
@@ -53,7 +53,7 @@ class _RunDisplay(Display):
         since, done = self._recent[0]
         rate = (progress.done - done) / (now - since) if now > since else 0
         # A shard's total is an even share, which its own may pass.
-        left = max(0, progress.total - progress.done)
+        left = max(0, progress.expected - progress.done)
         count = f"{progress.done:,}/{progress.done + left:,} calls"
         pace = f"{self.elapsed()} gone"
         if rate:

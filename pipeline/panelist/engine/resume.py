@@ -1,7 +1,7 @@
 """Before a run: derive the rows that stored replies give, and find what is left."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, repeat
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from panelist.dataset.layout import MANIFEST, Layout
 from panelist.dataset.manifest import Manifest
 from panelist.dataset.shard import Shard
 from panelist.dataset.store import Store
-from panelist.engine.task import Call, Job, Task
+from panelist.engine.task import BranchingJob, Call, Job, Task
 from panelist.errors import InputError
 
 _CHUNK = 500
@@ -29,6 +29,7 @@ class PendingCalls:
     `resumed` are calls to take up again. `known` are calls further down their conversations, which
     count again only if the reply before them stays the same. `retried` are the settled calls that
     are to be asked again, with the attempts that they had by then. `queued` wait in a batch.
+    `spared` are the planned calls that conversations have ended without.
     It `is_empty` if the whole job is known to be done.
     """
 
@@ -37,6 +38,7 @@ class PendingCalls:
     known: dict[str, Call] = field(default_factory=dict)
     retried: dict[str, int] = field(default_factory=dict)
     settled: int = 0
+    spared: int = 0
     queued: set[str] = field(default_factory=set)
     reread: int = 0
     is_empty: bool = False
@@ -85,12 +87,16 @@ class AttemptScan:
 
     def unstored(self, shard: Shard) -> Iterator[list[Call]]:
         """The settled calls that have no rows, a chunk at a time. A chunk may have none."""
-        planned = self.job.manifest.planned_calls
-        if self.stored_calls.ids.len() == planned and not (
-            self._suspect or self.attempt_index.queued
-        ):
-            self.pending.settled, self.pending.is_empty = planned, True
+        manifest, stored, pending = self.job.manifest, self.stored_calls, self.pending
+        if manifest.planned_rows is None:
+            is_whole = stored.ids.len() == manifest.planned_calls
+        else:
+            is_whole = stored.rows == manifest.planned_rows
+        if is_whole and not (self._suspect or self.attempt_index.queued):
+            pending.settled, pending.is_empty = _made(manifest, stored, self.attempt_index), True
+            pending.spared = (manifest.planned_calls or 0) - pending.settled
             return
+        yield from self._void(shard)
         tasks, unmet = self.job.tasks(shard), self.attempt_index.index["call_id"].n_unique()
         while unmet > 0 and (chunk := list(islice(tasks, _CHUNK))):
             turns, first = [(task, False) for task in chunk], True
@@ -98,6 +104,13 @@ class AttemptScan:
                 ready, turns, met = self._step(turns, first)
                 unmet, first = unmet - met, False
                 yield ready
+
+    def _void(self, shard: Shard) -> Iterator[list[Call]]:
+        tasks = self.job.void_tasks(shard) if isinstance(self.job, BranchingJob) else iter(())
+        while chunk := list(islice(tasks, _CHUNK)):
+            self.pending.spared += sum(task.spare for task in chunk)
+            stored = self.stored_calls.holds([task.id for task in chunk])
+            yield [Call(task) for task, has_rows in zip(chunk, stored, strict=True) if not has_rows]
 
     def amending(self, shard: Shard) -> Iterator[list[Call]]:
         """As `unstored`, and stores what it learns of the attempts as it goes."""
@@ -131,6 +144,7 @@ class AttemptScan:
                 pending.begun.append(is_closed or bool(history))
             if is_closed or not (history or not (first or behind)):
                 pending.settled += is_closed
+                pending.spared += is_closed * task.spare
                 continue
             was_settled = has_rows or any(attempt.status == "ok" for attempt in history)
             call = Call(task, resumed=bool(history), was_settled=was_settled)
@@ -142,14 +156,14 @@ class AttemptScan:
                     call.reopen()
                 attempt.labels, attempt.current = task.labels, not behind
             if task.then and call.drawn > 1 and task.id not in self._retried:
-                self._keep_conversation(call, history, task.then)
+                self._keep_conversation(call, history)
             queued = task.id in self.attempt_index.queued
             settled = call.is_settled(reasks) and not queued
             again = settled and not call.is_ok and self._wanted(call)
             if has_rows and (behind or again or not settled):
                 self._reopened.append(task.id)
             # A call that is asked again may keep its reply, and then its later turns still count.
-            if call.chosen and (follower := call.follower()):
+            if follower := call.follower() if call.chosen else None:
                 following.append((follower, behind or again or not settled))
             if again:
                 call.reopen()
@@ -163,20 +177,20 @@ class AttemptScan:
                 pending.resumed.append(call)
             else:
                 pending.settled += 1
+                pending.spared += 0 if follower else task.spare
                 ready += [] if has_rows else [call]
         if changed:
             self.updates.append(_updates(changed, self.job.manifest))
         pending.reread += len(ready)
         return ready, following, len(histories) + sum(closed)
 
-    def _keep_conversation(
-        self, call: Call, history: list[Attempt], then: Callable[[str | None], Task]
-    ) -> None:
+    def _keep_conversation(self, call: Call, history: list[Attempt]) -> None:
         """Keep the reply that later turns were bought after, though the reader prefers another."""
         replies = [one for one in history if one.status not in (*NO_REPLY, *PERMANENT_FAILURES)]
         for attempt in sorted(replies, key=lambda one: one is not call.chosen):
-            if self.attempt_index.is_current(then(attempt.reply).id):
-                call.chosen, call.parsed = attempt, call.task.read(attempt)
+            other = replace(call, chosen=attempt, parsed=call.task.read(attempt))
+            if (follower := other.follower()) and self.attempt_index.is_current(follower.id):
+                call.chosen, call.parsed = attempt, other.parsed
                 return
 
     def _wanted(self, call: Call) -> bool:
@@ -196,6 +210,14 @@ def _stored_calls(job: Job, layout: Layout) -> StoredCalls:
     return StoredCalls(layout, Inventory(layout).parts(job.table, job.manifest.edition))
 
 
+def _made(manifest: Manifest, stored_calls: StoredCalls, attempt_index: AttemptIndex) -> int:
+    """How many calls have rows. Those of a void task come from none."""
+    if manifest.planned_rows is None:
+        return stored_calls.ids.len()
+    made = attempt_index.index["call_id"].cast(pl.String).implode()
+    return int(stored_calls.ids.is_in(made).sum())
+
+
 def count_bought(job: Job, folder: Path) -> int:
     """How many of the job's calls `folder` has, or has in batches. Nothing is changed."""
     layout = Layout(folder)
@@ -206,7 +228,7 @@ def count_bought(job: Job, folder: Path) -> int:
     stored_calls = StoredCalls(layout, []) if damage.losses else _stored_calls(job, layout)
     # Only for another design than the stored one do the replies have to be read.
     if is_stored and Manifest.read(folder).edition == job.manifest.edition and not damage.losses:
-        return stored_calls.ids.len() + len(attempt_index.queued)
+        return _made(job.manifest, stored_calls, attempt_index) + len(attempt_index.queued)
     scan = AttemptScan(job, attempt_index, stored_calls, ())
     for _ in scan.unstored(Shard()):
         pass
@@ -262,12 +284,14 @@ def _rebuild(job: Job, attempt_index: AttemptIndex, store: Store, yes: bool) -> 
     updates = scan.all_updates()
     before = attempt_index.bought().filter("current")
     dropped = before.join(updates, on="call_id", how="anti").height
-    to_buy = (job.manifest.planned_calls or 0) - scan.pending.settled - len(scan.pending.queued)
+    done = scan.pending.settled + scan.pending.spared + len(scan.pending.queued)
+    to_buy = (job.manifest.planned_calls or 0) - done
     if 2 * dropped > before.height and to_buy > 0 and not yes:
         store.unstage()
         raise InputError(
             f"This study would supersede {dropped:,} of the {before.height:,} replies in "
-            f"{store.layout.folder}, and buy {to_buy:,} calls. The old replies would stay in "
+            f"{store.layout.folder}, and buy {'up to ' * bool(job.manifest.planned_rows)}"
+            f"{to_buy:,} calls. The old replies would stay in "
             "`calls`, but leave `answers`.",
             "Add `yes=True` to go on, or use another `out=` to keep both.",
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
 
@@ -36,8 +36,9 @@ class Task:
     """One call to make. `id` is its content: equal ids would share a reply.
 
     `labels` are its columns in `calls`; `read` must be a pure function of the attempt. `then` makes
-    the task that needs this one's reply, which is None if none came. `detail` is the job's own.
-    `follows` is the attempt at the turn before it.
+    the task, if any, that needs this one's reply (None if none came) and what was read in it.
+    `detail` is the job's own. `follows` is the attempt at the turn before it. `spare` are the
+    planned calls that are never made if none follows this one.
     """
 
     id: str
@@ -45,9 +46,10 @@ class Task:
     request: Request
     labels: dict[str, Any]
     read: Callable[[Attempt], ParsedReply]
-    then: "Callable[[str | None], Task] | None" = None
+    then: "Callable[[str | None, ParsedReply], Task | None] | None" = None
     detail: Any = None
     follows: Attempt | None = None
+    spare: int = 0
 
 
 @dataclass(slots=True)
@@ -99,7 +101,7 @@ class Call:
     def follower(self) -> Task | None:
         usable = self.chosen and self.chosen.status not in PERMANENT_FAILURES
         reply = self.chosen.reply if self.chosen and usable else None
-        if task := self.task.then(reply) if self.task.then else None:
+        if task := self.task.then(reply, self.parsed) if self.task.then else None:
             task.follows = self.chosen
         return task
 
@@ -139,3 +141,11 @@ class Job(Protocol):
 
     def tabulate(self, calls: Sequence[Call]) -> pl.DataFrame:
         """Rows for settled calls: one at least for each, with `call_id`, `attempt` and `status`."""
+
+
+@runtime_checkable
+class BranchingJob(Protocol):
+    """A job whose replies decide how many calls it has. Its manifest has `planned_rows`."""
+
+    def void_tasks(self, shard: Shard) -> Iterator[Task]:
+        """Tasks that have rows but need no call, and so are none of the job's `tasks`."""

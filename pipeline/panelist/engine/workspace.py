@@ -75,7 +75,9 @@ class Workspace:
             for batch in OpenBatches(self.layout).all()
             if batch.writer == self.writer or not batch.writer.endswith(f"of{shard.of}")
         ]
-        self.progress.done = self.progress.total if self.pending.is_empty else self.pending.settled
+        progress, pending = self.progress, self.pending
+        progress.spared = pending.spared // shard.of if pending.is_empty else pending.spared
+        progress.done = progress.expected if pending.is_empty else pending.settled
         self.progress.spend = self.history.billed if len(prices) == len(self.connections) else None
 
     def show(self) -> None:

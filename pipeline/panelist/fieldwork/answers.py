@@ -59,7 +59,7 @@ class AnswerTable:
         self._is_typed = any(len(one.ratings) < len(one.answered) for one in study.instruments)
 
     def tabulate(self, calls: Sequence[Call], parser_version: int) -> pl.DataFrame:
-        pages: list[Page] = [call.task.detail for call in calls]
+        pages: list[Page] = [call.task.detail.page for call in calls]
         sizes = np.array([len(page.items) for page in pages])
         readings = [
             own_reading(call.parsed, page, self._seed, call.task.id)

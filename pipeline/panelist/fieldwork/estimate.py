@@ -1,13 +1,15 @@
 """One model's tokens and cost in a study, and what each way of saving is worth."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from panelist.dataset.shard import Shard
 from panelist.design.model import Price
 from panelist.design.prompts.grid import Grid
+from panelist.design.prompts.pages import Page
 from panelist.engine.connection import Connection
 from panelist.engine.cost.caching import TOGETHER, Caching, plan_caching
 from panelist.engine.cost.estimate import (
@@ -44,18 +46,40 @@ def estimate(job: StudyJob, connection: Connection) -> CostEstimate:
     caching = connection.caching
     if caching is None and model.cache is not False:
         caching = plan_caching(model, price, job.tasks(Shard()))
-    turns = list(_turns(grid, connection, caching, asked))
-    total = _TurnTokens(*(asked * np.sum(column, axis=0) for column in zip(*turns, strict=True)))
+    turns = partial(_turns, grid, connection, caching, asked)
+    fixed = list(turns(c.pages for c in grid.conversations if c.model is model and not c.form.script))
+    totals, limits = [_total(fixed)], [turn.limit for turn in fixed]
+    for form, paths in grid.paths.items():
+        ways = [list(turns(path.conversations(form))) for path in paths.extremes]
+        totals.append(_over_paths(list(map(_total, ways))))
+        limits += [turn.limit for way in ways for turn in way]
+    total = _TurnTokens(*(asked * column for column in _total(totals)))
     cost, ceiling = cost_range(price, total.sent, total.said, total.limit, spec.reasks)
     savings = {}
     if price and cost and any(cost):
         savings = {"`batch=True`": (cost[0] / 2, cost[1] / 2)} if connection.profile.batches else {}
         savings |= _input_savings(connection, price, spec.repeats, total, caching)
-    limit = max((turn.limit for turn in turns), default=0)
+    limit, (fewest, most) = max(limits, default=0), grid.calls_a_model
     return CostEstimate(
-        model.title, connection.method, asked * len(turns), as_range(total.sent),
-        as_range(total.said), limit, cost, ceiling, savings,
+        model.title, connection.method, most, as_range(total.sent),
+        as_range(total.said), limit, cost, ceiling, savings, fewest if fewest < most else None,
     )  # fmt: skip
+
+
+def _total(turns: Sequence[_TurnTokens]) -> _TurnTokens:
+    none = np.zeros(2)
+    columns = zip(_TurnTokens(none, none, 0, none, none, none), *turns, strict=True)
+    return _TurnTokens(*(np.sum(column, axis=0) for column in columns))
+
+
+def _over_paths(ways: Sequence[_TurnTokens]) -> _TurnTokens:
+    """Each low figure from the path where it is lowest, and each high one likewise."""
+    columns = (np.array(column) for column in zip(*ways, strict=True))
+    ends: Iterator[Any] = (
+        np.array([column[:, 0].min(), column[:, 1].max()]) if column.ndim > 1 else column.max()
+        for column in columns
+    )
+    return _TurnTokens(*ends)
 
 
 def _input_savings(
@@ -75,19 +99,22 @@ def _input_savings(
 
 
 def _turns(
-    grid: Grid, connection: Connection, caching: Caching | None, asked: int
+    grid: Grid,
+    connection: Connection,
+    caching: Caching | None,
+    asked: int,
+    conversations: Iterable[Sequence[Page]],
 ) -> Iterator[_TurnTokens]:
     context = float(grid.sizes.mean()) - float(grid.sizes[0, 0])
+    first = grid.contexts.render(0, 0)
     none, spread = np.zeros(2), BYTES_A_TOKEN / BYTES_A_TOKEN_RANGE
-    for index, conversation in enumerate(grid.conversations):
-        if conversation.model is not connection.model:
-            continue
-        request, form = grid.prompt(0, 0, index).request, conversation.form
+    for pages in filter(None, conversations):
+        request, form = pages[0].request(first), pages[0].form
         sent, before = (size_of(request) + context) / BYTES_A_TOKEN_RANGE, none
-        limit = connection.token_limit(request, Options())
-        alone = len(conversation.pages) == 1
-        for turn, page in enumerate(conversation.pages):
+        alone = len(pages) == 1
+        for turn, page in enumerate(pages):
             sent = sent + len(page.text) / BYTES_A_TOKEN_RANGE * bool(turn)
+            limit = connection.token_limit(page.request(first), Options())
             said = np.minimum(limit, page.tokens[:2])
             cached = if_last = none
             if caching and alone:
@@ -100,7 +127,7 @@ def _turns(
                     if_last = np.maximum(cached, spread * questions * gain)
             elif caching:
                 stored = sent * (sent >= caching.least_tokens)
-                written = (stored - before) * (turn + 1 < len(conversation.pages))
+                written = (stored - before) * (turn + 1 < len(pages))
                 cached = if_last = before * caching.rates.read - written * caching.rates.write
                 before = stored
             shareable = sent if alone and not form.is_shuffled else none

@@ -1,7 +1,7 @@
 """A study as a job: its grid's prompts become tasks, and their replies become answers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 
 import polars as pl
@@ -12,16 +12,18 @@ from panelist.dataset.shard import Shard
 from panelist.design.model import Model
 from panelist.design.prompts.grid import Grid
 from panelist.design.prompts.request import Request
-from panelist.design.prompts.turns import Turn, first_turns
+from panelist.design.prompts.turns import FlowTurn, Skipped, Turn, first_turns
 from panelist.design.study import Study
 from panelist.engine.stops import READ_THEM
-from panelist.engine.task import Call, Task
-from panelist.fieldwork.answers import AnswerTable
+from panelist.engine.task import Call, ParsedReply, Task
+from panelist.fieldwork.answers import AnswerTable, own_reading
 from panelist.fieldwork.memory import PERSONAS_FILE, Memory, memory_files
 from panelist.fieldwork.readers import Readers, check_models
+from panelist.fieldwork.unasked import UnaskedRows
 from panelist.fieldwork.weights import study_weights, weight_warnings
 from panelist.files.hashing import digest
 from panelist.llm.params import cautions
+from panelist.questionnaire.flow.interview import Interview
 from panelist.questionnaire.formats.reading import PARSER_VERSION
 
 _NOT_OF_THE_ROWS = ("models", "description", "weights", "independent_personas")
@@ -49,6 +51,7 @@ class StudyJob:
         self._personas = study.personas_file()
         self.manifest = self._manifest()
         self._answers = AnswerTable(study, self.manifest.design)
+        self._unasked = UnaskedRows(study.instruments, self.manifest.design)
         self._reader = lru_cache(4096)(Readers(study).of)
 
     def _manifest(self) -> Manifest:
@@ -58,6 +61,7 @@ class StudyJob:
         models = [(model.title, model.identity) for model in self.models]
         contents = sha256(self._personas + self.grid.hashes.tobytes()).hexdigest()
         prompts = [conversation.key for conversation in self.grid.conversations]
+        factors = {f.name: f.levels.dtype for f in study.factors} | self.grid.flows.columns
         return Manifest(
             name=study.spec.name,
             edition=digest(
@@ -70,9 +74,10 @@ class StudyJob:
                 *self.grid.renumbering(),
             )[:16],
             attributes={name: column_type(t) for name, t in study.personas.frame.schema.items()},
-            factors={factor.name: column_type(factor.levels.dtype) for factor in study.factors},
+            factors={name: column_type(dtype) for name, dtype in factors.items()},
             instruments=list(study.instruments),
             planned_calls=self.grid.calls,
+            planned_rows=self.grid.answers if self.grid.paths else None,
             study=resolved,
             first_twins=self.grid.first_twins(),
         )
@@ -112,13 +117,57 @@ class StudyJob:
             yield conversation.model, self.grid.prompt(0, 0, index).request
 
     def tasks(self, shard: Shard) -> Iterator[Task]:
-        return map(self._task, first_turns(self.grid, shard.holds))
+        turns = first_turns(self.grid, shard.holds)
+        return (self._task(turn) for turn in turns if not _is_void(turn))
 
-    def _task(self, turn: Turn) -> Task:
-        model, page = turn.prompt.conversation.model, turn.pages[0]
-        read = self._reader(page, model.is_embedded)
-        then = (lambda reply: self._task(turn.after(reply))) if len(turn.pages) > 1 else None
-        return Task(turn.id, model, turn.request, turn.labels, read, then, page)
+    def void_tasks(self, shard: Shard) -> Iterator[Task]:
+        if any(form.may_be_empty for form in self.grid.paths):
+            turns = first_turns(self.grid, shard.holds, lambda form: form.may_be_empty)
+            yield from map(self._task, filter(_is_void, turns))
+
+    def _task(self, turn: Turn | FlowTurn) -> Task:
+        model = turn.prompt.conversation.model
+        read = self._reader(turn.page, model.is_embedded)
+        task = Task(turn.id, model, turn.request, turn.labels, read, None, turn)
+        if isinstance(turn, FlowTurn):
+            task.spare = turn.spare
+            task.then = partial(self._branch, turn) if turn.interview else None
+        elif turn.later:
+            task.then = partial(self._next, turn)
+        return task
+
+    def _next(self, turn: Turn, reply: str | None, _: ParsedReply | None = None) -> Task:
+        return self._task(turn.after(reply))
+
+    def _branch(self, turn: FlowTurn, reply: str | None, parsed: ParsedReply) -> Task | None:
+        step = self._onward(turn, parsed)
+        return self._task(turn.after(reply, step)) if step.shown else None
+
+    def _onward(self, turn: FlowTurn, parsed: ParsedReply) -> Interview:
+        assert turn.interview
+        reading = own_reading(parsed, turn.page, self.study.spec.seed, turn.id)
+        step = turn.interview.after(reading.values, reading.specified)
+        turn.ending = parsed, () if step.shown else step.skipped
+        return step
+
+    def _skipped(self, call: Call) -> Skipped:
+        """The items passed over on the way to a call's page, and after it if it proves the last."""
+        turn = call.task.detail
+        if not isinstance(turn, FlowTurn):
+            return ()
+        if turn.interview and not (turn.ending and turn.ending[0] is call.parsed):
+            self._onward(turn, call.parsed)
+        return [*turn.skipped, *turn.ending[1]] if turn.ending else turn.skipped
 
     def tabulate(self, calls: Sequence[Call]) -> pl.DataFrame:
-        return self._answers.tabulate(calls, PARSER_VERSION)
+        if not self.grid.paths:
+            return self._answers.tabulate(calls, PARSER_VERSION)
+        asked = [call for call in calls if not _is_void(call.task.detail)]
+        frames = [self._answers.tabulate(asked, PARSER_VERSION)] if asked else []
+        if skips := [(call, skipped) for call in calls if (skipped := self._skipped(call))]:
+            frames.append(self._unasked.tabulate(skips, PARSER_VERSION))
+        return pl.concat(frames)
+
+
+def _is_void(turn: Turn | FlowTurn) -> bool:
+    return isinstance(turn, FlowTurn) and turn.is_void

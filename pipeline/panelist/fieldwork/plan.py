@@ -19,6 +19,7 @@ from panelist.fieldwork.detectable import DetectableEffect, detectable_effects
 from panelist.fieldwork.estimate import estimate
 from panelist.fieldwork.job import StudyJob
 from panelist.fieldwork.run import job_in
+from panelist.fieldwork.sample_path import SamplePath, sample_paths
 from panelist.llm.hosts import Destination, destinations, refusals
 from panelist.llm.keys import missing_keys
 
@@ -32,7 +33,11 @@ class Example:
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """`bought` counts the calls that the dataset in `out` already has, or has in batches."""
+    """`bought` counts the calls that the dataset in `out` already has, or has in batches.
+
+    A flow makes the calls vary from `fewest_calls` to `calls`. `answers` then counts skipped items
+    too, and `paths` has a sample path for each instrument with one.
+    """
 
     name: str
     out: Path
@@ -48,18 +53,23 @@ class Plan:
     warnings: tuple[str, ...]
     detectable: tuple[DetectableEffect, ...] = ()
     weights: tuple[WeightSummary, ...] = ()
+    fewest_calls: int = 0
+    paths: tuple[SamplePath, ...] = ()
 
     def lines(self) -> list[str]:
         lines = [
             f"Study {self.name}: {self.design}",
-            f"{self.cells:,} cells, {self.respondents:,} respondents, {self.calls:,} calls, "
-            f"{self.answers:,} answers.",
+            f"{self.cells:,} cells, {self.respondents:,} respondents, "
+            f"{_count(self.fewest_calls, self.calls)} calls, "
+            f"{'up to ' if self.paths else ''}{self.answers:,} answers.",
             *map(str, self.weights),
         ]
         if self.bought:
+            is_known = self.fewest_calls == self.calls
+            left = f"; {self.calls - self.bought:,} are left to buy" if is_known else ""
             lines.append(
-                f"{self.out} has {self.bought:,} of these calls; {self.calls - self.bought:,} are "
-                "left to buy. The figures below are for the whole study."
+                f"{self.out} has {self.bought:,} of these calls{left}. The figures below are for "
+                "the whole study."
             )
         if self.detectable:
             lines += ["", "The smallest effect that is found with 80% power:"]
@@ -67,7 +77,7 @@ class Plan:
         for e in self.estimates:
             lines += [
                 "",
-                f"{e.model}: {e.calls:,} calls. {e.method}",
+                f"{e.model}: {_count(e.fewest_calls, e.calls)} calls. {e.method}",
                 f"  Tokens: {_span(e.input_tokens)} in, {_span(e.output_tokens)} out; "
                 f"at most {e.token_limit:,} a reply.",
             ]
@@ -86,6 +96,10 @@ class Plan:
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())
+
+
+def _count(fewest: int | None, most: int) -> str:
+    return f"{most:,}" if fewest in (None, most) else f"{fewest:,} to {most:,}"
 
 
 def _span(values: Range) -> str:
@@ -149,6 +163,8 @@ def plan_job(
         calls=grid.calls,
         answers=grid.answers,
         bought=count_bought(job, folder),
+        fewest_calls=grid.fewest_calls,
+        paths=tuple(sample_paths(grid)),
         estimates=tuple(estimate(job, c) for c in connections.values()),
         destinations=tuple(sent),
         examples=tuple(shown),

@@ -122,7 +122,11 @@ class StoredCalls:
 
     def __init__(self, layout: Layout, paths: Sequence[Path]) -> None:
         self._inventory, self.paths = Inventory(layout), paths
-        calls = [read_columns(path, ["call_id"])["call_id"].unique() for path in paths]
+        self.rows, calls = 0, []
+        for path in paths:
+            column = read_columns(path, ["call_id"])["call_id"]
+            self.rows += column.len()
+            calls.append(column.unique())
         self.ids = pl.concat(calls).sort() if calls else pl.Series(dtype=pl.String)
 
     def holds(self, call_ids: Sequence[str]) -> list[bool]:

@@ -14,8 +14,10 @@ import polars as pl
 from panelist.design.ask import Ask
 from panelist.design.model import Model
 from panelist.design.prompts.context import Context, Contexts, respondent_key
+from panelist.design.prompts.flows import Flows
 from panelist.design.prompts.occurrences import in_order, number
 from panelist.design.prompts.pages import Form, Page
+from panelist.design.prompts.paths import Paths
 from panelist.design.prompts.request import Request
 from panelist.design.study import Study
 from panelist.errors import InputError
@@ -32,13 +34,18 @@ TWIN_CALL = r"(^|/)[0-9a-f]+-[1-9][0-9]*\.[^/]*$"
 
 
 class Conversation(NamedTuple):
-    """A conversation that every persona has in every cell, with its pages unshuffled."""
+    """A conversation that every persona has in every cell, with its pages unshuffled.
+
+    Where there is a flow, `pages` have every item as it is written. `opening` is the key of the
+    page from which `key` is made: with a flow, that of the first items, which everybody sees alike.
+    """
 
     form: Form
     items: tuple[int, ...]
     pages: tuple[Page, ...]
     model: Model
     key: str
+    opening: str | None
     occurrence: int = 0
 
 
@@ -53,9 +60,11 @@ class Holders(NamedTuple):
 class Prompt:
     """A conversation for one persona in one cell: all that its repeats share.
 
-    `key` is the content with its occurrence number; `respondent` leaves out the form.
+    `key` is the content with its occurrence number; `respondent` leaves out the form. `place` is
+    the persona's index and the cell's.
     """
 
+    place: tuple[int, int]
     context: Context
     conversation: Conversation
     request: Request
@@ -67,19 +76,22 @@ class Prompt:
 class Grid:
     """Building a grid renders every persona in every cell, so any mistake shows before a call.
 
-    `earlier` are the holders that the study's dataset has had.
+    `earlier` are the holders that the study's dataset has had. A flow makes the number of calls
+    vary, from `fewest_calls` to `calls`.
     """
 
     def __init__(self, study: Study, earlier: Holders | None = None) -> None:
         self.study = study
         self.contexts = Contexts(study)
         self.personas, self.cells = len(study.personas), self.contexts.cells
+        self.flows = Flows(self.contexts)
         self.forms = [
-            Form(variant, i.name, ask, study.wordings.get((variant, i.name), i), layout)
+            Form(variant, i.name, ask, wording, layout, None, self.flows.script(variant, i.name))
             for variant, ask in study.variants.items()
             for layout in [study.layouts[ask.template]]
             for i in study.instruments
             if ask.asks(i.name)
+            for wording in [study.wordings.get((variant, i.name), i)]
         ]
         # A task is given once, whatever the variants.
         variant, first = next(iter(study.variants.items()))
@@ -94,9 +106,11 @@ class Grid:
         self.conversations = list(self._conversations())
         asked = self.personas * self.cells * study.spec.repeats
         self.respondents = asked * len(study.spec.models)
-        self.calls = asked * sum(len(conversation.pages) for conversation in self.conversations)
         self.answers = asked * sum(len(conversation.items) for conversation in self.conversations)
         self.hashes, self.sizes = self._render_all()
+        self.paths = {f: Paths(f, f.script, self.contexts) for f in self.forms if f.script}
+        self.calls_a_model = tuple(asked * calls for calls in self._calls_a_respondent())
+        self.fewest_calls, self.calls = (n * len(study.spec.models) for n in self.calls_a_model)
         self.holders = self._holders(earlier)
         contexts, conversations = (h.filter("current")["number"] for h in self.holders)
         self.occurrences = contexts.to_numpy().reshape(self.hashes.shape)
@@ -119,14 +133,25 @@ class Grid:
             )
             for items in form.conversations:
                 pages = form.pages(items, None)
+                first = _opening(form, items) if form.script else pages[0]
+                opening, questions = (first.key, first.questions) if first else (None, ())
                 # Field by field, so that a new one of `Question` cannot change an id.
-                shown = [(one.id, one.text, one.options) for one in pages[0].questions]
+                shown = [(one.id, one.text, one.options) for one in questions]
                 own = (self.study.spec.seed, ask.explanation, shown)
                 for model in self.study.spec.models:
                     # An embedded model draws from the seed, and reads the parts, not the layout.
                     drawn = own if model.is_embedded else ()
-                    key = digest(pages[0].key, hidden, model.identity, drawn)
-                    yield Conversation(form, items, pages, model, key)
+                    key = digest(opening or (form.name, ask.format), hidden, model.identity, drawn)
+                    yield Conversation(form, items, pages, model, key, opening)
+
+    def _calls_a_respondent(self) -> tuple[int, int]:
+        """The fewest and the most."""
+        model, paths = self.study.spec.models[0], self.paths.values()
+        fixed = sum(len(c.pages) for c in self.conversations if c.model is model and not c.form.script)
+        return (
+            fixed + sum(own.shortest.calls for own in paths),
+            fixed + sum(own.longest.calls for own in paths),
+        )
 
     def _levels(self) -> Iterator[list[tuple[str, str]]]:
         """Each cell's factors and levels: once, or for each persona where they differ."""
@@ -223,6 +248,7 @@ class Grid:
         form, title = conversation.form, conversation.model.title
         occurrence = f"{self.occurrences[persona, cell]}.{conversation.occurrence}"
         return Prompt(
+            (persona, cell),
             context,
             conversation,
             conversation.pages[0].request(context),
@@ -268,7 +294,7 @@ class Grid:
             f"No prompt prints the factor '{factor.name}', so its levels are asked the same thing. "
             f"Add {{{{ {factor.name} }}}} to the prompt."
             for factor in unprinted
-            if len(factor.levels) > 1
+            if len(factor.levels) > 1 and factor.name not in self.flows.names
         ]
         weight = (study.spec.weights and study.spec.weights.attribute) or ""
         found += [
@@ -276,10 +302,19 @@ class Grid:
             for name in study.personas.frame.columns
             if name not in self.contexts.used and name.casefold() != weight.casefold()
         ]
-        may_coincide = found or study.spec.independent_personas
+        piped = self.flows.names & {"persona", *(factor.name for factor in study.factors)}
+        may_coincide = found or piped or study.spec.independent_personas
         if not may_coincide and (twins := int(np.count_nonzero(in_order(self.hashes.ravel())))):
             found.append(
                 f"{twins:,} of the persona and cell pairs have the same prompt as another. "
                 "Each still gets its own replies."
             )
-        return [*study.personas.notes, *study.assignment.notes, *found]
+        return [*study.personas.notes, *study.assignment.notes, *found, *self.flows.warnings()]
+
+
+def _opening(form: Form, items: tuple[int, ...]) -> Page | None:
+    """The page from which a flow's conversation takes its key. No later item can change it."""
+    assert form.script
+    if form.ask.presentation != "single":
+        items = tuple(one.index for one in form.script.opening if one.item.kind.is_answered)
+    return form.pages(items, None)[0] if items else None

@@ -114,6 +114,14 @@ class Form:
     def _as_written(self) -> list[ShownItem]:
         return [ShownItem(at, one.text, one.stem) for at, one in enumerate(self.instrument.items)]
 
+    @cached_property
+    def may_be_empty(self) -> bool:
+        """Whether the flow might show nothing at all in one of a respondent's conversations."""
+        if self.script is None:
+            return False
+        sure = sum(one.item.kind.is_answered for one in self.script.opening)
+        return sure < len(self.conversations)
+
     def interview(
         self, chance: Chance, variables: dict[str, Any], trace: set[Piped] | None = None
     ) -> Interview:

@@ -65,14 +65,19 @@ class FlowTurn:
         )  # fmt: skip
 
 
-def first_turns(grid: Grid, holds: Callable[[str], bool]) -> Iterator[Turn | FlowTurn]:
-    """The turn that begins each conversation, for the respondents that `holds` takes."""
+def first_turns(
+    grid: Grid, holds: Callable[[str], bool], only: Callable[[Form], bool] | None = None
+) -> Iterator[Turn | FlowTurn]:
+    """The turn that begins each conversation, for the respondents that `holds` takes.
+
+    `only` narrows them to some forms.
+    """
     flows = grid.flows
     # Under `single`, one walk through a flow serves a conversation for each of its items.
     alone = lru_cache(1024)(partial(_items_alone, grid))
     for prompt, repeats in grid.walk():
         form, requests = prompt.conversation.form, dict[Page, Request]()
-        for repeat in repeats:
+        for repeat in () if only and not only(form) else repeats:
             if not holds(respondent := f"{prompt.respondent}-{repeat}"):
                 continue
             labels = {"respondent_id": respondent, **prompt.labels, "repeat": repeat}

@@ -20,6 +20,7 @@ class CostEstimate:
     The ranges are for each call asked once. A model that may reason has its whole token limit as
     the top of its range. `ceiling` is the cost if every reply ran to the limit and was re-asked.
     `cost` is at the full price, and each of `savings` is what it alone would take off that.
+    Where a flow makes the calls vary, they are from `fewest_calls` to `calls`.
     """
 
     model: str
@@ -31,6 +32,7 @@ class CostEstimate:
     cost: Range | None
     ceiling: float | None
     savings: dict[str, Range] = field(default_factory=dict)
+    fewest_calls: int | None = None
 
 
 def cost_range(

@@ -27,6 +27,7 @@ _TICK = 0.1
 class Progress:
     """A run's counts, for another thread to show. `spend` is None where a price is unknown.
 
+    `spared` are those of the `total` that conversations have ended without.
     The open `batches` hold `queued` calls, and have `answered` some requests already.
     `delay` is what to tell the user if the count stands still.
     A watcher may stop the run by raising `interruptions`, the count of Ctrl-Cs.
@@ -44,6 +45,11 @@ class Progress:
     queued: int = 0
     answered: int = 0
     delay: str = ""
+    spared: int = 0
+
+    @property
+    def expected(self) -> int:
+        return self.total - self.spared
 
 
 def bundles(
@@ -181,10 +187,13 @@ class Runner:
                 self._settled.append(call)
                 progress.done += 1
                 progress.failed += not call.is_ok
+                follower = call.follower()
+                progress.spared += 0 if follower else call.task.spare
                 stop = self._breakers[dispatcher.model.title].note(call.parsed.status)
-                if stop and not self._shared.options.keep_going and progress.done < progress.total:
+                has_more = progress.done < progress.expected
+                if stop and has_more and not self._shared.options.keep_going:
                     self._stop(stop)
-                if (follower := call.follower()) is None or follower.id in self._pending.queued:
+                if follower is None or follower.id in self._pending.queued:
                     break
                 call = self._pending.known.pop(follower.id, Call(follower))
             else:

@@ -13,6 +13,7 @@ from panelist.dataset.manifest import ColumnType, Manifest
 from panelist.dataset.schema import TABLES, with_design
 from panelist.dataset.views import identifier
 from panelist.design.columns import RESERVED
+from panelist.dataset.status import planned_calls
 from panelist.errors import InputError
 from panelist.files.hashing import digest
 from panelist.files.text import normalise
@@ -41,7 +42,7 @@ def join(
         factors={name: kind for name, kind in types.items() if name.casefold() in factors},
         instruments=_instruments(datasets),
         methods=_methods(manifests),
-        planned_calls=sum(m.planned_calls or 0 for m in manifests) or None,
+        planned_calls=sum(map(planned_calls, datasets.values())) or None,
         members=members,
     )
     notes += _codings(manifest.instruments)

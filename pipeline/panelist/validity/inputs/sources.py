@@ -14,6 +14,7 @@ from panelist.design.ask import DEFAULT_VARIANT
 from panelist.design.audit_settings import AuditSettings
 from panelist.design.personas.kinds import CONTEXT
 from panelist.design.prompts.grid import TWIN_CALL
+from panelist.dataset.status import planned_calls
 from panelist.errors import InputError
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
@@ -180,8 +181,8 @@ def _count_answers(data: AuditData, dataset: Dataset, where: str | None) -> pl.D
     if counts.is_empty():
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
         raise InputError(f"{cause} in {dataset.path}.")
-    done = dataset.sql("SELECT count(DISTINCT call_id) FROM answers").item()
-    planned = dataset.manifest.planned_calls or 0
+    done = dataset.sql("SELECT count(DISTINCT call_id) FROM answers WHERE attempt > 0").item()
+    planned = planned_calls(dataset)
     for *levels, variant, _, duplicates, mass in counts.iter_rows():
         group = tuple(zip(data.by, levels, strict=True))
         data.forms.setdefault(group, {})
