@@ -62,15 +62,18 @@ def test_what_is_no_number_is_never_zero(expression, levels, cause):
 @pytest.mark.parametrize(
     ("change", "where"),
     [
-        ({"instructions": "As a {{ persona.job }}:"}, "the instructions"),
-        ({"options": {1: "No", 2: "{% if hours %}Yes{% endif %}"}}, "an option"),
-        ({"items": [{"id": "Q1", "text": "I like {{hours}}."}]}, "item Q1"),
-        ({"items": [{"id": "Q7", "text": "So.", "options": {1: "{{ a }}", 2: "b"}}]}, "item Q7"),
+        ({"instructions": "As a {{ persona.job }}:"}, "a template in the instructions"),
+        ({"options": {1: "No", 2: "{% if hours %}Yes{% endif %}"}}, "option 2: 'hours' is no"),
+        ({"items": [{"id": "Q1", "text": "I like {{hours}}."}]}, "item Q1: 'hours' is no"),
+        (
+            {"items": [{"id": "Q7", "text": "So.", "options": {1: "{{ a }}", 2: "b"}}]},
+            "item Q7, option 1",
+        ),
     ],
 )
-def test_a_template_in_an_instrument_is_never_sent(change, where, study, out, provider, cli):
+def test_a_template_that_cannot_be_filled_is_never_sent(change, where, study, out, provider, cli):
     result = cli("run", study(instruments=[CALM | change]), "--out", out)
-    assert result.code == 2 and f"a template in {where}" in result.err and not provider.asked
+    assert result.code == 2 and where in result.err and not provider.asked
 
 
 def render(source, **files):

@@ -47,7 +47,9 @@ def estimate(job: StudyJob, connection: Connection) -> CostEstimate:
     if caching is None and model.cache is not False:
         caching = plan_caching(model, price, job.tasks(Shard()))
     turns = partial(_turns, grid, connection, caching, asked)
-    fixed = list(turns(c.pages for c in grid.conversations if c.model is model and not c.form.script))
+    fixed = list(
+        turns(c.pages for c in grid.conversations if c.model is model and not c.form.script)
+    )
     totals, limits = [_total(fixed)], [turn.limit for turn in fixed]
     for form, paths in grid.paths.items():
         ways = [list(turns(path.conversations(form))) for path in paths.extremes]

@@ -36,8 +36,7 @@ TWIN_CALL = r"(^|/)[0-9a-f]+-[1-9][0-9]*\.[^/]*$"
 class Conversation(NamedTuple):
     """A conversation that every persona has in every cell, with its pages unshuffled.
 
-    Where there is a flow, `pages` have every item as it is written. `opening` is the key of the
-    page from which `key` is made: with a flow, that of the first items, which everybody sees alike.
+    Where there is a flow, `pages` have every item as it is written, and `key` leaves them out.
     """
 
     form: Form
@@ -45,7 +44,6 @@ class Conversation(NamedTuple):
     pages: tuple[Page, ...]
     model: Model
     key: str
-    opening: str | None
     occurrence: int = 0
 
 
@@ -118,36 +116,40 @@ class Grid:
             conversation._replace(occurrence=occurrence)
             for conversation, occurrence in zip(self.conversations, conversations, strict=True)
         ]
+        self.fixed_keys = {one.key for one in self.conversations if not one.form.script}
         self._context = lru_cache(4096)(self._placed_context)
         self.prompt = lru_cache(4096)(self._prompt)
 
     def _conversations(self) -> Iterator[Conversation]:
         for form in self.forms:
-            ask = form.ask
-            hidden = (
-                ask.persona,
-                ask.presentation == "sequential",
-                ask.item_order,
-                ask.option_order,
-                *(["logprobs"] if ask.reply_format.logprobs else []),
-            )
             for items in form.conversations:
                 pages = form.pages(items, None)
-                first = _opening(form, items) if form.script else pages[0]
-                opening, questions = (first.key, first.questions) if first else (None, ())
-                # Field by field, so that a new one of `Question` cannot change an id.
-                shown = [(one.id, one.text, one.options) for one in questions]
-                own = (self.study.spec.seed, ask.explanation, shown)
+                alone = pages[0].questions[0].id if form.ask.presentation == "single" else None
                 for model in self.study.spec.models:
-                    # An embedded model draws from the seed, and reads the parts, not the layout.
-                    drawn = own if model.is_embedded else ()
-                    key = digest(opening or (form.name, ask.format), hidden, model.identity, drawn)
-                    yield Conversation(form, items, pages, model, key, opening)
+                    # Any two flows may open on the same page, so their numbers must differ.
+                    key = (
+                        digest(alone, _hidden(form.ask), model.identity)
+                        if form.script
+                        else self.opening_key(pages[0], model)
+                    )
+                    yield Conversation(form, items, pages, model, key)
+
+    def opening_key(self, page: Page, model: Model) -> str:
+        """The content of a conversation that opens with this page."""
+        ask, own = page.form.ask, tuple[Any, ...]()
+        # An embedded model draws from the seed, and reads the parts, not the layout.
+        if model.is_embedded:
+            # Field by field, so that a new one of `Question` cannot change an id.
+            shown = [(one.id, one.text, one.options) for one in page.questions]
+            own = (self.study.spec.seed, ask.explanation, shown)
+        return digest(page.key, _hidden(ask), model.identity, own)
 
     def _calls_a_respondent(self) -> tuple[int, int]:
         """The fewest and the most."""
         model, paths = self.study.spec.models[0], self.paths.values()
-        fixed = sum(len(c.pages) for c in self.conversations if c.model is model and not c.form.script)
+        fixed = sum(
+            len(c.pages) for c in self.conversations if c.model is model and not c.form.script
+        )
         return (
             fixed + sum(own.shortest.calls for own in paths),
             fixed + sum(own.longest.calls for own in paths),
@@ -172,8 +174,9 @@ class Grid:
             "content": hashed(c.key for c in self.conversations),
             "who": hashed(c.model.title for c in self.conversations),
             "where": hashed(
-                (c.form.variant, c.form.name, [c.form.instrument.items[i].id for i in c.items])
-                for c in self.conversations
+                (form.variant, form.name, [] if form.script else [ids[i].id for i in items])
+                for form, items, *_ in self.conversations
+                for ids in [form.instrument.items]
             ),
         }
         before = earlier or (None, None)
@@ -312,9 +315,8 @@ class Grid:
         return [*study.personas.notes, *study.assignment.notes, *found, *self.flows.warnings()]
 
 
-def _opening(form: Form, items: tuple[int, ...]) -> Page | None:
-    """The page from which a flow's conversation takes its key. No later item can change it."""
-    assert form.script
-    if form.ask.presentation != "single":
-        items = tuple(one.index for one in form.script.opening if one.item.kind.is_answered)
-    return form.pages(items, None)[0] if items else None
+def _hidden(ask: Ask) -> tuple[Any, ...]:
+    """What shapes a conversation, and does not show on its first page."""
+    logprobs = ["logprobs"] if ask.reply_format.logprobs else []
+    is_sequential = ask.presentation == "sequential"
+    return ask.persona, is_sequential, ask.item_order, ask.option_order, *logprobs

@@ -5,6 +5,7 @@ codes and numbers in turn, and keeps whatever makes the path longer, or shorter.
 """
 
 import random
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import ceil, floor, prod
@@ -74,7 +75,10 @@ class Paths:
             self._walk(self._random_trial())
         self._climb()
         if self._personal:
-            for place, case in product(self._kinds(), [self.longest.trial, *self._cases]):
+            longest = self.longest.trial
+            aimed = (longest.wishes | _aim(one) for one in self._personal if one.needs.compared)
+            cases = [longest, *self._cases, *(longest._replace(wishes=own) for own in aimed)]
+            for place, case in product(self._kinds(), cases[: 2 * _CASES]):
                 self._walk(case._replace(persona=place[0], cell=place[1]))
             self._climb()
         self.extremes = list({id(path): path for path in self._found}.values())
@@ -116,20 +120,24 @@ class Paths:
                 yield from (dict(zip(items, one, strict=True)) for one in product(*lists))
             else:
                 yield from ({item: wish} for item in items for wish in self._wishes[item])
-        for piped in self._script.piped:
-            yield {item: value for item, value, _ in piped.needs.compared}
+        yield from map(_aim, self._script.piped)
 
     def _kinds(self) -> list[tuple[int, int]]:
         """A persona and cell for each way in which the templates that read them can turn out."""
         contexts, found = self._contexts, dict[object, tuple[int, int]]()
-        names = {name for piped in self._personal for name in piped.needs.attributes or ()}
+        written: dict[str, set[Any]] = defaultdict(set)
+        for piped in self._personal:
+            for name in piped.needs.attributes or ():
+                written[name].update(piped.needs.constants)
+        names = {name for piped in self._personal for name in piped.needs.names}
         for place in product(range(len(contexts.study.personas)), range(contexts.cells)):
             scope = blank_scope(self._script, contexts.variables(*place))
             kind = (
-                *(type(scope["persona"][name]) for name in names),
+                *(_standing(scope["persona"][name], own) for name, own in written.items()),
+                *(index for factor, index, _ in contexts.levels(*place) if factor.name in names),
                 *(_outcome(piped, scope) for piped in self._personal),
             )
-            if len(found) < _KINDS or None in kind:
+            if len(found) < _KINDS:
                 found.setdefault(kind, place)
         return list(found.values())
 
@@ -167,6 +175,19 @@ class Paths:
             steps.append(step := step.after(values[-1]))
         calls = step.before if self._form.ask.presentation == "single" else len(values)
         return FlowPath(calls, size, trial, steps, values)
+
+
+def _aim(piped: Piped) -> dict[str, Any]:
+    """The answers that a template tests for."""
+    return {item: value for item, value, _ in piped.needs.compared}
+
+
+def _standing(value: Any, constants: set[Any]) -> tuple[Any, ...]:
+    """All that tests against these constants can tell of an attribute."""
+    if isinstance(value, int | float):
+        numbers = (c for c in constants if isinstance(c, int | float))
+        return tuple((value > c) - (value < c) for c in numbers)
+    return type(value), isinstance(value, str) and value in constants and value
 
 
 def _outcome(piped: Piped, scope: dict[str, Any]) -> bool | None:

@@ -133,8 +133,10 @@ def _first_of_flow(
         return FlowTurn(name, prompt, page, prompt.request, labels, skipped, None, None, most, True)
     draw = chance.seed if form.ask.option_order == "shuffled" else None
     page = form.page(tuple(shown), 0, draw)
-    # A page that the flow leaves as it is written has the id that it would have without a flow.
-    name = name if page.key == conversation.opening else _renamed(name, page)
+    # The id is the page's own, as if there were no flow, so no later step can change it.
+    if (key := grid.opening_key(page, conversation.model)) in grid.fixed_keys:
+        key = digest(key)
+    name = f"{digest(prompt.context.key, key)}-{name.partition('-')[2]}"
     request = page.request(prompt.context)
     return FlowTurn(name, prompt, page, request, labels, skipped, onward, draw, most - 1)
 

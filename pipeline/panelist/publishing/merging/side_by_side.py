@@ -11,9 +11,9 @@ import polars as pl
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import ColumnType, Manifest
 from panelist.dataset.schema import TABLES, with_design
+from panelist.dataset.status import planned_calls
 from panelist.dataset.views import identifier
 from panelist.design.columns import RESERVED
-from panelist.dataset.status import planned_calls
 from panelist.errors import InputError
 from panelist.files.hashing import digest
 from panelist.files.text import normalise

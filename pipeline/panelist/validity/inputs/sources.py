@@ -9,12 +9,12 @@ import polars as pl
 from panelist.analysis.samples.columns import column
 from panelist.analysis.samples.source import Sample, samples
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.status import planned_calls
 from panelist.dataset.views import identifier, literal
 from panelist.design.ask import DEFAULT_VARIANT
 from panelist.design.audit_settings import AuditSettings
 from panelist.design.personas.kinds import CONTEXT
 from panelist.design.prompts.grid import TWIN_CALL
-from panelist.dataset.status import planned_calls
 from panelist.errors import InputError
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
