@@ -23,8 +23,8 @@ from panelist.fieldwork.unasked import UnaskedRows
 from panelist.fieldwork.weights import study_weights, weight_warnings
 from panelist.files.hashing import digest
 from panelist.llm.params import cautions
-from panelist.questionnaire.flow.interview import Interview
 from panelist.questionnaire.formats.reading import PARSER_VERSION
+from panelist.questionnaire.routing.interview import Interview
 
 _NOT_OF_THE_ROWS = ("models", "description", "weights", "independent_personas")
 

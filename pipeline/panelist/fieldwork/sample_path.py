@@ -8,8 +8,8 @@ from panelist.design.prompts.grid import Grid
 from panelist.design.prompts.pages import Form
 from panelist.design.prompts.paths import FlowPath
 from panelist.errors import listed
-from panelist.questionnaire.flow.interview import assigned
-from panelist.questionnaire.flow.values import as_answer
+from panelist.questionnaire.routing.interview import assigned
+from panelist.questionnaire.routing.values import as_answer
 
 _WIDTH = 100
 

@@ -15,13 +15,13 @@ from panelist.design.prompts.context import Contexts
 from panelist.errors import InputError, listed
 from panelist.files.hashing import digest
 from panelist.files.spec import InputErrors
-from panelist.questionnaire.flow.chance import Chance
-from panelist.questionnaire.flow.checks import mistakes
-from panelist.questionnaire.flow.interview import assigned
-from panelist.questionnaire.flow.script import Script, has_flow
 from panelist.questionnaire.flow.steps import Block, Level, every_step
-from panelist.questionnaire.flow.values import UNSET
 from panelist.questionnaire.instrument import Instrument
+from panelist.questionnaire.routing.chance import Chance
+from panelist.questionnaire.routing.checks import mistakes
+from panelist.questionnaire.routing.interview import assigned
+from panelist.questionnaire.routing.script import Script, has_flow
+from panelist.questionnaire.routing.values import UNSET
 
 
 class Flows:

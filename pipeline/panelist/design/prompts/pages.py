@@ -11,12 +11,12 @@ from panelist.design.prompts.context import Context
 from panelist.design.prompts.request import Message, PromptParts, Request
 from panelist.files.hashing import digest, shuffled
 from panelist.files.templates import Template
-from panelist.questionnaire.flow.chance import Chance
-from panelist.questionnaire.flow.interview import Interview, ShownItem
-from panelist.questionnaire.flow.script import Piped, Script
 from panelist.questionnaire.formats.reply_format import PROSE, ReplyFormat, ReplyTokens
 from panelist.questionnaire.instrument import Instrument
 from panelist.questionnaire.question import Question
+from panelist.questionnaire.routing.chance import Chance
+from panelist.questionnaire.routing.interview import Interview, ShownItem
+from panelist.questionnaire.routing.script import Piped, Script
 from panelist.questionnaire.types import ALLOCATION
 
 _PAGES_KEPT = 1024

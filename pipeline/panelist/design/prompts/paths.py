@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 from panelist.design.prompts.context import Contexts
 from panelist.design.prompts.pages import Form, Page
 from panelist.errors import InputError
-from panelist.questionnaire.flow.chance import Chance
-from panelist.questionnaire.flow.interview import Interview, blank_scope
-from panelist.questionnaire.flow.script import Piped, Script
 from panelist.questionnaire.item import Item
 from panelist.questionnaire.question import Value
+from panelist.questionnaire.routing.chance import Chance
+from panelist.questionnaire.routing.interview import Interview, blank_scope
+from panelist.questionnaire.routing.script import Piped, Script
 from panelist.questionnaire.types import ALLOCATION, MULTI, NUMBER, RANKING
 
 _STARTS, _COMBINATIONS, _CASES, _KINDS = 200, 32, 8, 200

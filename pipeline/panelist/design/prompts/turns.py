@@ -9,10 +9,10 @@ from panelist.design.prompts.grid import Grid, Prompt
 from panelist.design.prompts.pages import Form, Page
 from panelist.design.prompts.request import Message, Request
 from panelist.files.hashing import digest
-from panelist.questionnaire.flow.chance import Chance
-from panelist.questionnaire.flow.interview import Interview, ShownItem
 from panelist.questionnaire.formats.grammar.thinking import without_blocks
 from panelist.questionnaire.formats.reading import spoken, within_limit
+from panelist.questionnaire.routing.chance import Chance
+from panelist.questionnaire.routing.interview import Interview, ShownItem
 
 _SILENCE = "(no answer)"
 # An item's index in its instrument, and why it is not asked.

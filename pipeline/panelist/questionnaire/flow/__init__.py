@@ -1,1 +1,1 @@
-"""Survey flow: which items a respondent is shown, in what order, and in what words."""
+"""Survey flow as it is written: its steps, what they refer to, and the draws that they record."""

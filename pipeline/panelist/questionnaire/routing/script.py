@@ -11,13 +11,13 @@ from panelist.errors import InputError
 from panelist.files.bundled import Library
 from panelist.files.spec import InputErrors
 from panelist.files.templates import Template, Templates
-from panelist.questionnaire.flow.chance import Chance
 from panelist.questionnaire.flow.recorded import JOINER, FlowDraws
 from panelist.questionnaire.flow.references import References, as_template, is_template, of_text
 from panelist.questionnaire.flow.steps import Block, End, RandomValue, SetFields, Step, every_step
-from panelist.questionnaire.flow.values import TESTS, as_field
 from panelist.questionnaire.instrument import Instrument
 from panelist.questionnaire.item import Item
+from panelist.questionnaire.routing.chance import Chance
+from panelist.questionnaire.routing.values import TESTS, as_field
 
 
 @dataclass(frozen=True, eq=False)

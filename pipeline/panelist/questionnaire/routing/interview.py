@@ -5,11 +5,17 @@ from copy import copy
 from typing import Any, NamedTuple, Self
 
 from panelist.errors import InputError
-from panelist.questionnaire.flow.chance import Chance
 from panelist.questionnaire.flow.references import ANSWERS
-from panelist.questionnaire.flow.script import Assign, Branch, Piped, Script, Show, Stop
-from panelist.questionnaire.flow.values import UNSET, EarlierAnswers, Unknown, as_answer, as_field
 from panelist.questionnaire.question import Value
+from panelist.questionnaire.routing.chance import Chance
+from panelist.questionnaire.routing.script import Assign, Branch, Piped, Script, Show, Stop
+from panelist.questionnaire.routing.values import (
+    UNSET,
+    EarlierAnswers,
+    Unknown,
+    as_answer,
+    as_field,
+)
 
 NOT_SHOWN = "not_shown"
 # Both are loss: what the item needs is lost, or its template fails on this respondent's answers.

@@ -5,10 +5,10 @@ from collections import Counter
 import pytest
 
 from panelist import InputError, Instrument
-from panelist.questionnaire.flow.chance import Chance
-from panelist.questionnaire.flow.checks import mistakes
-from panelist.questionnaire.flow.interview import Interview, assigned
-from panelist.questionnaire.flow.script import Script
+from panelist.questionnaire.routing.chance import Chance
+from panelist.questionnaire.routing.checks import mistakes
+from panelist.questionnaire.routing.interview import Interview, assigned
+from panelist.questionnaire.routing.script import Script
 
 MODES = {1: "Car", 2: "Bus", 3: "Bike", 9: "Not sure"}
 REASONS = {1: "Cost", 2: "Time", 3: "Habit"}

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2.defaults import DEFAULT_NAMESPACE
 
 from panelist.errors import InputError, did_you_mean, listed
-from panelist.questionnaire.flow.script import Assign, Piped, Script, Section, Show
+from panelist.questionnaire.routing.script import Assign, Piped, Script, Section, Show
 from panelist.questionnaire.types import NUMBER
 
 Place = tuple[tuple[Section, int], ...]

@@ -1,0 +1,1 @@
+"""A flow as it runs: each respondent's draws, pages and piped words."""
