@@ -1,0 +1,1 @@
+"""Variance components of crossed and nested random effects."""
