@@ -11,6 +11,8 @@ from .analysis.irt.grm import grm as grm
 from .analysis.irt.irtree import irtree as irtree
 from .analysis.polls.topline import topline as topline
 from .analysis.samples.source import Pooled as Pooled
+from .analysis.scores.correlations import correlations as correlations
+from .analysis.scores.generalizability import generalizability as generalizability
 from .analysis.structure.confirmatory.cfa import cfa as cfa
 from .analysis.structure.dimensions import dimensions as dimensions
 from .analysis.structure.ega import ega as ega

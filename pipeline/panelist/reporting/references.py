@@ -11,6 +11,7 @@ REFERENCES = {
     "estimation of item parameters: Application of an EM algorithm. Psychometrika, 46, 443–459.",
     "Braeken & van Assen, 2017": "Braeken, J., & van Assen, M. A. L. M. (2017). An empirical "
     "Kaiser criterion. Psychological Methods, 22, 450–466.",
+    "Brennan, 2001": "Brennan, R. L. (2001). Generalizability theory. Springer.",
     "Chen, 2007": "Chen, F. F. (2007). Sensitivity of goodness of fit indexes to lack of "
     "measurement invariance. Structural Equation Modeling, 14, 464–504.",
     "Christensen & Golino, 2021": "Christensen, A. P., & Golino, H. (2021). Estimating the "
@@ -37,6 +38,9 @@ REFERENCES = {
     "Hainmueller et al., 2014": "Hainmueller, J., Hopkins, D. J., & Yamamoto, T. (2014). Causal "
     "inference in conjoint analysis: Understanding multidimensional choices via stated preference "
     "experiments. Political Analysis, 22, 1–30.",
+    "Henseler et al., 2015": "Henseler, J., Ringle, C. M., & Sarstedt, M. (2015). A new criterion "
+    "for assessing discriminant validity in variance-based structural equation modeling. Journal "
+    "of the Academy of Marketing Science, 43, 115–135.",
     "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics, 6, 65–70.",
     "Horn, 1965": "Horn, J. L. (1965). A rationale and test for the number of factors in factor "

@@ -1,19 +1,19 @@
 """Whether the arms of a between-subjects factor have like personas, and lost like shares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from panelist.analysis.result import Result, Results, tables_of
+from panelist.analysis.samples.columns import numeric_columns
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.schema import NO_ANSWER, NOT_SHOWN
 from panelist.dataset.views import identifier
 
-# An attribute with more values than this is a name or a biography, not a category.
-_MOST_CATEGORIES = 12
 _MOST_ATTRIBUTES = 30
 
 
@@ -96,7 +96,7 @@ def _balance(people: pl.DataFrame, factor: str, attributes: Sequence[str]) -> Ba
     # Of two arms, the first tells nothing that the second does not.
     members = {a.level: (people[factor] == a.level).to_numpy() for a in arms[len(arms) <= 2 :]}
     found = []
-    for name, values in _measures(people, attributes):
+    for name, values in chain(*(numeric_columns(people[name]).items() for name in attributes)):
         known = ~np.isnan(values)
         for level, is_member in members.items():
             own, others = values[known & is_member], values[known & ~is_member]
@@ -105,14 +105,3 @@ def _balance(people: pl.DataFrame, factor: str, attributes: Sequence[str]) -> Ba
                 chance = 1.96 * np.sqrt(1 / len(own) + 1 / len(others))
                 found.append(Imbalance(name, level, own.mean(), others.mean(), gap, chance))
     return Balance(n=people.height, factor=factor, arms=tuple(arms), attributes=tuple(found))
-
-
-def _measures(people: pl.DataFrame, attributes: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
-    """Each numeric attribute, and an indicator for each category of the others."""
-    for name in attributes:
-        column = people[name]
-        if column.dtype.is_numeric():
-            yield name, column.cast(pl.Float64).to_numpy()
-        elif len(values := column.drop_nulls().unique().sort()) <= _MOST_CATEGORIES:
-            for value in values[len(values) == 2 :]:
-                yield f"{name} = {value}", (column == value).cast(pl.Float64).to_numpy()

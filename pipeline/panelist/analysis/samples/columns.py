@@ -9,8 +9,11 @@ import polars as pl
 from panelist.errors import InputError, did_you_mean
 from panelist.files.tables.columns import require_column
 from panelist.files.text import normalise
+from panelist.stats.arrays import Floats
 
 Columns: TypeAlias = str | Sequence[str] | None
+# A column with more texts than this holds names or biographies, not categories.
+_MOST_CATEGORIES = 12
 
 
 def names(columns: Columns) -> list[str]:
@@ -51,3 +54,14 @@ def chosen_levels(values: pl.Series, asked: str | Iterable[Any] | None, most: in
             "Check `factor=`, `levels=` and `where=`.",
         )
     return levels
+
+
+def numeric_columns(values: pl.Series) -> dict[str, Floats]:
+    """A column of numbers, or an indicator for each category. Of two, the second tells all."""
+    if values.dtype.is_numeric() or values.dtype == pl.Boolean:
+        return {values.name: values.cast(pl.Float64).to_numpy()}
+    found = values.drop_nulls().unique().sort()
+    return {
+        f"{values.name} = {value}": (values == value).cast(pl.Float64).to_numpy()
+        for value in (found[len(found) == 2 :] if len(found) <= _MOST_CATEGORIES else ())
+    }

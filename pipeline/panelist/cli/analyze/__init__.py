@@ -14,6 +14,8 @@ KINDS = {
     "reliability": ("analyze.factor:reliability", "Alpha, omega and their intervals."),
     "dimensions": ("analyze.factor:dimensions", "Eigenvalues, exploratory factors and DETECT."),
     "cfa": ("analyze.factor:cfa", "Confirmatory factor analysis and invariance."),
+    "correlations": ("analyze.scores:correlations", "Subscales with each other and attributes."),
+    "generalizability": ("analyze.scores:generalizability", "Variance components, sample size."),
     "grm": ("analyze.irt:grm", "The graded response model and test information."),
     "forms": ("analyze.irt:forms", "Two or three versions of a test side by side."),
     "irtree": ("analyze.irt:irtree", "Sequential and tree models."),

@@ -26,6 +26,8 @@ SECTIONS = {
     "effects": SectionEntry("Effects", "effects"),
     "fidelity": SectionEntry("Fidelity to humans", "fidelity"),
     "reliability": SectionEntry("Reliability", "measurement.reliability"),
+    "generalizability": SectionEntry("Sources of variance", "scores.generalizability"),
+    "correlations": SectionEntry("Correlations between scores", "scores.correlations"),
     "networks": SectionEntry("Networks and item stability", "measurement.networks"),
     "dimensions": SectionEntry("Number of factors", "measurement.dimensions"),
     "cfa": SectionEntry("Confirmatory factor analysis", "measurement.cfa"),

@@ -219,7 +219,8 @@ def pearson(scores: Floats) -> Floats:
         products = centred.T @ centred
         squares = np.broadcast_to(np.diag(products)[:, None], products.shape)
     else:
-        centred = np.where(answered, scores - np.nanmean(scores, axis=0), 0)
+        means = np.nansum(scores, axis=0) / np.maximum(answered.sum(axis=0), 1)
+        centred = np.where(answered, scores - means, 0)
         mask = answered.astype(float)
         sums, counts, about_mean = (
             centred.T @ mask,

@@ -18,7 +18,7 @@ Rows = NDArray[np.uint32]
 
 @dataclass(frozen=True)
 class LdlFactor:
-    """Column j of L has `values[starts[j]:starts[j + 1]]` in these `rows`, below a unit diagonal."""
+    """Column j of L has `values[starts[j]:starts[j + 1]]` in these `rows`, below its 1."""
 
     starts: Ints
     rows: Rows

@@ -1,0 +1,1 @@
+"""What subscales' scores go with, and how far they generalize."""

@@ -1,0 +1,102 @@
+"""The facets of a design, and the terms whose variances it can tell apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from panelist.analysis.samples.columns import column
+from panelist.analysis.samples.source import Sample
+from panelist.analysis.samples.units import level_codes
+from panelist.errors import InputError
+from panelist.stats.arrays import Ints, Mask
+from panelist.stats.inference.design_tests import combined
+
+PERSONA, CELL, ITEM, REPEAT, RESIDUAL = "persona", "cell", "item", "repeat", "residual"
+# They are facets whether or not they are named.
+ALWAYS = (PERSONA, "persona_id", CELL, ITEM, REPEAT)
+MOST_FACETS = 6
+
+
+@dataclass(frozen=True)
+class Term:
+    """`labels` has each answer's level. `confounded` are terms that divide the answers alike."""
+
+    facets: tuple[str, ...]
+    labels: Ints
+    confounded: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.facets)
+
+
+def facet_codes(sample: Sample, named: Sequence[str]) -> dict[str, Ints]:
+    """Each row's level of the facets that vary. Factors that are not `named` make up the cell."""
+    design = sample.design
+    own = [column(design, name) for name in named if name.casefold() not in ALWAYS]
+    factors = [level_codes(design[name]) for name in sample.factors if name not in own]
+    found = {PERSONA: level_codes(design["persona_id"])}
+    found |= {CELL: combined(*factors)} if factors else {}
+    for name in dict.fromkeys([*own, *(n for n in ("variant", "model") if n in design)]):
+        found[name] = level_codes(design[name])
+    found = {name: combined(codes) for name, codes in found.items() if np.ptp(codes)}
+    if len(found) >= MOST_FACETS:
+        raise InputError(
+            f"There are {len(found) + 1} facets with the items; the limit is {MOST_FACETS}.",
+            "Name fewer in `facets=`.",
+        )
+    return found
+
+
+def terms_of(facets: dict[str, Ints], answered: Mask) -> tuple[list[Term], tuple[str, ...]]:
+    """Every facet and interaction, and the names of those that the residual takes in.
+
+    `answered` is rows × items. Of terms that divide the answers alike, as persona and persona:cell
+    do where each persona has one cell, the simplest stands for all.
+    """
+    rows, items = np.nonzero(answered)
+    codes = {name: own[rows] for name, own in facets.items()}
+    codes |= {ITEM: items} if np.ptp(items) else {}
+    candidates = [
+        Term(own, combined(*(codes[name] for name in own)))
+        for size in range(1, len(codes) + 1)
+        for own in combinations(codes, size)
+    ]
+    prompts = combined(np.zeros(len(rows), np.int64), *(codes[name] for name in facets))
+    if (respondents := combined(rows)).max() > prompts.max():
+        candidates.append(Term((REPEAT,), respondents))
+    found: list[Term] = []
+    residual = []
+    for term in candidates:
+        same = next((at for at, one in enumerate(found) if _alike(one.labels, term.labels)), None)
+        if term.labels.max() + 1 == len(rows):
+            residual.append(term.name)
+        elif same is not None:
+            first = found[same]
+            found[same] = Term(first.facets, first.labels, (*first.confounded, term.name))
+        elif term.labels.max():
+            found.append(term)
+    return found, tuple(residual)
+
+
+def levels_a_persona(facets: dict[str, Ints], names: Sequence[str]) -> float:
+    """How many combinations of these facets a persona has, as the harmonic mean."""
+    persona = facets.get(PERSONA)
+    codes = [facets[name] for name in names if name in facets and name != PERSONA]
+    if not codes:
+        return 1.0
+    if persona is None:
+        return float(combined(*codes).max() + 1)
+    first = np.unique(combined(persona, *codes), return_index=True)[1]
+    return harmonic_count(persona[first])
+
+
+def harmonic_count(labels: Ints) -> float:
+    counts = np.bincount(labels)
+    return float(1 / np.mean(1 / counts[counts > 0]))
+
+
+def _alike(first: Ints, second: Ints) -> bool:
+    return bool(first.max() == second.max() == combined(first, second).max())

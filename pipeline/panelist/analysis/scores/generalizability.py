@@ -1,0 +1,225 @@
+"""`generalizability`: where the variance of answers comes from, and how many personas it takes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from panelist.analysis.result import Result, Results, tables_of
+from panelist.analysis.samples.columns import Columns, names
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples, unpooled
+from panelist.analysis.samples.units import MIN_UNITS
+from panelist.analysis.scores.decision import Decision, DecisionStudy
+from panelist.analysis.scores.facets import (
+    ITEM,
+    PERSONA,
+    REPEAT,
+    RESIDUAL,
+    facet_codes,
+    harmonic_count,
+    levels_a_persona,
+    terms_of,
+)
+from panelist.dataset.dataset import Dataset
+from panelist.dataset.status import dollars
+from panelist.errors import EstimationError, InputError, listed
+from panelist.progress import waiting
+from panelist.stats.arrays import Ints
+from panelist.stats.inference.design_tests import combined
+from panelist.stats.mixed.components import REML, variance_components
+
+MAX_ANSWERS = 20_000_000
+# The default precision, in SDs of the totals within a cell.
+_PRECISION = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generalizability(Result):
+    """One subscale. `components` are variances of a single keyed answer, by term.
+
+    `g` and `phi` are for a persona's mean over all that it answered. `levels` counts each facet's
+    levels. `confounded` has the terms that a component also holds. `precision` is in points of
+    the total, and each plan in `decision` reaches it.
+    """
+
+    subscale: str
+    components: dict[str, float] = field(default_factory=dict)
+    g: float | None = None
+    phi: float | None = None
+    decision: tuple[Decision, ...] = ()
+    precision: float | None = None
+    levels: dict[str, int] = field(default_factory=dict)
+    confounded: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    method: str | None = None
+
+    @property
+    def shares(self) -> dict[str, float]:
+        total = sum(self.components.values())
+        return {term: variance / total for term, variance in self.components.items()}
+
+    def summary(self) -> str:
+        if not self.components:
+            return f"{self.subscale}: no variance components can be given."
+        largest = sorted(self.shares.items(), key=lambda pair: -pair[1])[:3]
+        text = f"{self.subscale}: the largest shares of variance are "
+        text += ", ".join(f"{term} {share:.0%}" for term, share in largest)
+        text += "." if self.g is None else f"; G = {self.g:.2f} and phi = {self.phi:.2f}."
+        if self.decision:
+            plan = self.decision[0]
+            who = (
+                f"{plan.personas:,} personas" if plan.personas > 1 else f"{plan.repeats:,} repeats"
+            )
+            cost = "" if plan.cost is None else f", for about {dollars(plan.cost)} in all"
+            text += f" A cell's mean total to within ±{self.precision:.3g} takes {who}{cost}."
+        return text
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        components = [
+            {"term": term, "variance": self.components[term], "share": share}
+            | {"also holds": ", ".join(self.confounded.get(term, ()))}
+            for term, share in self.shares.items()
+        ]
+        plans = [vars(plan) for plan in self.decision]
+        rows = {"Variance components": components, "Decision study": plans}
+        return tables_of(rows, subscale=self.subscale)
+
+
+@waiting("generalizability")
+def generalizability(
+    source: Source,
+    *,
+    instrument: InstrumentLike = None,
+    where: str | None = None,
+    by: Columns = (),
+    facets: Columns = (),
+    precision: float | None = None,
+) -> Results[Generalizability]:
+    """Variance components of each subscale's answers, G and phi, and a decision study.
+
+    The facets are persona, cell, variant, model, item and repeat. `facets` names columns that get
+    components of their own, and variants or models that it then leaves out are analysed apart.
+    `precision` is the wanted half-width of the 95% interval for a cell's mean total, in points.
+    """
+    if precision is not None and not 1e-6 <= precision < np.inf:
+        raise InputError(f"`precision=` is {precision}.", "Give points of the total, such as 0.5.")
+    named, data = names(facets), unpooled(source)
+    pool = [n for n in ("variant", "model") if not named or n in map(str.casefold, named)]
+    # People are not one more model.
+    if isinstance(data, Dataset) and data.manifest.respondents == "mixed" and not named:
+        pool.remove("model")
+    found = samples(source, instrument=instrument, where=where, by=by, pool=pool)
+    if (most := max(sample.keyed.size for sample in found)) > MAX_ANSWERS:
+        raise InputError(
+            f"There are {most:,} answers; the limit is {MAX_ANSWERS:,}.",
+            "Choose some with `where=`.",
+        )
+    costs = _costs(data) if isinstance(data, Dataset) else None
+    return Results(
+        result
+        for sample in found
+        for result in _analyse(sample, facet_codes(sample, named), _price(sample, costs), precision)
+    )
+
+
+def _costs(dataset: Dataset) -> pl.DataFrame:
+    """What each respondent's answers to each instrument cost, with every attempt."""
+    return dataset.sql(
+        "SELECT respondent_id, variant, instrument, sum(cost) AS cost FROM calls "
+        "WHERE current GROUP BY ALL"
+    )
+
+
+def _price(sample: Sample, costs: pl.DataFrame | None) -> float | None:
+    if costs is None:
+        return None
+    keys = ["respondent_id", "variant"]
+    own = costs.filter(instrument=sample.instrument_name)
+    paid = sample.design.select(keys).join(own, keys, "left")["cost"]
+    # A mean without a model that has no price would understate the cost.
+    return None if paid.null_count() > 0.01 * len(paid) else float(paid.sum() / paid.count())
+
+
+def _analyse(
+    sample: Sample, facets: dict[str, Ints], price: float | None, precision: float | None
+) -> Iterator[Generalizability]:
+    for subscale in sample.subscales:
+        blank = Generalizability(
+            group=sample.group, n=sample.n, subscale=subscale, warnings=sample.warnings
+        )
+        try:
+            yield _subscale(blank, sample, facets, price, precision)
+        except EstimationError as error:
+            yield replace(blank, warnings=(*sample.warnings, str(error)))
+
+
+def _subscale(
+    blank: Generalizability,
+    sample: Sample,
+    facets: dict[str, Ints],
+    price: float | None,
+    precision: float | None,
+) -> Generalizability:
+    keyed = sample.keyed[:, sample.subscales[blank.subscale]]
+    rows = ~np.isnan(keyed).all(axis=1)
+    if rows.sum() < 3:
+        raise EstimationError("It takes at least three respondents.")
+    facets = {name: combined(own[rows]) for name, own in facets.items() if np.ptp(own[rows])}
+    answered = ~np.isnan(keyed := keyed[rows])
+    terms, in_residual = terms_of(facets, answered)
+    fit = variance_components(keyed[answered], [term.labels for term in terms])
+    variances = dict(zip((term.facets for term in terms), fit.terms.tolist(), strict=True))
+    variances[RESIDUAL,] = fit.residual
+
+    items, nobody = int(answered.any(axis=0).sum()), np.zeros(len(keyed), np.int64)
+    repeats = harmonic_count(combined(nobody, *facets.values()))
+    levels = {
+        term: levels_a_persona(facets, [*facets] if term[0] in (REPEAT, RESIDUAL) else term)
+        * (items if ITEM in term or RESIDUAL in term else 1)
+        for term in variances
+    }
+    prompts = combined(nobody, *(own for name, own in facets.items() if name != PERSONA))
+    study = DecisionStudy(variances, levels, items, int(prompts.max()) + 1, price)
+    g, phi = study.coefficients(repeats)
+    # With one answer a persona, the residual is all that they differ by.
+    if PERSONA in in_residual:
+        study = replace(study, variances={**variances, (PERSONA,): 0.0})
+    precision = precision or _PRECISION * study.spread(1)
+    plans = study.plans(precision, repeats) if precision else ()
+    if g is None:
+        plans = tuple(replace(plan, g=None, phi=None) for plan in plans)
+
+    counts = {name: int(own.max()) + 1 for name, own in facets.items()} | {ITEM: items}
+    confounded = {term.name: term.confounded for term in terms} | {RESIDUAL: in_residual}
+    return replace(
+        blank,
+        n=len(keyed),
+        components={":".join(term): variance for term, variance in variances.items()},
+        g=g,
+        phi=phi,
+        decision=plans,
+        precision=precision or None,
+        levels=counts,
+        confounded={term: others for term, others in confounded.items() if others},
+        method=fit.method,
+        warnings=(*blank.warnings, *_notes(counts, repeats, g, fit.method)),
+    )
+
+
+def _notes(counts: dict[str, int], repeats: float, g: float | None, method: str) -> Iterator[str]:
+    if PERSONA not in counts:
+        yield "There is one persona, so there is no G or phi, and the plan is for its repeats."
+    elif g is None:
+        yield "Each persona gave one answer, so its own variance cannot be told from the residual."
+    elif repeats == 1:
+        yield (
+            "No prompt was repeated, so what a reply draws by chance for all its items is not told "
+            "from the persona's own. G may be too high, and nothing shows what repeats would add."
+        )
+    if few := [f"{name} ({n})" for name, n in counts.items() if name != ITEM and n < MIN_UNITS]:
+        yield f"These facets have few levels, so their own components are rough: {listed(few)}."
+    if method != REML:
+        yield (
+            "REML would be too slow here, or has no residual to work with. These are moment "
+            "estimates, which agree with it where the design is balanced."
+        )

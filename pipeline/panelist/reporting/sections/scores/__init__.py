@@ -1,0 +1,1 @@
+"""What scores go with, and how far they generalize."""
