@@ -1,5 +1,6 @@
 """Each kind of Qualtrics question as items."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -236,9 +237,9 @@ class Builder:
                 shown = options.choices(source, self.state, "Answer")
                 if grid.get("RecodeValues"):
                     self.state.lose("Its recodes are left out, so import an export of labels.")
-            elif selector == "Bipolar" and row.text.count(":") == 1:
-                left, right = (end.strip() for end in row.text.split(":"))
-                shown, words = _anchored(points, left, right), f"{left} … {right}"
+            elif selector == "Bipolar" and len(ends := re.split(r"(?<!\\):", row.text)) == 2:
+                left, right = (end.replace("\\:", ":").strip() for end in ends)
+                shown, words = _anchored(_counted(points), left, right), f"{left} … {right}"
             placing = options.order(
                 grid.get("AnswerRandomization"), [c.id for c in shown], self.state
             )
@@ -298,6 +299,13 @@ class Builder:
                 header = f"{self.tag}_{self._suffix(row)}"
                 self._add_text_box(row, header)
                 self._add_row({"type": "number", "text": row.text}, row, header)
+
+
+def _counted(points: list[Choice]) -> list[Choice]:
+    """A bipolar scale's unlabelled points carry their ids, which deleted points leave gaps in."""
+    if any(point.text not in ("", point.id) for point in points):
+        return points
+    return [replace(point, text=str(place)) for place, point in enumerate(points, 1)]
 
 
 def _anchored(points: list[Choice], left: str, right: str) -> list[Choice]:
