@@ -183,8 +183,8 @@ class Blocks:
             for part in result.parts:
                 _check(part.item)
         except UnknownError as error:
-            state.lose(f"It is left out: {error}.")
-            self._stimuli.page |= own
+            state.lose(f"It is left out, because {error}.")
+            self._stimuli.ask(own, is_new)
             return Converted(state.place)
         if question.get("QuestionType") == "DB":
             self._stimuli.show(own | reads(as_template(condition)), is_new)
@@ -264,7 +264,8 @@ def _check(keys: Json) -> None:
         try:
             Instrument(name="survey", items=[{"id": "it"} | keys])
         except InputError as error:
-            raise UnknownError(error.problem.removeprefix("items.1.").rstrip(".")) from None
+            problem = error.problem.removeprefix("items.1.").removeprefix("it: ").rstrip(".")
+            raise UnknownError(f"no item can be like it ({problem})") from None
 
 
 def _skips(element: Json, question: Converted, state: State) -> list[tuple[str, str]]:

@@ -47,13 +47,14 @@ def choices(question: Json, state: State, key: str = "Choice") -> list[Choice]:
 def _carried(written: Any, state: State) -> list[Choice]:
     if not written:
         return []
-    locator = locators.Locator(text(table(written).get("Locator")), state)
-    if not locator.passes:
-        raise UnknownError("it carries its choices forward from a later question")
-    return [
-        replace(choice, id=f"x{choice.id}", has_text_box=False)
-        for choice in locators.group(locator.passes[0], locator.keys)
-    ]
+    try:
+        locator = locators.Locator(text(table(written).get("Locator")), state)
+        if not locator.passes:
+            raise UnknownError("a later question")
+        carried = locators.group(locator.passes[0], locator.keys)
+    except UnknownError as error:
+        raise UnknownError(f"it carries its choices forward from {error}") from None
+    return [replace(choice, id=f"x{choice.id}", has_text_box=False) for choice in carried]
 
 
 @dataclass(frozen=True)
