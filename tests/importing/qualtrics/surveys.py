@@ -3,6 +3,10 @@
 import json
 
 import panelist
+from panelist.questionnaire.flow.chance import Chance
+from panelist.questionnaire.flow.checks import mistakes
+from panelist.questionnaire.flow.interview import Interview
+from panelist.questionnaire.flow.script import Script
 
 AGREE = ["Strongly disagree", "Disagree", "Neither", "Agree", "Strongly agree"]
 
@@ -71,7 +75,9 @@ def logic(*tests, **sets):
 
 def skip(payload, choice, to, condition="Selected"):
     address = f"q://{payload['QuestionID']}/SelectableChoice/{choice}"
-    return payload | {"skip": [{"Locator": address, "Condition": condition, "SkipToDestination": to}]}
+    return payload | {
+        "skip": [{"Locator": address, "Condition": condition, "SkipToDestination": to}]
+    }
 
 
 def block(name, *questions, **options):
@@ -118,9 +124,13 @@ def survey(*flow):
         return step | ({"Flow": [*map(written, step["Flow"])]} if "Flow" in step else {})
 
     root = written({"Type": "Root", "Flow": flow})
-    elements = [{"Element": "BL", "Payload": [*blocks.values()]}, {"Element": "FL", "Payload": root}]
+    elements = [
+        {"Element": "BL", "Payload": [*blocks.values()]},
+        {"Element": "FL", "Payload": root},
+    ]
     elements += [
-        {"Element": "SQ", "PrimaryAttribute": name, "Payload": one} for name, one in questions.items()
+        {"Element": "SQ", "PrimaryAttribute": name, "Payload": one}
+        for name, one in questions.items()
     ]
     return {"SurveyEntry": {"SurveyName": "Commuting"}, "SurveyElements": elements}
 
@@ -131,3 +141,15 @@ def convert(folder, data):
     (folder / "survey.qsf").write_text(json.dumps(data))
     conversion = panelist.convert_qsf(folder / "survey.qsf", folder)
     return conversion, panelist.Instrument.load(folder / "survey.yaml")
+
+
+def walk(instrument, given=None, seed=0, **variables):
+    """What one respondent is shown, as {id: ShownItem}. It answers `given`, or else 1."""
+    script, shown = Script(instrument, "survey"), {}
+    assert not list(mistakes(script, ["persona"]))
+    page = Interview(script, Chance(str(seed), rank=seed), {"persona": variables}, trace=set())
+    while page.shown:
+        ids = [instrument.ids[one.index] for one in page.shown]
+        shown |= dict(zip(ids, page.shown, strict=True))
+        page = page.after([(given or {}).get(name, 1) for name in ids], ["typed"] * len(ids))
+    return shown

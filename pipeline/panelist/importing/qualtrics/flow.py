@@ -28,6 +28,8 @@ _TEXT_BOX = (
 class Flow:
     def __init__(self, state: State) -> None:
         self.state, self.blocks = state, Blocks(state)
+        # The blocks that everybody meets.
+        self._certain: set[str] = set()
         _note_outside_fields(state)
         _note_numbers(state)
 
@@ -44,8 +46,13 @@ class Flow:
         match kind:
             case "Block" | "Standard" | "Default":
                 if (name := text(element.get("ID"))) not in state.qsf.blocks:
-                    state.lose("Its block is not in the file, as with one from a library.")
+                    problem = "Its block is not in the file, as with one from a library."
+                    hint = "Add any text that the next questions need, and then write true."
+                    self.blocks.unasked.add(state.blank("block", problem, hint))
                     return []
+                if is_top and name in self._certain:
+                    state.lose("It repeats a block, whose questions are asked only once.")
+                self._certain |= {name} if is_top else set()
                 steps = self.blocks.steps(name)
                 return [named(self._name(element, " "), steps)] if steps else []
             case "EmbeddedData":
