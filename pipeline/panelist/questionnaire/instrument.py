@@ -69,7 +69,7 @@ class Instrument(Spec):
     ]
     """The items in their standard order, or the name of a table with one item a row."""
     flow: Flow | None = Field(default=None, exclude_if=lambda flow: flow is None)
-    """The order of the items, in blocks, with branches and draws. Each item stands in it once."""
+    """The order of the items, in blocks, with branches and draws. Every item stands in it."""
     no_answer: Codes = None
     """The codes among `options` that get no score. `[]` says that every option is a scale point."""
     allow_gaps: bool = False

@@ -3,10 +3,10 @@
 import json
 
 import panelist
-from panelist.questionnaire.flow.chance import Chance
-from panelist.questionnaire.flow.checks import mistakes
-from panelist.questionnaire.flow.interview import Interview
-from panelist.questionnaire.flow.script import Script
+from panelist.questionnaire.routing.chance import Chance
+from panelist.questionnaire.routing.checks import mistakes
+from panelist.questionnaire.routing.interview import Interview
+from panelist.questionnaire.routing.script import Script
 
 AGREE = ["Strongly disagree", "Disagree", "Neither", "Agree", "Strongly agree"]
 

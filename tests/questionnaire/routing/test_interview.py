@@ -221,3 +221,16 @@ def test_a_shuffle_must_keep_an_item_after_the_one_that_it_needs(fixed, found):
         len([*mistakes(script({"a": {}, "b": {"if": "answers.a == 1"}, "c": {}}, flow), [])])
         == found
     )
+
+
+def test_an_item_in_several_places_is_asked_at_the_first_that_is_reached():
+    first = {"if": "answers.a == 1", "items": ["b", "c"]}
+    stop = {"end": True, "if": "answers.a == 3"}
+    items = {"a": TYPED["mode"], "b": {}, "c": {"if": "answers.b == 1"}, "d": {}}
+    one = script(items, ["a", first, stop, "d", {"items": ["b", "c"]}])
+    assert not list(mistakes(one, []))
+    assert texts(walk(one, {"a": 1})[0]) == ["a", "b", "c d"]
+    assert texts(walk(one, {"a": 2})[0]) == ["a", "d b", "c"]
+    assert walk(one, {"a": 1, "b": 2})[1] == {"c": "not_shown"}
+    assert walk(one, {"a": 3})[1] == dict.fromkeys("bcd", "not_shown")
+    assert walk(one, {"a": None})[1] == dict.fromkeys("bcd", "not_reached")

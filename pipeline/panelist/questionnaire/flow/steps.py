@@ -149,24 +149,26 @@ def _twice(names: Sequence[str]) -> str | None:
 
 
 def check_flow(flow: Flow, ids: Sequence[str]) -> None:
-    """Raise `ValueError(problem, fix)` unless each item stands once, and each column's name."""
+    """Raise `ValueError(problem, fix)` unless each item stands in it, and no column twice."""
     steps = list(every_step(flow))
     if len(steps) > MAX_STEPS:
         raise ValueError(f"`flow` has {len(steps):,} steps; the limit is {MAX_STEPS:,}.")
     named, known = [step for step in steps if isinstance(step, str)], set(ids)
     if odd := [name for name in named if name not in known]:
         raise ValueError(f"`flow` lists '{odd[0]}', which is no item.", did_you_mean(odd[0], ids))
-    if twice := _twice(named):
-        raise ValueError(
-            f"`flow` lists the item '{twice}' twice.",
-            "List it once with an `if` that covers both places, or give the copy its own id.",
-        )
+    for inner in (flow, *(step.items for step in steps if isinstance(step, Block))):
+        if twice := _twice([step for step in inner if isinstance(step, str)]):
+            raise ValueError(
+                f"`flow` lists the item '{twice}' twice in one list.",
+                "An item is asked once. To ask it again, give the copy its own id.",
+            )
     if absent := known.difference(named):
         missing = listed(name for name in ids if name in absent)
-        raise ValueError(f"`flow` leaves out {missing}.", "List every item once.")
+        raise ValueError(f"`flow` leaves out {missing}.", "List every item.")
     fields = {name for step in steps if isinstance(step, SetFields) for name in step.set}
-    picks = [s.block for s in steps if isinstance(s, Block) and s.pick and s.block]
-    if twice := _twice([*picks, *fields]):
+    # A block that stands in several branches is one draw.
+    picks = {(s.block, s.pick, *s.names): s.block for s in steps if isinstance(s, Block) and s.pick}
+    if twice := _twice([*filter(None, picks.values()), *fields]):
         raise ValueError(
             f"a block with `pick` is called '{twice}', and so is a field or another such block.",
             "Rename the block: its name becomes a column of the data.",

@@ -15,7 +15,10 @@ Place = tuple[tuple[Section, int], ...]
 def mistakes(script: Script, known: Collection[str]) -> Iterator[InputError]:
     """`known` are the names that the study gives every template: the persona and the factors."""
     steps = list(_placed(script.root, ()))
-    places = {step.item.id: place for step, place in steps if isinstance(step, Show)}
+    places: dict[str, list[Place]] = {}
+    for step, place in steps:
+        if isinstance(step, Show):
+            places.setdefault(step.item.id, []).append(place)
     names = {*known, *DEFAULT_NAMESPACE}
     for step, place in steps:
         if isinstance(step, Assign):
@@ -28,8 +31,8 @@ def mistakes(script: Script, known: Collection[str]) -> Iterator[InputError]:
                 if item not in places:
                     fix = did_you_mean(item, places)
                     yield InputError(f"there is no item '{item}'.", fix, place=piped.place)
-                elif error := _out_of_order(item, places[item], place):
-                    yield error.at(piped.place)
+                elif all(errors := [_out_of_order(item, one, place) for one in places[item]]):
+                    yield next(filter(None, errors)).at(piped.place)
             for item, value, is_equality in piped.needs.compared:
                 if item in places and (error := _never_equal(script, item, value, is_equality)):
                     yield error.at(piped.place)

@@ -67,6 +67,8 @@ class Interview:
         self._start = self._end = 0
         self._leads: tuple[str, ...] = ()
         self._lost_lead: str | None = None
+        # The `repeated` items that have their row.
+        self._settled: frozenset[Show] = frozenset()
         self.before = 0
         self.shown: list[ShownItem] = []
         self.skipped: list[tuple[int, str]] = []
@@ -140,9 +142,9 @@ class Interview:
         if holds and not isinstance(holds, Unknown):
             return at + 1
         inside = self._route[at + 1 : end]
-        shows = [step for step in inside if isinstance(step, Show)] if is_new else []
+        shows = [s for s in inside if isinstance(s, Show) and s not in self._settled and is_new]
         if not isinstance(holds, Unknown):
-            self._skip(shows, NOT_SHOWN)
+            self._skip(shows, NOT_SHOWN, end)
             return end
         may_stop = is_new and any(isinstance(step, Stop) for step in inside)
         if holds.status is None:
@@ -159,8 +161,14 @@ class Interview:
         self._skip((step for step in self._route[at:] if isinstance(step, Show)), status)
         return len(self._route)
 
-    def _skip(self, shows: Iterable[Show], status: str) -> None:
+    def _skip(self, shows: Iterable[Show], status: str, rest: int | None = None) -> None:
+        """An item that stands again in the route from `rest` on may yet be shown there."""
         for show in shows:
+            if show in self._script.repeated:
+                is_ahead = status == NOT_SHOWN and rest is not None and show in self._route[rest:]
+                if is_ahead or show in self._settled:
+                    continue
+                self._settled |= {show}
             is_answered = show.item.kind.is_answered
             if is_answered:
                 self.skipped.append((show.index, status))
@@ -170,12 +178,14 @@ class Interview:
 
     def _show(self, show: Show, at: int) -> int | None:
         """Put an item on the page, or skip it. Gives where to go on, as `_branch` does."""
+        if show in self._settled:
+            return at + 1
         item = show.item
         shown = ShownItem(show.index, item.text, item.stem) if show.is_plain else self._word(show)
         if isinstance(shown, Unknown):
             if shown.status is None:
                 return None
-            self._skip([show], shown.status)
+            self._skip([show], shown.status, at + 1)
         elif not item.kind.is_answered:
             self._leads += (shown.text,)
             self._answers[item.id] = shown.text
@@ -187,6 +197,8 @@ class Interview:
                 shown = shown._replace(lead="\n\n".join(self._leads))
                 self._leads = self._leads if self._keeps_leads else ()
             self.shown.append(shown)
+            if show in self._script.repeated:
+                self._settled |= {show}
             if item.id in self._script.read:
                 self._answers[item.id] = _AWAITED
         return at + 1

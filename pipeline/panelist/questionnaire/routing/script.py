@@ -105,6 +105,7 @@ class Script:
 
     `piped` has every template, `fields` the names that the flow sets, and `read` the items whose
     answers it reads. `matrix_of` gives for each item the first of its neighbours with its stem.
+    A `repeated` question stands in several places, and is asked at the first that is reached.
     """
 
     def __init__(self, instrument: Instrument, name: str) -> None:
@@ -124,6 +125,10 @@ class Script:
             for row in rows
         }
         self.fields: set[str] = set()
+        places = Counter(step for step in every_step(flow) if isinstance(step, str))
+        self.repeated = {
+            show for n, show in self.shows.items() if places[n] > 1 and show.item.kind.is_answered
+        }
         self.root = self._section(Block.model_construct(items=flow))
         if self._problems:
             raise InputErrors(self._problems)
