@@ -6,7 +6,7 @@ import click
 
 import panelist
 from panelist.cli import options
-from panelist.cli.analyze.common import declared, with_humans
+from panelist.cli.analyze.common import declared, with_humans, with_weights
 from panelist.cli.output import say
 from panelist.reporting.sections import SECTIONS
 
@@ -19,6 +19,8 @@ _ON_REQUEST = ", ".join(key for key, entry in SECTIONS.items() if entry.on_reque
 @options.human_options(required=False)
 @options.subgroup_options
 @options.norms_option
+@click.option("--published", metavar="FILE", help="A poll's results, to set the toplines beside.")
+@options.weight_options
 @options.instrument_option
 @options.where_option
 @options.by_option
@@ -46,7 +48,7 @@ def report(source: str, **arguments: Any) -> None:
 
     SOURCE is a dataset, or anything that `panelist import` reads.
     """
-    arguments = with_humans(arguments)
+    arguments = with_weights(with_humans(arguments))
     write_report(declared(source, options.declarations(arguments)), **arguments)
 
 

@@ -12,11 +12,13 @@ from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result
 from panelist.analysis.samples.columns import Columns, mentioned, names
 from panelist.analysis.samples.source import InstrumentLike, Source
+from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike, asked_weighting
 from panelist.analysis.seeds import check_seed
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.layout import MANIFEST
 from panelist.dataset.location import is_url
 from panelist.errors import EstimationError, InputError, did_you_mean
+from panelist.files.tables.read import TableSource
 from panelist.importing.answers import import_answers
 from panelist.importing.survey.survey import Survey, TableLike
 from panelist.progress import counted, waiting
@@ -70,6 +72,10 @@ def report(
     human_columns: Mapping[str, str] | None = None,
     human_levels: Levels | None = None,
     norms: TableLike | None = None,
+    published: TableSource | None = None,
+    weights: WeightsLike = None,
+    rake: TargetsLike = None,
+    trim: TrimLike = None,
     factor: str | None = None,
     levels: Columns = (),
     unit: Unit | None = None,
@@ -114,6 +120,7 @@ def report(
     with _dataset(source, name, instrument, model) as (dataset, chosen):
         check_names(dataset.manifest, names(keep))
         named = [*names(keep), *names(by), *filter(None, (factor, form))]
+        named += asked.columns if (asked := asked_weighting(weights, rake, trim)) else []
         named += mentioned(where, [*dataset.manifest.attributes, "persona_id"])
         request = ReportRequest(
             dataset=PublicDataset(dataset, named, where),
@@ -125,6 +132,8 @@ def report(
             human_columns=human_columns,
             human_levels=human_levels,
             norms=norms,
+            published=published,
+            weighting={"weights": weights, "rake": rake, "trim": trim},
             factor=factor,
             levels=names(levels),
             unit=unit,

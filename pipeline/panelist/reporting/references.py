@@ -25,6 +25,8 @@ REFERENCES = {
     "De Duro et al. (2024)": "De Duro, E. S., Taietta, E., Improta, R., & Stella, M. (2024). "
     "PhDGPT: Introducing a psychometric and linguistic dataset about how large language models "
     "perceive graduate students and professors in psychology. arXiv:2411.10473.",
+    "Deville & Särndal, 1992": "Deville, J.-C., & Särndal, C.-E. (1992). Calibration estimators in "
+    "survey sampling. Journal of the American Statistical Association, 87, 376–382.",
     "Dunn, 1964": "Dunn, O. J. (1964). Multiple comparisons using rank sums. Technometrics, 6, "
     "241–252.",
     "Efron & Tibshirani, 1993": "Efron, B., & Tibshirani, R. J. (1993). An introduction to the "
@@ -51,6 +53,10 @@ REFERENCES = {
     "Jung, n.d.": "Jung, J. (n.d.). Measuring ambivalent sexism in large language models: A "
     "validation study [Master's thesis, University of Mannheim]. "
     "github.com/jasoju/measuring-sexism-in-LLMs",
+    "Kish, 1965": "Kish, L. (1965). Survey sampling. Wiley.",
+    "Korn & Graubard, 1998": "Korn, E. L., & Graubard, B. I. (1998). Confidence intervals for "
+    "proportions with small expected number of positive counts estimated from survey data. Survey "
+    "Methodology, 24, 193–201.",
     "Kruskal & Wallis, 1952": "Kruskal, W. H., & Wallis, W. A. (1952). Use of ranks in "
     "one-criterion variance analysis. Journal of the American Statistical Association, 47, "
     "583–621.",

@@ -19,6 +19,7 @@ from panelist.analysis.text.norms import read_norms
 from panelist.dataset.status import Status, status
 from panelist.dataset.views import literal
 from panelist.errors import InputError
+from panelist.files.tables.read import TableSource
 from panelist.importing.answers import HUMAN
 from panelist.importing.survey.survey import TableLike
 from panelist.questionnaire.instrument import Instrument
@@ -37,7 +38,10 @@ _QUICK_ITEMS = 120
 
 @dataclass(frozen=True, kw_only=True)
 class ReportRequest:
-    """The arguments of `report`. `requested` are the sections that the user named."""
+    """The arguments of `report`. `requested` are the sections that the user named.
+
+    `weighting` has the keywords `weights`, `rake` and `trim`, for the analyses that take them.
+    """
 
     dataset: PublicDataset
     instrument: InstrumentLike
@@ -48,6 +52,8 @@ class ReportRequest:
     human_columns: Mapping[str, str] | None
     human_levels: Levels | None
     norms: TableLike | None
+    published: TableSource | None
+    weighting: Mapping[str, Any]
     factor: str | None
     levels: Sequence[str]
     unit: Unit | None

@@ -9,8 +9,13 @@ import polars as pl
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.result import Result, Results
 from panelist.analysis.samples.columns import Columns
-from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source
 from panelist.analysis.samples.warnings import incomplete, total_name
+from panelist.analysis.samples.weighted import weight_summary, weighted_samples
+from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
+from panelist.design.personas.weighting import WeightSummary
+from panelist.errors import InputError
+from panelist.stats.arrays import Floats, Mask
 from panelist.stats.descriptive.distribution import Distribution, distribution
 
 _FIGURES = ("mean", "sd", "min", "q1", "median", "q3", "max")
@@ -23,7 +28,8 @@ class Description(Distribution, Result):
     `prorated` of the `n` miss an item. `possible` is the lowest and highest total that the
     instrument allows, and `floor` and `ceiling` are the shares there. `counts[i]` respondents have
     the total `values[i]`. `human` has the same figures for the human source, on the same coding.
-    `item_means` are keyed.
+    `item_means` are keyed. Where there is a `weighting`, all figures but the numbers of
+    respondents are weighted.
     """
 
     subscale: str
@@ -34,16 +40,20 @@ class Description(Distribution, Result):
     ceiling: float | None
     item_means: dict[str, float | None]
     human: Distribution | None = None
+    weighting: WeightSummary | None = None
 
     def summary(self) -> str:
         if self.mean is None:
             return f"Nobody has a {total_name(self.subscale)}."
-        text = f"The mean {total_name(self.subscale)} is {_moments(self)}"
+        mean = "weighted mean" if self.weighting else "mean"
+        text = f"The {mean} {total_name(self.subscale)} is {_moments(self)}"
         return text + (f"; for humans, {_moments(self.human)}." if self.human else ".")
 
     def tables(self) -> dict[str, pl.DataFrame]:
         row = {"subscale": self.subscale, "n": self.n, "incomplete": self.incomplete}
         figures: dict[str, Any] = {name: getattr(self, name) for name in _FIGURES}
+        if self.weighting:
+            figures["effective_n"] = self.effective_n
         if self.human:
             row["human_n"] = self.human.n
             figures |= {"human_mean": self.human.mean, "human_sd": self.human.sd}
@@ -54,7 +64,8 @@ class Description(Distribution, Result):
 
 def _moments(of: Distribution) -> str:
     spread = "" if of.sd is None else f"SD {of.sd:.2f}, "
-    return f"{of.mean:.2f} ({spread}n = {of.n:,})"
+    worth = "" if of.effective_n is None else f", effective n = {of.effective_n:,.0f}"
+    return f"{of.mean:.2f} ({spread}n = {of.n:,}{worth})"
 
 
 def describe(
@@ -65,15 +76,25 @@ def describe(
     by: Columns = (),
     human: Source | None = None,
     human_where: str | None = None,
+    human_weights: str | None = None,
+    weights: WeightsLike = None,
+    rake: TargetsLike = None,
+    trim: TrimLike = None,
 ) -> Results[Description]:
     """Each subscale's totals in each group, beside the whole of `human` where it is given.
 
     A total is the sum of keyed scores, prorated where at least 80% of the items are answered.
+    Weights are as in `topline`, and `human_weights` names the column of the humans' own.
     """
-    found = samples(source, instrument=instrument, where=where, by=by)
+    if human is None and human_weights:
+        raise InputError("`human_weights=` needs `human=`.")
+    found = weighted_samples(
+        source, instrument=instrument, where=where, by=by, weights=weights, rake=rake, trim=trim
+    )
     humans, refusals = (
         ({}, {}) if human is None else humans_by_instrument(human, found, human_where)
     )
+    humans = {name: own.weighted(human_weights) for name, own in humans.items()}
     notes = {name: [f"No human totals for {name}. {why}"] for name, why in refusals.items()}
     return Results(
         _describe(s, subscale, humans.get(s.instrument_name), notes.get(s.instrument_name, []))
@@ -86,20 +107,25 @@ def _describe(
     sample: Sample, subscale: str, humans: HumanTotals | None, notes: list[str]
 ) -> Description:
     totals, columns = sample.totals(subscale), sample.subscales[subscale]
-    shape = distribution(totals)
+    weights, has_total = sample.weights(), ~np.isnan(totals)
+    shape, n = distribution(totals, weights), int(has_total.sum())
     warnings = [*sample.warnings, *incomplete(sample, subscale), *notes]
+
+    def mean(values: Floats, known: Mask) -> float | None:
+        own = np.ones(known.sum()) if weights is None else weights[known]
+        return float(np.average(values[known], weights=own)) if own.any() else None
+
     if shape.sd == 0:
         warnings.append(f"Every {total_name(subscale)} is {shape.mean:g}.")
     possible = floor = ceiling = None
     if sample.instrument:
         low, high = sample.item_ranges(subscale).sum(axis=1)
         possible = int(low), int(high)
-        if shape.n:
-            floor, ceiling = (float((totals == end).sum() / shape.n) for end in possible)
+        floor, ceiling = (mean(np.equal(totals, end) * 1.0, has_total) for end in possible)
     human = None
     if humans:
         warnings += humans.warnings
-        human = distribution(humans.of(subscale))
+        human = distribution(humans.of(subscale), humans.weights)
         if not human.n:
             human = None
             warnings.append(f"The human source has no {total_name(subscale)}s.")
@@ -108,14 +134,13 @@ def _describe(
         group=sample.group,
         warnings=tuple(warnings),
         subscale=subscale,
-        incomplete=sample.n - shape.n,
-        prorated=shape.n - int(sample.complete(subscale).sum()),
+        incomplete=sample.n - n,
+        prorated=n - int(sample.complete(subscale).sum()),
         possible=possible,
         floor=floor,
         ceiling=ceiling,
-        item_means={
-            item: None if np.isnan(x).all() else float(np.nanmean(x)) for item, x in answers.items()
-        },
+        item_means={item: mean(x, ~np.isnan(x)) for item, x in answers.items()},
+        weighting=weight_summary(sample),
         human=human,
         **vars(shape),
     )

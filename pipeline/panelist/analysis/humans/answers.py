@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from panelist.analysis.samples.columns import spelling
 from panelist.analysis.samples.source import Sample, Source, samples, unpooled
 from panelist.dataset.dataset import Dataset
+from panelist.design.personas.weighting import amounts
 from panelist.errors import InputError, listed
+from panelist.files.tables.columns import require_column
 from panelist.files.tables.read import Table
 from panelist.files.text import words
 from panelist.importing.survey.survey import Survey
@@ -36,6 +38,14 @@ class HumanTotals:
     warnings: tuple[str, ...]
     meanings: dict[str, str]
     levels: dict[str, NDArray[np.str_]] = field(default_factory=dict)
+    weights: Floats | None = None
+
+    def weighted(self, name: str | None) -> "HumanTotals":
+        """With the weights in that column, if one is named."""
+        if name is None:
+            return self
+        column = require_column(self.design.columns, "The human source", name)
+        return replace(self, weights=amounts(self.design[column], "weight"))
 
     def of(self, subscale: str) -> Floats:
         """Each human's total; all NaN for a subscale that they lack."""
@@ -46,7 +56,7 @@ class HumanTotals:
 
     def rows(self, group: Mapping[str, Any]) -> Mask:
         """The humans of that group. A blank level matches nobody."""
-        kept = np.ones(self.design.height, bool)
+        kept = np.ones(self.design.height, bool) if self.weights is None else self.weights > 0
         for name, level in self.shared(group).items():
             kept &= (self.levels[name] == spelling(level)) & (self.levels[name] != "")
         return kept

@@ -1,12 +1,20 @@
 """The comparisons that `fidelity` makes between synthetic rows and human rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from panelist.analysis.humans.measures import FidelityMetric, MetricValues, Rows
+from panelist.analysis.humans.measures import (
+    UNWEIGHTED,
+    FidelityMetric,
+    MetricValues,
+    Rows,
+    RowWeights,
+)
 from panelist.errors import EstimationError, listed
+from panelist.stats.arrays import Floats
 from panelist.stats.correlation.matrix import constant_columns, pearson
+from panelist.stats.descriptive.distribution import moments
 from panelist.stats.descriptive.response_styles import duplicate_share
 from panelist.stats.descriptive.similarity import adjusted_rand, matrix_agreement, wasserstein
 from panelist.stats.factor.confirmatory.comparison.invariance import invariance as test_invariance
@@ -17,15 +25,14 @@ CORRELATIONS = ("correlation_agreement", "correlation_rmsd")
 INVARIANCE = ("configural_cfi", "metric_cfi_change", "scalar_cfi_change")
 
 
-def _totals(ours: Rows, theirs: Rows) -> MetricValues:
-    means = float(ours.mean()), float(theirs.mean())
-    variances = float(ours.var(ddof=1)), float(theirs.var(ddof=1))
+def _totals(ours: Rows, theirs: Rows, weights: RowWeights = UNWEIGHTED) -> MetricValues:
+    means, variances = zip(moments(ours, weights[0]), moments(theirs, weights[1]), strict=True)
     gap, flat = means[0] - means[1], None if np.ptp(theirs) else "The human totals do not vary."
     values = {
         "mean_difference": gap,
         "standardized_difference": flat or gap / variances[1] ** 0.5,
         "variance_ratio": flat or variances[0] / variances[1],
-        "wasserstein": wasserstein(ours, theirs),
+        "wasserstein": wasserstein(ours, theirs, *weights),
     }
     return MetricValues(values, {"mean_difference": means, "variance_ratio": variances})
 
@@ -35,25 +42,32 @@ TOTALS = FidelityMetric(
 )
 
 
-def difference(name: str, figure: Callable[[Rows, int], float]) -> FidelityMetric:
-    """The difference in a figure of each side's rows, which is also given the smaller size."""
+def mean_difference(name: str) -> FidelityMetric:
+    """The difference in the mean of a figure that each row has."""
 
-    def compare(ours: Rows, theirs: Rows) -> MetricValues:
-        size = min(len(ours), len(theirs))
-        sides = figure(ours, size), figure(theirs, size)
-        return MetricValues({name: sides[0] - sides[1]}, {name: sides})
+    def compare(ours: Rows, theirs: Rows, weights: RowWeights = UNWEIGHTED) -> MetricValues:
+        return _difference(name, moments(ours, weights[0])[0], moments(theirs, weights[1])[0])
 
     return FidelityMetric((name,), compare)
 
 
-DUPLICATES = difference("duplicates", duplicate_share)
+def _duplicates(ours: Rows, theirs: Rows) -> MetricValues:
+    size = min(len(ours), len(theirs))
+    return _difference("duplicates", duplicate_share(ours, size), duplicate_share(theirs, size))
+
+
+def _difference(name: str, ours: float, theirs: float) -> MetricValues:
+    return MetricValues({name: ours - theirs}, {name: (ours, theirs)})
+
+
+DUPLICATES = FidelityMetric(("duplicates",), _duplicates)
 
 
 def correlations(scopes: Mapping[str, Sequence[int]]) -> FidelityMetric:
     """Agreement within each set of columns, named `scope/measure`, from one matrix a side."""
 
-    def compare(ours: Rows, theirs: Rows) -> MetricValues:
-        first, second = correlations_of(ours), correlations_of(theirs)
+    def compare(ours: Rows, theirs: Rows, weights: RowWeights = UNWEIGHTED) -> MetricValues:
+        first, second = correlations_of(ours, weights[0]), correlations_of(theirs, weights[1])
         values: dict[str, float | str] = {}
         for scope, columns in scopes.items():
             block, names = np.ix_(columns, columns), [f"{scope}/{name}" for name in CORRELATIONS]
@@ -70,11 +84,11 @@ def correlations(scopes: Mapping[str, Sequence[int]]) -> FidelityMetric:
     return FidelityMetric(names, compare, LEAST_FOR_STRUCTURE, shuffles=10)
 
 
-def correlations_of(scores: Rows) -> Rows:
+def correlations_of(scores: Rows, weights: Floats | None = None) -> Rows:
     """Pearson's, with NaN for an item that does not vary."""
     varies = ~constant_columns(scores)
     matrix = np.full((len(varies), len(varies)), np.nan)
-    matrix[np.ix_(varies, varies)] = pearson(scores if varies.all() else scores[:, varies])
+    matrix[np.ix_(varies, varies)] = pearson(scores if varies.all() else scores[:, varies], weights)
     return matrix
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from panelist.analysis.humans.comparisons import correlations_of
-from panelist.analysis.humans.measures import Measure
+from panelist.analysis.humans.measures import UNWEIGHTED, Measure, RowWeights
 from panelist.errors import InputError
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.inference.clusters import effective_count
@@ -26,18 +26,23 @@ def check_margin(margin: float) -> None:
         )
 
 
-def shortfall(personas: Personas) -> list[str]:
+def shortfall(personas: Personas, weights: RowWeights = UNWEIGHTED) -> list[str]:
     """A warning for each side that has too few for an interval or a test."""
     found = []
-    for who, labels in zip(("personas", "humans"), personas, strict=True):
-        count, worth = len(np.unique(labels)), round(effective_count(labels))
+    for who, labels, own in zip(("personas", "humans"), personas, weights, strict=True):
+        count, worth = len(np.unique(labels)), round(effective_count(labels, own))
         if worth < LEAST_PERSONAS:
-            unequal = f", so unequal in their rows as to be worth {worth}" * (worth < count)
+            what = "rows" if own is None else "weights"
+            unequal = f", so unequal in their {what} as to be worth {worth}" * (worth < count)
             found.append(
                 f"Intervals and tests of equivalence take {LEAST_PERSONAS} {who}, and these "
                 f"answers have {count}{unequal}."
                 + ' `unit="row"` speaks of these prompts alone.'
-                * (who == "personas" and len(labels) >= LEAST_PERSONAS)
+                * (
+                    who == "personas"
+                    and len(labels) >= LEAST_PERSONAS
+                    and (own is None or count < len(labels))
+                )
             )
     return found
 
@@ -77,7 +82,10 @@ def _within(margin: Ends, bounds: Ends | None) -> bool | None:
     return False if bounds and (bounds[0] > margin[1] or bounds[1] < margin[0]) else None
 
 
-def left_out_correlations(keyed: Floats, personas: Ints) -> Floats:
+def left_out_correlations(keyed: Floats, personas: Ints, weights: Floats | None = None) -> Floats:
     """The item correlations without each of 20 shares of the personas in turn."""
     share = np.unique(personas, return_inverse=True)[1] % _SHARES
-    return np.array([correlations_of(keyed[share != k]) for k in range(_SHARES)])
+    kept = (share != k for k in range(_SHARES))
+    return np.array(
+        [correlations_of(keyed[own], None if weights is None else weights[own]) for own in kept]
+    )

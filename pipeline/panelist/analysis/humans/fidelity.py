@@ -11,7 +11,14 @@ import polars as pl
 from panelist.analysis.humans import comparisons, equivalence, loss
 from panelist.analysis.humans.answers import HumanTotals
 from panelist.analysis.humans.equivalence import judged, shortfall
-from panelist.analysis.humans.measures import HumanBenchmark, Measure, MetricResult, unmeasured
+from panelist.analysis.humans.measures import (
+    HumanBenchmark,
+    Measure,
+    MetricResult,
+    RowWeights,
+    unmeasured,
+    weights_of_rows,
+)
 from panelist.analysis.humans.subgroups import (
     NOT_OF_HUMANS,
     Levels,
@@ -23,7 +30,7 @@ from panelist.analysis.humans.variance_sources import conditions, variance_sourc
 from panelist.analysis.result import Result, Results, group_name, labelled, with_interval
 from panelist.analysis.samples.clusters import check_unit, clusters_of
 from panelist.analysis.samples.columns import Columns, column, names
-from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples
+from panelist.analysis.samples.source import InstrumentLike, Sample, Source
 from panelist.analysis.samples.units import level_codes
 from panelist.analysis.samples.warnings import (
     incomplete,
@@ -31,12 +38,15 @@ from panelist.analysis.samples.warnings import (
     repeated_personas,
     total_name,
 )
+from panelist.analysis.samples.weighted import weight_summary, weighted_samples
+from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
 from panelist.analysis.seeds import check_seed
 from panelist.dataset.schema import RESPONDENT
+from panelist.design.personas.weighting import WeightSummary
 from panelist.progress import waiting
 from panelist.stats.arrays import Floats, complete_rows
 from panelist.stats.descriptive import response_styles as styles
-from panelist.stats.descriptive.distribution import Distribution, distribution
+from panelist.stats.descriptive.distribution import Distribution, distribution, moments
 from panelist.stats.factor.confirmatory.comparison.invariance import InvarianceStep
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.intervals.equivalence_bounds import (
@@ -57,6 +67,10 @@ OF_TOTALS = {
     "wasserstein": "distribution",
 }
 _STYLES = ("acquiescence", "extreme_responding", "straight_lining")
+_UNWEIGHTED = (
+    "Totals, item correlations and response styles are weighted. The networks, invariance, "
+    "duplicates and variance shares cannot use weights, and describe the samples as drawn."
+)
 _FIGURES = ("synthetic", "human", "value", "low", "high")
 _BENCHMARKS = ("ceiling", "ceiling_low", "ceiling_high", "floor")
 
@@ -87,6 +101,7 @@ class Fidelity(Result):
     human_totals: Distribution
     items: tuple[str, ...]
     resampled: str | None = None
+    weighting: WeightSummary | None = None
     invariance: str | None = None
     invariance_ceiling: str | None = None
     invariance_floor: str | None = None
@@ -100,8 +115,9 @@ class Fidelity(Result):
         sizes = f"{self.n:,} synthetic and {self.human_n:,} human totals"
         if (gap := self.mean_difference) is None:
             return f"{self.subscale} cannot be compared with humans ({sizes})."
+        ours = "weighted synthetic" if self.weighting else "synthetic"
         text = (
-            f"The synthetic {self.subscale} mean is {abs(gap):.2f} points "
+            f"The {ours} {self.subscale} mean is {abs(gap):.2f} points "
             f"{'below' if gap < 0 else 'above'} the humans'"
         )
         if self.variance_ratio is not None:
@@ -180,6 +196,10 @@ def fidelity(
     human_where: str | None = None,
     human_columns: Mapping[str, str] | None = None,
     human_levels: Levels | None = None,
+    human_weights: str | None = None,
+    weights: WeightsLike = None,
+    rake: TargetsLike = None,
+    trim: TrimLike = None,
     estimator: str = "MLR",
     algorithm: str = "walktrap",
     margin: float = equivalence.MARGIN,
@@ -193,21 +213,24 @@ def fidelity(
     {"gender": {1: "male", 2: "female"}}. `estimator` is for the test of invariance, and
     `algorithm` cuts each side's network into dimensions, as in `ega`. Totals are like the humans'
     where they are shown to be within `margin` of the humans' SDs. With `unit="row"`, intervals and
-    tests speak of these prompts alone, and not of other personas.
+    tests speak of these prompts alone, and not of other personas. Weights are as in `topline`,
+    and `human_weights` names the column of the humans' own.
     """
     estimator = estimator_named(estimator)
     check_algorithm(algorithm)
     check_seed(seed)
     check_unit(unit)
     equivalence.check_margin(margin)
-    found = samples(source, instrument=instrument, where=where, by=by)
+    found = weighted_samples(
+        source, instrument=instrument, where=where, by=by, weights=weights, rake=rake, trim=trim
+    )
     across = [column(found[0].design, name) for name in names(by)]
     across = [name for name in across if name not in NOT_OF_HUMANS]
     asked = conditions(source, found[0].design)
     results: list[Fidelity] = []
     for forms, humans, skipped in by_instrument(human, found, human_where):
         wanted = {name: [sample.group[name] for sample in forms] for name in across}
-        humans = matched(humans, wanted, human_columns, human_levels)
+        humans = matched(humans.weighted(human_weights), wanted, human_columns, human_levels)
         unmatched = set(humans.design.columns) - {*RESPONDENT, *across}
         notes = [*skipped, *one_sided(where, human_where, sorted(unmatched))]
         analysis = _FidelityAnalysis(humans, forms, asked, estimator, algorithm, margin, unit, seed)
@@ -251,12 +274,14 @@ class _FidelityAnalysis:
         correlating = comparisons.correlations(scopes)
         clusters = clusters_of([sample], self.unit)
         personas = clusters.labels[0], self.people[rows]
-        common += clusters.notes
+        of_humans = self.humans.weights
+        weights = sample.weights(), None if of_humans is None else of_humans[rows]
+        common += [*clusters.notes, *[_UNWEIGHTED] * any(own is not None for own in weights)]
         if people and not lack:
             keyed = people.keyed[rows]
-            related = benchmark.measure("correlations", correlating, sample.keyed, keyed)
-            self._judge_correlations(related, sample, keyed, personas, scopes, human_group)
-            whole = self._whole(sample, people.scores[rows], personas, benchmark)
+            related = benchmark.measure("correlations", correlating, sample.keyed, keyed, weights)
+            self._judge_correlations(related, sample, keyed, personas, weights, scopes, human_group)
+            whole = self._whole(sample, people.scores[rows], personas, weights, benchmark)
             common += _warnings(sample, keyed)
         else:
             related = unmeasured(correlating.names, str(lack))
@@ -268,7 +293,11 @@ class _FidelityAnalysis:
             ours = complete_rows(sample.totals(subscale))
             everyone = self.humans.of(subscale)
             theirs = complete_rows(everyone[rows])
-            totals = benchmark.measure(("totals", subscale), comparisons.TOTALS, ours, theirs)
+            known = ~np.isnan(sample.totals(subscale)), ~np.isnan(everyone[rows])
+            of_totals = weights_of_rows(weights, *known)
+            totals = benchmark.measure(
+                ("totals", subscale), comparisons.TOTALS, ours, theirs, of_totals
+            )
             if lack:
                 model = unmeasured(comparisons.INVARIANCE, lack)
             else:
@@ -277,12 +306,11 @@ class _FidelityAnalysis:
                 sides = complete_rows(sample.keyed[:, columns]), complete_rows(keyed[:, columns])
                 model = benchmark.measure(("invariance", subscale), how, *sides)
             measures = totals.measures | _scoped(related, str(scope)) | model.measures
-            known = ~np.isnan(sample.totals(subscale)), ~np.isnan(everyone[rows])
             labels = personas[0][known[0]], personas[1][known[1]]
-            remarks = shortfall(labels)
-            reach = partial(loss.reach_of_totals, sample, subscale, theirs)
+            remarks = shortfall(labels, of_totals)
+            reach = partial(loss.reach_of_totals, sample, subscale, theirs, of_totals[1])
             tested = None if remarks else labels
-            measures |= self._tested(totals.measures, (ours, theirs), tested, reach)
+            measures |= self._tested(totals.measures, (ours, theirs), tested, of_totals, reach)
             shares, of_shares = self.shares(sample.group_without("variant"), subscale)
             own = [*incomplete(sample, subscale), *remarks, *model.found.warnings, *of_shares]
             if lost := int(rows.sum()) - len(theirs):
@@ -300,10 +328,11 @@ class _FidelityAnalysis:
                 measures=measures,
                 instrument_measures=overall,
                 variance_shares=shares,
-                totals=distribution(ours),
-                human_totals=distribution(theirs),
+                totals=distribution(ours, of_totals[0]),
+                human_totals=distribution(theirs, of_totals[1]),
                 items=sample.items,
                 resampled=None if remarks else f"{clusters.unit}s",
+                weighting=weight_summary(sample),
                 invariance_ceiling=_median_level([one.details for one in model.ceiling]),
                 invariance_floor=_median_level([one.details for one in model.floor]),
                 **{name: measure.value for name, measure in totals.measures.items()},  # type: ignore[arg-type]
@@ -317,17 +346,18 @@ class _FidelityAnalysis:
         measures: Mapping[str, Measure],
         totals: Sides,
         personas: Personas | None,
+        weights: RowWeights,
         reach: Callable[[], dict[str, Ends]],
     ) -> dict[str, Measure]:
         """The measures of totals with their intervals and outcomes, where `personas` suffice."""
         found = TotalIntervals({}, {})
         if personas:
             ours, theirs = (own if len(np.unique(own)) < len(own) else None for own in personas)
-            found = total_intervals(*totals, (ours, theirs), seed=self.seed)
+            found = total_intervals(*totals, (ours, theirs), weights, seed=self.seed)
         tested = {k: replace(m, interval=found.intervals.get(k)) for k, m in measures.items()}
         if measures["standardized_difference"].value is None:
             return tested
-        sd = float(totals[1].std(ddof=1))
+        sd = moments(totals[1], weights[1])[1] ** 0.5
         # A margin in the humans' SDs is as uncertain as they are, so one test serves both means.
         if in_sds := found.bounds.get("standardized_difference"):
             found.bounds["mean_difference"] = in_sds[0] * sd, in_sds[1] * sd
@@ -344,14 +374,17 @@ class _FidelityAnalysis:
         sample: Sample,
         theirs: Floats,
         personas: Personas,
+        weights: RowWeights,
         scopes: Mapping[str, list[int]],
         human_group: Mapping[str, Any],
     ) -> None:
         details, left_out, changes = related.found.details, None, None
-        if details and not shortfall(personas):
+        if details and not shortfall(personas, weights):
             if (key := group_name(human_group)) not in self.left_out:
-                self.left_out[key] = equivalence.left_out_correlations(theirs, personas[1])
-            ours = equivalence.left_out_correlations(sample.keyed, personas[0])
+                self.left_out[key] = equivalence.left_out_correlations(
+                    theirs, personas[1], weights[1]
+                )
+            ours = equivalence.left_out_correlations(sample.keyed, personas[0], weights[0])
             left_out = ours, self.left_out[key]
             if loss.lost_share(sample):
                 changes = loss.changes_in_correlations(sample, details["correlations"])
@@ -367,7 +400,12 @@ class _FidelityAnalysis:
             related.measures[name] = judged(related.measures[name], margin, bounds, reach)
 
     def _whole(
-        self, sample: Sample, theirs: Floats, personas: Personas, benchmark: HumanBenchmark
+        self,
+        sample: Sample,
+        theirs: Floats,
+        personas: Personas,
+        weights: RowWeights,
+        benchmark: HumanBenchmark,
     ) -> list[MetricResult]:
         """The measures that read all the items, as answered: EGA first, then response styles."""
         sides, lost = (sample.scores, theirs), loss.lost_share(sample)
@@ -378,13 +416,14 @@ class _FidelityAnalysis:
             if isinstance(figures := ours[name], str):
                 found.append(unmeasured([name], figures))
                 continue
-            how = comparisons.difference(name, lambda rows, _: float(rows.mean()))
+            how = comparisons.mean_difference(name)
             shares = complete_rows(figures), complete_rows(humans[name])
-            labels = personas[0][~np.isnan(figures)], personas[1][~np.isnan(humans[name])]
-            bounds = None
-            if not shortfall(labels):
-                bounds = share_bounds(shares, labels, binary=name == "straight_lining")
-            found.append(_share(benchmark.measure(name, how, *shares), name, bounds, lost))
+            known = ~np.isnan(figures), ~np.isnan(humans[name])
+            labels = personas[0][known[0]], personas[1][known[1]]
+            own, bounds = weights_of_rows(weights, *known), None
+            if not shortfall(labels, own):
+                bounds = share_bounds(shares, labels, own, binary=name == "straight_lining")
+            found.append(_share(benchmark.measure(name, how, *shares, own), name, bounds, lost))
         twins = benchmark.measure(
             "duplicates", comparisons.DUPLICATES, *map(styles.patterns, sides)
         )

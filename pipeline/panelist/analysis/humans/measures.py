@@ -12,10 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelist.errors import EstimationError
+from panelist.stats.arrays import Floats
+from panelist.stats.survey.raking import effective_n
 
 Rows: TypeAlias = NDArray[Any]
 
+# The weights of the synthetic rows and of the human ones.
+RowWeights: TypeAlias = tuple[Floats | None, Floats | None]
+
 SPLITS = 200
+UNWEIGHTED: RowWeights = (None, None)
 
 
 @dataclass(frozen=True)
@@ -58,19 +64,21 @@ class MetricValues:
 
 @dataclass(frozen=True)
 class FidelityMetric:
-    """`compare` gives a value for each of `names`."""
+    """`compare` gives a value for each of `names`. It may take the keyword `weights`."""
 
     names: Sequence[str]
-    compare: Callable[[Rows, Rows], MetricValues]
+    compare: Callable[..., MetricValues]
     least: int = 2
     splits: int = SPLITS
     shuffles: int = 0
 
-    def __call__(self, ours: Rows, theirs: Rows) -> MetricValues:
+    def __call__(self, ours: Rows, theirs: Rows, weights: RowWeights = UNWEIGHTED) -> MetricValues:
         try:
             if min(len(ours), len(theirs)) < self.least:
                 raise EstimationError(f"Each side needs at least {self.least} respondents.")
-            return self.compare(ours, theirs)
+            if all(own is None for own in weights):
+                return self.compare(ours, theirs)
+            return self.compare(ours, theirs, weights=weights)
         except EstimationError as error:
             return MetricValues(dict.fromkeys(self.names, str(error)))
 
@@ -96,25 +104,48 @@ class HumanBenchmark:
         self._seed = seed
         self._splits: dict[Hashable, list[MetricValues]] = {}
 
-    def measure(self, key: Hashable, how: FidelityMetric, ours: Rows, theirs: Rows) -> MetricResult:
+    def measure(
+        self,
+        key: Hashable,
+        how: FidelityMetric,
+        ours: Rows,
+        theirs: Rows,
+        weights: RowWeights = UNWEIGHTED,
+    ) -> MetricResult:
         """`key` names the comparison and the human rows."""
-        found = how(ours, theirs)
+        found = how(ours, theirs, weights)
         # A small sample strays further by chance, so the half that stands for it is no larger.
         # Two digits are near enough, and let groups of much the same size share their splits.
-        size = min(len(ours) - len(ours) % 10 ** max(len(str(len(ours))) - 2, 0), len(theirs) // 2)
+        count = round(len(ours) * _efficiency(weights[0]) / _efficiency(weights[1]))
+        size = min(count - count % 10 ** max(len(str(count)) - 2, 0), len(theirs) // 2)
         if (key, size) not in self._splits:
             rng = np.random.default_rng(self._seed)
-            halves = (_halves(theirs, size, rng) for _ in range(how.splits))
+            halves = (_halves(theirs, weights[1], size, rng) for _ in range(how.splits))
             self._splits[key, size] = [_brief(how(*pair)) for pair in halves]
         ceiling, rng = self._splits[key, size], np.random.default_rng(self._seed)
-        floor = [how(rng.permuted(ours, axis=0), theirs) for _ in range(how.shuffles)]
+        floor = [how(rng.permuted(ours, axis=0), theirs, weights) for _ in range(how.shuffles)]
         measures = {name: _measure(name, found, ceiling, floor) for name in how.names}
         return MetricResult(measures, found, ceiling, floor)
 
 
-def _halves(rows: Rows, size: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
+def _efficiency(weights: Floats | None) -> float:
+    """What a weighted row is worth, in unweighted ones."""
+    return effective_n(weights) / len(weights) if weights is not None and len(weights) else 1.0
+
+
+def _halves(
+    rows: Rows, weights: Floats | None, size: int, rng: np.random.Generator
+) -> tuple[Rows, Rows, RowWeights]:
     order = rng.permutation(len(rows))
-    return rows[order[:size]], rows[order[len(rows) // 2 :]]
+    first, second = order[:size], order[len(rows) // 2 :]
+    own = UNWEIGHTED if weights is None else (weights[first], weights[second])
+    return rows[first], rows[second], own
+
+
+def weights_of_rows(weights: RowWeights, ours: Rows, theirs: Rows) -> RowWeights:
+    """The weights of those rows of each side."""
+    first, second = weights
+    return None if first is None else first[ours], None if second is None else second[theirs]
 
 
 def _brief(found: MetricValues) -> MetricValues:

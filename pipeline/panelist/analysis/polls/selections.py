@@ -1,7 +1,7 @@
 """Which options each respondent selected, in a dataset or a plain table."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,10 +12,12 @@ from panelist.dataset.dataset import Dataset
 from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, own_name, with_design
 from panelist.dataset.views import identifier
 from panelist.errors import InputError, listed
-from panelist.importing.survey.survey import Survey
+from panelist.importing.survey.survey import Responses, Survey
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.questionnaire.question import MAX_OPTIONS
 from panelist.stats.arrays import Floats, Mask
+
+_READ = ("score", "probabilities", "answer_label", "answer_codes")
 
 
 @dataclass(frozen=True)
@@ -134,42 +136,64 @@ def table_selections(
     survey: Survey, instrument: Instrument | None, where: str | None
 ) -> tuple[Selections, pl.DataFrame]:
     """The rows that meet the condition, and the design of all."""
-    whole = survey.read(instrument and _all_scored(instrument))
-    part = filtered(whole, where)
-    known = {item.id: item for item in instrument.items} if instrument else {}
-    nobody = np.zeros(part.design.height, bool)
+    whole = survey.read(instrument and _readable(instrument, survey))
+    part = filtered(replace(whole, design=whole.design.with_row_index(" row")), where)
+    kept, design = part.design[" row"], part.design.drop(" row")
+    if instrument:
+        items = [item for item in polled(instrument) if item.id in (*whole.items, *whole.others)]
+        form = instrument
+    else:
+        seen = (_seen(whole, index) for index in range(len(whole.items)))
+        items = [item for item in seen if item.options]
+        form = Instrument.model_construct(name=whole.name, items=tuple(items))
 
     def each() -> Iterator[ItemSelections]:
-        for name, every, scores in zip(part.items, whole.scores.T, part.scores.T, strict=True):
-            if instrument:
-                item = known[name]
-                text, options = item.text, instrument.options_of(item)
-                unscored = instrument.no_answer_of(item)
-            else:
-                text, options, unscored = part.wording.get(name, ""), _seen(name, every), ()
-            selected = (scores[:, None] == np.array([*options])).astype(float)
-            yield ItemSelections(
-                name, text * (text != name), options, unscored, False, selected, ~np.isnan(scores),
-                nobody, nobody,
-            )  # fmt: skip
+        for item in items:
+            rows = whole.others[item.id] if item.id in whole.others else _rating(whole, form, item)
+            absent = [pl.lit(None, ANSWER[name]).alias(name) for name in _READ if name not in rows]
+            rows = rows[kept].with_columns(absent).with_row_index("row")
+            yield _of_rows(form, item, rows, design.height)
 
-    found = Selections(
-        part.name, part.design, part.factors, instrument, part.items, each, part.notes
-    )
+    ids = tuple(item.id for item in items)
+    found = Selections(whole.name, design, whole.factors, instrument, ids, each, whole.notes)
     return found, whole.design
 
 
-def _all_scored(instrument: Instrument) -> Instrument:
-    """A poll counts "Don't know" as an option, so the table is read as if it were a point."""
-    items = tuple(item.model_copy(update={"no_answer": ()}) for item in instrument.items)
-    return instrument.model_copy(update={"items": items, "no_answer": (), "allow_gaps": True})
+def _rating(table: Responses, instrument: Instrument, item: Item) -> pl.DataFrame:
+    index = table.items.index(item.id)
+    scores = pl.Series(table.scores[:, index]).fill_nan(None).cast(pl.Int32)
+    status = np.where(scores.is_null(), "missing", "ok").astype(object)
+    if table.no_answer is not None and len(instrument.no_answer_of(item)) == 1:
+        status[table.no_answer[:, index]] = NO_ANSWER
+    if table.not_shown is not None:
+        status[table.not_shown[:, index]] = NOT_SHOWN
+    return pl.DataFrame({"score": scores, "status": pl.Series(status, dtype=pl.String)})
 
 
-def _seen(item: str, scores: Floats) -> dict[int, str]:
-    codes = np.unique(scores[~np.isnan(scores)])
-    if len(codes) > MAX_OPTIONS or (codes != codes.round()).any():
+def _readable(instrument: Instrument, survey: Survey) -> Instrument:
+    """Reading keeps no code of a rating that has no score, so several such pass for points."""
+    several = [item for item in instrument.ratings if len(instrument.no_answer_of(item)) > 1]
+    if not several:
+        return instrument
+    if survey.keyed and any(item.reverse for item in several):
         raise InputError(
-            f"'{item}' does not hold the codes of a question's options.",
+            "Reversed items with several `no_answer` options cannot be read from keyed scores.",
+            "Give the table as it was answered.",
+        )
+    ids = {item.id for item in several}
+    items = [i.model_copy(update={"no_answer": ()}) if i.id in ids else i for i in instrument.items]
+    return instrument.model_copy(update={"items": tuple(items), "allow_gaps": True})
+
+
+def _seen(table: Responses, index: int) -> Item:
+    """A column as an item whose options are the codes in it."""
+    name, scores = table.items[index], table.scores[:, index]
+    codes = np.unique(scores[~np.isnan(scores)])
+    if len(codes) > MAX_OPTIONS or (codes != codes.round()).any() or (abs(codes) > 1e9).any():
+        raise InputError(
+            f"'{name}' does not hold the codes of a question's options.",
             "Name the item columns with `items=`, or name an `instrument=`.",
         )
-    return dict.fromkeys(map(int, codes), "")
+    text = table.wording.get(name, name)
+    options = dict.fromkeys(map(int, codes), "")
+    return Item.model_construct(id=name, text=text * (text != name), options=options)

@@ -27,7 +27,7 @@ from panelist.analysis.samples.columns import Columns, column, mentioned, names
 from panelist.analysis.samples.matrix import as_matrix
 from panelist.analysis.samples.twins import with_twins_joined
 from panelist.analysis.samples.units import MIN_UNITS
-from panelist.analysis.samples.weights import unused_weights
+from panelist.analysis.samples.weights import SampleWeights, unused_weights
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.derived.wide import beside, pivoted
 from panelist.dataset.location import is_url
@@ -92,6 +92,7 @@ class Sample:
     unanswered: pl.DataFrame = field(default_factory=pl.DataFrame)
     unasked: pl.DataFrame = field(default_factory=pl.DataFrame)
     skipped: Mask | None = None
+    weighting: SampleWeights | None = None
 
     @property
     def n(self) -> int:
@@ -124,6 +125,12 @@ class Sample:
             return True
         ends = np.hstack([np.empty((2, 0)), *map(self.item_ranges, self.subscales)])
         return bool((ends == ends[:, :1]).all())
+
+    def weights(self, *, with_unanswered: bool = False) -> Floats | None:
+        """Each row's weight, and then those of `unanswered`. Only `weighted_samples` have any."""
+        frames = [self.design, *([self.unanswered] if with_unanswered else [])]
+        own = self.weighting
+        return own and np.concatenate([own.of(frame) for frame in frames if frame.width])
 
     def lost(self) -> Mask:
         """The answers that are lost, for the sample's rows and then for `unanswered`."""

@@ -8,7 +8,7 @@ import click
 import panelist
 from panelist.analysis.result import Results
 from panelist.cli import options
-from panelist.cli.analyze.common import analysis, with_humans
+from panelist.cli.analyze.common import analysis, with_humans, with_weights
 from panelist.cli.output import say
 from panelist.errors import InputError
 from panelist.files.spreadsheet import write_csv
@@ -17,13 +17,18 @@ from panelist.stats.inference.multiplicity import Correction
 correction_option = options.choice_option(
     "--correction", get_args(Correction), "How p is adjusted for the number of tests."
 )
+human_weights_option = click.option(
+    "--human-weights", metavar="COLUMN", help="The humans' own weights."
+)
 
 
 @analysis
 @options.human_options(required=False)
+@human_weights_option
+@options.weight_options
 def describe(**arguments: Any) -> Results[Any]:
     """Subscale totals by any factors, beside humans."""
-    return panelist.describe(**with_humans(arguments))
+    return panelist.describe(**with_weights(with_humans(arguments)))
 
 
 @analysis
@@ -82,9 +87,11 @@ def language(
     "--margin", default=0.2, show_default=True, help="Totals within so many human SDs are alike."
 )
 @options.unit_option
+@human_weights_option
+@options.weight_options
 def fidelity(**arguments: Any) -> Results[Any]:
     """How closely the answers match humans', beside a ceiling and a floor."""
-    return panelist.fidelity(**with_humans(arguments))
+    return panelist.fidelity(**with_weights(with_humans(arguments)))
 
 
 @analysis

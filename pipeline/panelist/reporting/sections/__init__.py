@@ -21,6 +21,7 @@ SECTIONS = {
     "design": SectionEntry("Design", "design"),
     "assignment": SectionEntry("Assignment", "assignment"),
     "loss": SectionEntry("Lost answers", "loss"),
+    "toplines": SectionEntry("Toplines", "toplines"),
     "distributions": SectionEntry("Distributions", "distributions"),
     "comparisons": SectionEntry("Comparisons", "comparisons"),
     "effects": SectionEntry("Effects", "effects"),

@@ -31,7 +31,7 @@ _HUMANS = {"color": FAINT, "linewidth": 8}
 
 
 def build(request: ReportRequest) -> Section:
-    options = {"human": request.human, "human_where": request.human_where}
+    options = {"human": request.human, "human_where": request.human_where, **request.weighting}
     groups = request.run(describe, **options)
     factors = [name for name in request.factors if name not in groups[0].group]
     cells = request.run(describe, by=[*request.by, *factors], **options) if factors else []
@@ -54,7 +54,7 @@ def build(request: ReportRequest) -> Section:
         plots=plots,
         results=[*groups, *(replace(cell, human=None) for cell in cells)],
         methods="Subscale totals are sums of keyed items, prorated where at least 80% of the items "
-        "were answered.",
+        "were answered." + " Their distributions are weighted." * any(r.weighting for r in groups),
     )
 
 
@@ -80,7 +80,8 @@ def _findings(results: Sequence[Description]) -> list[str]:
         context = context or (" (scale {}–{})".format(*possible) if possible else "")
         parts.append(f"{name} {span((r.mean or 0 for r in own), '.1f')}{context}")
     several = " across the groups" if any(len(own) > 1 for own in scales.values()) else ""
-    found = [f"Mean totals{several}: {joined(parts, 5)}."] if parts else []
+    means = "Weighted mean" if any(result.weighting for result in results) else "Mean"
+    found = [f"{means} totals{several}: {joined(parts, 5)}."] if parts else []
     if ratios := [
         r.sd / r.human.sd for r in results if r.sd is not None and r.human and r.human.sd
     ]:

@@ -60,7 +60,9 @@ def build(request: ReportRequest) -> Section:
     matching = ("human", "human_where", "human_columns", "human_levels")
     options = (*matching, "estimator", "algorithm", "seed")
     try:
-        results = request.run(fidelity, **{name: getattr(request, name) for name in options})
+        results = request.run(
+            fidelity, **{name: getattr(request, name) for name in options}, **request.weighting
+        )
     except InputError as error:
         if request.human_columns or request.human_levels:
             raise

@@ -211,21 +211,22 @@ def _require_overlap(answered: Mask, names: Sequence[str]) -> None:
         )
 
 
-def pearson(scores: Floats) -> Floats:
+def pearson(scores: Floats, weights: Floats | None = None) -> Floats:
     """Pearson correlations over each pair's complete rows; NaN where an item is constant there."""
     answered = ~np.isnan(scores)
-    if answered.all():
+    if answered.all() and weights is None:
         centred = scores - scores.mean(axis=0)
         products = centred.T @ centred
         squares = np.broadcast_to(np.diag(products)[:, None], products.shape)
     else:
         means = np.nansum(scores, axis=0) / np.maximum(answered.sum(axis=0), 1)
-        centred = np.where(answered, scores - means, 0)
-        mask = answered.astype(float)
+        root = 1.0 if weights is None else np.sqrt(weights)[:, None]
+        centred = np.where(answered, scores - means, 0) * root
+        mask = answered * root
         sums, counts, about_mean = (
             centred.T @ mask,
-            np.maximum(mask.T @ mask, 1),
-            centred.T**2 @ mask,
+            np.maximum(mask.T @ mask, 1e-300),
+            centred.T**2 @ answered,
         )
         products = centred.T @ centred - sums * sums.T / counts
         squares = about_mean - sums**2 / counts

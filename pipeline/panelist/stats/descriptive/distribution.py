@@ -1,17 +1,22 @@
 """The distribution of a total."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from panelist.stats.arrays import Floats
+from panelist.stats.survey.raking import effective_n
 
 _MAX_BARS = 300
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """`counts[i]` respondents have the total `values[i]`, or lie in the bin that it centres."""
+    """`counts[i]` respondents have the total `values[i]`, or lie in the bin that it centres.
+
+    With weights, the counts are weighted and still sum to `n`, and `effective_n` is Kish's.
+    """
 
     n: int
     mean: float | None = None
@@ -22,21 +27,39 @@ class Distribution:
     q3: float | None = None
     max: float | None = None
     values: tuple[float, ...] = ()
-    counts: tuple[int, ...] = ()
+    counts: tuple[float, ...] = ()
+    effective_n: float | None = None
 
 
-def distribution(totals: Floats) -> Distribution:
-    """Moments and quartiles of the totals that are not NaN, as R's `sd` and `quantile`."""
-    x = totals[~np.isnan(totals)]
+def distribution(totals: Floats, weights: Floats | None = None) -> Distribution:
+    """Moments and quartiles of the totals that are not NaN, as R's `sd` and `quantile`.
+
+    With weights they are those of `survey::svymean`, `svyvar` and `svyquantile`.
+    """
+    known = ~np.isnan(totals) & (True if weights is None else weights > 0)
+    x = totals[known]
     if not len(x):
         return Distribution(0)
+    w = None if weights is None else weights[known] / weights[known].mean()
     # Prorated totals join the nearest whole one, or they would turn the bars into uneven bins.
     whole = x.round()
-    values, counts = np.unique(whole if (x == whole).mean() > 0.5 else x, return_counts=True)
+    values, bar = np.unique(whole if (x == whole).mean() > 0.5 else x, return_inverse=True)
+    counts: Any = np.bincount(bar, w)
     if len(values) > _MAX_BARS or (len(values) > 30 and (values != values.round()).any()):
-        counts, edges = np.histogram(x, bins=30)
+        counts, edges = np.histogram(x, bins=30, weights=w)
         values = (edges[:-1] + edges[1:]) / 2
-    low, q1, median, q3, high = np.quantile(x, [0, 0.25, 0.5, 0.75, 1]).tolist()
-    sd = float(x.std(ddof=1)) if len(x) > 1 else None
+    rule: Any = "linear" if w is None else "inverted_cdf"
+    quartiles = np.quantile(x, [0, 0.25, 0.5, 0.75, 1], method=rule, weights=w).tolist()
+    mean, variance = moments(x, w)
+    sd = variance**0.5 if len(x) > 1 else None
     bars = tuple(values.tolist()), tuple(counts.tolist())
-    return Distribution(len(x), float(x.mean()), sd, low, q1, median, q3, high, *bars)
+    size = None if w is None else effective_n(w)
+    low, q1, median, q3, high = quartiles
+    return Distribution(len(x), mean, sd, low, q1, median, q3, high, *bars, size)
+
+
+def moments(values: Floats, weights: Floats | None = None) -> tuple[float, float]:
+    """The mean, and the variance with the divisor n - 1."""
+    mean = float(np.average(values, weights=weights)) if np.ptp(values) else float(values[0])
+    spread = float(np.average((values - mean) ** 2, weights=weights))
+    return mean, spread * len(values) / max(len(values) - 1, 1)

@@ -7,15 +7,15 @@ from panelist.stats.arrays import Floats
 from panelist.stats.network.communities import Membership
 
 
-def wasserstein(first: Floats, second: Floats) -> float:
+def wasserstein(first: Floats, second: Floats, *weights: Floats | None) -> float:
     """The area between two empirical distribution functions, in the unit of the values.
 
     It is the mean distance that one sample must move to become the other, and is never less than
-    the difference in means. In R, `transport::wasserstein1d`.
+    the difference in means. In R, `transport::wasserstein1d`. `weights` are those of each sample.
     """
     from scipy.stats import wasserstein_distance
 
-    return float(wasserstein_distance(first, second))
+    return float(wasserstein_distance(first, second, *weights))
 
 
 def matrix_agreement(first: Floats, second: Floats) -> tuple[float, float]:

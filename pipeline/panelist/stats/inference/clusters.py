@@ -53,9 +53,9 @@ def for_tests(by_cluster: Floats) -> Floats:
     return cluster_sums(by_cluster, np.arange(len(by_cluster)) % MOST_CLUSTERS, MOST_CLUSTERS)
 
 
-def effective_count(clusters: Ints) -> float:
+def effective_count(clusters: Ints, weights: Floats | None = None) -> float:
     """(Σn)² / Σn²: the number of equal clusters that these are worth (Kish, 1965)."""
-    sizes = np.bincount(clusters).astype(float)
+    sizes = np.bincount(clusters, weights).astype(float)
     return float(sizes.sum() ** 2 / (sizes @ sizes)) if len(clusters) else 0.0
 
 

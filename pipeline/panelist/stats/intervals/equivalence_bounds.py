@@ -14,15 +14,22 @@ Sides = tuple[Floats, Floats]
 Personas = tuple[Ints, Ints]
 
 
-def share_bounds(sides: Sides, personas: Personas, *, binary: bool) -> Ends:
+def share_bounds(
+    sides: Sides,
+    personas: Personas,
+    weights: Sequence[Floats | None] = (None, None),
+    *,
+    binary: bool,
+) -> Ends:
     """For the difference of two mean shares, each with its rows' personas: Welch's t.
 
     A `binary` side gains a persona with 0 and one with 1 (Agresti & Caffo, 2000), or a sample
     without a case would look certain.
     """
     means, variances, dfs = [], [], []
-    for shares, labels in zip(sides, personas, strict=True):
-        sums = cluster_sums(np.column_stack([shares, np.ones(len(shares))]), labels)
+    for shares, labels, given in zip(sides, personas, weights, strict=True):
+        own = np.ones(len(shares)) if given is None else given
+        sums = cluster_sums(np.column_stack([own * shares, own]), labels)
         if binary:
             sums = np.vstack([sums, sums[:, 1].mean() * np.array([[0, 1], [1, 1]])])
         total = sums.sum(axis=0)

@@ -35,17 +35,23 @@ class _DrawMoments(NamedTuple):
 class _Resampler:
     """One sample's totals, by unit. Without clusters, the rows with one total are one kind."""
 
-    def __init__(self, totals: Floats, clusters: Ints | None, values: Floats) -> None:
-        codes, self.centre = np.searchsorted(values, totals), totals.mean()
+    def __init__(
+        self, totals: Floats, clusters: Ints | None, weights: Floats | None, values: Floats
+    ) -> None:
+        if weights is not None and clusters is None:
+            clusters = np.arange(len(totals))
+        own = np.ones(len(totals)) if weights is None else weights / weights.mean()
+        codes, self.centre = np.searchsorted(values, totals), np.average(totals, weights=own)
         labels = np.unique(codes if clusters is None else clusters, return_inverse=True)[1]
         self.by_rows, sizes = clusters is None, np.bincount(labels).astype(float)
         self.times = sizes if self.by_rows else np.ones(len(sizes))
         self.counts = csr_array(
-            (1 / self.times[labels], (labels, codes)), (len(self.times), len(values))
+            (own / self.times[labels], (labels, codes)), (len(self.times), len(values))
         )
         gaps = totals - self.centre
-        skewness = np.mean(gaps**3) / gaps.std() ** 3 if np.ptp(totals) else 0.0
-        self.allowance = 1 + _SKEW_ALLOWANCE * abs(skewness) / self.times.sum()
+        skewness = np.mean(own * gaps**3) / np.mean(own * gaps**2) ** 1.5 if np.ptp(totals) else 0.0
+        units = self.times.sum() / np.mean(own * own)
+        self.allowance = 1 + _SKEW_ALLOWANCE * abs(skewness) / units
         # Each unit's sums of 1, x and x², and their products with each other.
         self.sums = self.counts @ (values[:, None] - self.centre) ** np.arange(3)
         self.products = (self.sums[:, :, None] * self.sums[:, None]).reshape(-1, 9)
@@ -79,11 +85,14 @@ def total_intervals(
     first: Floats,
     second: Floats,
     clusters: tuple[Ints | None, Ints | None] = (None, None),
+    weights: tuple[Floats | None, Floats | None] = (None, None),
     *,
     draws: int = 2000,
     seed: int = 0,
 ) -> TotalIntervals:
     """95% intervals for the first sample against the second, each drawn by its rows or clusters.
+
+    A row keeps its weight in every draw.
 
     The difference in means, that in the second's SDs and the log of the ratio of variances get
     bootstrap-t intervals, θ − se × the percentiles of (θ* − θ) / se* (Efron & Tibshirani, 1993);
@@ -100,7 +109,9 @@ def total_intervals(
     does, which it equals where one sample is the other shifted.
     """
     values, rng = np.unique(np.concatenate([first, second])), np.random.default_rng(seed)
-    sides = [_Resampler(*side, values) for side in zip((first, second), clusters, strict=True)]
+    sides = [
+        _Resampler(*side, values) for side in zip((first, second), clusters, weights, strict=True)
+    ]
     moments = [side.moments(side.times[None]) for side in sides]
     observed, gaps = _compared(*moments)
     step = max(1, _BATCH_CELLS // max(len(values), *(len(side.times) for side in sides)))
