@@ -17,6 +17,7 @@ instruments:
         options: {1: Television, 2: Newspapers, 3: Social media, 4: Radio, 9: Not sure}
         no_answer: [9]
       - id: transit
+        type: choice
         text: Do you favor or oppose higher taxes to pay for public transit?
         options: {1: Oppose, 2: Favor, 9: Not sure}
         no_answer: [9]

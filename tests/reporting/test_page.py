@@ -42,7 +42,7 @@ def page(made, visit):
 
 
 def test_each_section_is_there_or_says_why(made, page):
-    assert list(made.absent) == ["audit", "assignment"]
+    assert list(made.absent) == ["audit", "assignment", "toplines"]
     assert page.inner_text("#audit code") == "panelist audit"
     for key in ("loss", *made.results):
         assert page.locator(f"#{key} > figure img").count(), key

@@ -120,7 +120,7 @@ def test_no_answer_options_are_options(unscored):
         ),
         ({"rake": {"sex": {"f": 100}}}, "sex = m, for which there is no target"),
         ({"rake": {"sex": {"f": 50, "m": 40}}}, "'sex' sum to 90.0%"),
-        ({"rake": {"sex": {"f": 10, "m": 90}}, "trim": 2}, "sex = m cannot be met: its"),
+        ({"rake": {"sex": {"f": 10, "m": 90}}, "trim": 1.5}, "sex = m cannot be met: its"),
         ({"rake": TARGETS, "trim": (0.7, 1.5)}, "cannot be met"),
         ({"rake": {"gender": {"f": 50, "m": 50}}}, "no column 'gender'"),
         ({"weights": "sex"}, "is no count"),
@@ -166,8 +166,8 @@ def beside(tmp_path):
         ('item,code,share|Q1,1,20|Q1,2,30|Q1,3,45|Q1,99,5|Q1,N,"1,000"', [20, 30, 45], 950),
         ("item,code,share|Q1,1,20|Q1,2,30|Q1,3,44", [20, 30, 44], None),
         (
-            "question,answer,percent|Raise the tax?,NET Not in favor,48|,oppose,18|,Neither (VOL.),30"
-            "|,FAVOR,48|,Don't know/Refused,3|,Skipped,1|,Total,100",
+            "question,answer,percent|Raise the tax?,NET Not in favor,48|,oppose,18"
+            "|,Neither (VOL.),30|,FAVOR,48|,Don't know/Refused,3|,Skipped,1|,Total,100",
             [18, 30, 48],
             None,
         ),

@@ -260,8 +260,8 @@ def _question(name: str, item: ItemShares, rows: list[_Row], in_percent: bool) -
         notes.append(f"The poll has no row for {listed(absent)} of {name}, which counts as 0.")
     if (left_out := float(1 - shares.sum() / whole)) > 1e-9:
         notes.append(
-            f"{left_out:.1%} of the poll gave {name} an answer that the personas could not, such "
-            "as a refusal. Its shares are among the others."
+            f"{left_out:.1%} of the poll answered {name} in a way that the personas could not, "
+            "such as by refusing. Its shares are among the others."
         )
     n = n and n * (1 - left_out)
     return Published((*codes,), shares / shares.sum(), n, max(left_out, 0), survey, (*notes,))

@@ -137,14 +137,17 @@ def table_selections(
 ) -> tuple[Selections, pl.DataFrame]:
     """The rows that meet the condition, and the design of all."""
     whole = survey.read(instrument and _readable(instrument, survey))
-    part = filtered(replace(whole, design=whole.design.with_row_index(" row")), where)
-    kept, design = part.design[" row"], part.design.drop(" row")
+    part = filtered(replace(whole, design=whole.design.with_row_index(" kept")), where)
+    kept, design = part.design[" kept"], part.design.drop(" kept")
+    notes = whole.notes
     if instrument:
         items = [item for item in polled(instrument) if item.id in (*whole.items, *whole.others)]
         form = instrument
     else:
-        seen = (_seen(whole, index) for index in range(len(whole.items)))
+        seen = [_seen(whole, index) for index in range(len(whole.items))]
         items = [item for item in seen if item.options]
+        if others := [item.id for item in seen if not item.options]:
+            notes += (f"These hold no codes of options, and get no shares: {listed(others)}.",)
         form = Instrument.model_construct(name=whole.name, items=tuple(items))
 
     def each() -> Iterator[ItemSelections]:
@@ -155,7 +158,7 @@ def table_selections(
             yield _of_rows(form, item, rows, design.height)
 
     ids = tuple(item.id for item in items)
-    found = Selections(whole.name, design, whole.factors, instrument, ids, each, whole.notes)
+    found = Selections(whole.name, design, whole.factors, instrument, ids, each, notes)
     return found, whole.design
 
 
@@ -186,14 +189,10 @@ def _readable(instrument: Instrument, survey: Survey) -> Instrument:
 
 
 def _seen(table: Responses, index: int) -> Item:
-    """A column as an item whose options are the codes in it."""
+    """A column as an item whose options are the codes in it. One of other numbers has none."""
     name, scores = table.items[index], table.scores[:, index]
     codes = np.unique(scores[~np.isnan(scores)])
-    if len(codes) > MAX_OPTIONS or (codes != codes.round()).any() or (abs(codes) > 1e9).any():
-        raise InputError(
-            f"'{name}' does not hold the codes of a question's options.",
-            "Name the item columns with `items=`, or name an `instrument=`.",
-        )
+    are_codes = len(codes) <= MAX_OPTIONS and ((codes % 1 == 0) & (abs(codes) < 1e9)).all()
     text = table.wording.get(name, name)
-    options = dict.fromkeys(map(int, codes), "")
+    options = dict.fromkeys(map(int, codes if are_codes else ()), "")
     return Item.model_construct(id=name, text=text * (text != name), options=options)

@@ -244,7 +244,7 @@ def _topline(
 ) -> Topline:
     own = _with_codes(group.items[item], poll.codes) if poll else group.items[item]
     found = replace(group, items={item: own}).estimate(item, confidence)
-    n, warnings = int((own.base > 0).sum()), list(notes)
+    n, warnings = int((own.base * group.weights > 0).sum()), list(notes)
     if own.lost:
         warnings.append(
             f"{own.lost:,} of {group.respondents:,} answers to {item} are missing, and the shares "

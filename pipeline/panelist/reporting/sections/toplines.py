@@ -205,7 +205,7 @@ def _crosstab(results: Toplines) -> pl.DataFrame:
         for index, (option, cell) in enumerate(cells):
             head = asked | {"question": "" if index else _question(one), "answer": option}
             row = rows.setdefault((*asked.values(), one.item, index), head)
-            row[", ".join(f"{name} {level}" for name, level in one.subgroup.items())] = cell
+            row[", ".join(f"{name}: {level}" for name, level in one.subgroup.items())] = cell
     return pl.DataFrame([*rows.values()], infer_schema_length=None)
 
 

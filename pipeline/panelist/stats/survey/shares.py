@@ -91,16 +91,19 @@ def weighted_shares(
     widened = variance * (spare + design.constraints - 1) / spare
     tail = (1 - confidence) / 2
     widened *= (special.stdtrit(min(count - 1, spare), tail) / special.ndtri(tail)) ** 2
-    low = 1 - _upper_bound(1 - estimate, widened, kish, tail)
-    high = _upper_bound(estimate, widened, kish, tail)
+    # A unit that was missed costs most where it is heavy, so each weight counts by its square.
+    worth = total / np.average(weights, weights=weights**2)
+    low = 1 - _upper_bound(1 - estimate, widened, worth, tail)
+    high = _upper_bound(estimate, widened, worth, tail)
     return WeightedShares(estimate, np.sqrt(variance), low, high, kish)
 
 
 def _upper_bound(share: Floats, variance: Floats, size: float, tail: float) -> Floats:
-    """A quantile of the beta with the moments of `size` units and one more that chose the option.
+    """A quantile of the beta with the sample's moments, once a unit that chose the option is added.
 
-    For single answers with equal weights, that is Clopper and Pearson's bound. The unit added, as
-    in Fay and Feuer (1997), stands for a rare kind that the sample has missed.
+    The sample weighs `size` times as much as that unit, which stands for a rare kind that it has
+    missed (Fay & Feuer, 1997). For single answers with equal weights, the bound is Clopper and
+    Pearson's.
     """
     mean = (size * share + 1) / (size + 1)
     spread = (size * size * variance + size * (1 - share) ** 2 / (size + 1)) / (size + 1)
