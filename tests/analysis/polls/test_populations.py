@@ -123,3 +123,24 @@ def test_the_bundled_poll_s_targets_are_the_sums_of_its_cells():
         sums = cells.group_by(name).agg(100 * pl.sum("thousands") / cells["thousands"].sum())
         assert dict(sums.rows()) == pytest.approx(shares, abs=0.06)
     assert len(panelist.Study.load("poll").personas) == 200
+
+
+def test_choices_and_multis_have_those_who_were_shown_them_as_their_base(poll, provider, out):
+    how = {"id": "Q1", "type": "choice", "text": "How?", "options": {3: "Bus", 1: "Car"}}
+    why = {"id": "Q2", "type": "multi", "text": "Why?", "options": {1: "Cost", 2: "Time", 5: "Fun"}}
+    form = {"name": "trip", "items": [how, why | {"if": "answers.Q1 == 3"}]}
+    replies = {"Ann": (3, "1, 5"), "Bo": (3, "1"), "Cy": (1, None)}
+
+    def reply(asked):
+        first, second = next(own for name, own in replies.items() if f"{name}." in asked.prompt)
+        return asked.answer(lambda text: first if text.startswith("How") else second)
+
+    provider.script = reply
+    people = [{"name": name, "w": w} for name, w in zip(replies, (1, 3, 4), strict=True)]
+    keys = {"personas": people, "prompt": "You are {{ persona.name }}.", "weights": "w"}
+    data = panelist.run(poll(instruments=[form], **keys), out, progress=False)
+    published = pl.DataFrame({"item": "Q2", "code": ["Cost", "Fun"], "share": [90, 55]})
+    first, second = panelist.topline(data, published=published)
+    assert (first.codes, [*first.shares]) == ((3, 1), [0.5, 0.5])
+    assert (second.n, second.not_shown, second.lost, [*second.shares]) == (2, 1, 0, [1, 0, 0.25])
+    assert second.distance == pytest.approx(0.2)

@@ -147,7 +147,7 @@ def _terms(request: ReportRequest, results: Sequence[Topline]) -> list[str]:
             "Weights make the sample stand for the population, and raking chooses them so that it "
             "has the population's share of each level of some attributes. The effective n is the "
             "size of an unweighted sample that is as precise, and the design effect is n over "
-            "that. Only the toplines, the distributions and fidelity to humans are weighted here."
+            "that. Comparisons, reliability and the measurement models do not use the weights."
         )
     if any(one.from_probabilities for one in results):
         terms.append("The shares average the model's probabilities, where it gave them.")
