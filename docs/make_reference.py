@@ -23,6 +23,7 @@ For completion and checks in an editor with YAML support, start a file with one 
 HEADINGS = {
     "StudyFile": "The study",
     "PersonaSource": "`personas`, as a mapping",
+    "Weighting": "`weights`, as a mapping",
     "Ask": "`ask`, and each of `variants`",
     "Model": "Each of `models`",
     "Price": "A model's `price`",
@@ -64,6 +65,8 @@ def definitions():
     allow("StudyFile", "instruments", *one_or_many(TEXT, ref("Instrument")))
     allow("StudyFile", "models", *one_or_many(TEXT, ref("Model")))
     allow("StudyFile", "personas", TEXT, {"type": "array"}, ref("PersonaSource"), lists)
+    allow("StudyFile", "weights", TEXT, ref("Weighting"))
+    allow("Weighting", "trim", *one_or_many({"type": "number"}))
     allow("StudyFile", "ask", ref("Ask"))
     variant = {"anyOf": [ref("Ask"), {"type": "null"}]}
     allow("StudyFile", "variants", {"type": "object", "additionalProperties": variant})

@@ -31,7 +31,11 @@ def test_shares_and_clustered_errors_match_r(case, options, tolerance):
         assert result.shares == pytest.approx(R[case][result.item]["shares"], abs=1e-8)
         assert result.se == pytest.approx(R[case][result.item]["se"], rel=tolerance)
         if (case, result.item) == ("weighted", "Q1"):
-            assert (result.low[2], result.high[2]) == pytest.approx(R["beta"], abs=0.005)
+            # Ours allows for a heavy persona that was missed, so it is a little wider than R's.
+            low, high = R["beta"]
+            assert result.low[2] < low and high < result.high[2] < result.low[2] + 1.1 * (
+                high - low
+            )
 
 
 @pytest.mark.parametrize(

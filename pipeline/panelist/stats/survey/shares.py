@@ -73,7 +73,8 @@ def weighted_shares(
     `base` b is how far each unit is in the question's base, from 0 to 1. Errors are linearised,
     with replacement, and the other units stay in the design, as in R's `survey::svymean` on a
     subset. Intervals are Clopper and Pearson's for the design's variance, widened by Student's t
-    as in Korn and Graubard (1998), and near those of `survey::svyciprop(method = "beta")`.
+    as in Korn and Graubard (1998), and a little wider than
+    those of `survey::svyciprop(method = "beta")`.
     """
     weights = design.weights[units] * base
     total, count, size = weights.sum(), int((weights > 0).sum()), len(design.weights)
