@@ -1,13 +1,14 @@
 """A fast loopback server for the run benchmarks. It is not a model.
 
 It answers any request with prepared replies of 42 scores and sentences, or of one where the prompt
-is short. It echoes items that are to be reworded. `--replies FILE` serves the `content` column of a
-Parquet file, such as PhDGPT's replies.
+is short, or of just the items shown in the survey with flow. It echoes items that are to be
+reworded. `--replies FILE` serves the `content` column of a Parquet file, such as PhDGPT's replies.
 """
 
 import argparse
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import random
@@ -78,6 +79,13 @@ async def serve(options):
         )
         for item in range(1, 43)
     }
+    lines = [f"{draw.randint(1, 4)}: {sentence(draw)}" for _ in range(1000)]
+
+    @functools.cache
+    def pages(items):
+        texts = ("\n".join(f"Q{int(n)}: {draw.choice(lines)}" for n in items) for _ in range(200))
+        return itertools.cycle([completion(text, 900) for text in texts])
+
     hint = "Retry-After: 1\r\n" if options.retry_after else ""
     refusal = response("429 Too Many Requests", {"error": {"code": "rate_limit_exceeded"}}, hint)
     loop, recent = asyncio.get_running_loop(), deque()
@@ -102,6 +110,8 @@ async def serve(options):
                 recent.append(now)
             item = len(body) < 2000 and re.search(rb"\\nQ(\d+): ", body)
             source = singles[item[1]] if item else batteries
+            if b"loopback-flow" in body:
+                source = pages(tuple(re.findall(rb"\\nQ(\d+): ", body.rpartition(b'"role"')[2])))
             reply = reworded(body) if b'"Reword these' in body[:200] else next(source)
             loop.call_later(options.latency, self.transport.write, reply)
 

@@ -1,6 +1,7 @@
-"""The cost of a run: `python benchmarks/run.py [cpu] [size] [tenfold] [single] [pacing]`.
+"""The cost of a run: `python benchmarks/run.py [cpu] [size] [tenfold] [single] [flow] …`.
 
 CPU per call is the client process's, as the slope between two runs, so start-up is left out.
+The other parts are `flow-size`, for 100,000 respondents, and `pacing`.
 `--peer NAME=COMMAND` adds a program that takes URL CALLS IN_FLIGHT OUT, as scripts.py does.
 """
 
@@ -17,6 +18,7 @@ from types import SimpleNamespace
 
 from loopback import running
 
+from panelist import Instrument, status
 from panelist.files.bundled import locate
 from panelist.files.yaml_file import dump_yaml, read_yaml
 
@@ -88,6 +90,48 @@ def whole(scratch, url, repeats, each=1, **changes):
     )
 
 
+def survey(pages):
+    """The 42 items in shuffled blocks: on one page, or on up to three, with an arm and an end."""
+    keys = Instrument.load("dass42-1to4").model_dump(exclude_defaults=True)
+    items = [dict(item) for item in keys["items"]]
+    ids = [item["id"] for item in items]
+    flow = [{"shuffle": True, "items": ids}]
+    if pages > 1:
+        for at, earlier in [(at, "Q2") for at in range(14, 18)] + [(28, "Q20"), (29, "Q21")]:
+            items[at]["if"] = f"answers.{earlier} > 1"
+            items[at]["text"] += (
+                f" You said: {{{{ answers.{earlier} }}}}, over {{{{ days }}}} days."
+            )
+        arms = [{"block": "a", "items": ids[30:36]}, {"block": "b", "items": ids[36:]}]
+        flow = [
+            {"shuffle": True, "items": ids[:14]},
+            {"end": True, "if": "answers.Q1 == 1"},
+            {"set": {"days": {"random": [3, 9]}}},
+            {"shuffle": True, "items": ids[14:28]},
+            *ids[28:30],
+            {"block": "arm", "pick": 1, "even": True, "items": arms},
+        ]
+    return keys | {"items": items, "flow": flow}
+
+
+def flow(scratch, url, repeats, cases=("no flow", "one shuffled page", "up to three pages")):
+    model = {"name": "loopback-flow", "base_url": url, "price": {"input": 0.5, "output": 1.5}}
+    surveys = {"one shuffled page": survey(1), "up to three pages": survey(3)}
+    for case in cases:
+        keys = {"instruments": [surveys[case]], "models": [model]} if case in surveys else {}
+        runs = []
+        for size in (repeats // 10, repeats):
+            run = ours(scratch, url, size, 256, **keys)
+            runs.append((run.cpu, status(scratch / "out").finished_calls, run.megabytes))
+        (first, few, less), (second, calls, more) = runs
+        print(
+            f"{case}: {1000 * (second - first) / (calls - few):.3f} CPU ms a call; "
+            f"{less:.0f} MB at {60 * (repeats // 10):,} respondents, "
+            f"{more:.0f} MB at {60 * repeats:,}",
+            flush=True,
+        )
+
+
 def pacing(scratch):
     import panelist
 
@@ -123,6 +167,8 @@ def main():
             "size": lambda: whole(scratch, url, 300),
             "tenfold": lambda: whole(scratch, url, 3000),
             "single": lambda: whole(scratch, url, 300, 42, ask={"presentation": "single"}),
+            "flow": lambda: flow(scratch, url, 100),
+            "flow-size": lambda: flow(scratch, url, 1670, ["up to three pages"]),
             "pacing": lambda: pacing(scratch),
         }
         for part in options.parts:

@@ -4,11 +4,13 @@ import json
 import re
 import zlib
 from importlib import import_module
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 import panelist
+from panelist.analysis.samples.twins import _prompts
 from panelist.engine.execute import execute
 from panelist.engine.options import read_options
 from panelist.fieldwork.run import job_in
@@ -208,6 +210,41 @@ def test_numbered_ids_follow_the_order_shown(study, provider, out):
     assert {tuple(asked.items) for asked in provider.asked} == {("Q1", "Q2", "Q3")}
     due = {(one["id"], 1 + zlib.crc32(one["text"].encode()) % 3) for one in CALM["items"]}
     assert set(rows["item", "score"].rows()) == due and rows.n_unique(["item", "item_position"]) > 6
+
+
+def test_every_type_of_answer_is_piped_in_its_own_codes(study, provider, out):
+    modes = {1: "Car", 2: "Bus", 3: "Other"}
+    items = [
+        {"id": "mode", "type": "choice", "text": "How?", "options": modes, "other": [3]},
+        {"id": "why", "type": "multi", "text": "Why?", "options": {1: "Cost", 2: "Time", 3: "Fun"}},
+        {"id": "more", "type": "text", "text": "More?"},
+        {"id": "note", "type": "display", "text": "You said: {{ answers.more }}"},
+        {
+            "id": "best",
+            "type": "choice",
+            "text": "Which is best about {{ answers.mode.text }}?",
+            "options": {1: "Cost", 2: "Time by {{ answers.mode }}", 3: "Fun"},
+            "options_if": {code: f"{code} in answers.why" for code in (1, 2, 3)},
+        },
+    ]
+    first = "mode: 1 (Tram): So.\nwhy: 1, 2: So.\nmore: {{ 7*7 }} is {% raw"
+    provider.script = lambda asked: "best: 3: So." if "best" in asked.prompt else first
+    ask = {"option_order": "reversed", "renumber": True}
+    rows = panelist.run(study(instruments=[{"name": "s", "items": items}], ask=ask), out).answers
+    page = provider.asked[-1].body["messages"][-1]["content"]
+    assert "You said: {{ 7*7 }} is {% raw" in page and "about Tram?" in page and "Cost" not in page
+    best = rows.filter(item="best")["score", "answer_label", "options_shown"].rows()
+    assert best == [(2, "Time by Other", [3, 2])] * 4
+
+
+def test_twins_stay_one_persona_whatever_they_draw(study, provider, out):
+    provider.script = lambda asked: asked.answer(1 + asked.number % 3)
+    items = [one | {"text": one["text"] + " {{ n }}"} for one in CALM["items"]]
+    flow = [{"set": {"n": {"random": [1, 999]}}}, "Q1", "Q2", "Q3"]
+    path = study(instruments=[CALM | {"items": items, "flow": flow}], personas=[{"role": "x"}] * 4)
+    data = panelist.run(path, out)
+    part = SimpleNamespace(design=data.answers.unique("respondent_id"), factors=["mood", "n"])
+    assert _prompts(data, data.instruments["calm"], part)["prompts"].list.sort().n_unique() == 1
 
 
 @pytest.mark.parametrize(

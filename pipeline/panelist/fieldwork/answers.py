@@ -15,6 +15,7 @@ from panelist.dataset.schema import ANSWER, NO_ANSWER, answers_frame
 from panelist.design.prompts.pages import Page
 from panelist.design.study import Study
 from panelist.engine.task import Call, ParsedReply
+from panelist.questionnaire.flow.references import is_template
 from panelist.questionnaire.formats.probabilities import drawn
 from panelist.questionnaire.formats.reading import Reading
 from panelist.questionnaire.types import TYPES
@@ -56,6 +57,7 @@ class AnswerTable:
             {"key": pl.Int64, "answer_label": pl.String, " unscored": pl.Boolean},
             orient="row",
         )
+        self._pipes_labels = any(map(is_template, self._options["answer_label"]))
         self._is_typed = any(len(one.ratings) < len(one.answered) for one in study.instruments)
 
     def tabulate(self, calls: Sequence[Call], parser_version: int) -> pl.DataFrame:
@@ -99,6 +101,8 @@ class AnswerTable:
             )
         )
         rows = self._labelled(rows)
+        if self._pipes_labels:
+            rows = rows.with_columns(_piped_labels(rows["answer_label"], readings, pages))
         keyed = pl.col(" offset") + pl.col(" sign") * pl.col("score")
         rows = rows.with_columns(keyed_score=keyed.cast(pl.Int32))
         return answers_frame(heads[whose], rows, self._design)
@@ -145,6 +149,21 @@ class AnswerTable:
             ),
             options_shown=pl.Series(orders, dtype=ANSWER["options_shown"]),
         )
+
+
+def _piped_labels(labels: pl.Series, readings: list[Reading], pages: list[Page]) -> pl.Series:
+    """The labels, with each that is a template in the words that its respondent saw."""
+    shown = (
+        answer
+        for reading, page in zip(readings, pages, strict=True)
+        for answer in zip(reading.values, page.questions, page.codes, strict=True)
+    )
+    found = labels.to_list()
+    for row, (value, question, codes) in enumerate(shown):
+        if is_template(found[row]):
+            code = value[0] if isinstance(value, tuple) else value
+            found[row] = question.options[codes.index(code)][1] or None
+    return pl.Series(labels.name, found, pl.String)
 
 
 def _typed_columns(readings: list[Reading], pages: list[Page]) -> list[pl.Series]:

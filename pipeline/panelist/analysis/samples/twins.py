@@ -12,6 +12,7 @@ from panelist.dataset.dataset import Dataset
 from panelist.design.prompts.grid import TWIN_CALL
 from panelist.importing.survey.survey import Responses
 from panelist.questionnaire.instrument import Instrument
+from panelist.questionnaire.routing.script import Script, has_flow
 
 # Draws from a population are independent even where they coincide, and to join them would take
 # weight from its common kinds. So twins stay apart while a persona's kind has, on average, at most
@@ -47,7 +48,9 @@ def _prompts(dataset: Dataset, instrument: Instrument, part: Responses) -> pl.Da
         "FROM answers WHERE instrument = ? AND call_id IS NOT NULL GROUP BY ALL",
         [instrument.name],
     )
-    cell = [*(name for name in part.factors if name in part.design), "model", "variant"]
+    drawn = instrument.recorded
+    cell = [name for name in part.factors if name in part.design and name not in drawn]
+    cell += ["model", "variant"]
     content, call = pl.col(" content"), pl.col("call_id")
     rows = (
         part.design.select("respondent_id", "persona_id", *cell)
@@ -57,22 +60,29 @@ def _prompts(dataset: Dataset, instrument: Instrument, part: Responses) -> pl.Da
         .unique(["persona_id", *cell], keep="first")
     )
     # Where items or options are shuffled, each twin has an order, and so an id, of its own.
-    if rows.select((call.str.contains(TWIN_CALL) & content.is_unique()).any()).item():
+    is_drawn = has_flow(instrument) and not _reads_persona(instrument)
+    if is_drawn or rows.select((call.str.contains(TWIN_CALL) & content.is_unique()).any()).item():
         sent = dataset.sql(
             "SELECT call_id, any_value(messages) FROM calls WHERE messages IS NOT NULL "
             "AND call_id IN (SELECT unnest(?)) GROUP BY ALL",
             [rows["call_id"].to_list()],
         )
-        texts = {name: _unshuffled(messages, instrument) for name, messages in sent.iter_rows()}
+        texts = {name: _unshuffled(said, instrument, is_drawn) for name, said in sent.iter_rows()}
         same = call.replace_strict(texts, default=content, return_dtype=pl.String)
         rows = rows.with_columns(same.alias(" content"))
     numbered = rows.select("persona_id", prompts=pl.struct(*cell, content).rank("dense"))
     return numbered.group_by("persona_id").agg("prompts").sort("persona_id")
 
 
-def _unshuffled(messages: str, instrument: Instrument) -> str:
-    """What a conversation's first call has in common with that of any other order."""
+def _reads_persona(instrument: Instrument) -> bool:
+    return any("persona" in one.needs.names for one in Script(instrument, instrument.name).piped)
+
+
+def _unshuffled(messages: str, instrument: Instrument, is_drawn: bool) -> str:
+    """What a conversation's first call has in common with that of any other order or draw."""
     *before, page = orjson.loads(messages)
+    if is_drawn and before and before[0]["role"] == "system":
+        return repr(before)
     items = [item.text for item in instrument.items if item.text]
     labels = {t for item in instrument.items for t in instrument.options_of(item).values() if t}
     lines = [

@@ -9,6 +9,7 @@ from panelist.design.ask import Ask
 from panelist.design.open_tasks import OpenTask
 from panelist.design.prompts.context import Context
 from panelist.design.prompts.request import Message, PromptParts, Request
+from panelist.errors import InputError
 from panelist.files.hashing import digest, shuffled
 from panelist.files.templates import Template
 from panelist.questionnaire.formats.reply_format import PROSE, ReplyFormat, ReplyTokens
@@ -175,6 +176,12 @@ class Form:
         }
         schema = self.reply_format.schema(questions, ask.explanation)
         text = questions[0].text if self.task else self.layout.render(variables)
+        if any(one.lead not in text for one in shown if one.lead):
+            raise InputError(
+                f"this layout leaves out the `display` items of {self.name}.",
+                "Print each group's `lead`, as the bundled `questionnaire` template does.",
+                place=self.layout.name,
+            )
         items = tuple(one.index for one in shown)
         return Page(self, tuple(questions), items, positions, tuple(codes), text, schema)
 

@@ -55,10 +55,7 @@ class FlowPath(NamedTuple):
 
 
 class Paths:
-    """`extremes` have the fewest and the most calls and text. A mistake met on the way is raised.
-
-    `holes` are the places where a text was shown with an answer that was not.
-    """
+    """`extremes` have the fewest and the most calls and text. Mistakes on the way are raised."""
 
     def __init__(self, form: Form, script: Script, contexts: Contexts) -> None:
         self._form, self._script, self._contexts = form, script, contexts
@@ -82,6 +79,8 @@ class Paths:
                 self._walk(case._replace(persona=place[0], cell=place[1]))
             self._climb()
         self.extremes = list({id(path): path for path in self._found}.values())
+        # A mistake in the layout shows now, and not in the middle of a run.
+        self.longest.conversations(form)
 
     @property
     def shortest(self) -> FlowPath:
