@@ -306,3 +306,14 @@ def test_each_arm_may_have_an_item_of_its_own():
     assert one(table, outcome="a|b").effects == one(table).effects
     with pytest.raises(InputError, match="30 respondents answered more than one"):
         one(table, outcome="a|y")
+
+
+def test_a_condition_that_changes_who_has_an_opinion_is_named():
+    options = {1: "No", 2: "Yes", 9: "Not sure"}
+    poll = panelist.Instrument(
+        name="poll", options=options, no_answer=[9], items=[{"id": "Q1", "text": "?"}]
+    )
+    table = two_arms().with_columns(Q1=pl.Series([1, 9, 2, 1, 1, 2] * 10))
+    result = one(table, outcome="Q1=Yes", instrument=poll)
+    assert (result.n, result.effects[0].estimate) == (50, pytest.approx(1 / 2 - 1 / 3))
+    assert "0% in control, 33% in treated" in result.warnings[0]

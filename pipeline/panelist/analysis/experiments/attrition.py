@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
+from scipy.special import chdtrc
 
 from panelist.analysis.experiments.results import ALPHA, Effect, figures_of
 from panelist.analysis.experiments.sources.groups import Observations
@@ -66,3 +68,24 @@ def despite_attrition(
                 "no p."
             )
     return found, warnings
+
+
+def uneven_selection(asked: Observations) -> list[str]:
+    """Warnings where a factor changes who is asked the item, or who has no opinion on it."""
+    outcome, found = asked.outcome, []
+    skipped = pl.Series(" skipped", np.isnan(outcome.values) & ~outcome.lost)
+    for factor in asked.factors if skipped.any() else ():
+        rows = outcome.design.select(factor.name, skipped).drop_nulls().group_by(factor.name)
+        levels = rows.agg(pl.col(" skipped").mean(), pl.len().alias(" rows")).sort(factor.name)
+        levels = levels.filter(pl.col(" skipped") < 1)
+        shares, sizes = levels[" skipped"].to_numpy(), levels[" rows"].to_numpy()
+        if len(shares) < 2 or not (mean := np.average(shares, weights=sizes)):
+            continue
+        if chdtrc(len(shares) - 1, sizes @ (shares - mean) ** 2 / (mean - mean**2)) < ALPHA:
+            each = (f"{share:.0%} in {level}" for level, share, _ in levels.iter_rows())
+            found.append(
+                f"Who answers this item depends on {factor.name}: it was skipped, or got no "
+                f"opinion, for {listed(each)}. The difference may come from who is left, and "
+                "not from the condition."
+            )
+    return found

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import isfinite
 from typing import Any, get_args
 
+from panelist.analysis.experiments.attrition import uneven_selection
 from panelist.analysis.experiments.benchmarks import with_benchmarks
 from panelist.analysis.experiments.estimation import estimate
 from panelist.analysis.experiments.humans import HumanExperiment, beside_humans
@@ -91,7 +92,8 @@ def read_groups(
         source, [*dict.fromkeys(wanted)], instrument, where, choice, _ends(scale)
     )
     apart = len({one.instrument.name for one in outcomes if one.instrument}) > 1
-    return [rows for one in outcomes for rows in observations(one, choice, apart=apart)]
+    groups = (rows for one in outcomes for rows in observations(one, choice, apart=apart))
+    return [replace(rows, warnings=[*rows.warnings, *uneven_selection(rows)]) for rows in groups]
 
 
 def human_experiment(

@@ -239,6 +239,8 @@ def _warnings(result: Effects, asked: Observations) -> list[str]:
         for note, line in lines.items()
         if (own := [one for one in every if one.note == note])
     ]
+    if lost := len(asked.y) - result.n:
+        found.append(f"{lost:,} of {len(asked.y):,} rows have no answer, and are left out.")
     if few := [one for one in every if one.df is not None and one.df < _FEW_DF]:
         found.append(
             f"These rest on so few {unit}s (df under {_FEW_DF}) that p is only rough: "

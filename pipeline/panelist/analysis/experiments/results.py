@@ -170,7 +170,9 @@ class Effects(Result):
         clear = [effect for effect in tested if effect.is_clear]
         reach = ", for these prompts only" if self.scope == "prompts" else ""
         if not tested:
-            return f"No effect on {self.outcome} is established, as none could be tested."
+            lost = any(effect.bounds for effect in self.effects)
+            why = "lost answers could change the conclusion" if lost else "none could be tested"
+            return f"No effect on {self.outcome} is established, as {why}."
         top = max(clear or tested, key=lambda effect: abs(effect.estimate or 0))
         if len(self.effects) == 1 and clear:
             return f"The effect of {top.name} on {self.outcome} is {top.figures()}{reach}."
@@ -218,9 +220,16 @@ class Effects(Result):
         if not (own := self.agreement) or not own.effects:
             return ""
         if own.effects == 1:
-            (theirs,) = (one.human for one in self.effects if one.human and one.difference)
+            ((theirs, gap),) = (
+                (one.human, one.difference) for one in self.effects if one.human and one.difference
+            )
             differs = "differs clearly" if own.differ else "does not clearly differ"
-            return f"Among the humans it is {theirs.figures()}, which {differs}."
+            verdict = (
+                "; whether they differ is not established"
+                if gap.p is None
+                else f", which {differs}"
+            )
+            return f"Among the humans it is {theirs.figures()}{verdict}."
         return (
             f"Of the humans' {own.clear:,} clear effects, {own.same_sign:,} have the same sign "
             f"here, and {own.differ:,} of all {own.effects:,} differ clearly from theirs. The "

@@ -101,7 +101,8 @@ def everyone(sample: Sample, values: Floats) -> tuple[Floats, dict[str, Any]]:
         "design": pl.concat([sample.design, silent]) if silent.height else sample.design,
         "factors": sample.factors,
         "cluster": "persona_id",
-        "warnings": sample.warnings,
+        # Each group counts its own loss.
+        "warnings": tuple(line for line in sample.warnings if "answered no item" not in line),
     }
 
 
