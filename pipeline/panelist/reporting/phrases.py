@@ -43,8 +43,8 @@ def _level(level: object) -> object:
 
 
 def title(result: Result) -> str:
-    """A result's subscale, where it has one, and its group."""
-    subscale = getattr(result, "subscale", None)
+    """A result's subscale or outcome, where it has one, and its group."""
+    subscale = getattr(result, "subscale", None) or getattr(result, "outcome", None)
     group = named({k: v for k, v in result.group.items() if (k, v) != ("instrument", subscale)})
     return f"{subscale} ({group})" if subscale and group else subscale or group
 

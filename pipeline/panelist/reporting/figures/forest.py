@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from panelist.analysis.experiments.results import Effects
+from panelist.analysis.humans.subgroups import NOT_OF_HUMANS
 from panelist.reporting.figures.drawing import (
     FAINT,
     INK,
@@ -84,13 +85,21 @@ def _forest(
     headings: dict[str, dict[str, None]] = {}
     looks: dict[tuple[str, str], dict[str, Any]] = {}
     groups = list(dict.fromkeys(named(result.group) for result in results))
+
+    def series(result: Effects, point: _Point) -> tuple[str, str]:
+        """The same humans stand beside every model, and are drawn once."""
+        ours = NOT_OF_HUMANS if point.side == HUMANS else ()
+        return named({k: v for k, v in result.group.items() if k not in ours}), point.side
+
     for result, own in drawn:
         for point in own:
             headings.setdefault(point.heading, {})[point.label] = None
-            shade = colour(groups.index(group := named(result.group)))
+            shade = colour(groups.index(named(result.group)))
+            key = series(result, point)
             sides = {"": dot(shade), "shrunken": dot(shade, "D", markerfacecolor="white")}
-            humans = dot(INK if len(groups) == 1 else shade, "s")
-            looks[group, point.side] = sides.get(point.side, humans)
+            humans = dot(shade if key[0] else INK, "s")
+            looks[key] = sides.get(point.side, humans)
+    looks = dict(sorted(looks.items(), key=lambda pair: pair[0][1] == HUMANS))
     every = [(heading, name) for heading, names in headings.items() for name in (None, *names)]
     rows = {row: y for y, row in enumerate(every[:_MOST_ROWS])}
     outcomes = list(dict.fromkeys(result.outcome for result in results))
@@ -101,7 +110,7 @@ def _forest(
     for spare in panels[len(outcomes) :]:
         spare.remove()
     for result, own in drawn:
-        axes, group = panels[outcomes.index(result.outcome)], named(result.group)
+        axes = panels[outcomes.index(result.outcome)]
         for index, (key, look) in enumerate(looks.items()):
             shift = 0.7 * ((index + 0.5) / len(looks) - 0.5)
             found = [
@@ -112,7 +121,7 @@ def _forest(
                     p.figures.high,
                 )
                 for p in own
-                if p.figures and (group, p.side) == key and (p.heading, p.label) in rows
+                if p.figures and series(result, p) == key and (p.heading, p.label) in rows
             ]
             if found:
                 y, estimate, low, high = np.array(found, float).T

@@ -45,11 +45,11 @@ def build(request: ReportRequest) -> Section:
                 'To estimate effects across so few, ask: `include="effects"`.',
             )
     results, notes = _results(request)
-    clear = [_finding(result) for result in list(filter(_is_clear, results)) or results]
-    if len(clear) > _MOST_FINDINGS:
-        clear = [
-            *clear[:_MOST_FINDINGS],
-            "The section on effects has the other outcomes and groups.",
+    findings = [_finding(result) for result in sorted(results, key=_is_clear, reverse=True)]
+    if len(findings) > _MOST_FINDINGS:
+        findings[_MOST_FINDINGS:] = [
+            f"Something is clear in {sum(map(_is_clear, results)):,} of all {len(results):,} "
+            "outcomes and groups. The section on effects has each."
         ]
     outcomes = list(dict.fromkeys(result.outcome for result in results))
     plots = [
@@ -72,9 +72,10 @@ def build(request: ReportRequest) -> Section:
     )
     return Section(
         intro="An effect is how far a condition moves the outcome from a reference condition, in "
-        "the outcome's own units. It is called clear where p is under .05 after allowing for the "
+        "the outcome's own units, with its 95% interval in brackets. "
+        "It is called clear where p is under .05 after allowing for the "
         "number of effects. Models tend to exaggerate effects, so expect smaller ones in people.",
-        findings=clear if assigned or not rated else (),
+        findings=findings if assigned or not rated else (),
         cautions=[caution] if uneven and (assigned or not rated) else (),
         plots=plots,
         results=results,
