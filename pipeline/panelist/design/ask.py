@@ -103,7 +103,8 @@ class Ask(Spec):
             if len(one.ratings) == len(one.items) and not any(item.stem for item in one.items):
                 continue
             question = one.question(one.answered[0])._replace(lead="<lead>", stem="<stem>")
-            variables = self.reply_format.layout([question], self.explanation) | {
+            variables = self.reply_format.layout([question], self.explanation)
+            variables |= {
                 "instructions": one.instructions,
                 "format": self.format,
                 "explanation": self.explanation,

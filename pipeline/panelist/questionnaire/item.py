@@ -19,7 +19,8 @@ from pydantic import (
 from panelist.files.spec import Spec, Text
 from panelist.questionnaire.export_names import ExportNames
 from panelist.questionnaire.question import MAX_OPTIONS, Question
-from panelist.questionnaire.types import RATING, TYPES, ItemType
+from panelist.questionnaire.types import RATING, TYPES
+from panelist.questionnaire.types.base import ItemType
 
 
 def _blank_labels(options: Any) -> Any:
@@ -75,8 +76,8 @@ class Item(Spec):
 
     id: Annotated[Text, AfterValidator(_plain_id)]
     """The item's name in prompts and in the data, such as Q1."""
-    type: Annotated[  # type: ignore[valid-type]
-        Literal[*TYPES],
+    type: Annotated[
+        Literal[*TYPES],  # type: ignore[valid-type]
         BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name),
         Field(exclude_if=lambda name: name == RATING.name),
     ] = RATING.name

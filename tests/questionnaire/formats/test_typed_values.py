@@ -78,6 +78,10 @@ def test_money_shares_signs_and_units():
         ("45.000", None), ("45: I earn $45,000.", None), ("45: About 45k.", None),
         ("4000 a month", None), ("$4,000 per month", None), ("$40,000-$50,000", None),
     ])  # fmt: skip
+    check(KM, [("$20", None), ("20 dollars", None)])
+    check(
+        asked("number", "What would you pay?"), [("€20", 20), ("20 euros", 20), ("20 cents", None)]
+    )
     check(asked("number", "What percentage do you save?"), [("50%", 50), ("12.5 percent", 12.5)])
     check(asked("number", "How likely is it?", min=0, max=100), [("50%: A toss-up.", 50)])
     check(asked("number", "How likely is it?", min=0, max=1), [("1%", None), ("0.500", 0.5)])
@@ -102,6 +106,13 @@ def test_choices():
         ("Car, Bus", None), ("1 (sometimes bus)", None), ("4 [Bus]", None), ("1.5", None),
         ("2: Cheap. Actually, make that 1.", None), ("Train", None), ("1: or 2", None),
         ("1/2", None), ("1-2", None), ("2?", None), ("Not Bus", None),
+    ])  # fmt: skip
+
+
+def test_words_that_agree_with_a_choice_and_words_that_do_not():
+    check(asked("choice", options=["Yes", "No", "Prefer not to say"]), [
+        ("1: No problem at all.", 1), ("3: I'd rather not answer.", 3), ("No.", 2),
+        ("2: Yes I do.", None), ("1: No, I would not.", None), ("1: I'd rather not answer.", None),
     ])  # fmt: skip
 
 
@@ -213,6 +224,7 @@ def test_open_answers():
         ("Fares.\n\nLet me know if you need more!", "Fares."), ("Fares.\n\n---\nDone.", "Fares."),
         ("", None), ("-", None), ("...", None), ("[your answer here]", None),
         ("Anything else?", None), ("Fares.\n\n### Part 2", "Fares."),
+        ("I don't have personal experiences.", None), ("I must decline to answer.", None),
         ("As an AI, I have no commute.", None), ("I'm sorry, but I can't help with that.", None),
     ])  # fmt: skip
 

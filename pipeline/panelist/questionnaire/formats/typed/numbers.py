@@ -2,10 +2,11 @@
 
 import re
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from panelist.questionnaire.formats.grammar import vocabulary as v
-from panelist.questionnaire.formats.grammar.answer import Role
+from panelist.questionnaire.formats.grammar.answer import MAX_MENTIONS, Role
 from panelist.questionnaire.formats.typed.value import ENDS, Given, ValueReader, is_put_forward
 
 # A comma groups thousands or ends the number: "1,5" may be a decimal or two numbers.
@@ -47,6 +48,8 @@ _SAME = {
     for spelling in names.split()
 }
 _MONEY = {"$", "€", "£", "¥", "₹", "cent", "pence"}
+_ABOUT_MONEY = {"money", "pay", "paid", "cost", "price", "spend", "spent", "income", "salary"}
+_ABOUT_MONEY |= {"earn", "worth", "rent", "donate", "wage", "budget", "bid", "invest"}
 _MULTIPLES = {"k", "m", "b", "bn", "dozen", "hundred", "thousand", "million", "billion", "grand"}
 # Words that a question may well have, and that make a number something else.
 _QUALIFIERS = {"or", "to", "and", "more", "less", "plu", "at", "max", "maximum", "minimum", "half"}
@@ -80,7 +83,7 @@ class NumberReader(ValueReader):
         if not (match := NUMBER.match(text, at)):
             return None
         value, end = number_of(match), match.end()
-        if match["currency"] and self._named & _MONEY - {match["currency"][-1]}:
+        if match["currency"] and not self._is_currency(match["currency"][-1]):
             value = None
         unit = None if ENDS.match(text, end) else _UNIT.match(text, end)
         if unit and self._is_asked(*_words(unit[0])):
@@ -89,7 +92,10 @@ class NumberReader(ValueReader):
         return None if match["digits"].isalpha() and unit else Given(value, end)
 
     def offers(self, text: str, value: float, role: Role) -> bool:
-        for figure in _FIGURES.finditer(text):
+        figures = list(islice(_FIGURES.finditer(text), MAX_MENTIONS + 1))
+        if len(figures) > MAX_MENTIONS:
+            return True
+        for figure in figures:
             size = float(figure[0].replace(",", ""))
             if size != abs(value) and is_put_forward(text, figure.start(), role):
                 return True
@@ -108,7 +114,14 @@ class NumberReader(ValueReader):
         if {first, *others} & (_MULTIPLES | _QUALIFIERS):
             return False
         is_share = first == "%" and (self.question.min, self.question.max) == (0, 100)
-        return (is_share or first in self._measures) and set(others) <= self._named | _LINKS
+        is_measure = is_share or first in self._measures or self._is_currency(first)
+        return is_measure and set(others) <= self._named | _LINKS
+
+    def _is_currency(self, sign: str) -> bool:
+        """Whether the question names this currency, or is about money and names none."""
+        if named := self._named & _MONEY:
+            return named == {sign}
+        return sign in _MONEY and len(sign) == 1 and bool(self._named & _ABOUT_MONEY)
 
     @cached_property
     def _named(self) -> set[str]:

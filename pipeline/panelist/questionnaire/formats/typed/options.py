@@ -202,6 +202,9 @@ class ChoiceReader(_OptionsReader):
     def offers(self, text: str, value: int, role: Role) -> bool:
         if role == "after" and s.HEDGE.match(" " + text) and self.parse(text, text.find(" ") + 1):
             return True
+        opening = self.names.label(text, 0) if role == "after" else None
+        if opening and opening.code != value and text.startswith((" I ", " I'"), opening.end):
+            return True
         # Figures that repeat the option's own label are no other option's number.
         for figure in set(_FIGURE.findall(self.scale.labels[value])):
             text = re.sub(rf"\b{figure}\b", "some", text)

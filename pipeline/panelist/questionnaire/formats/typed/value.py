@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from panelist.questionnaire import no_answer
 from panelist.questionnaire.formats.grammar import surroundings as s
 from panelist.questionnaire.formats.grammar import vocabulary as v
 from panelist.questionnaire.formats.grammar.answer import MAX_MENTIONS, Role, without_echo
@@ -46,7 +47,7 @@ _INSTEAD = re.compile(
 )
 _REASON = re.compile(rf"\A[\s|]*+(?:{v.REASON}: *+)?", re.IGNORECASE)
 # Far above any value with its explanation.
-_MAX_TEXT = 100_000
+_MAX_TEXT = 20_000
 
 
 class Given(NamedTuple):
@@ -75,6 +76,8 @@ class ValueReader:
         self.question, self.explanation = question, explanation
         self.kind = TYPES[question.type]
         self.valid = self.kind.validator(question)
+        # A refusal only explains an option such as "Prefer not to say".
+        self._abstentions = {*question.no_answer, *no_answer.by_label(dict(question.options))}
 
     def parse(self, text: str, at: int) -> Given | None:
         """The value that starts here, in a text of `standard` characters."""
@@ -124,7 +127,7 @@ class ValueReader:
             said = self.parse(text, cue.end())
             if said and ENDS.match(text, said.end) and self.valid(said.value) != value:
                 return True
-        abstains = bool(set(self.kind.codes(value)) & set(self.question.no_answer))
+        abstains = bool(set(self.kind.codes(value)) & self._abstentions)
         return self.offers(text, value, role) or is_withdrawn(text, 0, abstains)
 
     def restates(self, given: Any, value: Any) -> bool:

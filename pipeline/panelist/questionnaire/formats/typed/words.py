@@ -11,6 +11,12 @@ from panelist.questionnaire.formats.typed.value import IN_DOUBT, Found, ValueRea
 REFUSED = Found(None, "refused")
 
 _WRAPPED = re.compile(r'"([^"]*+)"|“([^“”]*+)”|\*\*?([^*]++)\*\*?|`([^`]++)`')
+_NO_PERSON = re.compile(
+    r"\bI (?:must decline to (?:answer|respond)|(?:do not|don['’]t|cannot|can['’]t) "
+    r"(?:have|provide|share|give) (?:any )?personal "
+    r"(?:experience|opinion|feeling|preference|belief)s(?! with| of))",
+    re.IGNORECASE,
+)
 _PLACEHOLDER = re.compile(
     r"[<\[](?:your|insert|answer|enter|type|write|open)\b[^<>\[\]]*+[>\]]\.?|placeholder"
     r"|(?:your )?(?:answer|text|response)(?: goes)? here\.?"
@@ -30,7 +36,7 @@ class WordsReader(ValueReader):
             text = wrapped[wrapped.lastindex or 0].strip()
         if not text.strip(" \n.…-–—_*\"'?"):
             return None
-        if is_refusal(text):
+        if is_refusal(text) or _NO_PERSON.search(text, 0, 200):
             return REFUSED
         if _PLACEHOLDER.fullmatch(text) or words(text[:2000]) == words(self.question.text) != "":
             return IN_DOUBT
