@@ -387,6 +387,18 @@ def _with_types(part: Responses, types: Collection[str]) -> Responses:
     return replace(part, items=tuple(items), scores=values, no_answer=None, not_shown=marked)
 
 
+def rows_where(table: pl.DataFrame, where: str) -> Ints:
+    """The rows that meet an SQL condition, in order."""
+    with new_connection() as connection:
+        connection.register("answers", table.with_row_index(" row"))
+        try:
+            kept = connection.sql(f'SELECT " row" FROM answers WHERE ({where}\n) ORDER BY 1').pl()
+        except duckdb.Error as error:
+            hint = " Text goes in 'single' quotes." if '"' in where else ""
+            raise InputError(f"Cannot apply the condition {where}.{hint} {error}") from None
+    return kept.to_series().to_numpy()
+
+
 def filtered(
     whole: Responses, where: str | None, types: Collection[str] = ("rating",)
 ) -> Responses:
@@ -395,15 +407,7 @@ def filtered(
         return responses
     single = _with_types(whole, ("rating", "choice", "number"))
     answers = pl.DataFrame(single.scores, schema=list(single.items), orient="row")
-    table = answers.fill_nan(None).with_columns(responses.design).with_row_index(" row")
-    with new_connection() as connection:
-        connection.register("answers", table)
-        try:
-            kept = connection.sql(f'SELECT " row" FROM answers WHERE ({where}\n) ORDER BY 1').pl()
-        except duckdb.Error as error:
-            hint = " Text goes in 'single' quotes." if '"' in where else ""
-            raise InputError(f"Cannot apply the condition {where}.{hint} {error}") from None
-    rows = kept.to_series().to_numpy()
+    rows = rows_where(answers.fill_nan(None).with_columns(responses.design), where)
     skipped = responses.skipped
     return replace(
         responses,

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import duckdb
 import numpy as np
 import polars as pl
 
@@ -23,8 +22,7 @@ from panelist.analysis.experiments.sources.outcome import (
     split_name,
 )
 from panelist.analysis.samples.columns import spelling
-from panelist.analysis.samples.source import samples
-from panelist.dataset.views import new_connection
+from panelist.analysis.samples.source import rows_where, samples
 from panelist.errors import InputError, did_you_mean
 from panelist.files.tables.read import Table
 from panelist.importing.survey.coding.values import ValueCoder, on_scale, without_scale
@@ -71,15 +69,8 @@ def table_outcomes(
 
 def _kept(table: Table, where: str | None) -> Table:
     if where:
-        with new_connection() as connection:
-            connection.register("answers", table.frame.with_row_index(" row"))
-            try:
-                rows = connection.sql(f'SELECT " row" FROM answers WHERE ({where}\n)').pl()
-            except duckdb.Error as error:
-                hint = " Text goes in 'single' quotes." if '"' in where else ""
-                raise InputError(f"Cannot apply the condition {where}.{hint} {error}") from None
         kept = np.zeros(table.frame.height, bool)
-        kept[rows.to_series().to_numpy()] = True
+        kept[rows_where(table.frame, where)] = True
         table = table.filter(pl.Series(kept))
     if table.frame.is_empty():
         cause = f"No rows meet the condition {where}" if where else "There are no rows"
