@@ -28,13 +28,17 @@ def import_(path: str, **arguments: Any) -> None:
     declared = declarations(arguments)
     dataset = panelist.import_answers(path, **arguments, **declared)
     manifest = dataset.manifest
-    people, rows, scored, explained = dataset.sql(
-        "SELECT count(DISTINCT respondent_id), count(*), count(score), count(explanation) "
-        "FROM answers"
+    people, rows, scored, explained, skipped = dataset.sql(
+        "SELECT count(DISTINCT respondent_id), count(*), count(*) FILTER (status = 'ok'), "
+        "count(explanation), count(*) FILTER (status = 'not_shown') FROM answers"
     ).row(0)
+    instrument = dataset.instrument()
+    got = "scored" if len(instrument.ratings) == len(instrument.answered) else "answered"
     say(
-        f"Imported {people:,} {manifest.respondents} respondents to {dataset.instrument().name} "
-        f"into {arguments['out']}: {rows:,} rows, {scored:,} scored, {explained:,} explained."
+        f"Imported {people:,} {manifest.respondents} respondents to {instrument.name} "
+        f"into {arguments['out']}: {rows:,} rows, {scored:,} {got}, "
+        + (f"{skipped:,} not shown, " if skipped else "")
+        + f"{explained:,} explained."
     )
     if columns := list(manifest.design):
         say(f"Columns: {listed(columns, 20)}.")

@@ -26,6 +26,7 @@ from panelist.files.identifiers import (
 from panelist.files.tables.columns import require_column
 from panelist.files.text import normalise
 from panelist.importing import phdgpt
+from panelist.importing.open_answers import without_identifiers
 from panelist.importing.survey.rows import answer_rows
 from panelist.importing.survey.survey import Responses, Survey, TableLike
 from panelist.progress import waiting
@@ -50,7 +51,8 @@ def import_answers(
 
     `declarations` are those of `Survey`, such as `missing=[-9]`. Respondents are human unless
     `model` or a `model` column names a model. The other columns become attributes, except those
-    that identify people; `keep` lists the ones wanted instead. What was assumed or left out is in
+    that identify people; `keep` lists the ones wanted instead, and the items whose open answers
+    are stored even where they may identify people. What was assumed or left out is in
     the dataset's `manifest.source["notes"]`.
     """
     out = Path(out).expanduser()
@@ -70,6 +72,11 @@ def import_answers(
     else:
         responses = survey.read(loaded, human=model is None)
         loaded = loaded or _implied(responses, path.stem if path else "survey")
+    items = {normalise(item): item for item in responses.others}
+    whole = [items[normalise(name)] for name in _names(keep) if normalise(name) in items]
+    if whole:
+        # To keep an item's answers is not to give up every column.
+        keep = [name for name in _names(keep) if normalise(name) not in items] or None
     kept, notes = _attributes(responses, keep)
     design = pl.DataFrame([_plain(column) for column in responses.design])
     if private := _private_ids(responses, keep):
@@ -92,13 +99,15 @@ def import_answers(
         and HUMAN in models
         and _EXPLANATION not in map(normalise, _names(keep))
     ):
-        texts, lost = _without_identifiers(responses.explanations, design["model"] == HUMAN)
+        texts, lost = _public_explanations(responses.explanations, design["model"] == HUMAN)
         responses = replace(responses, explanations=texts)
         if lost:
             notes.append(
                 f"{lost:,} explanations are left out, as they may identify people. To store them, "
                 f"list {_EXPLANATION} in `keep=`."
             )
+    others, more = without_identifiers(responses.others, loaded, design["model"] == HUMAN, whole)
+    responses, notes = replace(responses, others=others), [*notes, *more]
     origin["notes"] = [*responses.notes, *notes]
     origin["declared"] = {
         name: value if isinstance(value, str | int | dict) else list(value)
@@ -118,7 +127,7 @@ def import_answers(
         methods=dict.fromkeys(models, "Imported: the scores are the source's own."),
         source=origin,
     )
-    step = max(1, _PART_CELLS // (len(responses.items) * (len(kept) + 18)))
+    step = max(1, _PART_CELLS // (len(loaded.answered) * (len(kept) + 23)))
     with new_folder(out) as folder:
         for part, start in enumerate(range(0, len(responses.scores), step), 1):
             rows = slice(start, start + step)
@@ -164,6 +173,8 @@ def _names(keep: str | Sequence[str] | None) -> list[str]:
 
 
 def _is_private(part: Responses, column: str) -> bool:
+    if column in part.piped:
+        return True
     return is_identifying(part.design[column]) or names_identifier(part.questions.get(column, ""))
 
 
@@ -179,7 +190,7 @@ def _private_ids(part: Responses, keep: str | Sequence[str] | None) -> list[str]
     return sorted(private)
 
 
-def _without_identifiers(texts: pl.DataFrame, human: pl.Series) -> tuple[pl.DataFrame, int]:
+def _public_explanations(texts: pl.DataFrame, human: pl.Series) -> tuple[pl.DataFrame, int]:
     """The explanations without those of people that could identify someone, and their count."""
     private = {column.name: mentions_identifier(column) & human for column in texts}
     kept = pl.DataFrame([column.set(private[column.name], None) for column in texts])

@@ -57,6 +57,6 @@ def read_matrix(
     columns, notes = {name: name for name in free}, list[str]()
     if instrument:
         columns, notes = source.matched(table, instrument, free)
-    items = instrument.ids if instrument else tuple(columns)
+    items = tuple(item.id for item in instrument.ratings) if instrument else tuple(columns)
     order = [frame.columns.index(columns[item]) for item in items]
     return items, frame.to_numpy()[np.ix_(order, order)], (*table.notes, *notes)

@@ -15,7 +15,7 @@ import polars as pl
 
 from panelist.errors import InputError, listed
 from panelist.files.tables import readstat
-from panelist.files.tables.cells import names, records, tidy, typed
+from panelist.files.tables.cells import NO_NUMBER, names, records, tidy, typed
 from panelist.files.tables.columns import find_column, require_column
 from panelist.files.tables.header import TableBody, under_header
 from panelist.files.text import cell_text, codec, read_text
@@ -42,6 +42,7 @@ class Table:
 
     `questions` and `labels` hold, by column, the wording and the value labels that a survey's
     export carries, and `import_ids` Qualtrics' own names. `notes` say what was odd about the file.
+    `text` has, by row number, the cells of a survey's columns that are not as they were typed.
     """
 
     name: str
@@ -51,6 +52,15 @@ class Table:
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     import_ids: dict[str, str] = field(default_factory=dict)
+    text: dict[str, pl.Series] = field(default_factory=dict)
+
+    def as_typed(self, column: str) -> pl.Series:
+        """A column in which 1,10 may be a list, and 1.50 or n/a somebody's words."""
+        if column not in self.text:
+            return self.frame[column]
+        cells = self.text[column].gather(self.rows)
+        blanked = self.frame[column].is_null() & ~cells.str.to_lowercase().is_in(NO_NUMBER)
+        return cells.set(blanked.fill_null(False), None)
 
     def filter(self, kept: pl.Series, *notes: str) -> "Table":
         frame, rows = self.frame.filter(kept), self.rows.filter(kept)
@@ -247,7 +257,12 @@ def _from_grid(
     is_qualtrics = body.import_ids or (body.questions.keys() & {"StartDate", "ResponseId", "V1"})
     marks = "" if is_qualtrics else separator
     frame = pl.DataFrame([typed(column, marks) for column in body.frame])
-    return Table(name, frame, body.rows, body.questions, notes=notes, import_ids=body.import_ids)
+    table = Table(name, frame, body.rows, body.questions, notes=notes, import_ids=body.import_ids)
+    for old, new in zip(body.frame, frame, strict=True) if answers is not None else ():
+        is_whole = new.dtype.is_integer() and new.null_count() == old.null_count()
+        if new.dtype != pl.String and not (is_whole and not old.str.contains_any([",", "."]).any()):
+            table.text[old.name] = old.clear(body.rows[-1] + 1).scatter(body.rows, old)
+    return table
 
 
 def _ragged(body: TableBody, lengths: pl.Series, name: str) -> tuple[str, ...]:

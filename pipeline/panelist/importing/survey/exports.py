@@ -73,6 +73,10 @@ def own_columns(table: Table) -> set[str]:
     return own
 
 
+def is_qualtrics(table: Table) -> bool:
+    return bool(table.import_ids) or (QUALTRICS.made(table) and not SURVEYMONKEY.made(table))
+
+
 def event_column(table: Table) -> str | None:
     """The column of REDCap's events, which are the occasions of a longitudinal project."""
     return table.find(*_EVENT) if REDCAP.made(table) else None
@@ -82,8 +86,8 @@ def as_responses(table: Table) -> Table:
     """An export under its usual headers, with real responses only."""
     table = condensed(_renamed(table))
     status, mode = table.find("Status"), table.find("MODE")
-    is_qualtrics = QUALTRICS.made(table) and table.find("ResponseId", "Response Id")
-    if status and (is_qualtrics or table.questions.get(status) == "Response Type"):
+    has_ids = QUALTRICS.made(table) and table.find("ResponseId", "Response Id")
+    if status and (has_ids or table.questions.get(status) == "Response Type"):
         trial = table.frame[status].cast(pl.String).str.contains(_NOT_A_RESPONSE)
         return _without(table, trial, "Qualtrics", "previews, tests or spam")
     if not SOSCI.made(table):
@@ -108,7 +112,8 @@ def _renamed(table: Table) -> Table:
     renamed = names([new.get(c, c) for c in headers], table.name)
     frame = table.frame.rename(dict(zip(headers, renamed, strict=True)))
     labels = {new.get(c, c): pairs for c, pairs in table.labels.items()}
-    return replace(table, frame=frame, questions=questions, labels=labels)
+    text = {new.get(c, c): cells for c, cells in table.text.items()}
+    return replace(table, frame=frame, questions=questions, labels=labels, text=text)
 
 
 def _without(table: Table, marked: pl.Series, tool: str, kinds: str) -> Table:

@@ -1,16 +1,17 @@
 """A long table, with one answer a row, as the wide one that it stands for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from panelist.dataset.schema import ANSWER
+from panelist.dataset.schema import ANSWER, NO_ANSWER, TYPED
 from panelist.errors import InputError
 from panelist.files.tables.cells import names
 from panelist.files.tables.read import MAX_CELLS, MAX_COLUMNS, Table
 from panelist.importing.survey.columns import by_number
+from panelist.questionnaire.instrument import Instrument
 
 _ITEM = ("item", "item id", "itemid", "question", "question id", "variable", "item text")
 _SCORE = ("score", "response", "answer", "value", "rating", "resp")
@@ -37,6 +38,37 @@ def long_columns(table: Table) -> tuple[str, str] | None:
     return None if wide else (item, score)
 
 
+def in_one_column(table: Table, instrument: Instrument) -> Table:
+    """A copy of the view `answers`, with every type's answer in `score` as a person would type it."""
+    if not {"item", "score", "status", *TYPED} <= set(table.frame.columns):
+        return table
+    frame = table.frame.with_columns(table.rows.alias(" row"))
+
+    def listed(name: str) -> pl.Expr:
+        if frame[name].dtype.is_nested():
+            return pl.col(name).cast(pl.List(pl.String))
+        return pl.col(name).cast(pl.String).str.extract_all(r"[^][, ]+")
+
+    codes, amounts = listed("answer_codes"), listed("answer_amounts")
+    pairs = frame.select(codes=codes, amounts=amounts).iter_rows()
+    lists = [c and ",".join(map("=".join, zip(c, a, strict=False)) if a else c) for c, a in pairs]
+    label, text = (pl.col(name).cast(pl.String) for name in ("answer_label", "answer_text"))
+    has_other = pl.col("item").is_in([item.id for item in instrument.items if item.other])
+    answer = pl.coalesce(
+        pl.col("score", "answer_number").cast(pl.String),
+        pl.Series([one or None for one in lists], dtype=pl.String),
+        pl.when(status=NO_ANSWER).then(label).when(~has_other, status="ok").then(text),
+    )
+    specified = frame.filter(has_other, text.is_not_null())
+    frame = pl.concat(
+        [
+            frame.with_columns(score=answer),
+            specified.with_columns(item=pl.col("item") + "_TEXT", score=text),
+        ]
+    )
+    return replace(table, frame=frame.drop(" row", *TYPED), rows=frame[" row"])
+
+
 def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
     """One row for each combination of `keys`. Rows and items are sorted, so file order is moot.
 
@@ -56,7 +88,8 @@ def widen(table: Table, item: str, score: str, keys: Sequence[str]) -> Widened:
             place=table.place(index),
         )
     text = table.find(*_TEXT)
-    others = [c for c in frame.columns if c not in (*keys, item, score, text, *ANSWER)]
+    own = [name for name in ANSWER if name not in TYPED or "keyed_score" in frame]
+    others = [c for c in frame.columns if c not in (*keys, item, score, text, *own)]
     people = (
         frame.with_row_index(" row")
         .group_by(keys)

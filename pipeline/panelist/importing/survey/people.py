@@ -79,7 +79,7 @@ def people(
     who: str | None,
     factors: Sequence[str],
     used: Collection[str],
-    items: Sequence[str],
+    items: Collection[str],
 ) -> tuple[pl.DataFrame, list[str], list[str]]:
     """The design, the names that the factors have in it, and notes.
 

@@ -1,5 +1,6 @@
 """A table of answers, as researchers save them, and what they declare about it."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -10,13 +11,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from panelist.dataset.schema import TYPED
 from panelist.errors import InputError, listed
 from panelist.files.tables.read import Table, TableSource, as_table
 from panelist.files.text import without_html, words
 from panelist.importing.survey.coding.one_scale import require_one_range, sums_among
 from panelist.importing.survey.coding.values import (
     ValueCoder,
-    on_scale,
     quoted,
     without_scale,
 )
@@ -24,17 +25,23 @@ from panelist.importing.survey.columns import TWICE, is_pattern, likely_items, m
 from panelist.importing.survey.exports import (
     as_responses,
     event_column,
+    is_qualtrics,
     own_columns,
     without_unasked,
 )
-from panelist.importing.survey.long import Widened, long_columns, widen
+from panelist.importing.survey.long import Widened, in_one_column, long_columns, widen
 from panelist.importing.survey.people import id_column, people, person_column
 from panelist.importing.survey.spelling import one_spelling
 from panelist.importing.survey.summary_rows import without_summaries
+from panelist.importing.survey.typed.cells import Cells
+from panelist.importing.survey.typed.layout import ColumnFinder, ItemColumns
+from panelist.importing.survey.typed.read import Coded, read_items
 from panelist.questionnaire.instrument import Instrument
 
 # A column with more distinct values than this is free text, not a set of groups.
 _MOST_LEVELS = 30
+# The ImportId of a Qualtrics question whose answer is typed.
+_ENTRY = re.compile(r"(\d+_)?QID\d+_TEXT")
 
 TableLike: TypeAlias = TableSource | NDArray[Any]
 
@@ -46,7 +53,8 @@ class Responses:
     `explanations` and `positions` have a column for each item, where the source has them.
     `no_answer` marks the scores that are absent because the answer was one such as "Don't know",
     and `not_shown` those that the flow skipped. `others` has the items that are no ratings, each
-    as its columns of `answers`.
+    as its columns of `answers`. `unscored` has the codes behind `no_answer`, where they are known.
+    `piped` are the design's columns that copy an open answer.
     `wording` and `points` are what the table itself says of its items; `columns` is where.
     `id_column` is the one that the ids came from, and `questions` the wording of any column.
     """
@@ -68,6 +76,8 @@ class Responses:
     no_answer: NDArray[np.bool_] | None = None
     not_shown: NDArray[np.bool_] | None = None
     others: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    unscored: NDArray[np.float64] | None = None
+    piped: tuple[str, ...] = ()
 
     @property
     def skipped(self) -> NDArray[np.bool_] | None:
@@ -162,56 +172,69 @@ class Survey:
         apart = {table.find(name) for name in self.attributes}
         free = selected(table, self.items) if self.items else [c for c in free if c not in apart]
         if instrument:
-            columns, notes = self.matched(table, instrument, free, partial=bool(long))
+            found, notes = self._located(table, instrument, free, partial=bool(long))
         else:
-            columns, notes = self._picked(table, free, coder, sure=bool(long or self.items))
+            picked, notes = self._picked(table, free, coder, sure=bool(long or self.items))
+            found = ItemColumns(picked)
         if who and not long:
-            table, factors = _by_occasion(table, who, factors, list(columns.values()))
-        options = (
-            {i.id: (instrument.options_of(i), instrument.scale_of(i)) for i in instrument.items}
-            if instrument
-            else {}
-        )
-        coded = {
-            item: coder.read(table.frame[c], table.labels.get(c, {}), *options.get(item, ({}, {})))
-            for item, c in columns.items()
-        }
+            table, factors = _by_occasion(table, who, factors, found.used)
         if instrument:
-            scores, no_answer = on_scale(coded, instrument, self.shift, self.keyed, place)
+            coded = read_items(Cells(table, instrument, found, coder), self.shift, self.keyed)
         else:
-            read = list(coded.values())
-            scores = without_scale(read, self.shift, place)
-            no_answer = np.column_stack([np.broadcast_to(c.no_answer, len(scores)) for c in read])
-            if not self.items and not isinstance(self.table, np.ndarray):
-                require_one_range(scores, read, table.name, human and not table.find("model"))
-        if labels := dict.fromkeys(label for column in coded.values() for label in column.labels):
+            coded = self._as_one_scale(table, found.whole, coder, human)
+        read, columns = coded.columns.values(), found.whole
+        if labels := dict.fromkeys(label for column in read for label in column.labels):
             notes.append(f"Answers that the file labels {listed(labels)} get no score.")
-        if pairs := dict.fromkeys(f"'{t}' as {n}" for c in coded.values() for t, n in c.inferred):
+        if pairs := dict.fromkeys(f"'{t}' as {n}" for c in read for t, n in c.inferred):
             notes.append(f"Value labels count by their place: {listed(pairs, 12)}.")
-        items = instrument.ids if instrument else tuple(columns)
+        items = [item.id for item in instrument.answered] if instrument else list(columns)
         shown, timed = (_beside(table, columns, letter) for letter in "IE")
         shown |= _display_order(table, columns)
-        used = {*columns.values(), *shown.values(), *timed.values(), *(long.items if long else ())}
+        used = {*found.used, *shown.values(), *timed.values(), *(long.items if long else ())}
         described = [c for c in table.frame.columns if c not in used and c != who]
         table = one_spelling(table, described, most=_MOST_LEVELS)
-        design, factors, more = people(table, who, factors, used, items)
+        if paths := coded.paths:
+            drawn = [column.name for column in paths.draws]
+            frame = table.frame.drop(paths.replaced).with_columns(paths.draws)
+            table = replace(table, frame=frame, labels=_without(table.labels, drawn))
+            factors = [*(name for name in factors if name not in (*paths.replaced, *drawn)), *drawn]
+        taken = [*items, *(TYPED if coded.others else ())]
+        design, factors, more = people(table, who, factors, used, taken)
         return Responses(
             name=table.name,
-            items=items,
-            scores=scores,
+            items=tuple(item for item in items if item not in coded.others),
+            scores=coded.scores,
             design=design,
             factors=tuple(factors),
             instrument=instrument,
-            notes=(*table.notes, *notes, *more),
+            notes=(*table.notes, *notes, *coded.notes, *more),
             explanations=_by_item(long.explanations, columns, items) if long else None,
             positions=_by_item(table.frame, shown, items),
             columns=columns,
             wording={item: without_html(table.questions.get(c, c)) for item, c in columns.items()},
-            points=frozenset(p + (self.shift or 0) for c in coded.values() for p in c.points),
+            points=frozenset(p + (self.shift or 0) for c in read for p in c.points),
             id_column=who,
             questions=table.questions,
-            no_answer=no_answer,
+            no_answer=coded.no_answer,
+            not_shown=coded.not_shown,
+            others=coded.others,
+            unscored=coded.unscored,
+            piped=tuple(paths.piped) if paths else (),
         )
+
+    def _as_one_scale(
+        self, table: Table, columns: Mapping[str, str], coder: ValueCoder, human: bool
+    ) -> Coded:
+        coded = {
+            item: coder.read(table.frame[c], table.labels.get(c, {}), {}, {})
+            for item, c in columns.items()
+        }
+        read = list(coded.values())
+        scores = without_scale(read, self.shift, coder.place)
+        no_answer = np.column_stack([np.broadcast_to(c.no_answer, len(scores)) for c in read])
+        if not self.items and not isinstance(self.table, np.ndarray):
+            require_one_range(scores, read, table.name, human and not table.find("model"))
+        return Coded(scores, no_answer, coded)
 
     def _widened(
         self, table: Table, instrument: Instrument | None, factors: list[str]
@@ -228,6 +251,8 @@ class Survey:
                 )
             ours = table.frame[form].cast(pl.String) == instrument.name
             table = table.filter(ours)
+        if instrument and len(instrument.ratings) < len(instrument.answered):
+            table = in_one_column(table, instrument)
         who = table.require(self.id) if self.id else id_column(table, columns)
         if who is None:
             raise InputError(
@@ -240,26 +265,52 @@ class Survey:
         return widen(one_spelling(table, [*keys, columns[0]]), *columns, keys)
 
     def matched(
-        self, table: Table, instrument: Instrument, free: list[str], partial: bool = False
+        self, table: Table, instrument: Instrument, free: list[str]
     ) -> tuple[dict[str, str], list[str]]:
-        """Each item's column among those `free`, and notes."""
+        """Each rating's column among those `free`, and notes."""
+        ratings = instrument.only([item.id for item in instrument.ratings])
+        found, notes = self._located(table, ratings, free, partial=False)
+        return found.whole, notes
+
+    def _located(
+        self, table: Table, instrument: Instrument, free: list[str], partial: bool
+    ) -> tuple[ItemColumns, list[str]]:
+        finder = ColumnFinder(table, instrument, free, self.columns)
+        found, notes, items = finder.found, list[str](), instrument.answered
+        taken = set(found.used)
         if not self.items:
             own = own_columns(table) - set(instrument.ids)
+            if any(item.type in ("text", "number") for item in items):
+                own -= {c for c, name in table.import_ids.items() if _ENTRY.fullmatch(name)}
             free = [column for column in free if column not in own]
-        columns, notes = match(table, instrument, free, self.columns, chosen=self.items)
-        lost = [item for item in instrument.ids if item not in columns]
+        if rest := [item.id for item in items if not found.of(item.id) and finder.is_open(item)]:
+            left = instrument if len(rest) == len(instrument.items) else instrument.only(rest)
+            candidates = [column for column in free if column not in taken]
+            columns, notes = match(table, left, candidates, finder.declared, chosen=self.items)
+            found.whole |= columns
+        finder.add_beside()
+        lost, taken = [item.id for item in items if not found.of(item.id)], set(found.used)
         # In a long table, an item that nobody answered has no rows.
-        if lost and not (partial and len(columns) == len(free) >= len(lost)):
-            unused = [column for column in free if column not in columns.values()]
+        is_long = partial and taken >= set(free) and len(free) >= len(lost)
+        # A shared export often lacks consent and open answers.
+        spare = {item.id for item in items if item.type == "text" or item.export}
+        is_survey = is_qualtrics(table) and (instrument.flow or not instrument.total)
+        if lost and 2 * len(lost) <= len(items) and (is_survey or spare >= set(lost)):
+            notes.append(
+                f"{table.name} has no column for {listed(lost, 20)}, so those answers are missing. "
+                'If it has, say where with `columns={"ITEM": "COLUMN"}`.'
+            )
+        elif lost and not is_long:
+            unused = [column for column in free if column not in taken]
             raise InputError(
                 f"{table.name} has nothing with the id or the wording of {listed(lost, 8)} of "
                 f"{instrument.name}.",
                 f'Say where each is with `columns={{"{lost[0]}": "COLUMN"}}`, or list all '
-                f"{len(instrument.ids)} in order with `items=`. Not yet used: "
+                f"{len(items)} in order with `items=`. Not yet used: "
                 f"{listed(unused) or 'nothing'}.",
                 place=table.name,
             )
-        return columns, notes
+        return found, notes
 
     def _picked(
         self, table: Table, free: list[str], coder: ValueCoder, sure: bool
@@ -283,6 +334,10 @@ class Survey:
         if left:
             note += f" Not counted: {listed(left)}. Choose others with `items=`."
         return {item: item for item in items}, [note]
+
+
+def _without(labels: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    return {name: own for name, own in labels.items() if name not in names}
 
 
 def _items_among(table: Table, coded: list[str]) -> list[str]:
@@ -355,8 +410,9 @@ def _by_item(
 
 
 def _from_array(array: NDArray[Any], instrument: Instrument | None) -> pl.DataFrame:
-    if array.ndim != 2 or (instrument and array.shape[1] != len(instrument.ids)):
-        width = f"{len(instrument.ids)} columns" if instrument else "a column for each item"
+    named = [item.id for item in instrument.answered] if instrument else []
+    if array.ndim != 2 or (instrument and array.shape[1] != len(named)):
+        width = f"{len(named)} columns" if instrument else "a column for each item"
         raise InputError(
             f"The array's shape is {array.shape}.", f"It needs respondents by {width}."
         )
@@ -364,5 +420,5 @@ def _from_array(array: NDArray[Any], instrument: Instrument | None) -> pl.DataFr
         values = np.asarray(np.ma.filled(array.astype(float), np.nan))
     except (TypeError, ValueError):
         raise InputError("The array must hold numbers, with NaN for missing answers.") from None
-    ids = instrument.ids if instrument else [f"Q{i + 1}" for i in range(array.shape[1])]
+    ids = named or [f"Q{i + 1}" for i in range(array.shape[1])]
     return pl.DataFrame(values, schema=list(ids), orient="row")

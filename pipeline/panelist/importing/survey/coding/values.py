@@ -178,6 +178,17 @@ class ValueCoder:
             renumbered=file.renumbered,
         )
 
+    def is_declared(self, text: str | None) -> bool:
+        """Whether the user has said that it means no answer."""
+        if not text or not (self.missing_numbers or self.missing_text):
+            return False
+        number = _number(text)
+        return (
+            spelling(text) in self.missing_text
+            if number is None
+            else number in self.missing_numbers
+        )
+
     def _is_missing(self, value: Any, known: Mapping[str, int]) -> bool:
         if (number := _number(value)) is not None:
             return number in self.missing_numbers
@@ -252,23 +263,28 @@ def _code(text: str, known: Mapping[str, int], options: Mapping[int, str]) -> in
 def on_scale(
     columns: Mapping[str, CodedColumn],
     instrument: Instrument,
+    size: int,
     shift: int | None,
     keyed: bool,
     at: Place,
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.float64] | None]:
     """Scores as answered, all checked against the instrument, and which cells are `no_answer`.
 
-    Both have a column for each of its items.
+    Last come those cells' codes, if the instrument has any. All have a column for each rating.
     """
-    pairs = [(item, columns[item.id]) for item in instrument.items if item.id in columns]
-    scores = np.full((len(pairs[0][1].codes), len(instrument.items)), np.nan)
+    ratings = instrument.ratings
+    pairs = [(item, columns[item.id]) for item in ratings if item.id in columns]
+    scores = np.full((size, len(ratings)), np.nan)
     no_answer = np.zeros(scores.shape, dtype=bool)
-    position = {name: index for index, name in enumerate(instrument.ids)}
+    chosen = scores.copy() if any(map(instrument.no_answer_of, ratings)) else None
+    position = {item.id: index for index, item in enumerate(ratings)}
     for item, column in pairs:
         codes = _shifted(column, shift or 0, instrument, item)
         if (off := _off(codes, instrument, item)).any():
             raise _off_scale(pairs, instrument, item, column, int(off.argmax()), at)
         unscored = np.isin(codes, instrument.no_answer_of(item))
+        if chosen is not None:
+            chosen[unscored, position[item.id]] = codes[unscored]
         offset, sign = instrument.keying(item)
         codes = np.where(keyed & (column.numeric | column.only_moved), offset + sign * codes, codes)
         scores[:, position[item.id]] = np.where(unscored, np.nan, codes)
@@ -276,7 +292,7 @@ def on_scale(
     if shift is None:
         _require_labels(pairs, instrument, at)
         _require_coding([pair for pair in pairs if not pair[1].confirmed], instrument, at)
-    return scores, no_answer
+    return scores, no_answer, chosen
 
 
 def _shifted(
