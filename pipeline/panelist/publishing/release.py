@@ -16,7 +16,7 @@ from panelist.dataset.dataset import Dataset
 from panelist.dataset.folders import WrittenDataset, new_folder
 from panelist.dataset.integrity.checksums import sha256sums
 from panelist.dataset.layout import AUDIT, SUMS
-from panelist.dataset.schema import FORMAT_VERSION
+from panelist.dataset.schema import FORMAT_VERSION, own_name
 from panelist.dataset.views import SCORES_IN_ORDER
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.hashing import digest
@@ -63,7 +63,8 @@ def release(
     Parquet is always written, and `formats` adds to it. `wording` includes that of instruments
     not marked `redistribute`, and `humans` includes people's rows. Write an author who is a
     person as "Family, Given", and the `licence` as an SPDX id, such as CC-BY-4.0. `keep` names
-    persona columns to include although no prompt prints them, and `id` for the personas' own ids.
+    persona columns to include although no prompt prints them, `id` for the personas' own ids,
+    and the items whose open answers by people to include.
     """
     dataset = source if isinstance(source, Dataset) else Dataset(source)
     out, chosen = Path(out).expanduser().absolute(), _formats(formats)
@@ -77,7 +78,7 @@ def release(
     private = PrivateColumns(dataset, [*named, *(phdgpt_layout.COLUMNS if phdgpt else ())])
     with new_folder(out) as folder:
         with reading(dataset) as connection:
-            kept = select(connection, dataset, private, humans)
+            kept = select(connection, dataset, private, humans, named)
             if phdgpt:
                 phdgpt_layout.instrument_for(kept.manifest)
             study = PublicStudy(kept.manifest, redactor, kept.models, kept.local, wording)
@@ -129,7 +130,9 @@ def _write_tables(
         ids["respondent_id"] = respondent_ids(connection, kept.manifest, private.ids, study.models)
         rename_twins(kept.manifest, ids["respondent_id"])
     for table, query in kept.queries.items():
-        rows = (public_rows(b, study, redactor, ids) for b in batches(connection.sql(query), table))
+        label = own_name("answer_label", kept.manifest.design) if table == "answers" else None
+        parts = batches(connection.sql(query), table)
+        rows = (public_rows(part, study, redactor, ids, label) for part in parts)
         write_table(rows, folder, table, kept.manifest.edition, _ZSTD_LEVEL)
 
 
@@ -196,8 +199,8 @@ def _notes(study: PublicStudy, redactor: Redactor, kept: Selection) -> list[str]
         forms = {name if not v else f"{name} (variant {v})" for v, name in study.withheld}
         notes.append(
             f"The wording of {', '.join(sorted(forms))} is not marked as free to redistribute, so "
-            "it is left out, with the prompts that showed it. Replies and explanations are as the "
-            "model wrote them, and may echo it."
+            "it is left out, with the prompts that showed it. Replies, explanations and open answers "
+            "are as the model wrote them, and may echo it."
         )
     if "calls" in kept.queries:
         notes.append(

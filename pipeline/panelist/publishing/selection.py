@@ -7,13 +7,14 @@ import duckdb
 
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import Manifest
-from panelist.dataset.schema import CALL, with_design
+from panelist.dataset.schema import CALL, TYPED, own_name, with_design
 from panelist.dataset.status import dollars
 from panelist.dataset.views import identifier, literal
-from panelist.errors import InputError
+from panelist.errors import InputError, listed
 from panelist.importing.answers import HUMAN
 from panelist.publishing.privacy.private_columns import PrivateColumns
 from panelist.publishing.privacy.public_rows import PUBLIC_ERROR
+from panelist.publishing.privacy.redaction import REMOVED
 
 _ROW = identifier("  row")
 
@@ -34,7 +35,11 @@ class Selection:
 
 
 def select(
-    connection: duckdb.DuckDBPyConnection, dataset: Dataset, private: PrivateColumns, humans: bool
+    connection: duckdb.DuckDBPyConnection,
+    dataset: Dataset,
+    private: PrivateColumns,
+    humans: bool,
+    keep: Collection[str],
 ) -> Selection:
     manifest, name, notes = dataset.manifest, dataset.location.name, []
     is_person = f"model IS NOT DISTINCT FROM {literal(HUMAN)}"
@@ -77,6 +82,17 @@ def select(
         if table == "calls":
             columns = [name for name in with_design(manifest.design, CALL) if name in columns]
         values = {name: private.column(name) for name in columns if name not in gone}
+        if table == "answers":
+            stored = {name: identifier(own_name(name, dataset.manifest.design)) for name in TYPED}
+            values = {
+                name: sql for name, sql in values.items() if identifier(name) not in stored.values()
+            }
+            if HUMAN in people:
+                stored["answer_text"], more = _typed_by_people(
+                    connection, stored["answer_text"], keep
+                )
+                notes += more
+            values |= {own_name(name, manifest.design): sql for name, sql in stored.items()}
         values |= {"error": PUBLIC_ERROR} if table == "calls" else {}
         rows, order = identifier(table), ""
         if joins := private.joins(connection) if "persona_id" in columns else "":
@@ -96,6 +112,24 @@ def select(
     ]
     models = sorted(filter(None, {*people, *(row[0] for row in current)}))
     return Selection(manifest, queries, models, local, notes, drop)
+
+
+def _typed_by_people(
+    connection: duckdb.DuckDBPyConnection, text: str, keep: Collection[str]
+) -> tuple[str, list[str]]:
+    """SQL for the open answers, and notes. No pattern can tell whether words identify a person."""
+    kept = ", ".join(literal(name.lower()) for name in ("", *keep))
+    private = f"model = {literal(HUMAN)} AND {text} IS NOT NULL AND lower(item) NOT IN ({kept})"
+    counts = dict(
+        connection.sql(
+            f"SELECT item, count(*) FROM answers WHERE {private} GROUP BY 1 ORDER BY 1"
+        ).fetchall()
+    )
+    note = (
+        f"{sum(counts.values()):,} answers that people typed may identify them, and are marked "
+        f"{REMOVED}: those to {listed(counts, 30)}."
+    )
+    return f"if({private}, {literal(REMOVED)}, {text})", [note] if counts else []
 
 
 def _without_people(

@@ -39,7 +39,7 @@ def long_columns(table: Table) -> tuple[str, str] | None:
 
 
 def in_one_column(table: Table, instrument: Instrument) -> Table:
-    """A copy of the view `answers`, with every type's answer in `score` as a person would type it."""
+    """A copy of the view `answers`, with every answer in `score` as a person would type it."""
     if not {"item", "score", "status", *TYPED} <= set(table.frame.columns):
         return table
     frame = table.frame.with_columns(table.rows.alias(" row"))

@@ -1,6 +1,7 @@
 """A release's README.md: a data card with Hugging Face's front matter, written from the info."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 import polars as pl
@@ -11,6 +12,7 @@ from panelist.publishing.documents.info import ReleaseInfo
 from panelist.publishing.documents.markdown import bullets, document, fenced, plain, table
 from panelist.publishing.privacy.public_study import has_wording, study_files
 from panelist.publishing.privacy.redaction import NO_SERVER, strings
+from panelist.questionnaire.instrument import Instrument
 
 _MOST_CELLS = 200
 _MOST_LEVELS = 20
@@ -23,7 +25,7 @@ _FILES = {
     "scores": "Parquet: a row per respondent, variant, instrument and subscale",
     "calls": "Parquet: a row per attempt, with its prompt and raw reply",
     "data.duckdb": "the same tables in one DuckDB file",
-    "wide": "a row per respondent and variant, a column per item, as answered",
+    "wide": "a row per respondent and variant, a column per item or option, as answered",
     "phdgpt": "Base, FMN and Sentence files in PhDGPT's layout",
     "study.yaml": "the study, with its templates in place",
     "study": "the personas",
@@ -96,8 +98,7 @@ def _cells_of(label: str, info: ReleaseInfo) -> pl.DataFrame:
 
 def _parts(origin: Manifest, cells: pl.DataFrame) -> Iterator[tuple[str, object]]:
     for one in origin.instruments:
-        codes = f"coded {min(one.scale)} to {max(one.scale)}"
-        yield f"Instrument {one.name}", f"{len(one.items)} items {codes}: {_some(one.subscales)}"
+        yield f"Instrument {one.name}", "; ".join(_items(one))
     yield "Attributes", _some(origin.attributes) or "none"
     study = origin.study or {}
     for name in origin.factors:
@@ -110,6 +111,18 @@ def _parts(origin: Manifest, cells: pl.DataFrame) -> Iterator[tuple[str, object]
         yield from [(title, study[key])] if key in study else ()
     for key, title in (("file", "Imported from"), ("credit", "Credit")):
         yield from [(title, origin.source[key])] if origin.source.get(key) else ()
+
+
+def _items(instrument: Instrument) -> Iterator[str]:
+    others = Counter(item.type for item in instrument.answered if not item.kind.is_scored)
+    if ratings := instrument.ratings:
+        ends = sorted({(min(scale), max(scale)) for scale in map(instrument.scale_of, ratings)})
+        codes = _some([f"{low} to {high}" for low, high in ends])
+        noun = "ratings" if others else "items"
+        yield f"{len(ratings)} {noun} coded {codes}: {_some(instrument.subscales)}"
+    yield from (f"{count} of the type {name}" for name, count in others.items())
+    if instrument.flow or any(item.condition for item in instrument.items):
+        yield "a flow decides who is shown which"
 
 
 def _some(values: Collection[object]) -> str:
@@ -190,7 +203,7 @@ def _use(info: ReleaseInfo) -> Iterator[str]:
     yield "## Use"
     yield fenced(
         'panelist sql . "SELECT model, subscale, avg(total) FROM scores GROUP BY ALL"\n'
-        "duckdb -c \"SELECT item, avg(score) FROM 'answers/*.parquet' GROUP BY ALL\"",
+        "duckdb -c \"SELECT item, avg(keyed_score) FROM 'answers/*.parquet' GROUP BY ALL\"",
         "bash",
     )
     for name, origin in study_files(info.manifest):

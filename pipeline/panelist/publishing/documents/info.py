@@ -1,5 +1,6 @@
 """What a release says of itself, gathered once for its card, its metadata and its citation."""
 
+import re
 from dataclasses import dataclass
 from datetime import date
 
@@ -60,11 +61,13 @@ class ReleaseInfo:
         ).strip()
 
     def description(self, column: str) -> str:
+        if any(column in one.recorded for one in self.manifest.instruments):
+            return "What the survey's flow drew at random. It serves as a factor."
         if column in self.manifest.factors:
             return "A factor of the design."
         if column in self.manifest.attributes:
             return "An attribute of the persona or person."
-        return DESCRIPTIONS.get(column, "")
+        return DESCRIPTIONS.get(re.sub("^(panelist_)+", "", column), "")
 
 
 def release_info(

@@ -1,7 +1,6 @@
 """A release's codebook, citation file and Croissant metadata."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,10 @@ from panelist.dataset.integrity.checksums import checksum
 from panelist.dataset.location import Location
 from panelist.dataset.manifest import column_type
 from panelist.files.yaml_file import dump_yaml
+from panelist.publishing.documents.codebook import instrument_blocks
 from panelist.publishing.documents.info import ReleaseInfo
 from panelist.publishing.documents.markdown import document, plain, table
 from panelist.publishing.names import file_names
-from panelist.questionnaire.instrument import Instrument, Item
 
 _PARQUET = "application/x-parquet"
 _CROISSANT_TYPES = {
@@ -58,31 +57,8 @@ def codebook(info: ReleaseInfo) -> str:
             for column, dtype in schema.items()
         )
         blocks += [f"## Table {plain(name)}", table(["Column", "Type", "Holds"], columns)]
-    return document([*blocks, *(b for one in info.manifest.instruments for b in _items(one))])
-
-
-def _items(instrument: Instrument) -> Iterator[str]:
-    def listed(options: dict[int, str], unscored: tuple[int, ...]) -> str:
-        return "; ".join(
-            (f"{code} = {text}" if text else str(code)) + " (no score)" * (code in unscored)
-            for code, text in options.items()
-        )
-
-    def own(item: Item) -> str:
-        differs = item.options or item.no_answer is not None
-        return listed(instrument.options_of(item), instrument.no_answer_of(item)) if differs else ""
-
-    yield f"## Instrument {plain(instrument.name)}"
-    yield plain(instrument.title)
-    yield plain(instrument.instructions)
-    yield f"Options: {plain(listed(instrument.options, instrument.no_answer or ()))}"
-    yield table(
-        ["Item", "Subscale", "Reversed", "Wording", "Own options"],
-        (
-            (i.id, instrument.subscale_of(i), "yes" * i.reverse, i.text, own(i))
-            for i in instrument.items
-        ),
-    )
+    items = (block for one in info.manifest.instruments for block in instrument_blocks(one))
+    return document([*blocks, *items])
 
 
 def _author(name: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import ColumnType, Manifest
-from panelist.dataset.schema import TABLES, with_design
+from panelist.dataset.schema import TABLES, TYPED, own_name, with_design
 from panelist.dataset.status import planned_calls
 from panelist.dataset.views import identifier
 from panelist.design.columns import RESERVED
@@ -46,6 +46,11 @@ def join(
         members=members,
     )
     notes += _codings(manifest.instruments)
+    notes += [
+        f"'{name}' is an attribute or a factor, so that column of the answers is '{own}'."
+        for name in TYPED
+        if (own := own_name(name, manifest.design)) != name
+    ]
     prefixed = [] if same_people else _with_local_ids(datasets)
     if same_people:
         notes.append(_pairing(datasets))
@@ -80,10 +85,15 @@ def _rows(
         # A row without an id is called by its number, which is somebody else's in another file.
         is_local = pl.col("persona_id").str.contains(_NO_ID) | (label in prefixed)
         persona = pl.when(is_local).then(f"{label}/" + pl.col("persona_id")).otherwise("persona_id")
+        moved = {
+            own_name(name, dataset.manifest.design): own_name(name, manifest.design)
+            for name in (TYPED if table == "answers" else ())
+        }
         with reading(dataset) as connection:
             for rows in batches(connection.view(table), table):
                 rows = rows.with_columns(pl.lit(label).alias(column))
-                own_names = {name.casefold(): name for name in rows.columns}
+                own_names = {name.casefold(): name for name in rows.columns if name not in moved}
+                own_names |= {new: old for old, new in moved.items()}
                 yield (
                     rows.select(
                         (pl.col(own) if (own := own_names.get(name.casefold())) else pl.lit(None))
@@ -121,14 +131,20 @@ def _columns(manifests: list[Manifest], column: str) -> tuple[dict[str, ColumnTy
 
 def _key(instrument: Instrument) -> dict[str, tuple[Any, ...]]:
     return {
-        item.id: (list(instrument.scale_of(item)), item.reverse, instrument.subscale_of(item))
-        for item in instrument.items
+        item.id: (
+            item.type,
+            sorted(instrument.scale_of(item)),
+            item.total,
+            item.kind.is_scored and (item.reverse, instrument.subscale_of(item)),
+        )
+        for item in instrument.answered
     }
 
 
 def _wording(instrument: Instrument) -> dict[Any, str]:
     texts: dict[Any, str] = {item.id: item.text for item in instrument.items}
     for item in instrument.items:
+        texts[item.id, "stem"] = item.stem
         texts |= {(item.id, code): label for code, label in instrument.options_of(item).items()}
     return {key: normalise(text) for key, text in texts.items() if text}
 
@@ -163,6 +179,7 @@ def _codings(instruments: list[Instrument]) -> list[str]:
         f"{min(other.scale)}-{max(other.scale)}. They stay separate instruments, with the same "
         "subscale names: group by `instrument`."
         for one, other in combinations(instruments, 2)
+        if one.scale and other.scale
         if one.subscales.keys() & other.subscales.keys() and list(one.scale) != list(other.scale)
     ]
 

@@ -138,7 +138,10 @@ def _json(value: object) -> str | None:
 
 
 def check_names(manifest: Manifest, keep: Collection[str]) -> None:
-    known = [*manifest.design, *_IDS]
+    items = [
+        item.id for one in manifest.instruments for item in one.answered if not item.kind.is_scored
+    ]
+    known = [*manifest.design, *_IDS, *items]
     for name in (name for name in keep if name.casefold() not in map(str.casefold, known)):
         raise InputError(
             f"The personas have no column '{name}' to keep.", did_you_mean(name, known)

@@ -1,12 +1,12 @@
 """A table's rows as they may be published."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import orjson
 import polars as pl
 
-from panelist.publishing.privacy.public_study import WITHHELD, PublicStudy, without_keys
+from panelist.publishing.privacy.public_study import PublicStudy, without_keys
 from panelist.publishing.privacy.redaction import (
     REMOVED,
     Redactor,
@@ -14,6 +14,7 @@ from panelist.publishing.privacy.redaction import (
     last_part,
     without_account,
 )
+from panelist.publishing.privacy.wording import WITHHELD
 
 # Servers add fields of their own, with hosts, paths and the prompt. Only these are known not to.
 _ENVELOPE = ("id", "created", "choices", "content", "stop_reason", "usage")
@@ -29,8 +30,15 @@ def public_rows(
     study: PublicStudy,
     redactor: Redactor,
     ids: Mapping[str, Callable[[str], str]],
+    label: str | None,
 ) -> pl.DataFrame:
-    """`ids` gives the public form of the values in some columns."""
+    """`ids` gives the public form of the values in some columns. `label` has options' labels."""
+    if label and study.unlabelled:
+        option = pl.concat_str("instrument", "item", label, separator="\0")
+        code = option.replace_strict(study.unscored, default=None, return_dtype=pl.String)
+        rows = rows.with_columns(
+            pl.when(_is_of(study.unlabelled)).then(code).otherwise(label).alias(label)
+        )
     for name in ids.keys() & rows.columns:
         old = rows[name].drop_nulls().unique().to_list()
         rows = rows.with_columns(rows[name].replace(old, list(map(ids[name], old))) if old else [])
@@ -42,19 +50,23 @@ def public_rows(
     return rows.with_columns(redactor.column(rows[name]) for name in texts)
 
 
+def _is_of(forms: Collection[tuple[str | None, str]]) -> pl.Expr:
+    return pl.any_horizontal(
+        False,
+        *(
+            (pl.col("instrument") == name) & (variant is None or pl.col("variant") == variant)
+            for variant, name in forms
+        ),
+    )
+
+
 def _calls(calls: pl.DataFrame, study: PublicStudy, redactor: Redactor) -> pl.DataFrame:
     def each(name: str, change: Any) -> pl.Series:
         values = calls[name].drop_nulls().unique().to_list()
         clean = redactor.column(pl.Series(map(change, values), dtype=pl.String), strict=True)
         return calls[name].replace(values, clean)
 
-    withheld = pl.any_horizontal(
-        False,
-        *(
-            (pl.col("instrument") == name) & (variant is None or pl.col("variant") == variant)
-            for variant, name in study.withheld
-        ),
-    )
+    withheld = _is_of(study.withheld)
     messages = pl.col("messages")
     if phrases := [orjson.dumps(phrase).decode()[1:-1] for phrase in study.phrases]:
         messages = messages.str.replace_many(phrases, [WITHHELD], leftmost=True)

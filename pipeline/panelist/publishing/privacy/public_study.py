@@ -17,16 +17,14 @@ from panelist.publishing.privacy.redaction import (
     strings,
     without_account,
 )
+from panelist.publishing.privacy.wording import WITHHELD, phrases_of, texts_of, without_wording
 from panelist.questionnaire.instrument import Instrument
 
-WITHHELD = "[wording withheld]"
 # They describe the author's machines and account, not the experiment.
 _OPERATIONAL = (
     "server", "api_key_env", "headers", "requests_per_minute", "tokens_per_minute", "queued_tokens",
     "user", "safety_identifier", "metadata",
 )  # fmt: skip
-# Shorter wording, such as the item "Happy", turns up in other text by chance.
-_FEWEST_WORDS = 3
 _PROMPTS = "prompts/"
 
 
@@ -34,7 +32,8 @@ class PublicStudy:
     """What may be said of a dataset's studies. Making one teaches `redactor` what is private.
 
     `models` gives each model's public name, and `withheld` the (variant, instrument) pairs whose
-    prompts hold wording that stays out; a variant of None stands for all.
+    prompts hold wording that stays out; a variant of None stands for all. The labels of the
+    `unlabelled` stay out too, and `unscored` has the code to put for a `no_answer` option's.
     """
 
     def __init__(
@@ -47,6 +46,13 @@ class PublicStudy:
     ) -> None:
         self._redactor, self._wording = redactor, wording
         self.withheld: set[tuple[str | None, str]] = set()
+        self.unlabelled: set[tuple[str | None, str]] = set()
+        self.unscored = {
+            f"{one.name}\0{item.id}\0{one.options_of(item)[code]}": str(code)
+            for one in manifest.instruments
+            for item in one.items
+            for code in one.no_answer_of(item)
+        }
         self._phrases: set[str] = set()
         self._names: dict[str, str] = {}
         self._files: dict[str, str] = {}
@@ -81,16 +87,15 @@ class PublicStudy:
         for variant, ask in (manifest.study or {}).get("variants", {}).items():
             forms += [(variant, name, form) for name, form in ask.get("wording", {}).items()]
         for variant, name, form in forms:
-            texts = {
-                text for key, text in strings(form) if key in ("text", "instructions") and text
-            }
-            if texts and not form.get("redistribute"):
-                self.withheld.add((variant, name))
-                self._phrases |= {text for text in texts if len(text.split()) >= _FEWEST_WORDS}
+            if not form.get("redistribute"):
+                self.unlabelled.add((variant, name))
+                if texts := texts_of(form):
+                    self.withheld.add((variant, name))
+                    self._phrases.update(*map(phrases_of, texts))
         # Two instruments may share items, and what one may publish is public.
         for _, _, form in forms:
             if form.get("redistribute"):
-                self._phrases -= {text for _, text in strings(form)}
+                self._phrases.difference_update(*(phrases_of(text) for _, text in strings(form)))
 
     @property
     def phrases(self) -> list[str]:
@@ -146,7 +151,7 @@ class PublicStudy:
             k: last_part(form[k]) for k in ("items", "extends") if isinstance(form.get(k), str)
         }
         if not (self._wording or form.get("redistribute")):
-            form = _without_wording(form) | {"provenance": None}
+            form = without_wording(form) | {"provenance": None}
         about = self.text(without_keys(form.pop("provenance", None)), strict=True)
         return self._redactor.data(form) | ({"provenance": about} if about else {})
 
@@ -194,15 +199,6 @@ def without_keys(value: Any) -> Any:
     if urls := [url for _, url in strings(kept.get("base_url"))]:
         kept["base_url"] = urls[0] if is_public(urls[0]) else NO_SERVER
     return kept
-
-
-def _without_wording(form: dict[str, Any]) -> dict[str, Any]:
-    blank = {key: v for key, v in form.items() if key.lower() not in ("text", "instructions")}
-    if isinstance(form.get("options"), dict):
-        blank["options"] = dict.fromkeys(form["options"], "")
-    if isinstance(form.get("items"), list):
-        blank["items"] = [_without_wording(i) if isinstance(i, dict) else "" for i in form["items"]]
-    return blank
 
 
 def _is_private(model: str) -> bool:

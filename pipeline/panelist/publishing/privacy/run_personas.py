@@ -1,6 +1,7 @@
 """One run's personas, and how much of each may be published."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 
 import orjson
@@ -9,6 +10,7 @@ from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import Manifest
 from panelist.errors import InputError
 from panelist.publishing.personas import stored_personas
+from panelist.publishing.privacy.piped import joined, piped
 from panelist.publishing.privacy.plain_ids import are_ids_plain
 from panelist.publishing.privacy.printed import ID, Person, printed
 from panelist.publishing.privacy.redaction import REMOVED
@@ -24,6 +26,10 @@ class RunPersonas:
     def __init__(self, dataset: Dataset, origin: Manifest, asked: Collection[str]) -> None:
         study, self._people = origin.study or {}, _people(dataset, origin)
         self._has_contexts, self._read = bool(study.get("contexts")), printed(study, self._people)
+        self._read = [
+            replace(read, values=joined(read.values, more)) if more else read
+            for read, more in zip(self._read, piped(dataset, origin, self._people), strict=True)
+        ]
         named = {*asked, *(str(by).casefold() for by in study.get("audit", {}).get("by", ()))}
         # Without the attributes behind a study's weights, its shares could not be had again.
         weights = study.get("weights") or {}

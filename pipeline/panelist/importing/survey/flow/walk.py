@@ -1,4 +1,4 @@
-"""One pass through a flow for all rows of a table. Each step was taken, was not, or may have been."""
+"""One pass through a flow for all rows of a table. A step was taken, was not, or may be."""
 
 from collections import Counter
 from collections.abc import Mapping
