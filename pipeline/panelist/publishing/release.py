@@ -199,8 +199,8 @@ def _notes(study: PublicStudy, redactor: Redactor, kept: Selection) -> list[str]
         forms = {name if not v else f"{name} (variant {v})" for v, name in study.withheld}
         notes.append(
             f"The wording of {', '.join(sorted(forms))} is not marked as free to redistribute, so "
-            "it is left out, with the prompts that showed it. Replies, explanations and open answers "
-            "are as the model wrote them, and may echo it."
+            "it is left out, with the prompts that showed it. Replies, explanations and open "
+            "answers are as the model wrote them, and may echo it."
         )
     if "calls" in kept.queries:
         notes.append(

@@ -132,9 +132,9 @@ def _needs(column: WideColumn) -> Iterator[str]:
     if column.part in ("other", "no_answer"):
         yield "answer_text" if column.part == "other" else "no_answer"
         return
-    yield from (name for name in column.item.kind.columns if name != "answer_label")
+    yield from column.item.kind.columns
     if column.item.type == "multi":
-        yield "options_shown"
+        yield from ("options_shown", "no_answer")
 
 
 def _cells(column: WideColumn, stored: list[pl.Series], instrument: "Instrument") -> pl.Series:
@@ -145,7 +145,9 @@ def _cells(column: WideColumn, stored: list[pl.Series], instrument: "Instrument"
         return first
     if item.type == "multi":
         was_shown = stored[1].list.contains(column.code).fill_null(True)
-        return first.list.contains(column.code).cast(pl.Int32).set(~was_shown, None)
+        unscored = _unscored_codes(stored[2], instrument, item) == column.code
+        chosen = first.list.contains(column.code).fill_null(unscored)
+        return chosen.cast(pl.Int32).set(~was_shown, None)
     place = first.list.eval(pl.element().eq(column.code).arg_true()).list.first().cast(pl.Int32)
     return place + 1 if item.type == "ranking" else stored[1].list.get(place, null_on_oob=True)
 
@@ -153,6 +155,8 @@ def _cells(column: WideColumn, stored: list[pl.Series], instrument: "Instrument"
 def _unscored_codes(labels: pl.Series, instrument: "Instrument", item: "Item") -> pl.Series:
     """A release that withholds the labels has the codes in their place."""
     options, unscored = instrument.options_of(item), instrument.no_answer_of(item)
+    if not unscored:
+        return labels.cast(pl.Int32, strict=False)
     codes = {str(code): code for code in unscored}
     codes |= {options[code]: code for code in unscored if options[code]}
     only = unscored[0] if len(unscored) == 1 else None

@@ -125,7 +125,8 @@ def _in_prompts(dataset: Dataset, people: list[Person], read: list[Person]) -> s
     def query(connection: Any) -> set[int]:
         connection.register("wanted", wanted)
         found = connection.sql(
-            'SELECT "index" FROM (SELECT "index", bool_or(contains(lower(messages), "text")) AS held '
+            'SELECT "index" FROM (SELECT "index", '
+            'bool_or(contains(lower(messages), "text")) AS held '
             "FROM wanted JOIN (SELECT persona_id, messages FROM calls WHERE current) "
             f"ON {last_part('persona_id')} = {last_part('id')} "
             "AND (persona_id = id OR ends_with(persona_id, '/' || id)) "

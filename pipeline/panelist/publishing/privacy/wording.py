@@ -25,7 +25,7 @@ def texts_of(form: dict[str, Any]) -> set[str]:
 
 
 def without_wording(form: dict[str, Any]) -> dict[str, Any]:
-    """It is still a scoring key, with its flow. The levels of a recorded draw are data, and stay."""
+    """It is still a scoring key, with its flow. A recorded draw's levels are data, and stay."""
     blank = {key: value for key, value in form.items() if key.lower() not in WORDING_KEYS}
     if isinstance(form.get("options"), dict):
         blank["options"] = dict.fromkeys(form["options"], "")

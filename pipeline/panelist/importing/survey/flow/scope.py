@@ -24,7 +24,7 @@ from panelist.questionnaire.flow.values import (
     as_answer,
     as_field,
 )
-from panelist.questionnaire.instrument import Instrument
+from panelist.questionnaire.instrument import Instrument, Item
 
 # Each row's value, by its place in `Scope.values`. The first three places are fixed.
 Slots: TypeAlias = NDArray[np.int64]
@@ -88,7 +88,7 @@ class Scope:
             for row in self._frame_of(name).iter_rows(named=True):
                 if (key := repr(row)) not in known:
                     known[key] = UNKNOWN
-                    if (value := _value(row)) is not None:
+                    if (value := _value(row, item)) is not None:
                         known[key] = len(self.values)
                         self.values.append(
                             as_answer(value, labels, unscored, row.get("answer_text"))
@@ -142,12 +142,14 @@ def _distinct(columns: list[Slots]) -> tuple[list[tuple[int, ...]], Slots]:
     return list(zip(*(column[first].tolist() for column in columns), strict=True)), which
 
 
-def _value(row: Mapping[str, Any]) -> Any:
+def _value(row: Mapping[str, Any], item: Item) -> Any:
     if row["status"] not in ("ok", "no_answer"):
         return None
     if row.get("answer_amounts") is not None:
         return dict(zip(row["answer_codes"], row["answer_amounts"], strict=True))
     if row.get("answer_codes") is not None:
         return tuple(row["answer_codes"])
+    if item.type == "multi":
+        return (row["code"],)
     found = (row.get(name) for name in ("code", "answer_number"))
     return next((value for value in found if value is not None), row.get("answer_text"))

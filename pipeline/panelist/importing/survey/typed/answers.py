@@ -1,6 +1,5 @@
 """The answers to items that are no ratings, as their columns of `answers`."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -65,6 +64,7 @@ class _ItemReader:
         self._cells, self._item, self._names = cells, item, names
         self._options = cells.instrument.options_of(item)
         self._unscored = set(cells.instrument.no_answer_of(item))
+        self._question = cells.instrument.question(item)
         self._split = list(cells.columns.options.get(item.id, ()))
         if item.type in ("number", "allocation"):
             typed = {cell for column in distinct for cell in column.drop_nulls()}
@@ -104,16 +104,27 @@ class _ItemReader:
         )
         return found | scored
 
-    def _number(self, row: Sequence[str | None]) -> Row:
-        item, number = self._item, self._numbers.read(row[0] or "")
-        if number is None:
-            return self._without_value(UNREADABLE, row)
-        is_within = (item.min is None or number >= item.min) and (
-            item.max is None or number <= item.max
-        )
-        if not is_within or (item.integer and number % 1):
+    def _checked(self, value: Any, row: Sequence[str | None], said: str | None = None) -> Row:
+        """By the rules for a model's answer. Options that not everybody sees count where used."""
+        item, question = self._item, self._question
+        if item.pick or item.options_if or item.type == "ranking":
+            optional = {*(item.options_if or ()), *(item.other or ())}
+            optional |= {*self._options} - {*(item.fixed or ())} if item.pick else set()
+            shown = (one for one in question.options if one[0] in value or one[0] not in optional)
+            question = question._replace(options=tuple(shown))
+        if (valid := item.kind.validator(question)(value)) is None:
             return self._without_value(INVALID, row)
-        return {"status": "ok", "answer_number": number}
+        if item.type == "multi" and self._unscored.intersection(valid):
+            label = self._options[valid[0]] or None
+            return {"status": NO_ANSWER, "code": valid[0], "answer_label": label}
+        stored = dict(zip(item.kind.columns, item.kind.cells(valid), strict=True))
+        return {"status": "ok", "answer_text": said} | stored
+
+    def _number(self, row: Sequence[str | None]) -> Row:
+        number = self._numbers.read(row[0] or "")
+        return (
+            self._without_value(UNREADABLE, row) if number is None else self._checked(number, row)
+        )
 
     def _listed(self, cell: str) -> tuple[list[int], str | None]:
         (reader,) = self._readers
@@ -152,23 +163,9 @@ class _ItemReader:
             said = "; ".join(texts) or None
         else:
             codes, said = self._listed(row[0] or "")
-        codes, fewest = sorted(set(codes)), 1 if item.min is None else item.min
-        if not codes and fewest:
+        if not codes and item.min != 0:
             return {"status": MISSING}
-        alone = {*self._unscored, *(item.exclusive or ())}.intersection(codes)
-        if len(codes) > 1 if alone else not fewest <= len(codes) <= (item.max or math.inf):
-            return self._without_value(INVALID, row)
-        if alone & self._unscored:
-            label = self._options[codes[0]] or None
-            return {"status": NO_ANSWER, "answer_codes": codes, "answer_label": label}
-        return {"status": "ok", "answer_codes": codes, "answer_text": said}
-
-    def _expected(self) -> tuple[int, int]:
-        """The fewest and the most options that a ranking has: a respondent may see only some."""
-        item, count = self._item, len(self._options)
-        most = int(min(count, item.max or count, (item.pick or count) + len(item.fixed or ())))
-        optional = {*(item.options_if or ()), *(item.other or ())}
-        return (1 if item.pick else min(most, count - len(optional))), most
+        return self._checked(tuple(set(codes)), row, said)
 
     def _ranking(self, row: Sequence[str | None]) -> Row:
         said = None
@@ -180,19 +177,14 @@ class _ItemReader:
                 code: int(found[1]) for code, found in typed.items() if found and int(found[1])
             }
             codes = sorted(ranks, key=ranks.__getitem__)
-            is_order = [ranks[code] for code in codes] == list(range(1, len(codes) + 1))
+            if sorted(ranks.values()) != list(range(1, len(codes) + 1)):
+                return self._without_value(INVALID, row)
         else:
             codes, said = self._listed(row[0] or "")
-            is_order = len(set(codes)) == len(codes)
-        fewest, most = self._expected()
-        if not codes:
-            return {"status": MISSING}
-        if not (is_order and fewest <= len(codes) <= most):
-            return self._without_value(INVALID, row)
-        return {"status": "ok", "answer_codes": codes, "answer_text": said}
+        return self._checked(tuple(codes), row, said) if codes else {"status": MISSING}
 
     def _allocation(self, row: Sequence[str | None]) -> Row:
-        item, cell = self._item, row[0] or ""
+        cell = row[0] or ""
         if self._split:
             pairs = [(code, text) for code, text in zip(self._split, row, strict=True) if text]
         elif _AMOUNT.sub("", cell):
@@ -202,19 +194,5 @@ class _ItemReader:
         amounts = {code: n for code, text in pairs if (n := self._numbers.read(text)) is not None}
         if len(amounts) < len(pairs):
             return self._without_value(UNREADABLE, row)
-        total = sum(amounts.values())
         # Qualtrics fills every box with 0 before the respondent has touched it.
-        if not any(amounts.values()) and item.total:
-            return {"status": MISSING}
-        is_odd = any(n < 0 or (item.integer and n % 1) for n in amounts.values())
-        if is_odd or (item.total is not None and not math.isclose(total, item.total, rel_tol=1e-9)):
-            return self._without_value(INVALID, row)
-        # Where the total is met, an empty box that was shown can only be 0.
-        if item.total is not None and not item.pick:
-            amounts = {c: 0.0 for c in self._options if c not in (item.options_if or ())} | amounts
-        codes = sorted(amounts)
-        return {
-            "status": "ok",
-            "answer_codes": codes,
-            "answer_amounts": [amounts[c] for c in codes],
-        }
+        return self._checked(amounts, row) if any(amounts.values()) else {"status": MISSING}
