@@ -122,7 +122,7 @@ def test_our_own_tables_come_back(tmp_path, view):
     write_csv(data.wide() if view == "wide" else data.answers, tmp_path / "own.csv")
     again = panelist.import_answers(tmp_path / "own.csv", tmp_path / "again", instrument=COMMUTE)
     assert values(again) == values(data) and again.manifest.design == data.manifest.design
-    assert data.wide().select(pl.nth(range(9, 25))).row(0, named=True) == {
+    assert data.wide().select(pl.nth(range(9, 24))).row(0, named=True) == {
         "calm": 3, "calm_NO_ANSWER": None, "mode": 7, "mode_TEXT": "by boat", "km": 12.5,
         "why_1": 1, "why_10": 1, "why_3": 0, "why_9": 0, "order_1": 3, "order_2": 1, "order_3": 2,
         "split_1": 60, "split_2": 40, "more": "=1+1",

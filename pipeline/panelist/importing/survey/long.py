@@ -47,7 +47,7 @@ def in_one_column(table: Table, instrument: Instrument) -> Table:
     def listed(name: str) -> pl.Expr:
         if frame[name].dtype.is_nested():
             return pl.col(name).cast(pl.List(pl.String))
-        return pl.col(name).cast(pl.String).str.extract_all(r"[^][, ]+")
+        return pl.col(name).cast(pl.String).str.extract_all(r"[^\[\], ]+")
 
     codes, amounts = listed("answer_codes"), listed("answer_amounts")
     pairs = frame.select(codes=codes, amounts=amounts).iter_rows()
