@@ -41,7 +41,8 @@ def test_a_comparison_is_among_those_who_were_asked(table, out, imported):
         (40, 0, 0),
         (20, 0, 0),
     ]
-    assert found.loss_p is None and found.p < 0.001
+    (alone,) = panelist.compare(table[:60], factor="group", instrument=SURVEY)
+    assert found.loss_p is None and found.p == pytest.approx(alone.p) and found.p < 0.05
     assert all("not loss" in warning for warning in found.warnings if "respondents" in warning)
     (sample,) = samples(
         source, instrument=SURVEY, types=("choice", "number"), where="\"group\" = 'b'"
