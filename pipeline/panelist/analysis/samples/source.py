@@ -415,6 +415,7 @@ def filtered(
         design=responses.design[rows],
         no_answer=None,
         not_shown=None if skipped is None else skipped[rows],
+        others={item: own[rows] for item, own in responses.others.items()},
     )
 
 

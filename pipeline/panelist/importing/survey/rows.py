@@ -35,6 +35,8 @@ def answer_rows(
         own = own.with_columns(
             item_position=by_row(responses.positions.cast(pl.Int32, strict=False))
         )
+    if "call_id" in people:  # PhDGPT's release names its calls.
+        own = own.with_columns(people["call_id"].gather(person))
     variant = pl.coalesce("variant" if "variant" in people else None, pl.lit(DEFAULT_VARIANT))
     people = people.with_columns(instrument=pl.lit(instrument.name), variant=variant)
     who = people.select(pl.col(name).cast(dtype) for name, dtype in with_design(design, {}).items())
