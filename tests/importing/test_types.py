@@ -12,15 +12,43 @@ from panelist.files.spreadsheet import write_csv
 from panelist.importing.survey.typed.numbers import NumberReader
 
 ITEMS = [
-    {"id": "calm", "text": "I stay calm.", "options": {1: "No", 2: "Some", 3: "Yes", 9: "Unsure"}, "no_answer": [9]},
-    {"id": "mode", "type": "choice", "text": "How do you travel?", "options": {1: "Car", 2: "Bus", 7: "Other"}, "other": [7]},
+    {
+        "id": "calm",
+        "text": "I stay calm.",
+        "options": {1: "No", 2: "Some", 3: "Yes", 9: "Unsure"},
+        "no_answer": [9],
+    },
+    {
+        "id": "mode",
+        "type": "choice",
+        "text": "How do you travel?",
+        "options": {1: "Car", 2: "Bus", 7: "Other"},
+        "other": [7],
+    },
     {"id": "km", "type": "number", "text": "How many km?", "min": 0, "max": 2000},
-    {"id": "why", "type": "multi", "text": "Why so?", "options": {1: "Cost, mostly", 10: "Time", 3: "Habit", 9: "Cannot say"}, "no_answer": [9]},
-    {"id": "order", "type": "ranking", "text": "Rank these.", "options": {1: "Price", 2: "Speed", 3: "Ease"}},
+    {
+        "id": "why",
+        "type": "multi",
+        "text": "Why so?",
+        "options": {1: "Cost, mostly", 10: "Time", 3: "Habit", 9: "Cannot say"},
+        "no_answer": [9],
+    },
+    {
+        "id": "order",
+        "type": "ranking",
+        "text": "Rank these.",
+        "options": {1: "Price", 2: "Speed", 3: "Ease"},
+    },
     {"id": "note", "type": "display", "text": "Nearly done."},
-    {"id": "split", "type": "allocation", "text": "Split 100 points.", "options": {1: "Roads", 2: "Rail"}, "total": 100},
+    {
+        "id": "split",
+        "type": "allocation",
+        "text": "Split 100 points.",
+        "options": {1: "Roads", 2: "Rail"},
+        "total": 100,
+    },
     {"id": "more", "type": "text", "text": "Anything else?"},
-]  # fmt: skip
+]
 COMMUTE = panelist.Instrument(name="commute", items=ITEMS)
 VALUES = ["status", "score", "answer_label", "answer_number", "answer_codes", "answer_amounts"]
 EXPECTED = [
