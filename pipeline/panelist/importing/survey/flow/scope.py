@@ -15,7 +15,8 @@ from panelist.files.tables.read import Table
 from panelist.files.templates import Templates
 from panelist.files.text import cell_text, plain_name
 from panelist.questionnaire.flow.references import ANSWERS, of_text
-from panelist.questionnaire.flow.values import (
+from panelist.questionnaire.instrument import Instrument, Item
+from panelist.questionnaire.routing.values import (
     NOTHING,
     TESTS,
     UNSET,
@@ -24,7 +25,6 @@ from panelist.questionnaire.flow.values import (
     as_answer,
     as_field,
 )
-from panelist.questionnaire.instrument import Instrument, Item
 
 # Each row's value, by its place in `Scope.values`. The first three places are fixed.
 Slots: TypeAlias = NDArray[np.int64]
