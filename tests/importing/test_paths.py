@@ -93,10 +93,10 @@ def test_an_answer_against_the_flow_is_kept_and_named(out):
 @pytest.mark.parametrize(
     ("name", "people", "not_shown", "levels"),
     [
-        ("consumer_minimalism", 200, 0, {"FL_15": [99, 101]}),
+        ("consumer_minimalism", 200, 0, {"order": [99, 101]}),
         ("default_eric", 600, 1200, {"FL_344": [299, 301]}),
         ("preference_redistribution", 1198, 0, {}),
-        ("targeting_fairness", 357, 0, {"FL_491": [178, 179]}),
+        ("targeting_fairness", 357, 0, {"target": [178, 179]}),
     ],
 )
 def test_real_exports(shared, cli, tmp_path, out, name, people, not_shown, levels):
@@ -106,5 +106,6 @@ def test_real_exports(shared, cli, tmp_path, out, name, people, not_shown, level
         folder / f"{name}.csv", out, instrument=tmp_path / "s/survey.yaml"
     )
     state, wide = panelist.status(data), data.wide()
+    assert not data.manifest.source["notes"]
     assert (state.respondents, state.not_shown) == (people, not_shown)
     assert {n: sorted(wide[n].value_counts()["count"]) for n in levels} == levels

@@ -206,6 +206,17 @@ def test_a_label_that_is_a_number_is_not_taken_for_a_code(tmp_path, kind):
         panelist.import_answers(pl.DataFrame({"kids": [1, 2]}), tmp_path / "x", instrument=kids)
 
 
+@pytest.mark.parametrize(("cells", "finished"), [([4, 6], "1"), ([3, 5], "True")])
+def test_an_export_may_code_a_scale_its_own_way(tmp_path, out, cells, finished):
+    export = {"import_id": "QID7", "codes": {code: code + 1 for code in range(11)}}
+    item = {"id": "likely", "options": dict.fromkeys(range(11), ""), "export": export}
+    path = qualtrics(tmp_path / "q.csv", {"QID7": ["", *cells]}, finished)
+    data = panelist.import_answers(
+        path, out, instrument=panelist.Instrument(name="n", items=[item])
+    )
+    assert data.wide()["likely"].to_list() == [3, 5]
+
+
 @pytest.mark.parametrize(
     ("typed", "others", "number"),
     [

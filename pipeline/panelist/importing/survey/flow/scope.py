@@ -75,6 +75,14 @@ class Scope:
                     self._columns[field] = found.to_numpy()
         return self._columns[field]
 
+    def blank(self, field: str) -> Slots:
+        """A field that the flow only declares. People had it from a link, or saw an image."""
+        frame, given = self._table.frame, self.column(field)
+        is_empty = np.full(self.size, self.column_named(field) is not None)
+        if "model" in frame:
+            is_empty |= (frame["model"].cast(pl.String) != "human").fill_null(False).to_numpy()
+        return np.where((given == UNKNOWN) & is_empty, EMPTY, given)
+
     def answer(self, name: str) -> Slots:
         item = self._items[name]
         if not item.kind.is_answered:

@@ -51,6 +51,8 @@ class Walk:
         self._items = {item.id: item for item in instrument.items}
         self._yes = self._going = np.full(scope.size, YES)
         self._pending = Counter(name for step in every_step([root]) for name in _fields(step))
+        sets = (step.set for step in every_step([root]) if isinstance(step, SetFields))
+        self._filled = {name for one in sets for name, value in one.items() if value != ""}
         self._is_drawn = set[str]()
         self.fields = {name: np.full(scope.size, EMPTY) for name in self._pending}
         self.shown = {item: np.full(scope.size, NO) for item in self._items}
@@ -122,6 +124,8 @@ class Walk:
         scope = self._scope
         if is_template(value):
             return scope.render(str(value), self._answer, self._field)
+        if name not in self._filled:
+            return scope.blank(name)
         if not isinstance(value, RandomValue):
             return np.full(scope.size, scope.slot(value))
         found, key = scope.column(name), (id(step), name)

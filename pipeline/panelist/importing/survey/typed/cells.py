@@ -209,7 +209,7 @@ class OptionReader:
                 return declared[spelling(text)]
         if label != cell:
             # A value label decides. Without labels of our own, there is only the code to go by.
-            return self._labelled(label) if self._labels else self._number(cell)
+            return self._labelled(label) if self._exact else self._number(cell)
         if whole_number(cell) is not None and not self._as_labels and self.other is None:
             return self._number(cell)
         return self._labelled(cell)

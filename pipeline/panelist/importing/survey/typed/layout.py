@@ -55,7 +55,10 @@ def export_codes(item: Item, instrument: Instrument, table: Table) -> dict[int, 
 def export_labels(item: Item, instrument: Instrument) -> dict[str, int]:
     """Our code for the spelling of each label. One that two options share is none."""
     found: dict[str, int] = {}
-    for labels in (instrument.options_of(item), (item.export and item.export.labels) or {}):
+    options, theirs = instrument.options_of(item), (item.export and item.export.labels) or {}
+    # A point without a label is shown as its number.
+    bare = {code: str(code) for code, text in options.items() if not (text or code in theirs)}
+    for labels in (bare, options, theirs):
         spelt = {code: spelling(text) for code, text in labels.items() if text}
         counts = Counter(spelt.values())
         found |= {text: code for code, text in spelt.items() if counts[text] == 1}
