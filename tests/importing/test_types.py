@@ -9,7 +9,7 @@ import pytest
 import panelist
 from panelist.errors import InputError
 from panelist.files.spreadsheet import write_csv
-from panelist.importing.survey.typed.numbers import NumberReader
+from panelist.importing.survey.typed.numbers import TypedNumbers
 
 ITEMS = [
     {
@@ -229,7 +229,7 @@ def test_an_export_may_code_a_scale_its_own_way(tmp_path, out, cells, finished):
     ],
 )  # fmt: skip
 def test_numbers_as_people_type_them(typed, others, number):
-    assert NumberReader([typed, *others], "How many hours or more?", False).read(typed) == number
+    assert TypedNumbers([typed, *others], "How many hours or more?", False).read(typed) == number
 
 
 def test_open_answers_that_identify_people_are_not_stored(tmp_path):

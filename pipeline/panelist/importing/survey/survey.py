@@ -33,9 +33,9 @@ from panelist.importing.survey.long import Widened, in_one_column, long_columns,
 from panelist.importing.survey.people import id_column, people, person_column
 from panelist.importing.survey.spelling import one_spelling
 from panelist.importing.survey.summary_rows import without_summaries
-from panelist.importing.survey.typed.cells import Cells
+from panelist.importing.survey.typed.cells import ItemCells
 from panelist.importing.survey.typed.layout import ColumnFinder, ItemColumns
-from panelist.importing.survey.typed.read import Coded, read_items
+from panelist.importing.survey.typed.read import CodedItems, read_items
 from panelist.questionnaire.instrument import Instrument
 
 # A column with more distinct values than this is free text, not a set of groups.
@@ -179,7 +179,7 @@ class Survey:
         if who and not long:
             table, factors = _by_occasion(table, who, factors, found.used)
         if instrument:
-            coded = read_items(Cells(table, instrument, found, coder), self.shift, self.keyed)
+            coded = read_items(ItemCells(table, instrument, found, coder), self.shift, self.keyed)
         else:
             coded = self._as_one_scale(table, found.whole, coder, human)
         read, columns = coded.columns.values(), found.whole
@@ -224,7 +224,7 @@ class Survey:
 
     def _as_one_scale(
         self, table: Table, columns: Mapping[str, str], coder: ValueCoder, human: bool
-    ) -> Coded:
+    ) -> CodedItems:
         coded = {
             item: coder.read(table.frame[c], table.labels.get(c, {}), {}, {})
             for item, c in columns.items()
@@ -234,7 +234,7 @@ class Survey:
         no_answer = np.column_stack([np.broadcast_to(c.no_answer, len(scores)) for c in read])
         if not self.items and not isinstance(self.table, np.ndarray):
             require_one_range(scores, read, table.name, human and not table.find("model"))
-        return Coded(scores, no_answer, coded)
+        return CodedItems(scores, no_answer, coded)
 
     def _widened(
         self, table: Table, instrument: Instrument | None, factors: list[str]

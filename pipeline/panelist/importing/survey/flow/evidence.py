@@ -17,7 +17,7 @@ from panelist.questionnaire.flow.steps import Block, Step, every_step
 Mask: TypeAlias = NDArray[np.bool_]
 
 
-class Evidence:
+class PathEvidence:
     """`seen` marks by item who has an answer, or is known to have passed it over."""
 
     def __init__(self, table: Table, root: Block, seen: Mapping[str, Mask]) -> None:

@@ -10,9 +10,9 @@ import polars as pl
 from panelist.design.columns import column_of
 from panelist.errors import listed
 from panelist.files.tables.read import Table
-from panelist.importing.survey.flow.evidence import Evidence, Mask
-from panelist.importing.survey.flow.scope import EMPTY, UNKNOWN, Scope, Slots
-from panelist.importing.survey.flow.walk import NO, DrawKey, Walk
+from panelist.importing.survey.flow.evidence import Mask, PathEvidence
+from panelist.importing.survey.flow.scope import EMPTY, UNKNOWN, RowScope, Slots
+from panelist.importing.survey.flow.walk import NO, DrawKey, TableWalk
 from panelist.questionnaire.flow.references import of_text
 from panelist.questionnaire.flow.steps import Block, Level, SetFields, every_step
 from panelist.questionnaire.instrument import Instrument
@@ -23,7 +23,7 @@ _MOST_STEPS = 200_000
 
 
 @dataclass(frozen=True)
-class Paths:
+class TakenPaths:
     """`not_shown` is by item. `draws` has a column for each recorded draw, in place of those of
     the table that are `replaced`. `piped` are the table's columns that copy an open answer."""
 
@@ -44,14 +44,14 @@ def find_paths(
     answers: Callable[[str], pl.DataFrame],
     seen: Mapping[str, Mask],
     unseen: Mapping[str, Mask],
-) -> Paths:
+) -> TakenPaths:
     """A blank is `not_shown` only where no path that fits the row leads to its item.
 
     `table` is without the items' columns.
     """
     root = Block.model_construct(items=instrument.flow or instrument.ids)
-    scope = Scope(table, instrument, answers)
-    walk_with = partial(Walk, instrument, root, scope, Evidence(table, root, seen), unseen)
+    scope = RowScope(table, instrument, answers)
+    walk_with = partial(TableWalk, instrument, root, scope, PathEvidence(table, root, seen), unseen)
     walk = _with_draws_inferred(walk_with, sum(1 for _ in every_step([root])))
     notes, draws, unknown = [], [], []
     if (odd := walk.conflicts > 0).any():
@@ -70,7 +70,7 @@ def find_paths(
         notes.append(
             f"For some respondents, the table does not show what was drawn: {listed(unknown)}."
         )
-    return Paths(
+    return TakenPaths(
         {item: (walk.shown[item] == NO) & ~marks for item, marks in seen.items()},
         draws,
         list(filter(None, map(scope.column_named, instrument.recorded))),
@@ -79,7 +79,9 @@ def find_paths(
     )
 
 
-def _with_draws_inferred(walk_with: Callable[[Mapping[DrawKey, Slots]], Walk], steps: int) -> Walk:
+def _with_draws_inferred(
+    walk_with: Callable[[Mapping[DrawKey, Slots]], TableWalk], steps: int
+) -> TableWalk:
     """An unknown draw is the one candidate, if there is one, that fits a row best."""
     assumed: dict[DrawKey, Slots] = {}
     walk, spent = walk_with(assumed), 0
@@ -96,7 +98,7 @@ def _with_draws_inferred(walk_with: Callable[[Mapping[DrawKey, Slots]], Walk], s
     return walk
 
 
-def _levels(name: str, slots: Slots, levels: Sequence[Level], scope: Scope) -> pl.Series:
+def _levels(name: str, slots: Slots, levels: Sequence[Level], scope: RowScope) -> pl.Series:
     """In the type that the column has in a run. A value that the flow cannot draw is kept."""
     is_range = isinstance(levels, range)
     known = {} if is_range else {scope.slot(level): level for level in levels}

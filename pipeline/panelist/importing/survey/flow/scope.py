@@ -26,13 +26,13 @@ from panelist.questionnaire.routing.values import (
     as_field,
 )
 
-# Each row's value, by its place in `Scope.values`. The first three places are fixed.
+# Each row's value, by its place in `RowScope.values`. The first three places are fixed.
 Slots: TypeAlias = NDArray[np.int64]
 UNKNOWN, UNSHOWN, EMPTY = range(3)
 _ATTRIBUTE = re.compile(r"""\bpersona(?:\.(\w+)|\[["']([^"']+)["']\])""")
 
 
-class Scope:
+class RowScope:
     """`answers` gives an item's rows of `answers`, with the `code` of a rating or a choice."""
 
     def __init__(

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from panelist.importing.survey.flow.evidence import Evidence, Mask
-from panelist.importing.survey.flow.scope import EMPTY, UNKNOWN, UNSHOWN, Scope, Slots
+from panelist.importing.survey.flow.evidence import Mask, PathEvidence
+from panelist.importing.survey.flow.scope import EMPTY, UNKNOWN, UNSHOWN, RowScope, Slots
 from panelist.questionnaire.flow.recorded import JOINER
 from panelist.questionnaire.flow.references import as_template, is_template
 from panelist.questionnaire.flow.steps import (
@@ -28,7 +28,7 @@ NO, MAYBE, YES = np.arange(3, dtype=np.int8)
 DrawKey: TypeAlias = tuple[int, str]
 
 
-class Walk:
+class TableWalk:
     """`assumed` gives for some draws the index of each row's candidate, and -1 for none.
 
     `shown` is by item, and `fields` are as the flow leaves them. `open` has the draws that some
@@ -41,8 +41,8 @@ class Walk:
         self,
         instrument: Instrument,
         root: Block,
-        scope: Scope,
-        evidence: Evidence,
+        scope: RowScope,
+        evidence: PathEvidence,
         unseen: Mapping[str, Mask],
         assumed: Mapping[DrawKey, Slots],
     ) -> None:

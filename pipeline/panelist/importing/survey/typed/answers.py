@@ -9,8 +9,8 @@ import polars as pl
 from panelist.dataset.schema import ANSWER, NO_ANSWER, TYPED
 from panelist.errors import InputError
 from panelist.files.text import words
-from panelist.importing.survey.typed.cells import Cells, OptionReader, whole_number
-from panelist.importing.survey.typed.numbers import NumberReader
+from panelist.importing.survey.typed.cells import ItemCells, OptionReader, whole_number
+from panelist.importing.survey.typed.numbers import TypedNumbers
 from panelist.questionnaire.instrument import Item
 
 MISSING, UNREADABLE, INVALID = "missing", "unreadable", "invalid"
@@ -26,7 +26,7 @@ Row: TypeAlias = dict[str, Any]
 Reader: TypeAlias = Callable[[Sequence[str | None]], Row]
 
 
-def read_answers(cells: Cells, item: Item) -> pl.DataFrame:
+def read_answers(cells: ItemCells, item: Item) -> pl.DataFrame:
     """A row for each respondent. Each distinct set of cells is read once."""
     columns = cells.columns
     names = [columns.whole[item.id]] if item.id in columns.whole else []
@@ -60,7 +60,9 @@ class _ItemReader:
     """An answer that breaks the item's limits is `invalid`, and one that is no number
     `unreadable`. Neither has a value, and `answer_text` keeps what was typed."""
 
-    def __init__(self, cells: Cells, item: Item, names: list[str], distinct: pl.DataFrame) -> None:
+    def __init__(
+        self, cells: ItemCells, item: Item, names: list[str], distinct: pl.DataFrame
+    ) -> None:
         self._cells, self._item, self._names = cells, item, names
         self._options = cells.instrument.options_of(item)
         self._unscored = set(cells.instrument.no_answer_of(item))
@@ -69,7 +71,7 @@ class _ItemReader:
         if item.type in ("number", "allocation"):
             typed = {cell for column in distinct for cell in column.drop_nulls()}
             wording = f"{item.stem} {item.text}" + " %" * (item.total == 100)
-            self._numbers = NumberReader(typed, wording, item.integer)
+            self._numbers = TypedNumbers(typed, wording, item.integer)
         if item.kind.has_options:
             self._readers = [OptionReader(cells, item, name) for name in names]
 

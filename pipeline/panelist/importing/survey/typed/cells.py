@@ -36,7 +36,7 @@ def whole_number(cell: str) -> int | None:
     return int(found[1]) if found else None
 
 
-class Cells:
+class ItemCells:
     """Reads the `columns` of an instrument's items. `coder` has the user's declarations."""
 
     def __init__(
@@ -189,7 +189,7 @@ def _joined(value: object) -> str | None:
 class OptionReader:
     """The options that the cells of one column name, by code or by label."""
 
-    def __init__(self, cells: Cells, item: Item, column: str) -> None:
+    def __init__(self, cells: ItemCells, item: Item, column: str) -> None:
         self._cells, self._item, self._column = cells, item, column
         self._options = cells.instrument.options_of(item)
         self._codes = export_codes(item, cells.instrument, cells.table)

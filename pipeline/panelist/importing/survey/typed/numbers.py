@@ -28,7 +28,7 @@ def _plain(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'").strip()
 
 
-class NumberReader:
+class TypedNumbers:
     """For one item's `cells`. A unit may follow a number where the item's `wording` has it."""
 
     def __init__(self, cells: Collection[str], wording: str, integer: bool) -> None:

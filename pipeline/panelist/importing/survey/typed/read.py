@@ -11,13 +11,13 @@ from panelist.dataset.schema import NOT_SHOWN
 from panelist.errors import listed
 from panelist.files.tables.read import Table
 from panelist.importing.survey.coding.values import CodedColumn, on_scale
-from panelist.importing.survey.flow.paths import Paths, find_paths, has_paths
+from panelist.importing.survey.flow.paths import TakenPaths, find_paths, has_paths
 from panelist.importing.survey.typed.answers import INVALID, MISSING, UNREADABLE, read_answers
-from panelist.importing.survey.typed.cells import Cells
+from panelist.importing.survey.typed.cells import ItemCells
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedItems:
     """The matrices have a column for each rating, and `others` a frame for each other item.
 
     `unscored` has the code of an option that is `no_answer`, where the instrument has such.
@@ -29,11 +29,11 @@ class Coded:
     unscored: NDArray[np.float64] | None = None
     not_shown: NDArray[np.bool_] | None = None
     others: Mapping[str, pl.DataFrame] = field(default_factory=dict)
-    paths: Paths | None = None
+    paths: TakenPaths | None = None
     notes: tuple[str, ...] = ()
 
 
-def read_items(cells: Cells, shift: int | None, keyed: bool) -> Coded:
+def read_items(cells: ItemCells, shift: int | None, keyed: bool) -> CodedItems:
     instrument, table, whole = cells.instrument, cells.table, cells.columns.whole
     coded = {i.id: cells.rating(i, whole[i.id]) for i in instrument.ratings if i.id in whole}
     size, place = table.frame.height, cells.coder.place
@@ -42,7 +42,7 @@ def read_items(cells: Cells, shift: int | None, keyed: bool) -> Coded:
     notes = _faults(others, table)
     if count := sum(int(marks.sum()) for marks in cells.unanswered.values()):
         notes.append(f"Qualtrics' -99, for seen but unanswered, is no answer in {count:,} cases.")
-    found = Coded(scores, no_answer, coded, unscored, others=others, notes=tuple(notes))
+    found = CodedItems(scores, no_answer, coded, unscored, others=others, notes=tuple(notes))
     return _with_paths(found, cells) if has_paths(instrument) else found
 
 
@@ -60,7 +60,7 @@ def _faults(others: Mapping[str, pl.DataFrame], table: Table) -> list[str]:
     return notes
 
 
-def _with_paths(found: Coded, cells: Cells) -> Coded:
+def _with_paths(found: CodedItems, cells: ItemCells) -> CodedItems:
     instrument, table = cells.instrument, cells.table
     rated = {item.id: index for index, item in enumerate(instrument.ratings)}
 
@@ -90,7 +90,7 @@ def _with_paths(found: Coded, cells: Cells) -> Coded:
     return replace(found, not_shown=not_shown, others=others, paths=paths, notes=notes)
 
 
-def _unseen(cells: Cells) -> dict[str, NDArray[np.bool_]]:
+def _unseen(cells: ItemCells) -> dict[str, NDArray[np.bool_]]:
     """Where Qualtrics writes -99 for what was seen, a blank in a finished row was not."""
     frame, finished = cells.table.frame, cells.table.find("Finished")
     if not (cells.unanswered and finished):
