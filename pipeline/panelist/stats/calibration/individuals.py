@@ -92,11 +92,13 @@ class TwinAnswers:
         return (vectors * np.maximum(values, 0)) @ vectors.T
 
     def blocks(self, series: Ints) -> Ints:
-        """Items that go together: of one `series`, or answered alike and by the same people."""
+        """Items that go together: of one `series`, asked of the same few people, or alike."""
         if len(self.known) < 2:
             return series
         alike = np.maximum(_cosines(self._twin_z), _cosines(self._human_z))
-        apart = np.maximum(1 - alike, 0) * (series[:, None] != series)
+        asked = ~np.isnan(self.twins)
+        together = (_cosines(asked - asked.mean(axis=0)) > 0.9) | (series[:, None] == series)
+        apart = np.maximum(1 - alike, 0) * ~together
         tree = linkage(squareform(apart, checks=False), "average")
         return fcluster(tree, 1 - _BLOCK_R, "distance").astype(np.int64)
 
