@@ -22,7 +22,7 @@ _PRIOR_PAIRS = 200
 _MOST_PREDICTORS = 80
 _PENALTY, _BLEND_PENALTY = 0.3, 0.05
 # Items whose answers correlate by more than this, on average, form a block.
-_BLOCK_R = 0.15
+_BLOCK_R = 0.25
 
 
 @dataclass(frozen=True)
