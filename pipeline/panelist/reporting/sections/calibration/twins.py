@@ -38,12 +38,16 @@ def build(request: ReportRequest) -> Section:
     if request.human is None:
         raise Unsupported("Twins need the real people's answers.", "Give `human=`.")
     # The page shows other ids than the people's own, by which they are matched.
-    own = pl.col("persona_id").replace({new: old for old, new in request.dataset.private.ids.items()})
+    own = pl.col("persona_id").replace(
+        {new: old for old, new in request.dataset.private.ids.items()}
+    )
     found = twin_samples(request.dataset, request.instrument, request.where, request.by, ())
     found = [replace(one, design=one.design.with_columns(own)) for one in found]
     results = [
         replace(one, warnings=tuple(map(_without_ids, one.warnings)))
-        for one in twins_of(found, request.human, human_where=request.human_where, seed=request.seed)
+        for one in twins_of(
+            found, request.human, human_where=request.human_where, seed=request.seed
+        )
     ]
     groups: dict[str, list[TwinItem]] = {}
     for result in results:
@@ -94,7 +98,9 @@ def _findings(items: Sequence[TwinItem]) -> list[str]:
         first += f", and demographics alone {mean('demographics'):.0%}"
     found = [f"{first}."]
     if correlations := [one.r for one in items if one.r is not None]:
-        found.append(f"The median correlation of twins and people is {np.median(correlations):.2f}.")
+        found.append(
+            f"The median correlation of twins and people is {np.median(correlations):.2f}."
+        )
     if columns := dict.fromkeys(gap.column for one in items for gap in one.clear_gaps):
         count = quantity(sum(bool(one.clear_gaps) for one in items), "item")
         found.append(f"On {count}, the twins fit some people better, by {joined(columns)}.")

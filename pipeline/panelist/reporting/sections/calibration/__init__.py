@@ -1,0 +1,1 @@
+"""The sections that test synthetic answers on humans' answers, question by question."""

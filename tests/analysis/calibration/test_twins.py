@@ -1,0 +1,108 @@
+"""`twins`, on people whose traits are known."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import panelist
+from panelist.analysis.calibration.labels import series_of
+
+N = 400
+ITEMS = [f"{block}_{at}" for block in ("calm", "trust", "risk") for at in range(1, 5)]
+
+
+def people(twin_knows=0.3, twin_sees_item=0.0):
+    """Each block has a trait. A twin knows a part of its person's, and of their view of an item."""
+    rng = np.random.default_rng(0)
+    traits, guesses = (np.repeat(one, 4, axis=1) for one in rng.normal(size=(2, N, 3)))
+    views, noise = rng.normal(size=(2, N, 12))
+    theirs = twin_knows * traits + (1 - twin_knows**2) ** 0.5 * guesses
+    theirs += twin_sees_item * views + (1 - twin_sees_item**2) ** 0.5 * noise
+    return (
+        pl.DataFrame(1 + np.digitize(side, [-1.5, -0.5, 0.5, 1.5]), ITEMS).with_columns(
+            id=pl.int_range(100, 100 + N)
+        )
+        for side in (traits + views, theirs)
+    )
+
+
+def r(a, b):
+    return np.corrcoef(a, b)[0, 1]
+
+
+def test_figures_follow_ids_and_stand_beside_their_baselines(cli, tmp_path):
+    humans, model = people()
+    older = pl.col("id") % 2 == 0
+    humans = humans.select("id", "calm_1", vote=pl.when(older).then(1).otherwise(2))
+    model = model.select(
+        "id", "calm_1", vote=1, age=pl.when(older).then(pl.lit("old")).otherwise(pl.lit("young"))
+    )
+    model.write_csv(tmp_path / "twins.csv")
+    humans.reverse().rename({"id": "who"}).write_csv(tmp_path / "humans.csv")
+    done = cli(
+        *("analyze", "twins", tmp_path / "twins.csv", "--human", tmp_path / "humans.csv"),
+        *("--human-id", "who", "--retest", tmp_path / "humans.csv", "--json"),
+    )
+    calm, vote = json.loads(done.out)
+    ours, theirs = model["calm_1"], humans["calm_1"]
+    assert calm["r"] == pytest.approx(r(ours, theirs))
+    assert calm["accuracy"] == pytest.approx((ours == theirs).mean())
+    assert calm["closeness"] == pytest.approx(1 - (ours - theirs).abs().mean() / 4)
+    assert calm["baselines"]["majority"]["accuracy"] == np.bincount(theirs).max() / N
+    assert calm["baselines"]["retest"]["accuracy"] == 1
+    assert abs(calm["baselines"]["demographics"]["r"]) < 0.15 and calm["gaps"][0]["p"] > 0.05
+    assert (vote["r"], vote["accuracy"]) == (None, 0.5)
+    assert vote["baselines"]["demographics"]["accuracy"] == 1
+    assert (vote["gaps"][0]["best"], vote["gaps"][0]["gap"]) == ("old", 1)
+    assert vote["gaps"][0]["p"] < 1e-6
+
+
+def test_ids_that_could_pair_strangers_are_refused():
+    humans, model = people()
+    for wrong, message in [
+        (humans.drop("id"), "no column that says which persona"),
+        (humans.with_columns(pl.col("id") + 1000), "No human has the id"),
+        (pl.concat([humans, humans.head(1)]), "several rows for 100"),
+    ]:
+        with pytest.raises(panelist.InputError, match=message):
+            panelist.twins(model, human=wrong)
+
+
+def test_a_single_item_is_predicted_from_the_persons_other_answers(cli, tmp_path):
+    humans, model = people()
+    model.write_csv(tmp_path / "twins.csv")
+    humans.drop("calm_2").write_csv(tmp_path / "humans.csv")
+    command = "analyze", "twins", tmp_path / "twins.csv", "--human", tmp_path / "humans.csv"
+    done = cli(*command, "--calibrate", "--save", tmp_path)
+    assert "calm_2: calibrated. With single items held out" in done.out
+    saved = pl.read_csv(tmp_path / "predictions.csv")
+    assert saved.columns == ["id", "calm_2"] and saved["id"].equals(humans["id"])
+    assert r(saved["calm_2"], humans["calm_2"]) > r(model["calm_2"], humans["calm_2"]) + 0.25
+
+
+@pytest.mark.parametrize("blocks", [None, {item: item[:4] for item in ITEMS}])
+def test_a_missing_block_keeps_the_raw_answers_where_calibration_does_not_win(blocks):
+    humans, model = people(0.8, 0.8)
+    found = panelist.twins(model, human=humans.drop(ITEMS[:4]), calibrate=True, blocks=blocks)
+    assert {(one.is_raw, one.validation.held_out) for one in found[8:]} == {(True, "whole blocks")}
+    np.testing.assert_array_equal(found.tables()["Predictions"].drop("id"), model[ITEMS[:4]])
+
+
+def test_a_datasets_repeats_count_once_and_a_choice_has_no_correlation(tmp_path):
+    options = {1: "Car", 2: "Bus", 3: "Bike"}
+    items = [{"id": name, "type": "choice", "options": options} for name in ("mode", "wish")]
+    instrument = panelist.Instrument(name="travel", items=items)
+    table = pl.DataFrame({"persona_id": [*"aaab"], "mode": [1, 1, 2, 3], "wish": [1, 3, 3, 2]})
+    data = panelist.import_answers(table, tmp_path / "data", instrument=instrument, model="m")
+    humans = pl.DataFrame({"id": [*"ba"], "mode": ["Bike", "Car"]})
+    found = panelist.twins(data, human=humans, calibrate=True)
+    assert (found[0].n, found[0].r) == (2, None)
+    assert found[0].accuracy == pytest.approx((2 / 3 + 1) / 2)
+    assert found.tables()["Predictions"].rows() == [("a", 3), ("b", 2)]
+
+
+def test_series_are_ids_with_one_stem():
+    labels = series_of(["Q1", "Q2", "Q8_1", "Q8_2", "1_Q9", "2_Q9"])
+    assert len(set(labels)) == 4 and labels[2] == labels[3] and labels[4] == labels[5]
