@@ -69,6 +69,8 @@ REFERENCES = {
     "Pustejovsky & Tipton, 2018": "Pustejovsky, J. E., & Tipton, E. (2018). Small-sample methods "
     "for cluster-robust variance estimation and hypothesis testing in fixed effects models. "
     "Journal of Business & Economic Statistics, 36, 672–683.",
+    "Rasmussen & Williams, 2006": "Rasmussen, C. E., & Williams, C. K. I. (2006). Gaussian "
+    "processes for machine learning. MIT Press.",
     "Samejima, 1969": "Samejima, F. (1969). Estimation of latent ability using a response pattern "
     "of graded scores. Psychometrika Monograph Supplement, 17.",
     "Scott et al., 2019": "Scott, G. G., Keitel, A., Becirspahic, M., Yao, B., & Sereno, S. C. "

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from panelist.analysis.calibration.labels import series_of
-from panelist.analysis.calibration.pairs import Twins
+from panelist.analysis.calibration.pairs import People, Twins
 from panelist.analysis.calibration.twin_item import TwinItem, TwinValidation
 from panelist.errors import InputError
 from panelist.stats.arrays import Floats, Ints, Mask
@@ -18,7 +18,7 @@ MAX_ANSWERS = 20_000_000
 
 
 def predicted_items(
-    group: Sequence[Twins], humans: Sequence[Floats], blocks: Mapping[str, str]
+    group: Sequence[Twins], humans: Sequence[People], blocks: Mapping[str, str]
 ) -> list[TwinItem]:
     """`group` has the same personas on each instrument, and `humans` their people's answers.
 
@@ -39,7 +39,7 @@ def predicted_items(
             whole[ids.search_sorted(one.ids["persona_id"]).to_numpy()] = part
         return np.hstack(wholes)
 
-    people, answers = stacked(humans), stacked([_raw(one) for one in group])
+    people, answers = stacked([one.answers for one in humans]), stacked([_raw(one) for one in group])
     names = _names(columns)
     wanted = np.isnan(people).all(axis=0) & ~np.isnan(answers).all(axis=0)
     mean, sd = moments(answers)
@@ -62,14 +62,15 @@ def predicted_items(
                 answers[:, at] = np.where(np.isnan(answers[:, at]), np.nan, scores)
     chosen = np.flatnonzero(wanted)
     table = pl.DataFrame({"id": ids} | {names[at]: answers[:, at] for at in chosen}).fill_nan(None)
-    results = []
+    results: list[TwinItem] = []
+    notes = dict.fromkeys(warning for one in humans for warning in one.warnings)
     for at in chosen:
         (one, item), (is_raw, check) = columns[at], checks.get(at, (True, None))
         results.append(
             TwinItem(
                 group={k: v for k, v in one.sample.group.items() if k != "instrument"},
                 n=table[names[at]].count(),
-                warnings=_warnings(check, sd[at] > 0),
+                warnings=(*one.sample.warnings, *notes, *_warnings(check, sd[at] > 0)),
                 item=names[at],
                 text=one.definitions[item].text if one.definitions else "",
                 is_raw=is_raw or not sd[at],
@@ -104,13 +105,13 @@ def _blocks(
 ) -> tuple[Ints, Mask]:
     """Each item's block, and whether the humans lack the whole of it."""
     items = [one.sample.items[at] for one, at in columns]
-    named = [given.get(item, f" {at}") for at, item in enumerate(items)]
+    named = [given.get(item, f" {at}") for at, item in enumerate(items) if given]
     if not given and all(one.definitions for one, _ in columns):
         scales = [
             f"{one.sample.instrument_name}/{one.definitions[at].subscale}" for one, at in columns
         ]
         named = scales if 1 < len(set(scales)) < len(scales) else []
-    if named and (given or columns[0][0].definitions):
+    if named:
         labels = np.unique(named, return_inverse=True)[1]
         return labels, ~np.isin(labels, labels[arrays.known])
     series = series_of(items)

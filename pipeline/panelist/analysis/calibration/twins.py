@@ -105,7 +105,7 @@ def twins_of(
     predicted = [
         item
         for pairs in groups.values()
-        for item in predicted_items([t for t, _ in pairs], [p.answers for _, p in pairs], labels)
+        for item in predicted_items([t for t, _ in pairs], [p for _, p in pairs], labels)
     ]
     if not predicted:
         raise InputError(

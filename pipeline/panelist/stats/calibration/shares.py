@@ -193,7 +193,7 @@ def gain_interval(values: Floats, folds: Ints, level: float = 0.95) -> tuple[flo
 
 
 def _bound(errors: Floats, questions: int) -> float:
-    """What 95% of new errors stay within: the conformal quantile of those held out (Vovk, 2015).
+    """What 95% of new errors stay within: the conformal quantile of those held out.
 
     A question's errors depend on each other, so they count as half their degrees of freedom. Where
     that leaves too few for a quantile, Student's t extends them.
