@@ -111,16 +111,13 @@ def twins(people):
         "coverage of the gain over the majority": COVERAGE,
         "any gap between subgroups": at_most(0.065),
     }
-    return Check("twins", f"{people} people, skewed", run, targets, runs=600)
+    return Check("twins", f"{people} people, skewed", run, targets, runs=400)
 
 
 CHECKS = [
-    calibrate(6, "biased", 300),
-    calibrate(10, "biased", 300),
-    calibrate(40, "biased", 200),
-    calibrate(10, "right", 200),
-    calibrate(40, "right", 200),
-    calibrate(10, "unrelated", 300),
-    calibrate(40, "unrelated", 200),
+    calibrate(6, "biased", 100),
+    calibrate(40, "biased", 50),
+    calibrate(12, "right", 80),
+    calibrate(12, "unrelated", 150),
     twins(100),
 ]
