@@ -1,0 +1,28 @@
+"""The report's sections on calibration and on twins."""
+
+import numpy as np
+import polars as pl
+
+import panelist
+from benchmarks.error_rate_checks.calibration import poll, questionnaire
+from panelist.reporting.sections import SECTIONS
+
+
+def only(key):
+    return {"exclude": [other for other in SECTIONS if other != key], "model": "m"}
+
+
+def test_twins_are_matched_by_ids_that_the_page_does_not_show(tmp_path):
+    answers, _, _ = poll(np.random.default_rng(0), 3, 0, "right")
+    answers = answers.head(40).with_columns(id=pl.format("member_{}", "id"))
+    made = panelist.report(
+        answers.head(39),
+        human=answers.reverse(),
+        instrument=questionnaire(3),
+        out=tmp_path,
+        include="twins",
+        **only("twins"),
+    )
+    assert "give their person's answer 100% of the time" in made.findings[0]
+    page = made.path.read_text(encoding="utf-8")
+    assert "1 of 40 humans have no persona" in page and "member_" not in page
