@@ -26,3 +26,17 @@ def test_twins_are_matched_by_ids_that_the_page_does_not_show(tmp_path):
     assert "give their person's answer 100% of the time" in made.findings[0]
     page = made.path.read_text(encoding="utf-8")
     assert "1 of 40 humans have no persona" in page and "member_" not in page
+
+
+def test_published_results_bring_the_calibrated_shares(tmp_path):
+    answers, published, _ = poll(np.random.default_rng(0), 13, 12, "biased")
+    made = panelist.report(
+        answers,
+        published=published,
+        instrument=questionnaire(13),
+        out=tmp_path,
+        **only("calibration"),
+    )
+    (result,) = made.results["calibration"]
+    assert made.findings == (result.summary(),) and list(result.items) == ["q12"]
+    assert {"calibration-shares.svg", "calibration-validation.svg"} <= {f.name for f in made.files}

@@ -136,6 +136,9 @@ table_options = together(
     click.option("--sheet", metavar="NAME", help="Table: the sheet of a workbook to read."),
     click.option("--encoding", metavar="NAME", help="Table: its encoding, such as cp1252."),
 )
+surveys_option = click.option(
+    "--surveys", metavar="FILE", help="For calibration, each item's survey: item, survey."
+)
 weight_options = together(
     click.option("--weights", metavar="COLUMN", help="The weights; by default the study's own."),
     click.option("--rake", metavar="FILE", help="Rake to these targets: variable, level, share."),

@@ -20,6 +20,7 @@ _ON_REQUEST = ", ".join(key for key, entry in SECTIONS.items() if entry.on_reque
 @options.subgroup_options
 @options.norms_option
 @click.option("--published", metavar="FILE", help="A poll's results, to set the toplines beside.")
+@options.surveys_option
 @options.weight_options
 @options.instrument_option
 @options.where_option

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from panelist.analysis.calibration.labels import ItemLabels
 from panelist.analysis.descriptive.factor_design import Unit
 from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result
@@ -73,6 +74,7 @@ def report(
     human_levels: Levels | None = None,
     norms: TableLike | None = None,
     published: TableSource | None = None,
+    surveys: ItemLabels = None,
     weights: WeightsLike = None,
     rake: TargetsLike = None,
     trim: TrimLike = None,
@@ -101,6 +103,7 @@ def report(
     """
     check_seed(seed)
     requested = [*_keys(include), *(["irtree"] if tree else [])]
+    requested += [] if published is None else ["calibration"]
     skipped = _keys(exclude)
     wanted = [
         key
@@ -133,6 +136,7 @@ def report(
             human_levels=human_levels,
             norms=norms,
             published=published,
+            surveys=surveys,
             weighting={"weights": weights, "rake": rake, "trim": trim},
             factor=factor,
             levels=names(levels),

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from panelist.analysis.calibration.labels import ItemLabels
 from panelist.analysis.descriptive.factor_design import Unit
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.humans.subgroups import Levels
@@ -53,6 +54,7 @@ class ReportRequest:
     human_levels: Levels | None
     norms: TableLike | None
     published: TableSource | None
+    surveys: ItemLabels
     weighting: Mapping[str, Any]
     factor: str | None
     levels: Sequence[str]

@@ -52,7 +52,7 @@ def test_unrelated_results_give_the_personas_no_credit():
 
 
 def test_too_few_results_are_refused():
-    with pytest.raises(panelist.InputError, match="at least 5 items .* there are 2"):
+    with pytest.raises(panelist.InputError, match=r"at least 5 items .* there are 2"):
         calibrated("biased", 6, 2)
 
 
@@ -87,13 +87,12 @@ def test_holding_out_equals_fitting_without():
     np.testing.assert_allclose(ours, refit, atol=1e-9)
 
 
-def test_the_command_weights_a_dataset_and_takes_multis_and_dont_knows(cli, tmp_path):
+def test_the_command_weights_a_dataset_and_takes_dont_knows(cli, tmp_path):
     rng, options = np.random.default_rng(0), {0: "Don't know", 1: "Yes", 2: "No"}
     items = [{"id": f"q{at}", "options": options, "no_answer": [0]} for at in range(7)]
-    items.append({"id": "why", "type": "multi", "options": {2: "Time", 1: "Cost"}})
     instrument = panelist.Instrument(name="poll", items=items)
-    table = pl.DataFrame(rng.integers(3, size=(60, 7)), list(instrument.ids[:7]), orient="row")
-    table = table.with_columns(why=pl.Series(["1,2", "1"] * 30), w=pl.Series([3, 1] * 30))
+    table = pl.DataFrame(rng.integers(3, size=(60, 7)), list(instrument.ids), orient="row")
+    table = table.with_columns(w=pl.Series([3, 1] * 30))
     panelist.import_answers(table, tmp_path / "data", instrument=instrument, model="m")
     rows = [(f"q{at}", code, n) for at in range(6) for code, n in enumerate((50, 700 + at, 250))]
     pl.DataFrame(rows, ["item", "code", "count"], orient="row").write_csv(tmp_path / "poll.csv")
@@ -103,8 +102,21 @@ def test_the_command_weights_a_dataset_and_takes_multis_and_dont_knows(cli, tmp_
     )
     (result,) = json.loads(done.out)
     assert set(result["validation"]) == {"raw", "calibrated", "no_model"}
-    last, why = result["items"]["q6"], result["items"]["why"]
+    last = result["items"]["q6"]
     assert last["codes"] == [0, 1, 2]
     assert last["raw"] == pytest.approx(np.bincount(table["q6"], table["w"]) / 120)
     assert last["calibrated"] == pytest.approx([0.05, 0.7, 0.25], abs=0.04)
-    assert (why["codes"], why["raw"]) == ([2, 1], pytest.approx([0.75, 1]))
+
+
+def test_each_option_of_a_multi_is_calibrated_by_itself(study, provider, out):
+    options = {2: "Time", 1: "Cost"}
+    items = [
+        {"id": f"q{at}", "type": "multi", "text": "Why?", "options": options} for at in range(6)
+    ]
+    provider.script = lambda asked: "\n".join(f"q{at}: 1: Because." for at in range(6))
+    data = panelist.run(study(instruments=[{"name": "why", "items": items}]), out, yes=True)
+    rows = [(f"q{at}", code, 0.9 - 0.3 * code) for at in range(5) for code in options]
+    published = pl.DataFrame(rows, ["item", "code", "share"], orient="row")
+    why = panelist.calibrate(data, published=published, embedder=None)[0].items["q5"]
+    assert (why.codes, why.raw) == ([2, 1], [0, 1])
+    assert why.calibrated == pytest.approx([0.3, 0.6], abs=0.03)

@@ -59,9 +59,14 @@ def test_figures_follow_ids_and_stand_beside_their_baselines(cli, tmp_path):
     assert vote["gaps"][0]["p"] < 1e-6
 
 
-def test_ids_that_could_pair_strangers_are_refused():
+def test_ids_that_could_pair_strangers_are_refused(tmp_path):
     humans, model = people()
+    scale = panelist.Instrument(
+        name="s", options=dict.fromkeys(range(1, 6), ""), items=[{"id": "calm_1"}]
+    )
+    numbered = panelist.import_answers(humans.select("calm_1"), tmp_path / "h", instrument=scale)
     for wrong, message in [
+        (numbered, "numbered on import"),
         (humans.drop("id"), "no column that says which persona"),
         (humans.with_columns(pl.col("id") + 1000), "No human has the id"),
         (pl.concat([humans, humans.head(1)]), "several rows for 100"),

@@ -42,10 +42,6 @@ MAX_OPTIONS_IN_ALL = 8_000
 _FOLDS, _MOST_FOLDS = 10, 20
 
 
-class TooFewPublished(InputError):
-    """Too few items have published results to learn from."""
-
-
 def calibrate(
     source: Source,
     *,
@@ -142,7 +138,7 @@ def _calibration(
 def _check_size(questions: Sequence[PollQuestion], known: Mask, group: Mapping[str, Any]) -> None:
     if (count := len({one.item for one in questions if one.published is not None})) < MIN_KNOWN:
         whose = f" for {group_name(group)}" if group else ""
-        raise TooFewPublished(
+        raise InputError(
             f"Calibration needs published results for at least {MIN_KNOWN} items that the "
             f"personas answered, and there are {count}{whose}.",
             "Add more, or see the raw shares with `analyze topline`.",

@@ -113,8 +113,21 @@ def twin_samples(
         if one.design.select("persona_id", name).n_unique() > one.design["persona_id"].n_unique()
     ]
     found = split([*within, *by]) if within else found
-    notes += check_ids(source, found[0].design, "synthetic", "`Survey(..., id=)`")
+    notes += _checked_ids(source, found[0].design, "synthetic", "`Survey(..., id=)`")
     return [replace(one, warnings=(*one.warnings, *notes)) for one in found]
+
+
+def _checked_ids(source: Source, design: pl.DataFrame, side: str, option: str) -> list[str]:
+    """Numbers that an import gave its rows could equal the ids of strangers."""
+    if isinstance(data := unpooled(source), Dataset) and any(
+        origin.source.get("ids") == "numbered" for origin in data.manifest.origins().values()
+    ):
+        raise InputError(
+            f"The {side} rows were numbered on import, so they cannot be matched by id.",
+            "Import the table with its column of ids as `id=`, and list that in `keep=` if the "
+            "ids identify people.",
+        )
+    return check_ids(source, design, side, option)
 
 
 def _numeric(survey: Survey, table: Table) -> list[str]:
@@ -150,7 +163,7 @@ def read_people(source: Source, twins: Sample, where: str | None, keyword: str) 
     (found,) = samples(
         source, instrument=instrument, where=where, pool=pool, own_ids=True, types=TYPES
     )
-    notes = check_ids(source, found.design, "human", f"`{keyword}=Survey(..., id=)`")
+    notes = _checked_ids(source, found.design, "human", f"`{keyword}=Survey(..., id=)`")
     ids = found.design.select(PERSONA_ID).to_series()
     if len(twice := ids.filter(ids.is_duplicated()).unique(maintain_order=True)):
         raise InputError(

@@ -39,7 +39,10 @@ def predicted_items(
             whole[ids.search_sorted(one.ids["persona_id"]).to_numpy()] = part
         return np.hstack(wholes)
 
-    people, answers = stacked([one.answers for one in humans]), stacked([_raw(one) for one in group])
+    people, answers = (
+        stacked([one.answers for one in humans]),
+        stacked([_raw(one) for one in group]),
+    )
     names = _names(columns)
     wanted = np.isnan(people).all(axis=0) & ~np.isnan(answers).all(axis=0)
     mean, sd = moments(answers)

@@ -16,7 +16,7 @@ from panelist.llm.embedder import DEFAULT_EMBEDDER
 @click.option(
     "--published", required=True, metavar="FILE", help="Known results: item, code, share or count."
 )
-@click.option("--surveys", metavar="FILE", help="Each item's survey: item, survey.")
+@options.surveys_option
 @options.weight_options
 @click.option(
     "--embedder",

@@ -26,6 +26,7 @@ SECTIONS = {
     "comparisons": SectionEntry("Comparisons", "comparisons"),
     "effects": SectionEntry("Effects", "effects"),
     "fidelity": SectionEntry("Fidelity to humans", "fidelity"),
+    "calibration": SectionEntry("Calibrated shares", "calibration.shares", on_request=True),
     "twins": SectionEntry("Twins of real people", "calibration.twins", on_request=True),
     "reliability": SectionEntry("Reliability", "measurement.reliability"),
     "generalizability": SectionEntry("Sources of variance", "scores.generalizability"),

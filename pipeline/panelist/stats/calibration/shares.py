@@ -28,6 +28,8 @@ _SPREAD = 0.3
 # A poll of n gives the root of a share the variance 1/4n, which is this over n in kernel units.
 _SAMPLING = 60
 _LEAST_ROOT = 0.01
+# The best of several models beats shares that are right by a hair too often.
+_LEAST_GAIN = 0.005
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,7 @@ def _winner(distances: Floats) -> int:
     """The best model's row, where a one-sided paired t test has it beat the first row; else 0."""
     best = 1 + int(distances[1:].sum(axis=1).argmin())
     gain = distances[0] - distances[best]
-    return best if gain_interval(gain, np.arange(len(gain)), 0.9)[0] > 0 else 0
+    return best if gain_interval(gain, np.arange(len(gain)), 0.9)[0] > _LEAST_GAIN else 0
 
 
 def gain_interval(values: Floats, folds: Ints, level: float = 0.95) -> tuple[float, float]:

@@ -71,8 +71,8 @@ def build(request: ReportRequest) -> Section:
             "In the validation, gain_low and gain_high are a 95% interval for what the personas "
             "added: the distance with no model less the calibrated one."
         ],
-        methods="The personas' shares were calibrated to published results for other questions by a "
-        "conditional logit and a Gaussian process over the wording and the personas' answers "
+        methods="The personas' shares were calibrated to published results for other questions "
+        "by a conditional logit and a Gaussian process over the wording and the personas' answers "
         "(Rasmussen & Williams, 2006). The choice of model, its error and the width of the 95% "
         "intervals came from published questions that were held out.",
     )
