@@ -146,7 +146,7 @@ def _read_early(
             values = step.get("set", {}).items()
             order = [(_tested(step), ""), *((reads(value), name) for name, value in values)]
         for read, name in order:
-            for one in sorted(read - known):
+            for one in sorted(read - known - {name}):
                 if not one.startswith("answers."):
                     early[one] = Blank("", "", "It is set further down.")
             known.add(name)

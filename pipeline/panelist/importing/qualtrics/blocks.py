@@ -103,13 +103,13 @@ class Blocks:
             self._stimuli = Stimuli(self._stimuli.unasked)
         state.loop, state.path, state.place = None, outer, place
         # The fields that nothing reads are removed later.
-        count_up = [{"set": {counter: f"{{{{ {counter} + 1 }}}}"}}] if counter else []
+        count_up = [{"set": {counter: f"{{{{ {counter}|int(0) + 1 }}}}"}}] if counter else []
         loops = {
             name: branch(passes[name][1], [*deepcopy(count_up), *steps])
             for name, steps in found.items()
         }
         name = text(block.get("Description")) if placing.pick == 1 else ""
-        return [{"set": {counter: 0}}] * bool(counter) + randomised(placing, loops, state, name)
+        return randomised(placing, loops, state, name)
 
     def _once(self, block: Json) -> list[Any]:
         state, settings = self.state, table(block.get("Options"))
