@@ -47,6 +47,7 @@ class InstrumentKeys(TypedDict, total=False):
     no_answer: Sequence[int] | None
     allow_gaps: bool
     total: bool
+    hide_ids: bool
     citation: str
     licence: str
     redistribute: bool
@@ -76,6 +77,8 @@ class Instrument(Spec):
     """Whether codes may skip numbers, as in 0, 50, 100."""
     total: bool = Field(default=True, exclude_if=lambda total: total)
     """Whether ratings without a `subscale` are summed. If not, each is a score of its own."""
+    hide_ids: bool = Field(default=False, exclude_if=lambda hidden: not hidden)
+    """Whether prompts number the items Q1, Q2, …, so that an id such as `fake_3` tells nothing."""
     citation: Text = ""
     """The source to cite."""
     licence: Text = ""

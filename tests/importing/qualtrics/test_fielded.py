@@ -13,6 +13,8 @@ from panelist.questionnaire.routing.script import Script
 from tests.importing.qualtrics.surveys import walk
 
 NAMES = ["consumer_minimalism", "default_eric", "preference_redistribution", "targeting_fairness"]
+# Export tags that would tell a persona what people were not told.
+HINTS = ["ATTENTION_CHECK", "OPTOUT_Green", "OPTIN_Green"]
 
 
 @pytest.fixture(params=NAMES)
@@ -58,6 +60,7 @@ def test_it_runs_and_its_export_imports_as_codes_and_as_labels(fielded, provider
         name="s", instruments=[survey], personas=people, prompt=prompt, models=[model]
     )
     panelist.run(study, out=tmp_path / "personas")
+    assert not any(f"{name}:" in one.prompt for one in provider.asked for name in HINTS)
     statuses = panelist.open(tmp_path / "personas").answers["status"]
     assert len(statuses) == 4 * len(survey.answered) and set(statuses) <= {"ok", "not_shown"}
 

@@ -146,6 +146,8 @@ class Form:
 
     @cached_property
     def _relabels(self) -> bool:
+        if self.instrument.hide_ids:
+            return True
         # Models renumber or re-sort ids that are out of order, so shown ids follow the order shown.
         is_mixed = self.script is not None and self.script.mixes_numbered_ids
         return (is_mixed or self.ask.item_order == "shuffled") and self.ask.presentation != "single"

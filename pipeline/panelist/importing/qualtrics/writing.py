@@ -40,7 +40,8 @@ def study_text(name: str) -> str:
 def survey_text(title: str, items: list[Json], steps: list[Any], blanks: dict[str, Blank]) -> str:
     """The flow comes first, so that its blanks are the first thing that a reader sees."""
     head = dump_yaml({"name": "survey"} | ({"title": title} if title else {}))
-    lines = [head + "total: false  # Ratings are summed only where you give them a `subscale`.\n"]
+    lines = [head + "total: false  # Ratings are summed only where you give them a `subscale`."]
+    lines.append("hide_ids: true  # Personas see no export tags, as people saw none.\n")
     lines.append("flow:")
     if blanks:
         lines.append("# Fill in these blanks. A question that needs one is not asked until you do.")
