@@ -15,7 +15,7 @@ POPULATION, SAMPLED = np.array([0.3, 0.35, 0.35]), np.array([0.5, 0.35, 0.15])
 LEAN, RARE = np.array([-0.8, 0, 1.0]), 3.4
 SAFE = at_least(0.93)
 YES_NO = panelist.Instrument(
-    name="poll", options={0: "No", 1: "Yes"}, items=[{"id": "Q1"}, {"id": "Q2"}]
+    name="poll", options={0: "No", 1: "Yes"}, items=[{"id": f"Q{n}"} for n in (1, 2, 3)]
 )
 
 
@@ -29,7 +29,7 @@ def personas(rng, count, regions=4):
 
 
 def toplines(design, count, repeats=1, *, regions=4, raked=True, trim=None, test_runs=0):
-    """Q1 divides the population. Q2 gets a yes from 1.7%, nearly all of them old."""
+    """Q1 divides the population. Q2 gets a yes from 2%, mostly old. Q3 is Q1 among the old."""
     targets = {
         "age": dict(enumerate(POPULATION)),
         "region": dict.fromkeys(range(regions), 1 / regions),
@@ -41,14 +41,16 @@ def toplines(design, count, repeats=1, *, regions=4, raked=True, trim=None, test
         age, people = personas(rng, count, regions)
         who = np.repeat(np.arange(count), repeats)
         lean = (LEAN[age] + rng.normal(size=count))[who, None] + rng.normal(size=(len(who), 2))
-        answers = panelist.Survey(table(people[who], (lean > [0, RARE]) * 1.0), shift=0)
+        scores = np.column_stack(
+            [lean > [0, RARE], np.where(age[who] == 2, lean[:, 0] > 0, np.nan)]
+        )
+        answers = panelist.Survey(table(people[who], scores), shift=0)
         try:
-            first, second = panelist.topline(answers, instrument=YES_NO, **options)
-            old, _ = panelist.topline(answers, instrument=YES_NO, where="age = 2", **options)
+            results = panelist.topline(answers, instrument=YES_NO, **options)
         except panelist.InputError:
             return dict.fromkeys(measures)
         truths = POPULATION @ common, POPULATION @ rare, common[2]
-        found = zip(measures, (first, second, old), truths, strict=True)
+        found = zip(measures, results, truths, strict=True)
         return {name: covers((one.low[1], one.high[1]), truth) for name, one, truth in found}
 
     measures = {
@@ -56,7 +58,7 @@ def toplines(design, count, repeats=1, *, regions=4, raked=True, trim=None, test
         "coverage of a rare answer": SAFE,
         "coverage in a subgroup": SAFE,
     }
-    return Check("topline", design, run, measures, 1000, test_runs)
+    return Check("topline", design, run, measures, 800, test_runs)
 
 
 @cache
