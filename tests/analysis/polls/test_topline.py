@@ -165,6 +165,7 @@ def beside(tmp_path):
         ("Item;Code;%|q1;1;20,5|;2;29,5|;3;50", [20.5, 29.5, 50], None),
         ('item,code,count|Q1,1,200|Q1,2,300|Q1,3,"1,500"|Q1,Total,2000', [10, 15, 75], 2000),
         ("item,code,share,n|Q1,3,34%,900|Q1,2,34%,900|Q1,1,33%,900", [33, 34, 34], 900),
+        ('item,code,count|Q1,1,"1,500"|Q1,2,"0,5"|Q1,3,198', [1.5, 0.5, 198], 200),
         ("item,code,share|Q1,1,<1|Q1,2,*|Q1,3,99", [0.5, 0.25, 99], None),
         ("item,code,share|Q1,1,<1%|Q1,2,0.99|Q1,3,–", [0.5, 99, 0], None),
         ('item,code,share|Q1,1,20|Q1,2,30|Q1,3,45|Q1,99,5|Q1,N,"1,000"', [20, 30, 45], 950),
@@ -195,6 +196,8 @@ def test_published_results_are_read_as_printed(beside, lines, shares, n):
         ("item,code,label,share|Q1,1,Favor,60|Q1,3,Oppose,40", "the code 1 here, and 3"),
         ("item,code,share|Q1,1,50|Q1,2,|Q1,3,50", "'2' has no figure"),
         ("item,code,share|Q7,1,100", "none of the items"),
+        ("item,code,count|Q1,1,950|Q1,2,1.200|Q1,3,2.450", "decimals or thousands"),
+        ("item,code,share,n|Q1,1,50,1.204|Q1,2,50,1.204", "reads as 1.204"),
         ("item,yes,no|Q1,50,50", "needs the columns"),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,14 @@ from panelist.analysis.polls.shares import ItemShares
 from panelist.analysis.samples.columns import spelling
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.tables.columns import find_column, find_columns
-from panelist.files.tables.figures import printed_count, printed_share, proportions, rounding
+from panelist.files.tables.figures import (
+    decimal_marks,
+    printed_count,
+    printed_share,
+    proportions,
+    require_plain_counts,
+    rounding,
+)
 from panelist.files.tables.read import Table, TableSource, as_table
 from panelist.files.text import cell_text, normalise, words
 from panelist.questionnaire.no_answer import by_code, off_scale
@@ -117,6 +125,8 @@ def read_published(
     for (subgroup, item), own in rows.items():
         if published := _question(item, items[item], own, in_percent):
             results.setdefault(subgroup, {})[item] = published
+    if not results:
+        raise InputError(f"{table.name} has no shares or counts for the items.", place=table.name)
     note = f"The personas have no item for the published {listed(unknown, 6)}."
     notes = (*table.notes, *([note] if unknown else []))
     return PublishedResults(results.pop(frozenset(), {}), results, notes)
@@ -138,6 +148,8 @@ def _columns(table: Table) -> dict[str, str]:
             f"option. It has {listed(table.frame.columns)}.",
             place=table.name,
         )
+    if "count" in found:
+        require_plain_counts(table, found["count"])
     return found
 
 
@@ -242,6 +254,9 @@ def _question(name: str, item: ItemShares, rows: list[_Row], in_percent: bool) -
         if code is not None:
             shares[codes.index(code)] += value
     total, n = float(values.sum()), _size(rows, [row for _, row in matched], bases, item.is_multi)
+    if n and n < 100 and n % 1:
+        problem = f"the poll's size for {name} reads as {n:g}."
+        raise InputError(problem, "Write it without a mark for thousands.", place=place)
     absent = [item.options.get(c) or c for c in codes if c not in {code for code, _ in matched}]
     survey = next(filter(None, (cell_text(row.cells.get("survey")) for row in rows)), None)
     if item.is_multi:
@@ -287,7 +302,8 @@ def _with_no_answers(
 
 
 def _values(rows: list[_Row], is_count: bool, item: ItemShares, in_percent: bool) -> Floats:
-    read = printed_count if is_count else printed_share
+    marks = decimal_marks(row.cells.get("count") for row in rows)
+    read = partial(printed_count, decimal=marks) if is_count else printed_share
     cells = [read(row.cells.get("count" if is_count else "share"), row.place) for row in rows]
     if empty := [row for row, cell in zip(rows, cells, strict=True) if cell is None]:
         problem = f"'{empty[0].label or empty[0].code}' has no figure."

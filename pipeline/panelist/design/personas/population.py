@@ -12,6 +12,7 @@ import polars as pl
 from panelist.design.personas.weighting import amounts
 from panelist.errors import InputError
 from panelist.files.hashing import uniform
+from panelist.files.tables.figures import require_plain_counts
 from panelist.files.tables.read import Table
 from panelist.stats.arrays import Floats
 
@@ -23,8 +24,11 @@ def counted(
 ) -> tuple[Table, Floats]:
     """The table without its column of counts, and the counts. Rows that are alike become one."""
     name = table.require(count)
-    if table.frame.width == 1:
-        raise InputError(f"{table.name} has no attribute beside '{name}'.", place=table.name)
+    require_plain_counts(table, name)
+    if table.frame.width == 1 or table.frame.is_empty():
+        raise InputError(
+            f"{table.name} needs rows with attributes beside '{name}'.", place=table.name
+        )
     wanted = columns.values() if isinstance(columns, Mapping) else columns or ()
     if name in wanted:
         raise InputError(

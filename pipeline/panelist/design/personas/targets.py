@@ -1,6 +1,7 @@
 """A population's margins, and which of their levels each persona is in."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -11,9 +12,11 @@ from panelist.errors import InputError, listed
 from panelist.files.tables.columns import find_columns
 from panelist.files.tables.figures import (
     PrintedFigure,
+    decimal_marks,
     printed_count,
     printed_share,
     proportions,
+    require_plain_counts,
     rounding,
 )
 from panelist.files.tables.read import TableSource, as_table
@@ -61,6 +64,8 @@ def read_targets(source: TableSource | Mapping[str, Mapping[str, object]]) -> Ta
             f"{listed(table.frame.columns)}.",
             place=table.name,
         )
+    if "share" not in found:
+        require_plain_counts(table, figure)
     # A variable may be named once, over its levels.
     cells = table.frame.select(pl.col(found["variable"]).forward_fill(), found["level"], figure)
     rows = [
@@ -77,11 +82,11 @@ def _targets(name: str, rows: list[tuple[str, str, str, object]], is_count: bool
         raise InputError(problem, place=name)
     figures: dict[str, dict[str, PrintedFigure]] = {}
     spellings: dict[str, str] = {}
-    seen = set[tuple[str, str]]()
+    seen, marks = set[tuple[str, str]](), decimal_marks(cell for *_, cell in rows)
     for place, variable, level, cell in rows:
         if normalise(level) in _TOTAL:
             continue
-        count = printed_count(cell, place) if is_count else None
+        count = printed_count(cell, place, marks) if is_count else None
         figure = (
             count is not None and PrintedFigure(count) if is_count else printed_share(cell, place)
         )
@@ -108,7 +113,7 @@ def _targets(name: str, rows: list[tuple[str, str, str, object]], is_count: bool
 
 
 def _spelling(level: object) -> str:
-    text = re.sub(r" ?[-–—] ?", "-", normalise(cell_text(level)))
+    text = re.sub(r" ?[-–—] ?", "-", normalise(unicodedata.normalize("NFC", cell_text(level))))
     return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text)
 
 

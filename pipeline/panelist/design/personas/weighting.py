@@ -13,7 +13,7 @@ from panelist.errors import InputError
 from panelist.files.bundled import Library
 from panelist.files.spec import Spec, Text
 from panelist.files.tables.columns import require_column
-from panelist.files.tables.figures import printed_count
+from panelist.files.tables.figures import decimal_marks, printed_count
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.survey.raking import effective_n, rake
 from panelist.stats.survey.shares import SurveyDesign
@@ -160,7 +160,8 @@ def amounts(values: pl.Series, what: str) -> Floats:
     """A column of weights or counts: a number from 0 up in every row, and not all 0."""
     name = values.name
     if not values.dtype.is_numeric():
-        read = {cell: printed_count(cell, f"'{name}'") for cell in values.drop_nulls().unique()}
+        marks = decimal_marks(cells := values.drop_nulls().unique(maintain_order=True))
+        read = {cell: printed_count(cell, f"'{name}'", marks) for cell in cells}
         values = values.replace_strict(read, default=None, return_dtype=pl.Float64)
     numbers = values.cast(pl.Float64).to_numpy()
     if odd := int((~(np.isfinite(numbers) & (numbers >= 0))).sum()):

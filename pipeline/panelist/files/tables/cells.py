@@ -123,6 +123,15 @@ def typed(column: pl.Series, separator: str = "") -> pl.Series:
     return tidy(text.cast(pl.Float64, strict=False))
 
 
+def may_mark_thousands(text: pl.Series, numbers: pl.Series) -> bool:
+    """Whether `text` has 1.200 beside 950, so that its `numbers` may be out of proportion."""
+    if not numbers.dtype.is_float():
+        return False
+    marked = text.str.contains(r"^[1-9][0-9]{0,2}[.,][0-9]{3}$")
+    plain = text.str.contains(r"^[0-9]{1,3}$")
+    return (marked | plain).all() and (plain & (numbers > 0)).any()
+
+
 def _marks(values: pl.Series, separator: str) -> dict[str, str] | None:
     """What makes plain numbers of values with commas. None where that would be a guess."""
     for groups, point in ((". ", ","), (",", ".")):

@@ -1,11 +1,12 @@
 """Shares and counts as reports print them: 45%, 45,5, 1,204, <1, * and a dash."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from panelist.errors import InputError
 from panelist.files.tables.cells import NO_NUMBER
+from panelist.files.tables.read import Table
 from panelist.files.text import cell_text
 
 _PRINTED = re.compile(r"(<|less than|under)?\s*(%)?\s*([\d.,' ]*\d(?:e[+-]?\d+)?)\s*(%|percent)?")
@@ -41,8 +42,23 @@ def printed_share(cell: object, place: str) -> PrintedFigure | None:
     return PrintedFigure(value / 2 if found[1] else value, is_percent)
 
 
-def printed_count(cell: object, place: str) -> float | None:
-    """A number of people, which may have its thousands marked."""
+def decimal_marks(cells: Iterable[object]) -> str:
+    """The marks that a column shows to be decimal, as 0,85 does for 1,204 beside it."""
+    texts = (text for text in map(cell_text, cells) if not _THOUSANDS.fullmatch(text))
+    return "".join({mark for text in texts for mark in ".," if mark in text and text != "."})
+
+
+def require_plain_counts(table: Table, column: str) -> None:
+    if column in table.ambiguous:
+        raise InputError(
+            f"In '{column}', a number such as 1.200 could have decimals or thousands.",
+            "Write 1200 for thousands, or give every number its decimals.",
+            place=table.name,
+        )
+
+
+def printed_count(cell: object, place: str, decimal: str = "") -> float | None:
+    """A number of people. Its thousands may be marked, though not by a `decimal` mark."""
     if isinstance(cell, int | float) and not isinstance(cell, bool) and 0 <= cell < float("inf"):
         return float(cell)
     text = " ".join(cell_text(cell).casefold().split())
@@ -50,7 +66,7 @@ def printed_count(cell: object, place: str) -> float | None:
         return None
     if _NOBODY.fullmatch(text):
         return 0.0
-    if _THOUSANDS.fullmatch(text):
+    if (found := _THOUSANDS.fullmatch(text)) and found[1] not in decimal:
         return float(re.sub(r"\D", "", text))
     if not re.fullmatch(r"\d*[.,]?\d+(e[+-]?\d+)?", text):
         raise InputError(f"'{cell}' is no count.", "Write a number from 0 up.", place=place)

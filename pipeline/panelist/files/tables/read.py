@@ -15,7 +15,7 @@ import polars as pl
 
 from panelist.errors import InputError, listed
 from panelist.files.tables import readstat
-from panelist.files.tables.cells import NO_NUMBER, names, records, tidy, typed
+from panelist.files.tables.cells import NO_NUMBER, may_mark_thousands, names, records, tidy, typed
 from panelist.files.tables.columns import find_column, require_column
 from panelist.files.tables.header import TableBody, under_header
 from panelist.files.text import cell_text, codec, read_text
@@ -43,6 +43,7 @@ class Table:
     `questions` and `labels` hold, by column, the wording and the value labels that a survey's
     export carries, and `import_ids` Qualtrics' own names. `notes` say what was odd about the file.
     `text` has, by row number, the cells of a survey's columns that are not as they were typed.
+    `ambiguous` are the columns read as decimals whose marks could all be those of thousands.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Table:
     notes: tuple[str, ...] = ()
     import_ids: dict[str, str] = field(default_factory=dict)
     text: dict[str, pl.Series] = field(default_factory=dict)
+    ambiguous: frozenset[str] = frozenset()
 
     def as_typed(self, column: str) -> pl.Series:
         """A column in which 1,10 may be a list, and 1.50 or n/a somebody's words."""
@@ -262,7 +264,8 @@ def _from_grid(
         is_whole = new.dtype.is_integer() and new.null_count() == old.null_count()
         if new.dtype != pl.String and not (is_whole and not old.str.contains_any([",", "."]).any()):
             table.text[old.name] = old.clear(body.rows[-1] + 1).scatter(body.rows, old)
-    return table
+    unsure = frozenset(c.name for c in frame if may_mark_thousands(body.frame[c.name], c))
+    return replace(table, ambiguous=unsure)
 
 
 def _ragged(body: TableBody, lengths: pl.Series, name: str) -> tuple[str, ...]:
