@@ -215,3 +215,20 @@ def test_a_subgroup_is_set_beside_its_own_published_results_alone(beside):
 def test_an_option_that_no_persona_chose_counts_without_an_instrument(beside):
     first, _ = beside("item,code,share|Q1,1,25|Q1,2,25|Q1,3,25|Q1,4,25", instrument=None)
     assert (first.codes, first.distance) == ((1, 2, 3, 4), 0.25)
+
+
+def test_a_table_s_choices_and_multis_follow_its_flow():
+    how = {
+        "id": "Q1",
+        "type": "choice",
+        "text": "How?",
+        "options": {3: "Bus", 1: "Car", 9: "Not sure"},
+    }
+    why = {"id": "Q2", "type": "multi", "text": "Why?", "options": {1: "Cost", 2: "Time"}}
+    items = [how | {"no_answer": [9]}, why | {"if": "answers.Q1 == 3"}]
+    rows = pl.DataFrame(
+        {"Q1": ["Bus", "Bus", "Car", "Not sure"], "Q2": ["Cost,Time", "Cost", None, None]}
+    )
+    first, second = panelist.topline(rows, instrument=panelist.Instrument(name="t", items=items))
+    assert [*first.shares] == [0.5, 0.25, 0.25]
+    assert (second.n, second.not_shown, [*second.shares]) == (2, 2, [1, 0.5])

@@ -425,7 +425,7 @@ class _FidelityAnalysis:
                 bounds = share_bounds(shares, labels, own, binary=name == "straight_lining")
             found.append(_share(benchmark.measure(name, how, *shares, own), name, bounds, lost))
         twins = benchmark.measure(
-            "duplicates", comparisons.DUPLICATES, *map(styles.patterns, sides)
+            "duplicates", comparisons.DUPLICATES, styles.patterns(sides[0]), styles.patterns(theirs)
         )
         complete = [~np.isnan(scores).any(axis=1) for scores in sides]
         labels, bounds = (personas[0][complete[0]], personas[1][complete[1]]), None

@@ -122,8 +122,8 @@ def read_published(
         )
     in_percent = _in_percent([row for own in rows.values() for row in own])
     results: dict[frozenset[tuple[str, str]], dict[str, Published]] = {}
-    for (subgroup, item), own in rows.items():
-        if published := _question(item, items[item], own, in_percent):
+    for (subgroup, item), its_rows in rows.items():
+        if published := _question(item, items[item], its_rows, in_percent):
             results.setdefault(subgroup, {})[item] = published
     if not results:
         raise InputError(f"{table.name} has no shares or counts for the items.", place=table.name)
@@ -326,8 +326,9 @@ def _size(
     sizes = sizes or [n for row in rows if (n := printed_count(row.cells.get("n"), row.place))]
     if len(set(sizes)) == 1:
         return sizes[0] or None
-    counts = sizes or [printed_count(row.cells.get("count"), row.place) or 0 for row in options]
-    return None if is_multi else sum(counts) or None
+    marks = decimal_marks(row.cells.get("count") for row in options)
+    counts = (printed_count(row.cells.get("count"), row.place, marks) or 0 for row in options)
+    return None if is_multi else sum(sizes or counts) or None
 
 
 def _whole(name: str, total: float, rows: int, absent: list[Any], place: str) -> float:

@@ -130,7 +130,7 @@ class Sample:
         """Each row's weight, and then those of `unanswered`. Only `weighted_samples` have any."""
         frames = [self.design, *([self.unanswered] if with_unanswered else [])]
         own = self.weighting
-        return own and np.concatenate([own.of(frame) for frame in frames if frame.width])
+        return np.concatenate([own.of(frame) for frame in frames if frame.width]) if own else None
 
     def lost(self) -> Mask:
         """The answers that are lost, for the sample's rows and then for `unanswered`."""

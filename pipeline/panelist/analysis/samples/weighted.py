@@ -75,4 +75,4 @@ def _weighted(sample: Sample, weights: SampleWeights) -> Sample:
 
 def weight_summary(sample: Sample) -> WeightSummary | None:
     """That of the whole sample that this one is part of."""
-    return sample.weighting and sample.weighting.design_of(sample.design)[2]
+    return sample.weighting.design_of(sample.design)[2] if sample.weighting else None

@@ -1,6 +1,7 @@
 """A source's weights: those that its study names, or those asked for."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -78,10 +79,18 @@ def asked_weighting(
 def study_weightings(manifest: Manifest) -> dict[str, Weighting]:
     """The weights that a dataset's studies name, by the start of their respondents' ids."""
     return {
-        f"{label}/" if manifest.members else "": Weighting.model_validate(written).read()
+        f"{label}/" if manifest.members else "": _stored(written)
         for label, origin in manifest.origins().items()
         if (written := (origin.study or {}).get("weights"))
     }
+
+
+def _stored(written: Any) -> Weighting:
+    """A dataset holds its targets in place, and may not send its reader to a file."""
+    with suppress(ValidationError):
+        if not isinstance((weighting := Weighting.model_validate(written)).rake, str):
+            return weighting.read()
+    raise InputError("The weights in the dataset's manifest are damaged.", "Run its study again.")
 
 
 def unused_weights(source: Dataset | Survey) -> list[str]:

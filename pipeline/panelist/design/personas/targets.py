@@ -121,7 +121,7 @@ def _band(level: str) -> tuple[float, float]:
     """The numbers that a level such as 18-29, 65+ or under 30 takes in."""
     for pattern, ends in _BANDS:
         if found := re.fullmatch(pattern, normalise(level)):
-            return ends(*map(float, found.groups()))  # type: ignore[no-any-return,no-untyped-call]
+            return ends(*map(float, found.groups()))
     return np.inf, -np.inf
 
 

@@ -39,12 +39,13 @@ def build(request: ReportRequest) -> Section:
         )
 
     def run(*by: str) -> Toplines:
-        scope = {"instrument": request.instrument, "where": request.where}
         return topline(
             request.dataset,
             by=[*request.by, *by],
             published=request.published,
-            **(scope | request.weighting),
+            instrument=request.instrument,
+            where=request.where,
+            **request.weighting,
         )
 
     whole = run()
