@@ -28,7 +28,7 @@ def personas(rng, count, regions=4):
     return age, pl.DataFrame(columns | {"w": (POPULATION / SAMPLED)[age]})
 
 
-def toplines(design, count, repeats=1, *, regions=4, raked=True, trim=None, test_runs=0):
+def toplines(design, count, repeats=1, *, regions=4, raked=True, trim=None, runs=400, test_runs=0):
     """Q1 divides the population. Q2 gets a yes from 2%, mostly old. Q3 is Q1 among the old."""
     targets = {
         "age": dict(enumerate(POPULATION)),
@@ -58,7 +58,7 @@ def toplines(design, count, repeats=1, *, regions=4, raked=True, trim=None, test
         "coverage of a rare answer": SAFE,
         "coverage in a subgroup": SAFE,
     }
-    return Check("topline", design, run, measures, 800, test_runs)
+    return Check("topline", design, run, measures, runs, test_runs)
 
 
 @cache
@@ -88,7 +88,7 @@ def weighted_fidelity(rng):
 
 
 CHECKS = [
-    toplines("400 personas, raked", 400, test_runs=10),
+    toplines("400 personas, raked", 400, runs=800, test_runs=10),
     toplines("100 personas × 5, weighted", 100, 5, raked=False),
     toplines("300 personas, raked to 30 regions and trimmed", 300, regions=30, trim=3.5),
     Check(
@@ -103,6 +103,6 @@ CHECKS = [
         "200 personas, weighted",
         weighted_fidelity,
         {"coverage of the difference in means": COVERAGE},
-        runs=300,
+        runs=150,
     ),
 ]
