@@ -308,10 +308,11 @@ def test_each_arm_may_have_an_item_of_its_own():
         one(table, outcome="a|y")
 
 
-def test_a_condition_that_changes_who_has_an_opinion_is_named():
+@pytest.mark.parametrize("kind", ["rating", "choice"])
+def test_a_condition_that_changes_who_has_an_opinion_is_named(kind):
     options = {1: "No", 2: "Yes", 9: "Not sure"}
     poll = panelist.Instrument(
-        name="poll", options=options, no_answer=[9], items=[{"id": "Q1", "text": "?"}]
+        name="poll", options=options, no_answer=[9], items=[{"id": "Q1", "text": "?", "type": kind}]
     )
     table = two_arms().with_columns(Q1=pl.Series([1, 9, 2, 1, 1, 2] * 10))
     result = one(table, outcome="Q1=Yes", instrument=poll)

@@ -26,7 +26,7 @@ from panelist.errors import EstimationError, InputError, listed
 from panelist.stats.arrays import Floats
 from panelist.stats.experiments.factorial import (
     FactorialModel,
-    Term,
+    FactorTerm,
     against,
     cells_of,
     level_means,
@@ -215,7 +215,7 @@ def _position_bias(seen: Observations) -> Iterator[PositionShare]:
         return
     positions = seen.positions.unique().sort().to_list()
     k, model = len(positions), seen.model
-    term = Term(level_codes(seen.positions) - 1, k)
+    term = FactorTerm(level_codes(seen.positions) - 1, k)
     if not 1 < k <= 10 or np.ptp(term.totals()) or seen.y.sum() * k != len(seen.y):
         return
     tests = level_means(seen.y, term, model.clusters, model.weights)

@@ -21,22 +21,22 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Term:
+class FactorTerm:
     """A factor, or the cells of several: a code below `size` for each row."""
 
     codes: Ints
     size: int
 
-    def crossed(self, other: "Term") -> "Term":
-        return Term(self.codes * other.size + other.codes, self.size * other.size)
+    def crossed(self, other: "FactorTerm") -> "FactorTerm":
+        return FactorTerm(self.codes * other.size + other.codes, self.size * other.size)
 
     def totals(self, weights: Floats | None = None) -> Floats:
         return np.bincount(self.codes, weights, self.size).astype(float)
 
-    def occupied(self) -> "Term":
+    def occupied(self) -> "FactorTerm":
         """The same cells, without the empty ones."""
         used = self.totals() > 0
-        return Term((np.cumsum(used) - 1)[self.codes], int(used.sum()))
+        return FactorTerm((np.cumsum(used) - 1)[self.codes], int(used.sum()))
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class FactorialModel:
     (Searle, 1971), so no choice of which column to drop can show in a result.
     """
 
-    terms: Sequence[Term]
+    terms: Sequence[FactorTerm]
     covariates: Floats
     clusters: Ints
     weights: Floats | None = None
@@ -164,7 +164,9 @@ def without_rounding(found: Floats, y: Floats) -> TTests:
     return TTests(np.where(np.abs(estimate) <= noise, 0, estimate), se, df)
 
 
-def level_means(y: Floats, term: Term, clusters: Ints, weights: Floats | None = None) -> TTests:
+def level_means(
+    y: Floats, term: FactorTerm, clusters: Ints, weights: Floats | None = None
+) -> TTests:
     """Each level's own mean, as `cregg::mm` but with CR2 errors.
 
     No level's fit depends on another's rows, so each is a regression on a constant.
@@ -185,7 +187,7 @@ def against(reference: int, size: int) -> Floats:
     return np.delete(np.eye(size) - np.eye(size)[reference], reference, axis=0)
 
 
-def restricted_pairs(terms: Sequence[Term]) -> list[tuple[int, int]]:
+def restricted_pairs(terms: Sequence[FactorTerm]) -> list[tuple[int, int]]:
     """The pairs of factors with a combination of levels that the design evidently left out."""
     totals = [term.totals() for term in terms]
     return [
@@ -206,7 +208,7 @@ def linked(sets: Sequence[Sequence[int]], count: int) -> list[list[int]]:
     return [group for group in groups if len(group) > 1]
 
 
-def cells_of(terms: Sequence[Term]) -> Term:
+def cells_of(terms: Sequence[FactorTerm]) -> FactorTerm:
     """The combinations of levels that occur."""
     cells = terms[0].occupied()
     for term in terms[1:]:
@@ -215,7 +217,11 @@ def cells_of(terms: Sequence[Term]) -> Term:
 
 
 def within_strata(
-    factor: Term, reference: int, strata: Term, cells: Term, weights: Floats | None
+    factor: FactorTerm,
+    reference: int,
+    strata: FactorTerm,
+    cells: FactorTerm,
+    weights: Floats | None,
 ) -> Floats:
     """Each level minus the reference, as contrasts of the `cells` of the factor and the strata.
 

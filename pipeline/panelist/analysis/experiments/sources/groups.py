@@ -16,7 +16,7 @@ from panelist.analysis.samples.units import level_codes
 from panelist.analysis.samples.weights import WeightsLike
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.stats.arrays import Floats, Ints, Mask
-from panelist.stats.experiments.factorial import FactorialModel, Term
+from panelist.stats.experiments.factorial import FactorialModel, FactorTerm
 
 MAX_LEVELS = 100
 _BASELINES = ("control", "placebo", "baseline", "before", "pre", "pretest")
@@ -88,7 +88,7 @@ class Observations:
             return self
         old = self.model
         model = FactorialModel(
-            [Term(term.codes[rows], term.size) for term in old.terms],
+            [FactorTerm(term.codes[rows], term.size) for term in old.terms],
             old.covariates[rows],
             old.clusters[rows],
             None if old.weights is None else old.weights[rows],
@@ -206,7 +206,7 @@ def _observed(
     w = _weights(design[weights]) if weights else None
     kept = kept if w is None else kept & (w > 0)
     design = design if kept.all() else design.filter(kept)
-    terms = [Term(_codes(design[f.name], f.levels), len(f.levels)) for f in factors]
+    terms = [FactorTerm(_codes(design[f.name], f.levels), len(f.levels)) for f in factors]
     numeric = [name for name in covariates if design[name].dtype.is_numeric()]
     terms += _covariate_terms(design, [name for name in covariates if name not in numeric])
     numbers = np.zeros((design.height, 0))
@@ -241,7 +241,7 @@ def _codes(values: pl.Series, levels: list[Any]) -> Ints:
     return codes.cast(pl.Int64).to_numpy()
 
 
-def _covariate_terms(design: pl.DataFrame, names: list[str]) -> Iterator[Term]:
+def _covariate_terms(design: pl.DataFrame, names: list[str]) -> Iterator[FactorTerm]:
     for name in names:
         if (count := design[name].n_unique()) > MAX_LEVELS:
             raise InputError(
@@ -249,7 +249,7 @@ def _covariate_terms(design: pl.DataFrame, names: list[str]) -> Iterator[Term]:
                 f"{MAX_LEVELS}.",
                 "If it should be a number, correct the cells that are not.",
             )
-        yield Term(level_codes(design[name]) - 1, count)
+        yield FactorTerm(level_codes(design[name]) - 1, count)
 
 
 def _weights(values: pl.Series) -> Floats:

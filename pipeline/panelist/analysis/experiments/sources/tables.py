@@ -25,12 +25,19 @@ from panelist.analysis.samples.columns import spelling
 from panelist.analysis.samples.source import rows_where, samples
 from panelist.errors import InputError, did_you_mean
 from panelist.files.tables.read import Table
-from panelist.importing.survey.coding.values import ValueCoder, on_scale, without_scale
+from panelist.importing.survey.coding.values import (
+    CodedColumn,
+    Place,
+    ValueCoder,
+    on_scale,
+    without_scale,
+)
 from panelist.importing.survey.people import labelled_column, person_column
 from panelist.importing.survey.spelling import one_spelling
 from panelist.importing.survey.summary_rows import without_summaries
 from panelist.importing.survey.survey import Survey
-from panelist.questionnaire.instrument import Instrument
+from panelist.questionnaire.instrument import Instrument, Item
+from panelist.stats.arrays import Floats, Mask
 
 _MOST_OPTIONS, _MOST_LEVELS = 20, 200
 _OWN = ("persona_id", "respondent_id", "model", "variant", "repeat", "wave", TASK, PROFILE)
@@ -144,9 +151,7 @@ def _of_column(
     items = {spelling(item.id): item for item in instrument.items} if instrument else {}
     if instrument and (item := items.get(spelling(name))) and item.kind.is_code:
         coded = coder.read(column, labels, instrument.options_of(item), instrument.scale_of(item))
-        every, unscored = on_scale({item.id: coded}, instrument, survey.shift, survey.keyed, place)
-        j = instrument.ids.index(item.id)
-        scores, no_answer = every[:, j], unscored[:, j]
+        scores, no_answer = _on_options(survey, coded, instrument, item, place)
         shared = {key: getattr(blank, key) for key in ("design", "factors", "cluster", "warnings")}
         lost = np.isnan(scores) & ~no_answer
         yield from of_codes(instrument, item, option, scores, lost=lost, **shared)
@@ -180,6 +185,27 @@ def _of_column(
     options = {code: labels.get(code, f"{code:g}") for code in seen.tolist()}
     for code, title in chosen_options(name, options, option).items():
         yield replace(blank, name=title, values=share(values == code, values), ends=(0, 1))
+
+
+def _on_options(
+    survey: Survey, coded: CodedColumn, instrument: Instrument, item: Item, place: Place
+) -> tuple[Floats, Mask]:
+    """A rating's or a choice's codes, checked against its options, and which are no answer."""
+    codes = coded.codes
+    if item.kind.is_scored:
+        scores, no_answer, _ = on_scale(
+            {item.id: coded}, instrument, len(codes), survey.shift, survey.keyed, place
+        )
+        j = instrument.ratings.index(item)
+        return scores[:, j], no_answer[:, j]
+    if (off := ~(np.isnan(codes) | np.isin(codes, list(instrument.options_of(item))))).any():
+        raise InputError(
+            f"{codes[off][0]:g} is no option of {item.id}.",
+            f"If it means no answer, add `missing=[{codes[off][0]:g}]`. Otherwise correct it.",
+            place=place(coded.name, int(off.argmax())),
+        )
+    unscored = np.isin(codes, instrument.no_answer_of(item))
+    return np.where(unscored, np.nan, codes), unscored | coded.no_answer
 
 
 def _of_text(
