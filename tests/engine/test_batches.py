@@ -18,6 +18,7 @@ from panelist.dataset.calls.index import AttemptIndex
 from panelist.engine.stops import RunStopped
 from panelist.llm import providers
 from tests.batch_server import AnthropicServer, OpenAIServer
+from tests.fieldwork import test_types
 from tests.pages import commands
 from tests.provider import completion, error
 
@@ -538,3 +539,10 @@ def test_azure_s_batch_deployment_gets_no_live_call(study, out, provider, monkey
     data = panelist.run(study(), out, batch=True)
     assert_whole(data, 4)
     assert data.calls["batch_id"].null_count() == 0
+
+
+@both
+def test_every_type_of_item_comes_back_from_a_batch(study, out, provider):
+    provider.script = test_types.respond
+    answers = finish(provider, test_types.one(study), out).answers
+    assert {row["item"]: test_types.filled(row) for row in answers.to_dicts()} == test_types.ROWS

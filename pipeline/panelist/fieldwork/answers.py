@@ -115,8 +115,9 @@ class AnswerTable:
         if lists:
             codes = rows["answer_codes"].list
             code = code.fill_null(codes.first().set(codes.len() != 1, None))
-        keys, known = rows[" scale"] + code, self._options["key"]
-        places = known.search_sorted(keys.fill_null(0), "left").set(keys.is_null(), None)
+        keys, known = rows[" scale"] + code, self._options["key"].to_numpy()
+        # Adding `keys * 0` leaves no place where there is no code.
+        places = keys * 0 + pl.Series(np.searchsorted(known, keys.fill_null(0).to_numpy()))
         labels = self._options["answer_label"].gather(places)
         if self._options[" unscored"].any():
             unscored = self._options[" unscored"].gather(places).fill_null(False)
@@ -138,7 +139,7 @@ class AnswerTable:
             for codes in page.codes
         )
         orders = [
-            list(codes) if usual and (codes != usual or not is_standard) else None
+            codes if usual and (codes != usual or not is_standard) else None
             for usual, (codes, is_standard) in zip(
                 map(self._standard_order.__getitem__, rows), shown, strict=True
             )
@@ -147,7 +148,7 @@ class AnswerTable:
             item_position=pl.Series(
                 [at for page in pages for at in page.positions], dtype=pl.Int32
             ),
-            options_shown=pl.Series(orders, dtype=ANSWER["options_shown"]),
+            options_shown=_series("options_shown", orders),
         )
 
 
@@ -164,6 +165,15 @@ def _piped_labels(labels: pl.Series, readings: list[Reading], pages: list[Page])
             code = value[0] if isinstance(value, tuple) else value
             found[row] = question.options[codes.index(code)][1] or None
     return pl.Series(labels.name, found, pl.String)
+
+
+def _series(name: str, cells: list[Any]) -> pl.Series:
+    """A column of `answers`. polars builds lists slowly, so each distinct tuple is built once."""
+    if not isinstance(ANSWER[name], pl.List):
+        return pl.Series(name, cells, ANSWER[name])
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    lists = pl.Series(name, [cell if cell is None else list(cell) for cell in places], ANSWER[name])
+    return lists.gather([places[cell] for cell in cells])
 
 
 def _typed_columns(readings: list[Reading], pages: list[Page]) -> list[pl.Series]:
@@ -183,7 +193,7 @@ def _typed_columns(readings: list[Reading], pages: list[Page]) -> list[pl.Series
             for row, words in enumerate(reading.specified, start):
                 columns["answer_text"][row] = words or columns["answer_text"][row]
         start += len(page.items)
-    return [pl.Series(name, cells, ANSWER[name]) for name, cells in columns.items()]
+    return [_series(name, cells) for name, cells in columns.items()]
 
 
 def own_reading(reading: ParsedReply, page: Page, seed: int, call_id: str) -> Reading:

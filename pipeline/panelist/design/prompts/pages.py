@@ -18,7 +18,6 @@ from panelist.questionnaire.question import Question
 from panelist.questionnaire.routing.chance import Chance
 from panelist.questionnaire.routing.interview import Interview, ShownItem
 from panelist.questionnaire.routing.script import Piped, Script
-from panelist.questionnaire.types import ALLOCATION
 
 _PAGES_KEPT = 1024
 
@@ -167,7 +166,7 @@ class Form:
             question = item.question(f"Q{position}" if relabel else item.id, listed, own, unscored)
             if lead or text is not item.text or stem is not item.stem:
                 question = question._replace(text=text, stem=stem, lead=lead)
-            questions.append(_within(question, len(own)) if own_options else question)
+            questions.append(question)
             codes.append(own)
         variables = {
             "instructions": instrument.instructions,
@@ -211,14 +210,3 @@ class Form:
             points = (code for code in order if code not in unscored)
             order = tuple(code if code in unscored else next(points) for code in numbers)
         return tuple(zip(numbers, (labels[code] for code in order), strict=True)), order
-
-
-def _within(question: Question, options: int) -> Question:
-    """A respondent cannot choose or rank more options than the flow has left."""
-    if (question.min is None and question.max is None) or question.type == ALLOCATION.name:
-        return question
-    free = options - len({*question.exclusive, *question.no_answer}) or 1
-    return question._replace(
-        min=question.min and min(question.min, free),
-        max=question.max and min(question.max, options),
-    )

@@ -42,9 +42,6 @@ class _Codes(ItemType):
     def codes(self, value: tuple[int, ...]) -> tuple[int, ...]:
         return value
 
-    def cells(self, value: tuple[int, ...]) -> tuple[Any, ...]:
-        return (list(value),)
-
 
 class Multi(_Codes):
     name = "multi"
@@ -167,7 +164,7 @@ class Allocation(ItemType):
         return tuple(code for code, amount in value.items() if amount)
 
     def cells(self, value: dict[int, float]) -> tuple[Any, ...]:
-        return list(value), list(value.values())
+        return tuple(value), tuple(value.values())
 
 
 def _distinct_codes(question: Question) -> Any:

@@ -139,7 +139,8 @@ def specified(words: Any) -> str | None:
     """What an "other" option stands for, unless the words only repeat the request."""
     if not isinstance(words, str) or is_placeholder(words) or _SPECIFY.fullmatch(words.lower()):
         return None
-    return words.encode(errors="replace").decode().strip(" \n\"'“”") or None
+    whole = words.encode(errors="replace").decode().strip(" \n\"'“”")
+    return whole if any(map(str.isalnum, whole)) else None
 
 
 def _plain(label: str) -> str:
