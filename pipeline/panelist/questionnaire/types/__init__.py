@@ -2,9 +2,15 @@
 
 from panelist.questionnaire.types.base import ItemType
 from panelist.questionnaire.types.lists import Allocation, Multi, Ranking
-from panelist.questionnaire.types.single import Choice, DisplayedText, Number, OpenText, Rating
+from panelist.questionnaire.types.single import (
+    DisplayedText,
+    Number,
+    OpenText,
+    Rating,
+    SingleChoice,
+)
 
-RATING, CHOICE, MULTI, NUMBER = Rating(), Choice(), Multi(), Number()
+RATING, CHOICE, MULTI, NUMBER = Rating(), SingleChoice(), Multi(), Number()
 RANKING, ALLOCATION, TEXT, DISPLAY = Ranking(), Allocation(), OpenText(), DisplayedText()
 
 TYPES: dict[str, ItemType] = {

@@ -16,7 +16,7 @@ from panelist.questionnaire.types.base import (
 )
 
 
-class Choice(ItemType):
+class SingleChoice(ItemType):
     name = "choice"
     keys = OPTION_KEYS | {"no_answer", "other"}
     columns = ("score",)
@@ -38,7 +38,7 @@ class Choice(ItemType):
         return (value,)
 
 
-class Rating(Choice):
+class Rating(SingleChoice):
     name = "rating"
     keys = OPTION_KEYS | {"no_answer", "subscale", "reverse"}
     is_scored = True
