@@ -111,6 +111,8 @@ def twins(data, protocols):
         "mega-study, each study": (mega, each(studies), None),
         "mega-study, each study, blocks named": (mega, each(studies), studies),
         "Twin-2K, each outcome": (twin2k, [[outcome] for outcome in outcomes], None),
+        "Twin-2K, every twelfth outcome": (twin2k, [outcomes[at::12] for at in range(12)], None),
+        "Twin-2K, each large block": (twin2k, [b for b in each(blocks) if len(b) > 5], None),
         "Twin-2K, each block": (twin2k, each(blocks), None),
         "Twin-2K, each block, blocks named": (twin2k, each(blocks), blocks),
     }
