@@ -1,8 +1,8 @@
-"""Every command and its Python twin, at three sizes: `python benchmarks/commands.py [NAME…]`.
+"""Every command and its Python call, at three sizes: `python benchmarks/commands.py [NAME…]`.
 
 The study gives the IPIP-50 in three ways to each persona in two cells. A loopback server, which
 is not a model, sends simulated answers with five factors, sentences, and 1% of the items left out.
-A command's time includes start-up. A twin's is that of the call, in a new process, after imports.
+A command's time includes start-up. A call's is taken in a new process, after imports.
 """
 
 import argparse
@@ -84,7 +84,7 @@ JOBS = {
     "items code": ("items code pool --out out", 'code_items("pool", out="out")'),
     "items export": ("items export pool out.jsonl", 'export_items("pool", "out.jsonl")'),
 }
-TWIN = """import panelist, pathlib, time
+CALL = """import panelist, pathlib, time
 panelist.{name}
 began = time.perf_counter()
 panelist.{call}
@@ -196,9 +196,11 @@ def main():
                 for name in options.names:
                     command, call = (text.format(**fill) for text in JOBS[name])
                     cost = timed([*PANELIST, *shlex.split(command)])
-                    timed([sys.executable, "-c", TWIN.format(name=call.split("(")[0], call=call)])
-                    twin = float(Path("seconds").read_text())
-                    print(f"{name:<16}{cost.seconds:>10.2f}{cost.megabytes:>9.0f}{twin:>10.2f}")
+                    timed([sys.executable, "-c", CALL.format(name=call.split("(")[0], call=call)])
+                    in_python = float(Path("seconds").read_text())
+                    print(
+                        f"{name:<16}{cost.seconds:>10.2f}{cost.megabytes:>9.0f}{in_python:>10.2f}"
+                    )
                     sys.stdout.flush()
 
 

@@ -25,7 +25,7 @@ from panelist.importing.download import PUBLIC, PublicData, download
 PUBLIC["phdgpt"] = PublicData({url!r}, {sha256!r}, "tables", "Simulated", r"tables/(.+)")
 began = time.perf_counter()
 """
-TWIN = 'download("phdgpt"); pathlib.Path("seconds").write_text(str(time.perf_counter() - began))'
+CALL = 'download("phdgpt"); pathlib.Path("seconds").write_text(str(time.perf_counter() - began))'
 
 
 class Quiet(SimpleHTTPRequestHandler):
@@ -48,11 +48,13 @@ def main(folder):
                 (path := Path("tables", f"{number}.csv")).write_text(table)
                 archive.write(path)
         script, costs = SCRIPT.format(url=url, sha256=checksum(Path("tables"))), []
-        for call in ('main(["download", "phdgpt"])', TWIN):
+        for call in ('main(["download", "phdgpt"])', CALL):
             costs.append(measure([sys.executable, "-c", script + call]))
             shutil.rmtree("cache")
-        twin = float(Path("seconds").read_text())
-        print(f"{megabytes:<6}{costs[0].seconds:>10.2f}{costs[0].megabytes:>9.0f}{twin:>10.2f}")
+        in_python = float(Path("seconds").read_text())
+        print(
+            f"{megabytes:<6}{costs[0].seconds:>10.2f}{costs[0].megabytes:>9.0f}{in_python:>10.2f}"
+        )
 
 
 if __name__ == "__main__":

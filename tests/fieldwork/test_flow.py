@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import panelist
-from panelist.analysis.samples.twins import _prompts
+from panelist.analysis.samples.clones import _prompts
 from panelist.engine.execute import execute
 from panelist.engine.options import read_options
 from panelist.fieldwork.run import job_in
@@ -237,7 +237,7 @@ def test_every_type_of_answer_is_piped_in_its_own_codes(study, provider, out):
     assert best == [(2, "Time by Other", [3, 2])] * 4
 
 
-def test_twins_stay_one_persona_whatever_they_draw(study, provider, out):
+def test_clones_stay_one_persona_whatever_they_draw(study, provider, out):
     provider.script = lambda asked: asked.answer(1 + asked.number % 3)
     items = [one | {"text": one["text"] + " {{ n }}"} for one in CALM["items"]]
     flow = [{"set": {"n": {"random": [1, 999]}}}, "Q1", "Q2", "Q3"]

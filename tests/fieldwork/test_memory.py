@@ -107,7 +107,7 @@ def test_a_deleted_row_alone_is_replaced_and_passes_nothing_on(sampled, provider
     assert len(provider.asked) == 7
 
 
-def test_twins_are_found_again_by_their_place_or_spelling(sampled):
+def test_clones_are_found_again_by_their_place_or_spelling(sampled):
     before = replies(sampled(PEOPLE), "name")
     codes = {name: f"p{n * 7 % 30}" for n, name in enumerate(PEOPLE["name"])}
     table = PEOPLE.with_columns(pl.col("name").replace(codes), note=pl.lit("none"))
@@ -116,7 +116,7 @@ def test_twins_are_found_again_by_their_place_or_spelling(sampled):
     assert after == {f"{codes[name]}!": reply for name, reply in before.items()}
 
 
-def twins(kind, names, url):
+def clones(kind, names, url):
     """A study in which each of `names` is asked the same thing, and the column that names them."""
     model = {"name": "stand-in", "base_url": url}
     changes = {
@@ -129,9 +129,9 @@ def twins(kind, names, url):
 
 
 @pytest.mark.parametrize("kind", ["persona_id", "mood", "variant", "model"])
-def test_twins_keep_their_own_replies(study, out, provider, kind):
+def test_clones_keep_their_own_replies(study, out, provider, kind):
     def ask(names):
-        return replies(run(study(**twins(kind, names, provider.url)), out, yes=True), kind)
+        return replies(run(study(**clones(kind, names, provider.url)), out, yes=True), kind)
 
     own = ask("ab")
     as_first_released(out)
@@ -142,9 +142,9 @@ def test_twins_keep_their_own_replies(study, out, provider, kind):
         assert ask("bcd") == {"b": own["b"], "c": own["c"], "d": own["a"]}
 
 
-def test_the_twin_who_stays_is_no_duplicate_to_the_audit(study, out, provider):
+def test_the_clone_who_stays_is_no_duplicate_to_the_audit(study, out, provider):
     for names in ("abc", "cb"):
-        data = run(study(**twins("persona_id", names, provider.url)), out)
+        data = run(study(**clones("persona_id", names, provider.url)), out)
     kept = data.sql(f"SELECT DISTINCT persona_id FROM answers WHERE NOT {_is_duplicate(data)}")
     assert kept.rows() == [("b",)]
 

@@ -62,13 +62,13 @@ def test_unprinted_columns_stay_out_and_the_study_reruns(personas, prompt, ran, 
     assert again.select(name for name in made.answers.columns).equals(made.answers)
 
 
-def test_a_twin_whose_elder_has_left_is_named_anew(ran, tmp_path):
+def test_a_clone_whose_elder_has_left_is_named_anew(ran, tmp_path):
     ran("out", NAMED)
     data = ran("out", NAMED[1:])
     made = panelist.release(data, tmp_path / "rel", formats=())
-    assert holding(made.path, *data.manifest.first_twins) == []
+    assert holding(made.path, *data.manifest.first_clones) == []
     nurses = made.answers.filter(job="nurse")["respondent_id"].str.strip_suffix("-1")
-    assert made.manifest.first_twins == sorted(set(nurses))
+    assert made.manifest.first_clones == sorted(set(nurses))
 
 
 def test_what_is_asked_for_or_read_stays_in(ran, tmp_path, cli):

@@ -88,17 +88,17 @@ def test_random_answers_fail_internal_consistency(study, out, provider):
     assert verdict.reliability == "failed" and not verdict.passed
 
 
-def test_repeats_and_twins_are_not_more_people(study, out, tmp_path, provider):
+def test_repeats_and_clones_are_not_more_people(study, out, tmp_path, provider):
     provider.script = latent
     plain = {"tasks": None, "audit": None}
     (verdict,) = audit(study(**design(4, repeats=10, **plain)), out, yes=True)
     assert outcomes(verdict) == ["not established"] * 7 and verdict.n == 4
-    twins = [{"number": number % 4, "unprinted": number} for number in range(40)]
-    (verdict,) = audit(study(**design(**plain) | {"personas": twins}), tmp_path / "twins")
+    clones = [{"number": number % 4, "unprinted": number} for number in range(40)]
+    (verdict,) = audit(study(**design(**plain) | {"personas": clones}), tmp_path / "clones")
     assert verdict.n == 4 and verdict.reliability == "not established"
     assert "36 respondents are left out" in verdict.warnings[0]
     assert "call_id" not in " ".join(verdict.warnings)
-    merged = panelist.merge([out, tmp_path / "twins"], tmp_path / "both", labels=["a", "b"])
+    merged = panelist.merge([out, tmp_path / "clones"], tmp_path / "both", labels=["a", "b"])
     assert [one.n for one in panelist.audit(merged, by="dataset", boot=100)] == [4, 4]
 
 

@@ -32,8 +32,8 @@ class Manifest(BaseModel):
     `planned_calls` is the most, and the study is complete once it has its `planned_rows`.
     `methods` says in words how each model's scores were obtained. `study` is the resolved study,
     and `source` the facts of a dataset that no study made. `members` are the datasets that were
-    merged into this one, by their label. `first_twins` are the respondents, less the repeat, whose
-    calls are numbered after a twin that has since left the study.
+    merged into this one, by their label. `first_clones` are the respondents, less the repeat, whose
+    calls are numbered after a clone that has since left the study.
     """
 
     format_version: int = FORMAT_VERSION
@@ -52,7 +52,7 @@ class Manifest(BaseModel):
     study: dict[str, Any] | None = None
     source: dict[str, Any] = {}
     members: dict[str, "Manifest"] = {}
-    first_twins: list[str] = []
+    first_clones: list[str] = []
 
     @property
     def design(self) -> pl.Schema:

@@ -79,7 +79,7 @@ class StudyJob:
             planned_calls=self.grid.calls,
             planned_rows=self.grid.answers if self.grid.paths else None,
             study=resolved,
-            first_twins=self.grid.first_twins(),
+            first_clones=self.grid.first_clones(),
         )
 
     @property

@@ -34,7 +34,7 @@ from panelist.publishing.privacy.private_columns import PrivateColumns, check_na
 from panelist.publishing.privacy.public_rows import public_rows
 from panelist.publishing.privacy.public_study import PublicStudy, study_files
 from panelist.publishing.privacy.redaction import REMOVED, Redactor
-from panelist.publishing.privacy.respondents import rename_twins, respondent_ids
+from panelist.publishing.privacy.respondents import rename_clones, respondent_ids
 from panelist.publishing.selection import Selection, select
 
 FORMATS = ("duckdb", "csv", "spss")
@@ -128,7 +128,7 @@ def _write_tables(
     if private.ids:
         ids["persona_id"] = lambda old: private.ids.get(old, old)
         ids["respondent_id"] = respondent_ids(connection, kept.manifest, private.ids, study.models)
-        rename_twins(kept.manifest, ids["respondent_id"])
+        rename_clones(kept.manifest, ids["respondent_id"])
     for table, query in kept.queries.items():
         label = own_name("answer_label", kept.manifest.design) if table == "answers" else None
         parts = batches(connection.sql(query), table)

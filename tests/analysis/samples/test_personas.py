@@ -1,11 +1,11 @@
-"""Who counts as one persona: twins in a dataset, and the person column of a table."""
+"""Who counts as one persona: clones in a dataset, and the person column of a table."""
 
 import polars as pl
 import pytest
 
 import panelist
+from panelist.analysis.samples.clones import _first_of_kind
 from panelist.analysis.samples.source import samples
-from panelist.analysis.samples.twins import _first_of_kind
 from panelist.errors import InputError
 
 KINDS = {"sex": ["female", "male"], "job": ["nurse", "teacher", "driver"]}
@@ -30,7 +30,7 @@ def personas(source, **options):
         {"item_order": "shuffled", "option_order": "shuffled", "persona": "last"},
     ],
 )
-def test_twins_are_repeats_of_one_persona(provider, out, ask):
+def test_clones_are_repeats_of_one_persona(provider, out, ask):
     data = run(provider, out, {"attributes": KINDS | {"age": [20, 30]}, "sample": 24}, ask=ask)
     kinds = data.wide().select("sex", "job").n_unique()
     (result,) = panelist.compare(data, factor="sex")
@@ -39,7 +39,7 @@ def test_twins_are_repeats_of_one_persona(provider, out, ask):
     assert personas(data, own_ids=True) == len(samples(data, by="persona_id")) == 24
 
 
-def test_a_prompt_that_all_share_in_one_cell_makes_no_twins(provider, out):
+def test_a_prompt_that_all_share_in_one_cell_makes_no_clones(provider, out):
     prompt = "{% if arm == 'role' %}You are a {{ persona.sex }} {{ persona.job }}.{% endif %} Go."
     data = run(provider, out, {"cross": KINDS}, prompt, factors={"arm": ["role", "control"]})
     assert (personas(data), personas(data, where="arm = 'control'")) == (6, 1)
@@ -51,7 +51,7 @@ def test_personas_of_which_a_few_coincide_stay_apart(provider, out):
     assert (data.wide()["number"].n_unique(), personas(data)) == (29, 30)
 
 
-def test_a_twin_that_lacks_a_cell_joins_its_kind_only_where_that_is_certain():
+def test_a_clone_that_lacks_a_cell_joins_its_kind_only_where_that_is_certain():
     prompts = [[0, 1], [0, 2], [1], [0], [0, 2]]
     first = _first_of_kind(pl.DataFrame({"persona_id": list("abcde"), "prompts": prompts}))
     assert [first[name] for name in "abcde"] == list("abadb")

@@ -72,7 +72,7 @@ def test_absent_rows_and_empty_rows_give_one_result(instrument):
     assert any("30 of 200 respondents have a missing answer" in note for note in absent.warnings)
 
 
-def test_an_array_needs_no_instrument_and_twin_items_are_redundant():
+def test_an_array_needs_no_instrument_and_copied_items_are_redundant():
     scores = simulate(500, 9, 3)
     scores[:450, 3] = scores[:450, 0]
     (found,) = panelist.ega(scores, correlation="pearson")

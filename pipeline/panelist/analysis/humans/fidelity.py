@@ -424,14 +424,14 @@ class _FidelityAnalysis:
             if not shortfall(labels, own):
                 bounds = share_bounds(shares, labels, own, binary=name == "straight_lining")
             found.append(_share(benchmark.measure(name, how, *shares, own), name, bounds, lost))
-        twins = benchmark.measure(
+        repeated = benchmark.measure(
             "duplicates", comparisons.DUPLICATES, styles.patterns(sides[0]), styles.patterns(theirs)
         )
         complete = [~np.isnan(scores).any(axis=1) for scores in sides]
         labels, bounds = (personas[0][complete[0]], personas[1][complete[1]]), None
-        if (gap := twins.measures["duplicates"].value) is not None and not shortfall(labels):
+        if (gap := repeated.measures["duplicates"].value) is not None and not shortfall(labels):
             bounds = duplicate_bounds(gap, labels)
-        return [*found, _share(twins, "duplicates", bounds, lost)]
+        return [*found, _share(repeated, "duplicates", bounds, lost)]
 
 
 def _share(found: MetricResult, name: str, bounds: Ends | None, lost: float) -> MetricResult:

@@ -23,9 +23,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from panelist.analysis.result import group_name
+from panelist.analysis.samples.clones import with_clones_joined
 from panelist.analysis.samples.columns import Columns, column, mentioned, names
 from panelist.analysis.samples.matrix import as_matrix
-from panelist.analysis.samples.twins import with_twins_joined
 from panelist.analysis.samples.units import MIN_UNITS
 from panelist.analysis.samples.weights import SampleWeights, unused_weights
 from panelist.dataset.dataset import Dataset
@@ -365,7 +365,7 @@ def _from_dataset(
         instrument=instrument,
         notes=tuple(notes),
     )
-    return part if own_ids else with_twins_joined(dataset, instrument, part)
+    return part if own_ids else with_clones_joined(dataset, instrument, part)
 
 
 def _with_types(part: Responses, types: Collection[str]) -> Responses:

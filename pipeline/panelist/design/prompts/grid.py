@@ -30,7 +30,7 @@ _MANY = 1_000
 _BLOCK = 32
 # Matches the id of a call whose persona and cell have the same prompt as an earlier one. Merging
 # puts a dataset's label and a slash before it.
-TWIN_CALL = r"(^|/)[0-9a-f]+-[1-9][0-9]*\.[^/]*$"
+CLONE_CALL = r"(^|/)[0-9a-f]+-[1-9][0-9]*\.[^/]*$"
 
 
 class Conversation(NamedTuple):
@@ -194,8 +194,8 @@ class Grid:
             return []
         return [sha256(np.concatenate(numbers).tobytes()).hexdigest()]
 
-    def first_twins(self) -> list[str]:
-        """Respondents, less the repeat, that `TWIN_CALL` matches with no twin before them."""
+    def first_clones(self) -> list[str]:
+        """Respondents, less the repeat, that `CLONE_CALL` matches with no clone before them."""
         held, own = self.holders.contexts.filter("current"), pl.col("number")
         if not held["number"].max():
             return []
@@ -307,9 +307,9 @@ class Grid:
         ]
         piped = self.flows.names & {"persona", *(factor.name for factor in study.factors)}
         may_coincide = found or piped or study.spec.independent_personas
-        if not may_coincide and (twins := int(np.count_nonzero(in_order(self.hashes.ravel())))):
+        if not may_coincide and (clones := int(np.count_nonzero(in_order(self.hashes.ravel())))):
             found.append(
-                f"{twins:,} of the persona and cell pairs have the same prompt as another. "
+                f"{clones:,} of the persona and cell pairs have the same prompt as another. "
                 "Each still gets its own replies."
             )
         return [*study.personas.notes, *study.assignment.notes, *found, *self.flows.warnings()]

@@ -1,6 +1,6 @@
 """Numbers that tell apart calls with the same content, and stay with those who hold them.
 
-Twins are personas, levels, variants or models that are asked the same thing. A fresh study numbers
+Clones are personas, levels, variants or models that are asked the same thing. A fresh study numbers
 them in order. A dataset keeps a record of the holders, so that an edit moves no reply to another.
 """
 
@@ -34,7 +34,7 @@ def number(members: pl.DataFrame, earlier: pl.DataFrame | None, *, people: bool)
 
     A member keeps its number. One that has only been renamed takes over that of the holder who
     left, and any other gets a number that nobody has had. Where `who` are `people`, one that joins
-    twins who have stayed is new, not renamed.
+    clones who have stayed is new, not renamed.
     """
     if earlier is None:
         numbers = in_order(members["content"].to_numpy())

@@ -44,9 +44,9 @@ def respondent_ids(
     return public
 
 
-def rename_twins(manifest: Manifest, public: Callable[[str], str]) -> None:
+def rename_clones(manifest: Manifest, public: Callable[[str], str]) -> None:
     """The manifest names some respondents too, without a merged dataset's labels."""
     for label, origin in manifest.origins().items():
         prefix = f"{label}/" if manifest.members else ""
-        renamed = (public(prefix + old).removeprefix(prefix) for old in origin.first_twins)
-        origin.first_twins = sorted(renamed)
+        renamed = (public(prefix + old).removeprefix(prefix) for old in origin.first_clones)
+        origin.first_clones = sorted(renamed)

@@ -42,9 +42,9 @@ def patterns(scores: Floats) -> Ints:
 
 
 def duplicate_share(labels: Ints, size: int) -> float:
-    """The expected share who have an identical twin among `size` respondents drawn from these.
+    """The expected share who have a duplicate among `size` respondents drawn from these.
 
-    Twins grow more common with the sample, so two samples compare only at one size. One of c
+    Duplicates grow more common with the sample, so two samples compare only at one size. One of c
     identical respondents out of N is alone with chance C(N − c, size − 1) / C(N − 1, size − 1).
     """
     total, counts = len(labels), np.bincount(labels)

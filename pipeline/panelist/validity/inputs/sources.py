@@ -14,7 +14,7 @@ from panelist.dataset.views import identifier, literal
 from panelist.design.ask import DEFAULT_VARIANT
 from panelist.design.audit_settings import AuditSettings
 from panelist.design.personas.kinds import CONTEXT
-from panelist.design.prompts.grid import TWIN_CALL
+from panelist.design.prompts.grid import CLONE_CALL
 from panelist.errors import InputError
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument
@@ -161,10 +161,10 @@ def _is_duplicate(dataset: Dataset) -> str:
     first = [
         literal(f"{label}/{name}" if manifest.members else name)
         for label, origin in manifest.origins().items()
-        for name in origin.first_twins
+        for name in origin.first_clones
     ]
     but = f" AND regexp_replace(respondent_id, '-[0-9]+$', '') NOT IN ({', '.join(first)})"
-    return f"coalesce(regexp_matches(call_id, {literal(TWIN_CALL)}){but if first else ''}, false)"
+    return f"coalesce(regexp_matches(call_id, {literal(CLONE_CALL)}){but if first else ''}, false)"
 
 
 def _count_answers(data: AuditData, dataset: Dataset, where: str | None) -> pl.DataFrame:

@@ -16,8 +16,8 @@ from panelist.analysis.experiments.sources.outcome import (
     of_subscale,
     split_name,
 )
+from panelist.analysis.samples.clones import with_clones_joined
 from panelist.analysis.samples.source import InstrumentLike, chosen_instruments, samples
-from panelist.analysis.samples.twins import with_twins_joined
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.schema import NOT_LOST, with_design
 from panelist.dataset.views import identifier
@@ -68,7 +68,7 @@ def dataset_outcomes(
 
 
 def _one_persona(outcome: OutcomeRows) -> OutcomeRows:
-    """Where all are twins, each arm of a factor between personas holds the same one."""
+    """Where all are clones, each arm of a factor between personas holds the same one."""
     design = outcome.design
     personas, factors = design["persona_id"].n_unique(), outcome.factors
     between = [name for name in factors if design.n_unique(["persona_id", name]) == personas]
@@ -119,7 +119,7 @@ def _of_item(
         return
     factors = tuple(dataset.manifest.factors)
     part = Responses("", (), np.zeros((rows.height, 0)), rows.select(keys), factors)
-    part = with_twins_joined(dataset, instrument, part)
+    part = with_clones_joined(dataset, instrument, part)
     shared: dict[str, Any] = {
         "lost": ~rows["status"].is_in(NOT_LOST).to_numpy(),
         "design": part.design,

@@ -68,7 +68,7 @@ class ChiSquare:
 def chi_square_indices(
     model: ChiSquare, baseline: ChiSquare, n: int, groups: int, *, scaled: bool
 ) -> dict[str, float]:
-    """The tests, the incremental indices and the RMSEA; with `scaled`, their `.scaled` twins too.
+    """The tests, the incremental indices and the RMSEA; with `scaled`, their `.scaled` forms too.
 
     `n` is what the discrepancy was multiplied by.
     """

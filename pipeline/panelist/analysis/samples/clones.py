@@ -1,4 +1,4 @@
-"""Twins: personas that were sent the same prompts, and so are repeats of one persona."""
+"""Clones: personas that were sent the same prompts, and so are repeats of one persona."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,24 +9,24 @@ import orjson
 import polars as pl
 
 from panelist.dataset.dataset import Dataset
-from panelist.design.prompts.grid import TWIN_CALL
+from panelist.design.prompts.grid import CLONE_CALL
 from panelist.importing.survey.survey import Responses
 from panelist.questionnaire.instrument import Instrument
 from panelist.questionnaire.routing.script import Script, has_flow
 
 # Draws from a population are independent even where they coincide, and to join them would take
-# weight from its common kinds. So twins stay apart while a persona's kind has, on average, at most
+# weight from its common kinds. So clones stay apart while a persona's kind has, on average, at most
 # this many members. That bounds the design effect: even for mere copies, a 5% test errs in 6.2%.
 MOST_KIND_SIZE = 1.1
 _ITEM_NUMBER = re.compile(r"^Q?\d+[.:)] ")
 
 
-def with_twins_joined(dataset: Dataset, instrument: Instrument, part: Responses) -> Responses:
-    """The responses, with each twin under the first `persona_id` of its kind."""
+def with_clones_joined(dataset: Dataset, instrument: Instrument, part: Responses) -> Responses:
+    """The responses, with each clone under the first `persona_id` of its kind."""
     studies = [origin.study for origin in dataset.manifest.origins().values() if origin.study]
-    any_twin = "SELECT 1 FROM answers WHERE regexp_matches(call_id, ?) LIMIT 1"
+    any_clone = "SELECT 1 FROM answers WHERE regexp_matches(call_id, ?) LIMIT 1"
     if all(study.get("independent_personas") for study in studies) or (
-        len(studies) == 1 and dataset.sql(any_twin, [TWIN_CALL]).is_empty()
+        len(studies) == 1 and dataset.sql(any_clone, [CLONE_CALL]).is_empty()
     ):
         return part
     first = _first_of_kind(_prompts(dataset, instrument, part))
@@ -59,9 +59,9 @@ def _prompts(dataset: Dataset, instrument: Instrument, part: Responses) -> pl.Da
         .drop_nulls(" content")
         .unique(["persona_id", *cell], keep="first")
     )
-    # Where items or options are shuffled, each twin has an order, and so an id, of its own.
+    # Where items or options are shuffled, each clone has an order, and so an id, of its own.
     is_drawn = has_flow(instrument) and not _reads_persona(instrument)
-    if is_drawn or rows.select((call.str.contains(TWIN_CALL) & content.is_unique()).any()).item():
+    if is_drawn or rows.select((call.str.contains(CLONE_CALL) & content.is_unique()).any()).item():
         sent = dataset.sql(
             "SELECT call_id, any_value(messages) FROM calls WHERE messages IS NOT NULL "
             "AND call_id IN (SELECT unnest(?)) GROUP BY ALL",
