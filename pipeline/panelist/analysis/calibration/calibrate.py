@@ -239,7 +239,7 @@ def _warnings(
     if near.predicted and far.calibrated > 1.1 * near.calibrated:
         found.append(
             f"New topics fare worse: held out {far.held_out}, the distance is "
-            f"{far.calibrated:.3f}. {near.predicted:,} questions count as coming from the "
-            "published surveys. If they do not, say so with `surveys=`."
+            f"{far.calibrated:.3f}. If a question that is validated at random is from a new "
+            "survey, say so with `surveys=`."
         )
     return found

@@ -68,8 +68,8 @@ def build(request: ReportRequest) -> Section:
         tables={"Predicted questions": wording} if (wording := _wording(results)).height else {},
         shown=("Validation",),
         notes=[
-            "In the validation, gain_low and gain_high are a 95% interval for what the personas "
-            "added: the distance with no model less the calibrated one."
+            "In the validation, “gain low” and “gain high” are a 95% interval for what the "
+            "personas added: the distance with no model less the calibrated one."
         ],
         methods="The personas' shares were calibrated to published results for other questions "
         "by a conditional logit and a Gaussian process over the wording and the personas' answers "
