@@ -33,6 +33,17 @@ def test_format_1_has_its_design_and_can_be_analysed_and_released(tmp_path):
     assert panelist.release(data, tmp_path / "rel", keep=whole).answers.equals(data.answers)
 
 
+def test_format_2_opens_whole_and_resumes_with_no_request(provider, tmp_path):
+    folder = shutil.copytree(FOLDER.with_name("format2"), tmp_path / "stored")
+    expected = json.loads((folder / "views.json").read_text(encoding="utf-8"))
+    data, study = panelist.open(folder / "dataset"), folder / "study.yaml"
+    for view, rows in expected.items():
+        assert json.loads(getattr(data, view).select(list(rows[0])).write_json()) == rows
+    study.write_text(study.read_text().replace("http://127.0.0.1:8000/v1", provider.url))
+    resumed = panelist.run(study, folder / "dataset", progress=False)
+    assert resumed.done and not provider.asked and resumed.answers.height == 14
+
+
 def test_a_newer_format_is_refused(tmp_path, cli):
     newer = shutil.copytree(DATASET, tmp_path / "newer")
     (newer / "manifest.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))

@@ -36,7 +36,7 @@ def test_every_format_carries_every_type(people, tmp_path, out):
 
 
 def test_peoples_words_and_withheld_labels_stay_out(people, out):
-    made = panelist.release(people, out, humans=True)
+    made = panelist.release(people, out, humans=True, formats="csv")
     assert not holding(out, "by boat", "Unsure", "Cannot say", "Roads", "Nearly done")
     assert "2 answers that people typed" in " ".join(made.notes)
     public, whole = (one.wide().drop("more", "mode_TEXT") for one in (made, people))

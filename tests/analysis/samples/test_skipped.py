@@ -44,6 +44,8 @@ def test_a_comparison_is_among_those_who_were_asked(table, out, imported):
     (alone,) = panelist.compare(table[:60], factor="group", instrument=SURVEY)
     assert found.loss_p is None and found.p == pytest.approx(alone.p) and found.p < 0.05
     assert all("not loss" in warning for warning in found.warnings if "respondents" in warning)
+    (effect,) = panelist.effects(source, outcome="work", factor="group", instrument=SURVEY)
+    assert not any("Loss differs" in warning for warning in effect.warnings)
     (sample,) = samples(
         source, instrument=SURVEY, types=("choice", "number"), where="\"group\" = 'b'"
     )

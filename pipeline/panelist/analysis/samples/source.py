@@ -138,12 +138,18 @@ class Sample:
         absent = np.vstack([np.isnan(self.scores), silent])
         return absent if self.skipped is None else absent & ~self.skipped
 
+    def could_total(self, subscale: str) -> Mask:
+        """Who would have a total if nothing were lost, in the rows of `lost`."""
+        if self.skipped is None:
+            return np.ones(self.n + self.unanswered.height, bool)
+        given = ~self.skipped[:, self.subscales[subscale]]
+        return given.mean(axis=1) >= LEAST_ANSWERED - 1e-9
+
     def asked(self, subscale: str) -> "Sample":
         """Without those who would have no total even if nothing were lost. They are `unasked`."""
         if self.skipped is None:
             return self
-        kept = ~self.skipped[:, self.subscales[subscale]]
-        kept = kept.mean(axis=1) >= LEAST_ANSWERED - 1e-9
+        kept = self.could_total(subscale)
         own, silent = kept[: self.n], kept[self.n :]
         gone = [self.unasked, self.design.filter(~own)]
         gone += [self.unanswered.filter(~silent)] if len(silent) else []

@@ -38,7 +38,7 @@ def build(request: ReportRequest) -> Section:
     if state.no_answer:
         notes.append(
             f"{quantity(state.no_answer, 'answer')} chose an option that gets no score, such as "
-            "“Don't know”. That is not loss, but it leaves the respondent without a total."
+            "“Don't know”. That is not loss, but such an answer counts towards no total."
         )
     if state.remaining_calls:
         cautions.append(

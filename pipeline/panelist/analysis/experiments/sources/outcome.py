@@ -109,6 +109,8 @@ def everyone(sample: Sample, values: Floats) -> tuple[Floats, dict[str, Any]]:
 def of_subscale(sample: Sample, subscale: str) -> OutcomeRows:
     values, shared = everyone(sample, sample.totals(subscale))
     low, high = sample.item_ranges(subscale).sum(axis=1).tolist()
+    # A total is lost only where the items that were not skipped would have given one.
+    shared["lost"] &= sample.could_total(subscale)
     shared["warnings"] += tuple(incomplete(sample, subscale))
     return OutcomeRows(
         name=subscale,

@@ -247,6 +247,7 @@ def _of_instrument(
         elif instrument and found in sample.items:
             j = sample.items.index(found)
             codes, shared = everyone(sample, sample.scores[:, j])
+            shared["lost"] = sample.lost()[:, j]
             yield from of_codes(instrument, sample.definitions[j], option, codes, **shared)
         else:
             raise InputError(
