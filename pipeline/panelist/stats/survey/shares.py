@@ -33,7 +33,7 @@ class SurveyDesign:
         )
         # A weight at a bound does not move with the sample's margins.
         free = (self.weights > 0) & (True if self.trimmed is None else ~self.trimmed)
-        fitted: Floats = free * (1.0 if self.start is None else self.start)
+        fitted = np.where(free, 1.0 if self.start is None else self.start, 0).astype(np.float64)
         products = (indicators.T @ indicators.multiply(fitted[:, None])).toarray()
         values, vectors = np.linalg.eigh(products)
         kept = values > 1e-10 * values.max()
