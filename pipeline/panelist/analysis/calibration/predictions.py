@@ -53,11 +53,14 @@ def predicted_items(
     if (wanted & ordered).any():
         arrays = TwinAnswers(people[:, used], answers[:, used], known[used])
         labels, in_block = _blocks(arrays, [columns[at] for at in used], blocks)
-        ways = ("single items", ~in_block, np.arange(len(used))), ("whole blocks", in_block, labels)
-        for way, chosen, held_out in ways:
-            if not (own := np.flatnonzero(chosen & ~arrays.known)).size:
+        ways = (
+            ("single items", ~in_block, [np.arange(len(used))]),
+            ("whole blocks", in_block, labels),
+        )
+        for way, missing, held_out in ways:
+            if not (own := np.flatnonzero(missing & ~arrays.known)).size:
                 continue
-            fit, at = arrays.calibrated(held_out), used[own]
+            fit, at = arrays.cautiously_calibrated(held_out), used[own]
             figures = (None if np.isnan(r) else r for r in (fit.raw, fit.calibrated, fit.no_model))
             checks |= dict.fromkeys(at, (fit.is_raw, TwinValidation(way, fit.items, *figures)))
             if not fit.is_raw:
@@ -105,8 +108,8 @@ def _names(columns: Sequence[tuple[Twins, int]]) -> list[str]:
 
 def _blocks(
     arrays: TwinAnswers, columns: Sequence[tuple[Twins, int]], given: Mapping[str, str]
-) -> tuple[Ints, Mask]:
-    """Each item's block, and whether the humans lack the whole of it."""
+) -> tuple[list[Ints], Mask]:
+    """Each item's block, in one or more versions, and whether the humans lack the whole of it."""
     items = [one.sample.items[at] for one, at in columns]
     named = [given.get(item, f" {at}") for at, item in enumerate(items) if given]
     if not given and all(one.definitions for one, _ in columns):
@@ -116,7 +119,7 @@ def _blocks(
         named = scales if 1 < len(set(scales)) < len(scales) else []
     if named:
         labels = np.unique(named, return_inverse=True)[1]
-        return labels, ~np.isin(labels, labels[arrays.known])
+        return [labels], ~np.isin(labels, labels[arrays.known])
     series = series_of(items)
     return arrays.blocks(series), arrays.in_missing_block(series)
 

@@ -32,7 +32,7 @@ def hits(predicted: Floats, truth: Floats) -> Floats:
     return 1.0 * np.isclose(predicted, truth, rtol=1e-6, atol=1e-9)
 
 
-def closeness(predicted: Floats, truth: Floats, span: float) -> Floats:
+def closeness(predicted: Floats | float, truth: Floats, span: float) -> Floats:
     return 1 - np.abs(predicted - truth) / (span or 1)
 
 

@@ -5,6 +5,7 @@ weights are applied to the humans' answers (after Fan et al., 2026), and the res
 the twin's own answer in the way that best predicts the questions that the humans did answer.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,8 +22,8 @@ MIN_ITEMS = 4
 _PRIOR_PAIRS = 200
 _MOST_PREDICTORS = 80
 _PENALTY, _BLEND_PENALTY = 0.3, 0.05
-# Items whose answers correlate by more than this, on average, form a block.
-_BLOCK_R = 0.25
+# Items whose answers correlate by more than this, on average, form a narrow or a wide block.
+_BLOCK_R = 0.25, 0.15
 
 
 @dataclass(frozen=True)
@@ -91,16 +92,19 @@ class TwinAnswers:
         values, vectors = np.linalg.eigh(self._twin_z.T @ self._twin_z / pairs)
         return (vectors * np.maximum(values, 0)) @ vectors.T
 
-    def blocks(self, series: Ints) -> Ints:
-        """Items that go together: of one `series`, asked of the same few people, or alike."""
+    def blocks(self, series: Ints) -> list[Ints]:
+        """Items that go together: of one `series`, asked of the same few people, or alike.
+
+        Where a block ends is a guess, so there are two: narrow blocks and wide ones.
+        """
         if len(self.known) < 2:
-            return series
+            return [series]
         alike = np.maximum(_cosines(self._twin_z), _cosines(self._human_z))
         asked = ~np.isnan(self.twins)
         together = (_cosines(asked - asked.mean(axis=0)) > 0.9) | (series[:, None] == series)
         apart = np.maximum(1 - alike, 0) * ~together
         tree = linkage(squareform(apart, checks=False), "average")
-        return fcluster(tree, 1 - _BLOCK_R, "distance").astype(np.int64)
+        return [fcluster(tree, 1 - r, "distance").astype(np.int64) for r in _BLOCK_R]
 
     def in_missing_block(self, series: Ints) -> Mask:
         """The unknown items that seem to be missing together with those most like them.
@@ -109,12 +113,17 @@ class TwinAnswers:
         twins' answers or in the questionnaire. An item with a known one in its series is not.
         """
         known, found = self.known, among_unknown(1 - _cosines(self._twin_z), self.known)
-        for labels in (series, self.blocks(series)):
+        for labels in (series, self.blocks(series)[0]):
             found |= ~np.isin(labels, labels[known]) & (np.bincount(labels)[labels] > 1)
         runs = np.cumsum(known)
         lengths = np.bincount(runs, ~known)[runs]
         found |= ~known & ((~known).sum() * (~known).mean() ** (lengths - 1) < 0.05)
         return found & ~np.isin(series, series[known])
+
+    def cautiously_calibrated(self, groupings: Sequence[Ints]) -> CalibratedScores:
+        """By the first of the `groupings`, unless calibration fails to win under any of them."""
+        fits = [self.calibrated(held_out) for held_out in groupings]
+        return next((fit for fit in fits if fit.is_raw), fits[0])
 
     def calibrated(self, held_out: Ints) -> CalibratedScores:
         """Predict each item without the humans' answers to those with its `held_out` label."""

@@ -125,8 +125,8 @@ def draw_validation(results: Sequence[Calibration]) -> Figure:
     for axes, key, shade in zip(every, ("raw", "calibrated"), (colour(1), colour(0)), strict=True):
         ours = np.concatenate([getattr(item, key) for item in result.known.values()])
         axes.plot([0, 1], [0, 1], color=FAINT)
-        faint = {"markersize": 3, "alpha": 0.35 if len(ours) > 300 else 0.8}
-        axes.plot(ours, published, **dot(shade, **faint), markeredgewidth=0)
+        alpha = 0.35 if len(ours) > 300 else 0.8
+        axes.plot(ours, published, **dot(shade, markersize=3, alpha=alpha), markeredgewidth=0)
         title = f"{key.capitalize()}: distance {getattr(result.validation, key):.3f}"
         axes.set_title(title, color=INK)
         axes.set_xlabel(f"The {key} share")
