@@ -90,12 +90,12 @@ def whole(scratch, url, repeats, each=1, **changes):
     )
 
 
-def survey(pages):
-    """The 42 items in shuffled blocks: on one page, or on up to three, with an arm and an end."""
+def survey(pages, shuffle):
+    """The 42 items in blocks: on one page, or on up to three, with an arm and an end."""
     keys = Instrument.load("dass42-1to4").model_dump(exclude_defaults=True)
     items = [dict(item) for item in keys["items"]]
     ids = [item["id"] for item in items]
-    flow = [{"shuffle": True, "items": ids}]
+    flow = [{"shuffle": shuffle, "items": ids}]
     if pages > 1:
         for at, earlier in [(at, "Q2") for at in range(14, 18)] + [(28, "Q20"), (29, "Q21")]:
             items[at]["if"] = f"answers.{earlier} > 1"
@@ -104,21 +104,27 @@ def survey(pages):
             )
         arms = [{"block": "a", "items": ids[30:36]}, {"block": "b", "items": ids[36:]}]
         flow = [
-            {"shuffle": True, "items": ids[:14]},
+            {"shuffle": shuffle, "items": ids[:14]},
             {"end": True, "if": "answers.Q1 == 1"},
             {"set": {"days": {"random": [3, 9]}}},
-            {"shuffle": True, "items": ids[14:28]},
+            {"shuffle": shuffle, "items": ids[14:28]},
             *ids[28:30],
             {"block": "arm", "pick": 1, "even": True, "items": arms},
         ]
     return keys | {"items": items, "flow": flow}
 
 
-def flow(scratch, url, repeats, cases=("no flow", "one shuffled page", "up to three pages")):
+FLOWS = {
+    "three pages": (3, False),
+    "three shuffled pages": (3, True),
+    "one shuffled page": (1, True),
+}
+
+
+def flow(scratch, url, repeats, cases=("no flow", *FLOWS)):
     model = {"name": "loopback-flow", "base_url": url, "price": {"input": 0.5, "output": 1.5}}
-    surveys = {"one shuffled page": survey(1), "up to three pages": survey(3)}
     for case in cases:
-        keys = {"instruments": [surveys[case]], "models": [model]} if case in surveys else {}
+        keys = {"instruments": [survey(*FLOWS[case])], "models": [model]} if case in FLOWS else {}
         runs = []
         for size in (repeats // 10, repeats):
             run = ours(scratch, url, size, 256, **keys)
@@ -168,7 +174,7 @@ def main():
             "tenfold": lambda: whole(scratch, url, 3000),
             "single": lambda: whole(scratch, url, 300, 42, ask={"presentation": "single"}),
             "flow": lambda: flow(scratch, url, 100),
-            "flow-size": lambda: flow(scratch, url, 1670, ["up to three pages"]),
+            "flow-size": lambda: flow(scratch, url, 1670, ["three pages"]),
             "pacing": lambda: pacing(scratch),
         }
         for part in options.parts:

@@ -52,7 +52,8 @@ class StudyJob:
         self.manifest = self._manifest()
         self._answers = AnswerTable(study, self.manifest.design)
         self._unasked = UnaskedRows(study.instruments, self.manifest.design)
-        self._reader = lru_cache(4096)(Readers(study).of)
+        # Most pages of a flow are shown once, and their readers would only fill the memory.
+        self._reader = lru_cache(256 if self.grid.paths else 4096)(Readers(study).of)
 
     def _manifest(self) -> Manifest:
         study, resolved = self.study, self.study.resolved()

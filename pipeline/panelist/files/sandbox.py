@@ -205,6 +205,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
         # Jinja would look for an attribute first, and the failure is slow.
         if isinstance(obj, ByName):
             return obj[attribute]  # type: ignore[index]
+        # The fields of a named tuple are plain data, and no name of one starts with _.
+        if isinstance(obj, tuple) and attribute in getattr(obj, "_fields", ()):
+            return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:

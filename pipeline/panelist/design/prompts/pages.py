@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import Any
 
 from panelist.design.ask import Ask
@@ -16,10 +17,10 @@ from panelist.questionnaire.formats.reply_format import PROSE, ReplyFormat, Repl
 from panelist.questionnaire.instrument import Instrument
 from panelist.questionnaire.question import Question
 from panelist.questionnaire.routing.chance import Chance
-from panelist.questionnaire.routing.interview import Interview, ShownItem
-from panelist.questionnaire.routing.script import Piped, Script
+from panelist.questionnaire.routing.interview import Interview
+from panelist.questionnaire.routing.script import Piped, Script, ShownItem
 
-_PAGES_KEPT = 1024
+_PAGES_KEPT, _QUESTIONS_KEPT = 256, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,22 +153,11 @@ class Form:
         return (is_mixed or self.ask.item_order == "shuffled") and self.ask.presentation != "single"
 
     def _page(self, shown: tuple[ShownItem, ...], before: int, draw: str | None) -> Page:
-        ask, instrument, relabel = self.ask, self.instrument, self._relabels
+        ask, instrument = self.ask, self.instrument
         positions = tuple(range(before + 1, before + len(shown) + 1))
-        scales: dict[object, tuple[tuple[tuple[int, str], ...], tuple[int, ...]]] = {}
-        questions, codes = [], []
-        for position, (index, text, stem, own_options, lead) in zip(positions, shown, strict=True):
-            item = instrument.items[index]
-            options, unscored = instrument.options_of(item), instrument.no_answer_of(item)
-            if (key := (id(options), own_options, unscored, item.fixed)) not in scales:
-                labels = dict(own_options) if own_options else options
-                scales[key] = self._options(options, labels, unscored, item.fixed or (), draw)
-            listed, own = scales[key]
-            question = item.question(f"Q{position}" if relabel else item.id, listed, own, unscored)
-            if lead or text is not item.text or stem is not item.stem:
-                question = question._replace(text=text, stem=stem, lead=lead)
-            questions.append(question)
-            codes.append(own)
+        numbers = positions if self._relabels else repeat(None)
+        seeds = repeat(draw if ask.option_order == "shuffled" else None)
+        questions, codes = zip(*map(self._question, shown, numbers, seeds), strict=True)
         variables = {
             "instructions": instrument.instructions,
             "format": ask.format,
@@ -184,29 +174,58 @@ class Form:
                 place=self.layout.name,
             )
         items = tuple(one.index for one in shown)
-        return Page(self, tuple(questions), items, positions, tuple(codes), text, schema)
+        return Page(self, questions, items, positions, codes, text, schema)
 
-    def _options(
-        self,
-        written: dict[int, str],
-        labels: dict[int, str],
-        unscored: tuple[int, ...],
-        fixed: tuple[int, ...],
-        draw: str | None,
-    ) -> tuple[tuple[tuple[int, str], ...], tuple[int, ...]]:
-        """The options as shown, and their own codes. `labels` are as the flow leaves them."""
-        order = tuple(code for code in labels if code not in fixed)
-        if self.ask.option_order == "reversed":
-            order = order[::-1]
-        elif draw and self.ask.option_order == "shuffled":
-            order = shuffled(order, draw, "options")
-        if fixed:
-            free = iter(order)
-            order = tuple(code if code in fixed else next(free) for code in labels)
-        numbers = order
-        if self.ask.renumber:
-            numbers = tuple(code for code in written if code in labels)
-            # "Don't know" keeps its place, or its 99 would go to a point of the scale.
-            points = (code for code in order if code not in unscored)
-            order = tuple(code if code in unscored else next(points) for code in numbers)
-        return tuple(zip(numbers, (labels[code] for code in order), strict=True)), order
+    @cached_property
+    def _question(self) -> Callable[..., tuple[Question, tuple[int, ...]]]:
+        return lru_cache(_QUESTIONS_KEPT)(self._worded)
+
+    def _worded(
+        self, shown: ShownItem, number: int | None, draw: str | None
+    ) -> tuple[Question, tuple[int, ...]]:
+        """An item as a question, under its `number` if it has one, and its options' own codes."""
+        item = self.instrument.items[shown.index]
+        written, unscored = self.instrument.options_of(item), self.instrument.no_answer_of(item)
+        labels = shown.options or tuple(written.items())
+        listed, own = _options(
+            self.ask.option_order,
+            self.ask.renumber,
+            (*written,),
+            labels,
+            unscored,
+            item.fixed,
+            draw,
+        )
+        question = item.question(f"Q{number}" if number else item.id, listed, own, unscored)
+        if shown.lead or (shown.text, shown.stem) != (item.text, item.stem):
+            question = question._replace(text=shown.text, stem=shown.stem, lead=shown.lead)
+        return question, own
+
+
+@lru_cache(1024)
+def _options(
+    option_order: str,
+    renumber: bool,
+    written: tuple[int, ...],
+    options: tuple[tuple[int, str], ...],
+    unscored: tuple[int, ...],
+    fixed: tuple[int, ...] | None,
+    draw: str | None,
+) -> tuple[tuple[tuple[int, str], ...], tuple[int, ...]]:
+    """The options as shown, and their own codes. `options` are as the flow leaves them."""
+    labels = dict(options)
+    order = tuple(code for code in labels if code not in (fixed or ()))
+    if option_order == "reversed":
+        order = order[::-1]
+    elif draw:
+        order = shuffled(order, draw, "options")
+    if fixed:
+        free = iter(order)
+        order = tuple(code if code in fixed else next(free) for code in labels)
+    numbers = order
+    if renumber:
+        numbers = tuple(code for code in written if code in labels)
+        # "Don't know" keeps its place, or its 99 would go to a point of the scale.
+        points = (code for code in order if code not in unscored)
+        order = tuple(code if code in unscored else next(points) for code in numbers)
+    return tuple(zip(numbers, (labels[code] for code in order), strict=True)), order

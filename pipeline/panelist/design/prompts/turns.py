@@ -12,7 +12,8 @@ from panelist.files.hashing import digest
 from panelist.questionnaire.formats.grammar.thinking import without_blocks
 from panelist.questionnaire.formats.reading import spoken, within_limit
 from panelist.questionnaire.routing.chance import Chance
-from panelist.questionnaire.routing.interview import Interview, ShownItem
+from panelist.questionnaire.routing.interview import Interview
+from panelist.questionnaire.routing.script import ShownItem
 
 _SILENCE = "(no answer)"
 # An item's index in its instrument, and why it is not asked.

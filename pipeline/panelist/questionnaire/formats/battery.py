@@ -56,6 +56,7 @@ class Remarks(NamedTuple):
 
 
 @lru_cache(8192)
+@lru_cache(8192)
 def canonical(name: str) -> str:
     """One spelling for "Q1", "q01", "Item 1" and "1"."""
     name = name.strip().casefold()

@@ -75,7 +75,7 @@ class LinesReader:
     ) -> None:
         self._questions, self._score_last = questions, explanation == "before"
         self._battery, self._explains_after = Battery(questions), explanation == "after"
-        self._split = _line_pattern(tuple(self._battery.ids), explanation).split
+        self._split = _line_pattern(tuple(sorted(self._battery.ids)), explanation).split
         self._examples = _examples(prompt)
 
     def read(self, text: str | None, finish_reason: str | None) -> Reading:

@@ -63,23 +63,30 @@ class Echoes:
 
     def _shares(self, explanation: str | None) -> dict[int, float]:
         """How much of each item's words it repeats, for the items of which it repeats any."""
-        weights, shares = self._weights, dict[int, float]()
+        (weights, items), shares = self._weights, dict[int, float]()
         for stem in sorted(_stems(explanation or "") & weights.keys()):
-            for item, weight in weights[stem]:
-                shares[item] = shares.get(item, 0) + weight
+            for at, weight in weights[stem]:
+                shares[items[at]] = shares.get(items[at], 0) + weight
         return shares
 
     @cached_property
-    def _weights(self) -> dict[str, list[tuple[int, float]]]:
-        """Each stem's share of each item that has it. A stem that many have counts for less."""
-        words = [_stems(text) for text in self._texts]
-        counts = Counter(stem for stems in words for stem in stems)
-        weights: dict[str, list[tuple[int, float]]] = {stem: [] for stem in counts}
-        for item, stems in enumerate(words):
-            whole = fsum(1 / counts[stem] for stem in stems)
-            for stem in stems:
-                weights[stem].append((item, 1 / counts[stem] / whole))
-        return weights
+    def _weights(self) -> tuple[dict[str, list[tuple[int, float]]], list[int]]:
+        """The weights of the texts in sorted order, which every shuffle shares, and their items."""
+        items = sorted(range(len(self._texts)), key=self._texts.__getitem__)
+        return _stem_weights(tuple(sorted(self._texts))), items
+
+
+@lru_cache(256)
+def _stem_weights(texts: tuple[str, ...]) -> dict[str, list[tuple[int, float]]]:
+    """Each stem's share of each text that has it. A stem that many have counts for less."""
+    words = [_stems(text) for text in texts]
+    counts = Counter(stem for stems in words for stem in stems)
+    weights: dict[str, list[tuple[int, float]]] = {stem: [] for stem in counts}
+    for at, stems in enumerate(words):
+        whole = fsum(1 / counts[stem] for stem in stems)
+        for stem in stems:
+            weights[stem].append((at, 1 / counts[stem] / whole))
+    return weights
 
 
 def _telling(text: str, *near: str) -> tuple[frozenset[str], frozenset[str]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from panelist.questionnaire.formats.free_text import TextReader, read_prose
@@ -38,6 +38,11 @@ _USUAL_TOKENS = {"none": (5, 8), "after": (15, 50), "before": (15, 50)}
 _JSON_TOKENS = 8
 # About one token of an item's id. The figures above allow for three, as in `Q42`.
 _ID_PIECE, _USUAL_PIECES = re.compile(r"[A-Za-z]{1,4}|."), 3
+
+
+@lru_cache(8192)
+def _id_tokens(name: str) -> int:
+    return max(0, len(_ID_PIECE.findall(name)) - _USUAL_PIECES)
 
 
 class ReaderSettings(NamedTuple):
@@ -103,7 +108,7 @@ class ReplyFormat:
         if self.logprobs:
             return ReplyTokens(1, _TOKENS_FOR_LOGPROBS, _TOKENS_FOR_LOGPROBS)
         # What long ids, and JSON's keys and indents, add to a reply.
-        frame = sum(max(0, len(_ID_PIECE.findall(q.id)) - _USUAL_PIECES) for q in questions)
+        frame = sum(_id_tokens(question.id) for question in questions)
         frame += _JSON_TOKENS * len(questions) * bool(self.field)
         stated = sum(len(q.options) for q in questions) * (self.field == "probabilities")
         room = _TOKENS_A_REPLY + len(questions) * _TOKENS_AN_ITEM[explanation] + frame

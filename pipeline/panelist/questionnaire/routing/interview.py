@@ -2,13 +2,21 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from panelist.errors import InputError
 from panelist.questionnaire.flow.references import ANSWERS
 from panelist.questionnaire.question import Value
 from panelist.questionnaire.routing.chance import Chance
-from panelist.questionnaire.routing.script import Assign, Branch, Piped, Script, Show, Stop
+from panelist.questionnaire.routing.script import (
+    Assign,
+    Branch,
+    Piped,
+    Script,
+    Show,
+    ShownItem,
+    Stop,
+)
 from panelist.questionnaire.routing.values import (
     UNSET,
     EarlierAnswers,
@@ -22,20 +30,6 @@ NOT_SHOWN = "not_shown"
 NOT_REACHED, TEMPLATE_ERROR = "not_reached", "template_error"
 
 _AWAITED, _LOST_ANSWER = Unknown(None, True), Unknown(NOT_REACHED, True)
-
-
-class ShownItem(NamedTuple):
-    """An item as one respondent gets it, by its `index` in the instrument.
-
-    `options` are (own code, label) as the flow words, picks and orders them, and None where it
-    leaves them alone. `lead` is the text of the `display` items before it.
-    """
-
-    index: int  # type: ignore[assignment]
-    text: str
-    stem: str = ""
-    options: tuple[tuple[int, str], ...] | None = None
-    lead: str = ""
 
 
 class Interview:
@@ -169,24 +163,23 @@ class Interview:
                 if is_ahead or show in self._settled:
                     continue
                 self._settled |= {show}
-            is_answered = show.item.kind.is_answered
-            if is_answered:
+            if show.is_answered:
                 self.skipped.append((show.index, status))
             if status != NOT_SHOWN:
                 self._answers[show.item.id] = Unknown(status)
-                self._lost_lead = None if is_answered else status
+                self._lost_lead = None if show.is_answered else status
 
     def _show(self, show: Show, at: int) -> int | None:
         """Put an item on the page, or skip it. Gives where to go on, as `_branch` does."""
         if show in self._settled:
             return at + 1
         item = show.item
-        shown = ShownItem(show.index, item.text, item.stem) if show.is_plain else self._word(show)
+        shown = show.plain or self._word(show)
         if isinstance(shown, Unknown):
             if shown.status is None:
                 return None
             self._skip([show], shown.status, at + 1)
-        elif not item.kind.is_answered:
+        elif not show.is_answered:
             self._leads += (shown.text,)
             self._answers[item.id] = shown.text
         elif self._lost_lead:

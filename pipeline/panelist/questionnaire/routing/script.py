@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from panelist.errors import InputError
 from panelist.files.bundled import Library
@@ -29,9 +29,23 @@ class Piped:
     place: str
 
 
+class ShownItem(NamedTuple):
+    """An item as one respondent gets it, by its `index` in the instrument.
+
+    `options` are (own code, label) as the flow words, picks and orders them, and None where it
+    leaves them alone. `lead` is the text of the `display` items before it.
+    """
+
+    index: int  # type: ignore[assignment]
+    text: str
+    stem: str = ""
+    options: tuple[tuple[int, str], ...] | None = None
+    lead: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Show:
-    """An item, at `index` in its instrument. It `is_plain` if all who reach it see it alike."""
+    """An item, at `index` in its instrument. All who reach it see it as `plain`, if it has that."""
 
     index: int
     item: Item
@@ -40,7 +54,8 @@ class Show:
     stem: Piped | str
     labels: dict[int, Piped]
     options_if: dict[int, Piped]
-    is_plain: bool
+    plain: ShownItem | None
+    is_answered: bool
 
     @property
     def piped(self) -> list[Piped]:
@@ -116,6 +131,7 @@ class Script:
         self._templates = Templates(Path(), Library(), {}, TESTS)
         self._compiled: dict[str, Template] = {}
         self._problems: list[InputError] = []
+        self._last: tuple[object, Route] = None, ()
         self._keys: Counter[str] = Counter()
         self.shows = {item.id: self._show(at, item) for at, item in enumerate(instrument.items)}
         self.matrix_of = {
@@ -167,7 +183,8 @@ class Script:
                 code: self._piped(as_template(condition), f"{place}, `options_if` {code}")
                 for code, condition in (item.options_if or {}).items()
             },
-            _is_plain(self.instrument, item),
+            ShownItem(index, item.text, item.stem) if _is_plain(self.instrument, item) else None,
+            item.kind.is_answered,
         )
 
     def _key(self, name: str) -> str:
@@ -207,14 +224,17 @@ class Script:
 
     def route(self, chance: Chance, shuffle: bool = False) -> Route:
         """The instructions in one respondent's order. `shuffle` also mixes neighbouring items."""
-        return _drawn(self.root, chance, self.name if shuffle else None)
+        # The recorded columns and each model's interview ask for the same route in turn.
+        if (last := self._last)[0] != (key := (chance, shuffle)):
+            self._last = last = key, _drawn(self.root, chance, self.name if shuffle else None)
+        return last[1]
 
     @property
     def opening(self) -> list[Show]:
         """The items that everybody meets first, and sees alike."""
         found = []
         for part in _written(self.root):
-            if isinstance(part, Show) and part.is_plain:
+            if isinstance(part, Show) and part.plain:
                 found.append(part)
             elif not isinstance(part, Assign):
                 break
@@ -279,7 +299,9 @@ def _drawn(section: Section, chance: Chance, mix: str | None = None) -> Route:
     if mix is not None and not (block and (block.shuffle or block.fixed)):
         parts = list(_mixed(parts, chance, mix))
     for part, own in parts:
-        if isinstance(part, Section):
+        if type(part) is Show:
+            route.append(part)
+        elif isinstance(part, Section):
             route += _drawn(part, own, mix)
         elif isinstance(part, Assign) and isinstance(part.value, RandomValue):
             route.append(Assign(part.name, as_field(own.one_of(part.value.values, part.key))))

@@ -52,7 +52,7 @@ class TypedLinesReader(LinesReader):
         self._open = {i for i, reader in battery.readers.items() if not reader.kind.is_explained}
         self._headings = dict.fromkeys(t for q in questions for t in (q.stem, q.lead) if t)
         stems = {found[1] for name in battery.ids if (found := re.fullmatch(r"(.*\D)\d+", name))}
-        names = [*map(re.escape, sorted(battery.ids, key=len, reverse=True))]
+        names = [*map(re.escape, sorted(sorted(battery.ids), key=len, reverse=True))]
         names += [rf"{re.escape(stem)}[0-9]{{1,4}}+" for stem in sorted(stems)]
         names += [NUMBERED_ID] * any(stem.casefold() == "q" for stem in stems)
         self._heads = re.compile(
