@@ -265,13 +265,13 @@ def test_plan_refuses_what_cannot_work(survey, keys, message):
 
 
 def test_plan_finds_the_one_persona_and_the_one_answer_that_matter(survey):
-    people = [{"age": age, "job": "x"} for age in range(1, 500)]
+    people = [{"age": age, "job": "x"} for age in range(1, 300)]
     rare = edited(
         "old6", text="{{ persona.job }}", **{"if": "persona.age == 0 and answers.why5 == 1"}
     )
     assert (
         panelist.plan(survey(instruments=[rare], personas=[*people, {"age": 0, "job": "y"}])).calls
-        == 2000
+        == 1200
     )
     with pytest.raises(panelist.InputError, match="'job' is empty"):
         panelist.plan(survey(instruments=[rare], personas=[*people, {"age": 0}]))

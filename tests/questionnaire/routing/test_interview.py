@@ -234,3 +234,11 @@ def test_an_item_in_several_places_is_asked_at_the_first_that_is_reached():
     assert walk(one, {"a": 1, "b": 2})[1] == {"c": "not_shown"}
     assert walk(one, {"a": 3})[1] == dict.fromkeys("bcd", "not_shown")
     assert walk(one, {"a": None})[1] == dict.fromkeys("bcd", "not_reached")
+
+
+def test_a_block_in_two_branches_shows_what_its_column_says():
+    arm = {"block": "arm", "pick": 1, "items": ["b", "c"]}
+    one = script("abc", ["a", *({"if": f"answers.a == {n}", "items": [arm]} for n in (1, 2))])
+    for seed in range(20):
+        shown = texts(walk(one, {"a": 1 + seed % 2}, seed)[0])[1]
+        assert shown == assigned(one, Chance(str(seed)), {})["arm"]

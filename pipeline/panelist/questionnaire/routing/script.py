@@ -210,6 +210,9 @@ class Script:
                     found.parts.append(Assign(name, as_field(value)))
         else:
             if step.pick or step.shuffle:
+                if step.pick and step.block:
+                    # It has one column, so it is one draw wherever it stands.
+                    self._keys[place] = 0
                 found.block, found.key = step, self._key(place)
                 found.names, found.free = step.names, step.free
             if step.pick and step.block:
