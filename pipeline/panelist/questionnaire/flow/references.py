@@ -60,7 +60,8 @@ def of_text(text: str) -> References:
 
 
 def _references(tree: nodes.Template) -> References:
-    if tree.find((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
+    loads = nodes.Include | nodes.Import | nodes.FromImport | nodes.Extends
+    if any(isinstance(node, loads) for node in tree.find_all(nodes.Stmt)):
         raise InputError("an instrument cannot include a file.", "Write the words out.")
     every = list(tree.find_all(nodes.Name))
     if (ids := _entries(tree, ANSWERS)) is None:
