@@ -6,6 +6,7 @@ import random
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -59,6 +60,7 @@ def follow(study, provider, cli, tmp_path, monkeypatch):
     provider.script = varied
     study({"price": {"input": 1, "output": 1}}, repeats=5)
     write_answers()
+    shutil.copy(ROOT / "docs/commute.qsf", tmp_path)
 
     def run(page):
         printed, names = [], {}

@@ -17,6 +17,7 @@ _PIPE = re.compile(rf"{_ADDRESS}|\$e\{{((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}|\ue000(\
 _OPERAND = re.compile(rf"{_ADDRESS}|(\w+://[^\s(),]+)")
 _LOOP_FIELD = re.compile(r"\$\{lm://Field/(\d+)\}")
 _MEDIA = re.compile(r"(?is)<(img|iframe|video|audio|embed|object|canvas|svg)\b([^<>]*)>")
+_LINK = re.compile(r"""(?i)<a\s[^<>]*href\s*=\s*["']?(http|\$)""")
 _ONE_PIXEL = re.compile(r"""(?i)(?<![-\w])(width|height)\s*[=:]\s*["']?[01](px)?["';\s]""")
 _MEDIA_KINDS = {"img": "image", "svg": "image", "canvas": "image", "audio": "audio"}
 _LAYOUT = ParserConfig(table_cell_separator=" | ")
@@ -38,6 +39,8 @@ def template(markup: str, state: State) -> str:
     """The text with `{{ }}` where Qualtrics pipes a value, and a blank for each picture."""
     markup = _LOOP_FIELD.sub(lambda found: _merged(found, state), markup)
     markup = _MEDIA.sub(lambda found: _media(found, state), re.sub("[\ue000\ue001]", "", markup))
+    if _LINK.search(markup):
+        state.lose("What its link leads to is not shown.")
     words, end = plain(markup), 0
     pieces = [""]
     for found in _PIPE.finditer(words):
