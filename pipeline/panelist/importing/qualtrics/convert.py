@@ -7,10 +7,10 @@ from panelist.design.starter import study_name, write_new
 from panelist.design.study import STUDY_FILE
 from panelist.errors import InputError
 from panelist.importing.qualtrics import writing
-from panelist.importing.qualtrics.blanks import hold_back
-from panelist.importing.qualtrics.flow import Flow
+from panelist.importing.qualtrics.flow.blanks import hold_back
+from panelist.importing.qualtrics.flow.elements import Flow
 from panelist.importing.qualtrics.qsf import read_qsf
-from panelist.importing.qualtrics.state import Loss, State
+from panelist.importing.qualtrics.state import ConversionLoss, ConversionState
 
 SURVEY_FILE, LOSSES_FILE = "survey.yaml", "conversion.md"
 
@@ -21,7 +21,7 @@ class Conversion:
 
     study: Path
     items: tuple[str, ...]
-    losses: tuple[Loss, ...]
+    losses: tuple[ConversionLoss, ...]
 
     @property
     def held(self) -> tuple[str, ...]:
@@ -49,7 +49,7 @@ def convert_qsf(source: str | Path, folder: str | Path) -> Conversion:
     What cannot be converted is returned, and saved as conversion.md. No file is overwritten.
     """
     source, folder = Path(source), Path(folder)
-    state = State(read_qsf(source))
+    state = ConversionState(read_qsf(source))
     _note_settings(state)
     try:
         flow = Flow(state)
@@ -73,7 +73,7 @@ def convert_qsf(source: str | Path, folder: str | Path) -> Conversion:
     return Conversion(folder / STUDY_FILE, asked, losses)
 
 
-def _note_settings(state: State) -> None:
+def _note_settings(state: ConversionState) -> None:
     asked = [state.qsf.questions[name] for name in state.asked]
     if state.qsf.others.get("QO"):
         state.lose("Its quotas are not kept.")

@@ -14,7 +14,7 @@ _TAKEN = RESERVED | TEMPLATE_WORDS | {"loop", "wave", "range", "dict", "namespac
 
 
 @dataclass(frozen=True)
-class Loss:
+class ConversionLoss:
     """Something in the survey that the instrument lacks, or does otherwise.
 
     Where questions depend on it, `field` is the blank in the flow's first step that stands for it,
@@ -38,7 +38,7 @@ class Blank:
 
 
 @dataclass(frozen=True)
-class Choice:
+class QsfChoice:
     """An option or a row, under Qualtrics' id for it. `label` is its text in an export."""
 
     id: str
@@ -60,13 +60,13 @@ class Part:
 
 
 @dataclass
-class Converted:
+class QsfQuestion:
     """A question as items. `value` is what a hidden text box holds, in place of an answer."""
 
     tag: str
     parts: list[Part] = field(default_factory=list)
-    choices: list[Choice] = field(default_factory=list)
-    scale: list[Choice] = field(default_factory=list)
+    choices: list[QsfChoice] = field(default_factory=list)
+    scale: list[QsfChoice] = field(default_factory=list)
     steps: list[Any] = field(default_factory=list)
     value: str | None = None
     path: tuple[tuple[object, object], ...] = ()
@@ -80,18 +80,18 @@ class Loop:
     """
 
     id: str
-    fields: dict[str, str | Choice]
+    fields: dict[str, str | QsfChoice]
     number: str
     total: str
 
 
-class State:
+class ConversionState:
     def __init__(self, qsf: Qsf) -> None:
         self.qsf = qsf
         self.asked = dict.fromkeys(qsf.asked)
         # By question id, and then by the id of the loop's pass, which is "" outside a loop.
-        self.converted: dict[str, dict[str, Converted]] = {}
-        self.losses: dict[Loss, None] = {}
+        self.converted: dict[str, dict[str, QsfQuestion]] = {}
+        self.losses: dict[ConversionLoss, None] = {}
         self.blanks: dict[str, Blank] = {}
         # The blanks that an item needs though its own text does not print them.
         self.needs: dict[str, set[str]] = {}
@@ -123,7 +123,7 @@ class State:
                     self.values.setdefault(text(entry.get("Field")), []).append(value)
 
     def lose(self, problem: str) -> None:
-        self.losses[Loss(self.place, problem)] = None
+        self.losses[ConversionLoss(self.place, problem)] = None
 
     def blank(self, kind: str, problem: str, hint: str) -> str:
         """The name of a new field for the user to fill in."""

@@ -10,7 +10,7 @@ from typing import Any
 from panelist.errors import listed
 from panelist.files.yaml_file import Inline, dump_yaml
 from panelist.importing.qualtrics.qsf import Json
-from panelist.importing.qualtrics.state import Blank, Loss
+from panelist.importing.qualtrics.state import Blank, ConversionLoss
 
 _ORDER = ("id", "type", "if", "stem", "text", "options")
 _ROW_KEYS = ("id", "text", "export", "if")
@@ -113,9 +113,9 @@ def _compact(value: Any) -> Any:
     return Inline(value) if is_flat and is_short and "id" not in value else value
 
 
-def loss_lines(losses: Sequence[Loss]) -> list[str]:
+def loss_lines(losses: Sequence[ConversionLoss]) -> list[str]:
     """A line for each kind of loss, with its places. Those that hold questions back come first."""
-    kinds: dict[tuple[bool, str], list[Loss]] = {}
+    kinds: dict[tuple[bool, str], list[ConversionLoss]] = {}
     for loss in sorted(losses, key=lambda loss: not loss.items):
         kinds.setdefault((bool(loss.items), loss.problem), []).append(loss)
     lines = []
@@ -129,7 +129,7 @@ def loss_lines(losses: Sequence[Loss]) -> list[str]:
     return lines
 
 
-def losses_text(source: str, losses: Sequence[Loss]) -> str:
+def losses_text(source: str, losses: Sequence[ConversionLoss]) -> str:
     def cell(words: str) -> str:
         return "".join(f"\\{c}" if c in "\\|<>[]`*" else c for c in " ".join(words.split()))
 

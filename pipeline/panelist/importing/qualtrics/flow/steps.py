@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from panelist.importing.qualtrics import expressions as ex
-from panelist.importing.qualtrics.options import Order
 from panelist.importing.qualtrics.qsf import Json
-from panelist.importing.qualtrics.state import State
+from panelist.importing.qualtrics.questions.options import Order
+from panelist.importing.qualtrics.state import ConversionState
 
 
 def branch(condition: str, steps: list[Any]) -> list[Any]:
@@ -27,7 +27,7 @@ def named(name: str, steps: list[Any]) -> Json:
 
 
 def randomised(
-    placing: Order, entries: dict[str, list[Any]], state: State, column: str = ""
+    placing: Order, entries: dict[str, list[Any]], state: ConversionState, column: str = ""
 ) -> list[Any]:
     """The entries in their order. With `column`, the data records which of them were picked."""
     keys = placing.keys

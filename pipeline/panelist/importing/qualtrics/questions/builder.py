@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from panelist.importing.qualtrics import expressions as ex
-from panelist.importing.qualtrics import options, piping
 from panelist.importing.qualtrics.expressions import UnknownError
+from panelist.importing.qualtrics.logic import piping
 from panelist.importing.qualtrics.qsf import Json, entries, is_on, number, table, text, whole
-from panelist.importing.qualtrics.state import Choice, Converted, Part, State
+from panelist.importing.qualtrics.questions import options
+from panelist.importing.qualtrics.state import ConversionState, Part, QsfChoice, QsfQuestion
 
 _SINGLE = ("SAVR", "SAHR", "SACOL", "DL", "SB", "NPS")
 _MULTIPLE = ("MAVR", "MAHR", "MACOL", "MSB")
@@ -28,15 +29,15 @@ _NAMES = {
 class Builder:
     """Makes one question's items. Each has its `column` and `import_id` under `export`."""
 
-    def __init__(self, name: str, question: Json, words: str, state: State) -> None:
+    def __init__(self, name: str, question: Json, words: str, state: ConversionState) -> None:
         self.name, self.question, self.words, self.state = name, question, words, state
         self.tag = text(question.get("DataExportTag")) or name
-        self.result = Converted(self.tag)
+        self.result = QsfQuestion(self.tag)
         self.rules = table(table(question.get("Validation")).get("Settings"))
         self.layout = table(question.get("Configuration"))
         self.row_order = options.Order([])
 
-    def build(self) -> Converted:
+    def build(self) -> QsfQuestion:
         kinds: dict[str, Callable[[], None]] = {
             "DB": self._display,
             "MC": self._multiple_choice,
@@ -93,7 +94,7 @@ class Builder:
         is_multi = selector in _MULTIPLE
         self._with_options(*(("multi", self._how_many(shown)) if is_multi else ("choice", {})))
 
-    def _how_many(self, shown: list[Choice]) -> Json:
+    def _how_many(self, shown: list[QsfChoice]) -> Json:
         keys: Json = {}
         if self.rules.get("ForceResponse") != "ON" and not any(c.is_exclusive for c in shown):
             keys["min"] = 0
@@ -138,7 +139,7 @@ class Builder:
                 self._box(row.text, rules, row.id), row, f"{self.tag}_{self._suffix(row)}"
             )
 
-    def _rows(self) -> list[Choice]:
+    def _rows(self) -> list[QsfChoice]:
         rows = self.result.choices = self.result.choices or options.choices(
             self.question, self.state
         )
@@ -148,11 +149,11 @@ class Builder:
         self.row_order = options.order(self.question.get("Randomization"), ids, self.state)
         return [row for row in rows if row.id in self.row_order.ids]
 
-    def _suffix(self, row: Choice) -> str:
+    def _suffix(self, row: QsfChoice) -> str:
         """Outside a matrix, a row's column ends in its recode or its id."""
         return text(table(self.question.get("RecodeValues")).get(row.id)) or row.id
 
-    def _row_column(self, row: Choice, tag: str) -> str:
+    def _row_column(self, row: QsfChoice, tag: str) -> str:
         """A matrix's columns count its rows from 1, unless a row has its own export tag."""
         own = text(table(self.question.get("ChoiceDataExportTags")).get(row.id)).strip()
         if own and tag == self.tag and not own.isdecimal():
@@ -162,7 +163,7 @@ class Builder:
     def _add_row(
         self,
         keys: Json,
-        row: Choice,
+        row: QsfChoice,
         header: str,
         *,
         import_id: str = "",
@@ -177,7 +178,7 @@ class Builder:
         import_id = import_id or f"{self.name}_{row.id}"
         self._add(keys, header, import_id, row=row.id, column=column, codes=codes or {})
 
-    def _add_text_box(self, row: Choice, header: str, stem: str = "") -> None:
+    def _add_text_box(self, row: QsfChoice, header: str, stem: str = "") -> None:
         if row.has_text_box:
             keys = self._box(f"{row.text} (please specify)".strip(), {}, row.id)
             import_id = f"{self.name}_{row.id}_TEXT"
@@ -202,7 +203,7 @@ class Builder:
             for part in self.result.parts[start:]:
                 part.column = key
 
-    def _grid(self, grid: Json, rows: list[Choice], tag: str, name: str, stem: str) -> None:
+    def _grid(self, grid: Json, rows: list[QsfChoice], tag: str, name: str, stem: str) -> None:
         selector, sub = text(grid.get("Selector")), text(grid.get("SubSelector"))
         types = {"RO": "ranking", "CS": "allocation"}
         type_ = types.get(selector, "multi" if sub == "MultipleAnswer" else "choice")
@@ -301,14 +302,14 @@ class Builder:
                 self._add_row({"type": "number", "text": row.text}, row, header)
 
 
-def _counted(points: list[Choice]) -> list[Choice]:
+def _counted(points: list[QsfChoice]) -> list[QsfChoice]:
     """A bipolar scale's unlabelled points carry their ids, which deleted points leave gaps in."""
     if any(point.text not in ("", point.id) for point in points):
         return points
     return [replace(point, text=str(place)) for place, point in enumerate(points, 1)]
 
 
-def _anchored(points: list[Choice], left: str, right: str) -> list[Choice]:
+def _anchored(points: list[QsfChoice], left: str, right: str) -> list[QsfChoice]:
     """The points with a word at each end."""
     if len(points) < 2:
         return points

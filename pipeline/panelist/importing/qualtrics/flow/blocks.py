@@ -7,13 +7,15 @@ from typing import Any
 
 from panelist.errors import InputError
 from panelist.importing.qualtrics import expressions as ex
-from panelist.importing.qualtrics import locators, logic, options, piping, scripts
-from panelist.importing.qualtrics.blanks import reads
+from panelist.importing.qualtrics import scripts
 from panelist.importing.qualtrics.expressions import UnknownError
+from panelist.importing.qualtrics.flow.blanks import reads
+from panelist.importing.qualtrics.flow.steps import branch, randomised
+from panelist.importing.qualtrics.logic import conditions, locators, piping
 from panelist.importing.qualtrics.qsf import Json, entries, number, table, text, whole
-from panelist.importing.qualtrics.questions import Builder
-from panelist.importing.qualtrics.state import Converted, Loop, State
-from panelist.importing.qualtrics.steps import branch, randomised
+from panelist.importing.qualtrics.questions import options
+from panelist.importing.qualtrics.questions.builder import Builder
+from panelist.importing.qualtrics.state import ConversionState, Loop, QsfQuestion
 from panelist.questionnaire.flow.references import as_template
 from panelist.questionnaire.instrument import Instrument
 from panelist.questionnaire.question import MAX_ITEMS
@@ -54,7 +56,7 @@ class Stimuli:
 class Blocks:
     """`items` are those made so far. `unasked` is as in `Stimuli`, between two blocks."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: ConversionState) -> None:
         self.state = state
         self.items: list[Json] = []
         self.unasked: set[str] = set()
@@ -89,9 +91,9 @@ class Blocks:
         if len(passes) * len(state.qsf.questions_in(block)) > 2 * MAX_ITEMS:
             raise InputError(f"{place} loops past the limit of {MAX_ITEMS:,} items.")
         placing = options.order(looping, [*passes], state, text(looping.get("Randomization")))
-        conditions = [condition for _, condition in passes.values()]
-        is_certain = set(conditions) == {ex.TRUE}
-        total = str(placing.pick or len(passes)) if is_certain else ex.count_of(conditions)
+        tests = [condition for _, condition in passes.values()]
+        is_certain = set(tests) == {ex.TRUE}
+        total = str(placing.pick or len(passes)) if is_certain else ex.count_of(tests)
         if placing.pick and not is_certain:
             state.lose("Its loops are drawn before their conditions are known, so fewer may show.")
         counter = "" if is_certain and not placing.keys else state.numbered("loop")
@@ -147,7 +149,7 @@ class Blocks:
         state.path, state.place = outer, place
         return randomised(placing, found, state, text(block.get("Description")))
 
-    def _question(self, name: str, reached: str) -> Converted:
+    def _question(self, name: str, reached: str) -> QsfQuestion:
         state = self.state
         question, loop = state.qsf.questions[name], state.loop.id if state.loop else ""
         if loop in state.converted.get(name, {}):
@@ -155,7 +157,7 @@ class Blocks:
         state.place = text(question.get("DataExportTag")).strip() or name
         code = scripts.script_of(question, "QuestionText")
         default = text(table(table(question.get("DefaultChoices")).get("TEXT")).get("Text"))
-        result = Converted(state.place)
+        result = QsfQuestion(state.place)
         if default and scripts.hides_question(code):
             state.lose("A script hides it, so it is not asked, and its default is its answer.")
             result.value = ex.of_text(piping.template(default, state))
@@ -169,10 +171,10 @@ class Blocks:
         state.converted.setdefault(name, {})[loop] = result
         return result
 
-    def _asked(self, name: str, question: Json, code: str, reached: str) -> Converted:
+    def _asked(self, name: str, question: Json, code: str, reached: str) -> QsfQuestion:
         state = self.state
         shown_if = (question.get(key) for key in ("DisplayLogic", "InPageDisplayLogic"))
-        condition = ex.all_of([reached, *(logic.condition(one, state) for one in shown_if)])
+        condition = ex.all_of([reached, *(conditions.condition(one, state) for one in shown_if)])
         builder = Builder(name, question, _wording(question, state), state)
         scripted = _script_blanks(code, state)
         # What a text prints may be what the questions after it are about.
@@ -185,7 +187,7 @@ class Blocks:
         except UnknownError as error:
             state.lose(f"It is left out, because {error}.")
             self._stimuli.ask(own, is_new)
-            return Converted(state.place)
+            return QsfQuestion(state.place)
         if question.get("QuestionType") == "DB":
             self._stimuli.show(own | reads(as_template(condition)), is_new)
             needs = scripted
@@ -236,7 +238,7 @@ def _pages(block: Json) -> tuple[dict[str, Json], set[str]]:
     return elements, last
 
 
-def _wording(question: Json, state: State) -> str:
+def _wording(question: Json, state: ConversionState) -> str:
     words = piping.template(text(question.get("QuestionText")), state)
     if question.get("Graphics"):
         # A graphic without text has its file's name in place of the text.
@@ -248,7 +250,7 @@ def _wording(question: Json, state: State) -> str:
     return words
 
 
-def _script_blanks(code: str, state: State) -> set[str]:
+def _script_blanks(code: str, state: ConversionState) -> set[str]:
     if not scripts.changes_content(code):
         if code:
             state.lose("Its JavaScript is not run.")
@@ -268,7 +270,7 @@ def _check(keys: Json) -> None:
             raise UnknownError(f"no item can be like it ({problem})") from None
 
 
-def _skips(element: Json, question: Converted, state: State) -> list[tuple[str, str]]:
+def _skips(element: Json, question: QsfQuestion, state: ConversionState) -> list[tuple[str, str]]:
     """The first skip whose test holds is taken, and none from a question that was not shown."""
     found: list[tuple[str, str]] = []
     earlier: list[str] = []
@@ -281,7 +283,7 @@ def _skips(element: Json, question: Converted, state: State) -> list[tuple[str, 
             "RightOperand": skip.get("Value", skip.get("RightOperand")),
             "Description": skip.get("Description"),
         }
-        holds = logic.test(written, state)
+        holds = conditions.test(written, state)
         if name != "Selected" and question.parts:
             holds = ex.all_of([locators.shown(question), holds])
         if holds not in earlier:
@@ -291,7 +293,9 @@ def _skips(element: Json, question: Converted, state: State) -> list[tuple[str, 
     return found
 
 
-def _passes(kind: str, looping: Json, state: State) -> dict[str, tuple[dict[str, Any], str]]:
+def _passes(
+    kind: str, looping: Json, state: ConversionState
+) -> dict[str, tuple[dict[str, Any], str]]:
     """Each pass of a loop by its id: its fields, and the condition under which it is made."""
     static = {
         name: {key: text(value) for key, value in table(fields).items()}

@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from panelist.importing.qualtrics import expressions as ex
-from panelist.importing.qualtrics import logic, piping, scripts
-from panelist.importing.qualtrics.blocks import Blocks
-from panelist.importing.qualtrics.options import Order
+from panelist.importing.qualtrics import scripts
+from panelist.importing.qualtrics.flow.blocks import Blocks
+from panelist.importing.qualtrics.flow.steps import branch, named, randomised
+from panelist.importing.qualtrics.logic import conditions, piping
 from panelist.importing.qualtrics.qsf import (
     Json,
     entries,
@@ -17,8 +18,8 @@ from panelist.importing.qualtrics.qsf import (
     text,
     whole,
 )
-from panelist.importing.qualtrics.state import State
-from panelist.importing.qualtrics.steps import branch, named, randomised
+from panelist.importing.qualtrics.questions.options import Order
+from panelist.importing.qualtrics.state import ConversionState
 
 _TEXT_BOX = (
     r"q://(?:\w+_)?(QID\d+)/(?:ChoiceTextEntryValue|LoopAndMerge/MergeOnNumericResponse)/?(\w*)"
@@ -26,7 +27,7 @@ _TEXT_BOX = (
 
 
 class Flow:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: ConversionState) -> None:
         self.state, self.blocks = state, Blocks(state)
         # The blocks that everybody meets.
         self._certain: set[str] = set()
@@ -58,7 +59,7 @@ class Flow:
             case "EmbeddedData":
                 return self._embedded_data(element, is_top)
             case "Branch":
-                condition = logic.condition(element.get("BranchLogic") or [{}], state)
+                condition = conditions.condition(element.get("BranchLogic") or [{}], state)
                 before = set(self.blocks.unasked)
                 steps = self._within(element)
                 self.blocks.unasked |= before
@@ -138,7 +139,7 @@ class Flow:
         return int(words) if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", words) else words
 
 
-def _note_outside_fields(state: State) -> None:
+def _note_outside_fields(state: ConversionState) -> None:
     """The fields that a script or a web service sets. The flow's own value is not their last."""
     qsf = state.qsf
     codes = [scripts.script_of(qsf.questions[name], "QuestionText") for name in state.asked]
@@ -152,7 +153,7 @@ def _note_outside_fields(state: State) -> None:
             state.set_by[text(entry.get("Value") or entry.get("value"))] = "a web service"
 
 
-def _note_numbers(state: State) -> None:
+def _note_numbers(state: ConversionState) -> None:
     """A text box that logic compares with a number, or reckons with, is asked as a number."""
     qsf = state.qsf
     for one in nested([qsf.flow, qsf.blocks, [qsf.questions[name] for name in state.asked]]):
@@ -160,6 +161,10 @@ def _note_numbers(state: State) -> None:
         is_number = number(one.get("RightOperand", one.get("Value"))) is not None
         address = text(one.get("LeftOperand") or one.get("Locator"))
         used = [formula for v in one.values() for formula in text(v).split("$e{")[1:]]
-        if name in logic.ORDERS or ("EqualTo" in name and is_number) or "MergeOnNum" in address:
+        if (
+            name in conditions.ORDERS
+            or ("EqualTo" in name and is_number)
+            or "MergeOnNum" in address
+        ):
             used.append(address)
         state.numeric.update(found for words in used for found in re.findall(_TEXT_BOX, words))

@@ -7,10 +7,10 @@ from inscriptis import get_text
 from inscriptis.model.config import ParserConfig
 
 from panelist.importing.qualtrics import expressions as ex
-from panelist.importing.qualtrics import locators
 from panelist.importing.qualtrics.expressions import UnknownError
+from panelist.importing.qualtrics.logic import locators
 from panelist.importing.qualtrics.qsf import text
-from panelist.importing.qualtrics.state import State
+from panelist.importing.qualtrics.state import ConversionState
 
 _ADDRESS = r"\$\{(\w+://[^{}]*)\}"
 _PIPE = re.compile(rf"{_ADDRESS}|\$e\{{((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}|\ue000(\w+)\ue001")
@@ -35,7 +35,7 @@ def one_line(words: str) -> str:
     return " ".join(words.split())
 
 
-def template(markup: str, state: State) -> str:
+def template(markup: str, state: ConversionState) -> str:
     """The text with `{{ }}` where Qualtrics pipes a value, and a blank for each picture."""
     markup = _LOOP_FIELD.sub(lambda found: _merged(found, state), markup)
     markup = _MEDIA.sub(lambda found: _media(found, state), re.sub("[\ue000\ue001]", "", markup))
@@ -59,7 +59,7 @@ def template(markup: str, state: State) -> str:
     return "".join(written)
 
 
-def _merged(found: re.Match[str], state: State) -> str:
+def _merged(found: re.Match[str], state: ConversionState) -> str:
     value = state.loop.fields.get(found[1], "") if state.loop else found[0]
     return _LOOP_FIELD.sub("", value) if state.loop and isinstance(value, str) else found[0]
 
@@ -69,13 +69,13 @@ def _literal(words: str, before_pipe: bool) -> str:
     return re.sub(r"\{(?=[{%#])" + r"|\{\Z" * before_pipe, "{{ '{' }}", words)
 
 
-def picture(state: State, kind: str = "image", name: str = "") -> str:
+def picture(state: ConversionState, kind: str = "image", name: str = "") -> str:
     """The name of the blank in which the user describes a picture or a recording."""
     called = f" ({one_line(name)[:60]})" if name.strip() else ""
     return state.blank(kind, f"Its {kind}{called} cannot be shown.", f"Describe the {kind}.")
 
 
-def _media(found: re.Match[str], state: State) -> str:
+def _media(found: re.Match[str], state: ConversionState) -> str:
     tag, attributes = found[1].lower(), found[2]
     if _ONE_PIXEL.search(attributes):
         return ""
@@ -87,14 +87,14 @@ def _media(found: re.Match[str], state: State) -> str:
     return f" [{kind.capitalize()}: \ue000{name}\ue001] "
 
 
-def _piped(found: re.Match[str], state: State) -> str:
+def _piped(found: re.Match[str], state: ConversionState) -> str:
     try:
         return resolve(found[1], state) if found[1] else _formula(found[2], state)
     except UnknownError as error:
         return state.blank("text", f"It pipes in {error}.", "Write what should stand there.")
 
 
-def _formula(formula: str, state: State) -> str:
+def _formula(formula: str, state: ConversionState) -> str:
     operands: dict[str, str] = {}
 
     def named(found: re.Match[str]) -> str:
@@ -105,7 +105,7 @@ def _formula(formula: str, state: State) -> str:
     return ex.arithmetic(_OPERAND.sub(named, formula), operands)
 
 
-def resolve(address: str, state: State) -> str:
+def resolve(address: str, state: ConversionState) -> str:
     """The expression for the value at an address."""
     scheme, _, path = address.strip().partition("://")
     if scheme == "e":

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from panelist.importing.qualtrics import expressions as ex
 from panelist.importing.qualtrics.expressions import UnknownError, answer
 from panelist.importing.qualtrics.qsf import text
-from panelist.importing.qualtrics.state import Choice, Converted, Part, State
+from panelist.importing.qualtrics.state import ConversionState, Part, QsfChoice, QsfQuestion
 
 _QUESTION = re.compile(r"q://(?:([^/]+)_)?(QID[^/#]+)(?:#(\d+))?/?([^/?]*)/?([^?]*)")
 
@@ -19,7 +19,7 @@ class Locator:
     It has none where the question comes later, and so is still unanswered.
     """
 
-    def __init__(self, address: str, state: State, every_pass: bool = False) -> None:
+    def __init__(self, address: str, state: ConversionState, every_pass: bool = False) -> None:
         if not (found := _QUESTION.match(unquote(address))):
             raise UnknownError(f"'{address}'")
         loop, self.question, column, self.kind, rest = found.groups()
@@ -45,7 +45,7 @@ class Locator:
             ]
 
 
-def holds(question: Converted, kind: str, keys: list[str]) -> str:
+def holds(question: QsfQuestion, kind: str, keys: list[str]) -> str:
     """The condition that something was selected, or that it was displayed."""
     match kind, keys:
         case "SelectableChoice", [choice]:
@@ -64,7 +64,7 @@ def holds(question: Converted, kind: str, keys: list[str]) -> str:
     raise UnknownError(f"the {kind} of {question.tag}")
 
 
-def shown(question: Converted) -> str:
+def shown(question: QsfQuestion) -> str:
     if question.value is not None:
         return ex.TRUE
     parts = question.parts
@@ -73,7 +73,7 @@ def shown(question: Converted) -> str:
     return ex.any_of(f"{answer(part.item['id'])} is shown" for part in parts)
 
 
-def group(question: Converted, keys: list[str]) -> list[Choice]:
+def group(question: QsfQuestion, keys: list[str]) -> list[QsfChoice]:
     """A group such as SelectedChoices: every choice, with the condition that it belongs."""
 
     def unselected(choice: str) -> str:
@@ -104,7 +104,7 @@ def group(question: Converted, keys: list[str]) -> list[Choice]:
     return found
 
 
-def _with_typed_words(question: Converted, choice: Choice) -> Choice:
+def _with_typed_words(question: QsfQuestion, choice: QsfChoice) -> QsfChoice:
     is_box = any(p.row == choice.id and p.item["type"] == "text" for p in question.parts)
     if not (choice.has_text_box or is_box):
         return choice
@@ -112,7 +112,7 @@ def _with_typed_words(question: Converted, choice: Choice) -> Choice:
     return replace(choice, text=f"{{{{ {typed} }}}}")
 
 
-def value(question: Converted, kind: str, keys: list[str]) -> str:
+def value(question: QsfQuestion, kind: str, keys: list[str]) -> str:
     """The expression for an answer, a count or a code."""
     if question.value is not None:
         return question.value
@@ -162,7 +162,7 @@ def _recode(part: Part) -> str:
     return f"({code} if {own} is answered else '')"
 
 
-def _rows(question: Converted, row: str | None = None) -> list[Part]:
+def _rows(question: QsfQuestion, row: str | None = None) -> list[Part]:
     parts = [part for part in question.parts if part.codes and row in (None, part.row)]
     if not parts:
         raise UnknownError(f"a row that {question.tag} does not have")
@@ -176,7 +176,7 @@ def _has(part: Part, option: str) -> str:
     return f"{own} == {code}" if part.item["type"] in ("rating", "choice") else f"{code} in {own}"
 
 
-def _selected(question: Converted, choice: str) -> str:
+def _selected(question: QsfQuestion, choice: str) -> str:
     if rows := [part for part in question.parts if part.row == choice]:
         return ex.any_of(f"{answer(part.item['id'])} is answered" for part in rows)
     if not question.parts or question.parts[0].row is not None:
@@ -184,7 +184,7 @@ def _selected(question: Converted, choice: str) -> str:
     return ex.any_of(_has(part, choice) for part in question.parts)
 
 
-def _displayed(question: Converted, choice: str) -> str:
+def _displayed(question: QsfQuestion, choice: str) -> str:
     if rows := [part for part in question.parts if part.row == choice]:
         return ex.any_of(f"{answer(part.item['id'])} is shown" for part in rows)
     own = [one.condition for one in question.choices if one.id == choice]

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from panelist.importing.qualtrics import expressions as ex
-from panelist.importing.qualtrics import locators, piping
 from panelist.importing.qualtrics.expressions import UnknownError
+from panelist.importing.qualtrics.logic import locators, piping
 from panelist.importing.qualtrics.qsf import Json, is_on, number, table, text
-from panelist.importing.qualtrics.state import Converted, State
+from panelist.importing.qualtrics.state import ConversionState, QsfQuestion
 
 ORDERS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "GreaterThan": (">", operator.gt),
@@ -27,7 +27,7 @@ _OPPOSITES = {
 }
 
 
-def condition(logic: Any, state: State) -> str:
+def condition(logic: Any, state: ConversionState) -> str:
     """And binds before Or, within a logic set and between sets."""
     if not logic:
         return ex.TRUE
@@ -45,7 +45,7 @@ def _numbered(value: Any) -> list[Json]:
     return [found[key] for key in sorted(found)]
 
 
-def _logic_set(written: Json, state: State) -> str:
+def _logic_set(written: Json, state: ConversionState) -> str:
     tests = _numbered(written)
     # The format misspells the key.
     joins = [text(t.get("Conjuction") or t.get("Conjunction")).lower() == "or" for t in tests]
@@ -61,7 +61,7 @@ def _joined(conditions: list[str], is_or: list[bool]) -> str:
     return ex.any_of(map(ex.all_of, runs))
 
 
-def test(written: Json, state: State) -> str:
+def test(written: Json, state: ConversionState) -> str:
     """One line of logic."""
     name = text(written.get("Operator"))
     try:
@@ -71,12 +71,12 @@ def test(written: Json, state: State) -> str:
         return _undecided(f"{error}", state, described)
 
 
-def _undecided(what: str, state: State, described: str = "") -> str:
+def _undecided(what: str, state: ConversionState, described: str = "") -> str:
     hint = f"Write true or false for: {described[:200]}" if described else "Write true or false."
     return f"{state.blank('logic', f'Its logic depends on {what}.', hint)} == true"
 
 
-def _test(written: Json, name: str, is_opposite: bool, state: State) -> str:
+def _test(written: Json, name: str, is_opposite: bool, state: ConversionState) -> str:
     def signed(holds: str) -> str:
         return ex.negated(holds) if is_opposite else holds
 
@@ -101,14 +101,16 @@ def _test(written: Json, name: str, is_opposite: bool, state: State) -> str:
     raise UnknownError({"GeoIP": "the respondent's location"}.get(kind, f"a test of {kind}"))
 
 
-def _of_question(written: Json, name: str, signed: Callable[[str], str], state: State) -> str:
+def _of_question(
+    written: Json, name: str, signed: Callable[[str], str], state: ConversionState
+) -> str:
     address = text(written.get("LeftOperand") or written.get("ChoiceLocator"))
     loops = text(written.get("LoopAndMergeLoops")).lower()
     if loops.isdecimal() and address.startswith("q://QID"):
         address = address.replace("q://", f"q://{loops}_")
     locator = locators.Locator(address, state, every_pass=loops in ("any", "all", "none"))
 
-    def of(question: Converted) -> str:
+    def of(question: QsfQuestion) -> str:
         if name in ("Selected", "Displayed"):
             kind = locator.kind
             if name == "Displayed" and kind.startswith("Selectable"):
@@ -130,7 +132,7 @@ def _of_question(written: Json, name: str, signed: Callable[[str], str], state: 
     return signed(of(locator.passes[0]))
 
 
-def _compared(left: str, name: str, written: Json, state: State) -> str:
+def _compared(left: str, name: str, written: Json, state: ConversionState) -> str:
     is_field = left.isidentifier()
     if name == "Empty":
         if (fixed := ex.constant(left)) is not None:

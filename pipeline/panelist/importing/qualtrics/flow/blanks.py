@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from panelist.importing.qualtrics import expressions as ex
+from panelist.importing.qualtrics.flow.steps import every
 from panelist.importing.qualtrics.qsf import Json, entries, nested, text
-from panelist.importing.qualtrics.state import Blank, Loss, State
-from panelist.importing.qualtrics.steps import every
+from panelist.importing.qualtrics.state import Blank, ConversionLoss, ConversionState
 from panelist.questionnaire.flow.references import as_template, is_template, of_text
 
 
@@ -28,7 +28,7 @@ def _item_reads(item: Json) -> set[str]:
 class Dependencies:
     """`own` has what each item and field reads, and `around` what the branches above it test."""
 
-    def __init__(self, items: list[Json], steps: list[Any], state: State) -> None:
+    def __init__(self, items: list[Json], steps: list[Any], state: ConversionState) -> None:
         self.own = {f"answers.{i['id']}": _item_reads(i) | state.needs[i["id"]] for i in items}
         self.around: dict[str, set[str]] = {}
         self.tested: set[str] = set()
@@ -58,7 +58,7 @@ class Dependencies:
         return found
 
 
-def hold_back(items: list[Json], steps: list[Any], state: State) -> dict[str, Blank]:
+def hold_back(items: list[Json], steps: list[Any], state: ConversionState) -> dict[str, Blank]:
     """Add a test of its blanks to each item and step that has any. Returns the blanks in use."""
     graph = Dependencies(items, steps, state)
     used = graph.behind({f"answers.{item['id']}" for item in items} | graph.tested)
@@ -89,9 +89,9 @@ def hold_back(items: list[Json], steps: list[Any], state: State) -> dict[str, Bl
     for name, blank in every_blank.items():
         if name in blanks:
             problem = blank.problem + " Nobody is screened out on it." * (name in ends)
-            state.losses[Loss(blank.place, problem, name, tuple(held[name]))] = None
+            state.losses[ConversionLoss(blank.place, problem, name, tuple(held[name]))] = None
         elif name in state.blanks:
-            state.losses[Loss(blank.place, blank.problem)] = None
+            state.losses[ConversionLoss(blank.place, blank.problem)] = None
     return blanks | _read_early(steps, graph, blanks)
 
 
@@ -109,7 +109,7 @@ def _drop_unread(steps: list[Any], used: set[str]) -> None:
         inner[:] = [step for step in inner if isinstance(step, str) or step.get("set", True)]
 
 
-def _outside_fields(state: State) -> dict[str, Blank]:
+def _outside_fields(state: ConversionState) -> dict[str, Blank]:
     """The fields that the flow does not set. One from a panel or link is a persona's attribute."""
     flow = nested(state.qsf.flow)
     declared = {text(e.get("Field")) for step in flow for e in entries(step.get("EmbeddedData"))}

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from panelist.importing.qualtrics import expressions as ex
-from panelist.importing.qualtrics import locators, logic, piping, scales
 from panelist.importing.qualtrics.expressions import UnknownError
+from panelist.importing.qualtrics.logic import conditions, locators, piping
 from panelist.importing.qualtrics.qsf import Json, is_on, table, text, texts, whole
-from panelist.importing.qualtrics.state import Choice, State
+from panelist.importing.qualtrics.questions import scales
+from panelist.importing.qualtrics.state import ConversionState, QsfChoice
 from panelist.questionnaire import no_answer
 
 _LARGEST_CODE = 10_000
 _MOST_POINTS = 21
 
 
-def choices(question: Json, state: State, key: str = "Choice") -> list[Choice]:
+def choices(question: Json, state: ConversionState, key: str = "Choice") -> list[QsfChoice]:
     """The choices in their order, or with `key="Answer"` a matrix's scale points."""
     written = table(question.get(f"{key}s"))
     order = [name for name in texts(question.get(f"{key}Order")) if name in written]
@@ -30,11 +31,11 @@ def choices(question: Json, state: State, key: str = "Choice") -> list[Choice]:
             blank = piping.picture(state, name=text(image.get("Display")))
             words += f" [Image: {{{{ {blank} }}}}]"
         found.append(
-            Choice(
+            QsfChoice(
                 name,
                 piping.one_line(words),
                 piping.one_line(piping.plain(markup)),
-                logic.condition(
+                conditions.condition(
                     entry.get("DisplayLogic") or entry.get("InPageDisplayLogic"), state
                 ),
                 is_on(entry.get("TextEntry")),
@@ -44,7 +45,7 @@ def choices(question: Json, state: State, key: str = "Choice") -> list[Choice]:
     return found
 
 
-def _carried(written: Any, state: State) -> list[Choice]:
+def _carried(written: Any, state: ConversionState) -> list[QsfChoice]:
     if not written:
         return []
     try:
@@ -78,7 +79,7 @@ class Order:
         return {key: value for key, value in keys.items() if value}
 
 
-def order(written: Any, ids: list[str], state: State, kind: str = "") -> Order:
+def order(written: Any, ids: list[str], state: ConversionState, kind: str = "") -> Order:
     """What a `Randomization` does to `ids`. A block states its `kind` apart."""
     settings = table(written)
     advanced = table(settings.get("Advanced"))
@@ -115,7 +116,11 @@ def order(written: Any, ids: list[str], state: State, kind: str = "") -> Order:
 
 
 def option_keys(
-    type_: str, shown: list[Choice], question: Json, state: State, placing: Order | None = None
+    type_: str,
+    shown: list[QsfChoice],
+    question: Json,
+    state: ConversionState,
+    placing: Order | None = None,
 ) -> tuple[Json, dict[str, int]]:
     """An item's keys for these options, and each one's code. An ordered `choice` is a rating."""
     stored = _stored_codes(shown, question, state)
@@ -161,14 +166,14 @@ def option_keys(
     if type_ == "rating" and not listed["no_answer"] and no_answer.by_label(keys["options"]):
         keys["no_answer"] = []
     keys |= random | ({"fixed": [codes[n] for n in random["fixed"]]} if "fixed" in random else {})
-    if conditions := {codes[c.id]: c.condition for c in shown if c.condition != ex.TRUE}:
-        keys["options_if"] = conditions
+    if shown_if := {codes[c.id]: c.condition for c in shown if c.condition != ex.TRUE}:
+        keys["options_if"] = shown_if
     if export := _export(shown, codes, stored, keys["options"], question):
         keys["export"] = export
     return keys, codes
 
 
-def _stored_codes(shown: list[Choice], question: Json, state: State) -> dict[str, int]:
+def _stored_codes(shown: list[QsfChoice], question: Json, state: ConversionState) -> dict[str, int]:
     """The number that an export has for each choice: its recode, or else its id."""
     recodes = table(question.get("RecodeValues"))
     is_carried = any(choice.id.startswith("x") for choice in shown)
@@ -237,7 +242,7 @@ def _without_numerals(
 
 
 def _distinct(
-    labels: dict[str, str], codes: dict[str, int], type_: str, state: State
+    labels: dict[str, str], codes: dict[str, int], type_: str, state: ConversionState
 ) -> dict[int, str]:
     counts = Counter(label.casefold() for label in labels.values())
     options = {}
@@ -252,7 +257,7 @@ def _distinct(
 
 
 def _export(
-    shown: list[Choice],
+    shown: list[QsfChoice],
     codes: dict[str, int],
     stored: dict[str, int],
     options: dict[int, str],

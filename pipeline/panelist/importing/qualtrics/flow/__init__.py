@@ -1,0 +1,1 @@
+"""Blocks and the survey flow as steps, and what must wait for a blank."""

@@ -1,0 +1,1 @@
+"""What refers to earlier answers and fields: logic and piped text."""

@@ -1,0 +1,1 @@
+"""A question as items, with its options and codes."""
