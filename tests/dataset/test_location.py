@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +61,12 @@ def test_a_release_is_read_from_a_bucket(storage, study, provider, out, cli, tmp
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "another")
     refused = cli("status", url)
     assert refused.code == 2 and "AWS_SECRET_ACCESS_KEY" in refused.err
+
+
+def test_format_1_is_read_from_a_bucket(storage):
+    local = shutil.copytree(Path(__file__).parent / "format1/names/run", storage / "old")
+    remote = panelist.open("s3://lab/old").answers
+    assert remote.equals(panelist.open(local).answers) and remote["panelist_answer_label"].count()
 
 
 def test_a_bucket_needs_its_endpoint_stated(cli, monkeypatch):

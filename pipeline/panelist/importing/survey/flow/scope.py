@@ -88,9 +88,8 @@ class RowScope:
         if not item.kind.is_answered:
             return np.full(self.size, self.slot(name))
         if name not in self._answers:
-            labels, unscored = (
-                f(item) for f in (self._instrument.options_of, self._instrument.no_answer_of)
-            )
+            labels = self._instrument.options_of(item)
+            unscored = self._instrument.no_answer_of(item)
             known: dict[str, int] = {}
             slots = []
             for row in self._frame_of(name).iter_rows(named=True):
