@@ -310,7 +310,7 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
         mixed = _without_total(instrument, part.items)
         subscales = by_subscale(instrument, part.items, mixed)
     answered, skipped = np.isfinite(part.scores).sum(axis=1) > 0, part.skipped
-    unasked = np.zeros(len(answered), bool) if skipped is None else skipped.all(axis=1)
+    unasked = np.zeros(len(answered), bool) if skipped is None else np.asarray(skipped.all(axis=1))
     for group, everyone in groups(part.design, by):
         rows, passed = everyone[answered[everyone]], everyone[unasked[everyone]]
         silent = everyone[~(answered | unasked)[everyone]]

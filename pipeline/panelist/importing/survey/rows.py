@@ -54,7 +54,7 @@ def _ratings(responses: Responses, instrument: Instrument, rows: slice) -> pl.Da
             status[marks[rows]] = number
     score = pl.Series(scores.ravel("F"), nan_to_null=True).cast(pl.Int32)
     codes = scores if responses.unscored is None else np.fmax(scores, responses.unscored[rows])
-    labels, slots = [], []
+    labels, slots = list[str | None](), []
     for one, column in zip(items, codes.T, strict=True):
         options = instrument.options_of(one)
         # NaN sorts after every code, where the label is null.

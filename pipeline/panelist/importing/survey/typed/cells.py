@@ -120,9 +120,9 @@ class ItemCells:
         }
 
     def _pieces(self, item: Item, column: str) -> set[str]:
-        cells = map(cell_text, self.table.frame[column].drop_nulls().unique())
+        cells = list(map(cell_text, self.table.frame[column].drop_nulls().unique()))
         if not item.kind.is_code:
-            cells = (piece.strip() for cell in cells for piece in re.split("[,;|]", cell))
+            cells = [piece.strip() for cell in cells for piece in re.split("[,;|]", cell)]
         return {c for c in cells if c not in ("", SEEN) and not self.coder.is_declared(c)}
 
     def _evidence(self, item: Item, column: str) -> bool | None:

@@ -86,8 +86,8 @@ class ColumnFinder:
         for item in (item for item in instrument.answered if item.id.casefold() not in named):
             if "answer_codes" in item.kind.columns and (options := self._options(item)):
                 self.found.options[item.id] = options
-            elif column := self._whole(item):
-                self.found.whole[item.id] = column
+            elif whole := self._whole(item):
+                self.found.whole[item.id] = whole
 
     def is_open(self, item: Item) -> bool:
         """Whether its wording may yet find it. An export without its ImportId does not have it."""
@@ -129,7 +129,7 @@ class ColumnFinder:
     def _whole(self, item: Item) -> str | None:
         if not (item.export or self._is_own):
             return None
-        if len(own := self._by_import_id.get(self._import_id(item) or " ", ())) == 1:
+        if len(own := self._by_import_id.get(self._import_id(item) or " ", [])) == 1:
             return own[0]
         name = " ".join(self._base(item).split())
         # Two questions can share a header.
