@@ -3,11 +3,15 @@
 import ast
 import inspect
 import re
+import sys
+import tomllib
 from collections import Counter
 from importlib import import_module
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import click
+from packaging.utils import canonicalize_name
 
 import panelist
 from panelist.cli.flags import KEYWORDS, with_flags
@@ -87,3 +91,23 @@ def test_each_keyword_in_a_message_is_a_keyword_and_a_flag():
                 odd.append((path, span[0], with_flags(span[0])))
             spans += 1
     assert spans > 100 and not odd
+
+
+def test_the_dependencies_are_what_is_imported_and_their_bounds_are_pinned():
+    checkout = Path(__file__).resolve().parents[1]
+    project = tomllib.loads((checkout / "pyproject.toml").read_text())["project"]
+    bounds = dict(
+        one.split(">=") for one in project["dependencies"] + project["optional-dependencies"]["ray"]
+    )
+    modules = {
+        name.partition(".")[0]
+        for tree in TREES.values()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0)
+        for name in ([node.module] if hasattr(node, "module") else (a.name for a in node.names))
+    }
+    owners = packages_distributions()
+    outside = modules - sys.stdlib_module_names - {"panelist"}
+    assert {canonicalize_name(owners[name][0]) for name in outside} == set(bounds)
+    pins = re.findall(r"^([\w-]+)[=>]=([\w.]+)", (checkout / "constraints.txt").read_text(), re.M)
+    assert set(bounds.items()) <= set(pins)

@@ -2,7 +2,7 @@
 
 import json
 
-import httpx
+import httpx2
 import pytest
 
 import panelist
@@ -30,7 +30,7 @@ def test_the_token_limit_holds_a_long_indented_reply(study, out, provider, llama
     ask = {"format": "json", "explanation": "none"}
     data = panelist.run(study(instruments=[CALM | {"items": items}], ask=ask), out)
     url = llama.removesuffix("v1") + "tokenize"
-    tokens = httpx.post(url, json={"content": reply}, trust_env=False).json()["tokens"]
+    tokens = httpx2.post(url, json={"content": reply}, trust_env=False).json()["tokens"]
     assert len(tokens) < data.calls["max_tokens"].min() < 2 * len(tokens)
 
 

@@ -9,6 +9,7 @@ import click
 
 # The flags that are not their keyword with dashes, where the running command does not know better.
 RENAMED = {
+    "attributes": "--with",
     "allow_hosts": "--allow-host",
     "columns": "--column",
     "examples": "--prompts",

@@ -10,7 +10,7 @@ from shutil import copyfileobj, rmtree
 from tempfile import TemporaryFile
 from typing import IO
 
-import httpx
+import httpx2
 from filelock import FileLock
 
 from panelist.dataset.folders import new_folder
@@ -89,7 +89,7 @@ def checksum(path: Path) -> str | None:
 
 def _fetch(url: str, file: IO[bytes], progress: Callable[[int, int | None], None] | None) -> None:
     try:
-        with httpx.stream("GET", url, follow_redirects=True, timeout=60) as response:
+        with httpx2.stream("GET", url, follow_redirects=True, timeout=60) as response:
             response.raise_for_status()
             total = int(response.headers.get("content-length", 0)) or None
             for chunk in response.iter_bytes():
@@ -98,7 +98,7 @@ def _fetch(url: str, file: IO[bytes], progress: Callable[[int, int | None], None
                     raise PanelistError(f"{url} sent over {MAX_BYTES:,} bytes, so it was stopped.")
                 if progress:
                     progress(response.num_bytes_downloaded, total)
-    except httpx.HTTPError as error:
+    except httpx2.HTTPError as error:
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise PanelistError(
             f"Cannot download {url} ({cause}).",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-import httpx
+import httpx2
 import numpy as np
 import pytest
 import yaml
@@ -146,7 +146,7 @@ def test_the_real_model_matches_llama_server(exact):
     messages = [*PERSONA, Message("user", "How was your week, on a scale from 1 to 10?")]
     url = os.environ["PANELIST_TEST_LLAMA_URL"].rstrip("/").removesuffix("/v1")
     body = {"messages": [m._asdict() for m in messages], "max_tokens": 1, "temperature": 0}
-    reply = httpx.post(
+    reply = httpx2.post(
         f"{url}/v1/chat/completions",
         json=body | {"logprobs": True, "top_logprobs": 10},
         timeout=60,

@@ -20,7 +20,7 @@ MOST_FACETS = 6
 
 
 @dataclass(frozen=True)
-class Term:
+class VarianceTerm:
     """`labels` has each answer's level. `confounded` are terms that divide the answers alike."""
 
     facets: tuple[str, ...]
@@ -50,7 +50,7 @@ def facet_codes(sample: Sample, named: Sequence[str]) -> dict[str, Ints]:
     return found
 
 
-def terms_of(facets: dict[str, Ints], answered: Mask) -> tuple[list[Term], tuple[str, ...]]:
+def terms_of(facets: dict[str, Ints], answered: Mask) -> tuple[list[VarianceTerm], tuple[str, ...]]:
     """Every facet and interaction, and the names of those that the residual takes in.
 
     `answered` is rows × items. Of terms that divide the answers alike, as persona and persona:cell
@@ -60,14 +60,14 @@ def terms_of(facets: dict[str, Ints], answered: Mask) -> tuple[list[Term], tuple
     codes = {name: own[rows] for name, own in facets.items()}
     codes |= {ITEM: items} if np.ptp(items) else {}
     candidates = [
-        Term(own, combined(*(codes[name] for name in own)))
+        VarianceTerm(own, combined(*(codes[name] for name in own)))
         for size in range(1, len(codes) + 1)
         for own in combinations(codes, size)
     ]
     prompts = combined(np.zeros(len(rows), np.int64), *(codes[name] for name in facets))
     if (respondents := combined(rows)).max() > prompts.max():
-        candidates.append(Term((REPEAT,), respondents))
-    found: list[Term] = []
+        candidates.append(VarianceTerm((REPEAT,), respondents))
+    found: list[VarianceTerm] = []
     residual = []
     for term in candidates:
         same = next((at for at, one in enumerate(found) if _alike(one.labels, term.labels)), None)
@@ -75,7 +75,7 @@ def terms_of(facets: dict[str, Ints], answered: Mask) -> tuple[list[Term], tuple
             residual.append(term.name)
         elif same is not None:
             first = found[same]
-            found[same] = Term(first.facets, first.labels, (*first.confounded, term.name))
+            found[same] = VarianceTerm(first.facets, first.labels, (*first.confounded, term.name))
         elif term.labels.max():
             found.append(term)
     return found, tuple(residual)

@@ -86,14 +86,14 @@ def _moments(products: _Products) -> Floats:
     return np.linalg.solve(left, right)
 
 
-class _Solution(NamedTuple):
+class _MixedModel(NamedTuple):
     likelihood: float
     factor: LdlFactor
     effects: Floats
     residual: float
 
 
-def _solved(products: _Products, pattern: LdlPattern, ratios: Floats) -> _Solution:
+def _solved(products: _Products, pattern: LdlPattern, ratios: Floats) -> _MixedModel:
     """The mixed model equations, with each term's variance as a ratio to the residual's."""
     prior = np.append(1 / ratios, 0)[products.owner]
     factor = pattern.factor(prior)
@@ -101,7 +101,7 @@ def _solved(products: _Products, pattern: LdlPattern, ratios: Floats) -> _Soluti
     residual = (products.squares - effects @ products.sums) / (products.n - 1)
     with np.errstate(all="ignore"):
         spread = np.log(factor.diagonal).sum() - np.log(prior[:-1]).sum()
-        return _Solution(
+        return _MixedModel(
             -((products.n - 1) * np.log(residual) + spread) / 2, factor, effects, residual
         )
 
@@ -126,7 +126,7 @@ def _reml(products: _Products, pattern: LdlPattern, start: Floats) -> Floats | N
     return None
 
 
-def _derivatives(products: _Products, now: _Solution, ratios: Floats) -> tuple[Floats, Floats]:
+def _derivatives(products: _Products, now: _MixedModel, ratios: Floats) -> tuple[Floats, Floats]:
     """The score and average information of the ratios, with the residual variance profiled out."""
     owner = products.owner[:-1]
     scaled = now.effects[:-1] / ratios[owner]
