@@ -121,9 +121,9 @@ class TwinAnswers:
         return found & ~np.isin(series, series[known])
 
     def cautiously_calibrated(self, groupings: Sequence[Ints]) -> CalibratedScores:
-        """By the first of the `groupings`, unless calibration fails to win under any of them."""
-        fits = [self.calibrated(held_out) for held_out in groupings]
-        return next((fit for fit in fits if fit.is_raw), fits[0])
+        """By the first of the `groupings`, unless calibration loses under another."""
+        first, *others = (self.calibrated(held_out) for held_out in groupings)
+        return next((fit for fit in others if fit.calibrated < fit.raw), first)
 
     def calibrated(self, held_out: Ints) -> CalibratedScores:
         """Predict each item without the humans' answers to those with its `held_out` label."""
