@@ -1,4 +1,4 @@
-"""WLSMV and reliability's replicates beside lavaan and semTools, and growth in respondents.
+"""Factor models and reliability's replicates beside lavaan and semTools, and growth in respondents.
 
 Run `python benchmarks/factor.py`, with `Rscript` on PATH. Times are CPU seconds on one thread,
 once the code is loaded. Both sides get the same simulated answers. Panelist's replicates are those
@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 from panelist import Instrument, cfa, dimensions, reliability
@@ -21,6 +22,9 @@ from panelist.stats.factor.reliability import coefficients
 REPLICATES = 30
 NAMES = [f"q{j + 1}" for j in range(42)]
 SHARED = ("alpha", "ordinal_alpha", "omega", "omega3", "categorical_omega", "categorical_omega3")
+# A cross-loading, two correlated residuals and a higher-order factor.
+SYNTAX = "".join(f"f{k + 1} =~ {' + '.join(NAMES[14 * k : 14 * k + 14])}\n" for k in range(3))
+SYNTAX += "f1 =~ q15\nq1 ~~ q2\nq20 ~~ q30\ng =~ f1 + f2 + f3\n"
 
 
 def simulate(n):
@@ -32,6 +36,14 @@ def simulate(n):
     latent += people.normal(0, 0.6, latent.shape)
     cuts = np.array([-0.3, 0.6, 1.4]) + items.normal(0, 0.3, (42, 1))
     return (latent[:, :, None] > cuts).sum(axis=2).astype(float)
+
+
+def in_groups(answers):
+    """Two halves, the second of which answers q3 and q20 higher one time in three."""
+    later = np.arange(len(answers)) % 2
+    moved = np.outer(np.arange(len(answers)) % 6 == 1, np.isin(NAMES, ["q3", "q20"]))
+    table = pl.DataFrame(np.minimum(answers + moved, 3), NAMES, orient="row")
+    return table.cast(pl.Int64).with_columns(half=later)
 
 
 def instrument(count):
@@ -54,6 +66,8 @@ def in_r(answers, rows):
         options = {"fmt": "%d", "delimiter": ",", "comments": ""}
         np.savetxt(Path(folder, "answers.csv"), answers, header=",".join(NAMES), **options)
         np.savetxt(Path(folder, "rows.csv"), rows + 1, **options)
+        Path(folder, "model.lav").write_text(SYNTAX, encoding="utf-8")
+        in_groups(answers).write_csv(Path(folder, "groups.csv"))
         command = ["Rscript", Path(__file__).with_suffix(".R"), folder]
         env = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         return json.loads(
@@ -68,6 +82,12 @@ def main():
     jobs = {
         "cfa, WLSMV": lambda y: cfa(y, instrument=whole, estimator="WLSMV"),
         "cfa, MLR": lambda y: cfa(y, instrument=whole),
+        "syntax, MLR": lambda y: cfa(y, instrument=whole, syntax=SYNTAX),
+        "syntax, WLSMV": lambda y: cfa(y, instrument=whole, syntax=SYNTAX, estimator="WLSMV"),
+        "bifactor, MLR": lambda y: cfa(y, instrument=whole, bifactor=True),
+        "partial, MLR": lambda y: cfa(
+            in_groups(y), instrument=whole, invariance="half", partial=True
+        ),
         "reliability": lambda y: reliability(y[:, :14], instrument=scale, boot=REPLICATES),
         "dimensions": lambda y: dimensions(y, instrument=whole),
     }
@@ -91,8 +111,17 @@ def main():
         key: np.abs(drawn[:, : len(r[key]["value"][0])] - r[key]["value"]).max()
         for key in ("three", "every")
     }
+
+    def model_gap(job):
+        (found,), expected = timed[job][1], r[job]["value"]
+        fit = found.fits["partial"] if "partial" in job else found.fit
+        if "bifactor" in job:
+            return abs(found.omega_hierarchical - expected["omega"])
+        return abs(fit["chisq.scaled"] / expected["chisq"] - 1)
+
     lines = [
         ("WLSMV, 4,500 × 42", "cfa, WLSMV", "wlsmv", fit_gap),
+        *((job, job, job, model_gap(job)) for job in jobs if job in r),
         (f"{REPLICATES} replicates, 14 items", "reliability", "every", gaps["every"]),
         ("  R on alpha, ordinal alpha, omega", "reliability", "three", gaps["three"]),
     ]

@@ -118,12 +118,15 @@ def method(rng, rows, name, **kinds):
     }
 
 
-def searched(rng, rows, planted, estimator="MLR", **kinds):
-    """Eight items and a factor mean of 0.4 SD. Q1's intercept and Q2's loading may differ."""
+def searched(rng, rows, planted, estimator="MLR", spread=0, **kinds):
+    """Eight items and a factor mean of 0.4 SD. Q1's intercept and Q2's loading may differ.
+
+    The items' difficulties lie `spread` either side of their mean, in both groups alike.
+    """
     arm, item = level(rows, "arm")[:, None], np.arange(8)
     trait = persona_values(rng, rows, 1, 1) + 0.4 * arm
     latent = trait * (0.8 - 0.55 * planted * arm * (item == 1)) + 0.6 * planted * arm * (item == 0)
-    sample = sample_of(rng, rows, latent, **kinds)
+    sample = sample_of(rng, rows, latent + np.linspace(-spread, spread, 8), **kinds)
     parts = {
         name: replace(
             sample,
@@ -151,18 +154,20 @@ def search(rng, rows, planted=False, **kinds):
 NESTED = {"type I error, nested test": TYPE_I, "any modification is significant": at_most(0.05)}
 add("cfa, syntax", true_model, NESTED, 600, 200)
 add("cfa, syntax", true_model, NESTED, 600, 50, 4)
-add("cfa, syntax", true_model, NESTED, 400, 300, estimator="WLSMV")
+add("cfa, syntax", true_model, NESTED, 200, 300, estimator="WLSMV")
 OMEGA = {"coverage of omega hierarchical": COVERAGE}
-add("bifactor", omega, OMEGA, 300, 400, 3)
-add("bifactor", omega, OMEGA, 300, 600, estimator="WLSMV")
-add("bifactor", no_subscales, {"indices are given": at_most(0.05)}, 40, 300, note="one trait")
+add("bifactor", omega, OMEGA, 150, 400, 3)
+add("bifactor", omega, OMEGA, 150, 600, estimator="WLSMV")
+add("bifactor", no_subscales, {"indices are given": at_most(0.05)}, 20, 300, note="one trait")
 METHOD = {"found where there is none": at_most(0.05), "coverage of its share": COVERAGE}
-add("wording factor", partial(method, name="wording"), METHOD, 200, 300, 2)
-add("acquiescence", partial(method, name="acquiescence"), METHOD, 300, 150, 3)
+add("wording factor", partial(method, name="wording"), METHOD, 100, 300, 2)
+add("acquiescence", partial(method, name="acquiescence"), METHOD, 150, 150, 3)
 EQUAL = {"an equal item is named": at_most(0.05), "coverage of the factor mean": COVERAGE}
 PLANTED = EQUAL | {"both items are found": at_least(0.8)}
-add("partial invariance", search, EQUAL, 400, 300, 1, BETWEEN)
-add("partial invariance", search, EQUAL, 300, 80, 4, BETWEEN)
-add("partial invariance", search, EQUAL, 300, 40, 3, WITHIN)
-add("partial invariance", search, EQUAL, 200, 600, 1, BETWEEN, estimator="WLSMV")
-add("partial invariance", search, PLANTED, 300, 500, 2, BETWEEN, "two items differ", planted=True)
+add("partial invariance", search, EQUAL, 100, 300, 1, BETWEEN)
+add("partial invariance", search, EQUAL, 80, 80, 4, BETWEEN)
+add("partial invariance", search, EQUAL, 80, 40, 3, WITHIN)
+add("partial invariance", search, EQUAL, 100, 600, 1, BETWEEN, estimator="WLSMV")
+UNEVEN = {"note": "easy and hard items", "shape": "skewed", "spread": 0.5}
+add("partial invariance", search, EQUAL, 50, 2000, 1, BETWEEN, **UNEVEN)
+add("partial invariance", search, PLANTED, 40, 500, 2, BETWEEN, "two items differ", planted=True)

@@ -38,6 +38,7 @@ _ON_REQUEST = ", ".join(key for key, entry in SECTIONS.items() if entry.on_reque
 @click.option("--estimator", default="MLR", show_default=True, metavar="ML|MLR|WLSMV")
 @click.option("--form", metavar="COLUMN", help="The column that names versions of the test.")
 @click.option("--tree", metavar="NAME", help="Fit this response tree, such as likert.")
+@click.option("--syntax", metavar="FILE", help="Fit this factor model, in lavaan's syntax.")
 @options.list_option("--with", "include", help=f"Add sections that are slow: {_ON_REQUEST}.")
 @options.list_option("--without", "exclude", help="Leave out these sections.")
 @options.list_option("--keep", "keep", help="Show these unprinted persona columns, or `id`.")

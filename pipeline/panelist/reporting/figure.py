@@ -29,7 +29,7 @@ def figure(
     form = None if path is None else Path(path).suffix.lower()[1:]
     if form is not None and form not in FORMATS:
         raise InputError(f"Cannot draw to {path}.", "End the name in .svg, .pdf or .png.")
-    offered = _kinds(every[0])
+    offered = _kinds(every[0], kind)
     if not offered or (kind and kind not in offered):
         raise InputError(
             f"{type(every[0]).__name__} has no {f'{kind!r} ' if kind else ''}figure.",
@@ -49,9 +49,11 @@ def figure(
     return drawn
 
 
-def _kinds(result: Result) -> dict[str, FigureKind[Any]]:
-    """Those of the one module that draws such results; later ones need not be imported."""
+def _kinds(result: Result, wanted: str | None) -> dict[str, FigureKind[Any]]:
+    """The figures of such results, up to the one wanted; later modules need not be imported."""
+    found: dict[str, FigureKind[Any]] = {}
     for owner in chain([similarity], map(module, SECTIONS)):
-        if own := {d.name: d for d in getattr(owner, "FIGURES", ()) if isinstance(result, d.of)}:
-            return own
-    return {}
+        found |= {d.name: d for d in getattr(owner, "FIGURES", ()) if isinstance(result, d.of)}
+        if found and wanted in (None, *found):
+            break
+    return found

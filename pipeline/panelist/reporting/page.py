@@ -87,6 +87,7 @@ def report(
     estimator: str = "MLR",
     form: str | None = None,
     tree: str | None = None,
+    syntax: str | Path | None = None,
     include: Columns = (),
     exclude: Columns = (),
     keep: Columns = (),
@@ -104,6 +105,7 @@ def report(
     check_seed(seed)
     requested = [*_keys(include), *(["irtree"] if tree else [])]
     requested += [] if published is None else ["calibration"]
+    requested += ["syntax"] if syntax else []
     skipped = _keys(exclude)
     wanted = [
         key
@@ -147,6 +149,7 @@ def report(
             estimator=estimator_named(estimator),
             form=form,
             tree=tree,
+            syntax=syntax,
             seed=seed,
             requested=requested,
         )

@@ -12,6 +12,9 @@ REFERENCES = {
     "Braeken & van Assen, 2017": "Braeken, J., & van Assen, M. A. L. M. (2017). An empirical "
     "Kaiser criterion. Psychological Methods, 22, 450–466.",
     "Brennan, 2001": "Brennan, R. L. (2001). Generalizability theory. Springer.",
+    "Byrne et al., 1989": "Byrne, B. M., Shavelson, R. J., & Muthén, B. (1989). Testing for the "
+    "equivalence of factor covariance and mean structures: The issue of partial measurement "
+    "invariance. Psychological Bulletin, 105, 456–466.",
     "Chen, 2007": "Chen, F. F. (2007). Sensitivity of goodness of fit indexes to lack of "
     "measurement invariance. Structural Equation Modeling, 14, 464–504.",
     "Christensen & Golino, 2021": "Christensen, A. P., & Golino, H. (2021). Estimating the "
@@ -63,7 +66,12 @@ REFERENCES = {
     "Lyu et al., 2023": "Lyu, W., Bolt, D. M., & Westby, S. (2023). Exploring the effects of "
     "item-specific factors in sequential and IRTree models. Psychometrika. "
     "doi:10.1007/s11336-023-09912-x",
+    "Maydeu-Olivares & Coffman, 2006": "Maydeu-Olivares, A., & Coffman, D. L. (2006). Random "
+    "intercept item factor analysis. Psychological Methods, 11, 344–362.",
     "McDonald, 1999": "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
+    "Nye & Drasgow, 2011": "Nye, C. D., & Drasgow, F. (2011). Effect size indices for analyses of "
+    "measurement equivalence: Understanding the practical importance of differences between "
+    "groups. Journal of Applied Psychology, 96, 966–980.",
     "Pons & Latapy, 2006": "Pons, P., & Latapy, M. (2006). Computing communities in large networks "
     "using random walks. Journal of Graph Algorithms and Applications, 10, 191–218.",
     "Pustejovsky & Tipton, 2018": "Pustejovsky, J. E., & Tipton, E. (2018). Small-sample methods "
@@ -71,6 +79,9 @@ REFERENCES = {
     "Journal of Business & Economic Statistics, 36, 672–683.",
     "Rasmussen & Williams, 2006": "Rasmussen, C. E., & Williams, C. K. I. (2006). Gaussian "
     "processes for machine learning. MIT Press.",
+    "Rodriguez et al., 2016": "Rodriguez, A., Reise, S. P., & Haviland, M. G. (2016). Evaluating "
+    "bifactor models: Calculating and interpreting statistical indices. Psychological Methods, 21, "
+    "137–150.",
     "Samejima, 1969": "Samejima, F. (1969). Estimation of latent ability using a response pattern "
     "of graded scores. Psychometrika Monograph Supplement, 17.",
     "Scott et al., 2019": "Scott, G. G., Keitel, A., Becirspahic, M., Yao, B., & Sereno, S. C. "

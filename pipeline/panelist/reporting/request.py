@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -65,6 +66,7 @@ class ReportRequest:
     estimator: str
     form: str | None
     tree: str | None
+    syntax: str | Path | None
     seed: int
     requested: Sequence[str]
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from panelist import InputError, Instrument, cfa
+from panelist import InputError, Instrument, Survey, cfa
 from panelist.stats.factor.confirmatory.fit import ESTIMATORS
 from panelist.stats.factor.confirmatory.model.syntax import parse
 from tests.stats.factor.factor_data import FOLDER, mentions
@@ -265,8 +265,35 @@ def test_the_items_that_a_model_reads_differently_from_people():
     assert result.unit == "persona" and result.compared[0] == "the humans"
     assert {(r.item, r.parameter) for r in result.freed} == {("q5", "intercept"), ("q9", "loading")}
     assert result.latent_means[0].low < 0.5 < result.latent_means[0].high
-    alike = fitted(simulated(2, 200, repeats=3), scale(subscales=1), human=people, partial=True)
+    alike = fitted(simulated(4, 200, repeats=3), scale(subscales=1), human=people, partial=True)
     assert alike.freed == () and "No item is shown to differ" in alike.summary()
+
+
+def test_a_floor_does_not_make_equal_items_differ():
+    easy = np.linspace(-2.2, -0.5, 12)
+    people, model = simulated(1, 1500, shift=easy), simulated(2, 1500, shift=easy, mean=1)
+    result = fitted(model, syntax="f =~ q1 + q2 + q6 + q11 + q12", human=people, partial=True)
+    assert result.freed == () and mentions(result.warnings, "taken for continuous")
+
+
+def test_a_bifactor_model_is_not_searched():
+    result = fitted(bifactor=True, invariance="group", partial=True)
+    assert result.freed is None and mentions(result.warnings, "has another factor")
+
+
+def test_a_scalar_model_written_by_hand_has_its_groups_own_fits():
+    syntax = "f =~ q1 + a*q2 + b*q3 + c*q4; q1 ~ i*1; q2 ~ j*1; q4 ~ k*1; f ~ c(0, NA)*1"
+    result = fitted(syntax=syntax, invariance="group")
+    assert [own.df for own in result.own_fits.values()] == [2, 2]
+    assert mentions(result.warnings, "single label")
+
+
+def test_the_human_dass_answers_have_a_strong_general_factor(shared):
+    table = shared / "data/dass/dass42_openpsychometrics_5000.csv"
+    (result,) = cfa(Survey(table, shift=-1), instrument="dass42", bifactor=True)
+    # From lavaan 0.7-2 and semTools 0.5-7.
+    assert result.fit["chisq"] == pytest.approx(10511.43, rel=1e-3)
+    assert result.omega_hierarchical == pytest.approx(0.891, abs=1e-3)
 
 
 def test_no_means_are_compared_where_half_the_items_differ():

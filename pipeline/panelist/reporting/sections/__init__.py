@@ -16,6 +16,7 @@ class SectionEntry(NamedTuple):
     on_request: bool = False
 
 
+_CFA = "measurement.confirmatory"
 SECTIONS = {
     "audit": SectionEntry("Audit", "audit"),
     "design": SectionEntry("Design", "design"),
@@ -33,8 +34,12 @@ SECTIONS = {
     "correlations": SectionEntry("Correlations between scores", "scores.correlations"),
     "networks": SectionEntry("Networks and item stability", "measurement.networks"),
     "dimensions": SectionEntry("Number of factors", "measurement.dimensions"),
-    "cfa": SectionEntry("Confirmatory factor analysis", "measurement.cfa"),
-    "invariance": SectionEntry("Measurement invariance", "measurement.invariance", on_request=True),
+    "cfa": SectionEntry("Confirmatory factor analysis", f"{_CFA}.cfa"),
+    "syntax": SectionEntry("The written factor model", f"{_CFA}.syntax", on_request=True),
+    "bifactor": SectionEntry("Bifactor model", f"{_CFA}.bifactor", on_request=True),
+    "method_factors": SectionEntry("Method factors", f"{_CFA}.method_factors", on_request=True),
+    "invariance": SectionEntry("Measurement invariance", f"{_CFA}.invariance", on_request=True),
+    "partial": SectionEntry("Items that differ", f"{_CFA}.partial", on_request=True),
     "grm": SectionEntry("Item response model", "measurement.grm"),
     "bayes": SectionEntry("Bayesian item response model", "measurement.bayes", on_request=True),
     "forms": SectionEntry("Versions of the test", "measurement.forms"),

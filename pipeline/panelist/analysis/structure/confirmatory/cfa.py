@@ -24,7 +24,7 @@ from panelist.analysis.structure.confirmatory.groups import CfaInvariance, compa
 from panelist.analysis.structure.confirmatory.options import CfaOptions, Syntax, SyntaxText
 from panelist.analysis.structure.confirmatory.single import Cfa, cfa_of
 from panelist.dataset.schema import RESPONDENT
-from panelist.errors import InputError
+from panelist.errors import InputError, listed
 from panelist.progress import waiting
 from panelist.stats.factor.confirmatory.fit import (
     estimator_named,
@@ -96,6 +96,11 @@ def cfa(
             "`partial=True` needs groups to compare.", "Name them with `invariance=` or `human=`."
         )
     found = samples(source, instrument=instrument, where=where, by=[*names(by), *across])
+    if (syntax or against) and len(every := {sample.instrument_name for sample in found}) > 1:
+        raise InputError(
+            f"Syntax describes one instrument, and here are {listed(sorted(every))}.",
+            "Choose one with `instrument=`.",
+        )
     if not across and human is None:
         return Results(cfa_of(sample, options) for sample in found)
     across = [column(found[0].design, name) for name in across]
@@ -115,7 +120,7 @@ def cfa(
         unmatched = sorted(set(humans.design.columns) - {*RESPONDENT, *matching})
         notes = (*humans.warnings, *skipped, *one_sided(where, human_where, unmatched))
         for group, parts in _sets(own, across):
-            people = _people(humans, group, notes)
+            people = replace(_people(humans, group, notes), columns=own[0].columns)
             results.append(compare(group, {HUMANS: people, **parts}, options))
     return Results(results)
 

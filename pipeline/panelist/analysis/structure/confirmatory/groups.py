@@ -133,6 +133,11 @@ class CfaInvariance(FollowUp):
             )
         found |= tables_of(
             {
+                "Parameters in the configural model": [
+                    {"compared": label, **vars(row)}
+                    for label, own in self.estimates.get("configural", {}).items()
+                    for row in own.parameters
+                ],
                 "Freed parameters": [vars(row) for row in self.freed or ()],
                 "Size of the items' differences": [vars(row) for row in self.differing],
                 "Factor means in the partial model": [vars(row) for row in self.latent_means],

@@ -210,16 +210,17 @@ class CfaData:
         return np.array([max(2 * g.weight * g.discrepancy(m)[0], 0) for g, m in each])
 
     def own_fits(self, configural: Solution) -> list[Inference]:
-        """Each group's model by itself. The configural model already holds their estimates,
-        unless its labels join the groups."""
-        found = []
+        """Each group's model by itself. The configural model already holds their estimates."""
+        free, found = configural.model.free, []
+        joined = sum(len(np.unique(own[own >= 0])) for own in free) > configural.model.size
         each = zip(self.moments, configural.implied, self.group_chisqs(configural), strict=True)
         for row, (group, implied, chisq) in enumerate(each):
-            model = configural.model.of_group(row)
+            model, values = configural.model.of_group(row), configural.values[row : row + 1]
             information = model.collect_matrices([group.weight * group.information(implied)])
-            solution = Solution(model, configural.values[row : row + 1], chisq, information)
-            if (np.bincount(configural.model.free[configural.model.free >= 0]) > 1).any():
-                solution = solve(model, [group], solution.values)
+            solution = Solution(model, values, chisq, information)
+            if joined:  # Labels may be all that gives a later group's factors a unit or an origin.
+                lacking = entangled(model, information, 1e-11)
+                solution = solve(configural.model.of_group(0) if lacking else model, [group])
             found.append(self._infer(solution, row))
         return found
 

@@ -1,18 +1,18 @@
 """Partial invariance: the items that differ between groups, and the factor means without them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, roots_hermitenorm, stdtr, stdtrit
 
-from panelist.errors import EstimationError, listed
+from panelist.errors import EstimationError, InputError, listed
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.comparison.invariance import InvarianceStep, step_of
 from panelist.stats.factor.confirmatory.comparison.score_tests import ScoreTests, score_tests
 from panelist.stats.factor.confirmatory.estimate import Solution, invert, solve
-from panelist.stats.factor.confirmatory.fit import CfaData, CfaFit
+from panelist.stats.factor.confirmatory.fit import MAX_CATEGORIES, CfaData, CfaFit
 from panelist.stats.factor.confirmatory.model.layout import FactorModel, ParameterLayout
 from panelist.stats.factor.confirmatory.parameters import delta_method
 
@@ -96,11 +96,28 @@ def partial_invariance(configural: CfaFit, scalar: CfaFit) -> PartialInvariance:
     of studies. In R, `lavaan::lavTestScore` and `cfa(group.partial = ...)`, in a loop.
     """
     data, start = scalar.data, scalar.inference.solution
+    members = data.layout.membership
+    alone = members[members.sum(axis=1) == 1].any(axis=0)
+    if (shared := members.any(axis=0) & ~alone).any():
+        raise EstimationError(
+            f"Every item of {listed(np.array(data.layout.factors)[shared])} has another factor "
+            "too, so a difference in one item can pass for differences in the factors' means.",
+            "Search in a model without general or method factors.",
+        )
     solution, freed, stuck = _search(data, start)
+    equal = _equal_as_ordinal(data) if freed or stuck else set()
+    if spurious := list(dict.fromkeys(one.item for one in [*freed, *stuck] if one.item in equal)):
+        solution, freed, stuck = _search(data, start, equal)
     fit = data.fit_of(solution, plain=data.data.model.plain) if freed else scalar
     step = step_of("partial", fit, configural)
     unanchored = _unanchored(data, solution.model, [*freed, *stuck])
     notes = [f"Partial model: {note}" for note in fit.warnings] if freed else []
+    if spurious:
+        notes.append(
+            f"These items are held equal, as they differ only if answers are taken for continuous: "
+            f"{listed(spurious)}. A floor or a ceiling does that where groups lie far apart, and "
+            '`estimator="WLSMV"` then compares the means better.'
+        )
     if unanchored:
         notes.append(
             f"Half or more of the items of {listed(unanchored)} differ, or under 2 are equal. "
@@ -129,10 +146,36 @@ def partial_invariance(configural: CfaFit, scalar: CfaFit) -> PartialInvariance:
     )
 
 
+def _equal_as_ordinal(data: CfaData) -> set[str]:
+    """The items that the same search finds equal under WLSMV; none where it cannot tell.
+
+    An item's mean answer bends at the ends of its scale. Groups at different levels of the factor
+    see different parts of that curve, so one and the same item has another straight line in each.
+    """
+    groups, labels = data.data.groups, data.clustering.labels if data.clustering else None
+    if data.ordinal or any(np.isnan(own).any(axis=1).mean() > 0.5 for own in groups.values()):
+        return set()
+    for answers in np.vstack(list(groups.values())).T:
+        if len(np.unique(answers[~np.isnan(answers)])) >= MAX_CATEGORIES:
+            return set()
+    try:
+        ordinal = CfaData(groups, data.data.model, data.data.items, "WLSMV", clusters=labels)
+        solution, freed, stuck = _search(ordinal, solve(ordinal.model("scalar"), ordinal.moments))
+    except (EstimationError, InputError):  # Written syntax may not suit ordinal items.
+        return set()
+    differ = [*freed, *stuck]
+    doubtful = _unanchored(ordinal, solution.model, differ)
+    unsure = (item for factor in doubtful for item in data.data.model.items_of(factor))
+    return set(ordinal.data.items) - {one.item for one in differ} - set(unsure)
+
+
 def _search(
-    data: CfaData, scalar: Solution
+    data: CfaData, scalar: Solution, equal: Collection[str] = ()
 ) -> tuple[Solution, dict[_Constraint, Freed], list[_Constraint]]:
-    """The last solution, what it frees, and what differs but has no solution when it is freed."""
+    """The last solution, what it frees, and what differs but has no solution when it is freed.
+
+    The items that are known to be `equal` stay so.
+    """
     every, groups = _constraints(scalar.model), len(data.moments)
 
     def fitted(free: Sequence[_Constraint], near: Solution) -> Solution:
@@ -149,7 +192,8 @@ def _search(
         return Freed(one.item, one.parameter, one.factor, *numbers)
 
     solution, freed, stuck = scalar, dict[_Constraint, Freed](), list[_Constraint]()
-    while left := [one for one in every if one not in freed and one not in stuck]:
+    candidates = [one for one in every if one.item not in equal]
+    while left := [one for one in candidates if one not in freed and one not in stuck]:
         tests = tested(solution, left)
         if not (significant := tests.p * len(every) < ALPHA).any():
             break

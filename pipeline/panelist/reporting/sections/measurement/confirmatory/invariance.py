@@ -13,11 +13,18 @@ from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
 
-def build(request: ReportRequest) -> Section:
+def compared_by(request: ReportRequest) -> list[str]:
     across = list(request.by) or [n for n in ("model", "variant") if n in request.samples[0].group]
     if not across or len(request.samples) == len(request.instruments):
         raise Unsupported("There is only one group.", "Name the groups to compare with `by=`.")
-    found = request.run(cfa, by=(), invariance=across, estimator=request.estimator)
+    return across
+
+
+def build(request: ReportRequest) -> Section:
+    across = compared_by(request)
+    found = request.run(
+        cfa, by=(), invariance=across, syntax=request.syntax, estimator=request.estimator
+    )
     results = [result for result in found if isinstance(result, CfaInvariance)]
     tested = len(FIGURES[0].usable(results))
     held = [r.supported for r in results if r.supported and not request.is_noise(r)]

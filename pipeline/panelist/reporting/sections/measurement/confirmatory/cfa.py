@@ -22,6 +22,13 @@ def _is_good(fit: dict[str, float]) -> bool:
 def build(request: ReportRequest) -> Section:
     request.require_quick("cfa")
     results = [r for r in request.run(cfa, estimator=request.estimator) if isinstance(r, Cfa)]
+    several = any(len(result.factors) > 1 for result in results)
+    model = "a factor for each subscale" if several else "one factor"
+    return fit_section(request, results, f"A model with {model}")
+
+
+def fit_section(request: ReportRequest, results: Sequence[Cfa], model: str) -> Section:
+    """The verdict on some fits of the `model`, which starts a sentence."""
     fits = [
         r.headline
         for r in results
@@ -49,10 +56,8 @@ def build(request: ReportRequest) -> Section:
     if fits := decided:
         good = sum(map(_is_good, fits))
         verdict = "meets" if good else "misses"
-        several = any(len(result.factors) > 1 for result in results)
-        model = "a factor for each subscale" if several else "one factor"
         findings.append(
-            f"A model with {model} {verdict} the usual cut-offs for good fit"
+            f"{model} {verdict} the usual cut-offs for good fit"
             f"{among(good or len(fits), len(results), 'group')}: CFI "
             f"{span(fit['cfi'] for fit in fits)} (good from {_GOOD_CFI}), RMSEA "
             f"{span((fit['rmsea'] for fit in fits), '.3f')} (good up to {_GOOD_RMSEA})."
@@ -69,7 +74,7 @@ def build(request: ReportRequest) -> Section:
         plots=FIGURES[0].plots(results, "Standardised loadings with 95% intervals.", per=6),
         results=results,
         shown=("Fit",),
-        methods=f"A correlated-factors model of the subscales was fitted by {request.estimator} to "
+        methods=f"{model} was fitted by {request.estimator} to "
         f"{'all answers (FIML)' if results[0].missing == 'fiml' else 'complete cases'}, and judged "
         "by conventional cut-offs (Hu & Bentler, 1999)."
         + " Tests and standard errors are clustered by persona."
@@ -82,8 +87,11 @@ def build(request: ReportRequest) -> Section:
 
 
 def draw(results: Sequence[Cfa]) -> Figure:
-    owners = {row.item: row.factor for result in results for row in result.loadings}
-    factors = list(dict.fromkeys(owners.values()))
+    loadings = [row for result in results for row in result.loadings]
+    factors = list(dict.fromkeys(row.factor for row in loadings))
+    # An item of several factors stands with the one that it loads on most.
+    owners = {row.item: row.factor for row in loadings}
+    owners |= {row.item: row.factor for row in sorted(loadings, key=lambda r: abs(r.std_loading))}
     items = sorted(owners, key=lambda item: factors.index(owners[item]))
     titles = [named(r.group) + ("" if r.admissible else " (inadmissible)") for r in results]
     figure, every = item_panels(titles, items, sharex=True)

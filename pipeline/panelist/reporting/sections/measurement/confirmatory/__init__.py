@@ -1,0 +1,1 @@
+"""The sections that rest on a confirmatory factor model."""
