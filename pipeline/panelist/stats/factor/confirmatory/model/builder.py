@@ -7,7 +7,7 @@ import numpy as np
 
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.factor.confirmatory.model.layout import FactorModel, ParameterLayout
-from panelist.stats.factor.confirmatory.model.specification import Specification, Term
+from panelist.stats.factor.confirmatory.model.specification import Specification, ModelTerm
 
 
 def layout_of(
@@ -25,7 +25,7 @@ def layout_of(
     return ParameterLayout(items, model.factors, *arrays, cut_items, locations=locations)
 
 
-def places_of(model: Specification, layout: ParameterLayout) -> dict[int, Term]:
+def places_of(model: Specification, layout: ParameterLayout) -> dict[int, ModelTerm]:
     """Each term by its place in the layout."""
     item, factor = _numbers(layout.items), _numbers(layout.factors)
     links, correlated = (
@@ -107,7 +107,7 @@ def build(
     return FactorModel(layout, free, np.nan_to_num(fixed))
 
 
-def _defaults(model: Specification, layout: ParameterLayout, terms: dict[int, Term]) -> Floats:
+def _defaults(model: Specification, layout: ParameterLayout, terms: dict[int, ModelTerm]) -> Floats:
     """What lavaan's `cfa()` fixes each parameter at, or NaN where it is free."""
     fixed, ordinal = np.full(layout.size, np.nan), layout.cut_items is not None
     fixed[layout.means] = 0
@@ -160,7 +160,7 @@ def _equalities(layout: ParameterLayout, fixed: Floats, level: str) -> tuple[Mas
     return shared, later
 
 
-def _require_groups(model: Specification, term: Term, groups: int) -> None:
+def _require_groups(model: Specification, term: ModelTerm, groups: int) -> None:
     for count in (len(term.fixed), len(term.labels)):
         if count > 1 and count != groups:
             raise model.error(
@@ -174,6 +174,8 @@ def _numbers(names: Sequence[Hashable]) -> dict[Hashable, int]:
     return {name: number for number, name in enumerate(names)}
 
 
-def _link(term: Term, item: dict[Hashable, int], factor: dict[Hashable, int]) -> tuple[int, int]:
+def _link(
+    term: ModelTerm, item: dict[Hashable, int], factor: dict[Hashable, int]
+) -> tuple[int, int]:
     indicator = item[term.right] if term.kind == "loading" else len(item) + factor[term.right]
     return indicator, factor[term.left]

@@ -13,7 +13,7 @@ Kind = Literal["loading", "path", "residual", "covariance", "intercept", "mean"]
 
 
 @dataclass(frozen=True)
-class Term:
+class ModelTerm:
     """One parameter. A `loading` runs from the factor `left` to an item and a `path` to a factor.
     A `residual` joins two items and a `covariance` two factors; for a variance they are the same.
 
@@ -52,7 +52,7 @@ class Specification:
     """
 
     factors: tuple[str, ...]
-    terms: tuple[Term, ...]
+    terms: tuple[ModelTerm, ...]
     std_lv: bool = True
     place: str = ""
     plain: bool = False
@@ -62,7 +62,7 @@ class Specification:
     @classmethod
     def of(cls, factors: Mapping[str, Sequence[int]], names: Sequence[str]) -> "Specification":
         """Correlated factors of unit variance, from each one's columns."""
-        terms = (Term("loading", name, names[j]) for name, own in factors.items() for j in own)
+        terms = (ModelTerm("loading", name, names[j]) for name, own in factors.items() for j in own)
         return cls(tuple(factors), tuple(terms), plain=True)
 
     @cached_property
@@ -70,9 +70,9 @@ class Specification:
         return tuple(dict.fromkeys(item for term in self.terms for item in term.items))
 
     @cached_property
-    def indicators(self) -> dict[str, list[Term]]:
+    def indicators(self) -> dict[str, list[ModelTerm]]:
         """Each factor's loadings and paths."""
-        found: dict[str, list[Term]] = {name: [] for name in self.factors}
+        found: dict[str, list[ModelTerm]] = {name: [] for name in self.factors}
         for term in self.terms:
             if term.kind in ("loading", "path"):
                 found[term.left].append(term)
@@ -85,7 +85,7 @@ class Specification:
     def has_means(self) -> bool:
         return any(term.kind in ("intercept", "mean") for term in self.terms)
 
-    def error(self, term: Term, problem: str, fix: str = "") -> InputError:
+    def error(self, term: ModelTerm, problem: str, fix: str = "") -> InputError:
         return InputError(problem, fix, place=f"{self.place}, line {term.line}")
 
     def without(self, lost: Collection[str]) -> "Specification":
@@ -129,7 +129,7 @@ class Specification:
             else term
             for term in terms
         ]
-        terms += [Term("covariance", *pair, fixed=(0,)) for pair in combinations(own, 2)]
+        terms += [ModelTerm("covariance", *pair, fixed=(0,)) for pair in combinations(own, 2)]
         specific = replace(self, factors=tuple(own), terms=tuple(terms))
         found = specific._with_factor("general", dict.fromkeys(self.items, nan))
         return replace(found, general=found.factors[-1])
@@ -165,9 +165,9 @@ class Specification:
     ) -> "Specification":
         while name in self.factors or name in self.items:
             name += "_factor"
-        terms = [Term("loading", name, item, (value,)) for item, value in loadings.items()]
-        terms += [Term("covariance", name, name, (variance,))]
-        terms += [Term("covariance", other, name, (0,)) for other in self.factors]
+        terms = [ModelTerm("loading", name, item, (value,)) for item, value in loadings.items()]
+        terms += [ModelTerm("covariance", name, name, (variance,))]
+        terms += [ModelTerm("covariance", other, name, (0,)) for other in self.factors]
         return replace(
             self, factors=(*self.factors, name), terms=(*self.terms, *terms), plain=False
         )

@@ -8,7 +8,7 @@ from math import isinf, nan
 from typing import NamedTuple
 
 from panelist.errors import InputError, did_you_mean
-from panelist.stats.factor.confirmatory.model.specification import Kind, Specification, Term
+from panelist.stats.factor.confirmatory.model.specification import Kind, Specification, ModelTerm
 
 MAX_CHARACTERS = 200_000
 _TOKEN = re.compile(
@@ -62,7 +62,7 @@ def parse(
     for name, item in items.items():
         folded.setdefault(name.casefold(), set()).add(item)
 
-    def variable(name: str, term: Term) -> tuple[str, bool]:
+    def variable(name: str, term: ModelTerm) -> tuple[str, bool]:
         """Its proper name, and whether it is a factor."""
         if name in factors:
             return name, True
@@ -73,7 +73,7 @@ def parse(
         hint = did_you_mean(name, [*dict.fromkeys(items.values()), *factors])
         raise found.error(term, f"there is no item or factor '{name}'.", hint)
 
-    terms: dict[tuple[Kind, frozenset[str]], Term] = {}
+    terms: dict[tuple[Kind, frozenset[str]], ModelTerm] = {}
     for op, term in written:
         left, latent = variable(term.left, term)
         right, other = variable(term.right, term) if term.right else ("", latent)
@@ -94,7 +94,7 @@ def parse(
     return found
 
 
-def _merged(first: Term, again: Term, model: Specification) -> Term:
+def _merged(first: ModelTerm, again: ModelTerm, model: Specification) -> ModelTerm:
     """As in `NA*x + a*x`, which is lavaan's way to give one parameter a value and a label."""
     adds = first.fixed or first.labels or again.fixed or again.labels
     if not adds or (first.fixed and again.fixed) or (first.labels and again.labels):
@@ -141,7 +141,7 @@ class _Statement:
     place: str
     at: int = 0
 
-    def terms(self) -> Iterator[tuple[str, Term]]:
+    def terms(self) -> Iterator[tuple[str, ModelTerm]]:
         """Each term with its operator. Their kinds are settled once all names are known."""
         op = self._operator()
         lefts = [self._name()]
@@ -159,7 +159,9 @@ class _Statement:
                 raise self._error("regressions (~) are not supported.", _OPERATORS)
             else:
                 raise self._unexpected("1")
-            yield from ((op, Term("loading", left, right, fixed, labels, line)) for left in lefts)
+            yield from (
+                (op, ModelTerm("loading", left, right, fixed, labels, line)) for left in lefts
+            )
             if self.at == len(self.tokens):
                 return
             if not self._skip("+"):
