@@ -53,8 +53,10 @@ def score_tests(
     def along(row: int, matrix: Floats) -> Floats:
         """One group's rows × parameters, as rows × the constraints' efficient directions."""
         free, own = model.free[row], group == row
-        found = matrix[:, free >= 0] @ -imitated[free[free >= 0]]
-        found[:, own] += matrix[:, place[own]]
+        found = matrix.take(place, axis=1)
+        if not own.all():
+            found *= own
+        found -= matrix.take(np.flatnonzero(free >= 0), axis=1) @ imitated[free[free >= 0]]
         return found
 
     def sandwiched(matrices: Sequence[Floats]) -> Floats:
@@ -85,7 +87,14 @@ def score_tests(
         cells, own = (columns[:, :, None], columns[:, None]), score[columns][:, :, None]
         steps = np.linalg.solve(information[cells], own)
         index[chosen], change[chosen] = (own * steps).sum(axis=(1, 2)), steps[:, 0, 0]
-        blocks = (np.ascontiguousarray(part.T)[columns] for part in parts)
-        spread = sum(one @ one.swapaxes(1, 2) for one in blocks) if parts else variance[cells]
+        spread = sum(_products(part, columns) for part in parts) if parts else variance[cells]
         chisq[chosen] = (own * (np.linalg.pinv(spread, hermitian=True) @ own)).sum(axis=(1, 2))
     return ScoreTests(index, change, chisq, df)
+
+
+def _products(rows: Floats, columns: Ints) -> Floats:
+    """X'X for each set of the `columns`."""
+    if columns.shape[1] == 1:
+        return np.einsum("ij,ij->j", rows, rows)[columns][:, :, None]
+    blocks = np.ascontiguousarray(rows.T)[columns]
+    return blocks @ blocks.swapaxes(1, 2)

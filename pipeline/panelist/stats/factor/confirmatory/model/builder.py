@@ -7,7 +7,7 @@ import numpy as np
 
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.factor.confirmatory.model.layout import FactorModel, ParameterLayout
-from panelist.stats.factor.confirmatory.model.specification import Specification, ModelTerm
+from panelist.stats.factor.confirmatory.model.specification import ModelTerm, Specification
 
 
 def layout_of(

@@ -8,7 +8,7 @@ from math import isinf, nan
 from typing import NamedTuple
 
 from panelist.errors import InputError, did_you_mean
-from panelist.stats.factor.confirmatory.model.specification import Kind, Specification, ModelTerm
+from panelist.stats.factor.confirmatory.model.specification import Kind, ModelTerm, Specification
 
 MAX_CHARACTERS = 200_000
 _TOKEN = re.compile(
