@@ -19,8 +19,6 @@ from panelist.stats.factor.confirmatory.fit import (
 )
 from panelist.stats.factor.confirmatory.model.identification import NotIdentified
 
-# An index under this is not significant even by itself.
-_NOTABLE = 3.84
 _SHOWN, _QUICK_ITEMS = 10, 100
 
 
@@ -64,7 +62,7 @@ def follow_up(
     notes = []
     asked = options.modification_indices or (options.syntax and len(fit.items) <= _QUICK_ITEMS)
     if asked and fit.admissible:
-        rows = [row for row in modification_indices(fit) if row.mi >= _NOTABLE]
+        rows = modification_indices(fit)
         rows = [replace(row, p_adjusted=np.nan) for row in rows] if plan.few else rows
         found["modification_indices"] = tuple(rows)
         notes += [

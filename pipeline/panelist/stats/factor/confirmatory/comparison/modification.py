@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import isnan
 
 import numpy as np
 
 from panelist.stats.arrays import Floats, Ints
 from panelist.stats.factor.confirmatory.comparison.score_tests import score_tests
+from panelist.stats.factor.confirmatory.estimate import Solution
 from panelist.stats.factor.confirmatory.fit import CfaFit
-from panelist.stats.factor.confirmatory.model.layout import FactorModel, pairs
+from panelist.stats.factor.confirmatory.model.layout import FactorModel, ParameterName, pairs
 
 # The information matrix of a batch grows with the square of this.
 _BATCH = 200
+# An index under this is not significant even by itself.
+_NOTABLE = 3.84
 
 
 @dataclass(frozen=True)
@@ -33,33 +37,48 @@ class Modification:
 
 
 def modification_indices(fit: CfaFit) -> list[Modification]:
-    """Every fixed or absent loading and covariance, in each group, from the largest down."""
-    rows, labels = [], list(fit.groups)
-    for model, values, places in _batches(fit):
-        cells = np.argwhere(model.free[:, places] < 0)
-        cells[:, 1] = places[cells[:, 1]]
-        if not len(cells):
-            continue
-        tests, layout = score_tests(fit.data, model, values, list(cells[:, None])), model.layout
-        units = np.array([_units(model, own) for own in values])[cells[:, 0], cells[:, 1]]
-        numbers = np.c_[tests.index, tests.change, tests.change * units, tests.p].tolist()
-        each = zip(cells.tolist(), numbers, strict=True)
-        rows += [(labels[g], layout.names[at], *own) for (g, at), own in each if own[0] == own[0]]
+    """The fixed or absent loadings and covariances, in each group, whose index is 3.84 or more."""
+    layout, labels = fit.inference.solution.model.layout, list(fit.groups)
+    present = np.zeros((layout.p, layout.p), bool)
+    present[layout.correlated[:, 0], layout.correlated[:, 1]] = True
+    links = np.argwhere(layout.membership == 0)
+    correlated = np.transpose(pairs(layout.p))[~present[pairs(layout.p)]]
+    # The robust tests go through every row, so the indices alone first sift the parameters.
+    every = list(_tested(fit, links, correlated, robust=False))
+    notable = {name for _, name, mi, *_ in every if mi >= _NOTABLE}
+    items, factors = layout.items, layout.factors
+    links = links[np.array([(factors[f], "=~", items[i]) in notable for i, f in links], bool)]
+    kept = np.array([(items[i], "~~", items[j]) in notable for i, j in correlated], bool)
     found = [
-        Modification(label, *name, mi, epc, std, min(p * len(rows), 1.0))
-        for label, name, mi, epc, std, p in rows
+        Modification(labels[row], *name, mi, epc, std, min(p * len(every), 1.0))
+        for row, name, mi, epc, std, p in _tested(fit, links, correlated[kept], robust=True)
+        if mi >= _NOTABLE
     ]
     return sorted(found, key=lambda row: -row.mi)
 
 
-def _batches(fit: CfaFit) -> Iterator[tuple[FactorModel, Floats, Ints]]:
+def _tested(
+    fit: CfaFit, links: Ints, correlated: Ints, *, robust: bool
+) -> Iterator[tuple[int, ParameterName, float, float, float, float]]:
+    """The group, name, index, two changes and p of each that would be identified."""
+    for model, values, places in _batches(fit.inference.solution, links, correlated):
+        cells = np.argwhere(model.free[:, places] < 0)
+        cells[:, 1] = places[cells[:, 1]]
+        if not len(cells):
+            continue
+        tests = score_tests(fit.data, model, values, list(cells[:, None]), robust=robust)
+        units = np.array([_units(model, own) for own in values])[cells[:, 0], cells[:, 1]]
+        numbers = np.c_[tests.index, tests.change, tests.change * units, tests.p].tolist()
+        for (row, at), (mi, epc, std, p) in zip(cells.tolist(), numbers, strict=True):
+            if not isnan(mi):
+                yield row, model.layout.names[at], mi, epc, std, p
+
+
+def _batches(
+    solution: Solution, links: Ints, correlated: Ints
+) -> Iterator[tuple[FactorModel, Floats, Ints]]:
     """The model with a few more parameters fixed at 0, its values, and the places to test."""
-    solution = fit.inference.solution
-    model, layout = solution.model, solution.model.layout
-    present = np.zeros((layout.p, layout.p), bool)
-    present[layout.correlated[:, 0], layout.correlated[:, 1]] = True
-    links = np.argwhere(layout.membership == 0)
-    absent = np.r_[links, np.transpose(pairs(layout.p))[~present[pairs(layout.p)]]]
+    model, layout, absent = solution.model, solution.model.layout, np.r_[links, correlated]
     own = np.r_[layout.loadings, layout.phi, layout.residuals]
     for start in range(0, max(len(absent), 1), _BATCH):
         batch = np.split(absent[start : start + _BATCH], [max(len(links) - start, 0)])

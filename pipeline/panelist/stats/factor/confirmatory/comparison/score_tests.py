@@ -34,14 +34,19 @@ class ScoreTests:
 
 
 def score_tests(
-    data: CfaData, model: FactorModel, values: Floats, constraints: Sequence[Ints]
+    data: CfaData,
+    model: FactorModel,
+    values: Floats,
+    constraints: Sequence[Ints],
+    *,
+    robust: bool = True,
 ) -> ScoreTests:
     """Each constraint is the rows (group, place) of the parameters that it would free.
 
     The score is taken along what the free parameters cannot imitate. Its variance is the
     information under ML, as in `lavaan::lavTestScore`, and otherwise the rows' or clusters' own
     (Boos, 1992). That is taken about 0 and not about their mean, which keeps the far tail safe
-    where clusters are few or skewed.
+    where clusters are few or skewed. Unless `robust`, it is the information under any estimator.
     """
     group, place = np.concatenate(constraints).T
     implied = [model.layout.implied(own) for own in values]
@@ -66,13 +71,13 @@ def score_tests(
     score = np.sum([along(row, own)[0] for row, own in enumerate(slopes)], axis=0)
     variance = information = sandwiched(informations)
     parts: list[Floats] = []
-    if clustering := data.clustering:
+    if robust and (clustering := data.clustering):
         each = enumerate(zip(at, clustering.labels, strict=True))
         sums = (along(r, g.cluster_scores(m, own, clustering.count)) for r, ((g, m), own) in each)
         parts = [np.asarray(sum(sums))]
-    elif data.ordinal:
+    elif robust and data.ordinal:
         variance = sandwiched([moments.score_covariance(m) for moments, m in at])
-    elif data.estimator == "MLR":
+    elif robust and data.estimator == "MLR":
         parts = [along(row, moments.scores(m)) for row, (moments, m) in enumerate(at)]
 
     df = np.array([len(own) for own in constraints])
