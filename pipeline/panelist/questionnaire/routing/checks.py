@@ -6,10 +6,10 @@ from typing import Any
 from jinja2.defaults import DEFAULT_NAMESPACE
 
 from panelist.errors import InputError, did_you_mean, listed
-from panelist.questionnaire.routing.script import Assign, Piped, Script, Section, Show
+from panelist.questionnaire.routing.script import Assign, FlowNode, Piped, Script, Show
 from panelist.questionnaire.types import NUMBER
 
-Place = tuple[tuple[Section, int], ...]
+Place = tuple[tuple[FlowNode, int], ...]
 
 
 def mistakes(script: Script, known: Collection[str]) -> Iterator[InputError]:
@@ -36,7 +36,7 @@ def mistakes(script: Script, known: Collection[str]) -> Iterator[InputError]:
             for item, value, is_equality in piped.needs.compared:
                 if item in places and (error := _never_equal(script, item, value, is_equality)):
                     yield error.at(piped.place)
-        if isinstance(step, Section) and step.block and step.block.pick and step.block.block:
+        if isinstance(step, FlowNode) and step.block and step.block.pick and step.block.block:
             names.add(step.block.block)
     for show in script.shows.values():
         item = show.item
@@ -46,15 +46,15 @@ def mistakes(script: Script, known: Collection[str]) -> Iterator[InputError]:
             yield InputError(problem, place=f"{script.instrument.name}, item {item.id}")
 
 
-def _placed(section: Section, place: Place) -> Iterator[tuple[Any, Place]]:
-    yield section, place
-    for index, part in enumerate(section.parts):
-        inner = (*place, (section, index))
-        yield from _placed(part, inner) if isinstance(part, Section) else [(part, inner)]
+def _placed(node: FlowNode, place: Place) -> Iterator[tuple[Any, Place]]:
+    yield node, place
+    for index, part in enumerate(node.parts):
+        inner = (*place, (node, index))
+        yield from _placed(part, inner) if isinstance(part, FlowNode) else [(part, inner)]
 
 
 def _templates(step: Any) -> list[Piped]:
-    if isinstance(step, Section):
+    if isinstance(step, FlowNode):
         return [step.branch.condition] if step.branch else []
     if isinstance(step, Assign):
         return [step.value] if isinstance(step.value, Piped) else []
@@ -76,12 +76,12 @@ def _out_of_order(item: str, earlier: Place, later: Place) -> InputError | None:
     if fork is None or fork[1] > fork[2]:
         problem = f"it needs the answer to {item}, which is not asked before it."
         return InputError(problem, f"Move {item} up.")
-    section, one, other = fork
-    if not (section.block and section.block.shuffle):
+    node, one, other = fork
+    if not (node.block and node.block.shuffle):
         return None
-    free = section.free
+    free = node.free
     latest, earliest = free[-1] if one in free else one, free[0] if other in free else other
-    if latest < earliest or (section.block.pick == 1 and {one, other} <= {*free}):
+    if latest < earliest or (node.block.pick == 1 and {one, other} <= {*free}):
         return None
     return InputError(
         f"it needs the answer to {item}, which `shuffle` can put after it.",

@@ -90,10 +90,10 @@ Route = Sequence[Instruction]
 
 
 @dataclass(eq=False)
-class Section:
+class FlowNode:
     """A step that holds others. `key` seeds its draws, and `route` is set where it has none."""
 
-    parts: "list[Section | Show | Assign | Stop]"
+    parts: "list[FlowNode | Show | Assign | Stop]"
     branch: Branch | None = None
     block: Block | None = None
     key: str = ""
@@ -145,7 +145,7 @@ class Script:
         self.repeated = {
             show for n, show in self.shows.items() if places[n] > 1 and show.item.kind.is_answered
         }
-        self.root = self._section(Block.model_construct(items=flow))
+        self.root = self._node(Block.model_construct(items=flow))
         if self._problems:
             raise InputErrors(self._problems)
         self.read = {item for piped in self.piped for item in piped.needs.answers}
@@ -192,8 +192,8 @@ class Script:
         self._keys[name] += 1
         return f"{self.name} {name} {self._keys[name]}"
 
-    def _section(self, step: Block | SetFields | End) -> Section:
-        found, place = Section([]), _place(step)
+    def _node(self, step: Block | SetFields | End) -> FlowNode:
+        found, place = FlowNode([]), _place(step)
         if step.condition:
             condition = self._piped(as_template(step.condition), f"{place}, `if`")
             found.branch = Branch(condition, id(step) in self.draws.guards)
@@ -218,8 +218,7 @@ class Script:
             if step.pick and step.block:
                 self.fields.add(step.block)
             found.parts = [
-                self.shows[one] if isinstance(one, str) else self._section(one)
-                for one in step.items
+                self.shows[one] if isinstance(one, str) else self._node(one) for one in step.items
             ]
         if not (found.block or any(map(_is_random, found.parts))):
             found.route = _drawn(found, Chance(""))
@@ -268,49 +267,49 @@ def _place(step: Block | SetFields | End) -> str:
     return f"block {step.block}" if step.block else f"the block with {start or 'no item'}"
 
 
-def _is_random(part: Section | Show | Assign | Stop) -> bool:
-    if isinstance(part, Section):
+def _is_random(part: FlowNode | Show | Assign | Stop) -> bool:
+    if isinstance(part, FlowNode):
         return part.route is None
     return isinstance(part, Assign) and isinstance(part.value, RandomValue)
 
 
-def _written(section: Section) -> Iterator[Section | Show | Assign | Stop]:
-    """The parts in order, with those sections opened that have no condition and no draw."""
-    for part in section.parts:
-        is_open = isinstance(part, Section) and not (part.branch or part.block)
-        yield from _written(part) if isinstance(part, Section) and is_open else [part]
+def _written(node: FlowNode) -> Iterator[FlowNode | Show | Assign | Stop]:
+    """The parts in order, with those nodes opened that have no condition and no draw."""
+    for part in node.parts:
+        is_open = isinstance(part, FlowNode) and not (part.branch or part.block)
+        yield from _written(part) if isinstance(part, FlowNode) and is_open else [part]
 
 
-def _drawn(section: Section, chance: Chance, mix: str | None = None) -> Route:
-    if section.route is not None and mix is None:
-        return section.route
+def _drawn(node: FlowNode, chance: Chance, mix: str | None = None) -> Route:
+    if node.route is not None and mix is None:
+        return node.route
     route: list[Instruction] = []
-    parts = [(part, chance) for part in section.parts]
-    if block := section.block:
+    parts = [(part, chance) for part in node.parts]
+    if block := node.block:
         order, chances = list(range(len(parts))), {}
-        fixed = set(order).difference(section.free)
+        fixed = set(order).difference(node.free)
         if block.pick:
             pick = chance.pick_evenly if block.even else chance.pick
-            chances = pick(section.free, block.pick, section.key)
+            chances = pick(node.free, block.pick, node.key)
             order = [index for index in order if index in chances or index in fixed]
             if block.block:
-                names = JOINER.join(section.names[index] for index in sorted(chances))
+                names = JOINER.join(node.names[index] for index in sorted(chances))
                 route.append(Assign(block.block, as_field(names)))
         if block.shuffle:
-            order = chance.order(order, section.key, fixed)
-        parts = [(section.parts[index], chances.get(index, chance)) for index in order]
+            order = chance.order(order, node.key, fixed)
+        parts = [(node.parts[index], chances.get(index, chance)) for index in order]
     if mix is not None and not (block and (block.shuffle or block.fixed)):
         parts = list(_mixed(parts, chance, mix))
     for part, own in parts:
         if type(part) is Show:
             route.append(part)
-        elif isinstance(part, Section):
+        elif isinstance(part, FlowNode):
             route += _drawn(part, own, mix)
         elif isinstance(part, Assign) and isinstance(part.value, RandomValue):
             route.append(Assign(part.name, as_field(own.one_of(part.value.values, part.key))))
         else:
             route.append(part)
-    if branch := section.branch:
+    if branch := node.branch:
         return [Branch(branch.condition, branch.needs_answers, len(route)), *route]
     return route
 
