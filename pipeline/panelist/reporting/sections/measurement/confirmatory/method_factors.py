@@ -7,6 +7,7 @@ from panelist.analysis.structure.confirmatory.single import Cfa
 from panelist.reporting.phrases import among, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
+from panelist.reporting.sections.measurement.confirmatory import cfa
 from panelist.reporting.sections.measurement.confirmatory.common import where_possible
 
 _WORDS = {
@@ -37,6 +38,7 @@ def build(request: ReportRequest) -> Section:
         "factor is shared by the reversed items alone. Each is added to the subscales in a model "
         "of its own. They are two accounts of much the same pattern, so do not add their shares.",
         findings=findings,
+        plots=cfa.FIGURES[0].plots(results, "Standardised loadings with 95% intervals.", per=4),
         results=results,
         shown=("Method factors",),
         methods="Acquiescence was modelled as a random intercept (Maydeu-Olivares & Coffman, 2006)"
