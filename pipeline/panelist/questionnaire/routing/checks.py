@@ -39,11 +39,11 @@ def mistakes(script: Script, known: Collection[str]) -> Iterator[InputError]:
         if isinstance(step, FlowNode) and step.block and step.block.pick and step.block.block:
             names.add(step.block.block)
     for show in script.shows.values():
-        item = show.item
-        free = len(script.instrument.options_of(item)) - len(item.fixed or ())
-        if item.pick and item.pick > free:
-            problem = f"`pick` is {item.pick}, with only {free} options to pick from."
-            yield InputError(problem, place=f"{script.instrument.name}, item {item.id}")
+        own = show.item
+        free = len(script.instrument.options_of(own)) - len(own.fixed or ())
+        if own.pick and own.pick > free:
+            problem = f"`pick` is {own.pick}, with only {free} options to pick from."
+            yield InputError(problem, place=f"{script.instrument.name}, item {own.id}")
 
 
 def _placed(node: FlowNode, place: Place) -> Iterator[tuple[Any, Place]]:
