@@ -33,9 +33,10 @@ class ScreenedData:
     def uncorrelated(self, clusters: Sequence[Ints] | None = None) -> str | None:
         """The start of a sentence that names the factors whose items are noise in some group."""
         own = {
-            name: np.isin(self.items, self.model.items_of(name))
+            name: np.array([item in members for item in self.items])
             for name in self.model.factors
             if name not in self.model.methods
+            for members in [set(self.model.items_of(name))]
         }
         for row, (label, scores) in enumerate(self.groups.items()):
             labels = clusters[row] if clusters else None

@@ -162,16 +162,20 @@ class ParameterLayout:
         return (self._reach(values) @ values[..., self.means, None])[..., 0]
 
     @cached_property
-    def _same_item(self) -> tuple[Ints, Ints, Floats]:
-        """The pairs of loadings that one item has, and pairs × items to sum them by."""
+    def _same_item(self) -> tuple[Ints, Ints, Floats | None]:
+        """The pairs of loadings that one item has, and pairs × items to sum them by, if need be."""
         one, other = np.nonzero((self.indicator[:, None] == self.indicator) & self.of_items)
-        return one, other, self._identity[self.indicator[one]]
+        owners = self.indicator[one]
+        single = np.array_equal(owners, np.arange(self.p))
+        return one, other, None if single else self._identity[owners]
 
     def item_variances(self, values: Any) -> tuple[Any, Any]:
         """Each item's total and residual variance. An ordinal item's are its latent response's."""
         (one, other, owners), unique = self._same_item, values[..., self.unique]
         phi = self.factor_covariances(values)[..., self.factor[one], self.factor[other]]
-        common = (values[..., one] * values[..., other] * phi) @ owners
+        common = values[..., one] * values[..., other] * phi
+        if owners is not None:
+            common = common @ owners
         if self.cut_items is None:
             return common + unique, unique
         return unique**-2, unique**-2 - common
@@ -258,6 +262,12 @@ class FactorModel:
     def size(self) -> int:
         return int(self.free.max()) + 1
 
+    @cached_property
+    def _cells(self) -> list[tuple[Ints, Ints]]:
+        """Each group's free places, and where their pairs lie in a flat matrix of all."""
+        each = ((free, np.flatnonzero(free >= 0)) for free in self.free)
+        return [(used, (free[used, None] * self.size + free[used]).ravel()) for free, used in each]
+
     def of_group(self, row: int) -> "FactorModel":
         """One group's model by itself."""
         free = self.free[row : row + 1]
@@ -293,10 +303,8 @@ class FactorModel:
     def collect_matrices(self, by_group: list[Floats]) -> Floats:
         """Sum each group's parameters × parameters matrix into one for the free parameters."""
         total = np.zeros(self.size**2)
-        for free, matrix in zip(self.free, by_group, strict=True):
-            used = free >= 0
-            cells = free[used, None] * self.size + free[used]
-            np.add.at(total, cells.ravel(), matrix[used][:, used].ravel())
+        for (used, cells), matrix in zip(self._cells, by_group, strict=True):
+            np.add.at(total, cells, matrix.take(used, axis=0).take(used, axis=1).ravel())
         return total.reshape(self.size, self.size)
 
 
