@@ -225,3 +225,20 @@ def test_the_report_shows_balance_and_loss_by_arm(provider, out):
     assert age.difference == pytest.approx((ages["loss"] - ages["gain"]) / PEOPLE["age"][:24].std())
     assert (party.attribute, party.difference) == ("party = right", 0)
     assert "0% under gain and 33% under loss" in report.cautions[0]
+
+
+def test_an_effect_is_found_among_few_kinds_of_persona(provider, out):
+    def answer(asked):
+        level = 1 + ("lose" in asked.prompt) * (asked.number % 3 > 0) + ("left" in asked.prompt)
+        return asked.answer(level)
+
+    provider.script = answer
+    study = served(
+        provider,
+        personas={"attributes": {"age": [30], "party": ["left", "right"]}, "sample": 80},
+        factors={"frame": FRAME, "dose": [1]},
+    )
+    data = panelist.run(study, out, progress=False, concurrency=1)
+    (result,) = panelist.effects(data, outcome="sleep", factor="frame")
+    (effect,) = result.effects
+    assert 0.2 < effect.low < 2 / 3 < effect.high and effect.df > 70

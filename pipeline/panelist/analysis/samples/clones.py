@@ -18,6 +18,7 @@ from panelist.questionnaire.routing.script import Script, has_flow
 # weight from its common kinds. So clones stay apart while a persona's kind has, on average, at most
 # this many members. That bounds the design effect: even for mere copies, a 5% test errs in 6.2%.
 MOST_KIND_SIZE = 1.1
+JOINED = "personas have the same prompts as another, and count as its repeats"
 _ITEM_NUMBER = re.compile(r"^Q?\d+[.:)] ")
 
 
@@ -33,10 +34,7 @@ def with_clones_joined(dataset: Dataset, instrument: Instrument, part: Responses
     sizes = Counter(first.values()).values()
     if sum(size * size for size in sizes) <= MOST_KIND_SIZE * len(first):
         return part
-    note = (
-        f"{len(first) - len(sizes):,} of {len(first):,} personas have the same prompts as another, "
-        f"and count as its repeats. That leaves {len(sizes):,}."
-    )
+    note = f"{len(first) - len(sizes):,} of {len(first):,} {JOINED}. That leaves {len(sizes):,}."
     design = part.design.with_columns(pl.col("persona_id").replace(first))
     return replace(part, design=design, notes=(*part.notes, note))
 

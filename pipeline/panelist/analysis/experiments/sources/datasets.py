@@ -16,6 +16,7 @@ from panelist.analysis.experiments.sources.outcome import (
     of_subscale,
     split_name,
 )
+from panelist.analysis.experiments.sources.units import with_units
 from panelist.analysis.samples.clones import with_clones_joined
 from panelist.analysis.samples.source import InstrumentLike, chosen_instruments, samples
 from panelist.dataset.dataset import Dataset
@@ -64,20 +65,8 @@ def dataset_outcomes(
     if not found:
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
         raise InputError(f"{cause} in {dataset.location.name}.")
-    return [replace(_one_persona(one), order={**_order(dataset), **one.order}) for one in found]
-
-
-def _one_persona(outcome: OutcomeRows) -> OutcomeRows:
-    """Where all are clones, each arm of a factor between personas holds the same one."""
-    design = outcome.design
-    personas, factors = design["persona_id"].n_unique(), outcome.factors
-    between = [name for name in factors if design.n_unique(["persona_id", name]) == personas]
-    if not between or design.n_unique(between) < personas:
-        return outcome
-    keys = dict.fromkeys(n for n in ("persona_id", *factors, *POOLED, "repeat") if n in design)
-    if design.n_unique([*keys]) == design.n_unique([*keys, "respondent_id"]):
-        return outcome
-    return replace(outcome, design=design.with_columns(pl.col("persona_id").first()))
+    found = [with_units(dataset, one) for one in found]
+    return [replace(one, order={**_order(dataset), **one.order}) for one in found]
 
 
 def _is_outcome(item: Item) -> bool:
