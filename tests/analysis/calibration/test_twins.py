@@ -75,6 +75,40 @@ def test_ids_that_could_pair_strangers_are_refused(tmp_path):
             panelist.twins(model, human=wrong)
 
 
+def test_tables_are_matched_on_the_column_that_both_have_however_its_ids_are_spelt():
+    humans, model = (side.select("calm_1", key="id") for side in people(0.9, 0.9))
+    right = pytest.approx(r(humans["calm_1"], model["calm_1"]))
+    numbered = humans.with_columns(id=pl.col("key").reverse())
+    assert panelist.twins(panelist.Survey(model, id="key"), human=numbered)[0].r == right
+    model, humans = (side.select("calm_1", id=pl.col("key") - 100) for side in (model, humans))
+    padded = model.with_columns(pl.col("id").cast(str).str.zfill(3))
+    (found,) = panelist.twins(padded, human=humans)
+    assert (found.n, found.r) == (N, right)
+
+
+def test_codes_that_start_elsewhere_are_refused_with_the_humans_option():
+    humans, model = (side.select("id", "calm_1") for side in people())
+    lower = model.with_columns(pl.col("calm_1") - 1)
+    options = dict.fromkeys(range(5), "")
+    for scale in (None, panelist.Instrument(name="s", options=options, items=[{"id": "calm_1"}])):
+        with pytest.raises(panelist.InputError, match=r"human=Survey\(..., shift=-1"):
+            panelist.twins(lower, human=humans, instrument=scale)
+    (found,) = panelist.twins(lower, human=panelist.Survey(humans, shift=-1))
+    assert found.accuracy == pytest.approx((humans["calm_1"] == model["calm_1"]).mean())
+
+
+def test_a_table_s_kinds_of_twin_stay_apart_and_items_may_differ_in_range():
+    humans = pl.DataFrame({"id": [1, 2, 3], "Q1": [1, 2, 2], "Q2": [1, 2, 3]})
+    model = pl.concat([humans, humans.with_columns(Q1=3 - pl.col("Q1"))])
+    items = [{"id": f"Q{i}", "options": dict.fromkeys(range(1, i + 2), "")} for i in (1, 2)]
+    scale = panelist.Instrument(name="s", items=items)
+    found = panelist.twins(
+        model.with_columns(spec=pl.Series([*"aaabbb"])), human=humans, instrument=scale
+    )
+    assert {one.group["spec"]: one.accuracy for one in found[::2]} == {"a": 1, "b": 0}
+    assert not any("range" in warning for one in found for warning in one.warnings)
+
+
 def test_a_single_item_is_predicted_from_the_persons_other_answers(cli, tmp_path):
     humans, model = people()
     model.write_csv(tmp_path / "twins.csv")

@@ -54,6 +54,27 @@ def test_draws_follow_the_counts_and_stay_as_the_sample_grows(poll, tmp_path):
     assert drawn(poll(50)) == few
 
 
+def test_margins_among_the_cells_are_left_out_and_counts_may_be_percentages(poll, tmp_path):
+    few, path = drawn(poll(50)), tmp_path / "cells.csv"
+    path.write_text(CELLS + "old,All places,6000\nBoth,city,5000\nAll ages,All places,10000")
+    assert drawn(poll(50)) == few
+    path.write_text("age,place,n\nyoung,city,40%\nold,city,10%\nold,farm,50%")
+    assert drawn(poll(50)) == few
+    path.write_text(CELLS + "old,both,3000")
+    assert ("old", "both") in drawn(poll(50)).values()
+
+
+def test_a_report_s_weights_reach_its_effects(tmp_path):
+    young = [1] * 4 + [0] * 12
+    rows = pl.DataFrame({"young": young * 2, "arm": ["a"] * 16 + ["b"] * 16, "Q2": 1})
+    rows = rows.with_columns(Q1=1 + pl.col("young") * (pl.col("arm") == "b"), w=1 + pl.col("young"))
+    source = panelist.Survey(rows, factors="arm")
+    data = panelist.import_answers(source, tmp_path / "d", instrument=panelist.Instrument(**VOTE))
+    only = {"include": "effects", "exclude": [*SECTIONS.keys() - {"effects"}]}
+    made = panelist.report(data, **only, weights="w", rake={"young": {1: 70, 0: 30}})
+    assert made.results["effects"][0].effects[0].estimate == pytest.approx(0.7)
+
+
 def test_a_planted_population_comes_back_and_new_weights_buy_nothing(poll, provider, out, tmp_path):
     data = panelist.run(poll(), out, progress=False)
     assert not any("000" in asked.prompt for asked in provider.asked)

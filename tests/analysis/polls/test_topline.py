@@ -176,6 +176,17 @@ def beside(tmp_path):
             [18, 30, 48],
             None,
         ),
+        ("item,answer,share|Q1,1,20|Q1,2,30|Q1,3,50|Q1,Margin of error,3.1", [20, 30, 50], None),
+        ("item,code,share|Q17. Raise the tax?,1,40|,3,60|Source: us", [40, 0, 60], None),
+        ("item,3,1,2|Q1,0.5,0.2,0.3", [20, 30, 50], None),
+        ("item,Oppose,Neither,Favor,Total|Q1,200,300,500,1000", [20, 30, 50], 1000),
+        (
+            "Topic,% Favor,Oppose (%),Neither,Yes,No,NET,Refused,Year,N"
+            "|Raise the tax?,45,20,30,–,,65,5,2020,1000|Q9,,,,50,50,,,2020,500",
+            [20, 30, 45],
+            950,
+        ),
+        ("item,code,Total,F,M|Q1,1,20,10,30|,2,30,30,30|,3,50,60,40|,N,90,50,40", [2, 3, 5], 90),
     ],
 )
 def test_published_results_are_read_as_printed(beside, lines, shares, n):
@@ -198,7 +209,11 @@ def test_published_results_are_read_as_printed(beside, lines, shares, n):
         ("item,code,share|Q7,1,100", "none of the items"),
         ("item,code,count|Q1,1,950|Q1,2,1.200|Q1,3,2.450", "decimals or thousands"),
         ("item,code,share,n|Q1,1,50,1.204|Q1,2,50,1.204", "reads as 1.204"),
-        ("item,yes,no|Q1,50,50", "needs the columns"),
+        ("item,yes,no|Q1,50,50", "Q1 has no option 'yes'"),
+        ("item,code|Q1,1", "needs the columns"),
+        ("item,Oppose,Neither,Favor|Q1,50,30,50", "sum to 130.0%"),
+        ("item,code,share|Q1. Lower the tax?,1,100", "none of the items"),
+        ("item,code,share,gender|Q1,1,100,F", "head it 'sex'"),
     ],
 )
 def test_published_results_that_are_unclear_are_refused(beside, lines, message):
@@ -210,6 +225,56 @@ def test_a_subgroup_is_set_beside_its_own_published_results_alone(beside):
     lines = "item,sex,code,share|Q1,All,3,100|Q1,F,1,50|Q1,F,2,50"
     women, _, men, _ = beside(lines, by="sex")
     assert (women.distance, men.distance, beside(lines)[0].distance) == (0, None, 0.5)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    ["item,code,All,F,M|Q1,1,0,50,0|,2,0,50,0|,3,100,0,100", "item,sex,1,2,3|Q1,,,,100|,f,50,50,"],
+)
+def test_a_subgroup_chosen_by_a_condition_is_set_beside_its_own_results(beside, lines):
+    women = beside(lines, where="sex = 'f'")[0]
+    assert women.distance == beside(lines, by="sex")[0].distance == 0
+    assert "answers to Q1 are 'Oppose', 'Neither', with 50% each" in women.summary()
+
+
+def test_results_for_subgroups_alone_are_not_passed_over_in_silence(beside):
+    first = beside("item,sex,code,share|Q1,f,1,100")[0]
+    assert first.distance is None and "none is for everyone" in first.warnings[-1]
+
+
+def test_a_split_ballot_s_other_questions_keep_their_results():
+    rows = pl.DataFrame({"form": [*"aabb"], "Q1": [1, 1, 3, 3], "Q2": [2] * 4})
+    poll = {"item": ["Q1", "Q1", "Q2"], "form": ["a", "b", None], "code": [1, 3, 2], "share": 100}
+    source = panelist.Survey(rows, factors="form")
+    found = panelist.topline(source, instrument=SCALE, published=pl.DataFrame(poll))
+    assert [one.distance for one in found] == [0] * 4
+
+
+def test_labels_that_are_numbers_are_not_taken_for_codes(beside):
+    items = [{"id": name, "type": "choice"} for name in ("Q1", "Q2")]
+    guns = panelist.Instrument(name="g", options={1: "None", 2: "1", 3: "2"}, items=items)
+    for lines in ("item,code,share|Q1,None,60|Q1,1,30|Q1,2,10", "item,1,2,3|Q1,60,30,10"):
+        assert beside(lines, instrument=guns)[0].published == pytest.approx([0.6, 0.3, 0.1])
+    with pytest.raises(InputError, match="codes or the labels"):
+        beside("item,code,share|Q1,1,60|Q1,2,40", instrument=guns)
+
+
+def test_a_bare_table_s_questions_need_not_be_one_scale_and_its_prompts_stay_apart():
+    rows = {"id": [*range(30)] * 2, "prompt": ["a"] * 30 + ["b"] * 30, "weight": 1.5}
+    rows |= {"Q1": [1] * 30 + [2] * 30, "Q2": [1, 5, 7] * 20, "Q3": [1, 2] * 30}
+    found = [one for one in panelist.topline(pl.DataFrame(rows)) if one.item == "Q1"]
+    assert {one.group["prompt"]: one.shares[0] for one in found} == {"a": 1, "b": 0}
+    warnings = " ".join(found[0].warnings)
+    assert "one scale" not in warnings and "To weight them by weight" in warnings
+
+
+def test_lost_answers_are_told_by_their_weight():
+    rows = pl.DataFrame({"sex": [*"fmmm"], "Q1": [None, 1, 1, 3], "Q2": [1, 3, 3, 3]})
+    first, second = panelist.topline(rows, instrument=SCALE, rake={"sex": TARGETS["sex"]})
+    assert "Personas with 50% of the weight gave none" in first.warnings[-1]
+    assert not second.se.any()
+    with pytest.raises(InputError, match="Q2 is an item"):
+        panelist.topline(rows, instrument=SCALE, rake={"Q2": {1: 50, 3: 50}})
 
 
 def test_an_option_that_no_persona_chose_counts_without_an_instrument(beside):

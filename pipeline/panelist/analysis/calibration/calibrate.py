@@ -20,8 +20,8 @@ from panelist.analysis.calibration.poll import (
     poll_items,
     poll_questions,
 )
-from panelist.analysis.polls.published import read_published
-from panelist.analysis.polls.shares import PersonaShares, persona_shares
+from panelist.analysis.polls.published import PublishedResults, read_published
+from panelist.analysis.polls.shares import PersonaShares, all_personas, persona_shares
 from panelist.analysis.result import Results, group_name
 from panelist.analysis.samples.columns import Columns
 from panelist.analysis.samples.source import InstrumentLike, Source
@@ -70,8 +70,13 @@ def calibrate(
         key = tuple(pair for pair in part.group.items() if pair[0] != "instrument")
         groups.setdefault(key, []).append(part)
     model = None if embedder is None or str(embedder).lower() == "none" else Embedder(embedder)
+    every = [part for parts in groups.values() for part in parts]
+    answers = {
+        n: one.answers for parts in groups.values() for n, one in poll_items(parts)[0].items()
+    }
+    results = read_published(published, answers, all_personas(every))
     return Results(
-        _calibration(dict(group), parts, published, surveys, model, seed)
+        _calibration(dict(group), parts, results, where, surveys, model, seed)
         for group, parts in groups.items()
     )
 
@@ -79,18 +84,17 @@ def calibrate(
 def _calibration(
     group: dict[str, Any],
     parts: Sequence[PersonaShares],
-    source: TableSource,
+    results: PublishedResults,
+    where: str | None,
     surveys: ItemLabels,
     embedder: Embedder | None,
     seed: int,
 ) -> Calibration:
-    (items, weights), first = poll_items(parts), parts[0]
-    answers = {name: item.answers for name, item in items.items()}
-    results = read_published(source, answers, first.personas.columns)
-    published = results.of({k: v for k, v in group.items() if k not in first.conditions})
+    items, weights = poll_items(parts)
+    published, remarks = results.beside(parts[0], where)
     questions = list(poll_questions(items, published, len(weights)))
     known = np.array([one.published is not None for one in questions], bool)
-    _check_size(questions, known, group)
+    _check_size(questions, known, group, [] if published else remarks[-1:])
     named = {name: normalise(one.survey) for name, one in published.items() if one.survey}
     named |= item_labels(surveys, "survey", items)
     arrays = as_arrays(questions, weights, embedder)
@@ -119,7 +123,7 @@ def _calibration(
         weights=counts if any(counts) else [1, 0],
     ).tolist()
     notes = [note for one in published.values() for note in one.notes]
-    warnings = [*(warning for part in parts for warning in part.warnings), *results.notes]
+    warnings = [*(warning for part in parts for warning in part.warnings), *remarks]
     warnings += (
         notes if len(notes) < 5 else [f"{notes[0]} {len(notes) - 1:,} more notes are alike."]
     )
@@ -135,13 +139,15 @@ def _calibration(
     )
 
 
-def _check_size(questions: Sequence[PollQuestion], known: Mask, group: Mapping[str, Any]) -> None:
+def _check_size(
+    questions: Sequence[PollQuestion], known: Mask, group: Mapping[str, Any], causes: Sequence[str]
+) -> None:
     if (count := len({one.item for one in questions if one.published is not None})) < MIN_KNOWN:
         whose = f" for {group_name(group)}" if group else ""
         raise InputError(
             f"Calibration needs published results for at least {MIN_KNOWN} items that the "
             f"personas answered, and there are {count}{whose}.",
-            "Add more, or see the raw shares with `analyze topline`.",
+            " ".join(causes) or "Add more, or see the raw shares with `analyze topline`.",
         )
     if (options := sum(len(one.raw) for one in questions)) > MAX_OPTIONS_IN_ALL:
         raise InputError(

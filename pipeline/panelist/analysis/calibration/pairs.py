@@ -1,8 +1,10 @@
 """Real people's answers, in the rows of the personas that stand for them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,7 @@ from panelist.analysis.humans.persona_join import (
     check_overlap,
     persona_ids,
 )
+from panelist.analysis.polls.plain_tables import with_conditions
 from panelist.analysis.samples.source import (
     InstrumentLike,
     Pooled,
@@ -35,6 +38,9 @@ from panelist.questionnaire.instrument import Instrument, Item
 from panelist.stats.arrays import Floats, Ints
 
 TYPES = ("rating", "choice", "number")
+_BY_ITEM: dict[str, Any] = {"own_ids": True, "types": TYPES, "totals": False}
+_ENOUGH_FOR_RANGE = 20
+_OWN_OPTION = re.compile(r"`((?:shift|missing|id|encoding)=[^`]*)`")
 _DESIGN = ("persona_id", "respondent_id", "model", "variant", "repeat")
 
 
@@ -84,6 +90,23 @@ class People:
     warnings: tuple[str, ...]
 
 
+def with_one_id(source: Source, human: Source) -> tuple[Source, Source]:
+    """Two tables that both have the column with one side's ids are matched on it.
+
+    Another column with a usual name, such as `id`, may only number the other side's rows.
+    """
+    ours, theirs = unpooled(source), unpooled(human)
+    if not (isinstance(ours, Survey) and isinstance(theirs, Survey)) or (ours.id and theirs.id):
+        return source, human
+    tables = ours.cells(), theirs.cells()
+    named = [ours.id or theirs.id] if ours.id or theirs.id else map(id_column, tables)
+    for name in filter(None, named):
+        if all(found := [table.find(name) for table in tables]):
+            ours, theirs = replace(ours, id=found[0]), replace(theirs, id=found[1])
+            return Pooled(ours) if isinstance(source, Pooled) else ours, theirs
+    return source, human
+
+
 def twin_samples(
     source: Source,
     instrument: InstrumentLike,
@@ -95,15 +118,14 @@ def twin_samples(
     table, notes = unpooled(source), []
     if isinstance(table, Survey):
         table = replace(table, attributes=[*table.attributes, *attributes, *by])
-        if instrument is None and not table.items and not long_columns(cells := table.cells()):
+        table = with_conditions(table, cells := table.cells())
+        if instrument is None and not table.items and not long_columns(cells):
             table = replace(table, items=_numeric(table, cells))
             notes.append(f"Without an instrument, these are the items: {listed(table.items, 12)}.")
         source = Pooled(table) if isinstance(opened(source), Pooled) else table
 
     def split(columns: Sequence[str]) -> list[Sample]:
-        return samples(
-            source, instrument=instrument, where=where, by=columns, own_ids=True, types=TYPES
-        )
+        return samples(source, instrument=instrument, where=where, by=columns, **_BY_ITEM)
 
     found = split(by)
     within = [
@@ -160,9 +182,13 @@ def read_people(source: Source, twins: Sample, where: str | None, keyword: str) 
         return None
     instrument = theirs.name if theirs and isinstance(source, Dataset) else theirs
     pool = ("model", "variant")
-    (found,) = samples(
-        source, instrument=instrument, where=where, pool=pool, own_ids=True, types=TYPES
-    )
+    try:
+        (found,) = samples(source, instrument=instrument, where=where, pool=pool, **_BY_ITEM)
+    except InputError as error:
+        fix = _OWN_OPTION.sub(r"`human=Survey(..., \1)`", error.fix)
+        raise InputError(error.problem, fix, place=error.place) from None
+    if isinstance(source, Survey) and source.shift is None and own is None:
+        _require_same_codes(twins, found, keyword)
     notes = _checked_ids(source, found.design, "human", f"`{keyword}=Survey(..., id=)`")
     ids = found.design.select(PERSONA_ID).to_series()
     if len(twice := ids.filter(ids.is_duplicated()).unique(maintain_order=True)):
@@ -205,17 +231,48 @@ def _require_same_options(ours: Instrument | None, theirs: Instrument) -> None:
             )
 
 
+def _require_same_codes(twins: Sample, people: Sample, keyword: str) -> None:
+    """Without an instrument, only the answers show that one side counts from 0 and one from 1."""
+    theirs, shifts = dict(zip(map(normalise, people.items), people.scores.T, strict=True)), []
+    for item, ours in zip(twins.items, twins.scores.T, strict=True):
+        a, b = (x[~np.isnan(x)] for x in (ours, theirs.get(normalise(item), ours[:0])))
+        if min(len(a), len(b)) >= _ENOUGH_FOR_RANGE:
+            low, high = sorted((a, b), key=np.min)
+            is_apart = (low.min(), high.min()) == (0, 1) and high.max() > low.max()
+            # People use a scale's ends, where a model may well avoid them.
+            is_apart &= low is a or a.max() == b.max() + 1
+            shifts.append((-1 if low is a else 1) * bool(is_apart))
+    if shift := next((by for by in (-1, 1) if 2 * shifts.count(by) > len(shifts)), 0):
+        raise InputError(
+            f"The twins' codes seem to start at {int(shift > 0)}, and those of `{keyword}=` at "
+            f"{int(shift < 0)}.",
+            f"If so, add `human=Survey(..., shift={shift})`; with 0, they are read as they stand.",
+        )
+
+
+def _spelt_alike(humans: pl.Series, personas: pl.Series) -> pl.Series:
+    """The humans' ids as the personas spell them, where 7 can only be 007, or R_A only r_a."""
+
+    def unique_keys(ids: pl.Series) -> pl.DataFrame:
+        key = ids.str.to_lowercase().str.replace(r"^0+(\d+)$", "$1")
+        return pl.DataFrame({"id": ids, "key": key}).filter(pl.col("key").is_unique())
+
+    pairs = unique_keys(humans).join(unique_keys(personas), "key")
+    return humans.replace(pairs["id"], pairs["id_right"])
+
+
 def matched_people(people: Sample | None, twins: Twins, everyone: pl.DataFrame) -> People:
     """`everyone` are the ids of all groups' personas."""
     answers = np.full((twins.ids.height, len(twins.sample.items)), np.nan)
     if people is None:
         return People(answers, pl.DataFrame(), ())
     theirs = people.design.with_columns(PERSONA_ID).with_row_index(" row")
+    theirs = theirs.with_columns(_spelt_alike(theirs["persona_id"], everyone["persona_id"]))
     design = twins.ids.join(theirs, "persona_id", "left", maintain_order="left")
     rows, found = design[" row"].drop_nulls().to_numpy(), design[" row"].is_not_null().to_numpy()
     columns = {normalise(item): at for at, item in enumerate(people.items)}
     for at, item in enumerate(twins.sample.items):
         if normalise(item) in columns:
             answers[found, at] = people.scores[rows, columns[normalise(item)]]
-    warnings = (*people.warnings, *check_overlap(everyone, people.design))
+    warnings = (*people.warnings, *check_overlap(everyone, theirs))
     return People(answers, design.drop(" row"), warnings)

@@ -68,6 +68,7 @@ def predicted_items(
                 answers[:, at] = np.where(np.isnan(answers[:, at]), np.nan, scores)
     chosen = np.flatnonzero(wanted)
     table = pl.DataFrame({"id": ids} | {names[at]: answers[:, at] for at in chosen}).fill_nan(None)
+    table = table.sort(pl.col("id").cast(pl.Int64, strict=False), "id", nulls_last=True)
     results: list[TwinItem] = []
     notes = dict.fromkeys(warning for one in humans for warning in one.warnings)
     for at in chosen:

@@ -14,6 +14,7 @@ from panelist.analysis.calibration.pairs import (
     matched_people,
     read_people,
     twin_samples,
+    with_one_id,
 )
 from panelist.analysis.calibration.predictions import predicted_items
 from panelist.analysis.calibration.twin_item import Subgroup, SubgroupGap, TwinItem
@@ -59,6 +60,7 @@ def twins(
     check_seed(seed)
     if blocks is not None and not calibrate:
         raise InputError("`blocks=` needs `calibrate=True`.")
+    source, human = with_one_id(source, human)
     found = twin_samples(source, instrument, where, names(by), names(demographics))
     return twins_of(found, human, retest, names(demographics), calibrate, blocks, human_where, seed)
 

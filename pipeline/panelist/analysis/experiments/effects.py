@@ -20,7 +20,7 @@ from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Results
 from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.source import InstrumentLike, Pooled, Source, opened
-from panelist.analysis.samples.weights import WeightsLike
+from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
 from panelist.errors import InputError, check_choice
 from panelist.files.tables.read import TableSource
 from panelist.stats.inference.multiplicity import Correction, adjusted
@@ -34,6 +34,8 @@ def effects(
     reference: Mapping[str, Any] | None = None,
     cluster: str | None = None,
     weights: WeightsLike = None,
+    rake: TargetsLike = None,
+    trim: TrimLike = None,
     covariates: Columns = (),
     interactions: bool = False,
     correction: Correction = "holm",
@@ -56,7 +58,7 @@ def effects(
     persona or by `cluster`. `p_adjusted` allows for all the effects in the results, and for all the
     interactions apart from them. `human` sets people's effects beside these. `benchmarks` holds
     earlier predicted and human effects, from which these are shrunken. `scale` gives the ends of
-    an outcome that no instrument describes.
+    an outcome that no instrument describes. `rake` and `trim` weight a dataset, as for `topline`.
     """
     check_choice("correction", correction, get_args(Correction))
     if benchmark_model and benchmarks is None:
@@ -67,6 +69,8 @@ def effects(
         reference=reference or {},
         cluster=cluster,
         weights=weights,
+        rake=rake,
+        trim=trim,
         covariates=names(covariates),
         by=names(by),
     )

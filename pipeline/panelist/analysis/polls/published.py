@@ -1,7 +1,8 @@
 """A poll's published results, read as pollsters print them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,39 +10,30 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from panelist.analysis.polls.shares import ItemShares
-from panelist.analysis.samples.columns import spelling
+from panelist.analysis.polls.layouts import EVERYONE, by_option
+from panelist.analysis.polls.shares import ItemShares, PersonaShares
+from panelist.analysis.samples.columns import mentioned, spelling
+from panelist.dataset.schema import RESPONDENT
 from panelist.errors import InputError, did_you_mean, listed
-from panelist.files.tables.columns import find_column, find_columns
 from panelist.files.tables.figures import (
     decimal_marks,
     printed_count,
     printed_share,
     proportions,
-    require_plain_counts,
     rounding,
 )
-from panelist.files.tables.read import Table, TableSource, as_table
+from panelist.files.tables.read import TableSource, as_table
 from panelist.files.text import cell_text, normalise, words
 from panelist.questionnaire.no_answer import by_code, off_scale
 from panelist.stats.arrays import Floats
 
-_COLUMNS = {
-    "item": ("item", "itemid", "questionid", "variable"),
-    "question": ("question",),
-    "code": ("code", "score", "value"),
-    "label": ("label", "option", "answer", "response", "choice"),
-    "share": ("share", "percent", "percentage", "pct", "proportion"),
-    "count": ("count", "freq", "frequency"),
-    "n": ("n", "base", "samplesize", "unweightedn"),
-    "survey": ("survey", "poll"),
-}
 _SUM = re.compile(r"(net|subtotal|sub total|totals?|sum|top \w+ box|bottom \w+ box)\b|.*\bnet$")
 _SUM_OF = re.compile(r".*\((net|(sub-?)?total)\)")
 _BASE = re.compile(r"((un)?weighted )?(n|base|sample size|respondents)( (un)?weighted)?( n)?")
 _NO_ANSWER = re.compile(r"(ref|refused|skipped)\b.*")
 _REFUSED = re.compile(r"(ref|declin|skip|no answer|no response|prefer not|missing)")
-_EVERYONE = ("", "all", "total", "overall", "everyone")
+_REMARK = re.compile(r"margin of (sampling )?error|moe\b|(design effect|deff|mean|median)$")
+_NUMBERED = re.compile(r"(\S+?)(?:[.:)]|(?<=\d))\s+(.+)", re.DOTALL)
 # Pollsters leave out those who gave no answer, who are rarely more than this.
 _MOST_UNLISTED = 0.15
 
@@ -75,6 +67,35 @@ class PublishedResults:
         key = frozenset((name, spelling(level)) for name, level in subgroup.items())
         return self.subgroups.get(key, {}) if subgroup else self.items
 
+    def beside(
+        self, group: PersonaShares, where: str | None
+    ) -> tuple[dict[str, Published], list[str]]:
+        """The results of the group's kind of people, who were asked in the same way, and notes."""
+        marked = sorted({name for key in self.subgroups for name, _ in key})
+        own, notes = group.personas, list(self.notes)
+        alike = {n: own[n][0] for n in marked if n in own and own[n].n_unique() == 1}
+        tested = mentioned(where, [c for c in own.columns if c not in (*RESPONDENT, *group.group)])
+        who = {k: v for k, v in group.group.items() if k not in group.conditions}
+        who |= {name: alike[name] for name in tested if name in alike}
+        how = {name: alike[name] for name in group.conditions if name in alike}
+        # A split ballot's other questions have one result for all its forms.
+        poll = self.of(who) | self.of(who | how) or self.of(who | alike)
+        if not poll and who:
+            notes.append(
+                "Subgroups are set beside published results only where those have a column for "
+                f"{listed(who)}, with that level."
+            )
+        elif not poll:
+            notes.append(
+                f"The published results are for levels of {listed(marked)}, and none is for "
+                "everyone. To set the personas beside them, use `by=`."
+            )
+        elif untested := [name for name in tested if name not in alike]:
+            notes.append(
+                f"`where=` tests {listed(untested)} among the personas, but not in the poll."
+            )
+        return poll, notes
+
 
 class _Row(NamedTuple):
     place: str
@@ -84,21 +105,16 @@ class _Row(NamedTuple):
 
 
 def read_published(
-    source: TableSource, items: Mapping[str, ItemShares], attributes: Collection[str] = ()
+    source: TableSource, items: Mapping[str, ItemShares], personas: pl.DataFrame
 ) -> PublishedResults:
     """A table with `item`, `code`, and `share` or `count`, matched to the personas' `items`.
 
     A question is found by its id or wording, and an option by its code or label. A column that
-    is one of the personas' `attributes` marks the rows of a subgroup.
+    is an attribute of the `personas` marks the rows of a subgroup.
     """
     table = as_table(source, "the published results")
-    found = _columns(table)
-    free = [name for name in table.frame.columns if name not in found.values()]
-    parts = {name: own for name in attributes if (own := find_column(free, name))}
-    ids = {words(own.text): name for name, own in items.items() if own.text}
-    texts = [words(own.text) for own in items.values()]
-    ids = {text: name for text, name in ids.items() if texts.count(text) == 1}
-    exact = {normalise(name): name for name in items}
+    table, found, parts = by_option(table, personas.drop(*RESPONDENT, strict=False))
+    item_of = _item_finder(items)
     rows: dict[tuple[frozenset[tuple[str, str]], str], list[_Row]] = {}
     unknown: dict[str, None] = {}
     # A question may be named once, over its options.
@@ -106,11 +122,12 @@ def read_published(
     for index, row in enumerate(frame.iter_rows(named=True)):
         cells = {role: row[name] for role, name in found.items()}
         written = cell_text(cells["item"])
-        if (item := exact.get(normalise(written)) or ids.get(words(written))) is None:
-            unknown |= {} if _SUM.match(words(written)) else {written: None}
+        if (item := item_of(written)) is None:
+            is_note = all(cells.get(role) is None for role in ("share", "count"))
+            unknown |= {} if is_note or _SUM.match(words(written)) else {written: None}
             continue
         levels = ((name, spelling(row[own])) for name, own in parts.items())
-        subgroup = frozenset(pair for pair in levels if pair[1] not in _EVERYONE)
+        subgroup = frozenset(pair for pair in levels if pair[1] not in EVERYONE)
         code, label = cell_text(cells.get("code")), cell_text(cells.get("label"))
         rows.setdefault((subgroup, item), []).append(_Row(table.place(index), code, label, cells))
     if not rows:
@@ -120,6 +137,9 @@ def read_published(
             did_you_mean(first, items),
             place=table.name,
         )
+    for key, own in rows.items():
+        own = _as_codes_or_labels(key[1], items[key[1]], own)
+        rows[key] = own if items[key[1]].is_multi else _as_counts(own)
     in_percent = _in_percent([row for own in rows.values() for row in own])
     results: dict[frozenset[tuple[str, str]], dict[str, Published]] = {}
     for (subgroup, item), its_rows in rows.items():
@@ -132,32 +152,79 @@ def read_published(
     return PublishedResults(results.pop(frozenset(), {}), results, notes)
 
 
-def _columns(table: Table) -> dict[str, str]:
-    found = find_columns(table.frame.columns, table.name, _COLUMNS)
-    if "%" in table.frame.columns:
-        found.setdefault("share", "%")
-    if question := found.pop("question", None):
-        found.setdefault("item", question)
-    if not found.keys() & {"share", "count"} and "n" in found:
-        found["count"] = found.pop("n")
-    if "item" not in found or not all(
-        found.keys() & roles for roles in ({"code", "label"}, {"share", "count"})
-    ):
-        raise InputError(
-            f"{table.name} needs the columns item, code, and share or count, with a row for each "
-            f"option. It has {listed(table.frame.columns)}.",
-            place=table.name,
-        )
-    if "count" in found:
-        require_plain_counts(table, found["count"])
-    return found
+def _item_finder(items: Mapping[str, ItemShares]) -> Callable[[str], str | None]:
+    """Finds an item by its id or its wording, which may follow the pollster's number for it."""
+    texts = Counter(words(own.text) for own in items.values())
+    worded = {words(own.text): name for name, own in items.items() if own.text}
+    worded = {text: name for text, name in worded.items() if texts[text] == 1}
+    exact = {normalise(name): name for name in items}
+
+    def find(written: str) -> str | None:
+        if found := exact.get(normalise(written)) or worded.get(words(written)):
+            return found
+        if not (numbered := _NUMBERED.fullmatch(written)):
+            return None
+        own, text = exact.get(normalise(numbered[1])), words(numbered[2])
+        # The same number with other wording may be another question.
+        return own if own and words(items[own].text) in ("", text) else worded.get(text)
+
+    return find
+
+
+def _as_codes_or_labels(name: str, item: ItemShares, rows: list[_Row]) -> list[_Row]:
+    """Where one column names the options, a number in it may be a code or a label."""
+    if any(row.code and row.label for row in rows):
+        return rows
+    labels = {normalise(label): code for code, label in item.options.items() if label}
+    written = {normalise(row.code or row.label) for row in rows}
+    numbers = {text for text in written if re.fullmatch(r"-?\d+", text)}
+    numbers = {text for text in numbers if text in labels or int(text) in item.options}
+    are_labels = numbers <= labels.keys() and any(labels[text] != int(text) for text in numbers)
+    could_be_codes = all(int(text) in item.options for text in numbers)
+    if are_labels and could_be_codes and not (written - numbers) & labels.keys():
+        if any(row.code for row in rows):
+            raise InputError(
+                f"{listed(sorted(numbers))} could be the codes or the labels of {name}.",
+                "Give each option a row, with its label in a column `label`.",
+                place=rows[0].place,
+            )
+        return rows
+    if are_labels:
+        return [row._replace(code="", label=row.code or row.label) for row in rows]
+    return [row._replace(code=row.label, label="") if row.label in numbers else row for row in rows]
+
+
+def _as_counts(rows: list[_Row]) -> list[_Row]:
+    """Figures that sum to the poll's size, as a column `n` or a total gives it, are counts."""
+    totals = [row for row in rows if _is_base(row) or words(row.label or row.code) == "total"]
+    options = [row for row in rows if row not in totals and not _is_sum(row.label or row.code)]
+    sizes = [*(row.cells.get("share") for row in totals), rows[0].cells.get("n")]
+    if any(row.cells.get("count") is not None for row in rows):
+        return rows
+    try:
+        total = sum(printed_count(row.cells.get("share"), row.place) or 0 for row in options)
+        if total <= 110 or total not in [printed_count(size, "") for size in sizes]:
+            return rows
+    except InputError:
+        return rows
+    return [
+        r._replace(cells=r.cells | {"share": None, "count": r.cells.get("share")}) for r in rows
+    ]
+
+
+def _is_sum(text: str) -> bool:
+    return bool(_SUM.match(words(text)) or _SUM_OF.fullmatch(normalise(text)))
 
 
 def _in_percent(rows: Sequence[_Row]) -> bool:
     """Whether bare shares are percentages, which a multi's own figures cannot tell."""
-    shares = (row.cells.get("share") for row in rows if not _is_base(row))
+    shares = (row.cells.get("share") for row in rows if not _is_base(row) and not _is_remark(row))
     bare = (cell_text(share).replace(",", ".") for share in shares)
     return any(re.fullmatch(r"\d+(\.\d+)?", text) and float(text) > 1 for text in bare)
+
+
+def _is_remark(row: _Row) -> bool:
+    return bool(_REMARK.match(words(row.label or row.code)))
 
 
 def _is_base(row: _Row) -> bool:
@@ -218,11 +285,7 @@ def _question(name: str, item: ItemShares, rows: list[_Row], in_percent: bool) -
         elif _is_base(row):
             size = next((c for c in map(row.cells.get, ("count", "n")) if c is not None), cell)
             bases.append((words(text).startswith("weighted"), printed_count(size, row.place)))
-        elif (
-            _SUM.match(words(text))
-            or _SUM_OF.fullmatch(normalise(text))
-            or (not text and cell is None)
-        ):
+        elif _is_sum(text) or _is_remark(row) or (not text and cell is None):
             continue
         elif _is_no_answer(text) or (not row.label and number in by_code([*codes, number or 0])):
             matched.append((None, row))
@@ -230,7 +293,8 @@ def _question(name: str, item: ItemShares, rows: list[_Row], in_percent: bool) -
             # Without an instrument, an option that no persona chose is known from the poll alone.
             codes = sorted({*codes, number})
             matched.append((number, row))
-        else:
+        # A wide table has a dash under the options of its other questions.
+        elif words(cell_text(cell)) or cell_text(cell) in ("", "*"):
             known = [label or str(code) for code, label in item.options.items()]
             raise InputError(
                 f"{name} has no option '{text}'.",
@@ -336,7 +400,7 @@ def _whole(name: str, total: float, rows: int, absent: list[Any], place: str) ->
     if abs(total - 1) <= rounding(rows):
         return total
     if total > 1:
-        fix = "Begin a row that sums others with NET."
+        fix = "Begin a row that sums others with NET. For numbers of people, add their total as N."
     elif absent:
         fix = f"Add the rows for {listed(absent)}."
     elif total >= 1 - _MOST_UNLISTED:

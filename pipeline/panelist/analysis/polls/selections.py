@@ -12,6 +12,7 @@ from panelist.dataset.dataset import Dataset
 from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, own_name, with_design
 from panelist.dataset.views import identifier
 from panelist.errors import InputError, listed
+from panelist.files.tables.read import Table
 from panelist.importing.survey.survey import Responses, Survey
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.questionnaire.question import MAX_OPTIONS
@@ -133,10 +134,10 @@ def _of_rows(instrument: Instrument, item: Item, rows: pl.DataFrame, size: int) 
 
 
 def table_selections(
-    survey: Survey, instrument: Instrument | None, where: str | None
+    survey: Survey, table: Table, instrument: Instrument | None, where: str | None
 ) -> tuple[Selections, pl.DataFrame]:
     """The rows that meet the condition, and the design of all."""
-    whole = survey.read(instrument and _readable(instrument, survey))
+    whole = survey.read(instrument and _readable(instrument, survey), table, one_scale=False)
     part = filtered(replace(whole, design=whole.design.with_row_index(" kept")), where)
     kept, design = part.design[" kept"], part.design.drop(" kept")
     notes = whole.notes

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from panelist.analysis.polls.plain_tables import unused_weight_columns, with_conditions
 from panelist.analysis.polls.selections import Selections, dataset_selections, table_selections
 from panelist.analysis.samples.columns import Columns, column, names
 from panelist.analysis.samples.source import (
@@ -32,7 +33,7 @@ from panelist.design.personas.kinds import CONTEXT
 from panelist.design.personas.weighting import WeightSummary
 from panelist.errors import InputError, listed
 from panelist.questionnaire.instrument import Instrument
-from panelist.stats.arrays import Floats, Ints
+from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.survey.shares import SurveyDesign, WeightedShares, weighted_shares
 
 _ONE_PERSONA = "There is one persona, so its repeats are counted, and speak of its prompt alone."
@@ -43,7 +44,7 @@ class ItemShares:
     """`shares` is personas × options, in the order of `options`, and NaN without an answer.
 
     A persona's row is the mean over its repeats. It sums to 1, unless the item `is_multi`.
-    `base` is the share of those repeats in which it was shown the item, and 0 where all were lost.
+    `base` is the share of those repeats in which it was shown the item, and 0 where `all_lost`.
     `lost` and `not_shown` count respondents, and `with_probabilities` those who gave them.
     """
 
@@ -53,6 +54,7 @@ class ItemShares:
     is_multi: bool
     shares: Floats
     base: Floats
+    all_lost: Mask
     lost: int
     not_shown: int
     with_probabilities: int
@@ -116,9 +118,18 @@ def persona_shares(
         contexts, everyone = [CONTEXT] * any(study.get("contexts") for study in studies), None
     else:
         loaded = None if instrument is None else Instrument.load(instrument)
-        source = apart(source, asked_weighting(weights, rake, trim))
+        weighting = asked_weighting(weights, rake, trim)
+        if loaded and weighting and (both := [c for c in weighting.columns if c in loaded.ids]):
+            raise InputError(
+                f"{both[0]} is an item, and weights come from what is known of the personas.",
+                "To weight by its answers, copy them to a column of another name.",
+            )
+        source = apart(source, weighting)
         source = replace(source, attributes=[*source.attributes, *names(by)])
-        part, everyone = table_selections(source, loaded, where)
+        table = source.cells(loaded)
+        part, everyone = table_selections(with_conditions(source, table), table, loaded, where)
+        if weighting is None and weights is not False:
+            part = replace(part, notes=(*part.notes, *unused_weight_columns(everyone)))
         parts, contexts = [part], []
     if not (asked := [part for part in parts if part.design.height and part.ids]):
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
@@ -141,6 +152,10 @@ def persona_shares(
         for part in asked
         for group in _split(part, [*conditions, *names(by)], settings, found, notes)
     ]
+
+
+def all_personas(groups: Sequence[PersonaShares]) -> pl.DataFrame:
+    return pl.concat([group.personas for group in groups], how="diagonal_relaxed")
 
 
 def _split(
@@ -185,6 +200,7 @@ def _split(
                 is_multi=item.is_multi,
                 shares=shares,
                 base=answers / np.maximum(kept, 1),
+                all_lost=kept == 0,
                 lost=int((~answered & ~skipped).sum()),
                 not_shown=int(skipped.sum()),
                 with_probabilities=int(item.has_probabilities[rows].sum()),

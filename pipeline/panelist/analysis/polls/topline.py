@@ -7,20 +7,19 @@ import numpy as np
 import polars as pl
 
 from panelist.analysis.polls.published import Published, PublishedResults, read_published
-from panelist.analysis.polls.shares import ItemShares, PersonaShares, persona_shares
+from panelist.analysis.polls.shares import ItemShares, PersonaShares, all_personas, persona_shares
 from panelist.analysis.result import Result, Results, group_name
-from panelist.analysis.samples.columns import Columns, mentioned
+from panelist.analysis.samples.columns import Columns
 from panelist.analysis.samples.source import InstrumentLike, Source, opened, unpooled
 from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.schema import RESPONDENT
 from panelist.design.personas.weighting import WeightSummary
 from panelist.errors import InputError, listed
 from panelist.files.tables.read import TableSource
 from panelist.importing.answers import HUMAN
 from panelist.progress import waiting
 from panelist.stats.arrays import Floats
-from panelist.stats.survey.shares import sampling_noise, total_variation
+from panelist.stats.survey.shares import DIGITS, sampling_noise, total_variation
 
 COVERS = (
     "The intervals cover the choice of personas, not the model's error. Real people's shares can "
@@ -70,6 +69,11 @@ class Topline(Result):
         """Each option's label, or its code where it has none."""
         return [label or str(code) for code, label in zip(self.codes, self.labels, strict=True)]
 
+    @property
+    def commonest(self) -> list[int]:
+        """The places of the options with the largest share."""
+        return np.flatnonzero(self.shares >= self.shares.max() - 1e-9).tolist()
+
     def share(self, index: int) -> str:
         """An option's share with its interval, in percent."""
         low, high = 100 * self.low[index], 100 * self.high[index]
@@ -78,12 +82,15 @@ class Topline(Result):
     def summary(self) -> str:
         if not self.effective_n:
             return f"Nobody answered {self.item}."
-        top = int(np.argmax(self.shares))
+        top, *tied = self.commonest
         worth = f", effective n = {self.effective_n:,.0f}" if self.weighting else ""
+        named = listed(f"'{self.options[at]}'" for at in self.commonest)
         text = (
-            f"The commonest answer to {self.item} is '{self.options[top]}', with {self.share(top)} "
-            f"(n = {self.n:,}{worth})."
-        )
+            f"The commonest answers to {self.item} are {named}, with {self.shares[top]:.0%} each"
+            if tied
+            else f"The commonest answer to {self.item} is '{self.options[top]}', with "
+            f"{self.share(top)}"
+        ) + f" (n = {self.n:,}{worth})."
         if self.distance is not None:
             noise = (
                 f"; its own sampling noise is {self.noise:.3f}" if self.noise is not None else ""
@@ -99,7 +106,8 @@ class Topline(Result):
         }
         found = {}
         if self.published is not None:
-            figures |= {"published": self.published, "gap": self.shares - self.published}
+            gap = (self.shares - self.published).round(DIGITS) + 0.0
+            figures |= {"published": self.published, "gap": gap}
             poll = {name: getattr(self, name) for name in ("distance", "noise", "even_distance")}
             found["Against the poll"] = pl.DataFrame(
                 [
@@ -185,7 +193,7 @@ def topline(
         notes += group.weighting.warnings if group.weighting else []
         poll: dict[str, Published] = {}
         if found := polls.get(_instrument(group)):
-            poll, more = _poll_of(group, found, where)
+            poll, more = found.beside(group, where)
             notes += more
         results += [
             _topline(group, item, poll.get(item), published_n, confidence, notes)
@@ -205,7 +213,6 @@ def _polls(published: TableSource, groups: list[PersonaShares]) -> dict[str, Pub
     for name, own in items.items():
         for item in own:
             owners.setdefault(item, []).append(name)
-    attributes = [name for name in groups[0].personas.columns if name not in RESPONDENT]
     every = {item: shares for own in items.values() for item, shares in own.items()}
     if twice := [item for item, names in owners.items() if len(names) > 1]:
         raise InputError(
@@ -213,25 +220,7 @@ def _polls(published: TableSource, groups: list[PersonaShares]) -> dict[str, Pub
             "could be those of either.",
             "Choose one with `instrument=`.",
         )
-    return dict.fromkeys(items, read_published(published, every, attributes))
-
-
-def _poll_of(
-    group: PersonaShares, results: PublishedResults, where: str | None
-) -> tuple[dict[str, Published], list[str]]:
-    """The results of the same kind of people, who were asked in the same way."""
-    marked = {name for key in results.subgroups for name, _ in key}
-    subgroup = {k: v for k, v in group.group.items() if k in marked or k not in group.conditions}
-    poll, notes = results.of(subgroup), list(results.notes)
-    if not poll and subgroup:
-        notes.append(
-            "Subgroups are set beside published results only where those have a column for "
-            f"{listed(subgroup)}, with that level."
-        )
-    narrowing = [c for c in group.personas.columns if c not in (*RESPONDENT, *group.group)]
-    if poll and (used := mentioned(where, narrowing)):
-        notes.append(f"`where=` tests {listed(used)} among the personas, but not in the poll.")
-    return poll, notes
+    return dict.fromkeys(items, read_published(published, every, all_personas(groups)))
 
 
 def _topline(
@@ -248,7 +237,7 @@ def _topline(
     if own.lost:
         warnings.append(
             f"{own.lost:,} of {group.respondents:,} answers to {item} are missing, and the shares "
-            "are among the others."
+            f"are among the others.{_lost_weight(group, own)}"
         )
     if found.effective_n and np.isnan(found.se).all():
         warnings.append(f"Too few personas answered {item} for an interval.")
@@ -277,6 +266,15 @@ def _topline(
         **vars(found),
         **beside,
     )
+
+
+def _lost_weight(group: PersonaShares, item: ItemShares) -> str:
+    """A few lost answers can be those of the personas who weigh most."""
+    if not group.weighting or not group.weights.any():
+        return ""
+    share = group.weights[item.all_lost].sum() / group.weights.sum()
+    text = f" Personas with {share:.0%} of the weight gave none, and nobody stands in for them."
+    return text if share >= 0.005 else ""
 
 
 def _with_codes(item: ItemShares, codes: tuple[int, ...]) -> ItemShares:

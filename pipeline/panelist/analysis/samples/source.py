@@ -70,6 +70,7 @@ def samples(
     own_ids: bool = False,
     weighted: bool = False,
     types: Collection[str] = ("rating",),
+    totals: bool = True,
 ) -> list[Sample]:
     """One sample for each combination of the `by` columns (a list, or "a,b"), in sorted order.
 
@@ -81,6 +82,7 @@ def samples(
     Where a study has weights, every sample warns that they are not used, unless the caller is
     `weighted` and takes them from `weights_of`.
     `types` may add "choice" and "number", whose items are then columns that no subscale has.
+    A caller that sums no `totals` is not warned of the subscales that have none.
     """
     while isinstance(source := opened(source), Pooled):
         source, pool = source.source, [*pool, "model"]
@@ -112,7 +114,7 @@ def samples(
     found, silent = [], []
     for part in parts:
         keys = [*apart, *(_cell_columns(part) if by_cell else ()), *names(by)]
-        own = list(_split(part, keys))
+        own = list(_split(part, keys, totals))
         found += [sample for sample in own if sample.n]
         whole = {"instrument": part.instrument.name} if part.instrument else {}
         silent += [f"({group_name(one.group or whole)})" for one in own if _is_lost(one)]
@@ -297,7 +299,7 @@ def _without_total(instrument: Instrument, items: Sequence[str]) -> dict[str, st
     }
 
 
-def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
+def _split(part: Responses, by: list[str], totals: bool) -> Iterator[Sample]:
     by = list(dict.fromkeys(column(part.design, name) for name in by))
     offset, sign = np.zeros(len(part.items)), np.ones(len(part.items))
     subscales = {"total": list(range(len(part.items)))}
@@ -329,7 +331,7 @@ def _split(part: Responses, by: list[str]) -> Iterator[Sample]:
             subscales=subscales,
             design=design,
             instrument=instrument,
-            warnings=(*part.notes, *mixed.values(), *left),
+            warnings=(*part.notes, *(mixed.values() if totals else ()), *left),
             columns=part.columns,
             factors=tuple(part.factors),
             unanswered=part.design[silent] if len(silent) else pl.DataFrame(),

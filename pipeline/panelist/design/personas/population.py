@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from panelist.design.personas.weighting import amounts
@@ -14,9 +15,11 @@ from panelist.errors import InputError
 from panelist.files.hashing import uniform
 from panelist.files.tables.figures import require_plain_counts
 from panelist.files.tables.read import Table
-from panelist.stats.arrays import Floats
+from panelist.stats.arrays import Floats, Mask
 
 _TOTAL = r"(?i)^((grand )?totals?|sum):?$"
+_ALL = r"(?i)^(all|both|overall|everyone|(sub-?)?total)\b"
+_ROUNDING = 0.005
 
 
 def counted(
@@ -46,12 +49,33 @@ def counted(
     except InputError as error:
         raise error.at(table.name) from None
     keys = [column for column in table.frame.columns if column != name]
+    if (margins := _margins(table.frame.select(keys), counts)).any():
+        note = f"{margins.sum():,} rows of {table.name} sum other rows, and are left out."
+        table, counts = table.filter(pl.Series(~margins), note), counts[~margins]
     cells = (
         table.frame.with_columns(pl.Series(name, counts), table.rows.alias(" row"))
         .group_by(keys, maintain_order=True)
         .agg(pl.col(name).sum(), pl.col(" row").first())
     )
     return replace(table, frame=cells.select(keys), rows=cells[" row"]), cells[name].to_numpy()
+
+
+def _margins(cells: pl.DataFrame, counts: Floats) -> Mask:
+    """The rows that say "All" or the like, and whose count is that of the rows that they cover."""
+    found = np.zeros(cells.height, bool)
+    marks = cells.select(pl.col(pl.String).str.contains(_ALL).fill_null(False))
+    if not marks.width or not (is_marked := marks.select(pl.any_horizontal("*")).to_series()).any():
+        return found
+    rows = cells.with_columns(pl.Series(" count", counts), pl.lit(0).alias(" all"))
+    details, rows = rows.filter(~is_marked), rows.with_row_index(" row")
+    kinds = marks.with_row_index(" row").filter(is_marked).group_by(marks.columns).agg(" row")
+    for kind in kinds.iter_rows(named=True):
+        same = [" all", *(name for name in cells.columns if not kind.get(name))]
+        sums = details.group_by(same).agg(pl.col(" count").sum().alias(" sum"))
+        own = rows[kind[" row"]].join(sums, same, nulls_equal=True)
+        own = own.filter((pl.col(" count") - pl.col(" sum")).abs() <= _ROUNDING * pl.col(" sum"))
+        found[own[" row"].to_numpy()] = True
+    return found
 
 
 def in_proportion(

@@ -160,6 +160,9 @@ def amounts(values: pl.Series, what: str) -> Floats:
     """A column of weights or counts: a number from 0 up in every row, and not all 0."""
     name = values.name
     if not values.dtype.is_numeric():
+        # Only proportions matter, so percentages do as well as numbers of people.
+        if values.dtype == pl.String and values.str.ends_with("%").all():
+            values = values.str.strip_chars("% ").str.replace(",", ".")
         marks = decimal_marks(cells := values.drop_nulls().unique(maintain_order=True))
         read = {cell: printed_count(cell, f"'{name}'", marks) for cell in cells}
         values = values.replace_strict(read, default=None, return_dtype=pl.Float64)

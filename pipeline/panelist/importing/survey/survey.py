@@ -147,15 +147,19 @@ class Survey:
         table: Table | None = None,
         *,
         human: bool = False,
+        one_scale: bool = True,
     ) -> Responses:
         """The answers. Without an instrument, the columns that look like items are one scale.
 
         `table` saves reading the file again, where the caller has its `cells`. `human` says that
-        people answered, unless the table has a column of models.
+        people answered, unless the table has a column of models. A caller that takes each item by
+        itself turns `one_scale` off.
         """
-        return self._read(table or self.cells(instrument), instrument, human)
+        return self._read(table or self.cells(instrument), instrument, human, one_scale)
 
-    def _read(self, table: Table, instrument: Instrument | None, human: bool) -> Responses:
+    def _read(
+        self, table: Table, instrument: Instrument | None, human: bool, one_scale: bool
+    ) -> Responses:
         if table.frame.is_empty():
             raise InputError(f"{table.name} has no rows of answers.", place=table.name)
         factors = [table.require(name) for name in self.factors]
@@ -174,14 +178,14 @@ class Survey:
         if instrument:
             found, notes = self._located(table, instrument, free, partial=bool(long))
         else:
-            picked, notes = self._picked(table, free, coder, sure=bool(long or self.items))
+            picked, notes = self._picked(table, free, coder, bool(long or self.items), one_scale)
             found = ItemColumns(picked)
         if who and not long:
             table, factors = _by_occasion(table, who, factors, found.used)
         if instrument:
             coded = read_items(ItemCells(table, instrument, found, coder), self.shift, self.keyed)
         else:
-            coded = self._as_one_scale(table, found.whole, coder, human)
+            coded = self._as_one_scale(table, found.whole, coder, human, one_scale)
         read, columns = coded.columns.values(), found.whole
         if labels := dict.fromkeys(label for column in read for label in column.labels):
             notes.append(f"Answers that the file labels {listed(labels)} get no score.")
@@ -223,7 +227,12 @@ class Survey:
         )
 
     def _as_one_scale(
-        self, table: Table, columns: Mapping[str, str], coder: ValueCoder, human: bool
+        self,
+        table: Table,
+        columns: Mapping[str, str],
+        coder: ValueCoder,
+        human: bool,
+        checked: bool,
     ) -> CodedItems:
         coded = {
             item: coder.read(table.frame[c], table.labels.get(c, {}), {}, {})
@@ -232,7 +241,7 @@ class Survey:
         read = list(coded.values())
         scores = without_scale(read, self.shift, coder.place)
         no_answer = np.column_stack([np.broadcast_to(c.no_answer, len(scores)) for c in read])
-        if not self.items and not isinstance(self.table, np.ndarray):
+        if checked and not self.items and not isinstance(self.table, np.ndarray):
             require_one_range(scores, read, table.name, human and not table.find("model"))
         return CodedItems(scores, no_answer, coded)
 
@@ -313,7 +322,7 @@ class Survey:
         return found, notes
 
     def _picked(
-        self, table: Table, free: list[str], coder: ValueCoder, sure: bool
+        self, table: Table, free: list[str], coder: ValueCoder, sure: bool, one_scale: bool
     ) -> tuple[dict[str, str], list[str]]:
         if self.columns:
             raise InputError("`columns=` names an instrument's items, so it needs `instrument=`.")
@@ -330,7 +339,8 @@ class Survey:
             return {item: item for item in items}, []
         left = [column for column in coded if column not in items]
         taken = f"these {len(items)} items are" if len(items) > 1 else "this item is"
-        note = f"Without an instrument, {taken} one scale, none reversed: {listed(items, 60)}."
+        taken += " one scale, none reversed" if one_scale else " read"
+        note = f"Without an instrument, {taken}: {listed(items, 60)}."
         if left:
             note += f" Not counted: {listed(left)}. Choose others with `items=`."
         return {item: item for item in items}, [note]

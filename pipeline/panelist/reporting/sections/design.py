@@ -152,6 +152,7 @@ def _cautions(request: ReportRequest, models: list[dict[str, Any]]) -> list[str]
     respondents, personas = people["respondent_id"].n_unique(), people["persona_id"].n_unique()
     if request.dataset.manifest.respondents != "human":
         compared = request.humans or request.dataset.manifest.respondents == "mixed"
+        compared = compared or request.published is not None
         unchecked = "" if compared else " Nothing here compares them with people's."
         found.append(
             f"A language model's answers show how it responds to these prompts, not how such "

@@ -93,7 +93,7 @@ def _is_assigned(request: ReportRequest) -> bool:
 
 def _results(request: ReportRequest) -> tuple[list[Effects], list[str]]:
     options: dict[str, Any] = {"instrument": request.instrument, "where": request.where}
-    options["by"] = request.by
+    options |= {"by": request.by, **request.weighting}
     humans = ("human", "human_where", "human_columns", "human_levels")
     notes = []
     if request.human is not None:
@@ -121,8 +121,9 @@ def _finding(result: Effects) -> str:
 
 
 def _methods(results: Sequence[Effects]) -> str:
+    weights = [*dict.fromkeys(r.weights for r in results if r.weights)]
     parts = {
-        "Rows were weighted by the study's weights.": any(r.weights for r in results),
+        f"Rows were weighted by {joined(weights)}.": bool(weights),
         "Effects on change were the interactions with the wave.": any(
             r.interactions for r in results
         ),

@@ -27,7 +27,7 @@ from panelist.reporting.phrases import clipped, joined, named, quantity, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Plot, Section, Unsupported
 
-_MOST_CROSSTABS, _MOST_LEVELS, _MOST_SERIES = 4, 8, 12
+_MOST_CROSSTABS, _MOST_LEVELS, _MOST_SERIES, _MOST_DISTANCES = 4, 8, 12, 6
 _MOST_FINDINGS, _ITEMS_A_FIGURE, _MOST_FIGURES, _MOST_OPTIONS = 3, 8, 4, 25
 
 
@@ -51,7 +51,9 @@ def build(request: ReportRequest) -> Section:
     whole = run()
     if not (results := [one for one in whole if one.effective_n]):
         raise Unsupported("Nobody answered a rating, a choice or a multi.")
-    polled = " A black mark is the published poll's share." * any(r.distance for r in results)
+    polled = " A black mark is the published poll's share." * any(
+        one.distance is not None for one in results
+    )
     plots = _plots(results, f"Each option's share, with its 95% interval.{polled}")
     tables = {"Toplines": _table(results)}
     for name in _attributes(request):
@@ -117,28 +119,35 @@ def _question(result: Topline) -> str:
 def _findings(results: Sequence[Topline]) -> list[str]:
     found = []
     for one in results[:_MOST_FINDINGS]:
-        top, group = int(np.argmax(one.shares)), named(one.group)
-        answer = clipped(one.options[top], 60)
+        (top, *tied), group = one.commonest, named(one.group)
+        answer = joined(f"“{clipped(one.options[at], 60)}”" for at in one.commonest)
         ends = one.low[top], one.high[top]
         interval = "" if np.isnan(ends[0]) else "; 95% interval {:.0%} to {:.0%}".format(*ends)
         found.append(
             f"To “{clipped(one.text or one.item, 120)}”{f' ({group})' * bool(group)}, the "
-            f"commonest answer is “{answer}” ({one.shares[top]:.0%}{interval})."
+            + (
+                f"commonest answers are {answer} ({one.shares[top]:.0%} each)."
+                if tied
+                else f"commonest answer is {answer} ({one.shares[top]:.0%}{interval})."
+            )
         )
-    if polled := [one for one in results if one.distance is not None]:
+    polled: dict[str, list[Topline]] = {}
+    for one in (one for one in results if one.distance is not None):
+        polled.setdefault(_series(one), []).append(one)
+    return found + [_distance(own, group) for group, own in polled.items()][:_MOST_DISTANCES]
 
-        def mean(name: str) -> str:
-            return f"{np.mean([getattr(one, name) for one in polled]):.0%}"
 
-        items = quantity(len({one.item for one in polled}), "question")
-        has_noise = all(one.noise is not None for one in polled)
-        found.append(
-            f"On {items} with published results, {mean('distance')} of the answers would have "
-            "to change, on average, to match the poll. Guessing equal shares gives "
-            f"{mean('even_distance')}"
-            + (f", and the poll's own sampling noise is {mean('noise')}." if has_noise else ".")
-        )
-    return found
+def _distance(polled: Sequence[Topline], group: str) -> str:
+    def mean(name: str) -> str:
+        return f"{np.mean([getattr(one, name) for one in polled]):.0%}"
+
+    has_noise = all(one.noise is not None for one in polled)
+    return (
+        f"On {quantity(len(polled), 'question')} with published results"
+        f"{f' ({group})' * bool(group)}, {mean('distance')} of the answers would have to change, "
+        f"on average, to match the poll. Guessing equal shares gives {mean('even_distance')}"
+        + (f", and the poll's own sampling noise is {mean('noise')}." if has_noise else ".")
+    )
 
 
 def _terms(request: ReportRequest, results: Sequence[Topline]) -> list[str]:

@@ -10,6 +10,9 @@ from scipy import sparse, special
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.survey.raking import effective_n
 
+# Beyond these decimals there is only rounding error, which would print as 4e-17 in place of 0.
+DIGITS = 14
+
 
 @dataclass(frozen=True)
 class SurveyDesign:
@@ -96,7 +99,7 @@ def weighted_shares(
     worth = total / np.average(weights, weights=weights**2)
     low = 1 - _upper_bound(1 - estimate, widened, worth, tail)
     high = _upper_bound(estimate, widened, worth, tail)
-    return WeightedShares(estimate, np.sqrt(variance), low, high, kish)
+    return WeightedShares(estimate, np.sqrt(variance).round(DIGITS), low, high, kish)
 
 
 def _upper_bound(share: Floats, variance: Floats, size: float, tail: float) -> Floats:
@@ -116,7 +119,7 @@ def _upper_bound(share: Floats, variance: Floats, size: float, tail: float) -> F
 
 def total_variation(one: Floats, other: Floats) -> float:
     """½ Σ |p - q|: the share of answers that would have to change."""
-    return float(np.abs(one - other).sum() / 2)
+    return round(float(np.abs(one - other).sum() / 2), DIGITS)
 
 
 def sampling_noise(shares: Floats, n: float) -> Floats:

@@ -13,7 +13,7 @@ from panelist.analysis.samples.source import (
     groups,
 )
 from panelist.analysis.samples.units import level_codes
-from panelist.analysis.samples.weights import WeightsLike
+from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.experiments.factorial import FactorialModel, FactorTerm
@@ -30,6 +30,8 @@ class ModelChoice:
     reference: Mapping[str, Any]
     cluster: str | None = None
     weights: WeightsLike = None
+    rake: TargetsLike = None
+    trim: TrimLike = None
     covariates: Sequence[str] = ()
     by: Sequence[str] = ()
     pooled: bool = False
@@ -119,7 +121,8 @@ def observations(
     if not factors:
         raise InputError("No factor varies here.", "Name the conditions' column with `factor=`.")
     cluster = column(design, choice.cluster) if choice.cluster else outcome.cluster
-    weights = column(design, choice.weights) if isinstance(choice.weights, str) else outcome.weights
+    named = choice.weights if choice.rake is None else None
+    weights = column(design, named) if isinstance(named, str) else outcome.weights
     roles = [outcome.name, *factors, *covariates, *by]
     if twice := [name for name in design.columns if roles.count(name) > 1]:
         raise InputError(

@@ -17,7 +17,7 @@ from panelist.errors import InputError
 from panelist.questionnaire.instrument import Instrument
 from panelist.stats.arrays import Floats
 
-STUDY_WEIGHTS = "the study's weights"
+STUDY_WEIGHTS, RAKED_WEIGHTS = "the study's weights", "raked weights"
 
 
 def read_outcomes(
@@ -44,8 +44,13 @@ def read_outcomes(
     for name in (name for name in wanted if "|" in name):
         parts = [part.strip() for part in name.split("|")]
         found.append(_whichever(name, read(parts), len(parts)))
+    if choice.rake is not None or choice.trim is not None:
+        if not isinstance(own, Dataset):
+            raise InputError("`rake=` needs a dataset.", "Name a table's weights with `weights=`.")
+        if raked := weights_of(own, weights=choice.weights, rake=choice.rake, trim=choice.trim):
+            return [_weighted(one, raked.of(one.design), RAKED_WEIGHTS) for one in found]
     if isinstance(own, Dataset) and choice.weights in (None, True) and (weights := weights_of(own)):
-        found = [_weighted(one, weights.of(one.design)) for one in found]
+        found = [_weighted(one, weights.of(one.design), STUDY_WEIGHTS) for one in found]
     return found
 
 
@@ -69,6 +74,6 @@ def _whichever(name: str, parts: list[OutcomeRows], count: int) -> OutcomeRows:
     return replace(first, name=name, values=values, lost=lost, wording="")
 
 
-def _weighted(outcome: OutcomeRows, weights: Floats) -> OutcomeRows:
-    design = outcome.design.with_columns(pl.Series(STUDY_WEIGHTS, weights))
-    return replace(outcome, design=design, weights=STUDY_WEIGHTS)
+def _weighted(outcome: OutcomeRows, weights: Floats, name: str) -> OutcomeRows:
+    design = outcome.design.with_columns(pl.Series(name, weights))
+    return replace(outcome, design=design, weights=name)
