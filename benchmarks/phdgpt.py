@@ -25,7 +25,7 @@ def main(folder: Path) -> None:
     (folder / "RELEASE").symlink_to(next(folder.rglob("gpt-3.5-turbo-0125")).parents[1])
     for name in ("dass/dass42_openpsychometrics_5000.csv", "glasgow/glasgow_norms.csv"):
         (folder / Path(name).name).symlink_to(DATA / name)
-    (block,) = re.findall(
+    block, *_ = re.findall(
         r"```console\n\$ (.*?)```", (ROOT / "docs/phdgpt.md").read_text(), re.DOTALL
     )
     command = [sys.executable, "-m", *shlex.split(block.replace("\\\n", "")), *sys.argv[1:]]

@@ -54,13 +54,13 @@ def test_the_release_gives_the_papers_findings(release, follow):
     tests = json.loads(follow(*comparing, "--json"))
     assert {t["group"]["event"]: round(t["H"], 3) for t in tests}.items() >= PAPER_H.items()
 
-    again, judging = commands("fidelity")
+    _, again, judging = commands("phdgpt")
     assert again == importing
     found = {result["subscale"]: result for result in json.loads(follow(*judging, "--json"))}
     rows = {
-        "standardized_difference": figures("fidelity", "Difference in human SDs"),
-        "variance_ratio": figures("fidelity", "Variance ratio (ceiling"),
-        "wasserstein": figures("fidelity", "Wasserstein distance (ceiling")[::2],
+        "standardized_difference": figures("phdgpt", "Difference in human SDs"),
+        "variance_ratio": figures("phdgpt", "Variance ratio (ceiling"),
+        "wasserstein": figures("phdgpt", "Wasserstein distance (ceiling")[::2],
     }
     for key, printed in rows.items():
         assert [f"{found[s][key]:.2f}" for s in ("depression", "anxiety", "stress")] == printed
@@ -77,7 +77,7 @@ def test_the_release_gives_the_papers_findings(release, follow):
 
 
 def test_one_command_takes_the_release_to_the_papers_report(release, follow):
-    (reporting,) = commands("phdgpt")
+    reporting, *_ = commands("phdgpt")
     follow(*reporting)
     tests = pl.read_csv("phdgpt-files/comparisons-kruskal-wallis-tests.csv")
     men = tests.filter(role="phd", gender="male", subscale="stress")
