@@ -80,6 +80,11 @@ def definitions():
     allow("Instrument", "options", options)
     allow("Instrument", "items", TEXT, {"type": "array", "items": ref("Item")})
     allow("Item", "options", options)
+    weights = {"type": "object", "additionalProperties": {"type": "number"}}
+    levels = {"anyOf": [{"type": "array", "items": LABEL}, weights]}
+    allow("Item", "attributes", {"type": "object", "additionalProperties": levels})
+    rule = {"type": "object", "additionalProperties": {"anyOf": one_or_many(LABEL)}}
+    allow("Item", "exclude", *one_or_many(rule))
     allow("Item", "id", {"type": ["string", "integer"]})
     extends = "An instrument to start from: a bundled name or a file."
     found["Instrument"]["properties"]["extends"] = TEXT | {"description": extends}

@@ -118,7 +118,7 @@ def test_it_is_merged_with_open_answers_and_released(tmp_path):
 
 
 def test_a_study_with_open_answers_needs_their_columns_names(study):
-    assert set(TYPED) == TYPED_COLUMNS
+    assert {*TYPED, "profiles_shown"} == TYPED_COLUMNS
     keys = {"personas": [{"role": "student", "answer_text": "x"}]}
     with pytest.raises(InputError, match="'answer_text' is already a column"):
         panelist.Study.load(study(instruments=[COMMUTE.model_dump(mode="json")], **keys))

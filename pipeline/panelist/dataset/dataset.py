@@ -15,8 +15,9 @@ from panelist.dataset.integrity.damage import evident_damage, find_damage
 from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import MANIFEST, Layout, derived_tables
 from panelist.dataset.location import Location
-from panelist.dataset.schema import FORMAT_VERSION, TABLES, with_design
+from panelist.dataset.schema import FORMAT_VERSION, TABLES
 from panelist.dataset.views import (
+    PROFILES_IN_ORDER,
     SCORES_IN_ORDER,
     add_table,
     new_connection,
@@ -76,7 +77,7 @@ class Dataset:
         return Inventory(self.layout, self.location.bucket)
 
     def connect(self, watch: FileWatcher | None = None) -> duckdb.DuckDBPyConnection:
-        """A DuckDB connection with the views `answers`, `scores` and `calls`.
+        """A DuckDB connection with the views `answers`, `scores`, `calls` and any `profiles`.
 
         They hold the files that are there now, which are added to `watch`. During a run, which may
         replace them, use `sql` or `read`.
@@ -124,23 +125,32 @@ class Dataset:
             self._stored = stored
             vars(self).pop("manifest", None)
         connection = new_connection()
-        for name in _named([*self.tables, "scores"], query):
+        for name in _named([*self.tables, "scores", *self._conjoint_views], query):
             try:
                 if name == "scores":
                     connection.execute(scores_view(self.manifest))
+                elif name in self._conjoint_views:
+                    from panelist.dataset.derived.profiles import profiles_query
+
+                    connection.execute(f"CREATE VIEW profiles AS {profiles_query(self.manifest)}")
                 else:
                     files, held = self._parts(name, watch, without)
                     if files or held:
                         add_table(connection, name, files, held, self.added_columns(name))
                     else:
-                        empty = with_design(self.manifest.design, TABLES.get(name, {})).to_frame()
-                        add_table(connection, name, [], [empty])
+                        add_table(connection, name, [], [self.manifest.columns(name).to_frame()])
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise InputError(
                     f"A file in {self.location.name} is damaged: the view {name} cannot be made.",
                     f"Restore the dataset from a copy. {error}",
                 ) from None
         return connection
+
+    @property
+    def _conjoint_views(self) -> list[str]:
+        """From the stored manifest, which is quicker to read than to validate."""
+        items = (item for one in self._stored.get("instruments", ()) for item in one["items"])
+        return ["profiles"] if any(item.get("type") == "conjoint" for item in items) else []
 
     def added_columns(self, table: str) -> list[str]:
         """SQL for the columns of a view that the files of an earlier format lack."""
@@ -175,7 +185,8 @@ class Dataset:
         try:
             return self.read(run, query)
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
-            fix = "The views are answers, scores and calls; `DESCRIBE answers` lists columns."
+            views = ", ".join(["answers", "scores", *self._conjoint_views])
+            fix = f"The views are {views} and calls; `DESCRIBE answers` lists columns."
             raise InputError(
                 f"The query failed. {error}", fix if isinstance(error, _OF_THE_QUERY) else ""
             ) from None
@@ -202,6 +213,13 @@ class Dataset:
     def scores(self) -> pl.DataFrame:
         """One row per respondent, variant, instrument and subscale."""
         return self.sql(SCORES_IN_ORDER)
+
+    @property
+    def profiles(self) -> pl.DataFrame:
+        """One row per conjoint profile that was shown."""
+        if not self._conjoint_views:
+            raise InputError(f"{self.location.name} has no conjoint item, and so no profiles.")
+        return self.sql(PROFILES_IN_ORDER)
 
     @property
     def calls(self) -> pl.DataFrame:
@@ -245,7 +263,7 @@ class Dataset:
 def _named(views: Collection[str], query: str) -> list[str]:
     """To make a view is to list and open files, which a query that does not use it can save."""
     named = {name for name in views if name.casefold() in query.casefold()}
-    named |= {"answers"} if "scores" in named else set()
+    named |= {"answers"} if named & {"scores", "profiles"} else set()
     return [name for name in views if name in named or not named]
 
 

@@ -26,6 +26,13 @@ DESCRIPTIONS = {
     "first rank first.",
     "answer_amounts": "An allocation's amounts, in the order of answer_codes.",
     "answer_text": "An open answer, or the words given for an option such as Other.",
+    "profiles_shown": "The profiles that a conjoint's question showed, as JSON. The table profiles "
+    "has a row for each.",
+    "task": "Which of the conjoint's tasks, from 1.",
+    "profile": "The profile's place in its task, from 1.",
+    "chosen": "1 if the profile was chosen, and 0 if not. Empty if it was rated, or is lost.",
+    "rating": "The code with which the profile was rated. Empty unless the status is ok.",
+    "attribute_order": "The profile's attributes in the order shown, where that is known.",
     "total": "The sum of the keyed scores. Empty where any has none, or their ranges differ.",
     "mean": "The mean of the keyed scores that were given. Empty where their ranges differ.",
     "answered": "How many of the subscale's items have a score.",

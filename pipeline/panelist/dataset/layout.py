@@ -163,7 +163,7 @@ def derived_tables(folders: Collection[str]) -> list[str]:
     return sorted(
         name
         for name in folders
-        if name.casefold() not in ("calls", "scores")
+        if name.casefold() not in ("calls", "scores", "profiles")
         and not any(name.startswith((f"{other} ", f"{other}(", f"{other}.")) for other in known)
     )
 

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from panelist import __version__
 from panelist.dataset.integrity.inventory import LISTED
 from panelist.dataset.layout import MANIFEST, Layout
-from panelist.dataset.schema import FORMAT_VERSION
+from panelist.dataset.schema import FORMAT_VERSION, PROFILES_SHOWN, TABLES, with_design
 from panelist.files.atomic import replacing
 from panelist.questionnaire.instrument import Instrument
 
@@ -58,6 +58,15 @@ class Manifest(BaseModel):
     def design(self) -> pl.Schema:
         columns = self.attributes | self.factors
         return pl.Schema({name: DTYPES[kind] for name, kind in columns.items()})
+
+    @property
+    def has_conjoint(self) -> bool:
+        return any(instrument.conjoints for instrument in self.instruments)
+
+    def columns(self, table: str) -> pl.Schema:
+        """A table's whole schema; of one that Panelist does not know, who answered."""
+        shown = {PROFILES_SHOWN: pl.String()} if table == "answers" and self.has_conjoint else {}
+        return with_design(self.design, {**TABLES.get(table, {}), **shown})
 
     def origins(self) -> dict[str, "Manifest"]:
         """The runs and imports that the rows came from, by label: itself, unless it was merged."""

@@ -52,6 +52,9 @@ ANSWER = pl.Schema(
     }
 )
 
+# A conjoint answer's profiles, as JSON. Only a dataset with a conjoint has this last column.
+PROFILES_SHOWN = "profiles_shown"
+
 CALL = pl.Schema(
     {
         "call_id": pl.String(),
@@ -103,8 +106,9 @@ def answers_frame(who: pl.DataFrame, own: pl.DataFrame, design: pl.Schema) -> pl
 
     They come apart because an attribute may be called `answer_text`. What `own` lacks is null.
     """
+    columns = {**ANSWER, PROFILES_SHOWN: pl.String()} if PROFILES_SHOWN in own else ANSWER
     return who.select(with_design(design, {}).names()).hstack(
         own.with_columns(pl.lit(None).alias(name) for name in ANSWER if name not in own).select(
-            pl.col(name).cast(dtype).alias(own_name(name, design)) for name, dtype in ANSWER.items()
+            pl.col(name).cast(kind).alias(own_name(name, design)) for name, kind in columns.items()
         )
     )

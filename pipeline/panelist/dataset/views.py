@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from panelist.dataset.manifest import Manifest
 
 SCORES_IN_ORDER = "FROM scores ORDER BY respondent_id, variant, instrument, subscale"
+PROFILES_IN_ORDER = "FROM profiles ORDER BY respondent_id, variant, instrument, item, task, profile"
 # polars cannot hold these, or cannot write them as CSV and JSON.
 _AS_TEXT = re.compile(r"\b(INTERVAL|MAP|UNION|VARIANT|BLOB|BIT|BIGNUM|TIME WITH)\b")
 

@@ -18,7 +18,7 @@ RESERVED = frozenset(
 # Free in a study of ratings alone, whose own columns then give way (`dataset.schema.own_name`).
 TYPED_COLUMNS = frozenset(
     f"answer_{name}" for name in ("label", "number", "codes", "amounts", "text")
-)
+) | {"profiles_shown"}
 
 
 def column_of(name: str, values: list[Any]) -> pl.Series:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from panelist.dataset.calls.attempt import labels_frame
-from panelist.dataset.schema import ANSWER, NO_ANSWER, answers_frame
+from panelist.dataset.schema import ANSWER, NO_ANSWER, PROFILES_SHOWN, answers_frame
 from panelist.design.prompts.pages import Page
 from panelist.design.study import Study
 from panelist.engine.task import Call, ParsedReply
@@ -58,6 +58,7 @@ class AnswerTable:
             orient="row",
         )
         self._pipes_labels = any(map(is_template, self._options["answer_label"]))
+        self._has_conjoint = any(one.conjoints for one in study.instruments)
         self._is_typed = any(len(one.ratings) < len(one.answered) for one in study.instruments)
 
     def tabulate(self, calls: Sequence[Call], parser_version: int) -> pl.DataFrame:
@@ -103,6 +104,9 @@ class AnswerTable:
         rows = self._labelled(rows)
         if self._pipes_labels:
             rows = rows.with_columns(_piped_labels(rows["answer_label"], readings, pages))
+        if self._has_conjoint:
+            profiles = [one for page in pages for one in page.profiles]
+            rows = rows.with_columns(pl.Series(PROFILES_SHOWN, profiles, pl.String))
         keyed = pl.col(" offset") + pl.col(" sign") * pl.col("score")
         rows = rows.with_columns(keyed_score=keyed.cast(pl.Int32))
         return answers_frame(heads[whose], rows, self._design)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from panelist.dataset.calls.attempt import labels_frame
-from panelist.dataset.schema import answers_frame
+from panelist.dataset.schema import PROFILES_SHOWN, answers_frame
 from panelist.design.prompts.turns import Skipped
 from panelist.engine.task import Call
 from panelist.questionnaire.instrument import Instrument
@@ -20,6 +20,8 @@ class UnaskedRows:
             self._first_row[one.name] = len(rows)
             rows += [(i.id, one.subscale_of(i) if i.kind.is_scored else None) for i in one.items]
         self._items = pl.DataFrame(rows, {"item": pl.String, "subscale": pl.String}, orient="row")
+        if any(one.conjoints for one in instruments):
+            self._items = self._items.with_columns(pl.lit(None).alias(PROFILES_SHOWN))
 
     def tabulate(self, skips: Sequence[tuple[Call, Skipped]], parser_version: int) -> pl.DataFrame:
         calls = [call for call, _ in skips]

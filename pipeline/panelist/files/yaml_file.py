@@ -129,13 +129,19 @@ class _Reader:
             self.values, self.letters = self.values + values, self.letters + letters
             return data
         if isinstance(event, yaml.ScalarEvent):
-            data = event.value if event.style else _scalar(event.value)
+            data = event.value if event.style or _is_level(where) else _scalar(event.value)
             self.letters += len(event.value)
             if event.style in ("|", ">"):
                 self.lines[(*where, _BLOCK)] = event.start_mark.line + 2  # type: ignore[union-attr]
         elif isinstance(event, yaml.SequenceStartEvent):
-            data = []
+            data, before = [], event
             while not isinstance(child := next(self.events), yaml.SequenceEndEvent):
+                if _is_level((*where, 0)) and _is_one_number(before, before := child):
+                    self.refuse(
+                        line,
+                        f"'{data[-1]},{before.value}' could be one level or two. Put quotes around "
+                        "it, or a space after the comma",
+                    )
                 data.append(self.value(child, (*where, len(data))))
         else:
             data = self.mapping(where)
@@ -157,6 +163,24 @@ class _Reader:
 
     def refuse(self, line: int, cause: str) -> NoReturn:
         raise InputError(f"{cause}.", place=f"{self.name}, line {line}")
+
+
+def _is_level(where: Where) -> bool:
+    """Whether it lies within a conjoint's levels, where 1.50 and true are shown as written."""
+    return "items" in where and any(
+        key == "items" and str(inner).lower() in ("attributes", "exclude")
+        for key, inner in zip(where, where[2:-1], strict=False)
+    )
+
+
+def _is_one_number(one: Any, other: Any) -> bool:
+    """Whether two entries of a list in brackets are written as one number is, like $1,500."""
+    return (
+        all(isinstance(event, yaml.ScalarEvent) and not event.style for event in (one, other))
+        and one.end_mark.index + 1 == other.start_mark.index
+        and one.value[-1:].isdigit()
+        and bool(re.match(r"\d{3}(?!\d)", other.value))
+    )
 
 
 def _scalar(text: str) -> Any:

@@ -26,6 +26,7 @@ from panelist.files.identifiers import (
 from panelist.files.tables.columns import require_column
 from panelist.files.text import normalise
 from panelist.importing import phdgpt
+from panelist.importing.conjoint.read import holds_conjoint, read_conjoint
 from panelist.importing.open_answers import without_identifiers
 from panelist.importing.survey.rows import answer_rows
 from panelist.importing.survey.survey import Responses, Survey, TableLike
@@ -70,8 +71,13 @@ def import_answers(
         responses = phdgpt.read_release(survey, path, loaded)
         origin["credit"] = phdgpt.CREDIT
     else:
-        responses = survey.read(loaded, human=model is None)
-        loaded = loaded or _implied(responses, path.stem if path else "survey")
+        table, stem = survey.cells(loaded), path.stem if path else "survey"
+        if holds_conjoint(survey, table, loaded):
+            responses = read_conjoint(survey, table, loaded, stem, human=model is None)
+        else:
+            responses = survey.read(loaded, table, human=model is None)
+        del table  # It can be as large as all that follows.
+        loaded = loaded or responses.instrument or _implied(responses, stem)
     items = {normalise(item): item for item in responses.others}
     whole = [items[normalise(name)] for name in _names(keep) if normalise(name) in items]
     if whole:

@@ -17,7 +17,7 @@ from panelist.dataset.folders import WrittenDataset, new_folder
 from panelist.dataset.integrity.checksums import sha256sums
 from panelist.dataset.layout import AUDIT, SUMS
 from panelist.dataset.schema import FORMAT_VERSION, own_name
-from panelist.dataset.views import SCORES_IN_ORDER
+from panelist.dataset.views import PROFILES_IN_ORDER, SCORES_IN_ORDER
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.hashing import digest
 from panelist.files.spreadsheet import write_csv
@@ -224,6 +224,9 @@ def _write_formats(public: Dataset, chosen: set[str], phdgpt: bool) -> None:
     with reading(public) as connection:
         scores = batches(connection.sql(SCORES_IN_ORDER), "scores")
         write_table(scores, folder, "scores", manifest.edition, _ZSTD_LEVEL)
+        if manifest.has_conjoint:
+            profiles = batches(connection.sql(PROFILES_IN_ORDER), "profiles")
+            write_table(profiles, folder, "profiles", manifest.edition, _ZSTD_LEVEL)
     for name, stem in file_names(public.instruments).items() if chosen & {"csv", "spss"} else ():
         wide = public.wide(name)
         if "csv" in chosen:

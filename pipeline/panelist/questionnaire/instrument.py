@@ -8,7 +8,16 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, Self, TypedDict, Unpack
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from panelist.errors import InputError
 from panelist.files.bundled import Library
@@ -16,7 +25,7 @@ from panelist.files.spec import Spec, Text
 from panelist.files.tables.read import TableSource, as_table
 from panelist.files.text import normalise, words
 from panelist.files.yaml_file import Document, Where, as_written, dump_yaml, is_frame, read_yaml
-from panelist.questionnaire import no_answer
+from panelist.questionnaire import conjoint, no_answer
 from panelist.questionnaire.flow.recorded import FlowDraws
 from panelist.questionnaire.flow.steps import Flow, Level, Step, check_flow
 from panelist.questionnaire.item import Codes, Item, Options, as_scale, rows_of
@@ -32,6 +41,10 @@ _TERMS = ("title", "citation", "licence", "redistribute")
 def _with_rows(items: Any) -> Any:
     is_list = isinstance(items, list | tuple)
     return [row for written in items for row in rows_of(written)] if is_list else items
+
+
+def _is_on_scale(item: Item) -> bool:
+    return item.kind.is_scored or (conjoint.conjoint_of(item) or item).rated
 
 
 class InstrumentKeys(TypedDict, total=False):
@@ -96,9 +109,32 @@ class Instrument(Spec):
     # As for its RootModel, this tells Pydantic that validation need not call __init__.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
+    @field_validator("items")
+    @classmethod
+    def _with_questions(cls, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        found: list[Item] = []
+        for item in items:
+            found += conjoint.with_questions([item])
+            if len(found) > MAX_ITEMS:
+                raise ValueError(f"with the conjoints' tasks, there are over {MAX_ITEMS:,} items.")
+        return tuple(found)
+
+    @field_validator("flow")
+    @classmethod
+    def _with_blocks(cls, flow: Flow | None, info: ValidationInfo) -> Flow | None:
+        return flow and conjoint.with_blocks(flow, info.data.get("items", ()))
+
+    @field_serializer("items", mode="wrap")
+    def _written_items(self, items: tuple[Item, ...], dump: SerializerFunctionWrapHandler) -> Any:
+        return dump(conjoint.written_items(items))
+
+    @field_serializer("flow", mode="wrap")
+    def _written_flow(self, flow: Flow | None, dump: SerializerFunctionWrapHandler) -> Any:
+        return dump(flow and conjoint.written_flow(flow, self.items))
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        ids = Counter(item.id.casefold() for item in self.items)
+        ids = Counter(item.id.casefold() for item in (*self.items, *self.conjoints))
         if twice := [item.id for item in self.items if ids[item.id.casefold()] > 1]:
             raise ValueError(f"the item id '{twice[0]}' is used twice.", "Give each item its own.")
         keys = {name: normalise(name).strip(".,;:") for name in self.subscales}
@@ -136,7 +172,7 @@ class Instrument(Spec):
         if item.kind.has_options and not options:
             fix = "Add them to the item or the instrument, as in {1: Never, 2: Often}."
             raise ValueError(f"`options` is missing, which {item.id} needs.", fix)
-        if item.kind.is_scored:
+        if _is_on_scale(item):
             self._check_codes(options, unscored)
         for key in ("no_answer", "other", "exclusive", "fixed", "options_if"):
             if odd := [code for code in getattr(item, key) or () if code not in options]:
@@ -184,6 +220,11 @@ class Instrument(Spec):
         return tuple(item for item in self.items if item.kind.is_answered)
 
     @property
+    def conjoints(self) -> tuple[Item, ...]:
+        """The conjoint items as they were written. `items` has their questions in their place."""
+        return conjoint.written_items(filter(conjoint.conjoint_of, self.items))
+
+    @property
     def subscales(self) -> dict[str, tuple[str, ...]]:
         """Each subscale's item ids, in the order in which the subscales first appear."""
         found: dict[str, list[str]] = {}
@@ -204,12 +245,18 @@ class Instrument(Spec):
     def digest(self) -> str:
         """A hash of the content, the same however the file was written."""
         data = self.model_dump(mode="json", exclude_defaults=True)
-        for item, keys in zip(self.items, data["items"], strict=True):
+        for item, keys in zip(conjoint.written_items(self.items), data["items"], strict=True):
+            if item.attributes:
+                keys["attributes"] = [(n, [*own.items()]) for n, own in item.attributes.items()]
             if item.options and not item.kind.is_scored:
                 # Their order is content too, and sorted keys would lose it.
                 keys["options"] = list(item.options.items())
         content = json.dumps(data, sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
+
+    def of_types(self, types: Collection[str]) -> list[Item]:
+        """The items of these types. A conjoint's are left out: no two respondents share one."""
+        return [i for i in self.items if i.type in types and not conjoint.conjoint_of(i)]
 
     def only(self, ids: Collection[str]) -> Self:
         """The key of some items, as their answers are analysed: without flow or export names."""
@@ -338,7 +385,7 @@ def _require_no_answer(instrument: Instrument, place: str) -> None:
     """
     scales = {
         (*instrument.scale_of(item).items(), instrument.no_answer_of(item)): item
-        for item in reversed(instrument.ratings)
+        for item in filter(_is_on_scale, reversed(instrument.items))
         if item.no_answer != ()
         and (instrument.no_answer != () or instrument.options_of(item) != instrument.options)
     }

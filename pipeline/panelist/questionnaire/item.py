@@ -19,7 +19,7 @@ from pydantic import (
 from panelist.files.spec import Spec, Text
 from panelist.questionnaire.export_names import ExportNames
 from panelist.questionnaire.question import MAX_OPTIONS, Question
-from panelist.questionnaire.types import RATING, TYPES
+from panelist.questionnaire.types import CONJOINT, RATING, TYPES, conjoint
 from panelist.questionnaire.types.base import ItemType
 
 
@@ -106,6 +106,18 @@ class Item(Spec):
     """The codes of options with "please specify". The words go to `answer_text`."""
     exclusive: Codes = None
     """The codes of a `multi`'s options that stand alone, such as that of "None of these"."""
+    attributes: Annotated[conjoint.Attributes | None, IF_SET] = None
+    """A `conjoint`'s attributes, each with a list of levels, or with `level: weight` pairs."""
+    profiles: Annotated[Annotated[int, Field(ge=1, le=conjoint.MAX_PROFILES)] | None, IF_SET] = None
+    """How many profiles each task of a `conjoint` shows; 2 where left out."""
+    tasks: Annotated[Annotated[int, Field(ge=1, le=conjoint.MAX_TASKS)] | None, IF_SET] = None
+    """How many tasks of a `conjoint` each respondent gets; 1 where left out."""
+    exclude: Annotated[conjoint.Exclusions | None, IF_SET] = None
+    """The combinations that no profile has, each as in `{Job: Doctor, Degree: [None, School]}`."""
+    rated: Annotated[bool, IF_SET] = False
+    """Whether each profile of a `conjoint` is rated on the `options`, and not chosen."""
+    profile_label: Annotated[conjoint.Line | None, IF_SET] = None
+    """What a `conjoint` calls its profiles, before their number; Profile where left out."""
     condition: Annotated[Text | None, IF_SET, Field(alias="if")] = None
     """The item is shown only where this holds, as in `answers.mode == 1`."""
     shuffle: Annotated[bool, IF_SET] = False
@@ -136,6 +148,22 @@ class Item(Spec):
                     f"{self.id} is of `type: {self.type}`, which takes no `{key}`.",
                     f"Remove it, or give the item a type that does: {takers}.",
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _drawable(self) -> Self:
+        if self.kind is not CONJOINT:
+            return self
+        if not self.attributes:
+            fix = "Add them, as in `attributes: {Price: [Low, High]}`."
+            raise ValueError(f"`attributes` is missing, which {self.id} needs.", fix)
+        if (self.options or self.no_answer) and not self.rated:
+            raise ValueError(
+                f"{self.id} is a choice among its profiles, so it has no options of its own.",
+                "To have each profile rated on them, add `rated: true`. To call the profiles "
+                "something else, use `profile_label`.",
+            )
+        conjoint.check_exclusions(self.attributes, self.exclude or ())
         return self
 
     @property

@@ -51,7 +51,7 @@ class Selections:
 
 def polled(instrument: Instrument) -> list[Item]:
     """The items whose answers are shares of their options."""
-    return [item for item in instrument.items if item.type in ("rating", "choice", "multi")]
+    return instrument.of_types(("rating", "choice", "multi"))
 
 
 def dataset_selections(dataset: Dataset, instrument: Instrument, where: str | None) -> Selections:

@@ -11,6 +11,7 @@ import polars as pl
 from panelist.dataset.dataset import Dataset
 from panelist.design.prompts.grid import CLONE_CALL
 from panelist.importing.survey.survey import Responses
+from panelist.questionnaire.conjoint import ATTRIBUTE_LINE
 from panelist.questionnaire.instrument import Instrument
 from panelist.questionnaire.routing.script import Script, has_flow
 
@@ -83,10 +84,12 @@ def _unshuffled(messages: str, instrument: Instrument, is_drawn: bool) -> str:
         return repr(before)
     items = [item.text for item in instrument.items if item.text]
     labels = {t for item in instrument.items for t in instrument.options_of(item).values() if t}
+    has_profiles = bool(instrument.conjoints)
     lines = [
         "".join(sorted(line)) if any(label in line for label in labels) else line
         for line in (_ITEM_NUMBER.sub("", line) for line in page["content"].splitlines())
         if not line.startswith(tuple(items))
+        if not (has_profiles and ATTRIBUTE_LINE.fullmatch(line))
     ]
     return repr((before, sorted(lines)))
 

@@ -35,6 +35,7 @@ from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, RESPONDENT, ow
 from panelist.dataset.views import identifier, new_connection
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.importing.survey.survey import Responses, Survey, TableLike
+from panelist.questionnaire.conjoint import written_items
 from panelist.questionnaire.instrument import Instrument
 from panelist.stats.arrays import Ints
 
@@ -130,9 +131,11 @@ def _is_lost(sample: Sample) -> bool:
 
 def _having(instruments: list[Instrument], types: Collection[str], place: str) -> list[Instrument]:
     """Those with an item of one of the `types`."""
-    found = [one for one in instruments if any(item.type in types for item in one.items)]
+    found = [one for one in instruments if one.of_types(types)]
     if instruments and not found:
-        own = dict.fromkeys(item.type for one in instruments for item in one.answered)
+        own = dict.fromkeys(
+            item.type for one in instruments for item in written_items(one.answered)
+        )
         raise NoSuchItems(
             f"This analysis needs items of the type {' or '.join(types)}, and those of "
             f"{listed(one.name for one in instruments)} are of others: {listed(own)}.",
@@ -199,7 +202,7 @@ def _from_dataset(
     own_ids: bool,
     types: Collection[str],
 ) -> Responses:
-    items, notes = tuple(item.id for item in instrument.items if item.type in types), []
+    items, notes = tuple(item.id for item in instrument.of_types(types)), []
     design = dataset.manifest.design
     number = identifier(own_name("answer_number", design))
     value = f"coalesce(score, {number})" if "number" in types else "score"
@@ -243,7 +246,7 @@ def _with_types(part: Responses, types: Collection[str]) -> Responses:
         return part
     rated, skipped = {name: j for j, name in enumerate(part.items)}, part.skipped
     items, scores, marks = [], [], []
-    for item in (item for item in part.instrument.items if item.type in types):
+    for item in part.instrument.of_types(types):
         items.append(item.id)
         if (j := rated.get(item.id)) is None:
             own = part.others[item.id]

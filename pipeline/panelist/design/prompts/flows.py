@@ -138,7 +138,8 @@ def _conflicts(script: Script, original: Instrument, ask: Ask) -> Iterator[Input
     own = script.instrument
     if _logic(own) != _logic(original):
         yield InputError(
-            f"{own.name} cannot stand in for {original.name}: their flows or conditions differ.",
+            f"{own.name} cannot stand in for {original.name}: their flows or conditions differ"
+            + (", or their conjoints' attributes." if own.conjoints else "."),
             "Give both the same, or list it under `instruments` as a survey of its own.",
         )
     if ask.presentation == "single" and script.read:
@@ -157,4 +158,5 @@ def _conflicts(script: Script, original: Instrument, ask: Ask) -> Iterator[Input
 
 def _logic(instrument: Instrument) -> object:
     items = [(i.condition, i.options_if, i.shuffle, i.pick, i.fixed) for i in instrument.items]
-    return instrument.flow, items
+    drawn = [(c.id, c.attributes, c.exclude, c.profiles, c.rated) for c in instrument.conjoints]
+    return instrument.flow, items, drawn

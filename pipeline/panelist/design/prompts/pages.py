@@ -28,7 +28,8 @@ class Page:
     """The questions of one message.
 
     For each question, `items` is its index in the instrument, `positions` its place among all that
-    the respondent sees, and `codes` its options' own codes in the order shown.
+    the respondent sees, and `codes` its options' own codes in the order shown. `profiles` are
+    those that a conjoint's question shows.
     """
 
     form: "Form"
@@ -38,6 +39,7 @@ class Page:
     codes: tuple[tuple[int, ...], ...]
     text: str
     schema: dict[str, Any] | None
+    profiles: tuple[str | None, ...] = ()
 
     @cached_property
     def key(self) -> str:
@@ -174,7 +176,8 @@ class Form:
                 place=self.layout.name,
             )
         items = tuple(one.index for one in shown)
-        return Page(self, questions, items, positions, codes, text, schema)
+        profiles = tuple(one.profiles for one in shown)
+        return Page(self, questions, items, positions, codes, text, schema, profiles)
 
     @cached_property
     def _question(self) -> Callable[..., tuple[Question, tuple[int, ...]]]:

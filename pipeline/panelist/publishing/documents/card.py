@@ -12,6 +12,7 @@ from panelist.publishing.documents.info import ReleaseInfo
 from panelist.publishing.documents.markdown import bullets, document, fenced, plain, table
 from panelist.publishing.privacy.public_study import has_wording, study_files
 from panelist.publishing.privacy.redaction import NO_SERVER, strings
+from panelist.questionnaire.conjoint import written_items
 from panelist.questionnaire.instrument import Instrument
 
 _MOST_CELLS = 200
@@ -23,6 +24,7 @@ _HUB_LICENCES = {"ODbL-1.0": "odbl", "ODC-By-1.0": "odc-by", "PDDL-1.0": "pddl"}
 _FILES = {
     "answers": "Parquet: a row per respondent, variant, instrument and item",
     "scores": "Parquet: a row per respondent, variant, instrument and subscale",
+    "profiles": "Parquet: a row per conjoint profile that was shown",
     "calls": "Parquet: a row per attempt, with its prompt and raw reply",
     "data.duckdb": "the same tables in one DuckDB file",
     "wide": "a row per respondent and variant, a column per item or option, as answered",
@@ -114,7 +116,9 @@ def _parts(origin: Manifest, cells: pl.DataFrame) -> Iterator[tuple[str, object]
 
 
 def _items(instrument: Instrument) -> Iterator[str]:
-    others = Counter(item.type for item in instrument.answered if not item.kind.is_scored)
+    others = Counter(
+        item.type for item in written_items(instrument.answered) if not item.kind.is_scored
+    )
     if ratings := instrument.ratings:
         ends = sorted({(min(scale), max(scale)) for scale in map(instrument.scale_of, ratings)})
         codes = _some([f"{low} to {high}" for low, high in ends])

@@ -48,10 +48,30 @@ def instrument_blocks(instrument: Instrument) -> Iterator[str]:
         yield table(
             ["Column", "Item", "Holds"], ((c.name, c.item.id, holds(c, instrument)) for c in parts)
         )
+    for conjoint in instrument.conjoints:
+        yield from _conjoint_blocks(conjoint)
     if instrument.flow:
         yield "The flow. An item that it skipped has the status not_shown, which is not loss."
         flow = instrument.model_dump(mode="json", include={"flow"}, exclude_defaults=True)
         yield fenced(dump_yaml(flow), "yaml")
+
+
+def _conjoint_blocks(conjoint: Item) -> Iterator[str]:
+    name = plain(conjoint.id)
+    yield (
+        f"The items {name}\\_1 and so on are the tasks of the conjoint {name}. Each respondent had "
+        "profiles of their own, which are in the table profiles. Where levels were not equally "
+        "likely, their weights stand in brackets."
+    )
+    rows = (
+        (attribute, level + f" ({weight:g})" * (len({*levels.values()}) > 1))
+        for attribute, levels in (conjoint.attributes or {}).items()
+        for level, weight in levels.items()
+    )
+    yield table(["Attribute", "Level"], rows)
+    for rule in conjoint.exclude or ():
+        parts = (f"{attribute} = {' or '.join(levels)}" for attribute, levels in rule.items())
+        yield f"No profile has {plain(' together with '.join(parts))}."
 
 
 def wording(item: Item) -> str:

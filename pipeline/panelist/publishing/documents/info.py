@@ -7,6 +7,7 @@ from datetime import date
 import polars as pl
 
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.derived.profiles import profile_columns
 from panelist.dataset.descriptions import DESCRIPTIONS
 from panelist.dataset.manifest import Manifest
 from panelist.dataset.status import Status, status
@@ -60,7 +61,14 @@ class ReleaseInfo:
             + (manifest.study or {}).get("description", "")
         ).strip()
 
-    def description(self, column: str) -> str:
+    def description(self, column: str, table: str) -> str:
+        if table == "profiles":
+            names = profile_columns(self.manifest)
+            if shown := [name for name, own in names.attributes.items() if own == column]:
+                return f"The profile's level of {shown[0]}, as shown."
+            if moved := [name for name, own in names.design.items() if own == column]:
+                return self.description(moved[0], "answers")
+            return "The conjoint's id." if column == "item" else DESCRIPTIONS[column]
         if any(column in one.recorded for one in self.manifest.instruments):
             return "What the survey's flow drew at random. It serves as a factor."
         if column in self.manifest.factors:
@@ -74,7 +82,8 @@ def release_info(
     dataset: Dataset, credit: Attribution, verdict: list[str], omitted: list[str]
 ) -> ReleaseInfo:
     with dataset.connect() as connection:
-        views = dict.fromkeys(["answers", "scores", *dataset.tables])
+        profiles = ["profiles"] * dataset.manifest.has_conjoint
+        views = dict.fromkeys(["answers", "scores", *profiles, *dataset.tables])
         schemas = {name: to_frame(connection.view(name).limit(0)).schema for name in views}
         models = connection.sql(
             "SELECT model, served_model, params, count(*) AS replies, min(sent_at)::DATE AS first, "

@@ -53,7 +53,11 @@ def codebook(info: ReleaseInfo) -> str:
     blocks = [f"# Codebook of {plain(info.credit.title)}", info.who]
     for name, schema in info.schemas.items():
         columns = (
-            (column, _kind(dtype) + " list" * isinstance(dtype, pl.List), info.description(column))
+            (
+                column,
+                _kind(dtype) + " list" * isinstance(dtype, pl.List),
+                info.description(column, name),
+            )
             for column, dtype in schema.items()
         )
         blocks += [f"## Table {plain(name)}", table(["Column", "Type", "Holds"], columns)]
@@ -140,7 +144,7 @@ def _records(info: ReleaseInfo, name: str, key: str) -> dict[str, Any]:
             "@type": "cr:Field",
             "@id": f"{key}/{safe}",
             "name": safe,
-            "description": info.description(column),
+            "description": info.description(column, name),
             "dataType": _CROISSANT_TYPES[_kind(schema[column])],
             "source": {"fileSet": {"@id": f"{key}-files"}, "extract": {"column": column}},
         }

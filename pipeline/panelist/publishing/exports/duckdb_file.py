@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.views import from_files, identifier, literal, scores_view
+from panelist.dataset.views import PROFILES_IN_ORDER, from_files, identifier, literal, scores_view
 from panelist.publishing.parts import reading
 
 NAME = "data.duckdb"
@@ -38,6 +38,9 @@ def write_duckdb(dataset: Dataset, path: Path) -> None:
                 rows = from_files(files[start : start + _FILES_A_BATCH])
                 # DuckDB keeps all that it has written in memory, until the file is detached.
                 connection.execute(f"INSERT INTO released.{name} {rows}; DETACH released; {attach}")
+        if dataset.manifest.has_conjoint:
+            # A table, since the view reads JSON, which not every client of DuckDB comes with.
+            connection.execute(f"CREATE TABLE released.profiles AS {PROFILES_IN_ORDER}")
         connection.execute(f"USE released; {scores_view(dataset.manifest)}")
         connection.execute("USE memory; DETACH released")
         _forget_identifier(draft)

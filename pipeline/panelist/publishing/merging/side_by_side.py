@@ -10,7 +10,7 @@ import polars as pl
 
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import ColumnType, Manifest
-from panelist.dataset.schema import TABLES, TYPED, own_name, with_design
+from panelist.dataset.schema import TABLES, TYPED, own_name
 from panelist.dataset.status import planned_calls
 from panelist.dataset.views import identifier
 from panelist.design.columns import RESERVED
@@ -19,6 +19,7 @@ from panelist.files.hashing import digest
 from panelist.files.text import normalise
 from panelist.publishing.parts import batches, reading, write_table
 from panelist.publishing.personas import stored_personas
+from panelist.questionnaire.conjoint import conjoint_of
 from panelist.questionnaire.instrument import Instrument
 
 _NO_ID = r"^row \d+$"
@@ -75,7 +76,7 @@ def _rows(
     column: str,
     prefixed: list[str],
 ) -> Iterator[pl.DataFrame]:
-    schema = with_design(manifest.design, TABLES.get(table, {}))
+    schema = manifest.columns(table)
     for dataset in datasets.values() if table not in TABLES else ():
         more = dataset.sql(f"FROM {identifier(table)} LIMIT 0").schema
         known = {name.casefold() for name in schema}
@@ -135,6 +136,7 @@ def _key(instrument: Instrument) -> dict[str, tuple[Any, ...]]:
             item.type,
             sorted(instrument.scale_of(item)),
             item.total,
+            (own := conjoint_of(item)) and (own.rated, set(own.attributes or ())),
             item.kind.is_scored and (item.reverse, instrument.subscale_of(item)),
         )
         for item in instrument.answered

@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any, Self
 
 from panelist.errors import InputError
+from panelist.questionnaire.conjoint import ConjointQuestion
 from panelist.questionnaire.flow.references import ANSWERS
 from panelist.questionnaire.question import Value
 from panelist.questionnaire.routing.chance import Chance
@@ -204,8 +205,12 @@ class Interview:
             return options
         if isinstance(text := self._render(show.text), Unknown):
             return text
-        stem = self._render(show.stem)
-        return stem if isinstance(stem, Unknown) else ShownItem(show.index, text, stem, options)
+        if isinstance(stem := self._render(show.stem), Unknown):
+            return stem
+        if not isinstance(show.item, ConjointQuestion):
+            return ShownItem(show.index, text, stem, options)
+        lines, profiles = show.item.drawn(self._chance.seed, self._script.name)
+        return ShownItem(show.index, f"{text}\n{lines}", stem, options, profiles=profiles)
 
     def _options(self, show: Show) -> tuple[tuple[int, str], ...] | Unknown | None:
         item, chance = show.item, self._chance

@@ -11,6 +11,7 @@ from panelist.errors import InputError
 from panelist.files.bundled import Library
 from panelist.files.spec import InputErrors
 from panelist.files.templates import Template, Templates
+from panelist.questionnaire.conjoint import conjoint_of
 from panelist.questionnaire.flow.recorded import JOINER, FlowDraws
 from panelist.questionnaire.flow.references import References, as_template, is_template, of_text
 from panelist.questionnaire.flow.steps import Block, End, RandomValue, SetFields, Step, every_step
@@ -33,7 +34,8 @@ class ShownItem(NamedTuple):
     """An item as one respondent gets it, by its `index` in the instrument.
 
     `options` are (own code, label) as the flow words, picks and orders them, and None where it
-    leaves them alone. `lead` is the text of the `display` items before it.
+    leaves them alone. `lead` is the text of the `display` items before it. `profiles` are those of
+    a conjoint that `text` ends with, as they are stored.
     """
 
     index: int  # type: ignore[assignment]
@@ -41,6 +43,7 @@ class ShownItem(NamedTuple):
     stem: str = ""
     options: tuple[tuple[int, str], ...] | None = None
     lead: str = ""
+    profiles: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +114,7 @@ def has_flow(instrument: Instrument) -> bool:
 
 def _is_plain(instrument: Instrument, item: Item) -> bool:
     texts = (item.text, item.stem, *instrument.options_of(item).values())
-    is_drawn = item.condition or item.shuffle or item.pick or item.options_if
+    is_drawn = item.condition or item.shuffle or item.pick or item.options_if or conjoint_of(item)
     return not (is_drawn or item.fixed or is_template(" ".join(texts)))
 
 
@@ -330,4 +333,5 @@ def _mixed(parts: list[tuple[Any, Chance]], chance: Chance, name: str) -> Iterat
 
 
 def _is_question(part: object) -> bool:
-    return isinstance(part, Show) and part.item.kind.is_answered
+    """Whether it may be moved. A conjoint's tasks are random already, and count up as shown."""
+    return isinstance(part, Show) and part.item.kind.is_answered and not conjoint_of(part.item)

@@ -6,6 +6,7 @@ from typing import Any
 from panelist.dataset.status import dollars
 from panelist.design.ask import Ask
 from panelist.importing.answers import HUMAN
+from panelist.questionnaire.conjoint import written_items
 from panelist.questionnaire.instrument import Instrument
 from panelist.reporting.phrases import clipped, joined, named, quantity, span
 from panelist.reporting.request import ReportRequest
@@ -49,7 +50,9 @@ def build(request: ReportRequest) -> Section:
 def _instrument(instrument: Instrument) -> str:
     scales = [f"{name} ({len(ids)})" for name, ids in instrument.subscales.items()]
     title, ratings = instrument.title or instrument.name, instrument.ratings
-    others = Counter(item.type for item in instrument.answered if not item.kind.is_scored)
+    others = Counter(
+        item.type for item in written_items(instrument.answered) if not item.kind.is_scored
+    )
     kinds = joined(f"{count} {name}" for name, count in others.items())
     if not ratings:
         return f"{title}: {quantity(others.total(), 'item')}, none of them a rating ({kinds})."

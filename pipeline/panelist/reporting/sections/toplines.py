@@ -12,6 +12,7 @@ from panelist.analysis.polls.topline import COVERS, Topline, Toplines, topline
 from panelist.analysis.samples.weights import study_weightings
 from panelist.dataset.views import identifier
 from panelist.files.tables.columns import find_column
+from panelist.questionnaire.conjoint import written_items
 from panelist.reporting.figures.drawing import (
     INK,
     MARKERS,
@@ -80,7 +81,7 @@ def build(request: ReportRequest) -> Section:
 def _is_poll(request: ReportRequest) -> bool:
     manifest = request.dataset.manifest
     studies = [origin.study or {} for origin in manifest.origins().values()]
-    types = {item.type for instrument in manifest.instruments for item in instrument.items}
+    types = {item.type for one in manifest.instruments for item in written_items(one.items)}
     return bool(types & {"choice", "multi"}) or (
         "rating" in types
         and (

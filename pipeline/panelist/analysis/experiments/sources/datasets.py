@@ -16,6 +16,7 @@ from panelist.analysis.experiments.sources.outcome import (
     of_subscale,
     split_name,
 )
+from panelist.analysis.experiments.sources.profiles import of_conjoint, outcome_column
 from panelist.analysis.experiments.sources.units import with_units
 from panelist.analysis.samples.clones import with_clones_joined
 from panelist.analysis.samples.source import InstrumentLike, chosen_instruments, samples
@@ -24,6 +25,7 @@ from panelist.dataset.schema import NOT_LOST, with_design
 from panelist.dataset.views import identifier
 from panelist.errors import InputError, did_you_mean
 from panelist.importing.survey.survey import Responses
+from panelist.questionnaire.conjoint import written_items
 from panelist.questionnaire.instrument import Instrument, Item
 
 _COLUMNS = {
@@ -40,8 +42,8 @@ def dataset_outcomes(
     """Without any `wanted`, every subscale and every other item that has numbers or options."""
     found, unknown, known = list[OutcomeRows](), dict.fromkeys(wanted), list[str]()
     for one in chosen_instruments(dataset, instrument):
-        items = {item.id: item for item in one.items if _is_outcome(item)}
-        known += (own := [*one.subscales, *items])
+        items = {item.id: item for item in written_items(one.items) if _is_outcome(item)}
+        known += (own := [*one.subscales, *items, *map(outcome_column, one.conjoints)])
         parsed = [(name, *split_name(name, own)) for name in wanted]
         asked = [(name, option) for _, name, option in parsed if name]
         unknown = {name: None for name, found, _ in parsed if name in unknown and not found}
@@ -55,6 +57,9 @@ def dataset_outcomes(
         for name, option in asked:
             if name in items and (option or name not in totals):
                 found += _of_item(dataset, one, items[name], option, where)
+            elif name not in one.subscales:
+                for item in (item for item in one.conjoints if outcome_column(item) == name):
+                    found += of_conjoint(dataset, one, item, option, where)
             elif option:
                 raise InputError(f"'{name}' is a subscale, so it has no option '{option}'.")
     for name in unknown:
@@ -70,7 +75,7 @@ def dataset_outcomes(
 
 
 def _is_outcome(item: Item) -> bool:
-    return item.kind.is_code or item.kind.name in _COLUMNS
+    return item.kind.is_code or item.kind.name in _COLUMNS or bool(item.attributes)
 
 
 def _has_answers(dataset: Dataset, instrument: Instrument, where: str | None) -> bool:
@@ -94,9 +99,9 @@ def _order(dataset: Dataset) -> dict[str, Sequence[Any]]:
 def _of_item(
     dataset: Dataset, instrument: Instrument, item: Item, option: str | None, where: str | None
 ) -> Iterator[OutcomeRows]:
-    # A conjoint item's rows belong here: those of the `profiles` view, as `OutcomeRows`s named
-    # `chosen` and `rating`, with its attributes as `factors` and `order`, and its exclusions as
-    # `restricted`.
+    if item.attributes:
+        yield from of_conjoint(dataset, instrument, item, option, where)
+        return
     keys = with_design(dataset.manifest.design, {}).names()
     columns = [*keys, "status", *_COLUMNS.get(item.kind.name, ["score"])]
     rows = dataset.sql(
