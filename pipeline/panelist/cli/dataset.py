@@ -43,7 +43,7 @@ def status(folder: str, as_json: bool) -> None:
 @click.argument("query")
 @choice_option("--format", ["table", "csv", "json"], "How the rows are printed.")
 def sql(folder: str, query: str, format: str) -> None:
-    """Run a DuckDB QUERY over the views answers, scores and calls. It works during a run."""
+    """Run a DuckDB QUERY over answers, scores, calls and any profiles. It works during a run."""
     frame = panelist.open(folder).sql(query)
     frame = frame.cast(
         {

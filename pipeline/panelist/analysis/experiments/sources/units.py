@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from panelist.analysis.experiments.sources.outcome import POOLED, OutcomeRows
+from panelist.analysis.experiments.sources.outcome import POOLED, PROFILE, TASK, OutcomeRows
 from panelist.analysis.samples.clones import JOINED
 from panelist.dataset.dataset import Dataset
 
@@ -18,7 +18,8 @@ def with_units(dataset: Dataset, outcome: OutcomeRows) -> OutcomeRows:
     if (alone := _one_persona(outcome)) is not outcome:
         return alone
     others = tuple(note for note in outcome.warnings if JOINED not in note)
-    if len(others) == len(outcome.warnings) or not _is_randomised(dataset):
+    is_conjoint = {TASK, PROFILE} <= set(outcome.design.columns)
+    if len(others) == len(outcome.warnings) or not (is_conjoint or _is_randomised(dataset)):
         return outcome
     own = dataset.sql("SELECT respondent_id, any_value(persona_id) FROM answers GROUP BY ALL")
     ids = pl.col("respondent_id").replace_strict(*own).alias("persona_id")
