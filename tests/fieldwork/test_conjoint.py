@@ -94,7 +94,7 @@ def test_a_skipped_task_has_no_rows_and_a_lost_one_no_choice(survey, provider, o
     assert (set(rows["persona_age"]), rows.height) == ({21, 22}, 12)
     assert (rows["chosen"].is_null() == (rows["task"] == 2)).all()
     assert data.answers.filter(age=20)["status"].to_list() == ["ok", *["not_shown"] * 4]
-    assert any("why2: Profile " in asked.prompt for asked in provider.asked)
+    assert any("Q5: Profile " in asked.prompt for asked in provider.asked)
 
 
 def test_a_conjoint_runs_in_batches(survey, out, monkeypatch):
