@@ -100,3 +100,13 @@ def test_a_table_without_an_instrument_has_its_columns_correlated():
     )
     with pytest.raises(InputError, match="is one, a"):
         panelist.correlations(ANSWERS, instrument=instrument(subscales="aaaaaaaa"))
+
+
+def test_a_factor_is_not_said_to_inflate_its_own_correlation():
+    arm = np.arange(200) % 2
+    scores = planted(200, 0.5, shift=arm)[0]
+    scores[:20, :4] = np.nan
+    source = panelist.Survey(table(scores, arm=arm), factors=["arm"])
+    (found,) = panelist.correlations(source, instrument=instrument(), attributes="arm")
+    assert found.r[0, 2] > 0.2 and not any("with arm" in note for note in found.warnings)
+    assert "(n = 180)" in found.summary()

@@ -3,6 +3,7 @@ import random
 import re
 
 import numpy as np
+import polars.selectors as cs
 import pytest
 
 import panelist
@@ -134,3 +135,49 @@ def test_a_run_has_models_as_a_facet_and_its_own_prices(study, provider, out):
     assert len(report.results["correlations"]) == 2 and "HTMT" in report.cautions[0]
     apart = panelist.generalizability(data, facets="mood")
     assert [result.group for result in apart[::2]] == [{"model": "a"}, {"model": "b"}]
+
+
+def crossed():
+    """Two arms a point apart, which each persona answers twice."""
+    scores, who = planted(150, 4)
+    arm, repeat = np.arange(600) // 2 % 2, np.arange(600) % 2 + 1
+    return table(scores + arm[:, None], persona_id=who, arm=arm, repeat=repeat)
+
+
+def test_a_tables_conditions_are_not_taken_for_repeats():
+    wide = crossed()
+    (found,) = panelist.generalizability(wide, facets="arm")
+    assert found.components["repeat"] == pytest.approx(0.1, abs=0.03)
+    assert not any("repeats of" in note for note in found.warnings)
+    long = wide.unpivot(
+        index=["persona_id", "arm", "repeat"], variable_name="item", value_name="score"
+    )
+    (again,) = panelist.generalizability(long, facets="arm")
+    assert again.components == pytest.approx(found.components, abs=1e-5)
+    (cells,) = panelist.generalizability(wide.rename({"arm": "cell"}))
+    assert cells.components["cell"] == pytest.approx(found.components["arm"], rel=1e-3)
+    with pytest.raises(InputError, match="same persona and repeat differ in arm"):
+        panelist.generalizability(wide)
+    (unnumbered,) = panelist.generalizability(wide.drop("repeat"))
+    assert any("repeats differ in arm" in note for note in unnumbered.warnings)
+    outcome = wide.with_columns(mood=np.random.default_rng(0).choice(["up", "down"], 600))
+    assert panelist.generalizability(outcome, facets="arm")[0].warnings == found.warnings
+
+
+def test_an_attribute_is_part_of_the_persona_and_an_arm_is_not():
+    scores, who = planted(300, 2)
+    answers = table(scores + 0.3 * (who[:, None] % 10), persona_id=who, age=who % 10)
+    source = panelist.Survey(answers, attributes=["age"])
+    (plain,), (split,) = (panelist.generalizability(source, facets=f) for f in ((), "age"))
+    assert split.components["age"] > 0.5
+    assert (split.g, split.phi) == pytest.approx((plain.g, plain.phi), abs=0.01)
+    assert split.decision[0].respondents == split.decision[0].personas
+    (arms,) = panelist.generalizability(answers, facets="age")
+    assert arms.phi < 0.5 and any("within a level" in note for note in arms.warnings)
+
+
+def test_a_report_says_why_an_unnamed_condition_gives_no_components(tmp_path):
+    others = [name for name in SECTIONS if name != "generalizability"]
+    answers = crossed().head(80).with_columns(cs.float().round().clip(-2, 2).cast(int) + 3)
+    made = panelist.report(answers, exclude=others, out=tmp_path)
+    assert "differ in arm" in made.absent["generalizability"]

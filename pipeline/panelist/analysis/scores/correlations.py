@@ -93,9 +93,9 @@ class Correlations(CorrelationMatrices, Result):
     def summary(self) -> str:
         if not (pairs := self.known_pairs()):
             return f"No correlation can be given (n = {self.n:,})."
-        strongest = self.worded(*max(pairs, key=lambda pair: abs(self.r[pair])))
+        strongest = max(pairs, key=lambda pair: abs(self.r[pair]))
         start = f"The strongest of {len(pairs):,} correlations" if pairs[1:] else "The correlation"
-        text = f"{start} is that of {strongest} (n = {self.n:,})."
+        text = f"{start} is that of {self.worded(*strongest)} (n = {self.pairs[strongest]:,})."
         if self.human is not None:
             gaps = np.array([self.human.difference[pair] for pair in pairs])
             if len(gaps := np.abs(gaps[~np.isnan(gaps)])):
@@ -277,6 +277,9 @@ def _within_cells(result: Correlations, columns: Sequence[Variable], cells: Ints
     for i, j in combinations(range(len(columns)), 2):
         r = pearson_test(columns[i].values, columns[j].values, cells).r
         within[i, j] = within[j, i] = np.nan if r is None else r
+        # A factor is the same within a cell, and correlating with it is asking for its effect.
+        if r is None and columns[j].is_attribute:
+            continue
         if abs(result.r[i, j]) - (r or 0) * np.sign(result.r[i, j]) > _CELL_GAP:
             moved.append(f"{result.names[i]} with {result.names[j]}")
     note = (

@@ -9,6 +9,7 @@ import numpy as np
 from panelist.analysis.samples.columns import column
 from panelist.analysis.samples.source import Sample
 from panelist.analysis.samples.units import level_codes
+from panelist.dataset.schema import RESPONDENT
 from panelist.errors import InputError
 from panelist.stats.arrays import Ints, Mask
 from panelist.stats.inference.design_tests import combined
@@ -17,6 +18,7 @@ PERSONA, CELL, ITEM, REPEAT, RESIDUAL = "persona", "cell", "item", "repeat", "re
 # They are facets whether or not they are named.
 ALWAYS = (PERSONA, "persona_id", CELL, ITEM, REPEAT)
 MOST_FACETS = 6
+_MOST_LEVELS, _BALANCED = 30, 0.8
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ def facet_codes(sample: Sample, named: Sequence[str]) -> dict[str, Ints]:
     design = sample.design
     own = [column(design, name) for name in named if name.casefold() not in ALWAYS]
     factors = [level_codes(design[name]) for name in sample.factors if name not in own]
+    # An import that declared no factors may still have a column of cells.
+    factors += [level_codes(design[CELL])] if CELL in design and not sample.factors else []
     found = {PERSONA: level_codes(design["persona_id"])}
     found |= {CELL: combined(*factors)} if factors else {}
     for name in dict.fromkeys([*own, *(n for n in ("variant", "model") if n in design)]):
@@ -47,6 +51,26 @@ def facet_codes(sample: Sample, named: Sequence[str]) -> dict[str, Ints]:
             f"There are {len(found) + 1} facets with the items; the limit is {MOST_FACETS}.",
             "Name fewer in `facets=`.",
         )
+    return found
+
+
+def nested_in(facets: dict[str, Ints]) -> list[str]:
+    """The facets of which each persona has one level."""
+    if (persona := facets.get(PERSONA)) is None:
+        return []
+    others = (name for name in facets if name != PERSONA)
+    return [name for name in others if combined(persona, facets[name]).max() == persona.max()]
+
+
+def unnamed_facets(sample: Sample, facets: dict[str, Ints]) -> dict[str, bool]:
+    """The other columns of few values that differ between the rows taken for repeats, and whether
+    each is balanced over them, as a condition is and a second outcome is not."""
+    prompts, found = combined(np.zeros(sample.n, np.int64), *facets.values()), {}
+    for own in sample.design.drop(RESPONDENT, strict=False):
+        if (levels := own.n_unique()) <= _MOST_LEVELS and not own.dtype.is_nested():
+            counts = np.bincount(combined(prompts, level_codes(own)))
+            if len(counts) > (count := prompts.max() + 1):
+                found[own.name] = bool(np.bincount(counts).max() >= _BALANCED * levels * count)
     return found
 
 

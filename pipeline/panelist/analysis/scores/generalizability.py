@@ -8,10 +8,19 @@ import polars as pl
 
 from panelist.analysis.result import Result, Results, tables_of
 from panelist.analysis.samples.columns import Columns, names
-from panelist.analysis.samples.source import InstrumentLike, Sample, Source, samples, unpooled
-from panelist.analysis.samples.units import MIN_UNITS
+from panelist.analysis.samples.source import (
+    InstrumentLike,
+    Pooled,
+    Sample,
+    Source,
+    samples,
+    unpooled,
+)
+from panelist.analysis.samples.units import MIN_UNITS, level_codes
 from panelist.analysis.scores.decision import Decision, DecisionStudy
 from panelist.analysis.scores.facets import (
+    ALWAYS,
+    CELL,
     ITEM,
     PERSONA,
     REPEAT,
@@ -19,11 +28,14 @@ from panelist.analysis.scores.facets import (
     facet_codes,
     harmonic_count,
     levels_a_persona,
+    nested_in,
     terms_of,
+    unnamed_facets,
 )
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.status import dollars
 from panelist.errors import EstimationError, InputError, listed
+from panelist.importing.survey.survey import Survey
 from panelist.progress import waiting
 from panelist.stats.arrays import Ints
 from panelist.stats.inference.design_tests import combined
@@ -32,6 +44,11 @@ from panelist.stats.mixed.components import REML, variance_components
 MAX_ANSWERS = 20_000_000
 # The default precision, in SDs of the totals within a cell.
 _PRECISION = 0.1
+_ASKED_BY = ("variant", "model")
+
+
+class UnnamedFacet(InputError):
+    """A column that was not named tells apart the rows that would count as repeats."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,10 +121,13 @@ def generalizability(
     if precision is not None and not 1e-6 <= precision < np.inf:
         raise InputError(f"`precision=` is {precision}.", "Give points of the total, such as 0.5.")
     named, data = names(facets), unpooled(source)
-    pool = [n for n in ("variant", "model") if not named or n in map(str.casefold, named)]
+    pool = [n for n in _ASKED_BY if not named or n in map(str.casefold, named)]
     # People are not one more model.
     if isinstance(data, Dataset) and data.manifest.respondents == "mixed" and not named:
         pool.remove("model")
+    if isinstance(data, Survey):
+        table = _with_factors(data, named)
+        source = Pooled(table) if isinstance(source, Pooled) else table
     found = samples(source, instrument=instrument, where=where, by=by, pool=pool)
     if (most := max(sample.keyed.size for sample in found)) > MAX_ANSWERS:
         raise InputError(
@@ -115,11 +135,39 @@ def generalizability(
             "Choose some with `where=`.",
         )
     costs = _costs(data) if isinstance(data, Dataset) else None
-    return Results(
-        result
-        for sample in found
-        for result in _analyse(sample, facet_codes(sample, named), _price(sample, costs), precision)
-    )
+    imported = isinstance(data, Survey) or data.manifest.kind == "import"
+    results: list[Generalizability] = []
+    for sample in found:
+        codes = facet_codes(sample, named)
+        checked = _with_true_repeats(sample, codes) if imported else sample
+        results += _analyse(checked, codes, _price(sample, costs), precision)
+    return Results(results)
+
+
+def _with_factors(table: Survey, named: list[str]) -> Survey:
+    """A table's facets are its conditions: they are no items, and tell a persona's rows apart."""
+    known = {name.casefold() for name in (*table.factors, *table.attributes)}
+    own = [name for name in named if name.casefold() not in (*known, *ALWAYS, *_ASKED_BY)]
+    if not table.factors and not isinstance(table.table, np.ndarray) and table.cells().find(CELL):
+        own.append(CELL)
+    return replace(table, factors=[*table.factors, *own])
+
+
+def _with_true_repeats(sample: Sample, facets: dict[str, Ints]) -> Sample:
+    """Rows that differ in a condition would put its effect into `repeat`."""
+    if not (others := unnamed_facets(sample, facets)):
+        return sample
+    fix = "If that is a condition or an occasion, name it in `facets=`."
+    rows = combined(level_codes(sample.design[REPEAT]), *facets.values())
+    # Second submissions are few, and a condition at least doubles the rows.
+    if rows.max() + 1 < 0.75 * sample.n:
+        raise UnnamedFacet(
+            f"Rows with the same persona and repeat differ in {listed(others)}.",
+            f"{fix} Otherwise give each row a repeat of its own.",
+        )
+    balanced = [name for name in others if others[name]]
+    note = f"The rows that count as a persona's repeats differ in {listed(balanced)}. {fix}"
+    return replace(sample, warnings=(*sample.warnings, note)) if balanced else sample
 
 
 def _costs(dataset: Dataset) -> pl.DataFrame:
@@ -173,17 +221,20 @@ def _subscale(
 
     items, nobody = int(answered.any(axis=0).sum()), np.zeros(len(keyed), np.int64)
     repeats = harmonic_count(combined(nobody, *facets.values()))
+    nested = nested_in(facets)
+    attributes = [name for name in nested if name not in (*sample.factors, CELL, *_ASKED_BY)]
+    of_scores = _with_attributes(variances, attributes)
     levels = {
         term: levels_a_persona(facets, [*facets] if term[0] in (REPEAT, RESIDUAL) else term)
         * (items if ITEM in term or RESIDUAL in term else 1)
-        for term in variances
+        for term in of_scores
     }
-    prompts = combined(nobody, *(own for name, own in facets.items() if name != PERSONA))
-    study = DecisionStudy(variances, levels, items, int(prompts.max()) + 1, price)
+    prompts = combined(nobody, *(facets[n] for n in facets if n not in (PERSONA, *attributes)))
+    study = DecisionStudy(of_scores, levels, items, int(prompts.max()) + 1, price)
     g, phi = study.coefficients(repeats)
     # With one answer a persona, the residual is all that they differ by.
     if PERSONA in in_residual:
-        study = replace(study, variances={**variances, (PERSONA,): 0.0})
+        study = replace(study, variances={(PERSONA,): 0.0, **of_scores})
     precision = precision or _PRECISION * study.spread(1)
     plans = study.plans(precision, repeats) if precision else ()
     if g is None:
@@ -191,6 +242,11 @@ def _subscale(
 
     counts = {name: int(own.max()) + 1 for name, own in facets.items()} | {ITEM: items}
     confounded = {term.name: term.confounded for term in terms} | {RESIDUAL: in_residual}
+    arms = [name for name in nested if name not in attributes]
+    within = [
+        f"Each persona has one level of {listed(arms)}, so G ranks personas within a level, and "
+        "phi counts the levels' differences as error."
+    ] * bool(arms and g is not None)
     return replace(
         blank,
         n=len(keyed),
@@ -202,8 +258,20 @@ def _subscale(
         levels=counts,
         confounded={term: others for term, others in confounded.items() if others},
         method=fit.method,
-        warnings=(*blank.warnings, *_notes(counts, repeats, g, fit.method)),
+        warnings=(*blank.warnings, *_notes(counts, repeats, g, fit.method), *within),
     )
+
+
+def _with_attributes(
+    variances: dict[tuple[str, ...], float], attributes: list[str]
+) -> dict[tuple[str, ...], float]:
+    """An attribute is part of who a persona is, so its variance is theirs and no error."""
+    found: dict[tuple[str, ...], float] = {}
+    for term, variance in variances.items():
+        rest = tuple(name for name in term if name not in (PERSONA, *attributes))
+        own = term if rest == term else (PERSONA, *rest)
+        found[own] = found.get(own, 0) + variance
+    return found
 
 
 def _notes(counts: dict[str, int], repeats: float, g: float | None, method: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """`cfa`: whether the answers have the instrument's factor structure, in every group alike."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -95,6 +96,7 @@ def cfa(
         raise InputError(
             "`partial=True` needs groups to compare.", "Name them with `invariance=` or `human=`."
         )
+    source = options.with_items(source) if instrument is None else source
     found = samples(source, instrument=instrument, where=where, by=[*names(by), *across])
     if (syntax or against) and len(every := {sample.instrument_name for sample in found}) > 1:
         raise InputError(
@@ -104,6 +106,7 @@ def cfa(
     if not across and human is None:
         return Results(cfa_of(sample, options) for sample in found)
     across = [column(found[0].design, name) for name in across]
+    found = _with_a_group(found, across)
     if human is None:
         sets = _sets(found, across)
         if all(len(parts) < 2 for _, parts in sets):
@@ -123,6 +126,24 @@ def cfa(
             people = replace(_people(humans, group, notes), columns=own[0].columns)
             results.append(compare(group, {HUMANS: people, **parts}, options))
     return Results(results)
+
+
+def _with_a_group(found: list[Sample], across: list[str]) -> list[Sample]:
+    """Those whose group is not known are no group of their own."""
+    kept = [one for one in found if all(one.group[name] is not None for name in across)]
+    if not kept:
+        raise InputError(f"No respondent has a value of {listed(across)}.")
+    lost: Counter[tuple[Any, ...]] = Counter()
+    for sign, some in ((1, found), (-1, kept)):
+        for one in some:
+            lost[one.group_without(*across)] += sign * one.n
+    note = f"Respondents without a value of {listed(across)} are left out: "
+    return [
+        replace(one, warnings=(*one.warnings, f"{note}{count:,}."))
+        if (count := lost[one.group_without(*across)])
+        else one
+        for one in kept
+    ]
 
 
 def _sets(

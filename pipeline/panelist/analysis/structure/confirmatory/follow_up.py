@@ -8,7 +8,7 @@ import polars as pl
 
 from panelist.analysis.result import Result, tables_of
 from panelist.analysis.structure.confirmatory.options import CfaOptions, FitSettings
-from panelist.errors import EstimationError, InputError
+from panelist.errors import EstimationError, InputError, listed
 from panelist.stats.factor.confirmatory.comparison.modification import (
     Modification,
     modification_indices,
@@ -54,12 +54,26 @@ class FollowUp(Result):
         )
 
 
+def _turned(fit: CfaFit) -> list[str]:
+    """A warning for factors that a fixed loading points away from most of their indicators."""
+    layout = fit.inference.solution.model.layout
+    loadings, model = fit.estimates.std_loadings, fit.data.data.model
+    sums, votes = (np.bincount(layout.factor, one) for one in (loadings, np.sign(loadings)))
+    each = zip(fit.factors, (sums < 0) & (votes < 0), strict=True)
+    turned = [name for name, one in each if one and name not in model.methods]
+    return [
+        f"These factors take their direction from a first indicator that runs against most others: "
+        f"{listed(turned)}. The signs of their correlations and means follow it, as in lavaan. To "
+        "turn a factor round, write another indicator first."
+    ] * bool(turned and model.place and not model.std_lv)
+
+
 def follow_up(
     fit: CfaFit, plan: FitSettings, options: CfaOptions
 ) -> tuple[dict[str, Any], list[str]]:
     """The fields of a `FollowUp`, and its warnings."""
     found: dict[str, Any] = {}
-    notes = []
+    notes = _turned(fit)
     asked = options.modification_indices or (options.syntax and len(fit.items) <= _QUICK_ITEMS)
     if asked and fit.admissible:
         rows = modification_indices(fit)

@@ -63,6 +63,11 @@ class CfaInvariance(FollowUp):
     unanchored: tuple[str, ...] = ()
     latent_means: tuple[LatentMean, ...] = ()
 
+    @property
+    def unexplained(self) -> bool:
+        """Whether the partial model still fails against the configural one."""
+        return self.freed is not None and not self.steps[-1].holds(self.estimator == "WLSMV")
+
     def summary(self) -> str:
         return self._level_summary() + self._partial_summary() + self._nested_summary()
 
@@ -73,6 +78,8 @@ class CfaInvariance(FollowUp):
         items = sorted(dict.fromkeys(r.item for r in self.freed), key=lambda i: -sizes.get(i, 0))
         named = [item + (f" (dMACS {sizes[item]:.2f})" if item in sizes else "") for item in items]
         text = " No item is shown to differ."
+        if self.unexplained:
+            text = " The groups differ, but in which items is not established."
         if items:
             text = f" Items {'freed' if self.unanchored else 'that differ'}: {listed(named, 6)}."
         if self.unanchored:
@@ -210,8 +217,15 @@ def compare(group: dict[str, Any], parts: dict[str, Sample], options: CfaOptions
 
 def _partial(found: Invariance) -> PartialInvariance:
     configural, scalar = found.fits.get("configural"), found.fits.get("scalar")
-    if not (configural and configural.admissible and found.own_fits) or found.misfitting:
-        raise EstimationError("The groups do not share the configural model.")
+    if not (configural and configural.admissible and found.own_fits):
+        raise EstimationError("The configural model has no proper solution.")
+    if found.misfitting:
+        raise EstimationError(
+            f"The model itself fits poorly in {listed(found.misfitting)}, and misfit can pass for "
+            "a difference in an item.",
+            "Improve it with `syntax=`, as by a cross-loading or a correlated residual that the "
+            "modification indices suggest.",
+        )
     if not scalar:
         raise EstimationError("It starts from the scalar model, which has no solution.")
     return partial_invariance(configural, scalar)

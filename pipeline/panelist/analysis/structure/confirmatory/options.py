@@ -1,7 +1,7 @@
 """The model that `cfa` is asked for, and how it is to be fitted."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,18 @@ from panelist.analysis.samples.clusters import (
     Clusters,
     clusters_of,
 )
-from panelist.analysis.samples.source import Sample
+from panelist.analysis.samples.source import Pooled, Sample, Source, opened
 from panelist.errors import EstimationError, InputError, listed
 from panelist.files.text import read_text
+from panelist.importing.survey.long import long_columns
+from panelist.importing.survey.survey import Survey
 from panelist.stats.arrays import Ints
 from panelist.stats.factor.confirmatory.fit import (
     allows_fiml,
 )
 from panelist.stats.factor.confirmatory.model.identification import NotIdentified
 from panelist.stats.factor.confirmatory.model.specification import Specification
-from panelist.stats.factor.confirmatory.model.syntax import parse
+from panelist.stats.factor.confirmatory.model.syntax import parse, top_factors
 
 Syntax = str | Path | None
 _WRITTEN = re.compile(r"[~\n]")
@@ -49,7 +51,14 @@ class SyntaxText:
     def model(self, sample: Sample, std_lv: bool) -> Specification:
         known = {header: item for item, header in sample.columns.items()}
         known |= {item: item for item in sample.items}
-        return parse(self.text, known, self.place, std_lv=std_lv)
+        model = parse(self.text, known, self.place, std_lv=std_lv)
+        _require_keyed_intercept(model, {item.id for item in sample.definitions if item.reverse})
+        return model.as_written()
+
+    def columns(self, headers: list[str]) -> tuple[str, ...]:
+        """Those that it names. A table may also hold a total under its factor's name."""
+        factors = top_factors(self.text, self.place)
+        return parse(self.text, {h: h for h in headers if h not in factors}, self.place).items
 
 
 @dataclass(frozen=True)
@@ -72,9 +81,22 @@ class CfaOptions:
             other = "`syntax=`" if self.syntax else "`bifactor=True`"
             raise InputError(f"`one_factor=True` and {other} ask for two models.", "Keep one.")
 
+    def with_items(self, source: Source) -> Source:
+        """A wide table whose items are the columns that the syntax names, as in lavaan."""
+        if isinstance(source := opened(source), Pooled):
+            return Pooled(self.with_items(source.source))
+        if not (self.syntax and isinstance(source, Survey)) or source.items:
+            return source
+        if long_columns(table := source.cells()):
+            return source
+        headers = table.frame.columns
+        named = {c for one in (self.syntax, self.against) if one for c in one.columns(headers)}
+        return replace(source, items=[header for header in headers if header in named])
+
     def model(self, sample: Sample) -> Specification:
         if self.syntax:
             model = self.syntax.model(sample, self.std_lv)
+            model = model.without_markers() if self.partial else model
         else:
             every = {"total": list(range(len(sample.items)))}
             model = Specification.of(every if self.one_factor else sample.intended, sample.items)
@@ -125,7 +147,13 @@ class FitSettings:
     def refuse(self, error: EstimationError) -> None:
         """Raise the error as a mistake in the model, if no other answers would help."""
         if isinstance(error, NotIdentified):
-            raise InputError(error.problem, error.fix, place=self.model.place)
+            fix = error.fix
+            if not self.model.general and (general := self.model.written_general):
+                fix = (
+                    f"{general} loads on every item, so the factors must be uncorrelated. "
+                    "`bifactor=True` makes them so, as lavaan's orthogonal = TRUE does."
+                )
+            raise InputError(error.problem, fix, place=self.model.place)
 
     @property
     def about(self) -> dict[str, Any]:
@@ -151,6 +179,22 @@ def _is_file(name: str) -> bool:
         return Path(name).expanduser().is_file()
     except (OSError, ValueError, RuntimeError):  # Syntax may be no possible name of a file.
         return False
+
+
+def _require_keyed_intercept(model: Specification, reverse: set[str]) -> None:
+    """A random intercept, as it is written for raw answers, is a general factor of keyed ones."""
+    for name, own in model.indicators.items():
+        items = set(model.items_of(name))
+        others = {item for f in model.factors if f != name for item in model.items_of(f)}
+        ones = all(set(term.fixed) == {1} for term in own)
+        if ones and items & reverse and items - reverse and items == others:
+            raise model.error(
+                own[0],
+                f"{name} looks like a random intercept, but the syntax sees keyed scores, on which "
+                "agreeing lowers the reversed items.",
+                f"Use `acquiescence=True`, or write -1* before {listed(sorted(items & reverse))}. "
+                "For a general factor with equal loadings, give them one label.",
+            )
 
 
 def _about_model(model: Specification, sample: Sample) -> list[str]:

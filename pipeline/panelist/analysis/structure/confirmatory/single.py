@@ -24,6 +24,7 @@ from panelist.stats.factor.confirmatory.bifactor import (
     collapsed,
     method_factor,
     omegas,
+    opposed,
     uncontaminated,
 )
 from panelist.stats.factor.confirmatory.fit import (
@@ -66,8 +67,8 @@ class Cfa(FollowUp):
     table, for any model but the default.
 
     `omega_hierarchical`, `ecv` and `puc` are the general factor's, and `omegas` has a row for it
-    and for each subscale. There are none where the solution is inadmissible or a factor has
-    `collapsed`.
+    and for each subscale. There are none where the solution is inadmissible, a factor has
+    `collapsed`, or items seem to be reversed and no instrument says.
     """
 
     estimator: str
@@ -191,7 +192,7 @@ def cfa_of(sample: Sample, options: CfaOptions) -> Cfa:
         plan.refuse(error)
         return Cfa(**common, warnings=(*sample.warnings, *plan.remarks, str(error)))
     further, remarks = follow_up(fit, plan, options)
-    added, doubts = _added_factors(fit, plan)
+    added, doubts = _added_factors(fit, plan, keyed=sample.instrument is not None)
     fit = fit.without_inference() if plan.few else fit
     found, indices, notes = fit.estimates, fit.indices, plan.notes
     if "chisq.corrected" in indices and not plan.few:
@@ -232,7 +233,9 @@ def cfa_of(sample: Sample, options: CfaOptions) -> Cfa:
     )
 
 
-def _added_factors(fit: CfaFit, plan: FitSettings) -> tuple[dict[str, Any], list[str]]:
+def _added_factors(
+    fit: CfaFit, plan: FitSettings, *, keyed: bool
+) -> tuple[dict[str, Any], list[str]]:
     """The fields of a `Cfa` for its general and method factors, and why any is missing."""
     model, notes = fit.data.data.model, []
     methods = [name for name in model.methods if name in fit.factors]
@@ -251,8 +254,17 @@ def _added_factors(fit: CfaFit, plan: FitSettings) -> tuple[dict[str, Any], list
             f"The answers do not show {listed(gone)} as a factor of its own: too few of its "
             "loadings clearly differ from 0 in one direction."
         )
-    if model.general and sound and set(gone) <= set(methods):
+    against = listed(opposed(fit)) if model.general and sound else ""
+    if against and not keyed:
+        notes.append(
+            f"There are no bifactor indices: {against} load against the other items, so their sum "
+            "is no score. Name an `instrument=` that says which are reversed, or turn them round."
+        )
+    elif model.general and sound and set(gone) <= set(methods):
         rows = omegas(fit)
+        notes += [
+            f"As keyed, these load against the other items, which lowers omega: {against}."
+        ] * bool(against)
         found |= {"omegas": tuple(rows), "omega_hierarchical": rows[0].omega_hierarchical}
         found |= {"ecv": rows[0].ecv, "puc": uncontaminated(fit)}
     elif model.general:

@@ -6,7 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from panelist.analysis.scores.facets import CELL, ITEM, PERSONA, REPEAT, RESIDUAL
-from panelist.analysis.scores.generalizability import Generalizability, generalizability
+from panelist.analysis.scores.generalizability import (
+    Generalizability,
+    UnnamedFacet,
+    generalizability,
+)
 from panelist.reporting.figures.drawing import FigureKind, stacked_bars
 from panelist.reporting.phrases import span, title
 from panelist.reporting.request import ReportRequest
@@ -25,7 +29,10 @@ def build(request: ReportRequest) -> Section:
         raise Unsupported(
             f"With {answers:,} answers this is slow.", 'Ask for it: `include="generalizability"`.'
         )
-    results = request.run(generalizability)
+    try:
+        results = request.run(generalizability)
+    except UnnamedFacet as error:
+        raise Unsupported(error.problem, "Name a table's conditions in `factors=`.") from None
     known = [result for result in results if result.g is not None]
     findings = []
     if known:

@@ -53,11 +53,8 @@ def collapsed(fit: CfaFit) -> list[str]:
     It takes 3 loadings, or both of 2, that differ from 0 at 5%. A random intercept takes a variance
     above 0, at 2.5% on one side.
     """
-    found, e = [], fit.estimates
+    found, e, signs = [], fit.estimates, _clear_signs(fit)
     layout = fit.inference.solution.model.layout
-    with np.errstate(invalid="ignore", divide="ignore"):
-        ratio = e.std_loadings / e.std_loadings_se
-    clear = stdtr(e.std_loadings_df, -np.abs(ratio)) < 0.025
     free = fit.inference.solution.model.free[0]
     for at, name in enumerate(fit.factors):
         own = layout.factor == at
@@ -66,10 +63,33 @@ def collapsed(fit: CfaFit) -> list[str]:
             variance = delta_method(fit.inference, [0], lambda v, at=place: v[..., at], e.n)  # type: ignore[misc]
             present = variance.values[0] > stdtrit(variance.df[0], 0.975) * variance.se[0]
         else:
-            alike = max(np.sum(clear & own & (sign * ratio > 0)) for sign in (1, -1))
+            alike = max(np.sum(own & (signs == sign)) for sign in (1, -1))
             present = alike >= min(_LEAST_LOADINGS, own.sum())
         found += [name] * (not present)
     return found
+
+
+def _clear_signs(fit: CfaFit) -> Floats:
+    """Each loading's sign, or 0 unless it differs from 0 at 5%."""
+    e = fit.estimates
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ratio = e.std_loadings / e.std_loadings_se
+    return np.where(stdtr(e.std_loadings_df, -np.abs(ratio)) < 0.025, np.sign(ratio), 0)
+
+
+def opposed(fit: CfaFit) -> list[str]:
+    """The items that cancel others in a sum, as reversed ones do until they are turned round.
+
+    They load against the general factor or, where they do not load on it, against their own.
+    """
+    model, layout = fit.data.data.model, fit.inference.solution.model.layout
+    direction = np.where(np.bincount(layout.factor, fit.estimates.std_loadings) < 0, -1, 1)
+    signs = np.zeros((layout.p, layout.k))
+    signs[layout.indicator, layout.factor] = _clear_signs(fit) * direction[layout.factor]
+    general = signs[:, fit.factors.index(str(model.general))]
+    own = signs[:, [name not in (model.general, *model.methods) for name in fit.factors]]
+    against = (general < 0) | ((general == 0) & (own.sum(axis=1) < 0))
+    return [item for item, one in zip(fit.items, against, strict=True) if one]
 
 
 def omegas(fit: CfaFit) -> list[Omegas]:

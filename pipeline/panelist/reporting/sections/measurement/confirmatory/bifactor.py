@@ -25,8 +25,9 @@ def build(request: ReportRequest) -> Section:
         )
     if lost := len(results) - len(sound):
         findings.append(
-            f"A bifactor structure is not established{among(lost, len(results), 'group')}: the "
-            "model has no proper solution, a factor is too weak to show, or personas are too few."
+            f"A bifactor structure remains unproven{among(lost, len(results), 'group')}: the model "
+            "has no proper solution, a factor is too weak to show, reversed items are not marked, "
+            "or personas are too few."
         )
     return Section(
         intro="A bifactor model gives every item a general factor, and each subscale's items one "

@@ -57,7 +57,7 @@ def build(request: ReportRequest) -> Section:
 
 def _findings(result: CfaInvariance, texts: dict[str, str], place: str) -> list[str]:
     sides = f"{joined(result.compared)}{place}"
-    if result.freed is None:
+    if result.freed is None or (result.unexplained and not result.freed):
         return [f"Which items differ between {sides} is not established."]
     sizes = {row.item: row.dmacs for row in sorted(result.differing, key=lambda row: row.dmacs)}
     doubtful = zip(result.indicators, result.item_factors, strict=True)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from math import nan
+from math import isnan, nan
 from typing import Literal
 
 from panelist.errors import InputError
@@ -104,10 +104,45 @@ class Specification:
             found = replace(found, factors=factors, terms=terms)
         return found
 
+    @property
+    def written_general(self) -> str | None:
+        """The one factor that loads on every item, beside 2 or more of a few items each."""
+        links = [term for own in self.indicators.values() for term in own]
+        if not self.place or any(term.kind == "path" or 0 in term.fixed for term in links):
+            return None
+        whole = [name for name, own in self.indicators.items() if len(own) == len(self.items)]
+        if len(whole) != 1 or len(self.factors) < 3 or min(map(len, self.indicators.values())) < 2:
+            return None
+        # With every loading given, it is a random intercept.
+        given = all(term.fixed and not isnan(term.fixed[0]) for term in self.indicators[whole[0]])
+        return None if given else whole[0]
+
+    def as_written(self) -> "Specification":
+        """With its `general` factor named, where the terms spell out a bifactor model."""
+        pairs = len(self.factors) * (len(self.factors) - 1) // 2
+        apart = sum(set(term.fixed) == {0} for term in self._relations)
+        return replace(self, general=self.written_general) if apart == pairs else self
+
+    def without_markers(self) -> "Specification":
+        """The same model with unit variances, unless its terms depend on the factors' units.
+
+        Where the item with the fixed loading differs between groups, their common loading can be
+        near 0, and the others then have no bound.
+        """
+        on_factors = (term for term in self.terms if term.factors)
+        bound = any(t.labels or any(v != 0 for v in t.fixed) for t in on_factors)
+        zero = any(own[0].fixed for own in self.indicators.values())
+        variances = any(t.kind == "covariance" and t.left == t.right for t in self.terms)
+        return self if bound or zero or variances else replace(self, std_lv=True)
+
+    @property
+    def _relations(self) -> list[ModelTerm]:
+        return [t for t in self.terms if t.kind in ("path", "covariance") and t.left != t.right]
+
     def with_general(self) -> "Specification":
         """The bifactor model: a factor on every item, and all factors uncorrelated."""
-        for term in self.terms:
-            if term.kind == "path" or (term.kind == "covariance" and term.left != term.right):
+        for term in (relations := self._relations):
+            if term.kind == "path" or set(term.fixed) != {0}:
                 raise self.error(
                     term,
                     "a bifactor model has no relations between its factors.",
@@ -119,7 +154,7 @@ class Specification:
                 "A bifactor model needs at least 2 subscales of 2 items or more.",
                 "Name an `instrument=` that has them, or write them in `syntax=`.",
             )
-        terms = [term for term in self.terms if set(term.factors) <= set(own)]
+        terms = [t for t in self.terms if set(t.factors) <= set(own) and t not in relations]
         # Two items share one residual covariance, which cannot tell their loadings apart.
         terms = [
             replace(term, labels=(f"{term.left} loading",), within_groups=True)
@@ -131,6 +166,8 @@ class Specification:
         ]
         terms += [ModelTerm("covariance", *pair, fixed=(0,)) for pair in combinations(own, 2)]
         specific = replace(self, factors=tuple(own), terms=tuple(terms))
+        if general := self.written_general:
+            return replace(specific, general=general, plain=False)
         found = specific._with_factor("general", dict.fromkeys(self.items, nan))
         return replace(found, general=found.factors[-1])
 

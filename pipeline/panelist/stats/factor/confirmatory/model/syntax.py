@@ -25,7 +25,6 @@ _UNSUPPORTED = {
     "~*~": "scale factors",
     "<~": "composites",
     ":=": "defined parameters",
-    "==": "constraints other than equal labels",
     "<": "inequalities",
     ">": "inequalities",
     "|": "thresholds",
@@ -33,6 +32,8 @@ _UNSUPPORTED = {
     ":": "blocks for groups or levels, and interactions",
 }
 _OPERATORS = "Panelist reads =~, ~~ and ~ 1."
+# A tilde that was copied from a PDF is often one of these.
+_TILDES = str.maketrans("\u02dc\u223c\uff5e", "~~~")
 
 
 class _Token(NamedTuple):
@@ -48,9 +49,7 @@ def parse(
 
     Raises `InputError` with the line of the first mistake.
     """
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"the limit is {MAX_CHARACTERS:,} characters.", place=place)
-    written = [one for tokens in _statements(text) for one in _Statement(tokens, place).terms()]
+    written = _written(text, place)
     factors = tuple(dict.fromkeys(term.left for op, term in written if op == "=~"))
     if not factors:
         raise InputError("there is no factor.", "Define one, as in f =~ a + b + c.", place=place)
@@ -83,7 +82,9 @@ def parse(
         elif op == "~~":
             kind = "covariance" if latent else "residual"
             if latent != other:
-                raise found.error(term, "~~ joins two items or two factors, not one of each.")
+                item = right if latent else left
+                fix = f"Give the item a factor of its own, as in f_{item} =~ {item}, and join that."
+                raise found.error(term, "~~ joins two items or two factors, not one of each.", fix)
         term = replace(term, kind=kind, left=left, right=right)
         if op == "~~" and left == right and any(value < 0 for value in term.fixed):
             raise found.error(term, f"the variance of {left} cannot be negative.")
@@ -92,6 +93,32 @@ def parse(
     found = replace(found, terms=tuple(terms.values()))
     _require_no_cycle(found)
     return found
+
+
+def top_factors(text: str, place: str) -> set[str]:
+    """The factors that are no indicators, and so cannot be meant for a column of that name."""
+    links = [term for op, term in _written(text, place) if op == "=~"]
+    return {term.left for term in links} - {term.right for term in links}
+
+
+def _written(text: str, place: str) -> list[tuple[str, ModelTerm]]:
+    """Each term with its operator. Labels that `==` joins become one."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"the limit is {MAX_CHARACTERS:,} characters.", place=place)
+    found = [one for tokens in _statements(text) for one in _Statement(tokens, place).terms()]
+    same = {label: label for _, term in found for label in term.labels}
+    for term in (term for op, term in found if op == "=="):
+        for label in {term.left, term.right} - same.keys():
+            where = f"{place}, line {term.line}"
+            fix = did_you_mean(label, filter(None, same)) if same else "Give it, as in a*x2."
+            raise InputError(f"there is no label '{label}'.", fix, place=where)
+        kept, gone = same[term.left], same[term.right]
+        same = {label: kept if own == gone else own for label, own in same.items()}
+    return [
+        (op, replace(term, labels=tuple(same[label] for label in term.labels)))
+        for op, term in found
+        if op != "=="
+    ]
 
 
 def _merged(first: ModelTerm, again: ModelTerm, model: Specification) -> ModelTerm:
@@ -118,7 +145,7 @@ def _require_no_cycle(model: Specification) -> None:
 def _statements(text: str) -> Iterator[list[_Token]]:
     """A line goes on where it ends with a sign or an operator, or the next starts with one."""
     line, current, broken = 1, list[_Token](), ""
-    for match in _TOKEN.finditer(text.removeprefix("\ufeff")):
+    for match in _TOKEN.finditer(text.removeprefix("\ufeff").translate(_TILDES)):
         token = _Token(str(match.lastgroup), match[0], line)
         line += token.text == "\n"
         if token.kind == "end":
@@ -144,6 +171,9 @@ class _Statement:
     def terms(self) -> Iterator[tuple[str, ModelTerm]]:
         """Each term with its operator. Their kinds are settled once all names are known."""
         op = self._operator()
+        if op == "==":
+            yield op, self._equality()
+            return
         lefts = [self._name()]
         while self._skip("+"):
             lefts.append(self._name())
@@ -166,6 +196,13 @@ class _Statement:
                 return
             if not self._skip("+"):
                 raise self._unexpected("+")
+
+    def _equality(self) -> ModelTerm:
+        if [token.kind for token in self.tokens] != ["name", "operator", "name"]:
+            fix = "To fix a parameter, write its value before it, as in 0.5*x2."
+            raise self._error("== takes one label on each side.", fix)
+        left, _, right = (token.text.strip("`") for token in self.tokens)
+        return ModelTerm("loading", left, right, line=self._next.line)
 
     def _operator(self) -> str:
         found = [token for token in self.tokens if token.kind == "operator"]
