@@ -28,6 +28,7 @@ HEADINGS = {
     "Model": "Each of `models`",
     "Price": "A model's `price`",
     "Profile": "A model's `profile`",
+    "WaveSettings": "Each of `waves`",
     "ContextKind": "Each of `contexts`",
     "OpenTask": "Each of `tasks`",
     "AuditSettings": "`audit`",
@@ -63,6 +64,7 @@ def definitions():
 
     lists = {"type": "object", "additionalProperties": {"type": "array"}}
     allow("StudyFile", "instruments", *one_or_many(TEXT, ref("Instrument")))
+    allow("WaveSettings", "instruments", *one_or_many(TEXT, ref("Instrument")))
     allow("StudyFile", "models", *one_or_many(TEXT, ref("Model")))
     allow("StudyFile", "personas", TEXT, {"type": "array"}, ref("PersonaSource"), lists)
     allow("StudyFile", "weights", TEXT, ref("Weighting"))

@@ -15,12 +15,12 @@ from panelist.dataset.integrity.damage import evident_damage, find_damage
 from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import MANIFEST, Layout, derived_tables
 from panelist.dataset.location import Location
-from panelist.dataset.schema import FORMAT_VERSION, TABLES
+from panelist.dataset.schema import FORMAT_VERSION, TABLES, WAVE
 from panelist.dataset.views import (
-    PROFILES_IN_ORDER,
-    SCORES_IN_ORDER,
     add_table,
     new_connection,
+    profiles_in_order,
+    scores_in_order,
     scores_view,
     to_frame,
 )
@@ -193,13 +193,15 @@ class Dataset:
 
     @property
     def answers(self) -> pl.DataFrame:
-        """One row per respondent, variant, instrument and item, in that order."""
+        """One row per respondent, wave, variant, instrument and item, in that order."""
         rows = self.sql("FROM answers")
         # DuckDB would sort whole rows, in twice the time and half as much memory again.
         ranks = [
             pl.col(name).cast(pl.Enum(rows[name].unique().drop_nulls().sort()))
             for name in ("respondent_id", "variant", "instrument")
         ]
+        if self.manifest.waves:
+            ranks.insert(1, pl.lit(self.manifest.in_wave_order(rows.select(WAVE))[WAVE]))
         ranks += [
             pl.when(instrument=name).then(pl.col("item").cast(pl.Enum(one.ids), strict=False))
             for name, one in self.instruments.items()
@@ -211,15 +213,15 @@ class Dataset:
 
     @property
     def scores(self) -> pl.DataFrame:
-        """One row per respondent, variant, instrument and subscale."""
-        return self.sql(SCORES_IN_ORDER)
+        """One row per respondent, wave, variant, instrument and subscale."""
+        return self.sql(scores_in_order(self.manifest))
 
     @property
     def profiles(self) -> pl.DataFrame:
         """One row per conjoint profile that was shown."""
         if not self._conjoint_views:
             raise InputError(f"{self.location.name} has no conjoint item, and so no profiles.")
-        return self.sql(PROFILES_IN_ORDER)
+        return self.sql(profiles_in_order(self.manifest))
 
     @property
     def calls(self) -> pl.DataFrame:
@@ -228,9 +230,10 @@ class Dataset:
 
     def state(self) -> dict[str, object]:
         """What a verdict is reached on. A resumed run adds answers within one edition."""
+        wave = f", {WAVE}" if self.manifest.waves else ""
         rows, checksum = self.sql(
             "SELECT count(*), coalesce(bit_xor(md5_number(concat_ws(chr(31), respondent_id, "
-            "variant, instrument, item, keyed_score, attempt))), 0)::VARCHAR FROM answers"
+            f"variant, instrument, item, keyed_score, attempt{wave}))), 0)::VARCHAR FROM answers"
         ).row(0)
         return {"edition": self.manifest.edition, "answers": rows, "checksum": checksum}
 
@@ -251,7 +254,7 @@ class Dataset:
     def wide(
         self, instrument: str | None = None, *, keyed: bool = False, where: str | None = None
     ) -> pl.DataFrame:
-        """One row per respondent and variant, and the items' columns in the instrument's order.
+        """One row per respondent, wave and variant, and the items' columns in their order.
 
         Scores are as answered, or reverse-keyed with `keyed`. `where` is SQL on `answers`. Rows
         are in the order of `respondent_id`, which does not depend on how replies arrived. A multi,

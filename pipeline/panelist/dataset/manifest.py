@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from panelist import __version__
 from panelist.dataset.integrity.inventory import LISTED
 from panelist.dataset.layout import MANIFEST, Layout
-from panelist.dataset.schema import FORMAT_VERSION, PROFILES_SHOWN, TABLES, with_design
+from panelist.dataset.schema import FORMAT_VERSION, PROFILES_SHOWN, TABLES, WAVE, with_design
 from panelist.files.atomic import replacing
 from panelist.questionnaire.instrument import Instrument
 
@@ -67,6 +67,20 @@ class Manifest(BaseModel):
         """A table's whole schema; of one that Panelist does not know, who answered."""
         shown = {PROFILES_SHOWN: pl.String()} if table == "answers" and self.has_conjoint else {}
         return with_design(self.design, {**TABLES.get(table, {}), **shown})
+
+    @property
+    def waves(self) -> list[str]:
+        """The levels of the factor `wave`, in order, where a study behind the rows has waves."""
+        studies = [one.study or {} for one in self.origins().values() if WAVE in self.factors]
+        return list(dict.fromkeys(name for study in studies for name in study.get("waves", ())))
+
+    def in_wave_order(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows with a `wave` that sorts as the study does."""
+        if not (waves := self.waves) or WAVE not in rows:
+            return rows
+        # A merge can bring other levels.
+        others = sorted(set(rows[WAVE].unique().drop_nulls()).difference(waves))
+        return rows.cast({WAVE: pl.Enum([*waves, *others])})
 
     def origins(self) -> dict[str, "Manifest"]:
         """The runs and imports that the rows came from, by label: itself, unless it was merged."""

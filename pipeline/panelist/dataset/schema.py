@@ -12,6 +12,9 @@ NO_ANSWER = "no_answer"
 NOT_SHOWN = "not_shown"
 NOT_LOST = ("ok", NO_ANSWER, NOT_SHOWN)
 
+# A factor in studies with waves, and a free name in any other.
+WAVE = "wave"
+
 RESPONDENT = pl.Schema(
     {
         "respondent_id": pl.String(),

@@ -225,6 +225,10 @@ def _tally(
         f'SELECT {", ".join(map(identifier, keys))}, status, count(*) AS " n" '
         f"FROM {rows} GROUP BY ALL ORDER BY ALL"
     )
+    if manifest.waves:
+        outcomes = (
+            manifest.in_wave_order(outcomes).sort(keys, nulls_last=True).cast(outcomes.schema)
+        )
     calls = query(
         "SELECT model, served_model, status, current, count(*) AS n, "
         "sum(input_tokens)::BIGINT AS input, sum(output_tokens)::BIGINT AS output, "

@@ -10,13 +10,11 @@ from uuid import uuid4
 import duckdb
 import polars as pl
 
-from panelist.dataset.schema import with_design
+from panelist.dataset.schema import WAVE, with_design
 
 if TYPE_CHECKING:
     from panelist.dataset.manifest import Manifest
 
-SCORES_IN_ORDER = "FROM scores ORDER BY respondent_id, variant, instrument, subscale"
-PROFILES_IN_ORDER = "FROM profiles ORDER BY respondent_id, variant, instrument, item, task, profile"
 # polars cannot hold these, or cannot write them as CSV and JSON.
 _AS_TEXT = re.compile(r"\b(INTERVAL|MAP|UNION|VARIANT|BLOB|BIT|BIGNUM|TIME WITH)\b")
 
@@ -90,6 +88,20 @@ def from_files(files: Sequence[Path | str], *, by_name: bool = False) -> str:
 
 def _no_wildcards(path: str) -> str:
     return "".join(f"[{character}]" if character in "*?[" else character for character in path)
+
+
+def row_order(manifest: "Manifest") -> str:
+    """SQL that sorts by respondent, by wave where there are any, and by variant."""
+    waves = ", ".join(map(literal, manifest.waves))
+    return f"respondent_id, {f'list_position([{waves}], {WAVE}), {WAVE}, ' if waves else ''}variant"
+
+
+def scores_in_order(manifest: "Manifest") -> str:
+    return f"FROM scores ORDER BY {row_order(manifest)}, instrument, subscale"
+
+
+def profiles_in_order(manifest: "Manifest") -> str:
+    return f"FROM profiles ORDER BY {row_order(manifest)}, instrument, item, task, profile"
 
 
 def scores_view(manifest: "Manifest") -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
@@ -25,12 +25,16 @@ from panelist.design.personas.kinds import (
 )
 from panelist.design.personas.sources import Personas, read_personas
 from panelist.design.study_file import StudyFile
+from panelist.design.waves.references import WORDS
+from panelist.design.waves.settings import WAVE
+from panelist.design.waves.wave import Wave, read_wave, wave_instruments
 from panelist.errors import InputError, did_you_mean
 from panelist.files.bundled import Library
 from panelist.files.spec import InputErrors
 from panelist.files.templates import Template, Templates
 from panelist.files.yaml_file import Document, Where
 from panelist.questionnaire.instrument import Instrument, from_mapping
+from panelist.questionnaire.routing.values import TESTS
 
 _NO_WORDS: dict[str, Any] = {"text": "", "stem": "", "options": ()}
 
@@ -40,6 +44,7 @@ class ResolvedStudy:
     """A study, checked, with its instruments, personas and templates read.
 
     `context_templates` has each of the study's `contexts` by name, or else the only one, under "".
+    `instruments` has each one once, however many `waves` ask it.
     """
 
     spec: StudyFile
@@ -54,6 +59,8 @@ class ResolvedStudy:
     layouts: dict[str, Template]
     templates: Templates
     document: Document
+    waves: tuple[Wave, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class Problems:
@@ -82,7 +89,7 @@ class Problems:
 
 def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy:
     spec = document.validate(StudyFile)
-    templates = Templates(folder, library, spec.files)
+    templates = Templates(folder, library, spec.files, TESTS)
     problems = Problems(document)
 
     def instrument(written: Any, at: Where) -> Instrument:
@@ -107,6 +114,10 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
     for index, written in enumerate(spec.instruments):
         with problems.at("instruments", index):
             instruments.append(instrument(written, ("instruments", index)))
+    waves, notes = tuple[Wave, ...](), tuple[str, ...]()
+    if spec.waves:
+        problems.raise_any()
+        instruments, waves, notes = _waves(spec, instruments, instrument, templates, problems)
     for name, written in spec.factors.items():
         with problems.at():
             factors.append(read_factor(document, name, written, templates))
@@ -158,11 +169,34 @@ def resolve(document: Document, folder: Path, library: Library) -> ResolvedStudy
     }
     study = ResolvedStudy(
         spec, tuple(instruments), personas, tuple(factors), assignment, variants, wordings,
-        context_templates, tasks, layouts, templates, document,
+        context_templates, tasks, layouts, templates, document, waves, notes,
     )  # fmt: skip
     _check_names(study, problems)
     problems.raise_any()
     return study
+
+
+def _waves(
+    spec: StudyFile,
+    listed: list[Instrument],
+    load: Callable[[Any, Where], Instrument],
+    templates: Templates,
+    problems: Problems,
+) -> tuple[list[Instrument], tuple[Wave, ...], tuple[str, ...]]:
+    """Every instrument that is asked, the waves, and a note for each `listed` one that is not."""
+    known, asked, waves, document = list(listed), {}, [], problems.document
+    for name, wave in spec.waves.items():
+        with problems.at("waves", name, "instruments"):
+            asked[name] = wave_instruments(name, wave.instruments, known, load) or listed
+    problems.raise_any()
+    for name, wave in spec.waves.items():
+        with problems.at(*(at := ("waves", name, "prompt"))):
+            text = wave.prompt or ""
+            prompt = templates.inline(text, document.name, document.text_line(at)) if text else None
+            waves.append(read_wave(name, text, prompt, asked, spec.factors))
+    used = {one.name for own in asked.values() for one in own}
+    notes = [f"No wave names {i.name}, so it is not asked." for i in known if i.name not in used]
+    return [one for one in known if one.name in used], tuple(waves), tuple(notes)
 
 
 def _refuse_templates(instrument: Instrument) -> None:
@@ -189,6 +223,7 @@ def _workload(
         questions += sum(sizes)
         calls += len(sizes) if ask.presentation == "battery" else sum(sizes)
     cells, models = prod(len(factor.levels) for factor in factors), len(spec.models)
+    calls *= len(spec.waves) or 1
     cells *= spec.vignettes.sample if spec.vignettes else 1
     return Workload(name, cells, spec.repeats, questions * models, calls * models)
 
@@ -257,6 +292,9 @@ def _check_names(study: ResolvedStudy, problems: Problems) -> None:
     columns += [(factor.name, ("factors", factor.name)) for factor in study.factors]
     typed = any(len(one.ratings) < len(one.answered) for one in study.instruments)
     taken = set(RESERVED | TYPED_COLUMNS if typed else RESERVED)
+    taken |= {WAVE} if study.waves else set()
+    for name in (name for name in WORDS if study.waves and name in study.spec.factors):
+        problems.add(("factors", name), f"waves' prompts have their own `{name}`.", "Rename it.")
     for name, at in columns:
         if name.casefold() in taken:
             problems.add(

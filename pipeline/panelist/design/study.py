@@ -126,6 +126,8 @@ class Study(ResolvedStudy):
         """The study's keys with its instruments and templates in place, and without personas."""
         data = self.spec.model_dump(mode="json", exclude={"personas", "ask"}, exclude_defaults=True)
         data["instruments"] = [_written(instrument) for instrument in self.instruments]
+        for wave in self.waves:
+            data["waves"][wave.name]["instruments"] = list(wave.instruments)
         data["variants"] = {
             name: ask.model_dump(mode="json")
             | {"wording": {i: _written(w) for (v, i), w in self.wordings.items() if v == name}}

@@ -16,6 +16,7 @@ from panelist.design.personas.kinds import (
     ContextKind,
 )
 from panelist.design.personas.weighting import Weighting
+from panelist.design.waves.settings import MAX_WAVES, WaveMemory, WaveSettings
 from panelist.files.spec import Spec, Text
 from panelist.files.tables.read import TableSource
 from panelist.files.yaml_file import Where
@@ -47,9 +48,9 @@ class StudyFile(Spec):
     description: Text = ""
     """What the study asks, for reports and releases."""
     instruments: Annotated[list[Any], BeforeValidator(_listed)] = Field(
-        min_length=1, max_length=MAX_LISTED
+        default_factory=list, max_length=MAX_LISTED
     )
-    """Bundled names, files, or instruments written in place."""
+    """Bundled names, files, or instruments written in place. `waves` can name them instead."""
     personas: Any = None
     """A list, a table file, or attributes to cross or sample; none where left out."""
     weights: Annotated[Weighting | None, BeforeValidator(_attribute)] = None
@@ -62,6 +63,12 @@ class StudyFile(Spec):
     """The factors of which each persona gets one level, at random and in balance."""
     vignettes: Vignettes | None = None
     """How many combinations of levels each persona gets, where there are too many to cross."""
+    waves: Annotated[dict[Text, Annotated[WaveSettings, _Mapping]], _Mapping] = Field(
+        default_factory=dict, max_length=MAX_WAVES
+    )
+    """The occasions on which the same respondents answer, by name and in order."""
+    memory: WaveMemory = "conversation"
+    """What a respondent remembers of earlier waves: all that was said, its answers, or nothing."""
     prompt: Text | None = None
     """A Jinja template that says who the respondent is."""
     template: Text | None = None
@@ -97,6 +104,12 @@ class StudyFile(Spec):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        bare = [name for name, wave in self.waves.items() if not wave.instruments]
+        if not self.instruments and (bare or not self.waves):
+            owner = f"the wave '{bare[0]}'" if bare else "the study"
+            raise ValueError(f"{owner} has no `instruments`.", "Add one, such as gad7.")
+        if self.memory != "conversation" and not self.waves:
+            raise ValueError("`memory` is about `waves`, and there are none.", "Remove it.")
         if sum(text is not None for text in (self.prompt, self.template, self.prompt_file)) > 1:
             raise ValueError("give only one of `prompt`, `template` and `prompt_file`.")
         own = (self.prompt, self.template, self.prompt_file, self.history)
@@ -126,6 +139,8 @@ class StudyKeys(TypedDict, total=False):
     factors: Mapping[str, Any]
     between: Sequence[str] | Mapping[str, Any] | None
     vignettes: int | Mapping[str, Any] | None
+    waves: Mapping[str, Mapping[str, Any] | None]
+    memory: WaveMemory
     prompt: str | None
     template: str | Path | None
     prompt_file: str | None

@@ -30,6 +30,7 @@ class PendingCalls:
     count again only if the reply before them stays the same. `retried` are the settled calls that
     are to be asked again, with the attempts that they had by then. `queued` wait in a batch.
     `spared` are the planned calls that conversations have ended without.
+    `attempted` has the sorted ids of all stored calls, where the scan did not meet them all.
     It `is_empty` if the whole job is known to be done.
     """
 
@@ -42,6 +43,23 @@ class PendingCalls:
     queued: set[str] = field(default_factory=set)
     reread: int = 0
     is_empty: bool = False
+    attempted: pl.Series | None = None
+    needs_scan: bool = False
+
+    def call_after(self, follower: Task) -> Call | None:
+        """The call to go on with. None where it waits in a batch, or has unread attempts."""
+        if call := self.known.pop(follower.id, None):
+            # The same call may now come after other answers, which later tasks can depend on.
+            call.task = follower
+            return call
+        if follower.id in self.queued:
+            return None
+        if (ids := self.attempted) is not None:
+            at = ids.search_sorted(follower.id)
+            if at < len(ids) and ids[at] == follower.id:
+                self.needs_scan = True
+                return None
+        return Call(follower)
 
     def calls(self, job: Job, shard: Shard) -> Iterator[Call]:
         if self.is_empty:
@@ -104,6 +122,8 @@ class AttemptScan:
                 ready, turns, met = self._step(turns, first)
                 unmet, first = unmet - met, False
                 yield ready
+        if unmet > 0:
+            pending.attempted = self.attempt_index.index["call_id"]
 
     def _void(self, shard: Shard) -> Iterator[list[Call]]:
         tasks = self.job.void_tasks(shard) if isinstance(self.job, BranchingJob) else iter(())

@@ -37,7 +37,8 @@ class Task:
 
     `labels` are its columns in `calls`; `read` must be a pure function of the attempt. `then` makes
     the task, if any, that needs this one's reply (None if none came) and what was read in it.
-    `detail` is the job's own. `follows` is the attempt at the turn before it. `spare` are the
+    `detail` is the job's own. `follows` is the attempt at the turn before it in its
+    conversation. `spare` are the
     planned calls that are never made if none follows this one.
     """
 
@@ -102,7 +103,8 @@ class Call:
         usable = self.chosen and self.chosen.status not in PERMANENT_FAILURES
         reply = self.chosen.reply if self.chosen and usable else None
         if task := self.task.then(reply, self.parsed) if self.task.then else None:
-            task.follows = self.chosen
+            goes_on = task.request.messages[:-2] == self.task.request.messages
+            task.follows = self.chosen if goes_on else None
         return task
 
 

@@ -87,6 +87,14 @@ class Workspace:
 
     def ask(self, probes: Sequence[Sequence[Call]] | None = None) -> BaseException | None:
         """Ask live all that is left, or only `probes`. Returns what stopped it."""
+        while True:
+            pending, stop = self.pending, self._ask(probes)
+            if stop or not pending.needs_scan:
+                return stop
+            # New replies led back to calls that were bought before, as an unchanged wave's.
+            self.refresh()
+
+    def _ask(self, probes: Sequence[Sequence[Call]] | None) -> BaseException | None:
         job, options = self.job, self.options
         # Only after the run is it known which later turns of these conversations still count.
         revisited = bool(self.pending.known) and probes is None

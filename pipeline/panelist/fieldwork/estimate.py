@@ -1,6 +1,6 @@
 """One model's tokens and cost in a study, and what each way of saving is worth."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 from panelist.dataset.shard import Shard
 from panelist.design.model import Price
 from panelist.design.prompts.grid import Grid
-from panelist.design.prompts.pages import Page
+from panelist.design.prompts.pages import Form, Page
+from panelist.design.waves.recall import answer_line
 from panelist.engine.connection import Connection
 from panelist.engine.cost.caching import TOGETHER, Caching, plan_caching
 from panelist.engine.cost.estimate import (
@@ -22,6 +23,9 @@ from panelist.engine.cost.estimate import (
 from panelist.engine.cost.tokens import BYTES_A_TOKEN, size_of
 from panelist.engine.options import Options
 from panelist.fieldwork.job import StudyJob
+
+# Stands for an answer without options, of about the usual length.
+_OPEN = "x" * 100
 
 
 class _TurnTokens(NamedTuple):
@@ -47,12 +51,15 @@ def estimate(job: StudyJob, connection: Connection) -> CostEstimate:
     if caching is None and model.cache is not False:
         caching = plan_caching(model, price, job.tasks(Shard()))
     turns = partial(_turns, grid, connection, caching, asked)
-    fixed = list(
-        turns(c.pages for c in grid.conversations if c.model is model and not c.form.script)
-    )
-    totals, limits = [_total(fixed)], [turn.limit for turn in fixed]
-    for form, paths in grid.paths.items():
-        ways = [list(turns(path.conversations(form))) for path in paths.extremes]
+    routes: dict[Form, list[list[tuple[Page, ...]]]] = {
+        form: [path.conversations(form) for path in paths.extremes]
+        for form, paths in grid.paths.items()
+    }
+    for own in (c for c in grid.conversations if c.model is model and not c.form.script):
+        routes.setdefault(own.form, [[]])[0].append(own.pages)
+    totals, limits = [], []
+    for form, carried in _askings(grid, routes):
+        ways = [list(turns(conversations, carried)) for conversations in routes[form]]
         totals.append(_over_paths(list(map(_total, ways))))
         limits += [turn.limit for way in ways for turn in way]
     total = _TurnTokens(*(asked * column for column in _total(totals)))
@@ -66,6 +73,40 @@ def estimate(job: StudyJob, connection: Connection) -> CostEstimate:
         model.title, connection.method, most, as_range(total.sent),
         as_range(total.said), limit, cost, ceiling, savings, fewest if fewest < most else None,
     )  # fmt: skip
+
+
+def _askings(
+    grid: Grid, routes: Mapping[Form, list[list[tuple[Page, ...]]]]
+) -> Iterator[tuple[Form, np.ndarray]]:
+    """Each time that a form is asked, with the tokens that its wave tells and remembers."""
+    schedule, memory, none = grid.schedule, grid.study.spec.memory, np.zeros(2)
+    yield from ((form, none) for form in routes if form.task or not schedule.waves)
+    for variant, ask in grid.study.variants.items():
+        remembered = none
+        # Outside a system message, the persona is part of every conversation remembered.
+        persona = 0 if ask.persona == "system" else float(grid.sizes.mean())
+        for wave in schedule.waves:
+            forms, before = schedule.forms(wave, variant), remembered
+            for form in forms:
+                yield form, before + schedule.sizes[wave] / BYTES_A_TOKEN_RANGE
+                opening = schedule.sizes[wave] + persona
+                ways = np.array([_left_behind(way, memory, opening) for way in routes[form]])
+                remembered = remembered + np.array([ways[:, 0].min(), ways[:, 1].max()])
+
+
+def _left_behind(
+    conversations: Sequence[Sequence[Page]], memory: str, opening: float
+) -> np.ndarray:
+    """The tokens that later waves carry of these conversations, each with its `opening` bytes."""
+    pages = [page for own in conversations for page in own]
+    if memory == "conversation":
+        sent = opening * sum(map(bool, conversations)) + sum(len(page.text) for page in pages)
+        return sent / BYTES_A_TOKEN_RANGE + sum(np.array(page.tokens[:2]) for page in pages)
+    questions = [one for page in pages for one in page.questions if memory == "answers"]
+    answers = (
+        max((label for _, label in one.options), key=len, default=_OPEN) for one in questions
+    )
+    return sum(map(len, map(answer_line, questions, answers))) / BYTES_A_TOKEN_RANGE
 
 
 def _total(turns: Sequence[_TurnTokens]) -> _TurnTokens:
@@ -106,14 +147,15 @@ def _turns(
     caching: Caching | None,
     asked: int,
     conversations: Iterable[Sequence[Page]],
+    carried: np.ndarray,
 ) -> Iterator[_TurnTokens]:
     context = float(grid.sizes.mean()) - float(grid.sizes[0, 0])
     first = grid.contexts.render(0, 0)
     none, spread = np.zeros(2), BYTES_A_TOKEN / BYTES_A_TOKEN_RANGE
     for pages in filter(None, conversations):
         request, form = pages[0].request(first), pages[0].form
-        sent, before = (size_of(request) + context) / BYTES_A_TOKEN_RANGE, none
-        alone = len(pages) == 1
+        sent, before = (size_of(request) + context) / BYTES_A_TOKEN_RANGE + carried, none
+        alone = len(pages) == 1 and not grid.schedule.waves
         for turn, page in enumerate(pages):
             sent = sent + len(page.text) / BYTES_A_TOKEN_RANGE * bool(turn)
             limit = connection.token_limit(page.request(first), Options())
@@ -127,7 +169,7 @@ def _turns(
                     writes = min(1, TOGETHER / asked)
                     gain = (1 - writes) * caching.rates.read - writes * caching.rates.write
                     if_last = np.maximum(cached, spread * questions * gain)
-            elif caching:
+            elif caching and len(pages) > 1:
                 stored = sent * (sent >= caching.least_tokens)
                 written = (stored - before) * (turn + 1 < len(pages))
                 cached = if_last = before * caching.rates.read - written * caching.rates.write

@@ -11,9 +11,11 @@ from panelist.dataset.schema import FORMAT_VERSION
 from panelist.dataset.shard import Shard
 from panelist.design.model import Model
 from panelist.design.prompts.grid import Grid
+from panelist.design.prompts.panel import Panel, Unasked, WaveTurn
 from panelist.design.prompts.request import Request
-from panelist.design.prompts.turns import FlowTurn, Skipped, Turn, first_turns
+from panelist.design.prompts.turns import FlowTurn, Turn, first_turns
 from panelist.design.study import Study
+from panelist.design.waves.settings import WAVE
 from panelist.engine.stops import READ_THEM
 from panelist.engine.task import Call, ParsedReply, Task
 from panelist.fieldwork.answers import AnswerTable, own_reading
@@ -44,6 +46,8 @@ class StudyJob:
         memory = memory or Memory()
         study, self._draws = memory.apply(study)
         self.study, self.grid = study, Grid(study, memory.holders)
+        self.panel = Panel(self.grid) if study.waves else None
+        self._may_skip = bool(self.grid.paths) or self.grid.schedule.may_lose
         self.weights = study_weights(study)
         self.models: Sequence[Model] = study.spec.models
         self.reasks, self.folder = study.spec.reasks, study.folder
@@ -63,6 +67,7 @@ class StudyJob:
         contents = sha256(self._personas + self.grid.hashes.tobytes()).hexdigest()
         prompts = [conversation.key for conversation in self.grid.conversations]
         factors = {f.name: f.levels.dtype for f in study.factors} | self.grid.flows.columns
+        factors |= {WAVE: pl.String()} if study.waves else {}
         return Manifest(
             name=study.spec.name,
             edition=digest(
@@ -78,7 +83,7 @@ class StudyJob:
             factors={name: column_type(dtype) for name, dtype in factors.items()},
             instruments=list(study.instruments),
             planned_calls=self.grid.calls,
-            planned_rows=self.grid.answers if self.grid.paths else None,
+            planned_rows=self.grid.answers if self._may_skip else None,
             study=resolved,
             first_clones=self.grid.first_clones(),
         )
@@ -118,15 +123,25 @@ class StudyJob:
             yield conversation.model, self.grid.prompt(0, 0, index).request
 
     def tasks(self, shard: Shard) -> Iterator[Task]:
-        turns = first_turns(self.grid, shard.holds)
+        holds = shard.holds
+        turns = self.panel.first_turns(holds) if self.panel else first_turns(self.grid, holds)
         return (self._task(turn) for turn in turns if not _is_void(turn))
 
     def void_tasks(self, shard: Shard) -> Iterator[Task]:
         if any(form.may_be_empty for form in self.grid.paths):
-            turns = first_turns(self.grid, shard.holds, lambda form: form.may_be_empty)
+            turns = (
+                self.panel.first_turns(shard.holds)
+                if self.panel
+                else first_turns(self.grid, shard.holds, lambda form: form.may_be_empty)
+            )
             yield from map(self._task, filter(_is_void, turns))
 
-    def _task(self, turn: Turn | FlowTurn) -> Task:
+    def _task(self, turn: Turn | FlowTurn | WaveTurn) -> Task:
+        if isinstance(turn, WaveTurn):
+            task = self._task(turn.turn)
+            task.detail, task.spare = turn, turn.spare
+            task.then = None if turn.is_last else partial(self._later, turn)
+            return task
         model = turn.prompt.conversation.model
         read = self._reader(turn.page, model.is_embedded)
         task = Task(turn.id, model, turn.request, turn.labels, read, None, turn)
@@ -151,17 +166,29 @@ class StudyJob:
         turn.ending = parsed, () if step.shown else step.skipped
         return step
 
-    def _skipped(self, call: Call) -> Skipped:
+    def _later(self, turn: WaveTurn, reply: str | None, parsed: ParsedReply) -> Task | None:
+        assert self.panel
+        reading = own_reading(parsed, turn.page, self.study.spec.seed, turn.turn.id)
+        following, unasked = self.panel.after(turn, reply, reading.values, reading.specified)
+        turn.ending = parsed, unasked
+        return self._task(following) if following else None
+
+    def _skipped(self, call: Call) -> Unasked:
         """The items passed over on the way to a call's page, and after it if it proves the last."""
         turn = call.task.detail
+        if isinstance(turn, WaveTurn):
+            if not (turn.is_last or (turn.ending and turn.ending[0] is call.parsed)):
+                self._later(turn, None, call.parsed)
+            return [one for one in (*turn.unasked, *(turn.ending or (0, ()))[1]) if one[1]]
         if not isinstance(turn, FlowTurn):
             return ()
         if turn.interview and not (turn.ending and turn.ending[0] is call.parsed):
             self._onward(turn, call.parsed)
-        return [*turn.skipped, *turn.ending[1]] if turn.ending else turn.skipped
+        skipped = [*turn.skipped, *turn.ending[1]] if turn.ending else turn.skipped
+        return [(turn.labels, skipped)] if skipped else ()
 
     def tabulate(self, calls: Sequence[Call]) -> pl.DataFrame:
-        if not self.grid.paths:
+        if not self._may_skip:
             return self._answers.tabulate(calls, PARSER_VERSION)
         asked = [call for call in calls if not _is_void(call.task.detail)]
         frames = [self._answers.tabulate(asked, PARSER_VERSION)] if asked else []
@@ -170,5 +197,5 @@ class StudyJob:
         return pl.concat(frames)
 
 
-def _is_void(turn: Turn | FlowTurn) -> bool:
-    return isinstance(turn, FlowTurn) and turn.is_void
+def _is_void(turn: Turn | FlowTurn | WaveTurn) -> bool:
+    return not isinstance(turn, Turn) and turn.is_void

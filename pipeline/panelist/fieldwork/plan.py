@@ -9,6 +9,7 @@ from panelist.dataset.shard import Shard
 from panelist.dataset.status import dollars
 from panelist.design.assignment_settings import between_factors, sampled_factors
 from panelist.design.personas.weighting import WeightSummary
+from panelist.design.prompts.panel import WaveTurn
 from panelist.design.prompts.request import Message
 from panelist.design.study import Study
 from panelist.engine.connection import connect
@@ -20,6 +21,7 @@ from panelist.fieldwork.estimate import estimate
 from panelist.fieldwork.job import StudyJob
 from panelist.fieldwork.run import job_in
 from panelist.fieldwork.sample_path import SamplePath, sample_paths
+from panelist.fieldwork.wave_examples import later_waves
 from panelist.llm.hosts import Destination, destinations, refusals
 from panelist.llm.keys import missing_keys
 
@@ -117,7 +119,10 @@ def plan(
     examples: int = 1,
     allow_hosts: Collection[str] = (),
 ) -> Plan:
-    """Check a study in full, and size it. `examples` is how many exact prompts to give."""
+    """Check a study in full, and size it. `examples` is how many exact prompts to give.
+
+    With waves, each is followed by the first prompt of every later wave, after made-up answers.
+    """
     return plan_job(*job_in(study, out), examples=examples, allow_hosts=allow_hosts)
 
 
@@ -146,14 +151,20 @@ def plan_job(
         warnings += missing_keys(model)
     sizes = {"personas": grid.personas, "vignettes": job.study.assignment.vignettes}
     sizes |= {factor.name: len(factor.levels) for factor in grid.contexts.crossed}
-    sizes |= {"instruments": len(job.study.instruments), "variants": len(job.study.variants)}
+    sizes |= (
+        {"waves": len(spec.waves)} if spec.waves else {"instruments": len(job.study.instruments)}
+    )
+    sizes |= {"variants": len(job.study.variants)}
     sizes |= {"models": len(spec.models), "repeats": spec.repeats}
     design = " × ".join(f"{name} ({size:,})" for name, size in sizes.items() if size > 1)
     connections = {c.model.title: c for c in connect(job, options, with_keys=False)}
     shown = []
     for task in islice(job.tasks(Shard()), examples):
-        read = connections[task.model.title].backend.model_input(task.request)
-        shown.append(Example(task.labels, read.messages, read.schema))
+        turn, panel = task.detail, job.panel
+        later = later_waves(panel, turn) if panel and isinstance(turn, WaveTurn) else ()
+        for one in (turn.turn if isinstance(turn, WaveTurn) else turn, *later):
+            read = connections[task.model.title].backend.model_input(one.request)
+            shown.append(Example(one.labels, read.messages, read.schema))
     return Plan(
         name=spec.name,
         out=folder,

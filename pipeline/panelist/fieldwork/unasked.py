@@ -7,7 +7,7 @@ import polars as pl
 
 from panelist.dataset.calls.attempt import labels_frame
 from panelist.dataset.schema import PROFILES_SHOWN, answers_frame
-from panelist.design.prompts.turns import Skipped
+from panelist.design.prompts.panel import Unasked
 from panelist.engine.task import Call
 from panelist.questionnaire.instrument import Instrument
 
@@ -23,10 +23,13 @@ class UnaskedRows:
         if any(one.conjoints for one in instruments):
             self._items = self._items.with_columns(pl.lit(None).alias(PROFILES_SHOWN))
 
-    def tabulate(self, skips: Sequence[tuple[Call, Skipped]], parser_version: int) -> pl.DataFrame:
-        calls = [call for call, _ in skips]
+    def tabulate(
+        self, unasked: Sequence[tuple[Call, Unasked]], parser_version: int
+    ) -> pl.DataFrame:
+        calls = [call for call, own in unasked for _ in own]
+        skips = [skip for _, own in unasked for skip in own]
         whose = np.repeat(np.arange(len(calls)), [len(skipped) for _, skipped in skips])
-        firsts = np.array([self._first_row[call.task.labels["instrument"]] for call in calls])
+        firsts = np.array([self._first_row[labels["instrument"]] for labels, _ in skips])
         items = firsts[whose] + [index for _, skipped in skips for index, _ in skipped]
         attempts = [call.chosen and call.chosen.attempt for call in calls]
         own = self._items[items].with_columns(
@@ -35,5 +38,5 @@ class UnaskedRows:
             attempt=pl.Series(attempts, dtype=pl.Int32).gather(whose),
             parser_version=parser_version,
         )
-        who = labels_frame([call.task.labels for call in calls], self._design)
+        who = labels_frame([labels for labels, _ in skips], self._design)
         return answers_frame(who[whose], own, self._design)

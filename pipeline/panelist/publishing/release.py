@@ -17,7 +17,7 @@ from panelist.dataset.folders import WrittenDataset, new_folder
 from panelist.dataset.integrity.checksums import sha256sums
 from panelist.dataset.layout import AUDIT, SUMS
 from panelist.dataset.schema import FORMAT_VERSION, own_name
-from panelist.dataset.views import PROFILES_IN_ORDER, SCORES_IN_ORDER
+from panelist.dataset.views import profiles_in_order, scores_in_order
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.files.hashing import digest
 from panelist.files.spreadsheet import write_csv
@@ -222,10 +222,10 @@ def _write_formats(public: Dataset, chosen: set[str], phdgpt: bool) -> None:
     if "duckdb" in chosen:
         duckdb_file.write_duckdb(public, folder / duckdb_file.NAME)
     with reading(public) as connection:
-        scores = batches(connection.sql(SCORES_IN_ORDER), "scores")
+        scores = batches(connection.sql(scores_in_order(manifest)), "scores")
         write_table(scores, folder, "scores", manifest.edition, _ZSTD_LEVEL)
         if manifest.has_conjoint:
-            profiles = batches(connection.sql(PROFILES_IN_ORDER), "profiles")
+            profiles = batches(connection.sql(profiles_in_order(manifest)), "profiles")
             write_table(profiles, folder, "profiles", manifest.edition, _ZSTD_LEVEL)
     for name, stem in file_names(public.instruments).items() if chosen & {"csv", "spss"} else ():
         wide = public.wide(name)

@@ -16,6 +16,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup, escape
 
 from panelist import __version__
+from panelist.dataset.schema import WAVE
 from panelist.errors import rewording
 from panelist.reporting.files import WARNINGS, files_folder
 from panelist.reporting.phrases import clipped, joined, named, quantity
@@ -84,8 +85,11 @@ def _counts(request: ReportRequest) -> list[tuple[str, str]]:
         }
         if request.simulated:
             counts |= {"persona": request.count("persona_id"), "model": request.count("model")}
-        if request.factors:
-            counts["condition"] = request.count(*request.factors)
+        has_waves = bool(request.dataset.manifest.waves) and WAVE in request.factors
+        if factors := [name for name in request.factors if not (has_waves and name == WAVE)]:
+            counts["condition"] = request.count(*factors)
+        if has_waves:
+            counts["wave"] = request.count(WAVE)
     return [(f"{count:,}", noun + "s" * (count != 1)) for noun, count in counts.items()]
 
 

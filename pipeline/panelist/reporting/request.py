@@ -18,6 +18,7 @@ from panelist.analysis.samples.columns import column
 from panelist.analysis.samples.source import InstrumentLike, NoSuchItems, Sample, Source, samples
 from panelist.analysis.samples.units import level_codes
 from panelist.analysis.text.norms import read_norms
+from panelist.dataset.schema import WAVE
 from panelist.dataset.status import Status, status
 from panelist.dataset.views import literal
 from panelist.errors import InputError
@@ -120,13 +121,24 @@ class ReportRequest:
 
     @cached_property
     def samples(self) -> list[Sample]:
-        """The groups: each instrument, variant and model apart, and split by `by`."""
+        """The groups: each instrument, variant, model and wave apart, and split by `by`."""
         if not self.status.answers:
             raise Unsupported("The dataset holds no usable answer.")
         try:
             return samples(self.dataset, instrument=self.instrument, where=self.where, by=self.by)
         except NoSuchItems as error:
             raise Unsupported(error.problem) from None
+
+    @cached_property
+    def across_waves(self) -> list[Sample]:
+        """The groups with their waves together, for the test of change. None without waves."""
+        if WAVE not in self.samples[0].group or not self.dataset.manifest.waves:
+            return []
+        by = [name for name in self.by if name.casefold() != WAVE]
+        found = samples(
+            self.dataset, instrument=self.instrument, where=self.where, by=by, pool=[WAVE]
+        )
+        return [sample for sample in found if sample.design[WAVE].n_unique() > 1]
 
     @cached_property
     def people(self) -> pl.DataFrame:

@@ -181,7 +181,7 @@ def read_people(source: Source, twins: Sample, where: str | None, keyword: str) 
     else:
         return None
     instrument = theirs.name if theirs and isinstance(source, Dataset) else theirs
-    pool = ("model", "variant")
+    pool = ("model", "variant", "wave")
     try:
         (found,) = samples(source, instrument=instrument, where=where, pool=pool, **_BY_ITEM)
     except InputError as error:

@@ -11,6 +11,7 @@ import polars as pl
 from panelist.analysis.descriptive.absent import absent_rows
 from panelist.analysis.samples.source import Sample
 from panelist.analysis.samples.units import level_codes
+from panelist.dataset.schema import WAVE
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.inference.design_tests import (
     DesignTest,
@@ -27,13 +28,17 @@ Unit = Literal["row", "persona"]
 
 @dataclass(frozen=True)
 class FactorDesign:
-    """Codes for each row. `level` indexes the levels to compare, and is −1 for any other."""
+    """Codes for each row. `level` indexes the levels to compare, and is −1 for any other.
+
+    `repeat` is given where the levels are waves, in which one repeat is one respondent.
+    """
 
     level: Ints
     persona: Ints
     others: dict[str, Ints]
     unit: Unit | None
     claim: Scope | None = None
+    repeat: Ints | None = None
 
     @classmethod
     def of(
@@ -41,6 +46,8 @@ class FactorDesign:
     ) -> "FactorDesign":
         """The sample's rows, then those of respondents who answered nothing, then any absent."""
         held = [*sample.factors, "model", "variant"]
+        is_panel = factor == WAVE and sample.design[factor].dtype == pl.Enum
+        held += ["repeat"] if is_panel else []
         names = [n for n in dict.fromkeys([factor, "persona_id", *held]) if n in sample.design]
         columns = {name: sample.design[name] for name in names}
         for more in (one for one in (sample.unanswered, sample.unasked) if one.height):
@@ -53,23 +60,27 @@ class FactorDesign:
         places = {level: index for index, level in enumerate(levels)}
         seen = columns[factor].gather(per_group(np.arange(len(codes[factor])), codes[factor]))
         level = np.array([places.get(one, -1) for one in seen])[codes[factor]]
+        repeat = codes.pop("repeat", None) if is_panel else None
         others = {n: code for n, code in codes.items() if n not in (factor, "persona_id")}
         persona = codes["persona_id"]
         like, lacking = absent_rows(level, persona, list(others.values()))
         if len(like):
             level, persona = np.r_[level, lacking], np.r_[persona, persona[like]]
             others = {name: np.r_[code, code[like]] for name, code in others.items()}
+            repeat = None if repeat is None else np.r_[repeat, repeat[like]]
         # Those whom the flow did not ask are not absent, and are in no comparison.
         kept, start = np.ones(len(level), bool), sample.n + sample.unanswered.height
         kept[start : start + sample.unasked.height] = False
-        return cls(level, persona, others, unit).keep(kept)
+        return cls(level, persona, others, unit, repeat=repeat).keep(kept)
 
     def keep(self, rows: Mask) -> "FactorDesign":
         if rows.all():
             return self
         others = {name: code[rows] for name, code in self.others.items()}
         varying = {name: code for name, code in others.items() if rows.any() and np.ptp(code)}
-        return replace(self, level=self.level[rows], persona=self.persona[rows], others=varying)
+        repeat = None if self.repeat is None else self.repeat[rows]
+        level, persona = self.level[rows], self.persona[rows]
+        return replace(self, level=level, persona=persona, others=varying, repeat=repeat)
 
     def claiming(self, scope: Scope) -> "FactorDesign":
         """The design with that scope, whatever its number of personas."""
@@ -106,6 +117,9 @@ class FactorDesign:
         level = combined(self.level)
         if self.unit == "row":
             return factor_test(level, np.arange(len(level)), [], "personas")
+        if self.scope == "prompts" and self.repeat is not None:
+            respondent = combined(self.persona, self.repeat, *self.others.values())
+            return factor_test(level, respondent, [], "personas")
         return factor_test(level, self.persona, list(self.others.values()), self.scope)
 
     @property
@@ -118,6 +132,8 @@ class FactorDesign:
         if self.unit == "row":
             return True
         sizes = np.bincount(combined(self.level))
+        if self.repeat is not None:
+            return False
         if self.scope == "prompts":
             prompts = combined(self.visits, *self.others.values()).max() + 1
             return bool(prompts == len(sizes) and sizes.min() >= 5)

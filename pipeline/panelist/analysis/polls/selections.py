@@ -9,7 +9,7 @@ import polars as pl
 from panelist.analysis.samples.columns import mentioned
 from panelist.analysis.samples.source import filtered
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, own_name, with_design
+from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, WAVE, own_name, with_design
 from panelist.dataset.views import identifier
 from panelist.errors import InputError, listed
 from panelist.files.tables.read import Table
@@ -62,14 +62,14 @@ def dataset_selections(dataset: Dataset, instrument: Instrument, where: str | No
         for name in ("answer_label", "answer_codes")
     )
     chosen = f"FROM answers WHERE instrument = ? AND ({where or 'true'}\n)"
+    who = ["respondent_id", "variant", *([WAVE] if dataset.manifest.waves else [])]
     rows = dataset.sql(
-        f"SELECT respondent_id, variant, item, status, score, probabilities, {own} {chosen}",
+        f"SELECT {', '.join(who)}, item, status, score, probabilities, {own} {chosen}",
         [instrument.name],
     )
     design = dataset.sql(
-        f"SELECT DISTINCT {keys} {chosen} ORDER BY respondent_id, variant", [instrument.name]
+        f"SELECT DISTINCT {keys} {chosen} ORDER BY {', '.join(who)}", [instrument.name]
     )
-    who = ["respondent_id", "variant"]
     rows = rows.join(design.select(who).with_row_index("row"), who, nulls_equal=True).drop(who)
     by_item = rows.partition_by("item", as_dict=True)
     items, notes = polled(instrument), []
@@ -86,7 +86,7 @@ def dataset_selections(dataset: Dataset, instrument: Instrument, where: str | No
             yield _of_rows(instrument, item, by_item.get((item.id,), rows.clear()), design.height)
 
     ids, factors = tuple(item.id for item in items), tuple(dataset.manifest.factors)
-    factors += ("wave",) * ("wave" in design and "wave" not in dataset.manifest.attributes)
+    design = dataset.manifest.in_wave_order(design)
     return Selections(dataset.location.name, design, factors, instrument, ids, each, (*notes,))
 
 

@@ -9,6 +9,8 @@ import orjson
 import polars as pl
 
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.schema import WAVE
+from panelist.dataset.views import literal
 from panelist.design.prompts.grid import CLONE_CALL
 from panelist.importing.survey.survey import Responses
 from panelist.questionnaire.conjoint import ATTRIBUTE_LINE
@@ -42,13 +44,18 @@ def with_clones_joined(dataset: Dataset, instrument: Instrument, part: Responses
 
 def _prompts(dataset: Dataset, instrument: Instrument, part: Responses) -> pl.DataFrame:
     """Each persona's `prompts`: a number for what it was first sent in each of its cells."""
+    drawn, wave, told = set(instrument.recorded), "true", []
+    if waves := dataset.manifest.waves:
+        # A later wave's calls differ by the replies before them, so the first stands for all.
+        instrument, told = _first_wave(dataset, instrument)
+        drawn = {WAVE, *(name for one in dataset.instruments.values() for name in one.recorded)}
+        wave = f"coalesce({WAVE} = {literal(waves[0])}, true)"
     calls = dataset.sql(
         "SELECT respondent_id, variant, arg_min(call_id, (item_position, item)) AS call_id "
-        "FROM answers WHERE instrument = ? AND call_id IS NOT NULL GROUP BY ALL",
+        f"FROM answers WHERE instrument = ? AND call_id IS NOT NULL AND {wave} GROUP BY ALL",
         [instrument.name],
     )
-    drawn = instrument.recorded
-    cell = [name for name in part.factors if name in part.design and name not in drawn]
+    cell = [name for name in (*part.factors, *told) if name in part.design and name not in drawn]
     cell += ["model", "variant"]
     content, call = pl.col(" content"), pl.col("call_id")
     rows = (
@@ -71,6 +78,19 @@ def _prompts(dataset: Dataset, instrument: Instrument, part: Responses) -> pl.Da
         rows = rows.with_columns(same.alias(" content"))
     numbered = rows.select("persona_id", prompts=pl.struct(*cell, content).rank("dense"))
     return numbered.group_by("persona_id").agg("prompts").sort("persona_id")
+
+
+def _first_wave(dataset: Dataset, instrument: Instrument) -> tuple[Instrument, list[str]]:
+    """The instrument that is asked first, and the attributes that may show only after it."""
+    manifest = dataset.manifest
+    study = next(o.study for o in manifest.origins().values() if o.study and o.study.get("waves"))
+    first, *later = study["waves"].values()
+    templates = str([wave.get("prompt") for wave in later]) + str(study.get("factors"))
+    is_read = re.search(r"\{[{%][^}]*\bpersona\b", templates) or any(
+        map(_reads_persona, manifest.instruments)
+    )
+    opening = dataset.instruments.get(first["instruments"][0], instrument)
+    return opening, list(manifest.attributes) if is_read else []
 
 
 def _reads_persona(instrument: Instrument) -> bool:

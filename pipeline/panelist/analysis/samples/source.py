@@ -31,7 +31,7 @@ from panelist.analysis.samples.weights import unused_weights
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.derived.wide import beside, pivoted
 from panelist.dataset.location import is_url
-from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, RESPONDENT, own_name
+from panelist.dataset.schema import ANSWER, NO_ANSWER, NOT_SHOWN, RESPONDENT, WAVE, own_name
 from panelist.dataset.views import identifier, new_connection
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.importing.survey.survey import Responses, Survey, TableLike
@@ -75,8 +75,9 @@ def samples(
 ) -> list[Sample]:
     """One sample for each combination of the `by` columns (a list, or "a,b"), in sorted order.
 
-    Several instruments, variants or models are kept apart and named in `group`, unless `pool`
-    names "model" or "variant". `where` is SQL on a dataset's `answers`, or on a table's columns.
+    Several instruments, variants, models or waves are kept apart and named in `group`, unless
+    `pool` names "model", "variant" or "wave". Waves come in the study's order.
+    `where` is SQL on a dataset's `answers`, or on a table's columns.
     A respondent without any answer is left out, so absent rows and empty ones give one sample.
     `by_cell` also splits by the factors, and by persona where each answers a cell many times.
     Personas with the same prompts share a `persona_id`, unless `own_ids` are needed for a join.
@@ -107,9 +108,10 @@ def samples(
     if not answered:
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
         raise InputError(f"{cause} in {parts[0].name if parts else source}.")
+    waves = [WAVE] if isinstance(source, Dataset) and source.manifest.waves else []
     apart = [
         name
-        for name in ("instrument", "variant", "model")
+        for name in ("instrument", "variant", "model", *waves)
         if name not in pool and len({v for p in answered for v in _levels(p.design, name)}) > 1
     ]
     found, silent = [], []
@@ -231,7 +233,7 @@ def _from_dataset(
         name=dataset.location.name,
         items=items,
         scores=scores,
-        design=beside(people, instrument.ids),
+        design=beside(dataset.manifest.in_wave_order(people), instrument.ids),
         not_shown=skipped,  # An analysis need not tell these from `no_answer`.
         factors=tuple(dataset.manifest.factors),
         instrument=instrument,

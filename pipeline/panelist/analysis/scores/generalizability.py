@@ -33,6 +33,7 @@ from panelist.analysis.scores.facets import (
     unnamed_facets,
 )
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.schema import WAVE
 from panelist.dataset.status import dollars
 from panelist.errors import EstimationError, InputError, listed
 from panelist.importing.survey.survey import Survey
@@ -122,6 +123,7 @@ def generalizability(
         raise InputError(f"`precision=` is {precision}.", "Give points of the total, such as 0.5.")
     named, data = names(facets), unpooled(source)
     pool = [n for n in _ASKED_BY if not named or n in map(str.casefold, named)]
+    pool += [WAVE] if WAVE in map(str.casefold, named) else []
     # People are not one more model.
     if isinstance(data, Dataset) and data.manifest.respondents == "mixed" and not named:
         pool.remove("model")
@@ -172,8 +174,9 @@ def _with_true_repeats(sample: Sample, facets: dict[str, Ints]) -> Sample:
 
 def _costs(dataset: Dataset) -> pl.DataFrame:
     """What each respondent's answers to each instrument cost, with every attempt."""
+    wave = f"{WAVE}, " if dataset.manifest.waves else ""
     return dataset.sql(
-        "SELECT respondent_id, variant, instrument, sum(cost) AS cost FROM calls "
+        f"SELECT respondent_id, variant, {wave}instrument, sum(cost) AS cost FROM calls "
         "WHERE current GROUP BY ALL"
     )
 
@@ -181,9 +184,9 @@ def _costs(dataset: Dataset) -> pl.DataFrame:
 def _price(sample: Sample, costs: pl.DataFrame | None) -> float | None:
     if costs is None:
         return None
-    keys = ["respondent_id", "variant"]
+    keys = [name for name in ("respondent_id", "variant", WAVE) if name in costs]
     own = costs.filter(instrument=sample.instrument_name)
-    paid = sample.design.select(keys).join(own, keys, "left")["cost"]
+    paid = sample.design.select(keys).cast(pl.String).join(own, keys, "left")["cost"]
     # A mean without a model that has no price would understate the cost.
     return None if paid.null_count() > 0.01 * len(paid) else float(paid.sum() / paid.count())
 

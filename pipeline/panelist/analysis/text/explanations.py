@@ -17,6 +17,7 @@ from panelist.analysis.samples.source import (
     unpooled,
 )
 from panelist.analysis.seeds import check_seed
+from panelist.dataset.schema import WAVE
 from panelist.errors import InputError
 from panelist.files.tables.cells import tidy
 from panelist.importing.survey.survey import Survey
@@ -56,7 +57,7 @@ class Explanations:
         if isinstance(self._source, Survey):
             return use(self._placed(self._of_table(self._source)))
         query = (
-            f"SELECT {', '.join(_KEYS)}, item, explanation FROM answers "
+            f"SELECT {', '.join(self._keys)}, item, explanation FROM answers "
             f"WHERE ({self._where or 'true'}\n)"
         )
 
@@ -94,6 +95,11 @@ class Explanations:
 
         return self.read(collect)
 
+    @property
+    def _keys(self) -> tuple[str, ...]:
+        has_waves = not isinstance(self._source, Survey) and self._source.manifest.waves
+        return (*_KEYS, WAVE) if has_waves else _KEYS
+
     def _of_table(self, source: Survey) -> Iterator[pl.DataFrame]:
         responses = source.read(self._found[0].instrument)
         keys = responses.design.select(name for name in _KEYS[:2] if name in responses.design)
@@ -105,14 +111,13 @@ class Explanations:
         columns = np.full((len(self._found), len(ids) + 1), -1)
         for own, sample in zip(columns, self._found, strict=True):
             own[[ids.index(item) for item in sample.items]] = np.arange(len(sample.items))
-        people = pl.concat(
-            [s.design.select(k for k in _KEYS if k in s.design) for s in self._found]
-        )
+        designs = (s.design.select(k for k in self._keys if k in s.design) for s in self._found)
+        people = pl.concat(own.cast({pl.Enum: pl.String}) for own in designs)
         people, any_written = people.with_row_index("row"), False
         for frame in frames:
             frame = frame.filter(pl.col("explanation") != "")
             any_written |= not frame.is_empty()
-            keys = [name for name in _KEYS if name in frame]
+            keys = [name for name in self._keys if name in frame]
             frame = frame.join(people, keys, nulls_equal=True, maintain_order="left")
             row = frame["row"].to_numpy().astype(np.int64)
             item = frame["item"].replace_strict(ids, range(len(ids)), default=len(ids))

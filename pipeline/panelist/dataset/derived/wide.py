@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 import polars as pl
 
 from panelist.dataset.schema import NO_ANSWER, own_name, with_design
-from panelist.dataset.views import identifier, literal
+from panelist.dataset.views import identifier, literal, row_order
 
 if TYPE_CHECKING:
     from panelist.dataset.manifest import Manifest
@@ -73,7 +73,7 @@ def pivoted(
     long = dataset.sql(
         f"SELECT {', '.join([*map(identifier, keys), *lists])} FROM answers "
         f"WHERE instrument = ? AND ({where or 'true'}\n) "
-        "GROUP BY ALL ORDER BY respondent_id, variant",
+        f"GROUP BY {', '.join(map(identifier, keys))} ORDER BY {row_order(dataset.manifest)}",
         [instrument],
     )
     found = {}

@@ -24,12 +24,16 @@ _PERSONAS_TRIED = 100
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """`labels` are the columns that place a row in the design; `key` names the content."""
+    """`labels` are the columns that place a row in the design; `key` names the content.
+
+    `lead` is what a wave says before its questions.
+    """
 
     text: str
     history: tuple[Message, ...]
     labels: dict[str, Any]
     key: str
+    lead: str = ""
 
 
 def respondent_key(persona: str, cell: dict[str, Any], model: str) -> str:
@@ -97,6 +101,8 @@ class Contexts:
         self.lists_names = False
         self.unprinted = {"id", *self.used, *(f.history for f in study.context_templates.values())}
         self._only = None if study.spec.contexts else study.context_templates[""]
+        # A factor that a wave prints must not reach the waves before it.
+        self.of_waves = {name for wave in study.waves for name in wave.names}
         self._levels = [factor.levels.to_list() for factor in study.factors]
         self._cell = lru_cache(4096)(lambda *place: tuple(self._read_cell(*place)))
         self._persona = lru_cache(256)(self._read_persona)
@@ -168,7 +174,8 @@ class Contexts:
         variables = self._variables(attributes, levels)
         context_template = self._only or study.context_templates[str(stored[CONTEXT])]
         if context_template.is_default:
-            variables["factors"] = [variables[factor.name] for factor in study.factors]
+            names = (factor.name for factor in study.factors)
+            variables["factors"] = [variables[name] for name in names if name not in self.of_waves]
         text = context_template.template.render(variables)
         if study.spec.prompt_file:
             text = study.templates.text(text).strip()

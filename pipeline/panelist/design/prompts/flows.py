@@ -12,6 +12,7 @@ import polars as pl
 from panelist.design.ask import Ask
 from panelist.design.columns import RESERVED, column_of
 from panelist.design.prompts.context import Contexts
+from panelist.design.waves.settings import WAVE
 from panelist.errors import InputError, listed
 from panelist.files.hashing import digest
 from panelist.files.spec import InputErrors
@@ -66,6 +67,7 @@ class Flows:
                 problem = f"the flow sets '{name}', which is a factor of the study."
                 yield InputError(problem, "Rename one, or remove the `set`.", place=script.name)
         taken = {name.casefold() for name in (*RESERVED, *study.personas.frame.columns)}
+        taken |= {WAVE} if study.waves else set()
         for script in self._own.values():
             for name in script.draws.recorded:
                 if name.casefold() in taken | {f.casefold() for f in factors if f != name}:

@@ -19,6 +19,7 @@ from panelist.design.prompts.occurrences import in_order, number
 from panelist.design.prompts.pages import Form, Page
 from panelist.design.prompts.paths import Paths
 from panelist.design.prompts.request import Request
+from panelist.design.prompts.schedule import Schedule
 from panelist.design.study import Study
 from panelist.errors import InputError
 from panelist.files.hashing import digest, seed_of
@@ -102,9 +103,12 @@ class Grid:
             for name, task in study.tasks.items()
         ]
         self.conversations = list(self._conversations())
+        self.schedule = Schedule(self.contexts, self.forms)
         asked = self.personas * self.cells * study.spec.repeats
         self.respondents = asked * len(study.spec.models)
-        self.answers = asked * sum(len(conversation.items) for conversation in self.conversations)
+        self.answers = asked * sum(
+            len(one.items) * self.schedule.times(one.form) for one in self.conversations
+        )
         self.hashes, self.sizes = self._render_all()
         self.paths = {f: Paths(f, f.script, self.contexts) for f in self.forms if f.script}
         self.calls_a_model = tuple(asked * calls for calls in self._calls_a_respondent())
@@ -146,14 +150,15 @@ class Grid:
 
     def _calls_a_respondent(self) -> tuple[int, int]:
         """The fewest and the most."""
-        model, paths = self.study.spec.models[0], self.paths.values()
-        fixed = sum(
-            len(c.pages) for c in self.conversations if c.model is model and not c.form.script
-        )
-        return (
-            fixed + sum(own.shortest.calls for own in paths),
-            fixed + sum(own.longest.calls for own in paths),
-        )
+        asked = [self.calls_of(f) for f in self.forms for _ in range(self.schedule.times(f))]
+        return sum(fewest for fewest, _ in asked), sum(most for _, most in asked)
+
+    def calls_of(self, form: Form) -> tuple[int, int]:
+        """The fewest and the most calls in which a respondent answers a form once."""
+        if paths := self.paths.get(form):
+            return paths.shortest.calls, paths.longest.calls
+        calls = 1 if form.ask.presentation == "battery" else sum(map(len, form.conversations))
+        return calls, calls
 
     def _levels(self) -> Iterator[list[tuple[str, str]]]:
         """Each cell's factors and levels: once, or for each persona where they differ."""
@@ -293,11 +298,12 @@ class Grid:
             for factor in study.factors
             if factor.name in study.assignment.levels and not self.contexts.differs_by(factor)
         ]
+        read = self.flows.names | self.contexts.of_waves
         found = [
             f"No prompt prints the factor '{factor.name}', so its levels are asked the same thing. "
             f"Add {{{{ {factor.name} }}}} to the prompt."
             for factor in unprinted
-            if len(factor.levels) > 1 and factor.name not in self.flows.names
+            if len(factor.levels) > 1 and factor.name not in read
         ]
         weight = (study.spec.weights and study.spec.weights.attribute) or ""
         found += [
@@ -305,14 +311,15 @@ class Grid:
             for name in study.personas.frame.columns
             if name not in self.contexts.used and name.casefold() != weight.casefold()
         ]
-        piped = self.flows.names & {"persona", *(factor.name for factor in study.factors)}
+        piped = read & {"persona", *(factor.name for factor in study.factors)}
         may_coincide = found or piped or study.spec.independent_personas
         if not may_coincide and (clones := int(np.count_nonzero(in_order(self.hashes.ravel())))):
             found.append(
                 f"{clones:,} of the persona and cell pairs have the same prompt as another. "
                 "Each still gets its own replies."
             )
-        return [*study.personas.notes, *study.assignment.notes, *found, *self.flows.warnings()]
+        notes = (*study.personas.notes, *study.assignment.notes, *study.notes)
+        return [*notes, *found, *self.flows.warnings()]
 
 
 def _hidden(ask: Ask) -> tuple[Any, ...]:

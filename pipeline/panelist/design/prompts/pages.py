@@ -55,12 +55,16 @@ class Page:
         """This page for one respondent. `earlier` is the conversation so far, context included."""
         ask = self.form.ask
         persona = (Message("system", context.text),) if context.text else ()
+        own, questions = self.text, self.questions
+        if context.lead and not earlier:
+            own, lead = f"{context.lead}\n\n{own}", f"{context.lead}\n\n{questions[0].lead}"
+            questions = (questions[0]._replace(lead=lead.strip()), *questions[1:])
         if earlier:
-            before, texts = earlier, [self.text]
+            before, texts = earlier, [own]
         elif ask.persona == "system":
-            before, texts = persona + context.history, [self.text]
+            before, texts = persona + context.history, [own]
         else:
-            before, texts = context.history, [context.text, self.text]
+            before, texts = context.history, [context.text, own]
         text = "\n\n".join(filter(None, texts[:: -1 if ask.persona == "last" else 1]))
         messages = (*before, Message("user", text))
         if self.form.reply_format.free_text:
@@ -68,7 +72,7 @@ class Page:
         parts = PromptParts(
             earlier or persona + context.history,
             self.form.instrument.instructions,
-            self.questions,
+            questions,
             ask.explanation,
         )
         return Request(messages, self.tokens.room, self.schema, parts, ask.reply_format.logprobs)

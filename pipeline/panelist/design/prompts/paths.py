@@ -169,7 +169,7 @@ class Paths:
                 item = instrument.items[one.index]
                 options = dict(one.options) if one.options else instrument.options_of(item)
                 so_far += len(one.lead) + len(one.text) + sum(map(len, options.values())) + _REPLY
-                values[-1].append(_made_up(item, list(options), trial.wishes.get(item.id)))
+                values[-1].append(made_up(item, list(options), trial.wishes.get(item.id)))
             size += so_far
             steps.append(step := step.after(values[-1]))
         calls = step.before if self._form.ask.presentation == "single" else len(values)
@@ -210,7 +210,7 @@ def _wishes(script: Script, name: str) -> Sequence[Any]:
     return [*dict.fromkeys([*near, *(end for end in (item.min, item.max) if end is not None), 1])]
 
 
-def _made_up(item: Item, codes: list[int], wish: Any) -> Value:
+def made_up(item: Item, codes: list[int], wish: Any = None) -> Value:
     """An answer that the item takes, as near to `wish` as can be."""
     if item.kind is NUMBER:
         number = wish if type(wish) in (int, float) else 1

@@ -73,27 +73,33 @@ def first_turns(
 
     `only` narrows them to some forms.
     """
-    flows = grid.flows
     # Under `single`, one walk through a flow serves a conversation for each of its items.
-    alone = lru_cache(1024)(partial(_items_alone, grid))
+    alone = lru_cache(1024)(partial(items_alone, grid))
     for prompt, repeats in grid.walk():
         form, requests = prompt.conversation.form, dict[Page, Request]()
         for repeat in () if only and not only(form) else repeats:
-            if not holds(respondent := f"{prompt.respondent}-{repeat}"):
+            if not holds(f"{prompt.respondent}-{repeat}"):
                 continue
-            labels = {"respondent_id": respondent, **prompt.labels, "repeat": repeat}
-            if form.script or flows.columns:
-                who = f"{prompt.context.key}-{_occurrence(prompt)}"
-                chance, columns = flows.drawn(*prompt.place, who, repeat)
-                labels |= columns
-            if not form.script:
-                yield _first(grid, prompt, labels, repeat)
-                continue
-            turn = _first_of_flow(grid, prompt, labels, chance, alone)
-            if not (turn.interview or turn.is_void):
+            turn = first_turn(grid, prompt, repeat, alone)
+            if isinstance(turn, FlowTurn) and not (turn.interview or turn.is_void):
                 # Repeats that share the request itself can go as one, with `n`.
                 turn.request = requests.setdefault(turn.page, turn.request)
             yield turn
+
+
+def first_turn(
+    grid: Grid, prompt: Prompt, repeat: int, alone: Callable[..., dict[int, ShownItem | str]]
+) -> Turn | FlowTurn:
+    """`alone` is `items_alone` for this grid."""
+    form, flows = prompt.conversation.form, grid.flows
+    labels = {"respondent_id": f"{prompt.respondent}-{repeat}", **prompt.labels, "repeat": repeat}
+    if form.script or flows.columns:
+        who = f"{prompt.context.key}-{_occurrence(prompt)}"
+        chance, columns = flows.drawn(*prompt.place, who, repeat)
+        labels |= columns
+    if form.script:
+        return _first_of_flow(grid, prompt, labels, chance, alone)
+    return _first(grid, prompt, labels, repeat)
 
 
 def _occurrence(prompt: Prompt) -> str:
@@ -142,7 +148,7 @@ def _first_of_flow(
     return FlowTurn(name, prompt, page, request, labels, skipped, onward, draw, most - 1)
 
 
-def _items_alone(
+def items_alone(
     grid: Grid, form: Form, place: tuple[int, int], chance: Chance
 ) -> dict[int, ShownItem | str]:
     """Each item as it is shown, or why it is not."""
@@ -151,12 +157,23 @@ def _items_alone(
 
 
 def _following(turn: Turn | FlowTurn, page: Page, reply: str | None) -> tuple[str, Request]:
+    earlier, after = _answered(turn, reply)
+    return _renamed(turn.id, page, after), page.request(turn.prompt.context, earlier)
+
+
+def closed(turn: Turn | FlowTurn, reply: str | None) -> tuple[str, tuple[Message, ...]]:
+    """The key and the messages of a conversation that ends with this reply."""
+    messages, after = _answered(turn, reply)
+    return digest(turn.id.partition("-")[0], after), messages
+
+
+def _answered(turn: Turn | FlowTurn, reply: str | None) -> tuple[tuple[Message, ...], str]:
+    """The messages with the reply, and the reply as ids take it."""
     # Providers refuse an empty turn, so a silence is written out.
     said = spoken(reply).strip() or _SILENCE
-    earlier = (*turn.request.messages, Message("assistant", said))
     # The id is not made from `said`, or each new way to mark thinking would buy turns again.
     after = within_limit(without_blocks(reply or "")).strip() or _SILENCE
-    return _renamed(turn.id, page, after), page.request(turn.prompt.context, earlier)
+    return (*turn.request.messages, Message("assistant", said)), after
 
 
 def _renamed(name: str, page: Page | None, said: str = "") -> str:

@@ -193,9 +193,9 @@ class Runner:
                 has_more = progress.done < progress.expected
                 if stop and has_more and not self._shared.options.keep_going:
                     self._stop(stop)
-                if follower is None or follower.id in self._pending.queued:
+                if (following := follower and self._pending.call_after(follower)) is None:
                     break
-                call = self._pending.known.pop(follower.id, Call(follower))
+                call = following
             else:
                 left.append(call)
         if self._shared.recorder.is_full:

@@ -10,6 +10,7 @@ from panelist.dataset.dataset import Dataset
 from panelist.dataset.derived.profiles import profile_columns
 from panelist.dataset.descriptions import DESCRIPTIONS
 from panelist.dataset.manifest import Manifest
+from panelist.dataset.schema import WAVE
 from panelist.dataset.status import Status, status
 from panelist.dataset.views import to_frame
 
@@ -71,6 +72,8 @@ class ReleaseInfo:
             return "The conjoint's id." if column == "item" else DESCRIPTIONS[column]
         if any(column in one.recorded for one in self.manifest.instruments):
             return "What the survey's flow drew at random. It serves as a factor."
+        if column == WAVE and self.manifest.waves:
+            return "The occasion. A respondent has the same `respondent_id` in every wave."
         if column in self.manifest.factors:
             return "A factor of the design."
         if column in self.manifest.attributes:

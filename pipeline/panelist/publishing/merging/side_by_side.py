@@ -10,7 +10,7 @@ import polars as pl
 
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.manifest import ColumnType, Manifest
-from panelist.dataset.schema import TABLES, TYPED, own_name
+from panelist.dataset.schema import TABLES, TYPED, WAVE, own_name
 from panelist.dataset.status import planned_calls
 from panelist.dataset.views import identifier
 from panelist.design.columns import RESERVED
@@ -109,7 +109,7 @@ def _rows(
 
 def _columns(manifests: list[Manifest], column: str) -> tuple[dict[str, ColumnType], list[str]]:
     """Every design column, under its first spelling, in a type that holds all of its values."""
-    spellings: dict[str, str] = {}
+    spellings = {WAVE: WAVE} if any(manifest.waves for manifest in manifests) else {}
     kinds: dict[str, set[ColumnType]] = {}
     for manifest in manifests:
         for name, kind in (manifest.attributes | manifest.factors).items():

@@ -1,4 +1,4 @@
-"""What an instrument's conditions and piped texts read of each persona."""
+"""What an instrument's conditions and piped texts, and a wave's prompt, read of each persona."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -34,6 +34,9 @@ def piped(dataset: Dataset, origin: Manifest, people: list[Person]) -> list[Pers
     keys = {key: study[key] for key in ("factors", "files") if key in study}
     for sources, must_show in ((_conditions, False), (_texts, True)):
         paths = {path for one in instruments for path in _paths(sources(one), factors)}
+        if must_show:
+            prompts = (wave.get("prompt", "") for wave in study.get("waves", {}).values())
+            paths.update(_paths(prompts, factors))
         for path in sorted(paths):
             read = [one.values for one in printed(keys | {"prompt": f"? {{{{ {path} }}}}"}, people)]
             shown = _in_prompts(dataset, people, read) if must_show and any(read) else None

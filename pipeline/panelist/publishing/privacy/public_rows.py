@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 import polars as pl
 
+from panelist.dataset.schema import WAVE
 from panelist.publishing.privacy.public_study import PublicStudy, without_keys
 from panelist.publishing.privacy.redaction import (
     REMOVED,
@@ -67,6 +68,8 @@ def _calls(calls: pl.DataFrame, study: PublicStudy, redactor: Redactor) -> pl.Da
         return calls[name].replace(values, clean)
 
     withheld = _is_of(study.withheld)
+    if study.recalling and WAVE in calls:
+        withheld |= pl.col(WAVE).is_in(sorted(study.recalling)).fill_null(False)
     messages = pl.col("messages")
     if phrases := [orjson.dumps(phrase).decode()[1:-1] for phrase in study.phrases]:
         messages = messages.str.replace_many(phrases, [WITHHELD], leftmost=True)

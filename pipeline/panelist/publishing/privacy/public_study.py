@@ -34,6 +34,7 @@ class PublicStudy:
     `models` gives each model's public name, and `withheld` the (variant, instrument) pairs whose
     prompts hold wording that stays out; a variant of None stands for all. The labels of the
     `unlabelled` stay out too, and `unscored` has the code to put for a `no_answer` option's.
+    The prompts of the `recalling` waves may hold such wording, whatever their instrument.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class PublicStudy:
             for item in one.items
             for code in one.no_answer_of(item)
         }
+        self.recalling: set[str] = set()
         self._phrases: set[str] = set()
         self._names: dict[str, str] = {}
         self._files: dict[str, str] = {}
@@ -92,6 +94,12 @@ class PublicStudy:
                 if texts := texts_of(form):
                     self.withheld.add((variant, name))
                     self._phrases.update(*map(phrases_of, texts))
+        # A wave can bring back an earlier one's pages, and print its options' labels.
+        if not all(form.get("redistribute") for _, _, form in forms):
+            study = manifest.study or {}
+            later = list(study.get("waves", {}).items())[1:]
+            has_memory = study.get("memory") != "none"
+            self.recalling.update(n for n, wave in later if has_memory or wave.get("prompt"))
         # Two instruments may share items, and what one may publish is public.
         for _, _, form in forms:
             if form.get("redistribute"):

@@ -24,7 +24,10 @@ def respondent_ids(
     for label, origin in manifest.origins().items() if personas else ():
         prefix = f"{label}/" if manifest.members else ""
         stem = f"regexp_replace(respondent_id, {literal(_REPEAT if origin.study else '^')}, '')"
-        columns = ", ".join([stem, "persona_id", "model", *map(identifier, origin.factors)])
+        # Waves and a flow's draws are factors of the data, and no part of the id.
+        study = origin.study
+        factors = [name for name in origin.factors if not study or name in study.get("factors", ())]
+        columns = ", ".join([stem, "persona_id", "model", *map(identifier, factors)])
         own = f"starts_with(respondent_id, {literal(prefix)})"
         rows = connection.sql(
             f"SELECT {columns} FROM answers WHERE {own} UNION "
@@ -32,7 +35,7 @@ def respondent_ids(
         )
         for old, persona, model, *levels in rows.fetchall():
             if persona in personas:
-                cell = dict(zip(origin.factors, levels, strict=True))
+                cell = dict(zip(factors, levels, strict=True))
                 who = personas[persona].rpartition("/")[2]
                 found[old] = prefix + respondent_key(who, cell, models.get(model, model))
     stems = distinct(found, mark=".")

@@ -12,6 +12,7 @@ from panelist.analysis.descriptive.comparison import Comparison
 from panelist.analysis.descriptive.interactions import Interaction, interactions
 from panelist.analysis.result import tables_of
 from panelist.analysis.samples.columns import column
+from panelist.dataset.schema import WAVE
 from panelist.reporting.figures.drawing import (
     INK,
     FigureKind,
@@ -51,6 +52,8 @@ def build(request: ReportRequest) -> Section:
         crossed = families if len(traits) <= _MOST_CROSSED else factors
         pairs = [pair for pair in combinations(families, 2) if pair[0] in crossed]
         how = "averaged over the other factors" if request.unit != "row" else "pooled over the rest"
+        if request.across_waves:
+            families[WAVE] = compare_samples(request.across_waves, WAVE, unit=request.unit)
     if not families:
         raise Unsupported(
             "No condition, and no attribute with a few levels, varies within a group.",
@@ -62,7 +65,11 @@ def build(request: ReportRequest) -> Section:
     levels = {name: [one.level for one in own[0].levels] for name, own in families.items()}
     biased = {result.factor for result in results if _withheld(result)}
     pairs = [pair for pair in pairs if biased.isdisjoint(pair)]
+    pairs = [pair for pair in pairs if not (WAVE in pair and request.across_waves)]
     crossings = interactions(request.samples, levels, pairs, request.unit)
+    if WAVE in families and request.across_waves:
+        changes = [(WAVE, name) for name in factors if biased.isdisjoint((WAVE, name))]
+        crossings += interactions(request.across_waves, levels, changes, request.unit)
     rows = [one.group | {k: v for k, v in vars(one).items() if k != "group"} for one in crossings]
     tested = [[r for r in own if r.test or r.lost_levels] for own in families.values()]
     return Section(

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from panelist.dataset.schema import WAVE
 from panelist.dataset.status import dollars
 from panelist.design.ask import Ask
 from panelist.importing.answers import HUMAN
@@ -12,6 +13,11 @@ from panelist.reporting.phrases import clipped, joined, named, quantity, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
 
+_REMEMBERED = {
+    "conversation": "the whole conversation so far",
+    "answers": "only their earlier answers",
+    "none": "nothing of earlier waves",
+}
 _MOST_LISTED = 12
 _FEW_RESPONDENTS = 100
 
@@ -93,6 +99,8 @@ def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
     details = [(who, "\n".join([f"{request.count('persona_id'):,} in all", *lines]))]
     if manifest.factors:
         details.append(("Factors", "\n".join(f"{n}: {levels(n)}" for n in manifest.factors)))
+    if manifest.waves:
+        details.append(("Waves", _waves(request)))
     keys = ["persona_id", *manifest.factors, "model", "variant", "instrument"]
     repeats = people.group_by(keys).len(" n")[" n"].unique().to_list()
     if max(repeats) > 1:
@@ -101,6 +109,16 @@ def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
         groups = (f"{named(sample.group)} (n = {sample.n:,})" for sample in request.samples)
         details.append(("Analysed apart", joined(groups, _MOST_LISTED)))
     return details
+
+
+def _waves(request: ReportRequest) -> str:
+    manifest = request.dataset.manifest
+    studies = [one.study for one in manifest.origins().values() if one.study]
+    kinds = dict.fromkeys(s.get("memory", "conversation") for s in studies if s.get("waves"))
+    return (
+        f"The same respondents answered in each wave ({', then '.join(manifest.waves)}), "
+        f"remembering {' or '.join(_REMEMBERED[kind] for kind in kinds)}."
+    )
 
 
 def _asking(study: dict[str, Any]) -> list[tuple[str, str]]:
@@ -188,9 +206,10 @@ def _methods(request: ReportRequest) -> str:
             f", as simulated by {joined(scoring)} from "
             f"{quantity(request.count('persona_id'), 'persona')}"
         )
-    if request.factors:
-        text += f", in {request.count(*request.factors):,} conditions of {joined(request.factors)}"
-    sentences = [f"{text}.", *dict.fromkeys(filter(None, scoring.values()))]
+    waves = [_waves(request)] if request.dataset.manifest.waves else []
+    if factors := [name for name in request.factors if not (waves and name == WAVE)]:
+        text += f", in {request.count(*factors):,} conditions of {joined(factors)}"
+    sentences = [f"{text}.", *waves, *dict.fromkeys(filter(None, scoring.values()))]
     if request.where:
         sentences.append(f"Only answers that meet the condition {request.where} were analysed.")
     if request.by:

@@ -45,6 +45,11 @@ def concurrent_task(settings: AuditSettings, tasks: dict[str, Any]) -> str | Non
 
 def derive(study: Study, settings: AuditSettings) -> Study:
     """The study's own calls stay as they are and come first, so a plain run's replies count."""
+    if study.waves:
+        raise InputError(
+            "An audit is of one occasion, and this study has `waves`.",
+            "Audit it with the first wave's instruments in their place. Those calls stay the same.",
+        )
     instruments = {instrument.name: instrument for instrument in study.instruments}
     target = audited(settings, instruments)
     require_subscale(target, settings.scale, "total", "each")

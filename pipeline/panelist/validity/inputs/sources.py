@@ -9,6 +9,7 @@ import polars as pl
 from panelist.analysis.samples.columns import column
 from panelist.analysis.samples.source import Sample, samples
 from panelist.dataset.dataset import Dataset
+from panelist.dataset.schema import WAVE
 from panelist.dataset.status import planned_calls
 from panelist.dataset.views import identifier, literal
 from panelist.design.ask import DEFAULT_VARIANT
@@ -120,6 +121,14 @@ def from_dataset(
         )
     name, manifest = derive.audited(settings, dataset.instruments).name, dataset.manifest
     by = _grouping(pl.Schema({"model": pl.String(), **manifest.design}).to_frame(), settings)
+    if manifest.waves:
+        first = f"{WAVE} = {literal(manifest.waves[0])}"
+        later = f"FROM answers WHERE instrument = ? AND NOT {first} AND ({where or 'true'}\n)"
+        if not dataset.sql(f"SELECT 1 {later} LIMIT 1", [name]).is_empty():
+            raise InputError(
+                "An audit is of one occasion, and these answers are also of later waves.",
+                f'Choose the first with `where="{first}"`.',
+            )
     data = AuditData(name, by, list(manifest.factors))
     counts = _count_answers(data, dataset, where)
     own, where = where or "", f"NOT {_is_duplicate(dataset)} AND ({where or 'true'}\n)"

@@ -10,13 +10,13 @@ import polars as pl
 from panelist.analysis.samples.columns import spelling
 from panelist.analysis.samples.source import Sample
 from panelist.analysis.samples.warnings import incomplete
+from panelist.dataset.schema import WAVE as WAVE
 from panelist.errors import InputError, did_you_mean
 from panelist.files.tables.columns import find_column
 from panelist.files.text import normalise
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.stats.arrays import Floats, Mask
 
-WAVE = "wave"
 # Outcomes are read whole, and split into groups later.
 POOLED = ("model", "variant", WAVE)
 # The columns of a conjoint's profiles that are no attributes.

@@ -1,0 +1,1 @@
+"""Waves: the same respondents answer again, after an event."""

@@ -1,0 +1,26 @@
+"""The keys of a wave."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from panelist.design.limits import MAX_LISTED
+from panelist.files.spec import Spec, Text
+
+WAVE = "wave"
+MAX_WAVES = 100
+
+WaveMemory = Literal["conversation", "answers", "none"]
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+class WaveSettings(Spec):
+    instruments: Annotated[list[Any], BeforeValidator(_listed)] = Field(
+        default_factory=list, max_length=MAX_LISTED
+    )
+    """What it asks: bundled names, files, or instruments in place. By default, the study's."""
+    prompt: Text | None = None
+    """A Jinja template of what has happened. It sees `persona`, the factors and earlier answers."""
