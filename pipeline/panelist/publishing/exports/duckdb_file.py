@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.views import PROFILES_IN_ORDER, from_files, identifier, literal, scores_view
+from panelist.dataset.views import from_files, identifier, literal, profiles_in_order, scores_view
 from panelist.publishing.parts import reading
 
 NAME = "data.duckdb"
@@ -40,7 +40,8 @@ def write_duckdb(dataset: Dataset, path: Path) -> None:
                 connection.execute(f"INSERT INTO released.{name} {rows}; DETACH released; {attach}")
         if dataset.manifest.has_conjoint:
             # A table, since the view reads JSON, which not every client of DuckDB comes with.
-            connection.execute(f"CREATE TABLE released.profiles AS {PROFILES_IN_ORDER}")
+            profiles = profiles_in_order(dataset.manifest)
+            connection.execute(f"CREATE TABLE released.profiles AS {profiles}")
         connection.execute(f"USE released; {scores_view(dataset.manifest)}")
         connection.execute("USE memory; DETACH released")
         _forget_identifier(draft)
