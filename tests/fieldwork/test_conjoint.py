@@ -127,6 +127,8 @@ def test_planted_effects_and_position_bias_come_back(survey, provider, out, cli)
         "70",
         "Cook, part-time",
     ]
+    (job,) = panelist.effects(data, factor="Job")
+    assert [one.factor for one in job.effects] == ["Job", "Job", "Degree"]
     (young,) = panelist.effects(data, outcome="who", where="age < 70 AND task > 10")
     assert sum(mean.n for mean in young.marginal_means if mean.factor == "Age") == 50 * 10 * 2
 

@@ -7,6 +7,7 @@ import pytest
 
 from panelist import Instrument
 from panelist.errors import InputError
+from panelist.questionnaire.formats.typed.options import ChoiceReader
 from panelist.questionnaire.types.conjoint import ProfileDrawer, allowed_share
 from tests.conjoints import CONJOINT, hiring
 
@@ -79,6 +80,27 @@ def test_ratings_of_profiles_count_towards_no_score():
     one = Instrument(**hiring(rated, {"id": "Q1", "text": "Well?"}, options={1: "No", 2: "Yes"}))
     assert one.ids == ("who_1_1", "who_1_2", "Q1")
     assert one.subscales == {"hiring": ("Q1",)}
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        ("2: I prefer Profile 2 over Profile 1.", 2),
+        ("2: Profile 1 has no degree, so I prefer the doctor.", 2),
+        ("2: Unlike Profile 1, she has a degree.", 2),
+        ("1: Profile 2 is 70, which is too old.", 1),
+        ("1: Profile 2 is not better in any way.", 1),
+        ("2: I prefer Profile 1 over Profile 2.", None),
+        ("2: Profile 1 is clearly the better one.", None),
+        ("2: I would hire Profile 1 for the degree.", None),
+        ("2: Actually, Profile 1.", None),
+        ("2: or maybe Profile 1 for the degree.", None),
+        ("2: Profile 1", None),
+    ],
+)
+def test_a_reason_may_compare_the_profiles_but_not_favour_another(reply, code):
+    one = Instrument(**hiring())
+    assert ChoiceReader(one.question(one.items[0]), "after").read(reply).value == code
 
 
 def test_the_order_of_levels_is_content():

@@ -120,6 +120,7 @@ def observations(
             factors = [name for name in factors if name not in many]
     if not factors:
         raise InputError("No factor varies here.", "Name the conditions' column with `factor=`.")
+    outcome, factors = _with_restricted(outcome, factors, [*by, *covariates])
     cluster = column(design, choice.cluster) if choice.cluster else outcome.cluster
     named = choice.weights if choice.rake is None else None
     weights = column(design, named) if isinstance(named, str) else outcome.weights
@@ -143,6 +144,22 @@ def observations(
             _observed(part, whole | group, present or described, cluster, weights, covariates)
         )
     return found
+
+
+def _with_restricted(
+    outcome: OutcomeRows, factors: list[str], held: list[str]
+) -> tuple[OutcomeRows, list[str]]:
+    """The factors, and those that an exclusion ties to them, whose effects they would take on."""
+    found = list(factors)
+    for name in found:  # It grows meanwhile.
+        tied = dict.fromkeys(n for own in outcome.restricted if name in own for n in own)
+        found += [n for n in tied if n not in (*found, *held) and _varies(outcome.design[n])]
+    if added := found[len(factors) :]:
+        note = (
+            f"An exclusion ties {listed(added)} to the factors named, so that is in the model too."
+        )
+        outcome = replace(outcome, warnings=(*outcome.warnings, note))
+    return outcome, found
 
 
 def _varies(values: pl.Series) -> bool:

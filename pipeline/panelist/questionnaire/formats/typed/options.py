@@ -19,6 +19,7 @@ from panelist.questionnaire.formats.grammar.framing import is_placeholder
 from panelist.questionnaire.formats.grammar.rivals import is_rival
 from panelist.questionnaire.formats.grammar.scale import Scale, scale_of
 from panelist.questionnaire.formats.json_text import Repeated
+from panelist.questionnaire.formats.typed.comparisons import numbered_names, without_comparisons
 from panelist.questionnaire.formats.typed.numbers import NUMBER, number_of
 from panelist.questionnaire.formats.typed.value import (
     END,
@@ -200,7 +201,16 @@ class ChoiceReader(_OptionsReader):
     def convert(self, value: Any) -> Any:
         return self.names.whole(value)
 
+    @cached_property
+    def _numbered(self) -> re.Pattern[str] | None:
+        return numbered_names(self._options)
+
     def offers(self, text: str, value: int, role: Role) -> bool:
+        if self._numbered:
+            if (rest := without_comparisons(text, self._numbered, value)) is not None:
+                text = rest
+            elif role != "before":
+                return True
         if role == "after" and s.HEDGE.match(" " + text) and self.parse(text, text.find(" ") + 1):
             return True
         opening = self.names.label(text, 0) if role == "after" else None
