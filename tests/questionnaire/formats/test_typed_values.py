@@ -272,3 +272,29 @@ def test_the_words_of_an_other_option(question, said, words):
     reading = read([question], said if said[0] == "{" else f"Q1: {said}")
     assert reading.status == "ok"
     assert (reading.specified or [None]) == [words]
+
+
+def test_an_explanation_that_turns_the_value_into_another():
+    check(MODE, [("1: Bus is what I take.", None), ("1: Bus is too slow.", 1),
+                 ("1: Bus is what I avoid.", 1), ("2: Bus is what I take.", 2)])  # fmt: skip
+    check(INCOME, [("45: thousand dollars, roughly.", None), ("45000: Kept low.", 45000)])
+    check(ORDER, [("3, 1, 2: From least to most important.", None),
+                  ("3, 1, 2: In reverse order.", None),
+                  ("3, 1, 2: From most to least important.", (3, 1, 2))])  # fmt: skip
+    backwards = asked("ranking", "Rank these from worst to best.", ["Cost", "Time", "Comfort"])
+    check(backwards, [("3, 1, 2: That is worst to best.", (3, 1, 2))])
+
+
+def test_looser_forms_that_have_one_meaning():
+    check(MODE, [("number: 2: It is cheap.", 2)])
+    check(MORE, [("answer: Safer lanes.", "Safer lanes."), ("Answers vary.", "Answers vary.")])
+    check(WHY, [("1 2 3: All.", (1, 2, 3)), ("1 2 3 times a week", None), ("1-2-3", None)])
+    check(ORDER, [("2 3 1: So.", (2, 3, 1)), ("2-3-1: So.", (2, 3, 1)), ("1-3", None)])
+    check(INCOME, [("$48,500 per year: So.", 48500), ("$500 weekly", None), ("5 years", None)])
+    shares = {1: 50, 2: 30, 3: 20}
+    check(SPLIT, [
+        ("Roads 50, Rail 30, Parks 20: So.", shares), ("1=50, 2=30, 3=20 (total 100)", shares),
+        ("50 to Roads, 30 points to Rail and 20% for Parks.", shares),
+        ("1=50, 2=30, 3=20 (total 90)", None), ("1 50, 2 30, 3 20", None),
+    ])  # fmt: skip
+    assert read([MODE], '{"Q1": {"answer": [2]}}', "json").values == [2]

@@ -42,7 +42,10 @@ _SAME = {
         "hour hr h",
         "minute min",
         "second sec",
-        "year yr old age",
+        "year yr old age yearly annual annually annum",
+        "month monthly",
+        "week weekly",
+        "day daily",
         "time often",
     )
     for spelling in names.split()
@@ -59,6 +62,7 @@ _LINKS = {"a", "an", "per", "each", "of"}
 _PERIOD = re.compile(
     r"(?:\b(?:per|an?|each|every|last|past|this|next|one)|/|[0-9])(?: ?(?:[0-9]+|\w+)?)"
     r" ?(?:minute|hour|day|night|week|month|year)s?\b"
+    r"|\b(?:daily|weekly|monthly|yearly|annual(?:ly)?|annum)\b"
 )
 _THOUSANDS = re.compile(r" ?(?:k|thousand|grand|million)\b", re.IGNORECASE)
 
@@ -88,10 +92,14 @@ class NumberReader(ValueReader):
         unit = None if ENDS.match(text, end) else _UNIT.match(text, end)
         if unit and self._is_asked(*_words(unit[0])):
             return Given(value, unit.end())
+        if unit and match["currency"] and self._is_asked(match["currency"][-1], *_words(unit[0])):
+            return Given(value, unit.end())
         # "One of my habits" is prose.
         return None if match["digits"].isalpha() and unit else Given(value, end)
 
     def offers(self, text: str, value: float, role: Role) -> bool:
+        if role == "after" and _THOUSANDS.match(text) and not self._named & _MULTIPLES:
+            return True
         figures = list(islice(_FIGURES.finditer(text), MAX_MENTIONS + 1))
         if len(figures) > MAX_MENTIONS:
             return True

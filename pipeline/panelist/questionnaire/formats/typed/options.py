@@ -47,8 +47,23 @@ _FIRST = re.compile(r"\b(?:(?<!the )most(?! of)|the most important|first|top|abo
 _NOT_FIRST = re.compile(rf"\b(?:{v.NOT}|second|next|then|after|least|last|used to)\b", re.I)
 # A line that is more likely one more entry of a list than a sentence.
 _ENTRY = re.compile(r"[ \t]*+\n[ \t]*+(?:[-•] |(?:[^\s.!:]++ ?){1,3}(?:\n|\Z))")
+# Two figures with a space or a dash may be an option and its score, or a range. Three are a list.
+_SPACE = r"(?<=[0-9]) (?=[0-9] [0-9])|(?<=[0-9] [0-9]) (?=[0-9])"
+_DASH = r"(?<=[0-9])-(?=[0-9]-[0-9])|(?<=[0-9]-[0-9])-(?=[0-9])"
+_IS_MINE = re.compile(
+    r" (?:I\b|(?:is|are) (?:what|how|the one) I (?!\w+ not\b|\w+n't|never|used|avoid|hate)"
+    r"|(?:is|are) my (?:choice|answer|pick|usual|main|go-to)\b)"
+)
+_BACKWARDS = re.compile(
+    r"\b(?:least|lowest|worst|last|bottom)(?: \w+)? (?:up )?to (?:the )?"
+    r"(?:most|highest|best|first|top)\b|\b(?:reversed?|ascending|increasing) (?:order|import)"
+    r"|\b(?:least(?: \w+)?|worst) (?:(?:is |listed )?first)\b",
+    re.IGNORECASE,
+)
 _RANK = re.compile(r"([0-9]{1,4})(?:st|nd|rd|th)?[.):] ")
 _GETS = re.compile(r"[\"']?(?: ?(?:=|->|→) ?|: ?| [-–—] )")
+_GOES_TO = re.compile(r"(?: ?%| (?!to\b|for\b|on\b)[^\W\d_]{2,20}+)? (?:to|for|on) ")
+_TOTAL = re.compile(r" \((?:total:? |total ?= ?|= ?)[$€£]?([0-9,.]{1,20}+)%?\)", re.IGNORECASE)
 _AMOUNT_UNIT = re.compile(r" ?[%$€£]| (?!and\b|or\b|to\b|because\b|since\b)[^\W\d_]{2,20}+")
 _FIGURE = re.compile(r"(?<![\w.])[0-9]++")
 _HEADS = re.compile(r"(?<=[,;.] )([0-9]{1,5}+)(?=:| ?[=(]| [-–—] )")
@@ -199,7 +214,7 @@ class ChoiceReader(_OptionsReader):
         return named and Given(named.code, named.end, named.specified)
 
     def convert(self, value: Any) -> Any:
-        return self.names.whole(value)
+        return self.names.whole(value[0] if type(value) is list and len(value) == 1 else value)
 
     @cached_property
     def _numbered(self) -> re.Pattern[str] | None:
@@ -214,7 +229,7 @@ class ChoiceReader(_OptionsReader):
         if role == "after" and s.HEDGE.match(" " + text) and self.parse(text, text.find(" ") + 1):
             return True
         opening = self.names.label(text, 0) if role == "after" else None
-        if opening and opening.code != value and text.startswith((" I ", " I'"), opening.end):
+        if opening and opening.code != value and _IS_MINE.match(text, opening.end):
             return True
         # Figures that repeat the option's own label are no other option's number.
         for figure in set(_FIGURE.findall(self.scale.labels[value])):
@@ -261,7 +276,7 @@ class _ListReader(_OptionsReader):
 
 
 class MultiReader(_ListReader):
-    separator = re.compile(_AND, re.IGNORECASE)
+    separator = re.compile(f"{_AND}|{_SPACE}", re.IGNORECASE)
 
     def parse(self, text: str, at: int) -> Given | None:
         if given := super().parse(text, at):
@@ -292,10 +307,14 @@ class MultiReader(_ListReader):
 
 
 class RankingReader(_ListReader):
-    separator = re.compile(_THEN, re.IGNORECASE)
+    separator = re.compile(f"{_THEN}|{_SPACE}|{_DASH}", re.IGNORECASE)
 
     def parse(self, text: str, at: int) -> Given | None:
         return self._numbered(text, at) or super().parse(text, at)
+
+    @cached_property
+    def _asks_backwards(self) -> bool:
+        return bool(_BACKWARDS.search(f"{self.question.stem} {self.question.text}"))
 
     def _numbered(self, text: str, at: int) -> Given | None:
         """Labels under their ranks, as in "1. Time, 2. Cost"."""
@@ -318,7 +337,9 @@ class RankingReader(_ListReader):
         swaps = role != "before" and re.search(
             r"\b(?:swap|switch)\w* (?:[0-9]|the (?:first|last))", text
         )
-        if swaps or any(other != value for other in self._valid_values(text)):
+        if swaps or (role != "closing" and _BACKWARDS.search(text) and not self._asks_backwards):
+            return True
+        if any(other != value for other in self._valid_values(text)):
             return True
         # A model may give each option its rank, in the order shown, and only its words tell.
         for clause in re.split(r"[,;.:\n]| but | while | and ", text) if role == "after" else ():
@@ -338,11 +359,8 @@ class AllocationReader(_OptionsReader):
         at = end = _OPENS.match(text, at).end()  # type: ignore[union-attr]
         named: list[Named] = []
         amounts: dict[int | None, float | None] = {}
-        while len(named) <= len(self._options) and (one := self.names.option(text, at, True)):
-            gets = _GETS.match(text, one.end)
-            if not (number := gets and NUMBER.match(text, gets.end())):
-                break
-            end = (_AMOUNT_UNIT.match(text, number.end()) or number).end()
+        while len(named) <= len(self._options) and (share := self._share(text, at)):
+            one, number, end = share
             if one.code in self.question.other and (note := _NOTE.match(text, end)):
                 one, end = one._replace(specified=specified(note[1] or note[2])), note.end()
             named.append(one)
@@ -350,7 +368,22 @@ class AllocationReader(_OptionsReader):
             if not (gap := self._separator.match(text, end)):
                 break
             at = gap.end()
+        total = _TOTAL.match(text, end)
+        if total and _amount(total[1]) == self.question.total:
+            end = total.end()
         return self._given(amounts, named, end) if named else None
+
+    def _share(self, text: str, at: int) -> tuple[Named, re.Match[str], int] | None:
+        """An option, its amount and their end: "1=60", "Roads 60" or "60 to Roads"."""
+        if one := self.names.option(text, at, True):
+            gets = _GETS.match(text, one.end)
+            is_spaced = one.by_label and text.startswith(" ", one.end)
+            start = gets.end() if gets else one.end + 1
+            if (gets or is_spaced) and (number := NUMBER.match(text, start)):
+                return one, number, (_AMOUNT_UNIT.match(text, number.end()) or number).end()
+        if (number := NUMBER.match(text, at)) and (link := _GOES_TO.match(text, number.end())):
+            return (one, number, one.end) if (one := self.names.label(text, link.end())) else None
+        return None
 
     def convert(self, value: Any) -> Any:
         if not isinstance(value, dict):

@@ -34,8 +34,8 @@ ENDS = re.compile(END, re.IGNORECASE)
 _FIELD = re.compile(r"\A|:[ \t]++|\n|\|")
 _DECLARES = re.compile(rf"\b{v.SCORE}s?(?: ?[:=]| (?:{v.COPULA}|are):?)\s++", re.IGNORECASE)
 _OPENING = re.compile(
-    rf"[\s\"'“_>]*+(?:(?:(?:{v.MINE} ){{0,2}}{v.SCORE}(?: ?[:=]| {v.COPULA}:?)|{v.CHOOSES}:?)"
-    r"\s++[\"'“_]*+)?",
+    rf"[\s\"'“_>]*+(?:(?:(?:{v.MINE} ){{0,2}}{v.SCORE}(?: ?[:=]| {v.COPULA}:?)|{v.CHOOSES}:?"
+    r"|numbers?:)\s++[\"'“_]*+)?",
     re.IGNORECASE,
 )
 # Before a value, these put it forward in place of the answer.

@@ -11,6 +11,8 @@ from panelist.questionnaire.formats.typed.value import IN_DOUBT, Found, ValueRea
 REFUSED = Found(None, "refused")
 
 _WRAPPED = re.compile(r'"([^"]*+)"|“([^“”]*+)”|\*\*?([^*]++)\*\*?|`([^`]++)`')
+# The prompt's own form is "item id: answer: …".
+_FIELD_NAME = re.compile(r"\A[*_]*+(?:my )?answer[*_]*+:[*_]*+\s++", re.IGNORECASE)
 _NO_PERSON = re.compile(
     r"\bI (?:must decline to (?:answer|respond)|(?:do not|don['’]t|cannot|can['’]t) "
     r"(?:have|provide|share|give) (?:any )?personal "
@@ -32,6 +34,7 @@ class WordsReader(ValueReader):
         asked = self.question.text
         if text.startswith(asked) and {*text[len(asked) - 1 : len(asked) + 1]} & {*"?:\n"}:
             text = text[len(asked) :].lstrip(" \n:")
+        text = _FIELD_NAME.sub("", text)
         if wrapped := _WRAPPED.fullmatch(text):
             text = wrapped[wrapped.lastindex or 0].strip()
         if not text.strip(" \n.…-–—_*\"'?"):
