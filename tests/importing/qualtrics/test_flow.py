@@ -205,3 +205,33 @@ def test_a_panels_field_is_the_personas_attribute(converted):
     assert [loss.field for loss in conversion.losses if loss.field] == ["town"]
     assert q.walk(survey, town="Leeds")["Q1"].text == "In Leeds?"
     assert list(q.walk(survey)) == ["Q2"]
+
+
+def test_an_arm_with_nothing_left_in_it_keeps_its_chance(converted):
+    timer = q.fields(at="${q://QID1/ChoiceTextEntryValue}")
+    arms = q.randomiser(1, timer, q.fields(shown="yes"))
+    _, survey = converted(
+        q.block("A", q.entry(1)), arms, q.block("B", q.mc(2, text="${e://Field/shown}?"))
+    )
+    assert sorted(q.walk(survey, {"Q1": "x"}, seed)["Q2"].text for seed in (0, 1)) == ["?", "yes?"]
+
+
+def test_a_loop_that_draws_among_empty_passes_loads(converted):
+    passes = {
+        "Static": {n: {"1": n} for n in "123"},
+        "Randomization": "Subset",
+        "TotalRandSubset": 2,
+    }
+    timer = q.question(2, "Timing", "PageTimer")
+    loop = q.block("B", timer, Looping="Static", LoopingOptions=passes)
+    assert [*q.walk(converted(q.block("A", q.mc(1)), loop)[1])] == ["Q1"]
+
+
+def test_steps_of_one_draw_get_names_of_their_own(converted):
+    grid = q.question(1, "Matrix", "Likert", choices="ab", answers=q.AGREE)
+    subset = {"Advanced": {"TotalRandSubset": 1}}
+    both = grid, q.mc(2, DataExportTag="QID1")
+    _, survey = converted(
+        q.block("A", *both, RandomizeQuestions="RandomWithOnlyX", Randomization=subset)
+    )
+    assert sorted(survey.recorded["A"]) == ["QID1", "QID1_"]

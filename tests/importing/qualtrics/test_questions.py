@@ -2,6 +2,7 @@
 
 import pytest
 
+import panelist
 from tests.importing.qualtrics import surveys as q
 
 
@@ -146,3 +147,37 @@ def test_an_unknown_shape_is_a_listed_loss(converted, odd, said):
     conversion, survey = converted(q.block("A", q.mc(1), odd))
     (loss,) = conversion.losses
     assert survey.ids == ("Q1",) and loss.place == "Q2" and said in loss.problem
+
+
+def test_labels_above_a_scale_are_kept(converted):
+    def above(*labels, **keys):
+        return {"ColumnLabels": [{"Display": label} | keys for label in labels]}
+
+    points = {n: str(n) for n in range(11)}
+    usual = above("Unlikely", "Likely", IsLabelDefault=True)
+    made, survey = converted(q.block(
+        "A",
+        q.question(1, "MC", "NPS", choices=points, **usual),
+        q.question(2, "MC", "SAHR", choices="12345", **above("Cold", "Mild", "Hot")),
+        q.question(3, "Matrix", "Likert", "Which?", "a", "1234", **above("Bad", "So", "Good")),
+    ))  # fmt: skip
+    assert [{c: t for c, t in survey.options_of(one).items() if t} for one in survey.items] == [
+        {0: "Unlikely", 10: "Likely"},
+        {1: "Cold", 3: "Mild", 5: "Hot"},
+        {1: "Bad", 4: "Good"},
+    ]
+    assert [loss.problem for loss in made.losses] == ["Labels above its scale are left out: So."]
+
+
+def test_a_column_headed_by_its_question_label_imports(converted, tmp_path):
+    label = {"Configuration": {"QuestionDescriptionOption": "SpecifyLabel"}}
+    texts = ["Would you buy this?", "Do you own a car?", "Have you any children?"]
+    asked = [q.mc(n, text=text, **(label if n == 1 else {})) for n, text in enumerate(texts, 1)]
+    ids = ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in (1, 2, 3))
+    (path := tmp_path / "export.csv").write_text(
+        f"Q1,Q2,Q3\nPurchase intention main outcome,{texts[1]},{texts[2]}\n{ids}\n2,1,1\n"
+    )
+    data = panelist.import_answers(
+        path, tmp_path / "out", instrument=converted(q.block("A", *asked))[1]
+    )
+    assert data.wide()["Q1"].to_list() == [2]

@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from panelist.design.starter import study_name, write_new
 from panelist.design.study import STUDY_FILE
 from panelist.errors import InputError
+from panelist.files.spec import explain
 from panelist.importing.qualtrics import writing
 from panelist.importing.qualtrics.flow.blanks import hold_back
 from panelist.importing.qualtrics.flow.elements import Flow
-from panelist.importing.qualtrics.qsf import read_qsf
+from panelist.importing.qualtrics.qsf import EXPORT_AGAIN, read_qsf
 from panelist.importing.qualtrics.state import ConversionLoss, ConversionState
+from panelist.questionnaire.flow.steps import Block, check_flow
 
 SURVEY_FILE, LOSSES_FILE = "survey.yaml", "conversion.md"
 
@@ -64,9 +68,19 @@ def convert_qsf(source: str | Path, folder: str | Path) -> Conversion:
             " ".join(writing.loss_lines(losses)[:5]),
             place=source,
         )
+    try:
+        check_flow(Block(items=steps).items, [item["id"] for item in items])
+    except ValueError as error:
+        if isinstance(error, ValidationError):
+            problem = explain(Block, error.errors()[0]).problem
+        else:
+            problem = error.args[0]
+        raise InputError(
+            f"the survey's flow is damaged: {problem}", EXPORT_AGAIN, place=source
+        ) from None
     texts = {
         STUDY_FILE: writing.study_text(study_name(folder) or "survey"),
-        SURVEY_FILE: writing.survey_text(state.qsf.title, items, steps, blanks),
+        SURVEY_FILE: writing.survey_text(state.qsf, items, steps, blanks),
         LOSSES_FILE: writing.losses_text(source.name, losses),
     }
     write_new(folder, {Path(name): words.encode() for name, words in texts.items()})

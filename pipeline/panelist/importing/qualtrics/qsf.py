@@ -16,7 +16,7 @@ from panelist.files.text import read_text
 
 Json = dict[str, Any]
 
-_EXPORT_AGAIN = "In Qualtrics, export it again with Tools > Import/Export > Export survey."
+EXPORT_AGAIN = "In Qualtrics, export it again with Tools > Import/Export > Export survey."
 _MAX_DEPTH = 60
 
 
@@ -82,6 +82,15 @@ class Qsf:
         ]
 
     @property
+    def labelled(self) -> set[str]:
+        """The ids of the questions whose columns are headed by a label, and not their wording."""
+        return {
+            name
+            for name, one in self.questions.items()
+            if table(one.get("Configuration")).get("QuestionDescriptionOption") == "SpecifyLabel"
+        }
+
+    @property
     def asked(self) -> list[str]:
         """The ids of the questions that the flow can reach, in its order."""
         blocks = (self.blocks.get(text(step.get("ID")), {}) for step in nested(self.flow))
@@ -93,7 +102,7 @@ def read_qsf(path: Path) -> Qsf:
     data = _json(path)
     if not isinstance(data, dict) or not entries(data.get("SurveyElements")):
         raise InputError(
-            "this is no Qualtrics survey: it has no SurveyElements.", _EXPORT_AGAIN, place=path
+            "this is no Qualtrics survey: it has no SurveyElements.", EXPORT_AGAIN, place=path
         )
     found: dict[str, list[Any]] = {}
     questions = {}
@@ -112,7 +121,7 @@ def read_qsf(path: Path) -> Qsf:
     flow = table(found.pop("FL", [None])[0])
     parts = {"questions": questions, "blocks": blocks, "survey flow": entries(flow.get("Flow"))}
     if absent := [name for name, part in parts.items() if not part]:
-        raise InputError(f"the file is damaged: it has no {absent[0]}.", _EXPORT_AGAIN, place=path)
+        raise InputError(f"the file is damaged: it has no {absent[0]}.", EXPORT_AGAIN, place=path)
     level = [flow]
     for _ in range(_MAX_DEPTH):
         level = [inner for step in level for inner in entries(step.get("Flow"))]
@@ -130,8 +139,8 @@ def _json(path: Path) -> Any:
     except json.JSONDecodeError as error:
         raise InputError(
             f"the file is damaged or cut short ({error.msg}: column {error.colno}).",
-            _EXPORT_AGAIN,
+            EXPORT_AGAIN,
             place=f"{path}, line {error.lineno}",
         ) from None
     except (RecursionError, ValueError):
-        raise InputError("the file is damaged.", _EXPORT_AGAIN, place=path) from None
+        raise InputError("the file is damaged.", EXPORT_AGAIN, place=path) from None

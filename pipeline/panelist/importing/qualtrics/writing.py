@@ -9,8 +9,9 @@ from typing import Any
 
 from panelist.errors import listed
 from panelist.files.yaml_file import Inline, dump_yaml
-from panelist.importing.qualtrics.qsf import Json
+from panelist.importing.qualtrics.qsf import Json, Qsf
 from panelist.importing.qualtrics.state import Blank, ConversionLoss
+from panelist.questionnaire.flow.references import is_template
 
 _ORDER = ("id", "type", "if", "stem", "text", "options")
 _ROW_KEYS = ("id", "text", "export", "if")
@@ -37,9 +38,9 @@ def study_text(name: str) -> str:
     return _STUDY.format(name=json.dumps(name, ensure_ascii=False))
 
 
-def survey_text(title: str, items: list[Json], steps: list[Any], blanks: dict[str, Blank]) -> str:
+def survey_text(qsf: Qsf, items: list[Json], steps: list[Any], blanks: dict[str, Blank]) -> str:
     """The flow comes first, so that its blanks are the first thing that a reader sees."""
-    head = dump_yaml({"name": "survey"} | ({"title": title} if title else {}))
+    head = dump_yaml({"name": "survey"} | ({"title": qsf.title} if qsf.title else {}))
     lines = [head + "total: false  # Ratings are summed only where you give them a `subscale`."]
     lines.append("hide_ids: true  # Personas see no export tags, as people saw none.\n")
     lines.append("flow:")
@@ -52,11 +53,11 @@ def survey_text(title: str, items: list[Json], steps: list[Any], blanks: dict[st
         lines += wrap(printable, 100, initial_indent="    # ", subsequent_indent="    # ")
         lines.append(indent(dump_yaml({name: blank.value}), "    ").rstrip())
     lines += [dump_yaml(_compact(steps)), "items:"]
-    lines += [dump_yaml([_compact(entry)]) for entry in _matrices(_tidied(items))]
+    lines += [dump_yaml([_compact(entry)]) for entry in _matrices(_tidied(items, qsf.labelled))]
     return "\n".join(lines)
 
 
-def _tidied(items: list[Json]) -> list[Json]:
+def _tidied(items: list[Json], labelled: set[str]) -> list[Json]:
     """The items with their keys in order, and with only as much of `export` as `import` needs."""
     headers = Counter(item["export"]["column"].casefold() for item in items if "export" in item)
     found = []
@@ -65,8 +66,13 @@ def _tidied(items: list[Json]) -> list[Json]:
         column, import_id = export.get("column", ""), export.get("import_id", "")
         # The ImportId decides where a row's number may be another row's id.
         is_moved = "stem" in item and import_id.rsplit("_")[-1] != column.rsplit("_")[-1]
+        # So it does where the header has a label or a piped field in place of the wording.
+        has_label = not labelled.isdisjoint(import_id.replace("#", "_").split("_"))
+        is_reworded = has_label or is_template(item.get("text"))
         if not import_id or (
-            column == item["id"] and headers[column.casefold()] == 1 and not is_moved
+            column == item["id"]
+            and headers[column.casefold()] == 1
+            and not (is_moved or is_reworded)
         ):
             export.pop("import_id", None)
         if column == item["id"]:

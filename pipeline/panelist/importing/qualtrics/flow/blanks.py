@@ -102,11 +102,11 @@ def _drop_unread(steps: list[Any], used: set[str]) -> None:
     for one in sets:
         for name in unread & one.keys():
             del one[name]
-    for inner in [
-        steps,
-        *(s["items"] for s in every(steps) if isinstance(s, dict) and "items" in s),
-    ]:
-        inner[:] = [step for step in inner if isinstance(step, str) or step.get("set", True)]
+    blocks = [step for step in every(steps) if isinstance(step, dict) and "items" in step]
+    for block in [{"items": steps}, *blocks]:
+        left = [s if isinstance(s, str) or s.get("set", True) else None for s in block["items"]]
+        # An arm that is now empty keeps its chance in a draw.
+        block["items"][:] = [s or {"items": []} for s in left if s or "pick" in block]
 
 
 def _outside_fields(state: ConversionState) -> dict[str, Blank]:

@@ -41,7 +41,7 @@ def randomised(
         is_named = column or name in keys.get("fixed", ()) or any("block" in s for s in steps)
         is_whole = len(steps) == 1 and (isinstance(steps[0], str) or not is_named)
         items[name] = steps[0] if is_whole else named(name, steps)
-
+    _name_apart(items)
     fixed = [items[name] for name in keys.pop("fixed", ()) if name in items]
     if fixed:
         keys["fixed"] = [step if isinstance(step, str) else step["block"] for step in fixed]
@@ -49,6 +49,20 @@ def randomised(
         keys = ({"block": state.variable(column)} if column else {}) | keys
         keys |= {"even": True} if placing.even else {}
     return [keys | {"items": list(items.values())}]
+
+
+def _name_apart(items: dict[str, Any]) -> None:
+    """A block's steps are called by their id, their name or their number, and these must differ."""
+    taken = {step for step in items.values() if isinstance(step, str)}
+    blocks = [step for step in items.values() if isinstance(step, dict) and "block" in step]
+    names = taken | {step["block"] for step in blocks}
+    for number, (key, step) in enumerate(items.items(), 1):
+        if isinstance(step, dict) and "block" not in step and str(number) in names:
+            items[key] = {"block": f"step_{number}", "items": [step]}
+    for step in blocks:
+        while step["block"] in taken:
+            step["block"] += "_"
+        taken.add(step["block"])
 
 
 def every(steps: list[Any]) -> Iterator[Any]:

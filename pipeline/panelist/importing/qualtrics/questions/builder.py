@@ -87,9 +87,8 @@ class Builder:
         if selector not in (*_SINGLE, *_MULTIPLE):
             raise self._unknown_selector()
         shown = options.choices(self.question, self.state)
-        ends = self._labels("ColumnLabels")
-        if selector == "NPS" and len(ends) > 1:
-            shown = _anchored(shown, ends[0], ends[-1])
+        if selector in ("NPS", "SAHR"):
+            shown = self._under_labels(shown)
         self.result.choices = shown
         is_multi = selector in _MULTIPLE
         self._with_options(*(("multi", self._how_many(shown)) if is_multi else ("choice", {})))
@@ -108,9 +107,21 @@ class Builder:
         return keys
 
     def _labels(self, key: str) -> list[str]:
-        written = [e for e in entries(self.question.get(key)) if not e.get("IsLabelDefault")]
+        # Other defaults are placeholders, but a Net Promoter Score's are its anchors.
+        is_worded = self.question.get("Selector") == "NPS"
+        written = entries(self.question.get(key))
+        written = [entry for entry in written if is_worded or not entry.get("IsLabelDefault")]
         found = (piping.template(text(entry.get("Display")), self.state) for entry in written)
         return [piping.one_line(label) for label in found if label]
+
+    def _under_labels(self, points: list[QsfChoice]) -> list[QsfChoice]:
+        """The points, with the labels that stand above them, evenly from end to end."""
+        labels = self._labels("ColumnLabels")
+        if len(labels) > 1 and not (len(points) - 1) % (len(labels) - 1):
+            return _anchored(points, *labels)
+        if left := labels[1:-1] or labels:
+            self.state.lose(f"Labels above its scale are left out: {' | '.join(left)}.")
+        return _anchored(points, labels[0], labels[-1]) if len(labels) > 1 else points
 
     def _box(self, words: str, rules: Json, choice: str = "") -> Json:
         """A text box's keys. It takes a number where its validation or later logic says so."""
@@ -210,6 +221,10 @@ class Builder:
         if selector not in ("Likert", "Bipolar", "Profile", "TE", *types):
             raise self._unknown_selector()
         points = [] if selector == "Profile" else options.choices(grid, self.state, "Answer")
+        if grid is self.question and selector == "Likert":
+            points = self._under_labels(points)
+        elif labels := self._labels("ColumnLabels"):
+            stem += f"\nAbove the scale: {' | '.join(labels)}"
         self.result.scale = points
         total = number(self.rules.get("ChoiceTotal")) if self.rules.get("Type") != "None" else None
         if selector == "CS" and total:
@@ -309,13 +324,13 @@ def _counted(points: list[QsfChoice]) -> list[QsfChoice]:
     return [replace(point, text=str(place)) for place, point in enumerate(points, 1)]
 
 
-def _anchored(points: list[QsfChoice], left: str, right: str) -> list[QsfChoice]:
-    """The points with a word at each end."""
-    if len(points) < 2:
+def _anchored(points: list[QsfChoice], *anchors: str) -> list[QsfChoice]:
+    """The points with words at each end, and any others evenly between."""
+    if len(points) < len(anchors):
         return points
-    first, *middle, last = points
-    first, last = (
-        replace(point, text=" = ".join(filter(None, [point.text, words])))
-        for point, words in ((first, left), (last, right))
-    )
-    return [first, *middle, last]
+    step = (len(points) - 1) // (len(anchors) - 1)
+    above = {at * step: words for at, words in enumerate(anchors)}
+    return [
+        replace(point, text=" = ".join(filter(None, [point.text, above.get(at)])))
+        for at, point in enumerate(points)
+    ]
