@@ -107,3 +107,9 @@ def test_a_table_of_ratings_may_describe_its_scale_in_columns_of_those_names():
 def test_the_item_lab_says_that_it_takes_only_ratings():
     with pytest.raises(InputError, match=r"works on ratings.*mode"):
         panelist.check_items(Instrument(**COMMUTE))
+
+
+def test_a_faulty_only_item_gets_one_message():
+    with pytest.raises(InputError) as raised:
+        Instrument(name="s", items=[{"id": "a", "type": "single", "text": "Which?"}])
+    assert "single" in str(raised.value) and "at least 1" not in str(raised.value)

@@ -60,9 +60,13 @@ class Document:
         try:
             return model.model_validate(self.data if data is None else data)
         except ValidationError as error:
+            problems = error.errors(include_url=False)
+            # Pydantic also calls a list too short when its entries have failed.
+            failed = {one["loc"][:end] for one in problems for end in range(len(one["loc"]))}
             raise InputErrors(
                 explain(model, problem).at(self.place(at + problem["loc"]))
-                for problem in error.errors(include_url=False)
+                for problem in problems
+                if problem["type"] != "too_short" or problem["loc"] not in failed
             ) from None
 
 

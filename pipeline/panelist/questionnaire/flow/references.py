@@ -16,9 +16,10 @@ _PARSER = jinja2.Environment()
 class References(NamedTuple):
     """`answers` are item ids, and `names` the other variables.
 
-    `compared` has (item id, constant, whether by `==` or `!=`) for each test of equality or
-    membership, and `constants` all that are written. `attributes` are the persona's, and None where
-    any of them may be read.
+    `compared` has (item id, constant, whether the whole answer must equal it) for each test of
+    equality or membership, and `constants` all that are written. `attributes` are the persona's,
+    and None where any of them may be read. `indexed` has (item id, constant) for each
+    `answers.Q1[2]`, and `ordered` the items that are tested by `<` or `>`.
     """
 
     answers: tuple[str, ...] = ()
@@ -26,6 +27,8 @@ class References(NamedTuple):
     compared: tuple[tuple[str, Any, bool], ...] = ()
     constants: tuple[Any, ...] = ()
     attributes: tuple[str, ...] | None = ()
+    indexed: tuple[tuple[str, Any], ...] = ()
+    ordered: tuple[str, ...] = ()
 
 
 def is_template(text: object) -> bool:
@@ -70,19 +73,51 @@ def _references(tree: nodes.Template) -> References:
         )
     own = {ANSWERS, "loop", *(node.name for node in every if node.ctx != "load")}
     own |= {macro.name for macro in tree.find_all(nodes.Macro)}
-    compared = []
+    for branch in tree.find_all(nodes.If):
+        _refuse_bare_values(branch.test)
+    compared, ordered = [], []
     for test in tree.find_all(nodes.Compare):
         left, (operand, *_) = test.expr, test.ops
-        if operand.op in ("eq", "ne", "in", "notin"):
-            for one, other in ((left, operand.expr), (operand.expr, left)):
-                if (name := _entry(one, ANSWERS)) is not None:
-                    is_one = operand.op in ("eq", "ne") and not isinstance(other, nodes.List)
-                    compared += [(name, value, is_one) for value in _constants(other)]
+        for one, other in ((left, operand.expr), (operand.expr, left)):
+            if (name := _entry(one, ANSWERS)) is None:
+                continue
+            if operand.op in ("eq", "ne"):
+                is_one = not isinstance(other, nodes.List)
+            elif operand.op in ("in", "notin"):
+                is_one = one is left and not other.find(nodes.List)
+            else:
+                ordered.append(name)
+                continue
+            compared += [(name, value, is_one) for value in _constants(other)]
+    indexed = [
+        (name, value)
+        for node in tree.find_all(nodes.Getitem)
+        if (name := _entry(node.node, ANSWERS)) is not None
+        for value in _constants(node.arg)
+    ]
     names = (node.name for node in every if node.name not in own)
     constants = [v for node in tree.find_all((nodes.Const, nodes.Neg)) for v in _constants(node)]
     return References(
-        ids, (*dict.fromkeys(names),), (*compared,), (*constants,), _entries(tree, "persona")
+        ids,
+        (*dict.fromkeys(names),),
+        (*compared,),
+        (*constants,),
+        _entries(tree, "persona"),
+        (*indexed,),
+        (*ordered,),
     )
+
+
+def _refuse_bare_values(test: nodes.Node) -> None:
+    """`answers.Q1 == 1 or 2` holds for everybody, and so does any number by itself."""
+    if isinstance(test, nodes.Or | nodes.And | nodes.Not):
+        for part in test.iter_child_nodes():
+            if isinstance(part, nodes.Const) and not isinstance(part.value, bool):
+                raise InputError(
+                    f"{part.value!r} stands by itself, and tests nothing.",
+                    "For one of several values, write `answers.Q1 in [1, 2]`.",
+                )
+            _refuse_bare_values(part)
 
 
 def _entries(tree: nodes.Template, variable: str) -> tuple[str, ...] | None:

@@ -7,7 +7,7 @@ from jinja2.defaults import DEFAULT_NAMESPACE
 
 from panelist.errors import InputError, did_you_mean, listed
 from panelist.questionnaire.routing.script import Assign, FlowNode, Piped, Script, Show
-from panelist.questionnaire.types import NUMBER
+from panelist.questionnaire.types import ALLOCATION, NUMBER
 
 Place = tuple[tuple[FlowNode, int], ...]
 
@@ -33,9 +33,11 @@ def mistakes(script: Script, known: Collection[str]) -> Iterator[InputError]:
                     yield InputError(f"there is no item '{item}'.", fix, place=piped.place)
                 elif all(errors := [_out_of_order(item, one, place) for one in places[item]]):
                     yield next(filter(None, errors)).at(piped.place)
-            for item, value, is_equality in piped.needs.compared:
-                if item in places and (error := _never_equal(script, item, value, is_equality)):
-                    yield error.at(piped.place)
+            needs = piped.needs
+            errors = [_never_equal(script, *one) for one in needs.compared if one[0] in places]
+            errors += [_no_entry(script, *one) for one in needs.indexed if one[0] in places]
+            errors += [_no_number(script, item) for item in needs.ordered if item in places]
+            yield from (error.at(piped.place) for error in errors if error)
         if isinstance(step, FlowNode) and step.block and step.block.pick and step.block.block:
             names.add(step.block.block)
     for show in script.shows.values():
@@ -89,6 +91,29 @@ def _out_of_order(item: str, earlier: Place, later: Place) -> InputError | None:
     )
 
 
+def _no_number(script: Script, name: str) -> InputError | None:
+    item = script.shows[name].item
+    if item.kind is NUMBER or item.kind.is_code:
+        return None
+    return InputError(
+        f"{name} is of `type: {item.type}`, and is neither above nor below a number.",
+        f"Give it `type: number`, or test a part of it, as in `answers.{name} | length > 1`.",
+    )
+
+
+def _no_entry(script: Script, name: str, index: Any) -> InputError | None:
+    item = script.shows[name].item
+    count = len(script.instrument.options_of(item))
+    if type(index) is not int or not count:
+        return None
+    if item.kind is ALLOCATION:
+        return _never_equal(script, name, index, False)
+    if item.kind.is_code or not -count <= index < count:
+        most = "one option" if item.kind.is_code else f"at most {count} options, counted from 0"
+        return InputError(f"answers.{name}[{index}] is always empty: the answer has {most}.")
+    return None
+
+
 def _never_equal(script: Script, name: str, value: Any, is_equality: bool) -> InputError | None:
     """Such a test is false for everybody, which would pass for a condition not met."""
     item = script.shows[name].item
@@ -103,7 +128,7 @@ def _never_equal(script: Script, name: str, value: Any, is_equality: bool) -> In
         problem = f"{name} is of `type: {item.type}`, and never equals one option."
         return InputError(problem, f"Write `{value!r} in answers.{name}`.")
     if (
-        value in options
+        (value in options and type(value) is not bool)
         or value in options.values()
         or (script.shows[name].labels and type(value) is str)
     ):
