@@ -11,9 +11,12 @@ import pytest
 
 import panelist
 from panelist.analysis.samples.clones import _prompts
+from panelist.analysis.samples.source import samples
+from panelist.design.prompts.context import respondent_key
 from panelist.engine.execute import execute
 from panelist.engine.options import read_options
 from panelist.fieldwork.run import job_in
+from panelist.validity.inputs.sources import _is_duplicate
 from tests.batch_server import OpenAIServer
 from tests.conftest import CALM
 
@@ -275,3 +278,38 @@ def test_plan_finds_the_one_persona_and_the_one_answer_that_matter(survey):
     )
     with pytest.raises(panelist.InputError, match="'job' is empty"):
         panelist.plan(survey(instruments=[rare], personas=[*people, {"age": 0}]))
+
+
+def on_its_own(*items, **keys):
+    listed = [{"id": f"q{number}"} | item for number, item in enumerate(items, 1)]
+    return [{"name": "own", "options": SURVEY["options"], "items": listed} | keys]
+
+
+def test_a_completion_code_is_a_column_but_makes_no_cells(study, out, tmp_path):
+    flow = [{"set": {"code": {"random": [1000, 9999]}, "price": {"random": [1, 2]}}}, "q1"]
+    own = on_its_own({"text": "Is {{ price }} fair? Your code is {{ code }}."}, flow=flow)
+    people = [{"id": f"person-{age * 7}", "age": age} for age in range(4)]
+    keys = {"instruments": own, "factors": None, "prompt": "Age {{ persona.age }}.", "repeats": 2}
+    data = panelist.run(study(personas=people, **keys), out)
+    assert data.answers["code"].n_unique() == 8 and data.manifest.conditions == ["price"]
+    assert "code" not in panelist.status(data).cells.columns
+    assert samples(data)[0].factors == ("price",)
+    # Private ids give way to those that a rerun has, which no draw is part of.
+    panelist.release(data, tmp_path / "public", formats=["parquet"])
+    rows = panelist.open(tmp_path / "public").answers
+    for name, persona, model in rows["respondent_id", "persona_id", "model"].iter_rows():
+        assert name.startswith(respondent_key(persona, {}, model))
+
+
+@pytest.mark.parametrize("later", [False, True])
+def test_those_who_differ_only_in_piped_text_are_no_clones(study, out, later):
+    piped = {"text": "Is {{ topic }} good in {{ persona.town }}?"}
+    items = [{"text": "Ready?"}, piped | {"if": "answers.q1 is answered"}] if later else [piped]
+    people = [{"id": f"p{n}", "town": town} for n, town in enumerate(["Rome", "Oslo", "Rome"])]
+    keys = {"personas": people, "factors": {"topic": ["tax", "rail"]}, "prompt": "Be yourself."}
+    data = panelist.run(study(instruments=on_its_own(*items), repeats=1, **keys), out)
+    dropped = data.sql(
+        f"SELECT DISTINCT persona_id FROM answers WHERE {_is_duplicate(data, 'own')}"
+    )
+    assert dropped["persona_id"].to_list() == ["p2"]
+    assert set(samples(data)[0].design["persona_id"]) == {"p0", "p1"}

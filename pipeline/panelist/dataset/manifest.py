@@ -24,7 +24,7 @@ DTYPES: dict[ColumnType, pl.DataType] = {
 
 
 class Manifest(BaseModel):
-    """`attributes` and `factors` are the design's columns. A cell is one level of each factor.
+    """`attributes` and `factors` are the design's columns. `conditions` make its cells.
 
     `edition` names the derived files that belong to this manifest: `answers/<edition>-*.parquet`.
     Writing the manifest therefore switches from one design's answers to the next in one step.
@@ -81,6 +81,12 @@ class Manifest(BaseModel):
         # A merge can bring other levels.
         others = sorted(set(rows[WAVE].unique().drop_nulls()).difference(waves))
         return rows.cast({WAVE: pl.Enum([*waves, *others])})
+
+    @property
+    def conditions(self) -> list[str]:
+        """The factors, less the draws with too many levels, such as a completion code."""
+        wide = {name for one in self.instruments for name in one.wide_draws}
+        return [name for name in self.factors if name not in wide]
 
     def origins(self) -> dict[str, "Manifest"]:
         """The runs and imports that the rows came from, by label: itself, unless it was merged."""

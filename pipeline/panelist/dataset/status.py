@@ -219,7 +219,7 @@ def _tally(
         f"count(DISTINCT respondent_id) FILTER (status IN {_GOT}) AS respondents FROM {rows}"
     ).row(0, named=True)
     few = totals["personas"] <= _FEW_PERSONAS and len(manifest.attributes) <= 3
-    keys = [*(manifest.attributes if few else ()), *manifest.factors]
+    keys = [*(manifest.attributes if few else ()), *manifest.conditions]
     keys += ["model", "variant", "instrument"]
     outcomes = query(
         f'SELECT {", ".join(map(identifier, keys))}, status, count(*) AS " n" '

@@ -26,7 +26,7 @@ from panelist.files.tables.read import TableSource, as_table
 from panelist.files.text import normalise, words
 from panelist.files.yaml_file import Document, Where, as_written, dump_yaml, is_frame, read_yaml
 from panelist.questionnaire import conjoint, no_answer
-from panelist.questionnaire.flow.recorded import FlowDraws
+from panelist.questionnaire.flow.recorded import FlowDraws, is_wide
 from panelist.questionnaire.flow.steps import Flow, Level, Step, check_flow
 from panelist.questionnaire.item import Codes, Item, Options, as_scale, rows_of
 from panelist.questionnaire.item_table import read_item_table
@@ -166,6 +166,11 @@ class Instrument(Spec):
     def recorded(self) -> dict[str, Sequence[Level]]:
         """The columns that the flow's draws add, with their levels (none where too many)."""
         return FlowDraws(self.flow).recorded if self.flow else {}
+
+    @property
+    def wide_draws(self) -> set[str]:
+        """The `recorded` columns that have too many levels to be conditions."""
+        return {name for name, levels in self.recorded.items() if is_wide(levels)}
 
     def _check_item(self, item: Item) -> None:
         options, unscored = self.options_of(item), self.no_answer_of(item)

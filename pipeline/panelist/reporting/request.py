@@ -156,7 +156,7 @@ class ReportRequest:
     @cached_property
     def factors(self) -> list[str]:
         """The factors that vary."""
-        return [name for name in self.dataset.manifest.factors if self.count(name) > 1]
+        return [name for name in self.dataset.manifest.conditions if self.count(name) > 1]
 
     @cached_property
     def traits(self) -> list[str]:

@@ -16,7 +16,7 @@ from panelist.stats.inference.variance_shares import variance_shares
 def conditions(source: Source, design: pl.DataFrame) -> list[str]:
     """The design's columns that say what a persona was asked: factors, variant and model."""
     source = unpooled(source)
-    declared = source.manifest.factors if isinstance(source, Dataset) else source.factors
+    declared = source.manifest.conditions if isinstance(source, Dataset) else source.factors
     # A table's column that has one of a dataset's own names gets a prefix.
     known = {name.casefold(): name for name in design.columns}
     factors = [known.get(f"source_{f}".casefold()) or known.get(f.casefold()) for f in declared]

@@ -85,7 +85,7 @@ def dataset_selections(dataset: Dataset, instrument: Instrument, where: str | No
         for item in items:
             yield _of_rows(instrument, item, by_item.get((item.id,), rows.clear()), design.height)
 
-    ids, factors = tuple(item.id for item in items), tuple(dataset.manifest.factors)
+    ids, factors = tuple(item.id for item in items), tuple(dataset.manifest.conditions)
     design = dataset.manifest.in_wave_order(design)
     return Selections(dataset.location.name, design, factors, instrument, ids, each, (*notes,))
 

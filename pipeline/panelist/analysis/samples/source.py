@@ -103,7 +103,9 @@ def samples(
                 place=table.name,
             )
         _having([loaded] if loaded else [], types, table.name)
-        parts = [filtered(source.read(loaded, table), where, types)]
+        whole, wide = source.read(loaded, table), loaded.wide_draws if loaded else ()
+        conditions = tuple(name for name in whole.factors if name not in wide)
+        parts = [filtered(replace(whole, factors=conditions), where, types)]
     answered = [part for part in parts if not np.isnan(part.scores).all()]
     if not answered:
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
@@ -235,7 +237,7 @@ def _from_dataset(
         scores=scores,
         design=beside(dataset.manifest.in_wave_order(people), instrument.ids),
         not_shown=skipped,  # An analysis need not tell these from `no_answer`.
-        factors=tuple(dataset.manifest.factors),
+        factors=tuple(dataset.manifest.conditions),
         instrument=instrument,
         notes=tuple(notes),
     )

@@ -103,7 +103,7 @@ def _parts(origin: Manifest, cells: pl.DataFrame) -> Iterator[tuple[str, object]
         yield f"Instrument {one.name}", "; ".join(_items(one))
     yield "Attributes", _some(origin.attributes) or "none"
     study = origin.study or {}
-    for name in origin.factors:
+    for name in origin.conditions:
         levels = cells[name.casefold()].drop_nulls().unique(maintain_order=True).to_list()
         yield f"Factor {name}", _some(levels)
     for name, ask in study.get("variants", {}).items():

@@ -71,7 +71,8 @@ class ReleaseInfo:
                 return self.description(moved[0], "answers")
             return "The conjoint's id." if column == "item" else DESCRIPTIONS[column]
         if any(column in one.recorded for one in self.manifest.instruments):
-            return "What the survey's flow drew at random. It serves as a factor."
+            serves = " It serves as a factor." * (column in self.manifest.conditions)
+            return f"What the survey's flow drew at random.{serves}"
         if column == WAVE and self.manifest.waves:
             return "The occasion. A respondent has the same `respondent_id` in every wave."
         if column in self.manifest.factors:

@@ -15,6 +15,8 @@ from panelist.questionnaire.flow.steps import Block, End, Level, RandomValue, Se
 
 JOINER = "|"
 _MOST_LISTED = 10_000
+# The most levels that are conditions. Names get more, as of a pool of stimuli.
+_MOST_NUMBERS, _MOST_NAMES = 20, 100
 _UNKNOWABLE = frozenset({-1})
 
 
@@ -82,6 +84,11 @@ class FlowDraws:
         self._guards_of[name] = self._guards_of.get(name, frozenset()) | setting.guards
         if setting.is_random:
             self._random.add(name)
+
+
+def is_wide(levels: Sequence[Level]) -> bool:
+    """Whether a draw, such as a completion code, has too many levels to give each a cell."""
+    return not levels or len(levels) > (_MOST_NAMES if type(levels[0]) is str else _MOST_NUMBERS)
 
 
 def _readable(read: Callable[[Any], References], source: str | None) -> References:

@@ -33,7 +33,7 @@ _TESTED = "tested factor"
 
 
 def build(request: ReportRequest) -> Section:
-    conditions = list(request.dataset.manifest.factors)
+    conditions = request.dataset.manifest.conditions
     factors, traits = (_comparable(request, own) for own in (conditions, request.traits))
     if request.factor:
         factor = column(request.people, request.factor)

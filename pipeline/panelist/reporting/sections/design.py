@@ -97,11 +97,11 @@ def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
         )
     who = "Respondents" if manifest.respondents == "human" else "Personas"
     details = [(who, "\n".join([f"{request.count('persona_id'):,} in all", *lines]))]
-    if manifest.factors:
-        details.append(("Factors", "\n".join(f"{n}: {levels(n)}" for n in manifest.factors)))
+    if manifest.conditions:
+        details.append(("Factors", "\n".join(f"{n}: {levels(n)}" for n in manifest.conditions)))
     if manifest.waves:
         details.append(("Waves", _waves(request)))
-    keys = ["persona_id", *manifest.factors, "model", "variant", "instrument"]
+    keys = ["persona_id", *manifest.conditions, "model", "variant", "instrument"]
     repeats = people.group_by(keys).len(" n")[" n"].unique().to_list()
     if max(repeats) > 1:
         details.append(("Repeats", f"{span(repeats, ',')} for each persona in each condition"))

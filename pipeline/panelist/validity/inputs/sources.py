@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from panelist.analysis.samples.clones import piped_clones
 from panelist.analysis.samples.columns import column
 from panelist.analysis.samples.source import Sample, samples
 from panelist.dataset.dataset import Dataset
@@ -129,9 +130,10 @@ def from_dataset(
                 "An audit is of one occasion, and these answers are also of later waves.",
                 f'Choose the first with `where="{first}"`.',
             )
-    data = AuditData(name, by, list(manifest.factors))
-    counts = _count_answers(data, dataset, where)
-    own, where = where or "", f"NOT {_is_duplicate(dataset)} AND ({where or 'true'}\n)"
+    data = AuditData(name, by, manifest.conditions)
+    is_duplicate = _is_duplicate(dataset, name)
+    counts = _count_answers(data, dataset, where, is_duplicate)
+    own, where = where or "", f"NOT {is_duplicate} AND ({where or 'true'}\n)"
     if counts["answered"].sum():
         for sample in samples(dataset, instrument=name, where=where, by=by):
             # The test of call_id is ours, and `_count_answers` has said what it leaves out.
@@ -164,25 +166,29 @@ def _group_and_variant(sample: Sample, by: list[str]) -> tuple[Group, str]:
     return tuple((name, sample.group[name]) for name in by), variant or DEFAULT_VARIANT
 
 
-def _is_duplicate(dataset: Dataset) -> str:
-    """SQL for the answers of a respondent that has the same prompt as one before it."""
-    manifest = dataset.manifest
+def _is_duplicate(dataset: Dataset, instrument: str) -> str:
+    """SQL for the answers of a respondent that has the same prompts as one before it."""
+    manifest, who = dataset.manifest, "regexp_replace(respondent_id, '-[0-9]+$', '')"
     first = [
         literal(f"{label}/{name}" if manifest.members else name)
         for label, origin in manifest.origins().items()
         for name in origin.first_clones
     ]
-    but = f" AND regexp_replace(respondent_id, '-[0-9]+$', '') NOT IN ({', '.join(first)})"
-    return f"coalesce(regexp_matches(call_id, {literal(CLONE_CALL)}){but if first else ''}, false)"
+    but = f" AND {who} NOT IN ({', '.join(first)})" if first else ""
+    if (clones := piped_clones(dataset, dataset.instruments[instrument])) is not None:
+        but = f" AND {who} IN ({', '.join(map(literal, clones or ['']))})"
+    return f"coalesce(regexp_matches(call_id, {literal(CLONE_CALL)}){but}, false)"
 
 
-def _count_answers(data: AuditData, dataset: Dataset, where: str | None) -> pl.DataFrame:
+def _count_answers(
+    data: AuditData, dataset: Dataset, where: str | None, is_duplicate: str
+) -> pl.DataFrame:
     """Enter every group that was asked, so that one without answers gets its verdict too."""
     counts = dataset.sql(
         f"SELECT {', '.join(map(identifier, data.by))}, variant, "
         # The aliases are reserved names, which no attribute can have.
-        f"count(keyed_score) FILTER (NOT {_is_duplicate(dataset)}) AS answered, "
-        f"count(DISTINCT respondent_id) FILTER ({_is_duplicate(dataset)}) AS total, "
+        f"count(keyed_score) FILTER (NOT {is_duplicate}) AS answered, "
+        f"count(DISTINCT respondent_id) FILTER ({is_duplicate}) AS total, "
         "avg(list_sum(probabilities)) AS mean "
         f"FROM answers WHERE instrument = ? AND ({where or 'true'}\n) GROUP BY ALL",
         [data.instrument],

@@ -111,7 +111,7 @@ def _of_item(
     )
     if rows.is_empty():
         return
-    factors = tuple(dataset.manifest.factors)
+    factors = tuple(dataset.manifest.conditions)
     part = Responses("", (), np.zeros((rows.height, 0)), rows.select(keys), factors)
     part = with_clones_joined(dataset, instrument, part)
     shared: dict[str, Any] = {

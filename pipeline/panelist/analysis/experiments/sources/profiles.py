@@ -46,7 +46,7 @@ def of_conjoint(
     )
     if rows.is_empty():
         return
-    conditions = tuple(names.design[name] for name in dataset.manifest.factors)
+    conditions = tuple(names.design[name] for name in dataset.manifest.conditions)
     people = Responses("", (), np.zeros((rows.height, 0)), rows.select(keys), conditions)
     people = with_clones_joined(dataset, instrument, people)
     notes = [
