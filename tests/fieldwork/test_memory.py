@@ -145,7 +145,8 @@ def test_clones_keep_their_own_replies(study, out, provider, kind):
 def test_the_clone_who_stays_is_no_duplicate_to_the_audit(study, out, provider):
     for names in ("abc", "cb"):
         data = run(study(**clones("persona_id", names, provider.url)), out)
-    kept = data.sql(f"SELECT DISTINCT persona_id FROM answers WHERE NOT {_is_duplicate(data)}")
+    is_duplicate = _is_duplicate(data, "calm")
+    kept = data.sql(f"SELECT DISTINCT persona_id FROM answers WHERE NOT {is_duplicate}")
     assert kept.rows() == [("b",)]
 
 
