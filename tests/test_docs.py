@@ -83,7 +83,7 @@ def follow(study, provider, cli, tmp_path, monkeypatch):
 
 
 # These pages' examples are run by the tests of what they show.
-ELSEWHERE = {"embedded", "item-lab"}
+ELSEWHERE = {"coding", "embedded", "item-lab"}
 
 
 @pytest.mark.parametrize(
@@ -93,6 +93,12 @@ ELSEWHERE = {"embedded", "item-lab"}
 )
 def test_examples_run(page, follow):
     assert "Traceback" not in follow(page)
+
+
+def test_open_answers_are_coded(follow, provider):
+    provider.script = lambda asked: "time" if "time" in asked.prompt[-30:] else "cost"
+    assert "my-model (model-labelled) × mine (own), on 12" in follow(ROOT / "docs/coding.md")
+    assert len(provider.asked) == 12
 
 
 def test_r_reads_a_dataset(follow):

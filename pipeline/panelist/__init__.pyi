@@ -33,6 +33,7 @@ from .importing.download import download as download
 from .importing.new_study import init as init
 from .importing.qualtrics.convert import convert_qsf as convert_qsf
 from .importing.survey.survey import Survey as Survey
+from .itemlab.answers.code import code_answers as code_answers
 from .itemlab.checking.check import check_items as check_items
 from .itemlab.coding.code import code_items as code_items
 from .itemlab.export import export_items as export_items

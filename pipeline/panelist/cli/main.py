@@ -22,6 +22,7 @@ COMMANDS = {
     "import": ("importing:import_", "Bring human or foreign answers into a dataset."),
     "download": ("importing:download", "Fetch the Glasgow norms or PhDGPT's release."),
     "analyze": ("analyze:analyze", "Run one analysis on a dataset or a table of answers."),
+    "code": ("items.answers:code", "Code open answers with a codebook, and compare the coders."),
     "report": ("report:report", "Write a dataset's findings as one HTML page."),
     "audit": ("audit:audit", "Judge the reliability and validity of a model's answers."),
     "items": ("items:items", "Write, adapt, code and check questionnaire items."),

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import duckdb
 import polars as pl
 
-from panelist.dataset.derived import migration
+from panelist.dataset.derived import codings, migration
 from panelist.dataset.derived.wide import wide_table
 from panelist.dataset.integrity.damage import evident_damage, find_damage
 from panelist.dataset.integrity.inventory import Inventory
 from panelist.dataset.layout import MANIFEST, Layout, derived_tables
 from panelist.dataset.location import Location
-from panelist.dataset.schema import FORMAT_VERSION, TABLES, WAVE
+from panelist.dataset.schema import FORMAT_VERSION, TABLES, WAVE, own_name, with_design
 from panelist.dataset.views import (
     add_table,
+    identifier,
     new_connection,
     profiles_in_order,
     scores_in_order,
@@ -144,6 +145,9 @@ class Dataset:
                     f"A file in {self.location.name} is damaged: the view {name} cannot be made.",
                     f"Restore the dataset from a copy. {error}",
                 ) from None
+        # Only on request, so that a damaged coding stands in the way of nothing else.
+        if codings.VIEW in query.casefold():
+            add_table(connection, codings.VIEW, [], [self.coded_answers])
         return connection
 
     @property
@@ -227,6 +231,19 @@ class Dataset:
     def calls(self) -> pl.DataFrame:
         """One row per attempt."""
         return self.sql("FROM calls").sort("call_id", "attempt")
+
+    @property
+    def coded_answers(self) -> pl.DataFrame:
+        """One row per open answer, coder and code, from `panelist code`. All are model-labelled."""
+        found = [Dataset(self.layout.file(name)) for name in codings.coding_folders(self.layout)]
+        tables = [one.sql(f"FROM {codings.CODES}") for one in found if codings.CODES in one.tables]
+        design = self.manifest.design
+        text = identifier(own_name("answer_text", design))
+        who = ", ".join(map(identifier, with_design(design, {})))
+        answers = self.sql(
+            f"SELECT {who}, item, {text} FROM answers WHERE {text} > '' ORDER BY ALL"
+        )
+        return codings.with_codes(answers, codings.all_codes(tables), design)
 
     def state(self) -> dict[str, object]:
         """What a verdict is reached on. A resumed run adds answers within one edition."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from panelist.analysis.result import Results
+from panelist.analysis.result import Result, Results
 from panelist.cli.analyze.common import show
 from panelist.cli.options import out_option, output_options, pairs_option, together
 from panelist.cli.output import echo
@@ -67,18 +67,20 @@ _model_options = together(
 )
 
 
-def asking(reasks: int) -> Callable[[Callable[..., LabResult | Preview]], Callable[..., None]]:
+def asking(reasks: int, out: str = "") -> Callable[[Callable[..., Result]], Callable[..., None]]:
     """Give a command `models` and the options of a run, and print the result that it returns.
 
-    It exits 1 if work remains, other than another shard's, or if it failed.
+    It exits 1 if work remains, other than another shard's, or if it failed. `out` is the help for a
+    folder whose default is not the usual one.
     """
+    folder = click.option("--out", type=click.Path(path_type=Path), help=out) if out else out_option
 
-    def decorate(command: Callable[..., LabResult | Preview]) -> Callable[..., None]:
+    def decorate(command: Callable[..., Result]) -> Callable[..., None]:
         @_model_options
         @click.option(
             "--reasks", default=reasks, show_default=True, help="Re-asks of an unusable reply."
         )
-        @together(out_option, overwrite_option, output_options, run_options)
+        @together(folder, overwrite_option, output_options, run_options)
         @wraps(command)
         def run(as_json: bool, save: Path | None, **arguments: Any) -> None:
             models = _pop_models(arguments)

@@ -1,0 +1,1 @@
+"""Coding open answers: the codebook, the models that apply it, and how far coders agree."""
