@@ -27,7 +27,9 @@ def coded(rng, personas, repeats, coders, error, multiple, missing):
     return who, marks
 
 
-def agreement(design, personas, repeats=1, coders=2, error=0.15, multiple=False, missing=0.0):
+def agreement(
+    design, personas, repeats=1, coders=2, error=0.15, multiple=False, missing=0.0, safe=False
+):
     # Coders agree beyond chance where neither slips: E(1 − h)², for any code.
     truth = (1 - error) ** 2 + error * (1 - error) / 3
 
@@ -42,7 +44,7 @@ def agreement(design, personas, repeats=1, coders=2, error=0.15, multiple=False,
         intervals = [None if np.isnan(one.low) else (one.low, one.high) for one in found]
         return {name: covers(one, truth) for name, one in zip(measures, intervals, strict=True)}
 
-    target = COVERAGE if error > 0.1 else SAFE
+    target = SAFE if safe else COVERAGE
     measures = {"coverage of κ": target, "coverage of α": target, "coverage for a rare code": SAFE}
     return Check("code", design, run, measures, 1000, 10 * (repeats == 5))
 
@@ -51,6 +53,8 @@ CHECKS = [
     agreement("100 personas, two coders", 100),
     agreement("40 personas × 5, three coders, a tenth missing", 40, 5, 3, missing=0.1),
     agreement("40 personas × 4, several codes an answer", 40, 4, multiple=True),
+    agreement("20 personas × 8, two coders", 20, 8),
     agreement("12 personas × 8, two coders", 12, 8),
-    agreement("30 personas, coders who seldom differ", 30, error=0.03),
+    agreement("12 personas, two coders", 12, safe=True),
+    agreement("30 personas, coders who seldom differ", 30, error=0.03, safe=True),
 ]

@@ -15,7 +15,8 @@ from scipy import special
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.inference.clusters import effective_count
 
-FEWEST_CLUSTERS = 10
+# With fewer independent units, or clusters of several, intervals missed too often in simulation.
+FEWEST_UNITS, FEWEST_CLUSTERS = 10, 20
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def kappa(marks: Floats, clusters: Ints | None = None) -> ChanceCorrected:
     R: `irr::kappa2` and `irr::kappam.fleiss`.
     """
     coders = marks.shape[1]
-    complete = np.isfinite(marks).all(axis=1)
+    complete = np.asarray(np.isfinite(marks).all(axis=1))
     marks = np.where(complete[:, None], marks, np.nan)
     ones = np.nansum(marks, axis=1)
     split = 2 * ones * (coders - ones) / (coders * (coders - 1))
@@ -74,7 +75,7 @@ def krippendorff_alpha(marks: Floats, clusters: Ints | None = None) -> ChanceCor
 
 def constant_coders(marks: Floats) -> Mask:
     """Which coders gave every unit that they coded the same codes."""
-    varies = (marks == 1).any(axis=0) & (marks == 0).any(axis=0)
+    varies = np.asarray((marks == 1).any(axis=0) & (marks == 0).any(axis=0))
     return np.asarray(~varies.any(axis=1) & np.isfinite(marks).any(axis=(0, 2)))
 
 
@@ -89,7 +90,7 @@ def _corrected(
     The interval is Wilson's for the share of disagreements, at the sample size that would give the
     variance of a jackknife over clusters. So it has a width also where coders never disagree.
     """
-    coded = np.isfinite(marks).any(axis=2)
+    coded = np.asarray(np.isfinite(marks).any(axis=2))
     counted = np.asarray(coded.any(axis=1))
     if not (n := int(counted.sum())):
         return ChanceCorrected(0)
@@ -107,13 +108,14 @@ def _corrected(
     share, chance = map(float, shares(totals))
     if constant_coders(marks).any() or not chance > 0:
         return ChanceCorrected(n, 1 - share)
-    value = 1 - share / chance
+    value = round(1 - share / chance, 14)
     labels = np.arange(n) if clusters is None else clusters[counted]
     names, labels = np.unique(labels, return_inverse=True)
-    if (worth := effective_count(labels)) < FEWEST_CLUSTERS - 0.5:
+    worth = effective_count(labels)
+    if round(worth) < (FEWEST_CLUSTERS if n > 1.5 * worth else FEWEST_UNITS):
         return ChanceCorrected(n, 1 - share, value)
     own = np.zeros((len(terms), len(names), terms.shape[2]))
-    np.add.at(own, (slice(None), labels), terms[:, counted])
+    np.add.at(own.swapaxes(0, 1), labels, terms[:, counted].swapaxes(0, 1))
     observed, expected = shares(totals[:, None] - own)
     if not (expected > 1e-12).all():  # One cluster holds all the variation.
         return ChanceCorrected(n, 1 - share, value)

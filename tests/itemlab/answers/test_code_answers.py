@@ -82,17 +82,17 @@ def people(out):
 
 
 def test_a_planted_truth_comes_back_and_the_dataset_stays_as_it_was(field, code, out, tmp_path):
-    field()
+    field(20)
     before, state = panelist.open(out).answers, panelist.status(out).lines()
     found = code(["exact", "sloppy"])
     shares = found.shares.filter(coder="exact (model-labelled)", code="cost")
     assert dict(shares.select("fare", "share").rows()) == {"cheap": 0.25, "dear": 0.75}
     overall = found.agreement.row(0, named=True)
-    # 6 of 24 differ, and chance agreement is 2 × 1/2 × 3/8.
-    assert (overall["n"], overall["kappa"]) == (24, pytest.approx((0.75 - 0.375) / 0.625))
+    # 8 of 40 differ, and chance agreement is 2 × 1/2 × 2/5.
+    assert (overall["n"], overall["kappa"]) == (40, pytest.approx((0.8 - 0.4) / 0.6))
     assert overall["kappa_low"] < overall["kappa"] < overall["kappa_high"]
     assert found.agreement.filter(code="none")["kappa"].item() is None
-    assert found.disagreements.height == 6 and found.scope == "personas"
+    assert found.disagreements.height == 8 and found.scope == "personas"
     data = panelist.open(out)
     joined = data.sql(
         "SELECT a.fare, avg(applies::INT) FROM answers a JOIN coded_answers USING "
@@ -102,7 +102,7 @@ def test_a_planted_truth_comes_back_and_the_dataset_stays_as_it_was(field, code,
     assert dict(joined.rows()) == {"cheap": 0.25, "dear": 0.75}
     assert data.coded_answers.columns == found.codes.columns
     assert data.answers.equals(before) and panelist.status(out).lines() == state
-    assert panelist.verify(out).ok and panelist.verify(found.dataset).ok and field() == 0
+    assert panelist.verify(out).ok and panelist.verify(found.dataset).ok and field(20) == 0
     assert code(["exact", "sloppy"]).requests == 0
 
     shutil.copytree(out, tmp_path / "copy")
@@ -114,8 +114,8 @@ def test_a_planted_truth_comes_back_and_the_dataset_stays_as_it_was(field, code,
     assert not [p for p in public.path.rglob("*") if "coding" in p.name or p.name == "codes"]
 
     # One persona's words change, and another persona joins.
-    field(13, "new")
-    assert data.coded_answers["answer_text"].n_unique() == 22
+    field(21, "new")
+    assert data.coded_answers["answer_text"].n_unique() == 38
     assert code(["exact", "sloppy"]).requests == 2 * 4
 
 
@@ -132,6 +132,7 @@ def test_equal_answers_are_coded_once_and_an_edit_buys_what_it_changed(people, c
     other = code(item="how")
     assert other.codes.filter("applies")["code"].to_list() == ["time"]
     assert 'chose "Else"' in provider.asked[-1].prompt
+    assert 'or "none" if none fits' in provider.asked[-1].prompt
 
 
 def test_a_sheet_goes_out_blind_and_comes_back(people, provider, cli, out, tmp_path, monkeypatch):

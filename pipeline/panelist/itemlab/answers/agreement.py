@@ -10,7 +10,13 @@ from panelist.analysis.samples.units import MIN_UNITS, level_codes
 from panelist.errors import listed
 from panelist.files.text import words
 from panelist.stats.arrays import Floats, Ints
-from panelist.stats.intercoder import FEWEST_CLUSTERS, constant_coders, kappa, krippendorff_alpha
+from panelist.stats.intercoder import (
+    FEWEST_CLUSTERS,
+    FEWEST_UNITS,
+    constant_coders,
+    kappa,
+    krippendorff_alpha,
+)
 
 _NUMBERS = ("observed", "kappa", "kappa_low", "kappa_high", "alpha", "alpha_low", "alpha_high")
 _SCHEMA = pl.Schema(
@@ -74,8 +80,8 @@ def agreement_table(
             )
         if thin:
             notes.append(
-                f"{name}: an interval takes {FEWEST_CLUSTERS} personas or independent answers, "
-                "and a code that more than one of them has."
+                f"{name}: an interval takes {FEWEST_UNITS} independent answers, or "
+                f"{FEWEST_CLUSTERS} personas with several each, and a code that two of them have."
             )
     return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None), notes
 
@@ -91,6 +97,6 @@ def disagreements(
     def said(row: Floats) -> str | None:
         return None if np.isnan(row).all() else "; ".join(names[row == 1]) or "none"
 
-    columns = {"answer": [distinct[unit] for unit in units]}
+    columns = {"answer": [distinct[unit] for unit in units.tolist()]}
     said_by = {coder: [said(row) for row in own[units]] for coder, own in marks.items()}
     return pl.DataFrame(columns | said_by, dict.fromkeys([*columns, *said_by], pl.String))

@@ -54,7 +54,7 @@ class BlindSheet(Result):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CodedAnswers(LabResult):
+class CodedItem(LabResult):
     """The codes of `n` answers, of which `distinct` differ. `codebook` is its name and version.
 
     `codes` has a row for each answer, model and code, as the view `coded_answers` has. In
@@ -87,6 +87,10 @@ class CodedAnswers(LabResult):
                 f"{alpha}."
             )
         return "\n".join(lines)
+
+    def summary(self) -> str:
+        has_model = any(name.endswith(f"({MODEL_LABELLED})") for name in self.coders)
+        return super().summary() if has_model else self.finding()
 
     def tables(self) -> dict[str, pl.DataFrame]:
         tables = {
@@ -132,7 +136,7 @@ def code_answers(
     plan: bool = False,
     progress: bool = True,
     **options: Any,
-) -> CodedAnswers | BlindSheet | Preview:
+) -> CodedItem | BlindSheet | Preview:
     """Have `models` apply a `codebook` to the open answers to `item`, and compare the coders.
 
     `sheet` instead writes the answers, or a random `sample` of them, for a person to code and give
@@ -203,7 +207,7 @@ def code_answers(
     answers = texts.rows.select(
         pl.exclude("answer_text"), item=pl.lit(texts.item), answer_text="answer_text"
     )
-    return CodedAnswers(
+    return CodedItem(
         n=texts.rows.height,
         warnings=(*warnings, *notes, *(note for note, holds in others.items() if holds)),
         item=texts.item,

@@ -63,7 +63,7 @@ class AnswerCoding(LabJob):
                 (_quoted(one.code), one.label, one.definition, [*map(_quoted, one.examples)])
                 for one in shown
             ],
-            none=_quoted(book.spellings[NONE]),
+            no_code=_quoted(book.spellings[NONE]),
         ).rstrip()
         choice = {"type": "string", "enum": names}
         form = {"codes": {"type": "array", "items": choice}} if book.multiple else None
