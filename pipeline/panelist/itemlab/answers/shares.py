@@ -9,7 +9,7 @@ from panelist.analysis.samples.columns import Columns, column, names
 from panelist.analysis.samples.source import groups
 from panelist.analysis.samples.units import level_codes
 from panelist.analysis.samples.weights import SampleWeights
-from panelist.dataset.schema import own_name
+from panelist.dataset.schema import WAVE, own_name
 from panelist.itemlab.answers.texts import ItemTexts
 from panelist.stats.arrays import Floats
 from panelist.stats.survey.shares import SurveyDesign, weighted_shares
@@ -19,11 +19,12 @@ _MOST_LEVELS = 20
 
 
 def conditions(rows: pl.DataFrame, factors: Sequence[str], by: Columns) -> list[str]:
-    """Models and variants always stay apart. Without `by`, so do the factors' levels."""
+    """Models, variants and waves always stay apart. Without `by`, so do the factors' levels."""
     design = rows.drop("answer_text")
     asked = [column(design, name) for name in names(by)]
     chosen = asked or [name for name in factors if 1 < design[name].n_unique() <= _MOST_LEVELS]
-    apart = [name for name in ("model", "variant") if design[name].n_unique() > 1]
+    settings = ["model", "variant", *[WAVE] * (WAVE in factors)]
+    apart = [name for name in settings if design[name].n_unique() > 1]
     return list(dict.fromkeys([*apart, *chosen]))
 
 
