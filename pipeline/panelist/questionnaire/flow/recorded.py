@@ -20,7 +20,7 @@ _MOST_NUMBERS, _MOST_NAMES = 20, 100
 _UNKNOWABLE = frozenset({-1})
 
 
-class _Setting(NamedTuple):
+class _FieldSetting(NamedTuple):
     """One place where a field is set: under which blocks, and which tests of answers."""
 
     value: Level | RandomValue
@@ -38,7 +38,7 @@ class FlowDraws:
 
     def __init__(self, flow: Sequence[Step]) -> None:
         self.guards: set[int] = set()
-        self._settings: dict[str, list[_Setting]] = {}
+        self._settings: dict[str, list[_FieldSetting]] = {}
         self._guards_of: dict[str, frozenset[int]] = {}
         self._random: set[str] = set()
         self._picks: dict[str, Sequence[Level]] = {}
@@ -66,11 +66,13 @@ class FlowDraws:
             for name, value in step.set.items():
                 late = self._is_late(_readable(of_text, str(value)), guards)
                 own = guards | _UNKNOWABLE if late else guards
-                self._add(name, _Setting(value, path, own, random or type(value) is RandomValue))
+                self._add(
+                    name, _FieldSetting(value, path, own, random or type(value) is RandomValue)
+                )
         elif not isinstance(step, End):
             if step.pick and step.block:
                 self._picks[step.block] = _picks(step)
-                self._add(step.block, _Setting("", path, guards, True))
+                self._add(step.block, _FieldSetting("", path, guards, True))
             drawn = set(step.free) if step.pick else set()
             for index, inner in enumerate(step.items):
                 self._visit(inner, (*path, (step, index)), guards, random or index in drawn)
@@ -79,7 +81,7 @@ class FlowDraws:
         fields = (self._guards_of.get(name, guards) for name in needs.names)
         return bool(needs.answers) or not all(own <= guards for own in fields)
 
-    def _add(self, name: str, setting: _Setting) -> None:
+    def _add(self, name: str, setting: _FieldSetting) -> None:
         self._settings.setdefault(name, []).append(setting)
         self._guards_of[name] = self._guards_of.get(name, frozenset()) | setting.guards
         if setting.is_random:
@@ -99,7 +101,7 @@ def _readable(read: Callable[[Any], References], source: str | None) -> Referenc
         return References()
 
 
-def _follows_from_seed(settings: list[_Setting]) -> bool:
+def _follows_from_seed(settings: list[_FieldSetting]) -> bool:
     """Whether the last setting that the draws lead to is the last that any answers lead to."""
     if any(is_template(setting.value) for setting in settings):
         return False
@@ -115,7 +117,7 @@ def _follows_from_seed(settings: list[_Setting]) -> bool:
     return True
 
 
-def _forks(earlier: _Setting, later: _Setting) -> Iterator[tuple[Block, int, int]]:
+def _forks(earlier: _FieldSetting, later: _FieldSetting) -> Iterator[tuple[Block, int, int]]:
     for (block, one), (_, other) in zip(earlier.path, later.path, strict=False):
         if one != other:
             yield block, one, other
@@ -129,7 +131,7 @@ def _picks(block: Block) -> Sequence[Level]:
     return tuple(map(JOINER.join, combinations(free, size)))
 
 
-def _levels(settings: list[_Setting]) -> Sequence[Level]:
+def _levels(settings: list[_FieldSetting]) -> Sequence[Level]:
     """The values that a field can take: all whole numbers, numbers or booleans, or else text."""
     given = [setting.value for setting in settings if setting.value != ""]
     lists = [value.values if isinstance(value, RandomValue) else (value,) for value in given]
