@@ -138,7 +138,8 @@ class _Reader:
             if event.style in ("|", ">"):
                 self.lines[(*where, _BLOCK)] = event.start_mark.line + 2  # type: ignore[union-attr]
         elif isinstance(event, yaml.SequenceStartEvent):
-            data, before = [], event
+            data = []
+            before: Any = event
             while not isinstance(child := next(self.events), yaml.SequenceEndEvent):
                 if _is_level((*where, 0)) and _is_one_number(before, before := child):
                     self.refuse(

@@ -39,7 +39,8 @@ def read_wide(
     fields = profile_fields(table)
     profiles = {letter: _profiles(table, own) for letter, own in fields.items()}
     found, notes = [], []
-    for item in conjoints or [None]:
+    items: Sequence[Item | None] = conjoints or (None,)
+    for item in items:
         letter = _letter(table, profiles, item)
         declared = {name.casefold(): text for name, text in survey.columns.items()}
         rated = item.rated if item else RATING in declared
@@ -64,8 +65,8 @@ def read_wide(
 
 def _profiles(table: Table, fields: Fields) -> dict[tuple[int, int], list[Profile]]:
     texts = {}
-    for place, name in fields.items():
-        cells = texts_of(table, name)
+    for place, column in fields.items():
+        cells = texts_of(table, column)
         plain = {text: " ".join(without_html(text).split()) for text in cells.drop_nulls().unique()}
         texts[place] = [plain.get(text) for text in cells]
     found: dict[tuple[int, int], list[Profile]] = {}
