@@ -80,6 +80,12 @@ def test_every_layout_gives_the_same_view(long, tmp_path, change, keys):
     assert rows["attribute_order"].to_list()[0] == order
 
 
+def test_a_survey_that_only_has_such_headers_is_no_conjoint(tmp_path):
+    table = {"id": range(6), "profile": [*"aabbcc"], "chosen": ["yes", "no"] * 3}
+    table |= {"Q1": [1, 2, 3, 4, 2, 3], "Q2": [2, 2, 4, 4, 1, 3], "Q3": [1, 3, 3, 4, 2, 2]}
+    assert imported(pl.DataFrame(table), tmp_path).instrument().ids == ("Q1", "Q2", "Q3")
+
+
 def test_ratings_are_imported_and_stand_beside_their_own_table(long, tmp_path):
     rating = 1 + pl.int_range(pl.len()) % 5 + (pl.col("Age") == "70")
     long = long.with_columns(rating=pl.when(pl.col("chosen").is_null()).then(-9).otherwise(rating))

@@ -12,7 +12,7 @@ from panelist.files.tables.columns import find_column
 from panelist.files.tables.read import Table
 from panelist.files.text import cell_text, normalise, words
 from panelist.importing.conjoint.tasks import CHOSEN, RATING, ShownTasks, texts_of
-from panelist.importing.survey.people import person_column
+from panelist.importing.survey.people import id_column, person_column
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.conjoint import profile_count
 from panelist.questionnaire.item import Item
@@ -59,11 +59,12 @@ def is_long(survey: Survey, table: Table) -> bool:
     """Whether a table of which nothing is declared can only be a conjoint's."""
     own = long_columns(survey, table)
     if own.chosen and set(_flag_texts(survey, table, own.chosen).drop_nulls()) <= _FLAGS.keys():
-        if own.profile:
-            return table.frame[own.profile].n_unique() <= MAX_PROFILES
-        who = survey.id or table.find("id", "respondent id", "responseid", "caseid")
-        if who and words(own.chosen).startswith("chose"):
-            rows = pl.DataFrame({_WHO: table.frame[table.require(who)]})
+        who = survey.id or table.find("caseid") or id_column(table)
+        ids = table.frame[table.require(who)] if who else None
+        if own.profile and (own.task or (ids is not None and ids.is_duplicated().all())):
+            return True
+        if ids is not None and words(own.chosen).startswith("chose"):
+            rows = pl.DataFrame({_WHO: ids})
             return bool(_task_size(rows.with_columns(_flags(survey, table, own.chosen))))
     return bool(own.rating and own.task and own.profile)
 
