@@ -62,7 +62,7 @@ def estimate(job: StudyJob, connection: Connection) -> CostEstimate:
         ways = [list(turns(conversations, carried)) for conversations in routes[form]]
         totals.append(_over_paths(list(map(_total, ways))))
         limits += [turn.limit for way in ways for turn in way]
-    total = _TurnTokens(*(asked * column for column in _total(totals)))
+    total = _TurnTokens._make(asked * column for column in _total(totals))
     cost, ceiling = cost_range(price, total.sent, total.said, total.limit, spec.reasks)
     savings = {}
     if price and cost and any(cost):

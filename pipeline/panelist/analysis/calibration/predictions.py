@@ -71,14 +71,14 @@ def predicted_items(
     table = table.sort(pl.col("id").cast(pl.Int64, strict=False), "id", nulls_last=True)
     results: list[TwinItem] = []
     notes = dict.fromkeys(warning for one in humans for warning in one.warnings)
-    for at in chosen:
-        (one, item), (is_raw, check) = columns[at], checks.get(at, (True, None))
+    for place in chosen.tolist():
+        (one, item), (is_raw, check) = columns[place], checks.get(place, (True, None))
         results.append(
             TwinItem(
                 group={k: v for k, v in one.sample.group.items() if k != "instrument"},
-                n=table[names[at]].count(),
-                warnings=(*one.sample.warnings, *notes, *_warnings(check, sd[at] > 0)),
-                item=names[at],
+                n=table[names[place]].count(),
+                warnings=(*one.sample.warnings, *notes, *_warnings(check, sd[place] > 0)),
+                item=names[place],
                 text=one.definitions[item].text if one.definitions else "",
                 is_raw=is_raw or not sd[at],
                 validation=check,

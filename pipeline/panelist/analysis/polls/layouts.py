@@ -110,7 +110,9 @@ def _stacked(table: Table, figures: list[str], cells: Mapping[str, Mapping[str, 
     whole = pl.concat(
         (
             kept.with_columns(
-                pl.Series(_WIDE["share"], [cell_text(v) or None for v in table.frame[name]], str),
+                pl.Series(
+                    _WIDE["share"], [cell_text(v) or None for v in table.frame[name]], pl.String
+                ),
                 *(pl.lit(text).alias(key) for key, text in own.items()),
             )
             for name, own in cells.items()

@@ -83,7 +83,7 @@ def _first_calls(
     A call's ` content` includes the attributes and factors that later pages read.
     """
     piped = [name for name in _piped_columns(dataset, instrument) if name in design]
-    drawn, wave, told = set(instrument.recorded), "true", []
+    drawn, wave, told = set(instrument.recorded), "true", list[str]()
     if waves := dataset.manifest.waves:
         # A later wave's calls differ by the replies before them, so the first stands for all.
         instrument, told = _first_wave(dataset, instrument)

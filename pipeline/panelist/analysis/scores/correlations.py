@@ -220,7 +220,7 @@ def _matrices(
             own, pair = clusters.of_rows(both), values[both][:, [i, j]]
             if few := own.shortfall(_LEAST_PERSONAS, pair):
                 notes[f"{labels[i]} with {labels[j]}"] = few
-            elif ends := correlation_interval(*pair.T, own.labels[0]):
+            elif ends := correlation_interval(pair[:, 0], pair[:, 1], own.labels[0]):
                 low[i, j], high[i, j] = low[j, i], high[j, i] = ends
     for matrix in (low, high):
         np.fill_diagonal(matrix, r.diagonal())

@@ -65,7 +65,9 @@ def of_humans(humans: Mapping[str, HumanTotals], attributes: Sequence[str]) -> V
         if sample and not sample.instrument:
             return _with_attributes(of_samples([sample], ()), attributes)
         columns = {
-            (instrument, name): Variable(totals, sample and sample.keyed[:, sample.subscales[name]])
+            (instrument, name): Variable(
+                totals, sample.keyed[:, sample.subscales[name]] if sample else None
+            )
             for name, totals in own.totals.items()
         }
         parts.append(Variables(own.design, columns))

@@ -75,9 +75,9 @@ class Flows:
                     yield InputError(problem, "Rename the field or the block.", place=script.name)
                 taken.add(name.casefold())
         for (variant, ask), one in product(study.variants.items(), study.instruments):
-            if (script := self.script(variant, one.name)) and ask.asks(one.name):
+            if (worded := self.script(variant, one.name)) and ask.asks(one.name):
                 place = study.document.place(study.spec.variant_key(variant))
-                yield from (error.at(place) for error in _conflicts(script, one, ask))
+                yield from (error.at(place) for error in _conflicts(worded, one, ask))
 
     def _drawn(
         self, persona: int, cell: int, who: str, repeat: int

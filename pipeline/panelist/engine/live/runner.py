@@ -193,7 +193,7 @@ class Runner:
                 has_more = progress.done < progress.expected
                 if stop and has_more and not self._shared.options.keep_going:
                     self._stop(stop)
-                if (following := follower and self._pending.call_after(follower)) is None:
+                if not follower or (following := self._pending.call_after(follower)) is None:
                     break
                 call = following
             else:

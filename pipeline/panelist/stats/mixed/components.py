@@ -98,7 +98,7 @@ def _solved(products: _Products, pattern: LdlPattern, ratios: Floats) -> _MixedM
     prior = np.append(1 / ratios, 0)[products.owner]
     factor = pattern.factor(prior)
     effects = factor.solve(products.sums[:, None])[:, 0]
-    residual = (products.squares - effects @ products.sums) / (products.n - 1)
+    residual = float(products.squares - effects @ products.sums) / (products.n - 1)
     with np.errstate(all="ignore"):
         spread = np.log(factor.diagonal).sum() - np.log(prior[:-1]).sum()
         return _MixedModel(

@@ -70,7 +70,8 @@ def draw(results: Sequence[Generalizability]) -> Figure:
         for term, own in shares.items()
         if term in largest[:_MOST_TERMS]
     }
-    parts |= {"other terms": 1 - sum(parts.values())} if len(shares) > _MOST_TERMS else {}
+    if len(shares) > _MOST_TERMS:
+        parts["other terms"] = 1 - np.sum([*parts.values()], axis=0)
     return stacked_bars([title(result) for result in results], parts, "Share of the variance")
 
 

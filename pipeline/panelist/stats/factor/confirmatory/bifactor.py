@@ -60,7 +60,7 @@ def collapsed(fit: CfaFit) -> list[str]:
         own = layout.factor == at
         if (free[layout.loadings][own] < 0).all():
             place = slice(layout.variances[at], layout.variances[at] + 1)
-            variance = delta_method(fit.inference, [0], lambda v, at=place: v[..., at], e.n)  # type: ignore[misc]
+            variance = delta_method(fit.inference, [0], lambda v, at=place: v[..., at], e.n)
             present = variance.values[0] > stdtrit(variance.df[0], 0.975) * variance.se[0]
         else:
             alike = max(np.sum(own & (signs == sign)) for sign in (1, -1))

@@ -88,7 +88,7 @@ def delta_method(
     values, free = (
         one[list(rows)] for one in (inference.solution.values, inference.solution.model.free)
     )
-    used = np.unique(free[free >= 0])
+    used = np.unique(free[free >= 0]).astype(np.int64)
     found = function(*values)
     steps = values[:, None] + 1e-30j * (free[:, None] == used[:, None])
     slopes = function(*steps).imag / 1e-30

@@ -105,7 +105,7 @@ def difference(
         return ChiSquare(0.0, 0)
     if sums := strict.clustered:
         try:
-            at = matched and ClusteredFit.of(matched, problem.moments, sums.clustering)
+            at = ClusteredFit.of(matched, problem.moments, sums.clustering) if matched else None
             return ChiSquare(sums.score_test(loose.solution.model, at).chisq, df)
         except EstimationError:
             return ChiSquare(np.nan, df)

@@ -21,8 +21,8 @@ def layout_of(
         for term in model.terms
         if term.kind == "residual" and term.left != term.right
     ]
-    arrays = (np.array(rows, np.int64).reshape(-1, 2) for rows in (links, correlated))
-    return ParameterLayout(items, model.factors, *arrays, cut_items, locations=locations)
+    loads, pairs = (np.array(rows, np.int64).reshape(-1, 2) for rows in (links, correlated))
+    return ParameterLayout(items, model.factors, loads, pairs, cut_items, locations=locations)
 
 
 def places_of(model: Specification, layout: ParameterLayout) -> dict[int, ModelTerm]:
