@@ -80,7 +80,7 @@ def predicted_items(
                 warnings=(*one.sample.warnings, *notes, *_warnings(check, sd[place] > 0)),
                 item=names[place],
                 text=one.definitions[item].text if one.definitions else "",
-                is_raw=is_raw or not sd[at],
+                is_raw=is_raw or not sd[place],
                 validation=check,
                 predictions=None if results else table,
             )
