@@ -18,7 +18,7 @@ BARE = only("design", "loss")
 
 
 def browser_data(made):
-    return json.loads(re.search(r'id="browser-data">(.*?)</script>', made.path.read_text())[1])
+    return json.loads(re.search(r'id="explanations-data">(.*?)</script>', made.path.read_text())[1])
 
 
 def test_constant_answers_give_reasons_and_no_findings_of_structure(out):

@@ -42,7 +42,14 @@ def page(made, visit):
 
 
 def test_each_section_is_there_or_says_why(made, page):
-    assert list(made.absent) == ["audit", "assignment", "toplines"]
+    assert list(made.absent) == [
+        "audit",
+        "assignment",
+        "toplines",
+        "items",
+        "open",
+        "generalizability",
+    ]
     assert page.inner_text("#audit code") == "panelist audit"
     for key in ("loss", *made.results):
         assert page.locator(f"#{key} > figure img").count(), key
@@ -83,7 +90,9 @@ def test_text_stays_text(made, page):
     assert page.locator("img:not([src^='data:image/svg'])").count() == 0
     assert page.locator("script").count() == 2
     assert page.inner_text("h1") == "<b>study #1"
-    assert MARKUP in page.inner_text("#design") and MARKUP in page.inner_text("#browser q")
+    assert MARKUP in page.inner_text("#design") and MARKUP in page.inner_text(
+        "#explanations .browser q"
+    )
     figures = [ElementTree.parse(path) for path in made.files if path.suffix == ".svg"]
     assert FORMULA in {text for figure in figures for text in figure.getroot().itertext()}
     cells = pl.read_csv(made.path.with_name("report-files") / "loss-answers-by-cell.csv")
@@ -99,7 +108,7 @@ def test_each_file_is_linked_and_plainly_named(made, page):
 
 
 def test_explanations_are_found_by_cell_item_score_and_word(dataset, page):
-    assert page.inner_text("#browser .count") == "1,914 explanations."
+    assert page.inner_text("#explanations .browser .count") == "1,914 explanations."
     page.select_option("select[name=mood]", label=SPREADSHEET)
     page.select_option("select[name=item]", index=3)
     page.select_option("select[name=score]", label="1")
@@ -107,12 +116,12 @@ def test_explanations_are_found_by_cell_item_score_and_word(dataset, page):
         "SELECT explanation FROM answers WHERE mood = ? AND item = 'Q3' AND score = 1",
         [SPREADSHEET],
     )["explanation"]
-    assert len(wanted) > 20 and page.locator("#browser li").count() == 10
-    while page.is_visible("#browser button"):
-        page.click("#browser button")
-    assert sorted(page.locator("#browser q").all_text_contents()) == sorted(wanted)
-    page.fill("#browser input", wanted[0].upper())
-    assert page.inner_text("#browser .count") == "1 explanation."
+    assert len(wanted) > 20 and page.locator("#explanations .browser li").count() == 10
+    while page.is_visible("#explanations .browser button"):
+        page.click("#explanations .browser button")
+    assert sorted(page.locator("#explanations .browser q").all_text_contents()) == sorted(wanted)
+    page.fill("#explanations .browser input", wanted[0].upper())
+    assert page.inner_text("#explanations .browser .count") == "1 explanation."
 
 
 def test_it_fits_a_phone_and_prints_every_warning_and_figure(made, visit):

@@ -62,6 +62,11 @@ def without_html(text: str) -> str:
     return _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", text)).strip() if "<" in text else text
 
 
+def clipped(value: object, most: int) -> str:
+    text = " ".join(str(value).split())
+    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
+
+
 def cell_text(value: object) -> str:
     """A cell as it was typed: nothing for an empty one, and 3 for a spreadsheet's 3.0."""
     if isinstance(value, float) and value.is_integer():

@@ -7,6 +7,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from panelist.analysis.descriptive.describe import Description
+from panelist.analysis.descriptive.items.results import ItemDescription
 from panelist.analysis.result import Result
 from panelist.errors import EstimationError, InputError
 from panelist.files.atomic import replacing
@@ -24,6 +26,8 @@ def figure(
     `ega` has "network" and "stability".
     """
     every = [results] if isinstance(results, Result) else list(results)
+    if any(isinstance(result, Description) for result in every):
+        every = [result for result in every if not isinstance(result, ItemDescription)]
     if len({type(result) for result in every}) != 1:
         raise InputError("A figure takes one or more results, all of one analysis.")
     form = None if path is None else Path(path).suffix.lower()[1:]

@@ -11,12 +11,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup, escape
 
 from panelist import __version__
-from panelist.dataset.schema import WAVE
+from panelist.dataset.schema import NO_ANSWER, WAVE
 from panelist.errors import rewording
 from panelist.reporting.files import WARNINGS, files_folder
 from panelist.reporting.phrases import clipped, joined, named, quantity
@@ -46,6 +45,7 @@ def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], p
         "named": named,
         "inert_json": _inert_json,
         "grid": _grid,
+        "width": "{:.1%}".format,
     }
     manifest, script = request.dataset.manifest, asset("page.js")
     # The page opens with the verdict, but a methods paragraph opens with who was asked.
@@ -77,11 +77,16 @@ def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], p
 def _counts(request: ReportRequest) -> list[tuple[str, str]]:
     state = request.status
     counts = {"respondent": state.respondents, "answer": state.answers}
-    if request.has_scores:
+    if state.answers:
+        answers = request.dataset.sql(
+            f"SELECT count(*) FROM answers WHERE status IN ('ok', '{NO_ANSWER}') AND "
+            f"list_contains(?, instrument) AND ({request.where or 'true'}\n)",
+            [[instrument.name for instrument in request.instruments]],
+        ).item()
         counts = {
             "respondent": request.count("respondent_id"),
-            "answer": sum(int(np.isfinite(s.scores).sum()) for s in request.samples),
-            "item": sum(len(instrument.ratings) for instrument in request.instruments),
+            "answer": answers,
+            "item": sum(len(instrument.answered) for instrument in request.instruments),
         }
         if request.simulated:
             counts |= {"persona": request.count("persona_id"), "model": request.count("model")}

@@ -100,7 +100,7 @@ def report(
     tested between its `levels` within each cell of the other factors. `boot` replicates give item
     stability. `include` adds sections that are slow, and `exclude` leaves sections out. The other
     options are those of the analyses. A persona column that no prompt prints is left out, unless
-    one of them names it, or `keep` does.
+    one of them names it, or `keep` does. So is what people typed, unless `keep` names its item.
     """
     check_seed(seed)
     requested = [*_keys(include), *(["irtree"] if tree else [])]
@@ -152,6 +152,8 @@ def report(
             syntax=syntax,
             seed=seed,
             requested=requested,
+            sections=wanted,
+            keep=names(keep),
         )
         request = request.beside_own_humans()
         request.check()

@@ -2,18 +2,25 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from math import isnan
 from typing import Any
 from zlib import crc32
 
 from panelist.analysis.result import Result
+from panelist.files.text import clipped as clipped
 
 # The group column that tells a study's results from those of the humans beside it.
 SIDE, STUDY, HUMANS = "answers from", "this study", "humans"
 
 
-def clipped(value: object, most: int) -> str:
-    text = " ".join(str(value).split())
-    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
+def readable(wording: str) -> str:
+    """An item's wording with what it pipes in as [name], and a condition's tags as brackets."""
+    wording = re.sub(r"\{\{-?\s*([^{}]*?)\s*-?\}\}", r"[\1]", wording)
+    return re.sub(r"\{%-?\s*([^{}]*?)\s*-?%\}", r"[\1]", wording)
+
+
+def percent(share: float) -> str | None:
+    return None if isnan(share) else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def elided(value: object, most: int) -> str:
@@ -43,8 +50,9 @@ def _level(level: object) -> object:
 
 
 def title(result: Result) -> str:
-    """A result's subscale or outcome, where it has one, and its group."""
+    """A result's subscale, outcome or item, where it has one, and its group."""
     subscale = getattr(result, "subscale", None) or getattr(result, "outcome", None)
+    subscale = subscale or getattr(result, "item", None)
     group = named({k: v for k, v in result.group.items() if (k, v) != ("instrument", subscale)})
     return f"{subscale} ({group})" if subscale and group else subscale or group
 

@@ -11,16 +11,25 @@ import polars as pl
 
 from panelist.analysis.calibration.labels import ItemLabels
 from panelist.analysis.descriptive.factor_design import Unit
+from panelist.analysis.descriptive.items.survey import SurveyItems
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.humans.subgroups import Levels
+from panelist.analysis.polls.selections import polled
 from panelist.analysis.result import Result
 from panelist.analysis.samples.columns import column
-from panelist.analysis.samples.source import InstrumentLike, NoSuchItems, Sample, Source, samples
+from panelist.analysis.samples.source import (
+    InstrumentLike,
+    NoAnswers,
+    Sample,
+    Source,
+    chosen_instruments,
+    samples,
+)
 from panelist.analysis.samples.units import level_codes
 from panelist.analysis.text.norms import read_norms
-from panelist.dataset.schema import WAVE
+from panelist.dataset.schema import WAVE, with_design
 from panelist.dataset.status import Status, status
-from panelist.dataset.views import literal
+from panelist.dataset.views import identifier, literal
 from panelist.errors import InputError
 from panelist.files.tables.read import TableSource
 from panelist.importing.answers import HUMAN
@@ -37,11 +46,15 @@ R = TypeVar("R", bound=Result)
 MAX_GROUPS = 200
 FEW_PERSONAS = 12
 _QUICK_ITEMS = 120
+NO_SCALE = (
+    "These need a scale, which is several ratings that are summed. To make one, give its ratings "
+    "the same `subscale` in the instrument."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReportRequest:
-    """The arguments of `report`. `requested` are the sections that the user named.
+    """The arguments of `report`. Of the `sections` to be made, the user named those `requested`.
 
     `weighting` has the keywords `weights`, `rake` and `trim`, for the analyses that take them.
     """
@@ -70,6 +83,8 @@ class ReportRequest:
     syntax: str | Path | None
     seed: int
     requested: Sequence[str]
+    sections: Sequence[str]
+    keep: Sequence[str]
 
     def beside_own_humans(self) -> "ReportRequest":
         """People merged into a dataset are the humans to compare with, and not one more model.
@@ -85,8 +100,10 @@ class ReportRequest:
             self, where=f"model <> {literal(HUMAN)}", human=self.dataset, human_where=people
         )
         try:
-            theirs = [s.instrument_name for s in self.samples if s.group.get("model") == HUMAN]
-            return split if theirs and set(theirs) <= set(split.humans) else self
+            theirs = set(self.everyone.filter(model=HUMAN)["instrument"])
+            rated = {name for name in theirs if self.dataset.instruments[name].ratings}
+            beside = rated <= {*split.humans} and theirs - rated <= {*split.items.humans}
+            return split if theirs and beside else self
         except (InputError, Unsupported):
             return self
 
@@ -94,17 +111,19 @@ class ReportRequest:
         """Refuse a wrong argument now, before it can pass for something the data cannot support."""
         if self.norms is not None:
             read_norms(self.norms)
-        if not self.has_scores:
+        if not self.status.answers:
             return
-        if len(self.samples) > MAX_GROUPS:
+        apart = ["instrument", "variant", "model", *(column(self.people, n) for n in self.by)]
+        count = len(self.samples) if self.has_scores else self.count(*dict.fromkeys(apart))
+        if count > MAX_GROUPS:
             raise InputError(
-                f"A report takes up to {MAX_GROUPS} groups, and here are {len(self.samples):,}.",
+                f"A report takes up to {MAX_GROUPS} groups, and here are {count:,}.",
                 "Name fewer columns in `by=`, or keep fewer rows with `where=`.",
             )
         for name in filter(None, (self.factor, self.form)):
             column(self.people, name)
-        if self.human is not None and not self.humans:
-            raise InputError(
+        if self.human is not None and not (self.humans or self.items.humans):
+            raise next(iter(self.items.refusals.values()), None) or InputError(
                 "There are no answers to set beside the humans'.", "Leave `human=` out."
             )
 
@@ -115,19 +134,77 @@ class ReportRequest:
 
     @property
     def has_scores(self) -> bool:
-        """Whether there are answers, and ratings among the items."""
-        rated = any(one.ratings for one in self.dataset.instruments.values())
-        return rated and bool(self.status.answers)
+        """Whether there are answers to ratings."""
+        try:
+            return bool(self.samples)
+        except Unsupported:
+            return False
+
+    @property
+    def has_scales(self) -> bool:
+        """Whether any ratings are meant to be taken together."""
+        return self.has_scores and any(
+            one.ratings and (one.total or any(item.subscale for item in one.ratings))
+            for one in self.instruments
+        )
+
+    @property
+    def is_poll(self) -> bool:
+        """Whether the shares are meant to stand for a population's."""
+        manifest = self.dataset.manifest
+        studies = [origin.study or {} for origin in manifest.origins().values()]
+        return any(map(polled, manifest.instruments)) and (
+            "toplines" in self.requested
+            or self.published is not None
+            or any(value is not None for value in self.weighting.values())
+            or any(study.get("weights") or study.get("independent_personas") for study in studies)
+        )
+
+    @cached_property
+    def items(self) -> SurveyItems:
+        """The answers to the items that count towards no total."""
+        kept = {name.casefold() for name in self.keep}
+        every = (item.id for one in self.dataset.instruments.values() for item in one.items)
+        return SurveyItems(
+            self.dataset,
+            instrument=self.instrument,
+            where=self.where,
+            weighting=self.weighting,
+            human=self.human,
+            human_where=self.human_where,
+            kept=[item for item in every if item.casefold() in kept],
+        )
 
     @cached_property
     def samples(self) -> list[Sample]:
         """The groups: each instrument, variant, model and wave apart, and split by `by`."""
+        return self._samples(("rating",))
+
+    def samples_of(self, *types: str) -> list[Sample]:
+        """`samples` with the items of other types too."""
+        own = {item.type for one in self.instruments for item in one.answered}
+        return self.samples if own & {*types} <= {"rating"} else self._samples(types)
+
+    def _samples(self, types: Sequence[str]) -> list[Sample]:
         if not self.status.answers:
             raise Unsupported("The dataset holds no usable answer.")
+        scope: dict[str, Any] = {"instrument": self.instrument, "where": self.where, "by": self.by}
         try:
-            return samples(self.dataset, instrument=self.instrument, where=self.where, by=self.by)
-        except NoSuchItems as error:
-            raise Unsupported(error.problem) from None
+            return samples(self.dataset, types=types, **scope)
+        except NoAnswers:
+            if not self.items.ours:
+                raise
+            raise Unsupported(NO_SCALE) from None
+
+    @cached_property
+    def everyone(self) -> pl.DataFrame:
+        """`people`, with those who answered nothing, and with clones under their own ids."""
+        keys = ", ".join(map(identifier, with_design(self.dataset.manifest.design, {})))
+        return self.dataset.sql(
+            f"SELECT DISTINCT {keys} FROM answers WHERE list_contains(?, instrument) AND "
+            f"({self.where or 'true'}\n) ORDER BY respondent_id, variant, instrument",
+            [[one.name for one in chosen_instruments(self.dataset, self.instrument)]],
+        )
 
     @cached_property
     def across_waves(self) -> list[Sample]:
@@ -143,15 +220,17 @@ class ReportRequest:
     @cached_property
     def people(self) -> pl.DataFrame:
         """The design columns of all groups: a row for each respondent, variant and instrument."""
+        if self.items.ours:
+            return self.everyone
         return pl.concat([sample.design for sample in self.samples])
 
     @cached_property
     def instruments(self) -> list[Instrument]:
-        if not self.has_scores:
-            return list(self.dataset.instruments.values())
-        return list(
-            {s.instrument.name: s.instrument for s in self.samples if s.instrument}.values()
-        )
+        chosen = chosen_instruments(self.dataset, self.instrument)
+        if not self.status.answers:
+            return chosen
+        answered = set(self.people["instrument"].unique())
+        return [one for one in chosen if one.name in answered]
 
     @cached_property
     def factors(self) -> list[str]:
@@ -203,9 +282,14 @@ class ReportRequest:
     @cached_property
     def humans(self) -> dict[str, HumanTotals]:
         """The human answers, for each instrument that has them."""
-        if self.human is None or not self.samples:
+        if self.human is None or not self.has_scores:
             return {}
-        return humans_by_instrument(self.human, self.samples, self.human_where)[0]
+        try:
+            return humans_by_instrument(self.human, self.samples, self.human_where)[0]
+        except InputError:
+            if self.has_scales or not self.items.humans:
+                raise
+            return {}
 
     def run(self, analysis: Callable[..., Sequence[R]], **options: Any) -> list[R]:
         """An analysis of each group; `by` among the options replaces the report's."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -25,6 +25,42 @@ class Plot:
     folded: bool = False
 
 
+class Bar(NamedTuple):
+    """A figure in a `BarTable`. `length` and `interval` run from 0 to 1."""
+
+    text: str
+    length: float | None = None
+    interval: tuple[float, float] | None = None
+    note: str = ""
+
+
+class BarColumn(NamedTuple):
+    name: str
+    base: str
+    is_human: bool
+
+
+class BarTable(NamedTuple):
+    """One with a `title` is folded."""
+
+    title: str
+    columns: Sequence[BarColumn]
+    rows: Sequence[tuple[str, Sequence[Bar]]]
+    note: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemBlock:
+    """A question with its results. `whole` is its wording, where `text` is only a part of that."""
+
+    name: str
+    stem: str
+    text: str
+    whole: str
+    kind: str
+    tables: Sequence[BarTable]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Section:
     """All strings are plain text.
@@ -41,6 +77,7 @@ class Section:
     cautions: Sequence[str] = ()
     details: Sequence[tuple[str, str]] = ()
     plots: Sequence[Plot] = ()
+    items: Sequence[ItemBlock] = ()
     results: Sequence[Result] = ()
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     shown: tuple[str, ...] = ()

@@ -1,15 +1,17 @@
-"""Subscale totals by any factors, beside humans."""
+"""Subscale totals and single items by any factors, beside humans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from panelist.analysis.descriptive.items.results import FIGURES, ItemDescription
+from panelist.analysis.descriptive.items.survey import SurveyItems
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.result import Result, Results
 from panelist.analysis.samples.columns import Columns
-from panelist.analysis.samples.source import InstrumentLike, Sample, Source
+from panelist.analysis.samples.source import InstrumentLike, NoAnswers, Sample, Source
 from panelist.analysis.samples.warnings import incomplete, total_name
 from panelist.analysis.samples.weighted import weight_summary, weighted_samples
 from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
@@ -17,8 +19,6 @@ from panelist.design.personas.weighting import WeightSummary
 from panelist.errors import InputError
 from panelist.stats.arrays import Floats, Mask
 from panelist.stats.descriptive.distribution import Distribution, distribution
-
-_FIGURES = ("mean", "sd", "min", "q1", "median", "q3", "max")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ class Description(Distribution, Result):
 
     def tables(self) -> dict[str, pl.DataFrame]:
         row = {"subscale": self.subscale, "n": self.n, "incomplete": self.incomplete}
-        figures: dict[str, Any] = {name: getattr(self, name) for name in _FIGURES}
+        figures: dict[str, Any] = {name: getattr(self, name) for name in FIGURES}
         if self.weighting:
             figures["effective_n"] = self.effective_n
         if self.human:
@@ -80,17 +80,52 @@ def describe(
     weights: WeightsLike = None,
     rake: TargetsLike = None,
     trim: TrimLike = None,
-) -> Results[Description]:
-    """Each subscale's totals in each group, beside the whole of `human` where it is given.
+) -> Results[Description | ItemDescription]:
+    """Each subscale's totals in each group, and then each item that counts towards no total.
 
+    Totals stand beside the whole of `human`, and items beside the humans of the same group.
     A total is the sum of keyed scores, prorated where at least 80% of the items are answered.
     Weights are as in `topline`, and `human_weights` names the column of the humans' own.
     """
     if human is None and human_weights:
         raise InputError("`human_weights=` needs `human=`.")
-    found = weighted_samples(
-        source, instrument=instrument, where=where, by=by, weights=weights, rake=rake, trim=trim
-    )
+    scope: dict[str, Any] = {"instrument": instrument, "where": where}
+    scope |= {"human": human, "human_where": human_where, "human_weights": human_weights}
+    weighting: dict[str, Any] = {"weights": weights, "rake": rake, "trim": trim}
+    survey = SurveyItems(source, weighting=weighting, **scope)
+    items, notes = survey.described(by), list[str]()
+    try:
+        totals = list(describe_totals(source, by=by, **scope, **weighting))
+    except NoAnswers:
+        if not items:
+            raise
+        totals = []
+        if survey.refusals and not survey.humans:
+            raise next(iter(survey.refusals.values())) from None
+    except InputError as error:
+        # The humans may have answered the single items, and not the scales.
+        if not survey.humans:
+            raise
+        totals = list(
+            describe_totals(source, instrument=instrument, where=where, by=by, **weighting)
+        )
+        notes = [f"No human totals. {error}"]
+    return Results([*(replace(one, warnings=(*one.warnings, *notes)) for one in totals), *items])
+
+
+def describe_totals(
+    source: Source,
+    *,
+    instrument: InstrumentLike = None,
+    where: str | None = None,
+    by: Columns = (),
+    human: Source | None = None,
+    human_where: str | None = None,
+    human_weights: str | None = None,
+    **weighting: Any,
+) -> Results[Description]:
+    """The first part of `describe`."""
+    found = weighted_samples(source, instrument=instrument, where=where, by=by, **weighting)
     humans, refusals = (
         ({}, {}) if human is None else humans_by_instrument(human, found, human_where)
     )

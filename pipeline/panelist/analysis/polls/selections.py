@@ -153,7 +153,9 @@ def table_selections(
 
     def each() -> Iterator[ItemSelections]:
         for item in items:
-            rows = whole.others[item.id] if item.id in whole.others else _rating(whole, form, item)
+            rows = (
+                whole.others[item.id] if item.id in whole.others else rating_rows(whole, form, item)
+            )
             absent = [pl.lit(None, ANSWER[name]).alias(name) for name in _READ if name not in rows]
             rows = rows[kept].with_columns(absent).with_row_index("row")
             yield _of_rows(form, item, rows, design.height)
@@ -163,7 +165,7 @@ def table_selections(
     return found, whole.design
 
 
-def _rating(table: Responses, instrument: Instrument, item: Item) -> pl.DataFrame:
+def rating_rows(table: Responses, instrument: Instrument, item: Item) -> pl.DataFrame:
     index = table.items.index(item.id)
     scores = pl.Series(table.scores[:, index]).fill_nan(None).cast(pl.Int32)
     status = np.where(scores.is_null(), "missing", "ok").astype(object)

@@ -46,7 +46,11 @@ _SKIPPED = -1_000_000
 InstrumentLike: TypeAlias = str | Path | Instrument | None
 
 
-class NoSuchItems(InputError):
+class NoAnswers(InputError):
+    """There is no answer that the analysis could use."""
+
+
+class NoSuchItems(NoAnswers):
     """No instrument has items of a type that the analysis takes."""
 
 
@@ -109,7 +113,7 @@ def samples(
     answered = [part for part in parts if not np.isnan(part.scores).all()]
     if not answered:
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
-        raise InputError(f"{cause} in {parts[0].name if parts else source}.")
+        raise NoAnswers(f"{cause} in {parts[0].name if parts else source}.")
     waves = [WAVE] if isinstance(source, Dataset) and source.manifest.waves else []
     apart = [
         name

@@ -5,7 +5,7 @@ import click
 from panelist.cli.lazy import LazyGroup
 
 KINDS = {
-    "describe": ("analyze.descriptive:describe", "Subscale totals by any factors, beside humans."),
+    "describe": ("analyze.descriptive:describe", "Totals and single items, beside humans."),
     "compare": ("analyze.descriptive:compare", "Kruskal-Wallis tests between a factor's levels."),
     "effects": ("analyze.experiments:effects", "Treatment effects, AMCEs and marginal means."),
     "power": ("analyze.experiments:power", "The human sample that an experiment needs."),

@@ -27,7 +27,7 @@ human_weights_option = click.option(
 @human_weights_option
 @options.weight_options
 def describe(**arguments: Any) -> Results[Any]:
-    """Subscale totals by any factors, beside humans."""
+    """Totals and single items, beside humans."""
     return panelist.describe(**with_weights(with_humans(arguments)))
 
 

@@ -25,7 +25,7 @@ function browse(root, data) {
   const STEP = 10;
   const [filters, count, list, more] = root.children;
   const number = (value) => value.toLocaleString("en");
-  // A stratum is one level of each facet, and then how many explanations the dataset has there.
+  // A stratum is one level of each facet, and then how many texts the dataset has there.
   const menus = data.facets.map(({ name, levels }) => {
     const menu = add(add(filters, "label", name), "select");
     menu.name = name;
@@ -40,9 +40,12 @@ function browse(root, data) {
   function extend() {
     for (const [stratum, text, persona] of found.slice(list.children.length).slice(0, STEP)) {
       const levels = data.facets.map((facet, k) => facet.levels[data.strata[stratum][k]]);
-      const [item, score] = levels.splice(-2);
       const entry = add(list, "li");
-      add(entry, "b", score).title = "Score, as answered";
+      // Explanations have labels: their last two facets are the item and the score.
+      const score = data.labels && levels.pop();
+      const label = data.labels?.[data.strata[stratum].at(-3)][score];
+      const item = levels.pop() + (label ? ` → ${label}` : "");
+      if (data.labels) add(entry, "b", score).title = "Score, as answered";
       add(entry, "q", data.texts[text]);
       const who = [...levels, data.personas[persona]].filter(Boolean).join(", ");
       add(entry, "span", who ? `${item} · ${who}` : item, "about");
@@ -60,7 +63,7 @@ function browse(root, data) {
     const total = data.strata.reduce((sum, levels, k) => sum + (kept[k] ? levels.at(-1) : 0), 0);
     const known = data.sampled && data.every_stratum && !words;
     count.textContent =
-      `${number(found.length)} explanation${found.length === 1 ? "" : "s"}` +
+      `${number(found.length)} ${data.noun}${found.length === 1 ? "" : "s"}` +
       (data.sampled ? " in the sample" : "") +
       (known ? `, of ${number(total)} in the dataset.` : ".");
     list.replaceChildren();
@@ -72,5 +75,6 @@ function browse(root, data) {
   update();
 }
 
-const browser = document.getElementById("browser");
-if (browser) browse(browser, JSON.parse(document.getElementById("browser-data").textContent));
+for (const root of document.querySelectorAll(".browser")) {
+  browse(root, JSON.parse(root.nextElementSibling.textContent));
+}

@@ -23,6 +23,8 @@ SECTIONS = {
     "assignment": SectionEntry("Assignment", "assignment"),
     "loss": SectionEntry("Lost answers", "loss"),
     "toplines": SectionEntry("Toplines", "toplines"),
+    "items": SectionEntry("Each question", "items.answers"),
+    "open": SectionEntry("Open answers", "items.open_answers"),
     "distributions": SectionEntry("Distributions", "distributions"),
     "comparisons": SectionEntry("Comparisons", "comparisons"),
     "effects": SectionEntry("Effects", "effects"),

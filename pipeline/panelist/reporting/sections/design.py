@@ -28,7 +28,7 @@ def build(request: ReportRequest) -> Section:
     studies = [origin.study for origin in origins if origin.study]
     models = [model for study in studies for model in study.get("models", ())]
     details = [("Instrument", _instrument(one)) for one in request.instruments]
-    if request.has_scores:
+    if state.answers:
         details += _respondents(request)
     prompts = (s.get("prompt") or s.get("files", {}).get(s.get("template")) for s in studies)
     for prompt in dict.fromkeys(filter(None, prompts)):
@@ -47,14 +47,18 @@ def build(request: ReportRequest) -> Section:
     return Section(
         intro="Who was asked what, and how the scores were obtained.",
         details=details,
-        cautions=_cautions(request, models) if request.has_scores else (),
+        cautions=_cautions(request, models) if state.answers else (),
         warnings=[note for origin in origins for note in origin.source.get("notes", ())],
-        methods=_methods(request) if request.has_scores else "",
+        methods=_methods(request) if state.answers else "",
     )
 
 
 def _instrument(instrument: Instrument) -> str:
-    scales = [f"{name} ({len(ids)})" for name, ids in instrument.subscales.items()]
+    scales = [
+        f"{name} ({len(ids)})"
+        for name, ids in instrument.subscales.items()
+        if instrument.total or ids != (name,)
+    ]
     title, ratings = instrument.title or instrument.name, instrument.ratings
     others = Counter(
         item.type for item in written_items(instrument.answered) if not item.kind.is_scored
@@ -69,6 +73,7 @@ def _instrument(instrument: Instrument) -> str:
         f"{joined(f'{low} to {high}' for low, high in sorted(codings))}"
         + (f", {reversed_items} of them reverse-keyed." if reversed_items else ".")
         + (f" Subscales: {joined(scales, 30)}." if len(scales) > 1 else "")
+        + (" Each rating without a subscale stands alone." if not instrument.total else "")
         + (f" Other items, which count towards no score: {kinds}." if others else "")
     )
 
@@ -105,7 +110,7 @@ def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
     repeats = people.group_by(keys).len(" n")[" n"].unique().to_list()
     if max(repeats) > 1:
         details.append(("Repeats", f"{span(repeats, ',')} for each persona in each condition"))
-    if len(request.samples) > 1:
+    if request.has_scores and len(request.samples) > 1:
         groups = (f"{named(sample.group)} (n = {sample.n:,})" for sample in request.samples)
         details.append(("Analysed apart", joined(groups, _MOST_LISTED)))
     return details
@@ -160,7 +165,7 @@ def _label(model: dict[str, Any]) -> str:
 def _scoring(request: ReportRequest) -> dict[str, str]:
     """How each reported model's scores were obtained."""
     methods = request.dataset.manifest.methods
-    if not request.has_scores:
+    if not request.status.answers:
         return methods
     return {model: methods.get(model, "") for model in request.people["model"].unique().sort()}
 
@@ -172,7 +177,7 @@ def _cautions(request: ReportRequest, models: list[dict[str, Any]]) -> list[str]
         people = people.filter(people["model"] != HUMAN)
     respondents, personas = people["respondent_id"].n_unique(), people["persona_id"].n_unique()
     if request.dataset.manifest.respondents != "human":
-        compared = request.humans or request.dataset.manifest.respondents == "mixed"
+        compared = request.human is not None or request.dataset.manifest.respondents == "mixed"
         compared = compared or request.published is not None
         unchecked = "" if compared else " Nothing here compares them with people's."
         found.append(
@@ -187,7 +192,8 @@ def _cautions(request: ReportRequest, models: list[dict[str, Any]]) -> list[str]
             f"The {respondents:,} respondents come from {quantity(personas, 'persona')}, and are "
             "not separate people. Tests that count them as such are called row-level."
         )
-    sizes = [sample.n for sample in request.samples if sample.n < _FEW_RESPONDENTS]
+    samples = request.samples if request.has_scales else []
+    sizes = [sample.n for sample in samples if sample.n < _FEW_RESPONDENTS]
     if sizes:
         where = " in a group" if len(request.samples) > 1 else ""
         found.append(

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from panelist.analysis.descriptive.describe import Description, describe
+from panelist.analysis.descriptive.describe import Description, describe_totals
 from panelist.analysis.samples.columns import column
 from panelist.reporting.figures import drawing
 from panelist.reporting.figures.drawing import (
@@ -22,8 +22,8 @@ from panelist.reporting.figures.drawing import (
     text,
 )
 from panelist.reporting.phrases import among, joined, named, span, title
-from panelist.reporting.request import ReportRequest
-from panelist.reporting.section import Plot, Section
+from panelist.reporting.request import NO_SCALE, ReportRequest
+from panelist.reporting.section import Plot, Section, Unsupported
 from panelist.stats.descriptive.distribution import Distribution
 
 _MOST_LINES, _MOST_ROWS, _MOST_COLUMNS, _MOST_GRIDS = 6, 6, 4, 6
@@ -32,19 +32,34 @@ _HUMANS = {"color": FAINT, "linewidth": 8}
 
 def build(request: ReportRequest) -> Section:
     options = {"human": request.human, "human_where": request.human_where, **request.weighting}
-    groups = request.run(describe, **options)
+    options |= {} if request.humans else {"human": None}
+    single = {
+        (one.instrument.name, one.instrument.subscale_of(item))
+        for one in (request.items.ours if "items" in request.sections else ())
+        for item in one.instrument.ratings
+        if item.id in one.answers and not one.instrument.total
+    }
+
+    def run(*by: str) -> list[Description]:
+        """Without the ratings that stand alone, whose shares have their own section."""
+        found = request.run(describe_totals, by=[*request.by, *by], **options)
+        only = request.samples[0].instrument_name
+        return [r for r in found if (r.group.get("instrument", only), r.subscale) not in single]
+
+    if not (groups := run()):
+        raise Unsupported(NO_SCALE)
     factors = [name for name in request.factors if name not in groups[0].group]
-    cells = request.run(describe, by=[*request.by, *factors], **options) if factors else []
+    cells = run(*factors) if factors else []
     beside = " Grey is all the humans." if request.humans else ""
     grid, lines, shown = _grid_factors(request, factors), groups, []
     if grid and len(request.samples) == len(request.instruments):
-        lines = request.run(describe, by=[*request.by, grid[0]], **options)
+        lines = run(grid[0])
     pooled = ", all other conditions pooled" if factors else ""
     per = len({tuple(r.group.items()) for r in lines}) * 12
     plots = FIGURES[0].plots(lines, f"Each subscale's totals{pooled}.{beside}", per=per)
     if grid and len(request.samples) <= _MOST_LINES and (len(grid) > 1 or lines is groups):
         whole = len(grid) == len(factors)
-        shown = cells if whole else request.run(describe, by=[*request.by, *grid], **options)
+        shown = cells if whole else run(*grid)
         plots += _grids(shown, grid, beside)
     return Section(
         intro="A total is the sum of a subscale's keyed items. It is prorated for those who "

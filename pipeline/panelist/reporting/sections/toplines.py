@@ -24,7 +24,7 @@ from panelist.reporting.figures.drawing import (
     new_figure,
     text,
 )
-from panelist.reporting.phrases import clipped, joined, named, quantity, span
+from panelist.reporting.phrases import clipped, joined, named, percent, quantity, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Plot, Section, Unsupported
 
@@ -33,9 +33,9 @@ _MOST_FINDINGS, _ITEMS_A_FIGURE, _MOST_FIGURES, _MOST_OPTIONS = 3, 8, 4, 25
 
 
 def build(request: ReportRequest) -> Section:
-    if not request.status.answers or not _is_poll(request):
+    if not request.status.answers or not request.is_poll:
         raise Unsupported(
-            "The study is no poll: it has no population, weights, choices or published results.",
+            "The study is no poll: it has no population, weights or published results.",
             'To see each option\'s share all the same, ask for it: `include="toplines"`.',
         )
 
@@ -55,40 +55,44 @@ def build(request: ReportRequest) -> Section:
     polled = " A black mark is the published poll's share." * any(
         one.distance is not None for one in results
     )
-    plots = _plots(results, f"Each option's share, with its 95% interval.{polled}")
-    tables = {"Toplines": _table(results)}
+    shown = [one for one in results if not _is_beside_humans(request, one)]
+    plots = _plots(shown, f"Each option's share, with its 95% interval.{polled}")
+    tables = {"Toplines": _table(shown)} if shown else {}
     for name in _attributes(request):
         parts = run(name)
         caption = f"The shares by {name}, with their 95% intervals."
-        plots += _plots([one for one in parts if one.effective_n], caption, folded=len(tables) > 1)
+        plots += _plots(
+            [one for one in parts if one.effective_n], caption, folded=len(tables) > bool(shown)
+        )
         tables[f"Crosstab by {name}"] = _crosstab(parts)
     weightings = [*dict.fromkeys(one.weighting for one in results if one.weighting)]
     return Section(
         intro="A topline is the share that chose each option of a question, and a crosstab gives "
         "those shares in subgroups. Those who were not shown a question are outside its base, and "
         "“Don't know” counts as an option.",
-        findings=_findings(results),
+        findings=_findings(shown),
         cautions=[COVERS] * any(COVERS in one.warnings for one in results),
         plots=plots,
         results=whole,
         tables=tables,
         shown=("Toplines",),
-        notes=[*map(str, weightings[:3]), *_terms(request, results)],
+        notes=[*map(str, weightings[:3]), *_terms(request, results)]
+        + ["Single questions' shares stand beside the humans', under Each question."]
+        * (len(shown) < len(results)),
         methods=_methods(results),
     )
 
 
-def _is_poll(request: ReportRequest) -> bool:
-    manifest = request.dataset.manifest
-    studies = [origin.study or {} for origin in manifest.origins().values()]
-    types = {item.type for one in manifest.instruments for item in written_items(one.items)}
-    return bool(types & {"choice", "multi"}) or (
-        "rating" in types
-        and (
-            "toplines" in request.requested
-            or request.published is not None
-            or any(value is not None for value in request.weighting.values())
-            or any(study.get("weights") or study.get("independent_personas") for study in studies)
+def _is_beside_humans(request: ReportRequest, result: Topline) -> bool:
+    """Whether the section on each question has these shares, and there is nothing to add."""
+    return (
+        "items" in request.sections
+        and bool(request.items.humans)
+        and result.published is None
+        and any(
+            result.item in one.answers
+            and result.group.get("instrument") in (None, one.instrument.name)
+            for one in request.items.ours
         )
     )
 
@@ -189,17 +193,13 @@ def _methods(results: Sequence[Topline]) -> str:
     )
 
 
-def _percent(share: float) -> str | None:
-    return None if np.isnan(share) else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-
-
 def _table(results: Sequence[Topline]) -> pl.DataFrame:
     rows = [
         one.group
         | {"question": "" if index else _question(one), "answer": option}
-        | {"share": _percent(one.shares[index])}
+        | {"share": percent(one.shares[index])}
         | {"95% interval": None if np.isnan(low) else f"{low:.0%} to {one.high[index]:.0%}"}
-        | ({} if one.published is None else {"poll": _percent(one.published[index])})
+        | ({} if one.published is None else {"poll": percent(one.published[index])})
         | {"n": one.n}
         for one in results
         for index, (option, low) in enumerate(zip(one.options, one.low, strict=True))
@@ -212,7 +212,7 @@ def _crosstab(results: Toplines) -> pl.DataFrame:
     rows: dict[tuple[object, ...], dict[str, object]] = {}
     for one in results:
         asked = {name: level for name, level in one.group.items() if name not in one.subgroup}
-        cells = [*zip(one.options, map(_percent, one.shares), strict=True), ("n", f"{one.n:,}")]
+        cells = [*zip(one.options, map(percent, one.shares), strict=True), ("n", f"{one.n:,}")]
         for index, (option, cell) in enumerate(cells):
             head = asked | {"question": "" if index else _question(one), "answer": option}
             row = rows.setdefault((*asked.values(), one.item, index), head)

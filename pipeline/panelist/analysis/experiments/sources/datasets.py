@@ -11,6 +11,7 @@ from panelist.analysis.experiments.sources.outcome import (
     POOLED,
     WAVE,
     OutcomeRows,
+    amount_of,
     chosen_options,
     of_codes,
     of_subscale,
@@ -143,7 +144,5 @@ def _of_item(
             1.0,
         )
         if item.kind.name == "allocation":
-            place = codes.eval(pl.element() == code).list.arg_max()
-            amount = pl.col("answer_amounts").list.get(place, null_on_oob=True)
-            value, top = pl.when(value).then(amount).otherwise(0), item.total or 0
+            value, top = amount_of(code).fill_null(0), item.total or 0
         yield OutcomeRows(name=name, values=values(value), ends=(0, top) if top else None, **shared)

@@ -88,6 +88,17 @@ def of_codes(
         yield OutcomeRows(name=name, values=share(codes == code, codes), ends=(0, 1), **shared)
 
 
+def place_of(code: int) -> pl.Expr:
+    """Where an option stands in `answer_codes`, from 0; null where it is not there."""
+    codes = pl.col("answer_codes").list
+    return pl.when(codes.contains(code)).then(codes.eval(pl.element() == code).list.arg_max())
+
+
+def amount_of(code: int) -> pl.Expr:
+    """What an allocation gave an option; null where that was not shown."""
+    return pl.col("answer_amounts").list.get(place_of(code), null_on_oob=True)
+
+
 def share(chosen: Mask, values: Floats) -> Floats:
     return np.where(np.isnan(values), np.nan, chosen)
 
