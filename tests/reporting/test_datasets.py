@@ -93,9 +93,7 @@ def test_people_in_a_merged_dataset_are_the_humans_and_its_release_is_reported(t
 
 
 def test_many_long_personas_get_a_seeded_sample_within_the_budget(out, monkeypatch):
-    monkeypatch.setattr(
-        import_module("panelist.reporting.sections.explanations"), "BUDGET", 100_000
-    )
+    monkeypatch.setattr(import_module("panelist.reporting.browser"), "BUDGET", 100_000)
     bios = pl.Series("bio", [f"Person {k}. " + "Words. " * 300 for k in range(1000)])
     rows = long(answers(1000).with_columns(bios), lambda row: f"{row['id']} " + "<é" * 60)
     dataset = panelist.import_answers(rows, out, instrument=TEST, model="m")

@@ -4,7 +4,9 @@ import json
 import math
 import re
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from importlib.resources import files
@@ -25,6 +27,7 @@ from panelist.reporting.request import ReportRequest
 from panelist.reporting.sections import SECTIONS
 
 MAX_BYTES = 9_500_000
+_MANY_ABSENT = 4
 _TABLE_CELLS, _TABLE_COLUMNS = 4_000, 40
 
 
@@ -60,7 +63,7 @@ def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], p
         description=(manifest.study or {}).get("description", ""),
         version=__version__,
         counts=_counts(request),
-        rendered_sections=rendered_sections,
+        rendered_sections=_absent_together(rendered_sections),
         not_run={key: entry.title for key, entry in SECTIONS.items() if key not in present},
         methods=methods,
         references=sorted({*cited(" ".join(methods)), *citations}, key=str.casefold),
@@ -72,6 +75,17 @@ def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], p
     )
     whole = render(compact=False)
     return whole if len(whole.encode(errors="replace")) <= MAX_BYTES else render(compact=True)
+
+
+def _absent_together(sections: Sequence[RenderedSection]) -> list[RenderedSection]:
+    """Many sections that are absent for one reason give it once."""
+    reasons = Counter(one.absent for one in sections if one.absent)
+    found = [one for one in sections if reasons[one.absent] < _MANY_ABSENT]
+    for reason in (reason for reason, count in reasons.items() if count >= _MANY_ABSENT):
+        first, *rest = (one for one in sections if one.absent == reason)
+        others = f"{reason} The same holds for: {', '.join(one.title for one in rest)}."
+        found.append(replace(first, absent=others))
+    return found
 
 
 def _counts(request: ReportRequest) -> list[tuple[str, str]]:

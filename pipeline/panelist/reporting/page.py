@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,9 +29,9 @@ from panelist.reporting.files import page_path, save
 from panelist.reporting.html import page
 from panelist.reporting.public import PublicDataset
 from panelist.reporting.rendering import RenderedSection, rendered
-from panelist.reporting.request import ReportRequest
+from panelist.reporting.request import NO_SCALE, ReportRequest
 from panelist.reporting.section import Section, Unsupported
-from panelist.reporting.sections import SECTIONS, module
+from panelist.reporting.sections import OF_SCALES, SECTIONS, module
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.network.bootstrap import MOST_REPLICATES
 from panelist.stats.network.ega import check_algorithm
@@ -222,7 +222,18 @@ def _dataset(
 def _rendered(key: str, request: ReportRequest) -> RenderedSection:
     with styled():
         try:
+            unasked = key in OF_SCALES and key not in request.requested and not request.form
+            if unasked and request.status.answers and not request.has_scales:
+                raise Unsupported(NO_SCALE)
             section = module(key).build(request)
         except (Unsupported, EstimationError) as reason:
             return RenderedSection(key, SECTIONS[key].title, Section(intro=""), absent=str(reason))
+        if key in ("comparisons", "fidelity") and not request.has_scales:
+            section = _of_single_ratings(section)
         return rendered(key, SECTIONS[key].title, section)
+
+
+def _of_single_ratings(section: Section) -> Section:
+    findings = [re.sub(r"(^|\. )Totals\b", r"\1Ratings", line) for line in section.findings]
+    intro = f"{section.intro} No ratings are summed in this survey, so each total is one rating."
+    return replace(section, intro=intro, findings=findings)

@@ -13,6 +13,14 @@ from panelist.files.text import clipped as clipped
 SIDE, STUDY, HUMANS = "answers from", "this study", "humans"
 
 
+def excerpt(wording: str, most: int) -> str:
+    """A long question's start and its end, where it tends to ask, cut between words."""
+    text = " ".join(readable(wording).split())
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2].rsplit(' ', 1)[0]} … {text[-most // 2 :].split(' ', 1)[-1]}"
+
+
 def readable(wording: str) -> str:
     """An item's wording with what it pipes in as [name], and a condition's tags as brackets."""
     wording = re.sub(r"\{\{-?\s*([^{}]*?)\s*-?\}\}", r"[\1]", wording)

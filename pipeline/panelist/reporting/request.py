@@ -16,7 +16,7 @@ from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.polls.selections import polled
 from panelist.analysis.result import Result
-from panelist.analysis.samples.columns import column
+from panelist.analysis.samples.columns import column, divide_alike
 from panelist.analysis.samples.source import (
     InstrumentLike,
     NoAnswers,
@@ -47,8 +47,8 @@ MAX_GROUPS = 200
 FEW_PERSONAS = 12
 _QUICK_ITEMS = 120
 NO_SCALE = (
-    "These need a scale, which is several ratings that are summed. To make one, give its ratings "
-    "the same `subscale` in the instrument."
+    "It takes a scale, which is several ratings that are summed, and this survey has none. To make "
+    "one, give its ratings the same `subscale` in the instrument."
 )
 
 
@@ -194,7 +194,8 @@ class ReportRequest:
         except NoAnswers:
             if not self.items.ours:
                 raise
-            raise Unsupported(NO_SCALE) from None
+            others = f"No {' or '.join(types)} has an answer. The dataset has the other items'."
+            raise Unsupported(others if len(types) > 1 else NO_SCALE) from None
 
     @cached_property
     def everyone(self) -> pl.DataFrame:
@@ -238,14 +239,23 @@ class ReportRequest:
         return [name for name in self.dataset.manifest.conditions if self.count(name) > 1]
 
     @cached_property
+    def distinct_factors(self) -> list[str]:
+        """`factors`, with only one of the fields that a flow draws together: a worded one."""
+        drawn = {name for one in self.instruments for name in one.recorded}
+        kept = [name for name in self.factors if name not in drawn]
+        for name in sorted(self.factors, key=lambda name: self.people[name].dtype.is_numeric()):
+            if name not in kept and not any(divide_alike(self.people, name, own) for own in kept):
+                kept.append(name)
+        return [name for name in self.factors if name in kept]
+
+    @cached_property
     def traits(self) -> list[str]:
         """The persona attributes that sort respondents into a few kinds, each in its own way."""
         personas, kept = self.count("persona_id"), list[str]()
         most = FEW_PERSONAS if personas <= FEW_PERSONAS else min(8, personas // 3)
         for name in reversed(self.dataset.manifest.attributes):
-            levels = self.count(name)
-            if 1 < levels <= most and not any(
-                levels == self.count(other) == self.count(name, other) for other in kept
+            if 1 < self.count(name) <= most and not any(
+                divide_alike(self.people, name, other) for other in kept
             ):
                 kept.insert(0, name)
         return kept

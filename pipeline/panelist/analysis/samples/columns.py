@@ -33,6 +33,11 @@ def mentioned(where: str | None, columns: Iterable[str]) -> list[str]:
     return [name for name in columns if re.search(rf"\b{re.escape(name)}\b", bare, re.IGNORECASE)]
 
 
+def divide_alike(design: pl.DataFrame, one: str, other: str) -> bool:
+    """Whether two columns are one division of the rows, under different names."""
+    return design[one].n_unique() == design[other].n_unique() == design.n_unique([one, other])
+
+
 def spelling(level: Any) -> str:
     """What 1, 1.0 and "1" have in common, or "Male" and "male "."""
     text = "" if level is None else normalise(str(level))

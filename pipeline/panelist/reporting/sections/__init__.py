@@ -50,6 +50,9 @@ SECTIONS = {
     "explanations": SectionEntry("Explanations", "explanations"),
 }
 
+# Ratings that stand alone measure no one thing, so these are made of them only on request.
+OF_SCALES = ("reliability", "generalizability", "networks", "dimensions", "cfa", "grm", "forms")
+
 
 def module(key: str) -> ModuleType:
     return import_module(f"{__name__}.{SECTIONS[key].module}")

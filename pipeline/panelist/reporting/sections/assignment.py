@@ -17,7 +17,12 @@ _LOSS_GAP = 0.05
 def build(request: ReportRequest) -> Section:
     results = [one for one in balance(request.dataset) if one.arms]
     if not results:
-        raise Unsupported("No factor was assigned between personas.")
+        drawn = any(one.recorded for one in request.instruments)
+        raise Unsupported(
+            "The survey's own flow drew the conditions. Their sizes are under Lost answers."
+            if drawn
+            else "No factor was assigned between personas."
+        )
     cautions = []
     for one in results:
         lost = {arm.level: arm.share_lost for arm in one.arms if arm.share_lost is not None}

@@ -11,7 +11,7 @@ from panelist.analysis.descriptive.compare import MAX_LEVELS, asked_levels, comp
 from panelist.analysis.descriptive.comparison import Comparison
 from panelist.analysis.descriptive.interactions import Interaction, interactions
 from panelist.analysis.result import tables_of
-from panelist.analysis.samples.columns import column
+from panelist.analysis.samples.columns import column, divide_alike
 from panelist.dataset.schema import WAVE
 from panelist.reporting.figures.drawing import (
     INK,
@@ -33,11 +33,13 @@ _TESTED = "tested factor"
 
 
 def build(request: ReportRequest) -> Section:
-    conditions = request.dataset.manifest.conditions
+    repeated = {*request.factors} - {*request.distinct_factors}
+    conditions = [name for name in request.dataset.manifest.conditions if name not in repeated]
     factors, traits = (_comparable(request, own) for own in (conditions, request.traits))
     if request.factor:
         factor = column(request.people, request.factor)
         by = [n for n in (*request.by, *request.factors) if n.casefold() != factor.casefold()]
+        by = [n for n in by if n in request.by or not divide_alike(request.people, n, factor)]
         options = {"levels": request.levels, "by": by, "unit": request.unit}
         families = {factor: request.run(compare, factor=factor, **options)}
         pairs = [(factor, other) for other in (*factors, *traits) if other != factor]

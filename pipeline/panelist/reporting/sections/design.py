@@ -103,9 +103,16 @@ def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
     who = "Respondents" if manifest.respondents == "human" else "Personas"
     details = [(who, "\n".join([f"{request.count('persona_id'):,} in all", *lines]))]
     if manifest.conditions:
-        details.append(("Factors", "\n".join(f"{n}: {levels(n)}" for n in manifest.conditions)))
+        drawn = {name for one in request.instruments for name in one.recorded}
+        lines = [
+            f"{name}: {levels(name)}" + " (drawn at random by the survey's flow)" * (name in drawn)
+            for name in manifest.conditions
+        ]
+        details.append(("Factors", "\n".join(lines)))
     if manifest.waves:
         details.append(("Waves", _waves(request)))
+    sizes = [one.design.height for one in (request.humans or request.items.humans).values()]
+    details += [("Humans beside them", span(sizes, ","))] if sizes else []
     keys = ["persona_id", *manifest.conditions, "model", "variant", "instrument"]
     repeats = people.group_by(keys).len(" n")[" n"].unique().to_list()
     if max(repeats) > 1:

@@ -47,8 +47,9 @@ def build(request: ReportRequest) -> Section:
     results, notes = _results(request)
     findings = [_finding(result) for result in sorted(results, key=_is_clear, reverse=True)]
     if len(findings) > _MOST_FINDINGS:
-        findings[_MOST_FINDINGS:] = [
-            f"Something is clear in {sum(map(_is_clear, results)):,} of all {len(results):,} "
+        clear = sum(map(_is_clear, results))
+        findings[min(max(clear, 1), _MOST_FINDINGS) :] = [
+            f"Something is clear in {f'{clear:,}' if clear else 'none'} of the {len(results):,} "
             "outcomes and groups. The section on effects has each."
         ]
     outcomes = list(dict.fromkeys(result.outcome for result in results))

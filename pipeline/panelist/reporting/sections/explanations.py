@@ -10,7 +10,7 @@ from panelist.analysis.samples.sample import Sample
 from panelist.analysis.text.explanations import Explanations
 from panelist.errors import InputError
 from panelist.reporting import browser
-from panelist.reporting.phrases import clipped, elided, readable
+from panelist.reporting.phrases import clipped, excerpt
 from panelist.reporting.request import FEW_PERSONAS, ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -76,7 +76,7 @@ def _stratified_sample(
     by_column: dict[int, list[pl.DataFrame]] = {}
     for sample, own in zip(samples, written, strict=True):
         for j, item in enumerate(sample.definitions):
-            label = ": ".join(filter(None, (item.id, elided(readable(item.text), 160))))
+            label = ": ".join(filter(None, (item.id, excerpt(item.text, 160))))
             options = sample.instrument.options_of(item) if sample.instrument else {}
             labels.setdefault(label, {code: clipped(text, 60) for code, text in options.items()})
             row = np.flatnonzero(own[:, j]).astype(np.int32)
@@ -106,7 +106,7 @@ def _stratified_sample(
 def _columns(request: ReportRequest, group: Iterable[str], people: pl.DataFrame) -> list[str]:
     """The design's columns that become menus."""
     few = request.count("persona_id") <= FEW_PERSONAS
-    wanted = [*group, *(request.traits if few else ()), *request.factors]
+    wanted = [*group, *(request.traits if few else ()), *request.distinct_factors]
     return [
         name for name in dict.fromkeys(wanted) if 1 < people[name].n_unique() <= browser.MOST_LEVELS
     ]

@@ -68,6 +68,7 @@ def build(request: ReportRequest) -> Section:
             raise
         raise Unsupported(str(error)) from None
     firsts = [result for result in results if result.subscale == result.subscales[0]]
+    firsts = firsts if any(len(sample.items) > 1 for sample in request.samples) else []
     matched = any(result.human_group for result in results)
     return Section(
         intro="No sample matches another exactly. The ceiling is how well one half of the humans "

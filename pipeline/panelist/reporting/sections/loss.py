@@ -40,6 +40,11 @@ def build(request: ReportRequest) -> Section:
             f"{quantity(state.no_answer, 'answer')} chose an option that gets no score, such as "
             "“Don't know”. That is not loss, but such an answer counts towards no total."
         )
+    if state.not_shown:
+        notes.append(
+            f"The survey's flow skipped a question {quantity(state.not_shown, 'time')}. That is "
+            "not loss."
+        )
     if state.remaining_calls:
         cautions.append(
             f"The run is unfinished: {state.remaining_calls:,} of {state.planned_calls:,} calls "

@@ -50,6 +50,8 @@ def dataset_outcomes(
         unknown = {name: None for name, found, _ in parsed if name in unknown and not found}
         if not wanted:
             others = [item.id for item in items.values() if not item.kind.is_scored]
+            # Where there is only "I agree", nothing can differ.
+            others = [name for name in others if len(one.options_of(items[name])) != 1]
             asked = [(name, None) for name in (*one.subscales, *others)]
         totals = [name for name, option in asked if name in one.subscales and option is None]
         if totals and _has_answers(dataset, one, where):

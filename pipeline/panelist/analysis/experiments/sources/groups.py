@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from panelist.analysis.experiments.sources.outcome import ITEM, PROFILE, TASK, WAVE, OutcomeRows
-from panelist.analysis.samples.columns import column, spelling
+from panelist.analysis.samples.columns import column, divide_alike, spelling
 from panelist.analysis.samples.source import (
     groups,
 )
@@ -118,6 +118,7 @@ def observations(
             note = f"These have over {MAX_LEVELS} levels, and are left out: {listed(many)}."
             outcome = replace(outcome, warnings=(*outcome.warnings, note))
             factors = [name for name in factors if name not in many]
+        outcome, factors = _without_idle_draws(outcome, factors)
     if not factors:
         raise InputError("No factor varies here.", "Name the conditions' column with `factor=`.")
     outcome, factors = _with_restricted(outcome, factors, [*by, *covariates])
@@ -160,6 +161,28 @@ def _with_restricted(
         )
         outcome = replace(outcome, warnings=(*outcome.warnings, note))
     return outcome, found
+
+
+def _without_idle_draws(outcome: OutcomeRows, factors: list[str]) -> tuple[OutcomeRows, list[str]]:
+    """A flow records draws that would leave no effect to estimate, were they all in one model.
+
+    One may be made in a single branch, decide who is asked, or repeat another under a second name.
+    """
+    draws = outcome.instrument.recorded if outcome.instrument else {}
+    if not (drawn := [name for name in factors if name in draws]):
+        return outcome, factors
+    asked = outcome.design.select(factors).filter(outcome.lost | ~np.isnan(outcome.values))
+    kept = [name for name in factors if name not in drawn]
+    for name in sorted(drawn, key=lambda name: asked[name].dtype.is_numeric()):
+        if _varies(asked[name]) and not asked[name].null_count():
+            kept += [name] * (not any(divide_alike(asked, name, other) for other in kept))
+    if not kept or not (idle := [name for name in drawn if name not in kept]):
+        return outcome, factors
+    note = (
+        f"These draws are left out, as among those who were asked they are not made for all, do "
+        f"not vary, or repeat another factor: {listed(idle)}."
+    )
+    return replace(outcome, warnings=(*outcome.warnings, note)), [n for n in factors if n in kept]
 
 
 def _varies(values: pl.Series) -> bool:

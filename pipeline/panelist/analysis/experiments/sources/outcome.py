@@ -126,6 +126,8 @@ def of_subscale(sample: Sample, subscale: str) -> OutcomeRows:
     return OutcomeRows(
         name=subscale,
         values=values,
+        wording=next((item.text for item in sample.definitions if item.id == subscale), "")
+        * (len(sample.subscales[subscale]) == 1),
         ends=(low, high) if sample.instrument else None,
         instrument=sample.instrument,
         **shared,

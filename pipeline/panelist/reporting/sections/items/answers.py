@@ -8,12 +8,12 @@ import numpy as np
 from panelist.analysis.descriptive.items.results import ItemDescription, SharesDescription
 from panelist.analysis.polls.topline import COVERS
 from panelist.analysis.result import Results
-from panelist.reporting.phrases import clipped, elided, joined, named, quantity, readable
+from panelist.reporting.phrases import clipped, excerpt, joined, named, quantity, readable
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import ItemBlock, Section, Unsupported
 from panelist.reporting.sections.items.tables import bar_table
 
-_MOST_FACTORS, _MOST_LEVELS, _MOST_FINDINGS, _LONG = 6, 12, 3, 320
+_MOST_FACTORS, _MOST_LEVELS, _MOST_FINDINGS, _LONG = 6, 12, 3, 400
 _KINDS = {
     "rating": "rating",
     "choice": "one choice",
@@ -39,7 +39,13 @@ def build(request: ReportRequest) -> Section:
 
     if not (results := run()):
         raise Unsupported("The shares of every question are under Toplines.")
-    factors = _factors(request)
+    taken = {name.casefold() for name in request.by}
+    factors = [
+        name
+        for name in request.distinct_factors
+        if name.casefold() not in taken
+        and 1 < request.people[name].drop_nulls().n_unique() <= _MOST_LEVELS
+    ]
     split = {name: run(name) for name in factors[:_MOST_FACTORS]}
     who = "Personas" if request.simulated else "Respondents"
     parts = {name: _by_item(own) for name, own in split.items()}
@@ -75,20 +81,6 @@ def build(request: ReportRequest) -> Section:
     )
 
 
-def _factors(request: ReportRequest) -> list[str]:
-    """The factors with a few levels. Of two that divide the respondents alike, the worded one."""
-    people, taken = request.everyone, {name.casefold() for name in request.by}
-    names = [name for name in request.dataset.manifest.factors if name.casefold() not in taken]
-    kept: list[str] = []
-    for name in sorted(names, key=lambda name: people[name].dtype.is_numeric()):
-        levels = people[name].n_unique()
-        if 1 < people[name].drop_nulls().n_unique() <= _MOST_LEVELS and not any(
-            levels == people[other].n_unique() == people.n_unique([name, other]) for other in kept
-        ):
-            kept.append(name)
-    return kept
-
-
 def _by_item(results: Sequence[ItemDescription]) -> _Items:
     items: _Items = {}
     for one in results:
@@ -100,7 +92,7 @@ def _block(
     own: list[ItemDescription], split: dict[str, list[ItemDescription]], who: str, is_new_stem: bool
 ) -> ItemBlock:
     first, tables = own[0], [bar_table(own, who)]
-    for name, results in split.items():
+    for name, results in split.items() if _can_differ(first) else ():
         shown = [one for one in results if (one.n or one.lost) and one.group[name] is not None]
         if len(levels := list(dict.fromkeys(one.group[name] for one in shown))) > 1:
             shown.sort(key=lambda one: levels.index(one.group[name]))
@@ -109,7 +101,7 @@ def _block(
     block = ItemBlock(
         name=f"{test}: {first.item}" if test else first.item,
         stem=readable(first.stem) * is_new_stem,
-        text=elided(text, _LONG),
+        text=excerpt(text, _LONG),
         whole=text if len(text) > _LONG else "",
         kind=_KINDS[first.type],
         tables=tables,
@@ -120,21 +112,29 @@ def _block(
     return replace(block, kind=f"Not asked.{humans}", tables=tables[: bool(humans)])
 
 
+def _can_differ(result: ItemDescription) -> bool:
+    """Not so where the only option is "I agree"."""
+    return (
+        not (isinstance(result, SharesDescription) and len(result.codes) == 1)
+        or result.type == "multi"
+    )
+
+
 def _compared(results: Sequence[ItemDescription]) -> list[SharesDescription]:
-    """The shares that stand beside the humans'. A question with one option cannot differ."""
+    """The shares that stand beside the humans'."""
     shares = [one for one in results if isinstance(one, SharesDescription)]
-    return [one for one in shares if one.distance is not None and len(one.codes) > 1]
+    return [one for one in shares if one.distance is not None and _can_differ(one)]
 
 
 def _question(result: ItemDescription) -> str:
     group = named(result.group)
-    wording = elided(readable(result.text or result.stem), 130)
+    wording = excerpt(result.text or result.stem, 130)
     return (f"{result.item}, “{wording}”" if wording else result.item) + f" ({group})" * bool(group)
 
 
 def _findings(results: Sequence[ItemDescription]) -> list[str]:
     if not (compared := _compared(results)):
-        told = [one for one in results if one.n and len(getattr(one, "codes", "..")) > 1]
+        told = [one for one in results if one.n and _can_differ(one)]
         told.sort(key=lambda one: one.type == "text")
         return [
             f"To {_question(one)}, {readable(one.finding())}"

@@ -10,7 +10,7 @@ from panelist.analysis.samples.columns import column
 from panelist.importing.answers import HUMAN
 from panelist.importing.open_answers import REMOVED
 from panelist.reporting import browser
-from panelist.reporting.phrases import elided, joined, quantity, readable
+from panelist.reporting.phrases import excerpt, joined, quantity
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -18,8 +18,9 @@ _SIDE = "answers from"
 
 
 def build(request: ReportRequest) -> Section:
-    items = request.items
-    names = ["variant", "model", *request.dataset.manifest.factors]
+    if not request.status.answers or not (items := request.items).ours:
+        raise Unsupported("No question has an open answer.")
+    names = ["variant", "model", *request.distinct_factors]
     names += [column(request.everyone, name) for name in request.by]
     names = [name for name in dict.fromkeys(names) if name != "instrument"]
     parts = [rows for one in items.ours for rows in _written(request, one, names, False)]
@@ -85,7 +86,7 @@ def _written(
     for item in (item for item in part.instrument.items if item.id in part.answers):
         text = pl.col("answer_text")
         rows = part.answers[item.id].filter(text != "", text != REMOVED, status="ok")
-        wording = elided(readable(f"{item.stem} {item.text}"), 160)
+        wording = excerpt(f"{item.stem} {item.text}", 160)
         label = ": ".join(filter(None, [item.id + " (Other)" * (item.type != "text"), wording]))
         yield who[rows["row"]].with_columns(
             rows["answer_text"].alias(" text"),

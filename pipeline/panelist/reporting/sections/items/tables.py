@@ -47,7 +47,11 @@ def bar_table(results: Sequence[ItemDescription], who: str, title: str = "") -> 
     return BarTable(
         title=title,
         columns=[
-            BarColumn(_name(one, "Humans" if is_human else who, has_humans), _base(one), is_human)
+            BarColumn(
+                _name(one, "Humans" if is_human else who, has_humans),
+                _base(one, is_human),
+                is_human,
+            )
             for one, is_human in sides
         ],
         rows=rows,
@@ -60,12 +64,12 @@ def _name(result: ItemDescription, who: str, has_humans: bool) -> str:
     return f"{who}: {group}" if group and has_humans else group or who
 
 
-def _base(result: ItemDescription) -> str:
-    counts = {"not shown": result.not_shown, "lost": result.lost}
+def _base(result: ItemDescription, is_human: bool) -> str:
+    counts = {"not shown": result.not_shown, "left blank" if is_human else "lost": result.lost}
     parts = [f"n = {result.n:,}"]
     parts += [f"effective n = {result.effective_n:,.0f}"] if result.effective_n else []
-    parts += [f"{result.no_answer:,} of them gave no opinion"] if result.no_answer else []
-    return ", ".join([*parts, *(f"{n:,} {name}" for name, n in counts.items() if n)])
+    parts += [f"“no answer” option: {result.no_answer:,}"] if result.no_answer else []
+    return "; ".join([*parts, *(f"{n:,} {name}" for name, n in counts.items() if n)])
 
 
 def _number(value: float | None) -> str:
