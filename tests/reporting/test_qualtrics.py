@@ -38,3 +38,14 @@ def test_a_qualtrics_survey_stands_beside_its_humans(shared, provider, tmp_path)
     assert "Among the humans it is +1.09" in " ".join(made.findings)
     assert made.absent["reliability"].startswith("It takes a scale")
     assert len(made.cautions) == 2
+
+
+def test_effects_read_an_export_by_its_flow(shared, tmp_path):
+    """Its draws are in columns of other names, and an arm that was not shown is no loss."""
+    source = shared / "data/qualtrics/default_eric.qsf"
+    survey = panelist.convert_qsf(source, tmp_path / "study").study.with_name("survey.yaml")
+    (result,) = panelist.effects(
+        source.with_suffix(".csv"), instrument=survey, outcome="OPTIN_Green=Stay with Twon"
+    )
+    assert result.n == 300 and [effect.factor for effect in result.effects] == ["FL_344"]
+    assert not any(mean.lost for mean in result.marginal_means)

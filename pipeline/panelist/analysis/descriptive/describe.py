@@ -11,7 +11,7 @@ from panelist.analysis.descriptive.items.survey import SurveyItems
 from panelist.analysis.humans.answers import HumanTotals, humans_by_instrument
 from panelist.analysis.result import Result, Results
 from panelist.analysis.samples.columns import Columns
-from panelist.analysis.samples.source import InstrumentLike, NoAnswers, Sample, Source
+from panelist.analysis.samples.source import InstrumentLike, NoAnswers, NoSuchItems, Sample, Source
 from panelist.analysis.samples.warnings import incomplete, total_name
 from panelist.analysis.samples.weighted import weight_summary, weighted_samples
 from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
@@ -96,7 +96,10 @@ def describe(
     items, notes = survey.described(by), list[str]()
     try:
         totals = list(describe_totals(source, by=by, **scope, **weighting))
-    except NoAnswers:
+    except NoAnswers as error:
+        if not items and isinstance(error, NoSuchItems):
+            cause = f"No answers meet the condition {where}" if where else "There are no answers"
+            raise InputError(f"{cause} in {error.place}.") from None
         if not items:
             raise
         totals = []

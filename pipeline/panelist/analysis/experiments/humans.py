@@ -23,6 +23,7 @@ from panelist.analysis.experiments.sources.groups import (
 )
 from panelist.analysis.experiments.sources.outcome import OutcomeRows
 from panelist.analysis.experiments.sources.read import read_outcomes
+from panelist.analysis.experiments.sources.tables import is_export
 from panelist.analysis.humans.subgroups import NOT_OF_HUMANS, Levels
 from panelist.analysis.samples.columns import column, spelling
 from panelist.analysis.samples.source import Source, unpooled
@@ -30,6 +31,7 @@ from panelist.dataset.dataset import Dataset
 from panelist.errors import InputError, listed
 from panelist.files.tables.columns import find_column
 from panelist.files.text import normalise
+from panelist.importing.survey.survey import Survey
 from panelist.stats.inference.correlation_tests import pearson_test
 from panelist.stats.inference.least_squares import TTests
 from panelist.stats.inference.multiplicity import adjusted
@@ -64,6 +66,16 @@ class HumanExperiment:
                 instrument and instrument.name in source.instruments
             ):
                 instrument = None
+            is_first = not (self._read or self.columns)
+            if (
+                is_first
+                and isinstance(source, Survey)
+                and instrument
+                and is_export(source.cells(instrument), instrument)
+            ):
+                # An export is read whole, so its outcomes are kept for those that follow.
+                for one in read_outcomes(source, [], instrument, self.where, choice):
+                    self._read[one.name, instrument.name] = one
             found = read_outcomes(source, [name], instrument, self.where, choice, ours.ends)
             if len(found) > 1:
                 raise InputError(f"'{name}' is {len(found)} outcomes, and not one.")

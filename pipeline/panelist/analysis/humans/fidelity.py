@@ -315,11 +315,15 @@ class _FidelityAnalysis:
             own = [*incomplete(sample, subscale), *remarks, *model.found.warnings, *of_shares]
             if lost := int(rows.sum()) - len(theirs):
                 own.append(f"{lost:,} of {rows.sum():,} humans have no {total_name(subscale)}.")
+            expected = measures
+            if len(columns) == 1 and not lack:
+                expected = {name: measures[name] for name in totals.measures}
+                own.append("A single rating has no item correlations and no factor model.")
             yield Fidelity(
                 group=sample.group,
                 n=len(ours),
                 warnings=tuple(
-                    dict.fromkeys([*common, *own, *_missing_warnings(measures, subscale)])
+                    dict.fromkeys([*common, *own, *_missing_warnings(expected, subscale)])
                 ),
                 subscale=subscale,
                 subscales=tuple(sample.subscales),

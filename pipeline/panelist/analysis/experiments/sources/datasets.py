@@ -43,7 +43,7 @@ def dataset_outcomes(
     """Without any `wanted`, every subscale and every other item that has numbers or options."""
     found, unknown, known = list[OutcomeRows](), dict.fromkeys(wanted), list[str]()
     for one in chosen_instruments(dataset, instrument):
-        items = {item.id: item for item in written_items(one.items) if _is_outcome(item)}
+        items = {item.id: item for item in written_items(one.items) if is_outcome(item)}
         known += (own := [*one.subscales, *items, *map(outcome_column, one.conjoints)])
         parsed = [(name, *split_name(name, own)) for name in wanted]
         asked = [(name, option) for _, name, option in parsed if name]
@@ -77,7 +77,7 @@ def dataset_outcomes(
     return [replace(one, order={**_order(dataset), **one.order}) for one in found]
 
 
-def _is_outcome(item: Item) -> bool:
+def is_outcome(item: Item) -> bool:
     return item.kind.is_code or item.kind.name in _COLUMNS or bool(item.attributes)
 
 
@@ -124,6 +124,13 @@ def _of_item(
         "cluster": "persona_id",
         "warnings": part.notes,
     }
+    yield from of_answers(instrument, item, option, rows, **shared)
+
+
+def of_answers(
+    instrument: Instrument, item: Item, option: str | None, rows: pl.DataFrame, **shared: Any
+) -> Iterator[OutcomeRows]:
+    """An item's outcomes, from its columns of `answers`."""
 
     def values(expression: pl.Expr) -> Any:
         answered = pl.when(pl.col("status") == "ok").then(expression.cast(pl.Float64))

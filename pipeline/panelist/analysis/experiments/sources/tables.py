@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from panelist.analysis.experiments.sources.datasets import is_outcome, of_answers
 from panelist.analysis.experiments.sources.outcome import (
     CHOSEN,
     POOLED,
@@ -21,8 +22,10 @@ from panelist.analysis.experiments.sources.outcome import (
     share,
     split_name,
 )
+from panelist.analysis.polls.selections import rating_rows
 from panelist.analysis.samples.columns import spelling
-from panelist.analysis.samples.source import rows_where, samples
+from panelist.analysis.samples.source import filtered, rows_where, samples
+from panelist.dataset.schema import NOT_LOST
 from panelist.errors import InputError, did_you_mean
 from panelist.files.tables.read import Table
 from panelist.importing.survey.coding.values import (
@@ -32,6 +35,7 @@ from panelist.importing.survey.coding.values import (
     on_scale,
     without_scale,
 )
+from panelist.importing.survey.exports import is_qualtrics
 from panelist.importing.survey.people import labelled_column, person_column
 from panelist.importing.survey.spelling import one_spelling
 from panelist.importing.survey.summary_rows import without_summaries
@@ -53,6 +57,11 @@ def table_outcomes(
 ) -> list[OutcomeRows]:
     """`named` are the other columns that the user has named, with the cluster's first, if any."""
     whole = survey.cells(instrument)
+    if instrument and is_export(whole, instrument):
+        own = [*instrument.subscales, *(item.id for item in instrument.items if is_outcome(item))]
+        asked = [(found, option) for n in wanted for found, option in [split_name(n, own)] if found]
+        if len(asked) == len(wanted):
+            return list(_of_export(survey, asked, instrument, where))
     table = _kept(without_summaries(whole), where)
     if not wanted and not instrument and table.find(TASK) and table.find(PROFILE):
         wanted = [c for c in map(table.find, (CHOSEN, RATING)) if c and table.frame[c].count()]
@@ -72,6 +81,40 @@ def table_outcomes(
     if (rest := [name for name in wanted if not parsed[name][0]]) or not wanted:
         found += _of_instrument(survey, rest, instrument, where, columns)
     return found
+
+
+def is_export(table: Table, instrument: Instrument) -> bool:
+    """Whether the table's codes, draws and skipped items can be read only with the instrument."""
+    return instrument.flow is not None and is_qualtrics(table)
+
+
+def _of_export(
+    survey: Survey, asked: list[tuple[str, str | None]], instrument: Instrument, where: str | None
+) -> Iterator[OutcomeRows]:
+    part = filtered(survey.read(instrument), where)
+    items = {item.id: item for item in instrument.items if is_outcome(item)}
+    others = [name for name in part.others if name in items]
+    asked = asked or [(name, None) for name in (*instrument.subscales, *others)]
+    if totals := [name for name, option in asked if name in instrument.subscales and not option]:
+        (sample,) = samples(survey, instrument=instrument, where=where, pool=POOLED)
+        yield from (of_subscale(sample, name) for name in totals if name in sample.subscales)
+    for name, option in asked:
+        if name in items and (option or name not in totals):
+            item = items[name]
+            rows = part.others[name] if name in others else rating_rows(part, instrument, item)
+            yield from of_answers(
+                instrument,
+                item,
+                option,
+                rows,
+                lost=~rows["status"].is_in(NOT_LOST).to_numpy(),
+                design=part.design,
+                factors=part.factors,
+                cluster="persona_id",
+                warnings=part.notes,
+            )
+        elif option:
+            raise InputError(f"'{name}' is a subscale, so it has no option '{option}'.")
 
 
 def _kept(table: Table, where: str | None) -> Table:
