@@ -12,7 +12,6 @@ from panelist.analysis.polls.topline import COVERS, Topline, Toplines, topline
 from panelist.analysis.samples.weights import study_weightings
 from panelist.dataset.views import identifier
 from panelist.files.tables.columns import find_column
-from panelist.questionnaire.conjoint import written_items
 from panelist.reporting.figures.drawing import (
     INK,
     MARKERS,

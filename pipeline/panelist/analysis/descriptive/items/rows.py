@@ -16,7 +16,7 @@ from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument, Item
 
 _VALUES = ("answer_number", "answer_codes", "answer_amounts", "answer_text")
-_TYPES = ("choice", "multi", "number", "ranking", "allocation", "text")
+_TYPES = ("rating", "choice", "multi", "number", "ranking", "allocation", "text")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,6 @@ class ItemRows:
     where: str | None
     instrument: Instrument
     design: pl.DataFrame
-    factors: tuple[str, ...]
     answers: dict[str, pl.DataFrame]
     notes: tuple[str, ...] = ()
 
@@ -46,7 +45,8 @@ def single_items(instrument: Instrument) -> list[Item]:
         if len(ids) == 1 or name in mixed
         for item in ids
     }
-    return [item for item in instrument.answered if item.id in alone or item.type in _TYPES]
+    found = instrument.of_types(_TYPES)
+    return [item for item in found if item.id in alone or not item.kind.is_scored]
 
 
 def dataset_rows(
@@ -70,7 +70,8 @@ def dataset_rows(
     if mentioned(where, ["item", "subscale"]):
         ids = [item for item in ids if (item,) in by_item]
     answers = {item: by_item.get((item,), rows.clear()) for item in ids}
-    return ItemRows(dataset, where, instrument, design, tuple(dataset.manifest.factors), answers)
+    design = dataset.manifest.in_wave_order(design)
+    return ItemRows(dataset, where, instrument, design, answers)
 
 
 def table_rows(
@@ -98,4 +99,4 @@ def table_rows(
             continue
         absent = [pl.lit(None, ANSWER[name]).alias(name) for name in _VALUES if name not in rows]
         answers[item.id] = rows.with_columns(absent).with_row_index("row")
-    return ItemRows(survey, where, instrument, part.design, part.factors, answers, part.notes)
+    return ItemRows(survey, where, instrument, part.design, answers, part.notes)

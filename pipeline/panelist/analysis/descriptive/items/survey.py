@@ -29,7 +29,7 @@ from panelist.analysis.samples.source import (
 )
 from panelist.analysis.samples.weights import apart, asked_weighting, weights_of
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.schema import NO_ANSWER, NOT_SHOWN, RESPONDENT
+from panelist.dataset.schema import NO_ANSWER, NOT_SHOWN, RESPONDENT, WAVE
 from panelist.errors import InputError, listed
 from panelist.files.tables.columns import find_column
 from panelist.files.text import normalise, words
@@ -37,8 +37,6 @@ from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.stats.survey.raking import effective_n
 from panelist.stats.survey.shares import sampling_noise, total_variation
-
-_APART = ("instrument", "variant", "model", "wave")
 
 
 class SurveyItems:
@@ -61,7 +59,7 @@ class SurveyItems:
         kept: Collection[str] = (),
     ) -> None:
         source = opened(source)
-        self._pooled = ["model"] * isinstance(source, Pooled)
+        self._apart = ["variant", *["model"] * (not isinstance(source, Pooled))]
         self._weighting, self._human_weighting = weighting, {"weights": human_weights or False}
         self.ours = [
             one for one in _read(unpooled(source), instrument, where, weighting) if one.answers
@@ -76,6 +74,7 @@ class SurveyItems:
             except InputError as error:
                 self.refusals[one.instrument.name] = error
         source = unpooled(source)
+        self._apart += [WAVE] * (isinstance(source, Dataset) and bool(source.manifest.waves))
         self._several = isinstance(source, Dataset) and (
             len(chosen_instruments(source, instrument)) > 1
         )
@@ -85,9 +84,8 @@ class SurveyItems:
         designs = [one.design for one in self.ours]
         varied = [
             name
-            for name in _APART
-            if name not in self._pooled
-            and len({v for own in designs if name in own for v in own[name].unique()}) > 1
+            for name in self._apart
+            if len({v for own in designs if name in own for v in own[name].unique()}) > 1
         ]
         found: list[ItemDescription] = []
         for one in self.ours:

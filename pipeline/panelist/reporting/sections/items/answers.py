@@ -30,7 +30,7 @@ def build(request: ReportRequest) -> Section:
     if not request.status.answers:
         raise Unsupported("The dataset holds no usable answer.")
     if not request.items.ours:
-        raise Unsupported("Every item is a rating that counts towards a total.")
+        raise Unsupported("Every item counts towards a total, or is a conjoint task.")
     elsewhere = request.is_poll and "toplines" in request.sections and not request.items.humans
 
     def run(*by: str) -> list[ItemDescription]:
@@ -39,7 +39,7 @@ def build(request: ReportRequest) -> Section:
 
     if not (results := run()):
         raise Unsupported("The shares of every question are under Toplines.")
-    taken = {name.casefold() for name in request.by}
+    taken = {name.casefold() for name in (*request.by, *results[0].group)}
     factors = [
         name
         for name in request.distinct_factors
