@@ -1,5 +1,8 @@
 # A whole study on a small open model that runs on this machine: `panelist demo`.
 name: demo
+description: >-
+  A very small model answers as a PhD student and as a professor, after a week that went well or badly.
+  It is not asked to explain its answers, because a model this small often contradicts its own score.
 instruments: [dass21]
 personas:
   - {name: Maya, role: PhD student}
@@ -17,6 +20,7 @@ factors:
       You are full of worries, stress and problems.
 prompt: |
   You are {{ persona.name }}, a {{ persona.role }}. {{ event }} {{ valence }}
+ask: {explanation: none}
 repeats: 15
 seed: 1
 models:
@@ -35,6 +39,3 @@ models:
           - Applied to me to a considerable degree, or a good part of time
           - Applied to me very much, or most of the time
       temperature: 0.7
-      explanation_temperature: 0.4
-      explanation_tokens: 40
-      explanation_pool: 1            # repeats that give the same answer share its explanation

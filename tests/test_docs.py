@@ -124,7 +124,7 @@ def test_the_demo_runs_on_a_real_model(follow):
         assert words in printed
     answers = panelist.open("data/demo").answers
     assert answers["status"].to_list() == ["ok"] * 120 * 21
-    assert answers["explanation"].null_count() == 0 and answers["explanation"].n_unique() >= 100
+    assert answers["explanation"].count() == 0
     means = dict(answers.group_by("valence").agg(pl.mean("score")).rows())
     assert means["negative"] > means["positive"] + 0.5
 
