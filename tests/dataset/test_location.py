@@ -45,7 +45,9 @@ def test_a_release_is_read_from_a_bucket(storage, study, provider, out, cli, tmp
     data = panelist.run(study(repeats=3), out)
     local, url = panelist.release(out, storage / "study-1.0", formats=()), "s3://lab/study-1.0"
     remote = panelist.open(url)
-    assert remote.answers.equals(data.answers) and remote.calls.equals(local.calls)
+    # The options' labels are wording, which this instrument does not let a release include.
+    assert remote.answers.drop("answer_label").equals(data.answers.drop("answer_label"))
+    assert remote.answers.equals(local.answers) and remote.calls.equals(local.calls)
     query = (
         "SELECT count(*) AS n FROM scores JOIN calls USING (respondent_id) WHERE scores.mood > 'c'"
     )
