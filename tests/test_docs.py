@@ -83,7 +83,7 @@ def follow(study, provider, cli, tmp_path, monkeypatch):
 
 
 # These pages' examples are run by the tests of what they show.
-ELSEWHERE = {"coding", "embedded", "item-lab"}
+ELSEWHERE = {"experiments", "coding", "embedded", "item-lab"}
 
 
 @pytest.mark.parametrize(
@@ -127,6 +127,17 @@ def test_the_demo_runs_on_a_real_model(follow):
     assert answers["explanation"].count() == 0
     means = dict(answers.group_by("valence").agg(pl.mean("score")).rows())
     assert means["negative"] > means["positive"] + 0.5
+
+
+def test_the_framing_experiment_runs_on_a_real_model_up_to_its_forest_plot(follow):
+    printed = follow(ROOT / "docs/experiments.md")
+    assert "plan=The risky plan" in printed and "40 cells, 40 respondents" in printed
+    answers = panelist.open("data/framing").answers
+    assert dict(answers.filter(status="ok")["frame"].value_counts().rows()) == {
+        "gain": 10,
+        "loss": 10,
+    }
+    assert Path("framing.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_reference_is_current_and_its_schemas_take_the_bundled_files():
