@@ -68,6 +68,8 @@ def definitions():
     allow("StudyFile", "models", *one_or_many(TEXT, ref("Model")))
     allow("StudyFile", "personas", TEXT, {"type": "array"}, ref("PersonaSource"), lists)
     allow("StudyFile", "weights", TEXT, ref("Weighting"))
+    allow("StudyFile", "between", *one_or_many(TEXT), ref("Between"))
+    allow("StudyFile", "vignettes", {"type": "integer"}, ref("Vignettes"))
     allow("Weighting", "trim", *one_or_many({"type": "number"}))
     allow("StudyFile", "ask", ref("Ask"))
     variant = {"anyOf": [ref("Ask"), {"type": "null"}]}

@@ -222,7 +222,7 @@ def test_plan_refuses_what_cannot_be_asked(panel, keys, words):
         panelist.plan(panel(**keys))
 
 
-def test_a_planted_change_comes_back(panel, provider, out, tmp_path):
+def test_a_planted_change_comes_back(panel, provider, out):
     def planted(asked):
         """Everybody gains one point on the item, and those with good news two more."""
         noise = zlib.crc32(asked.prompt.encode()) % 3
@@ -242,6 +242,8 @@ def test_a_planted_change_comes_back(panel, provider, out, tmp_path):
     (waves,) = panelist.compare(data, factor="wave")
     assert waves.n == 40 and waves.p < 0.001 and [x.level for x in waves.levels] == ["pre", "after"]
     assert [(s.group["wave"], s.n) for s in samples(data)] == [("pre", 40), ("after", 40)]
+    table = samples(data.wide(), instrument=data.instrument())
+    assert {one.group["wave"]: one.n for one in table} == {"pre": 40, "after": 40}
     polls = panelist.topline(data, pool=["news"])
     assert [(one.group["wave"], one.n) for one in polls] == [("pre", 40), ("after", 40)]
 

@@ -11,6 +11,7 @@ from panelist.design.assignment_settings import between_factors, sampled_factors
 from panelist.design.personas.weighting import WeightSummary
 from panelist.design.prompts.panel import WaveTurn
 from panelist.design.prompts.request import Message
+from panelist.design.prompts.wave_examples import later_waves
 from panelist.design.study import Study
 from panelist.engine.connection import connect
 from panelist.engine.cost.estimate import CostEstimate, Range
@@ -21,7 +22,6 @@ from panelist.fieldwork.estimate import estimate
 from panelist.fieldwork.job import StudyJob
 from panelist.fieldwork.run import job_in
 from panelist.fieldwork.sample_path import SamplePath, sample_paths
-from panelist.fieldwork.wave_examples import later_waves
 from panelist.llm.hosts import Destination, destinations, refusals
 from panelist.llm.keys import missing_keys
 

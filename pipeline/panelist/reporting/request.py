@@ -210,9 +210,10 @@ class ReportRequest:
     @cached_property
     def across_waves(self) -> list[Sample]:
         """The groups with their waves together, for the test of change. None without waves."""
-        if WAVE not in self.samples[0].group or not self.dataset.manifest.waves:
-            return []
         by = [name for name in self.by if name.casefold() != WAVE]
+        is_asked_for = len(by) < len(self.by) and not self.dataset.manifest.waves
+        if WAVE not in self.samples[0].group or is_asked_for:
+            return []
         found = samples(
             self.dataset, instrument=self.instrument, where=self.where, by=by, pool=[WAVE]
         )

@@ -114,7 +114,7 @@ def samples(
     if not answered:
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
         raise NoAnswers(f"{cause} in {parts[0].name if parts else source}.")
-    waves = [WAVE] if isinstance(source, Dataset) and source.manifest.waves else []
+    waves = [WAVE] if _has_waves(source, parts[0].design) else []
     apart = [
         name
         for name in ("instrument", "variant", "model", *waves)
@@ -131,6 +131,13 @@ def samples(
     lost = [f"Nobody answered, so there is no result, in: {listed(silent)}."] if silent else []
     notes = lost + ([] if weighted else unused_weights(source))
     return [replace(sample, warnings=(*sample.warnings, *notes)) for sample in found]
+
+
+def _has_waves(source: Dataset | Survey, design: pl.DataFrame) -> bool:
+    """A table or an import has them where it holds the same people at several levels of `wave`."""
+    if isinstance(source, Dataset) and (source.manifest.study or source.manifest.members):
+        return bool(source.manifest.waves)
+    return WAVE in design and design.n_unique(["persona_id", WAVE]) > design.n_unique("persona_id")
 
 
 def _is_lost(sample: Sample) -> bool:

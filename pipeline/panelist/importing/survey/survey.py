@@ -269,7 +269,7 @@ class Survey:
                 "Name that column with `id=`.",
                 place=table.name,
             )
-        occasions = [c for name in ("model", "variant", "repeat") if (c := table.find(name))]
+        occasions = filter(None, map(table.find, ("model", "variant", "repeat", "wave")))
         keys = list(dict.fromkeys([who, *factors, *occasions]))
         return widen(one_spelling(table, [*keys, columns[0]]), *columns, keys)
 
