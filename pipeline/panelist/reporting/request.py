@@ -20,6 +20,7 @@ from panelist.analysis.samples.columns import column, divide_alike
 from panelist.analysis.samples.source import (
     InstrumentLike,
     NoAnswers,
+    NoSuchItems,
     Sample,
     Source,
     chosen_instruments,
@@ -113,6 +114,8 @@ class ReportRequest:
             read_norms(self.norms)
         if not self.status.answers:
             return
+        if self.people.is_empty():
+            raise InputError(f"No answers meet the condition {self.where}.")
         apart = ["instrument", "variant", "model", *(column(self.people, n) for n in self.by)]
         count = len(self.samples) if self.has_scores else self.count(*dict.fromkeys(apart))
         if count > MAX_GROUPS:
@@ -122,7 +125,8 @@ class ReportRequest:
             )
         for name in filter(None, (self.factor, self.form)):
             column(self.people, name)
-        if self.human is not None and not (self.humans or self.items.humans):
+        comparable = self.has_scores or self.items.ours
+        if self.human is not None and comparable and not (self.humans or self.items.humans):
             raise next(iter(self.items.refusals.values()), None) or InputError(
                 "There are no answers to set beside the humans'.", "Leave `human=` out."
             )
@@ -191,8 +195,8 @@ class ReportRequest:
         scope: dict[str, Any] = {"instrument": self.instrument, "where": self.where, "by": self.by}
         try:
             return samples(self.dataset, types=types, **scope)
-        except NoAnswers:
-            if not self.items.ours:
+        except NoAnswers as error:
+            if not (isinstance(error, NoSuchItems) or self.items.ours):
                 raise
             others = f"No {' or '.join(types)} has an answer. The dataset has the other items'."
             raise Unsupported(others if len(types) > 1 else NO_SCALE) from None
@@ -222,7 +226,7 @@ class ReportRequest:
     @cached_property
     def people(self) -> pl.DataFrame:
         """The design columns of all groups: a row for each respondent, variant and instrument."""
-        if self.items.ours:
+        if self.items.ours or not self.has_scores:
             return self.everyone
         return pl.concat([sample.design for sample in self.samples])
 

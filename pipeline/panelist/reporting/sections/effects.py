@@ -22,6 +22,7 @@ FIGURES = (
     FigureKind("interactions", Effects, "interactions", forest.draw_interactions, most=48),
     FigureKind("position", Effects, "position_bias", forest.draw_positions, most=48),
 )
+_MOST_DRAWN = 24
 _CAPTIONS = {
     "effects": "Each dot is a level's effect: its mean minus that of the reference level, with the "
     "other factors held constant. Each line is a 95% interval, not adjusted for their number.",
@@ -53,11 +54,18 @@ def build(request: ReportRequest) -> Section:
             "outcomes and groups. The section on effects has each."
         ]
     outcomes = list(dict.fromkeys(result.outcome for result in results))
+    if len(outcomes) > _MOST_DRAWN:
+        ranked = dict.fromkeys(one.outcome for one in sorted(results, key=_is_clear, reverse=True))
+        outcomes = [name for name in outcomes if name in [*ranked][:_MOST_DRAWN]]
+        notes.append(
+            f"The figures have {_MOST_DRAWN} outcomes, by choice those with a clear effect. "
+            "The tables have all."
+        )
     plots = [
         plot
         for kind in FIGURES
         for plot in kind.plots(
-            results,
+            [result for result in results if result.outcome in outcomes],
             _CAPTIONS[kind.name],
             per=4 * _PER_FIGURE,
             apart=lambda r: (r.group.get("instrument"), outcomes.index(r.outcome) // _PER_FIGURE),

@@ -19,8 +19,8 @@ class ItemDescription(Result):
     """One item in one group. Every respondent is in one of `n`, `not_shown` and `lost`.
 
     `n` answered, and `no_answer` of those chose an option such as "Don't know". With weights,
-    there is an `effective_n`, and all figures but these counts are weighted. `human` has the same
-    for the humans, and its `group` says which of them.
+    there is an `effective_n`, all figures but these counts are weighted, and answers with the
+    weight 0 count nowhere. `human` has the same for the humans, and its `group` says which of them.
     """
 
     item: str

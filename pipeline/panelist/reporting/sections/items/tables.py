@@ -68,7 +68,7 @@ def _base(result: ItemDescription, is_human: bool) -> str:
     counts = {"not shown": result.not_shown, "left blank" if is_human else "lost": result.lost}
     parts = [f"n = {result.n:,}"]
     parts += [f"effective n = {result.effective_n:,.0f}"] if result.effective_n else []
-    parts += [f"“no answer” option: {result.no_answer:,}"] if result.no_answer else []
+    parts[0] += f", with {result.no_answer:,} “no answer”" if result.no_answer else ""
     return "; ".join([*parts, *(f"{n:,} {name}" for name, n in counts.items() if n)])
 
 
