@@ -76,3 +76,22 @@ def test_a_survey_without_ratings_is_described(cli, tmp_path):
         panelist.describe(tmp_path / "d", where="model = 'x'")
     with pytest.raises(InputError):
         panelist.describe(tmp_path / "d", human=pl.DataFrame({"other": [1, 2]}))
+
+
+def test_each_wave_has_its_own_answers(provider, tmp_path):
+    provider.script = lambda asked: asked.answer(2 if "Later" in asked.prompt else 1)
+    item = {"id": "Q1", "type": "choice", "text": "Which?", "options": {1: "A", 2: "B"}}
+    study = panelist.Study(
+        name="waves",
+        instruments=[panelist.Instrument(name="one", items=[item])],
+        personas=[{"age": 20}, {"age": 30}],
+        prompt="You are {{ persona.age }}.",
+        models=[{"name": "m", "base_url": provider.url}],
+        waves={
+            "before": {"instruments": ["one"]},
+            "after": {"instruments": ["one"], "prompt": "Later."},
+        },
+    )
+    panelist.run(study, out=tmp_path / "d", progress=False)
+    found = [(r.group["wave"], r.n, r.lost, r.shares[0]) for r in panelist.describe(tmp_path / "d")]
+    assert found == [("before", 2, 0, 1), ("after", 2, 0, 0)]

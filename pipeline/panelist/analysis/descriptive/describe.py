@@ -99,7 +99,10 @@ def describe(
     except NoAnswers as error:
         if not items and isinstance(error, NoSuchItems):
             cause = f"No answers meet the condition {where}" if where else "There are no answers"
-            raise InputError(f"{cause} in {error.place}.") from None
+            raise InputError(
+                f"{cause} to a subscale or a single question in {error.place}.",
+                "The tasks of a conjoint are for `analyze effects`." * (not where),
+            ) from None
         if not items:
             raise
         totals = []

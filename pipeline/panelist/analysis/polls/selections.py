@@ -1,6 +1,6 @@
 """Which options each respondent selected, in a dataset or a plain table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,23 +54,25 @@ def polled(instrument: Instrument) -> list[Item]:
     return instrument.of_types(("rating", "choice", "multi"))
 
 
-def dataset_selections(dataset: Dataset, instrument: Instrument, where: str | None) -> Selections:
+def answer_rows(
+    dataset: Dataset, instrument: Instrument, where: str | None, values: Sequence[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The design, a row per respondent and wave, and the answers, which name theirs in `row`."""
     columns = dataset.manifest.design
     keys = ", ".join(map(identifier, with_design(columns, {})))
-    own = ", ".join(
-        f"{identifier(own_name(name, columns))} AS {name}"
-        for name in ("answer_label", "answer_codes")
-    )
+    own = ", ".join(f"{identifier(own_name(name, columns))} AS {name}" for name in values)
     chosen = f"FROM answers WHERE instrument = ? AND ({where or 'true'}\n)"
     who = ["respondent_id", "variant", *([WAVE] if dataset.manifest.waves else [])]
-    rows = dataset.sql(
-        f"SELECT {', '.join(who)}, item, status, score, probabilities, {own} {chosen}",
-        [instrument.name],
-    )
+    rows = dataset.sql(f"SELECT {', '.join(who)}, item, status, {own} {chosen}", [instrument.name])
     design = dataset.sql(
         f"SELECT DISTINCT {keys} {chosen} ORDER BY {', '.join(who)}", [instrument.name]
     )
     rows = rows.join(design.select(who).with_row_index("row"), who, nulls_equal=True).drop(who)
+    return design, rows
+
+
+def dataset_selections(dataset: Dataset, instrument: Instrument, where: str | None) -> Selections:
+    design, rows = answer_rows(dataset, instrument, where, _READ)
     by_item = rows.partition_by("item", as_dict=True)
     items, notes = polled(instrument), []
     if mentioned(where, ["item", "subscale"]):

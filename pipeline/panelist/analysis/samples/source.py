@@ -107,9 +107,9 @@ def samples(
                 place=table.name,
             )
         _having([loaded] if loaded else [], types, table.name)
-        whole, wide = source.read(loaded, table), loaded.wide_draws if loaded else ()
-        conditions = tuple(name for name in whole.factors if name not in wide)
-        parts = [filtered(replace(whole, factors=conditions), where, types)]
+        read, wide = source.read(loaded, table), loaded.wide_draws if loaded else ()
+        conditions = tuple(name for name in read.factors if name not in wide)
+        parts = [filtered(replace(read, factors=conditions), where, types)]
     answered = [part for part in parts if not np.isnan(part.scores).all()]
     if not answered:
         cause = f"No answers meet the condition {where}" if where else "There are no answers"

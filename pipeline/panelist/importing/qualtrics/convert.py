@@ -69,7 +69,7 @@ def convert_qsf(source: str | Path, folder: str | Path) -> Conversion:
             place=source,
         )
     try:
-        check_flow(Block(items=steps).items, [item["id"] for item in items])
+        check_flow(Block(items=tuple(steps)).items, [item["id"] for item in items])
     except ValueError as error:
         if isinstance(error, ValidationError):
             problem = explain(Block, error.errors()[0]).problem

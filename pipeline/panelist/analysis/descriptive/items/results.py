@@ -114,7 +114,7 @@ class SharesDescription(OptionsDescription):
     def finding(self) -> str:
         option, share = self._leading(self.shares)
         mean = "" if self.mean is None else f", and the mean is {self.mean:.2f}"
-        return f"{option} came first with {share:.0%}{mean}"
+        return f"the largest share is {share:.0%}, for {option}{mean}"
 
     def _figures(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
         return "Shares", self._rows(), {"share": self.shares}

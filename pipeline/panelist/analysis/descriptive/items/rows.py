@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from panelist.analysis.polls.selections import rating_rows
+from panelist.analysis.polls.selections import answer_rows, rating_rows
 from panelist.analysis.samples.columns import mentioned
 from panelist.analysis.samples.source import filtered
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.schema import ANSWER, NO_ANSWER, own_name, with_design
-from panelist.dataset.views import identifier
+from panelist.dataset.schema import ANSWER, NO_ANSWER
 from panelist.importing.open_answers import without_identifiers
 from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument, Item
@@ -52,20 +51,7 @@ def single_items(instrument: Instrument) -> list[Item]:
 def dataset_rows(
     dataset: Dataset, instrument: Instrument, ids: Sequence[str], where: str | None
 ) -> ItemRows:
-    columns = dataset.manifest.design
-    keys = ", ".join(map(identifier, with_design(columns, {})))
-    values = ", ".join(f"{identifier(own_name(name, columns))} AS {name}" for name in _VALUES)
-    chosen = f"FROM answers WHERE instrument = ? AND ({where or 'true'}\n)"
-    design = dataset.sql(
-        f"SELECT DISTINCT {keys} {chosen} ORDER BY respondent_id, variant", [instrument.name]
-    )
-    rows = dataset.sql(
-        f"SELECT respondent_id, variant, item, status, {values} {chosen} "
-        "AND list_contains(?, item)",
-        [instrument.name, list(ids)],
-    )
-    who = ["respondent_id", "variant"]
-    rows = rows.join(design.select(who).with_row_index("row"), who, nulls_equal=True).drop(who)
+    design, rows = answer_rows(dataset, instrument, where, _VALUES)
     by_item = rows.sort("row").partition_by("item", as_dict=True)
     if mentioned(where, ["item", "subscale"]):
         ids = [item for item in ids if (item,) in by_item]

@@ -79,7 +79,10 @@ def _written(
     design = part.design
     design = design.with_columns(model=pl.lit(HUMAN)) if are_humans else design
     who = design.select(
-        *(pl.col(n).cast(pl.String) if n in design else pl.lit(None, str).alias(n) for n in names),
+        *(
+            pl.col(n).cast(pl.String) if n in design else pl.lit(None, pl.String).alias(n)
+            for n in names
+        ),
         (pl.col("model") == HUMAN).alias(" human"),
         browser.personas(request.dataset.manifest, design, names).alias(" persona"),
     )
