@@ -13,6 +13,7 @@ from panelist.cli.dataset import show_status
 from panelist.cli.options import json_option, out_option, together
 from panelist.cli.output import echo, say, show_json
 from panelist.dataset.status import status
+from panelist.design.study import Study
 from panelist.engine.options import RETRIES
 from panelist.fieldwork import plan as planning
 from panelist.fieldwork.run import job_in, run_job
@@ -172,7 +173,20 @@ def run_study(study: str, out: Path | None, **options: Any) -> Path:
         cap = "" if options.get("budget") is None else f" --budget {options['budget']:g}"
         say(f"  panelist run {shlex.quote(study)} --out {place}{cap} --retry failed")
     say(f"  panelist report {place}")
-    say(f'  panelist sql {place} "SELECT subscale, avg(total) FROM scores GROUP BY ALL"')
+    say(f"  {_first_look(job.study, place)}")
     if state.lost and not state.answers:
         sys.exit(1)
     return folder
+
+
+def _first_look(study: Study, place: str) -> str:
+    """A command that has something to show for this kind of study."""
+    spec, instruments = study.spec, study.instruments
+    is_assigned = spec.between or spec.vignettes or any(one.recorded for one in instruments)
+    has_codes = any(item.kind.is_code for one in instruments for item in one.items)
+    if (is_assigned and has_codes) or any(one.conjoints for one in instruments):
+        return f"panelist analyze effects {place}"
+    if any(one.subscales.keys() - one.mixed_ranges.keys() for one in instruments):
+        return f'panelist sql {place} "SELECT subscale, avg(total) FROM scores GROUP BY ALL"'
+    query = "SELECT item, status, count(*) FROM answers GROUP BY ALL ORDER BY ALL"
+    return f'panelist sql {place} "{query if instruments else "FROM calls LIMIT 5"}"'

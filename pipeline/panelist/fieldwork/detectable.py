@@ -29,8 +29,11 @@ class DetectableEffect:
         return f"  {self.factor}: {size}."
 
 
-def detectable_effects(grid: Grid) -> Iterator[DetectableEffect]:
-    """One for each factor, on each model. Repeats of a persona are not more personas."""
+def detectable_effects(grid: Grid, design_effect: float = 1) -> Iterator[DetectableEffect]:
+    """One for each factor, on each model. Repeats of a persona are not more personas.
+
+    Unequal weights divide the personas by their `design_effect` (Kish, 1965).
+    """
     study, personas = grid.study, grid.personas
     between = {factor.name for factor in between_factors(study.spec.between, study.factors)}
     crossed = {factor.name for factor in grid.contexts.crossed}
@@ -48,5 +51,6 @@ def detectable_effects(grid: Grid) -> Iterator[DetectableEffect]:
             design, n = "within", personas
         else:
             design, n = "replies", personas * grid.cells // levels
-        d = detectable(n, 1 if design == "within" else 2) if n > 1 else None
+        size = max(n / design_effect, 2)
+        d = detectable(size, 1 if design == "within" else 2) if n > 1 else None
         yield DetectableEffect(factor.name, design, d)

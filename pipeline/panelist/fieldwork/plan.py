@@ -165,6 +165,7 @@ def plan_job(
         for one in (turn.turn if isinstance(turn, WaveTurn) else turn, *later):
             read = connections[task.model.title].backend.model_input(one.request)
             shown.append(Example(one.labels, read.messages, read.schema))
+    design_effect = max((own.design_effect for own in job.weights), default=1)
     return Plan(
         name=spec.name,
         out=folder,
@@ -180,6 +181,6 @@ def plan_job(
         destinations=tuple(sent),
         examples=tuple(shown),
         warnings=tuple(warnings),
-        detectable=tuple(detectable_effects(grid)),
+        detectable=tuple(detectable_effects(grid, design_effect)),
         weights=job.weights,
     )

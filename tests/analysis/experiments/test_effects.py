@@ -252,7 +252,8 @@ def test_a_planted_effect_comes_back_through_a_run(study, provider, out, cli):
         weights="w",
     )
     (detectable,) = panelist.plan(path, out).detectable
-    assert (detectable.design, detectable.d) == ("between", pytest.approx(1.1968, abs=1e-3))
+    # The weights leave 10.8 effective personas in an arm: R's power.t.test(10.8, power = 0.8).
+    assert (detectable.design, detectable.d) == ("between", pytest.approx(1.2689, abs=1e-3))
     panelist.run(path, out=out)
     done = cli("analyze", "effects", out, "--outcome", "sleep,Q1=Never", "--json")
     sleep, never = json.loads(done.out)

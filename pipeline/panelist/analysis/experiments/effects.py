@@ -73,6 +73,7 @@ def effects(
         trim=trim,
         covariates=names(covariates),
         by=names(by),
+        waves_apart=benchmarks is not None,
     )
     groups = read_groups(source, names(outcome), instrument, where, choice, scale)
     results = [estimate(rows, interactions=interactions) for rows in groups]

@@ -170,11 +170,17 @@ def _interactions(
 ) -> Iterator[InteractionEffect]:
     """Each pair of factors, in the additive model plus that pair's cells.
 
-    Those with the wave are always given, as they are the effects on change.
+    Those with the wave are always given, as they are the effects on change, and so are those of a
+    factor with a moderator.
     """
+    own_effects, asked, seen = len(seen.factors), asked.with_moderators(), seen.with_moderators()
     factors = seen.factors
     order = sorted(range(len(factors)), key=lambda j: factors[j].name == WAVE)
-    pairs = [(a, b) for a, b in combinations(order, 2) if every or factors[b].name == WAVE]
+    pairs = [
+        (a, b)
+        for a, b in combinations(order, 2)
+        if a < own_effects and (every or b >= own_effects or factors[b].name == WAVE)
+    ]
     count = sum(len(factors[a].others) * len(factors[b].others) for a, b in pairs)
     if count > MAX_INTERACTIONS:
         raise InputError(

@@ -19,7 +19,7 @@ from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result, Results, tables_of
 from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.source import InstrumentLike, Source
-from panelist.analysis.samples.weights import WeightsLike
+from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
 from panelist.errors import InputError, check_choice, listed
 from panelist.files.tables.read import TableSource
 from panelist.stats.experiments.power import sample_size
@@ -92,6 +92,8 @@ def power(
     reference: Mapping[str, Any] | None = None,
     cluster: str | None = None,
     weights: WeightsLike = None,
+    rake: TargetsLike = None,
+    trim: TrimLike = None,
     power: float = 0.8,
     alpha: float = 0.05,
     sd: float | None = None,
@@ -113,13 +115,15 @@ def power(
     The outcome's spread is `sd`, or that of the `human` answers, or else the model's own, which is
     too small. People are taken to see one level each, unless `design` is "within", where their two
     answers have that `correlation`. Waves are within people, and a conjoint keeps its tasks.
+    A condition's effect is that in each wave, as an average would count the waves before it.
     """
-    if not (0 < alpha < power < 1 and -1 < correlation < 1):
+    if not 0 < alpha < power < 1:
         raise InputError(
-            "`alpha=` and then `power=` must lie between 0 and 1, and `correlation=` between -1 "
-            "and 1.",
+            "`power=` and `alpha=` must lie between 0 and 1, and the power must be the larger.",
             "Write 80% as 0.8.",
         )
+    if not -1 < correlation < 1:
+        raise InputError("`correlation=` must lie between -1 and 1.")
     if sd is not None and not (sd > 0 and isfinite(sd)):
         raise InputError("`sd=` must be above 0.")
     if design is not None:
@@ -132,7 +136,10 @@ def power(
         reference=reference or {},
         cluster=cluster,
         weights=weights,
+        rake=rake,
+        trim=trim,
         by=names(by),
+        waves_apart=True,
     )
     groups = read_groups(source, names(outcome), instrument, where, choice, scale)
     if sd is not None and len(outcomes := {rows.outcome.name for rows in groups}) > 1:

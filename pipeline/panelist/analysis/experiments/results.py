@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from panelist.analysis.result import Result, plain, tables_of
+from panelist.dataset.schema import WAVE
 from panelist.stats.inference.least_squares import TTests
 
 ALPHA = 0.05
@@ -162,7 +163,10 @@ class Effects(Result):
     is_share: bool = field(default=False, repr=False)
 
     def summary(self) -> str:
-        parts = [self.finding(), self.interaction_finding(), self.position_finding()]
+        main = self.finding()
+        if change := self.change_finding():
+            main = f"{change} Averaged over all waves and conditions, {main[0].lower()}{main[1:]}"
+        parts = [main, self.interaction_finding(), self.position_finding()]
         return " ".join(filter(None, [*parts, self.human_finding(), self.shrinkage_finding()]))
 
     def finding(self) -> str:
@@ -185,11 +189,43 @@ class Effects(Result):
             f"The largest is that of {top.name}: {top.figures()}."
         )
 
-    def interaction_finding(self) -> str:
-        if not any(one.p is not None for one in self.interactions):
+    @property
+    def changes(self) -> list[InteractionEffect]:
+        """The effects on change: the interactions with the wave, where that is a factor."""
+        has_waves = any(one.factor == WAVE for one in self.effects)
+        return [one for one in self.interactions if has_waves and one.moderator == WAVE]
+
+    def change_finding(self) -> str:
+        """It leads, as an average over the waves dilutes a treatment that came between them."""
+        if not (changes := self.changes):
             return ""
-        if not (clear := [one for one in self.interactions if one.is_clear]):
-            return "No interaction is clear, which does not rule out a small one."
+        if not (tested := [one for one in changes if one.p is not None]):
+            return f"No effect on the change in {self.outcome} is established."
+        clear = [one for one in tested if one.is_clear]
+        top = max(clear or tested, key=lambda one: abs(one.estimate or 0))
+        reach = ", for these prompts only" if self.scope == "prompts" else ""
+        which = (
+            f"of {top.factor} = {top.level} against {top.reference} on the change in "
+            f"{self.outcome} from {top.moderator_reference} to {top.moderator_level}"
+        )
+        if len(changes) == 1 and clear:
+            return f"The effect {which} is {top.figures()}{reach}."
+        if len(changes) == 1:
+            return f"There is no clear effect {which}: {top.figures()}."
+        return (
+            f"{len(clear) or 'None'} of {len(changes):,} effects on change "
+            f"{'are' if len(clear) > 1 else 'is'} clear{reach}. "
+            f"The largest is that {which}: {top.figures()}."
+        )
+
+    def interaction_finding(self) -> str:
+        changes = self.changes
+        others = [one for one in self.interactions if one.moderator != WAVE or not changes]
+        if not any(one.p is not None for one in others):
+            return ""
+        if not (clear := [one for one in others if one.is_clear]):
+            other = "other " if changes else ""
+            return f"No {other}interaction is clear, which does not rule out a small one."
         top = max(clear, key=lambda one: abs(one.estimate or 0))
         return (
             f"The effect of {top.factor} depends on {top.moderator}: that of {top.level} against "

@@ -7,9 +7,8 @@ import click
 import panelist
 from panelist.analysis.result import Results
 from panelist.cli import options
-from panelist.cli.analyze.common import analysis, with_humans
+from panelist.cli.analyze.common import analysis, with_humans, with_weights
 from panelist.cli.analyze.descriptive import correction_option
-from panelist.errors import InputError
 
 model_options = options.together(
     options.list_option(
@@ -21,8 +20,7 @@ model_options = options.together(
         "--reference", metavar="FACTOR=LEVEL", help="The level that the others are set against."
     ),
     click.option("--cluster", metavar="COLUMN", help="The independent units; default: personas."),
-    click.option("--weights", metavar="COLUMN", help="Sampling weights; default: the study's."),
-    click.option("--no-weights", is_flag=True, help="Leave the study's weights out."),
+    options.weight_options,
     click.option("--scale", metavar="LOW,HIGH", help="The ends of an outcome with no instrument."),
 )
 benchmark_options = options.together(
@@ -34,11 +32,7 @@ benchmark_options = options.together(
 
 
 def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
-    if arguments.pop("no_weights"):
-        if arguments["weights"]:
-            raise InputError("Give --weights or --no-weights, and not both.")
-        arguments["weights"] = False
-    return with_humans(arguments)
+    return with_humans(with_weights(arguments))
 
 
 @analysis

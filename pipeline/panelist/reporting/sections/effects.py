@@ -61,9 +61,11 @@ def build(request: ReportRequest) -> Section:
             f"The figures have {_MOST_DRAWN} outcomes, by choice those with a clear effect. "
             "The tables have all."
         )
+    # A treatment between waves shows in the change, so that figure leads.
+    first = "interactions" if any(result.changes for result in results) else "effects"
     plots = [
         plot
-        for kind in FIGURES
+        for kind in sorted(FIGURES, key=lambda kind: kind.name != first)
         for plot in kind.plots(
             [result for result in results if result.outcome in outcomes],
             _CAPTIONS[kind.name],
@@ -133,7 +135,8 @@ def _methods(results: Sequence[Effects]) -> str:
     weights = [*dict.fromkeys(r.weights for r in results if r.weights)]
     parts = {
         f"Rows were weighted by {joined(weights)}.": bool(weights),
-        "Effects on change were the interactions with the wave.": any(
+        "Effects on change were the interactions with the wave.": any(r.changes for r in results),
+        "Each interaction came from that model with the pair's cells added.": any(
             r.interactions for r in results
         ),
         "Restricted factors were also compared within comparable strata (Hainmueller et al., "

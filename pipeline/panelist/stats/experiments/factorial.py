@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 from scipy.sparse.csgraph import connected_components
+from scipy.special import chdtrc
 
 from panelist.errors import EstimationError
 from panelist.stats.arrays import Floats, Ints, Mask
@@ -17,6 +18,7 @@ from panelist.stats.inference.least_squares import TTests, least_squares
 MOST_COLUMNS = 400
 # An empty cell in which chance would put this many rows was kept empty by the design.
 _EXPECTED = 10
+_EVIDENT = 1e-4
 _ROUNDING = 1e-12
 
 
@@ -173,12 +175,16 @@ def level_means(
     """
     found, order = np.full((3, term.size), np.nan), np.argsort(term.codes, kind="stable")
     for level, rows in enumerate(np.split(order, term.totals().cumsum()[:-1].astype(int))):
-        if len(rows) > 1:
+        x, values, units = np.ones(len(rows)), y[rows], clusters[rows]
+        if weights is None:
+            # A cluster of m rows rotates into one, with x = √m, which changes no result.
+            units, place, sizes = np.unique(units, return_inverse=True, return_counts=True)
+            x, values = np.sqrt(sizes), np.bincount(place, values) / np.sqrt(sizes)
+        if len(x) > 1:
             own = None if weights is None else weights[rows]
-            fit = least_squares(np.ones((len(rows), 1)), y[rows], clusters[rows], own)
-            found[:, [level]] = fit.tests(np.ones((1, 1)))
-        elif len(rows):
-            found[0, level] = y[rows[0]]
+            found[:, [level]] = least_squares(x[:, None], values, units, own).tests(np.ones((1, 1)))
+        elif len(x):
+            found[0, level] = values[0] / x[0]
     return without_rounding(found, y)
 
 
@@ -196,6 +202,13 @@ def restricted_pairs(terms: Sequence[FactorTerm]) -> list[tuple[int, int]]:
         for expected in [np.outer(totals[a], totals[b]).ravel() / len(terms[a].codes)]
         if (expected[terms[a].crossed(terms[b]).totals() == 0] >= _EXPECTED).any()
     ]
+
+
+def are_associated(a: FactorTerm, b: FactorTerm) -> bool:
+    """Whether two factors were evidently not drawn independently, by Pearson's chi-square."""
+    expected = np.outer(a.totals(), b.totals()).ravel() / len(a.codes)
+    statistic = ((a.crossed(b).totals() - expected) ** 2 / expected).sum()
+    return bool(chdtrc((a.size - 1) * (b.size - 1), statistic) < _EVIDENT)
 
 
 def linked(sets: Sequence[Sequence[int]], count: int) -> list[list[int]]:

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dgeqrt
 from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit
 
@@ -201,7 +202,11 @@ def _triangle(parts: Iterable[Floats]) -> Floats:
     """R of the QR decomposition of the rows of all the parts, which may be stacks."""
     r = None
     for part in parts:
-        r = np.linalg.qr(part if r is None else np.concatenate([r, part], axis=-2), mode="r")
+        rows = part if r is None else np.concatenate([r, part], axis=-2)
+        if rows.ndim == 2 and rows.size:  # On tall rows, several times quicker than NumPy's.
+            r = np.triu(dgeqrt(min(*rows.shape, 16), rows)[0][: rows.shape[1]])
+        else:
+            r = np.linalg.qr(rows, mode="r")
     return np.asarray(r)
 
 

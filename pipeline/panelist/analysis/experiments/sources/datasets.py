@@ -74,7 +74,11 @@ def dataset_outcomes(
         cause = f"No answers meet the condition {where}" if where else "There are no answers"
         raise InputError(f"{cause} in {dataset.location.name}.")
     found = [with_units(dataset, one) for one in found]
-    return [replace(one, order={**_order(dataset), **one.order}) for one in found]
+    order, excluded = _order(dataset), _excluded(dataset)
+    return [
+        replace(one, order={**order, **one.order}, restricted=[*one.restricted, *excluded])
+        for one in found
+    ]
 
 
 def is_outcome(item: Item) -> bool:
@@ -97,6 +101,13 @@ def _order(dataset: Dataset) -> dict[str, Sequence[Any]]:
             if isinstance(levels, dict | list):
                 found[name] = list(levels)
     return found
+
+
+def _excluded(dataset: Dataset) -> list[list[str]]:
+    """The sets of factors of which the vignettes leave out some combinations."""
+    studies = (origin.study or {} for origin in dataset.manifest.origins().values())
+    rules = (rule for own in studies for rule in (own.get("vignettes") or {}).get("exclude", ()))
+    return [[*rule] for rule in rules if len(rule) > 1 and {*rule} <= {*dataset.manifest.design}]
 
 
 def _of_item(

@@ -7,8 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from panelist.analysis.experiments.sources.factors import (
+    MAX_LEVELS,
+    default_factors,
+    default_moderators,
+    varies,
+    with_tied,
+)
 from panelist.analysis.experiments.sources.outcome import ITEM, PROFILE, TASK, WAVE, OutcomeRows
-from panelist.analysis.samples.columns import column, divide_alike, spelling
+from panelist.analysis.samples.columns import column, spelling
 from panelist.analysis.samples.source import (
     groups,
 )
@@ -18,13 +25,17 @@ from panelist.errors import InputError, did_you_mean, listed
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.experiments.factorial import FactorialModel, FactorTerm
 
-MAX_LEVELS = 100
+# A covariate with more values than this, nearly all of them numbers, is meant as a number.
+_FEW_CODES = 10
 _BASELINES = ("control", "placebo", "baseline", "before", "pre", "pretest")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelChoice:
-    """The columns that a user named. What is left out is the source's own."""
+    """The columns that a user named. What is left out is the source's own.
+
+    With `waves_apart`, the wave is a factor only where there is no other.
+    """
 
     factors: Sequence[str] = ()
     reference: Mapping[str, Any]
@@ -35,6 +46,7 @@ class ModelChoice:
     covariates: Sequence[str] = ()
     by: Sequence[str] = ()
     pooled: bool = False
+    waves_apart: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,7 @@ class Observations:
 
     `model` has a term for each of the `factors`, and then for each covariate that is not a number.
     `scope` is "prompts" where the rows are one persona's, and `models` says who answered.
+    The `moderators` have interactions with the factors, and no effects of their own.
     """
 
     outcome: OutcomeRows
@@ -67,6 +80,7 @@ class Observations:
     y: Floats
     model: FactorialModel
     factors: list[FactorLevels]
+    moderators: list[tuple[FactorLevels, FactorTerm]]
     cluster: str | None
     weights: str | None
     covariates: list[str]
@@ -96,7 +110,19 @@ class Observations:
             None if old.weights is None else old.weights[rows],
         )
         positions = None if self.positions is None else self.positions.filter(rows)
-        return replace(self, y=self.y[rows], model=model, positions=positions)
+        moderators = [(f, FactorTerm(term.codes[rows], term.size)) for f, term in self.moderators]
+        return replace(
+            self, y=self.y[rows], model=model, positions=positions, moderators=moderators
+        )
+
+    def with_moderators(self) -> "Observations":
+        """With the moderators as the last factors."""
+        if not self.moderators:
+            return self
+        (factors, added), k = zip(*self.moderators, strict=True), len(self.factors)
+        terms = [*self.model.terms[:k], *added, *self.model.terms[k:]]
+        model = replace(self.model, terms=terms)
+        return replace(self, factors=[*self.factors, *factors], model=model, moderators=[])
 
 
 def observations(
@@ -111,21 +137,21 @@ def observations(
         list(dict.fromkeys(column(design, name) for name in names))
         for names in (choice.by, choice.covariates, choice.factors)
     )
+    held, moderators = [*by, *covariates], list[str]()
     if not factors:
-        own = dict.fromkeys([*outcome.factors, *([WAVE] if WAVE in design else [])])
-        factors = [n for n in own if n not in (*by, *covariates) and _varies(design[n])]
-        if many := [name for name in factors if design[name].n_unique() > MAX_LEVELS]:
-            note = f"These have over {MAX_LEVELS} levels, and are left out: {listed(many)}."
-            outcome = replace(outcome, warnings=(*outcome.warnings, note))
-            factors = [name for name in factors if name not in many]
-        outcome, factors = _without_idle_draws(outcome, factors)
+        outcome, factors = default_factors(outcome, held)
+        if not choice.waves_apart:
+            outcome, moderators = default_moderators(outcome, factors, held)
     if not factors:
         raise InputError("No factor varies here.", "Name the conditions' column with `factor=`.")
-    outcome, factors = _with_restricted(outcome, factors, [*by, *covariates])
+    if choice.waves_apart:
+        factors = [name for name in factors if name != WAVE] or factors
+    outcome, factors = with_tied(outcome, factors, held)
+    moderators = [name for name in moderators if name not in factors]
     cluster = column(design, choice.cluster) if choice.cluster else outcome.cluster
     named = choice.weights if choice.rake is None else None
     weights = column(design, named) if isinstance(named, str) else outcome.weights
-    roles = [outcome.name, *factors, *covariates, *by]
+    roles = [outcome.name, *factors, *moderators, *held]
     if twice := [name for name in design.columns if roles.count(name) > 1]:
         raise InputError(
             f"'{twice[0]}' is named twice.",
@@ -133,60 +159,18 @@ def observations(
         )
     kinds = ["variant", *(() if choice.pooled else ["model"]), WAVE]
     kinds += [ITEM] if {TASK, PROFILE} <= set(design.columns) else []
-    split = [n for n in kinds if n in design and n not in roles and _varies(design[n])]
-    described = _factors(outcome, factors, choice.reference)
+    split = [n for n in kinds if n in design and n not in roles and varies(design[n])]
+    described = _factors(outcome, [*factors, *moderators], choice.reference)
+    described, across = described[: len(factors)], described[len(factors) :]
     whole = {"instrument": outcome.instrument.name} if apart and outcome.instrument else {}
     found = []
     for group, rows in groups(design, [*split, *by]):
         part = outcome if len(rows) == design.height else _rows_of(outcome, rows)
         # One conjoint's attributes are empty in the rows of another.
         present = [f for f in described if ITEM not in group or part.design[f.name].count()]
-        found.append(
-            _observed(part, whole | group, present or described, cluster, weights, covariates)
-        )
+        model = present or described, across, cluster, weights, covariates
+        found.append(_observed(part, whole | group, *model))
     return found
-
-
-def _with_restricted(
-    outcome: OutcomeRows, factors: list[str], held: list[str]
-) -> tuple[OutcomeRows, list[str]]:
-    """The factors, and those that an exclusion ties to them, whose effects they would take on."""
-    found = list(factors)
-    for name in found:  # It grows meanwhile.
-        tied = dict.fromkeys(n for own in outcome.restricted if name in own for n in own)
-        found += [n for n in tied if n not in (*found, *held) and _varies(outcome.design[n])]
-    if added := found[len(factors) :]:
-        note = (
-            f"An exclusion ties {listed(added)} to the factors named, so that is in the model too."
-        )
-        outcome = replace(outcome, warnings=(*outcome.warnings, note))
-    return outcome, found
-
-
-def _without_idle_draws(outcome: OutcomeRows, factors: list[str]) -> tuple[OutcomeRows, list[str]]:
-    """A flow records draws that would leave no effect to estimate, were they all in one model.
-
-    One may be made in a single branch, decide who is asked, or repeat another under a second name.
-    """
-    draws = outcome.instrument.recorded if outcome.instrument else {}
-    if not (drawn := [name for name in factors if name in draws]):
-        return outcome, factors
-    asked = outcome.design.select(factors).filter(outcome.lost | ~np.isnan(outcome.values))
-    kept = [name for name in factors if name not in drawn]
-    for name in sorted(drawn, key=lambda name: asked[name].dtype.is_numeric()):
-        if _varies(asked[name]) and not asked[name].null_count():
-            kept += [name] * (not any(divide_alike(asked, name, other) for other in kept))
-    if not kept or not (idle := [name for name in drawn if name not in kept]):
-        return outcome, factors
-    note = (
-        f"These draws are left out, as among those who were asked they are not made for all, do "
-        f"not vary, or repeat another factor: {listed(idle)}."
-    )
-    return replace(outcome, warnings=(*outcome.warnings, note)), [n for n in factors if n in kept]
-
-
-def _varies(values: pl.Series) -> bool:
-    return values.drop_nulls().n_unique() > 1
 
 
 def _rows_of(outcome: OutcomeRows, rows: Ints) -> OutcomeRows:
@@ -232,6 +216,7 @@ def _observed(
     outcome: OutcomeRows,
     group: dict[str, Any],
     factors: list[FactorLevels],
+    moderators: list[FactorLevels],
     cluster: str | None,
     weights: str | None,
     covariates: list[str],
@@ -249,7 +234,7 @@ def _observed(
     w = _weights(design[weights]) if weights else None
     kept = kept if w is None else kept & (w > 0)
     design = design if kept.all() else design.filter(kept)
-    terms = [FactorTerm(_codes(design[f.name], f.levels), len(f.levels)) for f in factors]
+    terms = [_term(design, factor) for factor in factors]
     numeric = [name for name in covariates if design[name].dtype.is_numeric()]
     terms += _covariate_terms(design, [name for name in covariates if name not in numeric])
     numbers = np.zeros((design.height, 0))
@@ -267,6 +252,7 @@ def _observed(
         y=outcome.values[kept],
         model=FactorialModel(terms, numbers, clusters, None if w is None else w[kept]),
         factors=factors,
+        moderators=[(f, _term(design, f)) for f in moderators],
         cluster=cluster,
         weights=weights,
         covariates=covariates,
@@ -279,13 +265,21 @@ def _observed(
     )
 
 
-def _codes(values: pl.Series, levels: list[Any]) -> Ints:
-    codes = values.replace_strict(levels, range(len(levels)), return_dtype=pl.Int64)
-    return codes.cast(pl.Int64).to_numpy()
+def _term(design: pl.DataFrame, factor: FactorLevels) -> FactorTerm:
+    size = len(factor.levels)
+    codes = design[factor.name].replace_strict(factor.levels, range(size), return_dtype=pl.Int64)
+    return FactorTerm(codes.cast(pl.Int64).to_numpy(), size)
 
 
 def _covariate_terms(design: pl.DataFrame, names: list[str]) -> Iterator[FactorTerm]:
     for name in names:
+        texts = design[name].unique(maintain_order=True).cast(pl.String).str.strip_chars()
+        odd = texts.filter(texts.cast(pl.Float64, strict=False).is_null())
+        if len(texts) > _FEW_CODES and 0 < len(odd) < len(texts) / 4:
+            raise InputError(
+                f"The covariate '{name}' holds numbers, and also '{odd[0]}'.",
+                "Correct or empty the cells that are not numbers.",
+            )
         if (count := design[name].n_unique()) > MAX_LEVELS:
             raise InputError(
                 f"The covariate '{name}' is not a number, and has {count:,} values; the limit is "
@@ -315,7 +309,7 @@ def _clusters(
         and design[cluster].count()
     ):
         # One conversation holds all of a repeat's waves.
-        again = ["repeat"] if WAVE in design and _varies(design[WAVE]) else ["respondent_id"]
+        again = ["repeat"] if WAVE in design and varies(design[WAVE]) else ["respondent_id"]
         again += ["repeat"] if PROFILE in design else []
         cluster, scope = next((name for name in again if name in design), None), "prompts"
     elif cluster != "persona_id" and personas < (

@@ -33,7 +33,8 @@ class OutcomeRows:
 
     `factors`, `cluster` and `weights` are the source's own, for where the user names none. `order`
     has the levels as the study lists them, `restricted` the sets of factors whose combinations it
-    limits, and `ends` the lowest and highest possible value, where known.
+    limits, and `ends` the lowest and highest possible value, where known. `moderators` can change
+    the factors' effects, but not the outcome's mean.
     """
 
     name: str
@@ -43,6 +44,7 @@ class OutcomeRows:
     wording: str = ""
     ends: tuple[float, float] | None = None
     factors: tuple[str, ...] = ()
+    moderators: tuple[str, ...] = ()
     cluster: str | None = None
     weights: str | None = None
     order: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -142,6 +144,7 @@ def conjoint_attributes(design: pl.DataFrame, respondent: str | None) -> tuple[s
     others = [c for c in others if not design[c].dtype.is_nested()]
     if not respondent or not {TASK, PROFILE} <= set(design.columns) or not others:
         return ()
-    varies = design.group_by(keys).agg(pl.col(others).n_unique() > 1)
+    first = design[keys].with_row_index(" row").select(pl.first(" row").over(keys)).to_series()
+    varying = [c for c in design[others] if not c.equals(c.gather(first))]
     # A column that numbers the rows differs within a task too.
-    return tuple(c for c in others if varies[c].any() and not design[c].is_unique().all())
+    return tuple(c.name for c in varying if c.n_unique() < len(c))

@@ -11,6 +11,7 @@ from panelist.analysis.experiments.sources.outcome import (
     PROFILE,
     RATING,
     TASK,
+    WAVE,
     OutcomeRows,
     chosen_options,
     share,
@@ -78,6 +79,7 @@ def of_conjoint(
             wording=conjoint.text,
             ends=ends,
             factors=(*order, *(() if is_forced else conditions)),
+            moderators=(*conditions, WAVE) if is_forced else (),
             cluster="persona_id",
             order=order,
             restricted=[

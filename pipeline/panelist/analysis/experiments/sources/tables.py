@@ -28,6 +28,7 @@ from panelist.analysis.samples.source import filtered, rows_where, samples
 from panelist.dataset.schema import NOT_LOST
 from panelist.errors import InputError, did_you_mean
 from panelist.files.tables.read import Table
+from panelist.importing.conjoint.long import long_columns
 from panelist.importing.survey.coding.values import (
     CodedColumn,
     Place,
@@ -43,7 +44,7 @@ from panelist.importing.survey.survey import Survey
 from panelist.questionnaire.instrument import Instrument, Item
 from panelist.stats.arrays import Floats, Mask
 
-_MOST_OPTIONS, _MOST_LEVELS = 20, 200
+_FEWEST_IDS, _MOST_OPTIONS, _MOST_LEVELS = 12, 20, 200
 _OWN = ("persona_id", "respondent_id", "model", "variant", "repeat", "wave", TASK, PROFILE)
 
 
@@ -134,6 +135,10 @@ def _blank(survey: Survey, table: Table, named: Sequence[str], outcomes: list[st
     used = [c for name in (*named, *factors, *outcomes) if name and (c := table.find(name))]
     who = _personas(survey, table, named[0], used)
     own = {c: name for name in _OWN if (c := table.find(name)) and name not in table.frame}
+    layout = long_columns(survey, table)
+    if layout.task and layout.profile and (layout.chosen or layout.rating):
+        usual = {layout.task: TASK, layout.profile: PROFILE}
+        own |= {c: n for c, n in usual.items() if c not in (*used, who) and not table.find(n)}
     spelt = [c for c in (*used, *map(table.find, ("model", "wave"))) if c and c != who]
     table = one_spelling(table, list(dict.fromkeys(spelt)), most=_MOST_LEVELS)
     design = pl.DataFrame(
@@ -164,8 +169,7 @@ def _personas(survey: Survey, table: Table, cluster: str, used: list[str]) -> st
     if cluster or (own := table.find("caseid", "case id")):
         return own or None
     for values in table.frame:
-        like_ids = values.name.casefold().endswith("id") and values.name not in used
-        if like_ids and _MOST_OPTIONS < values.n_unique() <= len(values) / 2:
+        if values.name not in used and _is_like_ids(values):
             raise InputError(
                 f"Values of '{values.name}' recur in {table.name}, so its rows may not be "
                 "different people.",
@@ -173,6 +177,16 @@ def _personas(survey: Survey, table: Table, cluster: str, used: list[str]) -> st
                 "headed id that numbers the people.",
             )
     return None
+
+
+def _is_like_ids(values: pl.Series) -> bool:
+    """Whether values recur under a header for ids, or nearly all recur equally often."""
+    if values.dtype.is_nested() or not _FEWEST_IDS <= values.n_unique() <= len(values) / 2:
+        return False
+    if values.name.casefold().endswith("id") and values.n_unique() > _MOST_OPTIONS:
+        return True
+    counts = np.bincount(values.drop_nulls().unique_counts().to_numpy())
+    return values.name.casefold() not in _OWN and counts[2:].max(initial=0) >= 0.8 * counts.sum()
 
 
 def _of_column(
