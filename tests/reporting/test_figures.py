@@ -1,3 +1,5 @@
+import re
+import zlib
 from dataclasses import replace
 
 import matplotlib
@@ -7,7 +9,13 @@ import pytest
 
 import panelist
 from panelist.reporting.figure import figure
-from panelist.reporting.figures.drawing import item_labels
+from panelist.reporting.figures.drawing import (
+    item_labels,
+    new_figure,
+    render_figure,
+    styled,
+    svg_and_pdf,
+)
 from panelist.reporting.figures.networks import NetworkLayout
 from tests.reporting.data import answers, instrument, only
 
@@ -77,3 +85,20 @@ def test_slow_sections_come_on_request(out):
     )  # fmt: skip
     assert "Across group, scalar invariance holds: means can be compared." in made.findings
     assert {"invariance-fit.svg", "irtree-stages.pdf"} < {path.name for path in made.files}
+
+
+@pytest.mark.parametrize(
+    ("title", "weight", "face"),
+    [("AVATAR −1", "bold", "DejaVuSans-Bold"), ("Тревога", "normal", "DejaVuSans")],
+)
+def test_a_pdf_has_the_glyphs_and_kerning_of_the_whole_font(title, weight, face):
+    def drawing(pdf):
+        return zlib.decompress(pdf.split(b"stream\n")[1])
+
+    with styled():
+        drawn = new_figure(1)
+        drawn.subplots().set_title(title, weight=weight)
+        drawn.axes[0].axis("off")
+        pdf = svg_and_pdf(drawn)[1]
+        assert drawing(pdf) == drawing(render_figure(drawn, "pdf"))
+    assert set(re.findall(r"/FontName /\w+\+([\w-]+)", pdf.decode("latin-1"))) == {face}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,11 +19,12 @@ from panelist.analysis.seeds import check_seed
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.layout import MANIFEST
 from panelist.dataset.location import is_url
+from panelist.engine.live.gc_threshold import rare_collections
 from panelist.errors import EstimationError, InputError, did_you_mean
 from panelist.files.tables.read import TableSource
 from panelist.importing.answers import import_answers
 from panelist.importing.survey.survey import Survey, TableLike
-from panelist.progress import counted, waiting
+from panelist.progress import waiting
 from panelist.publishing.privacy.private_columns import check_names
 from panelist.reporting.figures.drawing import styled
 from panelist.reporting.files import page_path, save
@@ -32,9 +34,14 @@ from panelist.reporting.rendering import RenderedSection, rendered
 from panelist.reporting.request import NO_SCALE, ReportRequest
 from panelist.reporting.section import Section, Unsupported
 from panelist.reporting.sections import OF_SCALES, SECTIONS, module
+from panelist.reporting.worker import made_by_two
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.network.bootstrap import MOST_REPLICATES
 from panelist.stats.network.ega import check_algorithm
+from panelist.stats.parallel import cores, serial_blas
+
+# With fewer, a second process would spend about as long on its imports as on sections.
+_ANSWERS_FOR_TWO = 20_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -157,9 +164,8 @@ def report(
         )
         request = request.beside_own_humans()
         request.check()
-        rendered_sections = [
-            _rendered(key, request) for key in counted(wanted, "sections", len(wanted))
-        ]
+        alone = cores() == 1 or request.status.answers < _ANSWERS_FOR_TWO
+        rendered_sections = made_by_two(partial(_rendered, request=request), wanted, alone=alone)
         rendered_sections.sort(key=lambda one: bool(one.absent))
         files = save(path, page(request, rendered_sections, path), rendered_sections)
     sections = {one.key: one.section for one in rendered_sections if not one.absent}
@@ -220,7 +226,8 @@ def _dataset(
 
 
 def _rendered(key: str, request: ReportRequest) -> RenderedSection:
-    with styled():
+    # BLAS on one thread gives the same digits in either process.
+    with styled(), serial_blas(), rare_collections():
         try:
             unasked = key in OF_SCALES and key not in request.requested and not request.form
             if unasked and request.status.answers and not request.has_scales:

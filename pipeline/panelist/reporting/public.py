@@ -1,7 +1,7 @@
 """A report is passed on, so its sections see the dataset without what a release leaves out."""
 
-from collections.abc import Callable, Collection
-from functools import cache, cached_property
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,8 +40,7 @@ class PublicDataset(Dataset):
         self._ids = pl.DataFrame(
             list(self.private.ids.items()), {" old": pl.String, " new": pl.String}, orient="row"
         )
-        # Every section asks for the scores, and a run may be adding to them.
-        self.wide = cache(self.wide)  # type: ignore[method-assign]
+        self._results: dict[str, pl.DataFrame] = {}
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -61,6 +60,12 @@ class PublicDataset(Dataset):
     def cleaned(self, warnings: Collection[str]) -> tuple[str, ...]:
         """Sentences that may quote a server, without hosts, keys and paths."""
         return tuple(self._study.text(list(warnings), strict=True))
+
+    def sql(self, query: str, parameters: Sequence[Any] | None = None) -> pl.DataFrame:
+        """Each query runs once: every section asks for the scores, and a run may add to them."""
+        if (key := repr((query, parameters))) not in self._results:
+            self._results[key] = super().sql(query, parameters)
+        return self._results[key].clone()
 
     def read(
         self, use: Callable[[duckdb.DuckDBPyConnection], T], query: str = "", **options: Any

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from panelist.analysis.result import Results
-from panelist.reporting.figures.drawing import render_figure
+from panelist.reporting.figures.drawing import svg_and_pdf
 from panelist.reporting.phrases import title
 from panelist.reporting.section import Section
 
@@ -54,11 +54,7 @@ def rendered(key: str, heading: str, section: Section) -> RenderedSection:
 
     figures = []
     for plot in section.plots:
-        # With a layout engine, even one that does nothing, each file is drawn twice.
-        if engine := plot.figure.get_layout_engine():
-            engine.execute(plot.figure)
-        plot.figure.set_layout_engine(None)
-        svg, pdf = render_figure(plot.figure, "svg"), render_figure(plot.figure, "pdf")
+        svg, pdf = svg_and_pdf(plot.figure)
         inches = plot.figure.get_size_inches().tolist()
         figures.append(
             RenderedFigure(stem(plot.name), svg, pdf, (*inches,), plot.caption, plot.folded)

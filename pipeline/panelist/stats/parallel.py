@@ -26,10 +26,13 @@ def random_stream(seed: int, number: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def parallel_map(
     step: Callable[[int], T], total: int, what: str, workers: int | None = None
 ) -> list[T]:
     """`step` of 0 to `total` - 1, in order. `what` names the steps for a listener."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with serial_blas(), ThreadPoolExecutor(workers or cores) as pool:
+    with serial_blas(), ThreadPoolExecutor(workers or cores()) as pool:
         return list(counted(pool.map(step, range(total)), what, total))

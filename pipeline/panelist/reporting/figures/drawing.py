@@ -11,7 +11,7 @@ from textwrap import fill
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from matplotlib import style
+from matplotlib import rc_context, style
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
@@ -20,6 +20,7 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from panelist.analysis.result import Result
+from panelist.reporting.figures.fonts import WHOLE, font_for
 from panelist.reporting.phrases import elided, is_human, named
 from panelist.reporting.section import Plot
 
@@ -39,7 +40,7 @@ _MOST_PLOTS = 8
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _STYLE = {
     "font.size": 8.5,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.sans-serif": [WHOLE, "Helvetica", "Arial"],
     "text.color": INK,
     "text.hinting": "no_hinting",  # so that a layout measured once fits every format
     "axes.titlesize": 9,
@@ -80,6 +81,17 @@ def render_figure(figure: Figure, form: str) -> bytes:
     dates: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     figure.savefig(buffer, format=form, dpi=200, metadata=dates.get(form))
     return buffer.getvalue()
+
+
+def svg_and_pdf(figure: Figure) -> tuple[bytes, bytes]:
+    """Both files, from one layout, which the figure then keeps."""
+    # With a layout engine, even one that does nothing, each file is drawn twice.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    svg = render_figure(figure, "svg")
+    with rc_context({"font.sans-serif": [font_for(svg.decode())]}):
+        return svg, render_figure(figure, "pdf")
 
 
 def text(value: object, most: int = 44, lines: int = 1) -> str:

@@ -1,0 +1,109 @@
+"""A second process that makes sections from the end of the list, while this one starts at the top.
+
+Threads will not do: Matplotlib's settings are global, and most sections hold the GIL. Nor will
+`multiprocessing`, which on Windows and macOS runs the user's script again.
+"""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from threading import Thread
+from typing import TypeVar
+
+from panelist.progress import counter
+
+T = TypeVar("T")
+
+_SERVE = (
+    "import gc, pickle, sys; gc.disable(); sys.path[:] = pickle.load(sys.stdin.buffer); "
+    f"from {__name__} import serve; serve()"
+)
+
+
+def made_by_two(make: Callable[[str], T], keys: Sequence[str], *, alone: bool = False) -> list[T]:
+    """`make` of each key, in order. `make` and its results travel by pickle.
+
+    What the worker fails to deliver, for any reason, is made here, and so raises its error here.
+    """
+    waiting, made, step = deque(keys), dict[str, T](), counter("sections", len(keys))
+
+    def work(take: Callable[[], str], maker: Callable[[str], T]) -> None:
+        while True:
+            try:
+                key = take()
+            except IndexError:
+                return
+            made[key] = maker(key)
+            step()
+
+    with _worker(None if alone else make, lambda remote: work(waiting.pop, remote)):
+        work(waiting.popleft, make)
+    return [made[key] if key in made else make(key) for key in keys]
+
+
+@contextmanager
+def _worker(
+    make: Callable[[str], T] | None, use: Callable[[Callable[[str], T]], None]
+) -> Iterator[None]:
+    """Once the worker is ready, a thread calls `use` with a `make` that runs there."""
+    process = None
+    # An argument may be one that cannot be pickled, and a frozen program has no Python to start.
+    with suppress(Exception):
+        if make and not getattr(sys, "frozen", False):
+            setup = pickle.dumps(sys.path) + pickle.dumps(make)
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _SERVE],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
+    if not (process and process.stdin and process.stdout):
+        yield
+        return
+    requests, replies, is_ready = process.stdin, process.stdout, False
+
+    def ask(message: bytes) -> T:
+        requests.write(message)
+        requests.flush()
+        return pickle.load(replies)
+
+    def feed() -> None:
+        nonlocal is_ready
+        with suppress(Exception), requests:
+            ask(setup)
+            is_ready = True
+            use(lambda key: ask(pickle.dumps(key)))
+
+    thread = Thread(target=feed, daemon=True)
+    thread.start()
+    try:
+        yield
+        if is_ready:
+            thread.join()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)  # It removes its temporary files.
+    finally:
+        process.kill()
+        thread.join()
+        process.wait()
+        replies.close()
+
+
+def serve() -> None:
+    """The worker's side. It ends when its input does, also where its parent was killed."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints stays out of the replies.
+    make, reply = pickle.load(sys.stdin.buffer), None
+    gc.freeze()
+    gc.enable()
+    while True:
+        pickle.dump(reply, replies)
+        replies.flush()
+        if not sys.stdin.buffer.peek():
+            return
+        reply = make(pickle.load(sys.stdin.buffer))
