@@ -12,6 +12,7 @@ sums to zero here, and beta is an item's mean threshold.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import special
@@ -73,7 +74,8 @@ class _Posterior:
         self.p, self.h = codes.shape[1], n_categories - 1
         latent, sizes = LatentGrid(points), np.full(self.p, n_categories)
         self.theta, self.weights = latent.theta, latent.weights(np.empty(0))[0]
-        self.boundaries, self.patterns = Boundaries(sizes), Patterns(codes, sizes, latent)
+        self.patterns = Patterns(codes, sizes, latent)
+        self.boundaries = cache(lambda items: Boundaries(np.full(items, n_categories)))
         ladder = np.tri(self.h, self.h - 1, -1)
         self.ladder = ladder - ladder.mean(axis=0)
         low = np.array([((codes >= 0) & (codes <= h)).sum(axis=0) for h in range(self.h)]).T
@@ -88,44 +90,43 @@ class _Posterior:
         return gamma, x[..., p : 2 * p] * _spread(gamma) - delta @ self.straddled.T, delta
 
     def tables(self, gamma: Floats, thresholds: Floats) -> tuple[Floats, ...]:
-        d = -gamma[:, None] * thresholds
-        return self.boundaries.log_probabilities(gamma, d.ravel(), self.theta)
+        """The items of several points follow one another."""
+        d = -gamma[..., None] * thresholds
+        return self.boundaries(gamma.size).log_probabilities(gamma.ravel(), d.ravel(), self.theta)
 
-    def __call__(self, x: Floats) -> tuple[float, Floats]:
-        p, h = self.p, self.h
+    def __call__(self, points: Floats) -> tuple[Floats, Floats]:
+        p, h, x = self.p, self.h, np.atleast_2d(points)
         gamma, beta, delta = self.split(x)
-        log_steps, thresholds = x[2 * p : -7], beta[:, None] + delta
+        log_steps, thresholds = x[:, 2 * p : -7], beta[:, :, None] + delta[:, None]
         log_p, of_above, of_below = self.tables(gamma, thresholds)
-        value, counts, _ = self.patterns.expect(log_p, self.weights)
-        weighted = (
-            counts[self.boundaries.above] * of_above + counts[self.boundaries.below] * of_below
-        )
-        of_thresholds = -gamma[:, None] * weighted.sum(axis=1).reshape(p, h)
-        of_gamma = (
-            gamma[:, None] * (weighted @ self.theta).reshape(p, h) + of_thresholds * thresholds
-        )
+        value, counts = np.empty(len(x)), np.empty((len(x), p * (h + 1), len(self.theta)))
+        for k, table in enumerate(log_p.reshape(counts.shape)):
+            value[k], counts[k], _ = self.patterns.expect(table, self.weights)
+        counts = counts.reshape(len(x), p, h + 1, -1)
+        above, below = counts[:, :, 1:], counts[:, :, :-1]
+        weighted = above * of_above.reshape(above.shape) + below * of_below.reshape(above.shape)
+        of_thresholds = -gamma[:, :, None] * weighted.sum(axis=3)
+        of_gamma = gamma[:, :, None] * (weighted @ self.theta) + of_thresholds * thresholds
 
-        tau_d = np.exp(x[-1])
+        tau_d = np.exp(x[:, -1])
         drift = 1 / (h * tau_d)  # the variance of delta's mean, which moves into that of mu_b
-        prior_g, of_log_gamma, of_hyper_g, _ = _level(x[:p], x[-7:-4], 10)
-        prior_b, of_beta, of_hyper_b, of_variance = _level(beta, x[-4:-1], 100 + drift)
-        shape, rate = (h + 1) / 2, 5 + delta @ delta / 2
-        value += prior_g + prior_b + shape * x[-1] - rate * tau_d + log_steps.sum()
-        of_beta += of_thresholds.sum(axis=1)
-        of_delta = of_thresholds.sum(axis=0) - tau_d * delta - of_beta @ self.straddled
+        prior_g, of_log_gamma, of_hyper_g, _ = _level(x[:, :p], x[:, -7:-4], 10)
+        prior_b, of_beta, of_hyper_b, of_variance = _level(beta, x[:, -4:-1], 100 + drift)
+        shape, rate = (h + 1) / 2, 5 + (delta * delta).sum(axis=1) / 2
+        value += prior_g + prior_b + shape * x[:, -1] - rate * tau_d + log_steps.sum(axis=1)
+        of_beta += of_thresholds.sum(axis=2)
+        of_delta = of_thresholds.sum(axis=1) - tau_d[:, None] * delta - of_beta @ self.straddled
         spread = _spread(gamma)
-        value += np.log(spread).sum()
-        of_log_gamma -= (of_beta * x[p : 2 * p] + 1 / spread) / (gamma**2 * spread)
-        return value, np.concatenate(
-            [
-                of_gamma.sum(axis=1) + of_log_gamma,
-                of_beta * spread,
-                of_delta @ self.ladder * np.exp(log_steps) + 1,
-                of_hyper_g,
-                of_hyper_b,
-                [shape - rate * tau_d - of_variance * drift],
-            ]
-        )
+        value += np.log(spread).sum(axis=1)
+        of_log_gamma -= (of_beta * x[:, p : 2 * p] + 1 / spread) / (gamma**2 * spread)
+        of_hyper = [*of_hyper_g, *of_hyper_b, shape - rate * tau_d - of_variance * drift]
+        parts = [
+            of_gamma.sum(axis=2) + of_log_gamma,
+            of_beta * spread,
+            of_delta @ self.ladder * np.exp(log_steps) + 1,
+            np.array(of_hyper).T,
+        ]
+        return value.reshape(points.shape[:-1]), np.concatenate(parts, axis=1).reshape(points.shape)
 
 
 def _spread(gamma: Floats) -> Floats:
@@ -134,16 +135,16 @@ def _spread(gamma: Floats) -> Floats:
 
 
 def _level(
-    values: Floats, hyper: Floats, variance: float
-) -> tuple[float, Floats, list[float], float]:
+    values: Floats, hyper: Floats, variance: float | Floats
+) -> tuple[Floats, Floats, list[Floats], Floats]:
     """One level of the prior, and its gradient in the values, (mu, log tau, log b) and variance."""
-    mu, log_tau, log_b = hyper
-    tau, b, off = np.exp(log_tau), np.exp(log_b), values - mu
-    shape, rate = len(values) / 2 + 5, off @ off / 2 + b
+    mu, log_tau, log_b = hyper.T
+    tau, b, off = np.exp(log_tau), np.exp(log_b), values - mu[:, None]
+    shape, rate = values.shape[1] / 2 + 5, (off * off).sum(axis=1) / 2 + b
     value = shape * log_tau - rate * tau + 25 * log_b - 2 * b
     value -= (mu * mu / variance + np.log(variance)) / 2
-    of_hyper = [tau * off.sum() - mu / variance, shape - rate * tau, 25 - b * (tau + 2)]
-    return value, -tau * off, of_hyper, (mu * mu / variance - 1) / (2 * variance)
+    of_hyper = [tau * off.sum(axis=1) - mu / variance, shape - rate * tau, 25 - b * (tau + 2)]
+    return value, -tau[:, None] * off, of_hyper, (mu * mu / variance - 1) / (2 * variance)
 
 
 def fit_bayes_grm(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg, special
@@ -26,6 +27,7 @@ from panelist.stats.parallel import parallel_map
 
 _SHARED = -1
 _DRAWN = 2000
+_MANY = 30  # answers in a category, from which the scores tell the information well
 Key = tuple[int, int]  # an item, and its group or _SHARED
 
 
@@ -52,20 +54,75 @@ class Dif:
     warnings: tuple[str, ...]
 
 
+class _GroupItems:
+    """Graded items as each group answers them, so that every model reads the same patterns.
+
+    `rows` gives the category of `graded` behind each of a group's, or -1 where there is none.
+    """
+
+    def __init__(self, graded: Graded, sizes: Ints, rows: Ints) -> None:
+        self.graded, self.sizes, self.rows, self.absent = graded, sizes, rows, rows < 0
+        self.n_parameters, self.index = graded.n_parameters, graded.index[rows]
+
+    def table(self, x: Floats, theta: Floats) -> tuple[Floats, Floats]:
+        log_p, derivatives = (values[self.rows] for values in self.graded.table(x, theta))
+        log_p[self.absent] = derivatives[self.absent] = 0
+        return log_p, derivatives
+
+
+@dataclass(frozen=True)
+class _GroupScores:
+    """One group's rows' scores: their cross-products, and any clusters' sums and sizes.
+
+    The sums are centred, so that a real difference between the groups is not taken for clustering.
+    """
+
+    products: Floats
+    sums: Any
+    sizes: Any
+
+
 @dataclass(frozen=True)
 class _GroupModel:
     model: IrtModel
     items: Graded
     found: Maximum
     curves: dict[Key, tuple[Floats, Floats, Floats]]  # slope, intercepts, categories
+    groups: Ints
+    clusters: Ints | None
 
     @property
     def latent(self) -> Floats:
         return self.found.x[self.items.n_parameters :]
 
     @cached_property
-    def scores(self) -> Floats:
-        return self.model.scores(self.found.x)
+    def scores(self) -> list[_GroupScores]:
+        scores, found = self.model.scores(self.found.x), []
+        for rows in (self.groups == g for g in range(self.model.latent.n_groups)):
+            own, sums, sizes = scores[rows], None, None
+            if (labels := self.clusters) is not None:
+                count = labels.max() + 1
+                sizes = for_tests(np.bincount(labels[rows], minlength=count).astype(float))
+                sums = centred(for_tests(cluster_sums(own, labels[rows], count)), sizes)
+            found.append(_GroupScores(own.T @ own, sums, sizes))
+        return found
+
+    def guess_information(self, model: IrtModel) -> Floats:
+        """The information in a model that differs only in what is shared, from these scores.
+
+        Every group must use every category.
+        """
+        mine, theirs = (one.items.index for one in (self.model, model))
+        size = model.items.n_parameters + len(self.latent)
+        information = np.zeros((size, size))
+        for own, *indices in zip(
+            self.scores, *(np.split(i, len(self.scores)) for i in (mine, theirs)), strict=True
+        ):
+            here, first = np.unique(indices[0], return_index=True)
+            latent = np.arange(-len(self.latent), 0)
+            here, there = np.r_[here, latent], np.r_[indices[1].ravel()[first], latent]
+            information[np.ix_(there, there)] += own.products[np.ix_(here, here)]
+        return information
 
     @cached_property
     def information(self) -> Floats:
@@ -95,38 +152,52 @@ class _GroupModel:
 class _GroupModels:
     """Models of the same data that differ in which items the groups share."""
 
-    def __init__(self, data: CodedAnswers, groups: Ints, points: int) -> None:
-        self.data, self.groups = data, groups
+    def __init__(
+        self, data: CodedAnswers, groups: Ints, clusters: Ints | None, points: int
+    ) -> None:
+        self.data, self.groups, self.clusters = data, groups, clusters
         self.latent = LatentGrid(points, n_groups=groups.max() + 1)
+        each, codes = range(self.latent.n_groups), data.codes.astype(np.int16)
+        self.sizes = np.tile(data.sizes, len(each))
+        apart = np.hstack([np.where((groups == g)[:, None], codes, -1) for g in each])
+        self.patterns = Patterns(apart, self.sizes, self.latent, groups=groups)
+        self.used: dict[Key, Ints] = {}
+        self.plentiful = True
+        for j, size in enumerate(data.sizes):
+            self.used[j, _SHARED] = np.arange(size)
+            for group in each:
+                counts = np.bincount(codes[groups == group, j] + 1, minlength=size + 1)[1:]
+                self.used[j, group] = np.flatnonzero(counts)
+                self.plentiful &= bool(counts.min() >= _MANY)
         self.start = starting_values(data.codes)
         self.everything = frozenset(range(len(data.names)))
         self.common = self.fit(self.everything, None)
         self.start = self.common.items.unpack(self.common.found.x)
 
     def fit(self, shared: frozenset[int], near: _GroupModel | None) -> _GroupModel:
-        keys, columns, a, d, categories = [], [], [], [], []
-        for j, answers in enumerate(self.data.codes.T):
+        keys, a, d, categories, taken = [], [], [], [], 0
+        rows = np.full((self.latent.n_groups, self.data.sizes.sum()), -1)
+        for j, first in enumerate(np.cumsum(self.data.sizes) - self.data.sizes):
             for group in [_SHARED] if j in shared else range(self.latent.n_groups):
-                seen = (answers >= 0) & ((self.groups == group) | (group == _SHARED))
-                used = np.flatnonzero(np.bincount(answers[seen]))
                 # A group's own copy of an item has only the categories that the group uses: that
                 # is the limit towards which a copy with them all would run.
-                if len(used) < 2:
+                if len(used := self.used[j, group]) < 2:
                     continue
                 start = self.start[0][j], self.start[1][j][used[1:] - 1]
                 slope, intercepts, *_ = near.curves.get((j, group), start) if near else start
                 keys.append((j, group))
-                columns.append(np.where(seen, np.searchsorted(used, answers), -1))
+                whose = slice(None) if group == _SHARED else group
+                rows[whose, first + used] = np.arange(taken, taken := taken + len(used))
                 a.append(slope)
                 d.append(intercepts)
                 categories.append(self.data.categories[j][used])
         items = Graded(np.array([len(used) for used in categories]))
-        patterns = Patterns(np.column_stack(columns), items.sizes, self.latent, groups=self.groups)
-        model = IrtModel(items, self.latent, patterns)
+        model = IrtModel(_GroupItems(items, self.sizes, rows.ravel()), self.latent, self.patterns)
         latent = near.latent if near else np.zeros(self.latent.n_parameters)
-        found = maximise(model, np.append(items.pack(np.array(a), d), latent))
-        curves = zip(*items.unpack(found.x), categories, strict=True)
-        return _GroupModel(model, items, found, dict(zip(keys, curves, strict=True)))
+        guess = near.guess_information(model) if near and self.plentiful else None
+        found = maximise(model, np.append(items.pack(np.array(a), d), latent), guess)
+        curves = dict(zip(keys, zip(*items.unpack(found.x), categories, strict=True), strict=True))
+        return _GroupModel(model, items, found, curves, self.groups, self.clusters)
 
     def differences(self, fit: _GroupModel, j: int) -> tuple[Floats, Floats]:
         theta, expected = self.latent.theta, []
@@ -171,7 +242,10 @@ def dif(
         warnings.append(f"Items that a group never answers are left out: {listed(absent)}.")
     for group, label in enumerate(labels):
         codes = data.codes[groups == group]
-        used = [c[np.unique(k[k >= 0])] for c, k in zip(data.categories, codes.T, strict=True)]
+        used = [
+            c[np.flatnonzero(np.bincount(k + 1)[1:])]
+            for c, k in zip(data.categories, codes.T, strict=True)
+        ]
         if sum(len(own) > 1 for own in used) < 3:
             raise EstimationError(
                 f"Fewer than 3 items vary in {label}, so nothing links its scale."
@@ -185,26 +259,25 @@ def dif(
                 f"Categories unused in {label} alone make these items' tests conservative: "
                 f"{listed([gap for gap in gaps if gap])}."
             )
-    fits = _GroupModels(data, groups, points)
+    if clusters is not None:
+        clusters = np.unique(clusters[data.rows], return_inverse=True)[1]
+    fits = _GroupModels(data, groups, clusters, points)
     warnings += size_warnings(np.bincount(groups).min(), fits.common.items.n_parameters)
-    clusters = None if clusters is None else clusters[data.rows]
     if anchors is not None:
         chosen = frozenset(j for j, name in enumerate(data.names) if name in anchors)
         if len(chosen) < 2:
             raise EstimationError("At least 2 of the anchors must be items whose answers vary.")
-        return _round(fits, chosen, clusters, warnings)
-    first = _round(fits, fits.everything, clusters, warnings)
+        return _round(fits, chosen, warnings)
+    first = _round(fits, fits.everything, warnings)
     unflagged = int((first.p_adjusted >= 0.05).sum())
     if unflagged == len(data.names):
         return first
     order = np.lexsort((first.chi2 / first.df, -np.nan_to_num(first.p)))
     least = max(2, round(len(order) / 4))
-    return _round(fits, frozenset(order[: max(unflagged, least)].tolist()), clusters, warnings)
+    return _round(fits, frozenset(order[: max(unflagged, least)].tolist()), warnings)
 
 
-def _round(
-    fits: _GroupModels, anchors: frozenset[int], clusters: Ints | None, notes: list[str]
-) -> Dif:
+def _round(fits: _GroupModels, anchors: frozenset[int], notes: list[str]) -> Dif:
     data, warnings = fits.data, list(notes)
     base = fits.common if anchors == fits.everything else fits.fit(anchors, fits.common)
     df = (fits.latent.n_groups - 1) * data.sizes
@@ -217,8 +290,8 @@ def _round(
         chi2 = max(chi2, 0) if sound else np.nan
         p_rows = special.chdtrc(df[j], chi2)
         effect, p = 1.0, p_rows
-        if clusters is not None:
-            effect, p = _rao_scott(chi2, df[j], shared, j, fits.groups, clusters)
+        if fits.clusters is not None:
+            effect, p = _rao_scott(chi2, df[j], shared, j)
         return (chi2, p_rows, effect, p), fits.differences(free, j)
 
     rows, differences = zip(
@@ -262,28 +335,19 @@ def _round(
     )
 
 
-def _rao_scott(
-    chi2: float, df: int, fit: _GroupModel, j: int, groups: Ints, clusters: Ints
-) -> tuple[float, float]:
+def _rao_scott(chi2: float, df: int, fit: _GroupModel, j: int) -> tuple[float, float]:
     """The mean design effect and the p-value of Rao and Scott's (1984) second-order correction.
 
     The design effects are the eigenvalues of the efficient scores' covariance between clusters,
     relative to their information.
     """
     own = fit.items.parameters_of(np.array([list(fit.curves).index((j, _SHARED))]))
-    information = fit.information * np.bincount(groups)[:, None, None]
+    information = fit.information * np.bincount(fit.groups)[:, None, None]
     cross = np.hstack([one[:, own] for one in information[1:]])
     slopes = linalg.pinvh(information.sum(axis=0)) @ cross
     tested = linalg.block_diag(*(one[np.ix_(own, own)] for one in information[1:]))
-    later = [fit.scores[:, own] * (groups == g)[:, None] for g in range(1, len(information))]
-    efficient = np.hstack(later) - fit.scores @ slopes
-    used, labels = np.unique(clusters, return_inverse=True)
-    # Centred by group, so that a real difference between the groups is not taken for clustering.
-    sums, sizes = np.zeros(1), []
-    for rows in (groups == g for g in range(len(information))):
-        sizes.append(for_tests(np.bincount(labels[rows], minlength=len(used)).astype(float)))
-        by_cluster = for_tests(cluster_sums(efficient[rows], labels[rows], len(used)))
-        sums = sums + centred(by_cluster, sizes[-1])
+    scores, sizes = zip(*((one.sums, one.sizes) for one in fit.scores), strict=True)
+    sums = np.hstack([one[:, own] for one in scores[1:]]) - sum(scores) @ slopes
     products = sums @ linalg.pinvh(tested - cross.T @ slopes) @ sums.T
     test = quadratic_test(chi2, df, products, np.transpose(sizes))
     if test.trace < 0.01 * df:  # the clusters do not vary, as when a form is compared with itself

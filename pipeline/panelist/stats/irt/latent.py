@@ -30,14 +30,15 @@ class LatentGrid:
 
     def moments(self, y: Floats) -> tuple[Floats, Floats]:
         """Each group's mean and standard deviation."""
-        return np.append(0, y[0::2]), np.exp(np.append(0, y[1::2]))
+        mean, log_sd = np.concatenate([(0, 0), y]).reshape(-1, 2).T
+        return mean, np.exp(log_sd)
 
     def _coefficients(self, y: Floats) -> Floats:
         if self.n_traits > 1:
             precision = np.linalg.inv(self.correlations(y))
             return np.append(np.zeros(self.n_traits), -precision / 2)[None]
         mean, sd = self.moments(y)
-        return np.column_stack([mean / sd**2, -0.5 / sd**2])
+        return (np.array([mean, np.full_like(mean, -0.5)]) / sd**2).T
 
     def weights(self, y: Floats) -> tuple[Floats, Floats]:
         """Weights (groups × grid) and their logs' derivatives (parameters × groups × grid)."""

@@ -42,6 +42,19 @@ def code(scores: Floats) -> tuple[Ints, list[Floats]]:
 
 
 @dataclass(frozen=True)
+class Expectation:
+    """The likelihood at one point, with the tables and the expected counts behind it."""
+
+    loglik: float
+    gradient: Floats
+    log_p: Floats
+    d_log_p: Floats
+    d_log_w: Floats
+    by_category: Floats
+    by_group: Floats
+
+
+@dataclass(frozen=True)
 class IrtModel:
     """Items, a latent distribution and data. Parameters are the items', then the distribution's."""
 
@@ -53,30 +66,35 @@ class IrtModel:
         split = self.items.n_parameters
         return *self.items.table(x[:split], self.latent.theta), *self.latent.weights(x[split:])
 
-    def loglik(self, x: Floats) -> tuple[float, Floats]:
-        """The marginal log-likelihood and its gradient."""
+    def expectation(self, x: Floats) -> Expectation:
+        """One pass over the data."""
         log_p, d_log_p, weights, d_log_w = self._parts(x)
         loglik, by_category, by_group = self.patterns.expect(log_p, weights)
         of_items = self._gradient(d_log_p, by_category)
-        return loglik, np.concatenate([of_items, np.einsum("kgq,gq->k", d_log_w, by_group)])
+        gradient = np.concatenate([of_items, np.einsum("kgq,gq->k", d_log_w, by_group)])
+        return Expectation(loglik, gradient, log_p, d_log_p, d_log_w, by_category, by_group)
+
+    def loglik(self, x: Floats) -> tuple[float, Floats]:
+        """The marginal log-likelihood and its gradient."""
+        found = self.expectation(x)
+        return found.loglik, found.gradient
 
     def _gradient(self, d_log_p: Floats, by_category: Floats) -> Floats:
         by_slot = np.einsum("cmq,cq->cm", d_log_p, by_category)
         summed = np.bincount(self.items.index.ravel(), by_slot.ravel(), self.items.n_parameters)
         return np.asarray(summed, float)
 
-    def complete_information(self, x: Floats) -> Floats:
+    def complete_information(self, at: Expectation) -> Floats:
         """The information that there would be if the traits were observed."""
-        log_p, d_log_p, weights, d_log_w = self._parts(x)
-        _, by_category, by_group = self.patterns.expect(log_p, weights)
+        d_log_p, d_log_w, by_category = at.d_log_p, at.d_log_w, at.by_category
         # Counts as the model expects them, which unlike the data's never leave a direction flat.
         sizes, index, split = self.items.sizes, self.items.index, self.items.n_parameters
         by_item = np.add.reduceat(by_category, np.cumsum(sizes) - sizes)
-        expected = (np.repeat(by_item, sizes, axis=0) * np.exp(log_p) + by_category) / 2
+        expected = (np.repeat(by_item, sizes, axis=0) * np.exp(at.log_p) + by_category) / 2
         blocks = (d_log_p * expected[:, None]) @ d_log_p.transpose(0, 2, 1)
-        information = np.zeros((len(x), len(x)))
+        information = np.zeros((len(at.gradient),) * 2)
         np.add.at(information, (index[:, :, None], index[:, None, :]), blocks)
-        information[split:, split:] = np.einsum("kgq,lgq,gq->kl", d_log_w, d_log_w, by_group)
+        information[split:, split:] = np.einsum("kgq,lgq,gq->kl", d_log_w, d_log_w, at.by_group)
         return information
 
     def scores(self, x: Floats) -> Floats:
@@ -94,13 +112,14 @@ class IrtModel:
         sd = np.sqrt(np.maximum(square - mean**2, 0))
         return mean[self.patterns.of_row], sd[self.patterns.of_row]
 
-    def observed_information(self, x: Floats) -> Floats:
+    def observed_information(self, x: Floats, scores: Floats | None = None) -> Floats:
         """Minus the Hessian, for one trait in one group (Louis, 1982).
 
         It is the complete data's, given the expected counts, less the posterior covariance of
-        each row's complete-data gradient s, which is E[s s'] − E[s] E[s]'.
+        each row's complete-data gradient s, which is E[s s'] − E[s] E[s]'. `scores` are E[s],
+        if they are at hand.
         """
-        log_p, d_log_p, weights, d_log_w = self._parts(x)
+        log_p, d_log_p, weights, _ = self._parts(x)
         by_category, index = self.patterns.expect(log_p, weights)[1], self.items.index
 
         def gradient(point: Floats) -> Floats:
@@ -110,8 +129,7 @@ class IrtModel:
         for c, together in enumerate(self.patterns.pair_counts(log_p, weights)):
             products = (d_log_p * together[:, None]) @ d_log_p[c].T
             np.add.at(hessian, (index[:, :, None], index[c]), products)
-        means = self.patterns.scores(log_p, d_log_p, index, weights, d_log_w)
-        means *= np.sqrt(self.patterns.counts)[:, None]
+        means = self.scores(x) if scores is None else scores
         return means.T @ means - (hessian + hessian.T) / 2
 
     def covariance(self, x: Floats, held: Ints, clusters: Ints | None = None) -> Floats | None:
@@ -120,16 +138,16 @@ class IrtModel:
         The `held` parameters count as known. None where the likelihood is flat in some direction.
         """
         free = np.ix_(*[np.setdiff1d(np.arange(len(x)), held)] * 2)
-        inverse = np.zeros((len(x), len(x)))
+        inverse, scores = np.zeros((len(x), len(x))), self.scores(x)
         try:
-            factor = linalg.cho_factor(self.observed_information(x)[free])
+            factor = linalg.cho_factor(self.observed_information(x, scores)[free])
         except linalg.LinAlgError:
             return None
         inverse[free] = linalg.cho_solve(factor, np.eye(free[0].size))
         if clusters is None:
             return inverse
         sizes = np.unique(clusters, return_counts=True)[1].astype(float)
-        influence = centred(cluster_sums(self.scores(x), clusters), sizes, power=1) @ inverse
+        influence = centred(cluster_sums(scores, clusters), sizes, power=1) @ inverse
         return influence.T @ influence
 
 
@@ -140,24 +158,42 @@ class Maximum:
     converged: bool
 
 
-def maximise(model: IrtModel, start: Floats) -> Maximum:
-    """L-BFGS in coordinates whitened by the complete-data information, renewed each round."""
+def maximise(model: IrtModel, start: Floats, information: Floats | None = None) -> Maximum:
+    """L-BFGS in coordinates whitened by the complete-data information, renewed each round.
+
+    An estimate of the observed `information` makes a better first round, where there is one.
+    """
     x, loglik = start, -np.inf
     for _ in range(_ROUNDS):
-        # The ridge stops a slope that the data do not bound from running off in one step.
-        root = linalg.cholesky(model.complete_information(x) + 0.01 * np.eye(len(x)))
-        whiten = linalg.solve_triangular(root, np.eye(len(x)))
+        at = model.expectation(x)
+        whiten = _whitening(model.complete_information(at) if information is None else information)
+        information = None
+        # The first step has length 1. In these units that is Newton's step, or a safe part of it.
+        unit = np.clip(np.linalg.norm(at.gradient @ whiten), _TOLERANCE, _longest_step(model))
 
-        def loss(z: Floats, x: Floats = x, whiten: Floats = whiten) -> tuple[float, Floats]:
-            value, gradient = model.loglik(x + whiten @ z)
-            return -value, -gradient @ whiten
+        def loss(
+            z: Floats, x: Floats = x, axes: Floats = unit * whiten, at: Expectation = at
+        ) -> tuple[float, Floats]:
+            here = model.expectation(x + axes @ z) if z.any() else at
+            return -here.loglik, -here.gradient @ axes
 
-        options = {"maxiter": _STEPS, "gtol": _TOLERANCE, "ftol": 0, "maxcor": _STEPS}
+        options = {"maxiter": _STEPS, "gtol": _TOLERANCE * unit, "ftol": 0, "maxcor": _STEPS}
         found = optimize.minimize(
             loss, np.zeros(len(x)), jac=True, method="L-BFGS-B", options=options
         )
-        x, gain, loglik = x + whiten @ found.x, -found.fun - loglik, -found.fun
-        steepest = np.abs(found.jac).max()
+        x, gain, loglik = x + unit * whiten @ found.x, -found.fun - loglik, -found.fun
+        steepest = np.abs(found.jac).max() / unit
         if steepest <= _TOLERANCE or gain < 1e-5:
             return Maximum(x, loglik, bool(steepest < 10 * _TOLERANCE))
     return Maximum(x, loglik, False)
+
+
+def _longest_step(model: IrtModel) -> float:
+    """In standard errors: a quarter of what one row could tell, and at least one."""
+    return max(1.0, len(model.patterns.of_row) ** 0.5 / 4)
+
+
+def _whitening(information: Floats) -> Floats:
+    # The ridge stops a slope that the data do not bound from running off in one step.
+    identity = np.eye(len(information))
+    return linalg.solve_triangular(linalg.cholesky(information + 0.01 * identity), identity)

@@ -2,17 +2,20 @@
 
 The integrand is the grid's weights times one factor for each trait, so the full grid is never
 built for a pattern. One trait leads: patterns that agree on its items share the costly step, the
-sum over its points.
+sum over its points. With one trait that sum is cheap and the product over items is the costly step,
+so patterns share the products over bundles of items.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from panelist.stats.arrays import Floats, Ints
+from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.irt.latent import LatentGrid
 from panelist.stats.kernel import kernel, summing_kernel
 
@@ -22,6 +25,11 @@ Choices = NDArray[np.int16]  # a row's categories, numbered through all the item
 _BLOCK_CELLS = 40_000
 # Floors keep products clear of denormal numbers, which are many times slower.
 _FLOOR, _LEAST = 1e-50, 1e-150
+# A bundle's distinct answers must be much fewer than the patterns, and stay in the cache too.
+# The first bundle may have more, since the patterns come in its order.
+_PATTERNS_A_ROW, _BUNDLE_ROWS, _FIRST_ROWS = 5, 350, 1400
+# Compiled loops take this many points at a time, and any remainder slowly.
+_LANES = 16
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,7 @@ class Patterns:
             key, return_index=True, return_inverse=True, return_counts=True
         )
         lead, groups = labels[self._order[0]][first], groups[first]
+        self._groups, self._answers = groups, numbered[first]
         chosen = [_packed(parts[trait][first]) for trait in self._order]
         step = max(128, _BLOCK_CELLS // len(latent.theta))
         shared = max(128, _BLOCK_CELLS // len(latent.theta) ** max(1, latent.n_traits - 1))
@@ -82,9 +91,19 @@ class Patterns:
         turned = cube.transpose(*range(kept), *(kept + self._order))
         return turned.reshape(*values.shape[:-1], points, values.shape[-1] // points)
 
+    @cached_property
+    def _bundles(self) -> dict[int, "_Bundles"]:
+        rows = {int(group): self._groups == group for group in np.unique(self._groups)}
+        return {g: _Bundles(self._answers[own], self.counts[own]) for g, own in rows.items()}
+
     def expect(self, log_p: Floats, weights: Floats) -> tuple[float, Floats, Floats]:
         """The log-likelihood, and expected counts by category and point and by group and point."""
         table, points = _Probabilities(log_p), log_p.shape[1]
+        if len(self._order) == 1:
+            loglik, by_category, by_group = 0.0, np.zeros_like(table.p), np.zeros_like(weights)
+            for group, own in self._bundles.items():
+                loglik += own.expect(table, weights[group], by_category, by_group[group])
+            return loglik, by_category[:-1], by_group
         led = self._led(weights, points)
         loglik, by_category, by_group = 0.0, np.zeros_like(table.p), np.zeros_like(led)
         for block in self.blocks:
@@ -147,8 +166,13 @@ class Patterns:
 
 def _labels(groups: Ints, rows: Choices) -> Ints:
     """The same number for equal rows of one group, rising with the group."""
-    table = np.ascontiguousarray(np.column_stack([groups.astype(np.int16), rows]))
-    return np.unique(table.view(f"V{table[0].nbytes}").ravel(), return_inverse=True)[1]
+    key = groups.astype(np.int64)
+    for column in rows.T:
+        own = _ranks(column + 1)
+        if key.max() >= 2**46:  # another column could overflow
+            key = np.unique(key, return_inverse=True)[1]
+        key = key * (own.max() + 1) + own
+    return np.unique(key, return_inverse=True)[1]
 
 
 def _packed(rows: Choices) -> Choices:
@@ -162,10 +186,11 @@ class _Probabilities:
     """Each category's probabilities over their largest. The last row is for no answer."""
 
     def __init__(self, log_p: Floats) -> None:
-        padded = np.vstack([log_p, np.zeros(log_p.shape[1])])
-        self.top = padded.max(axis=1)
-        self.log = padded - self.top[:, None]
-        self.p = np.exp(np.maximum(self.log, np.log(_LEAST)))
+        self.log = np.zeros((len(log_p) + 1, log_p.shape[1]))
+        self.log[:-1] = log_p
+        self.top = self.log.max(axis=1)
+        self.log -= self.top[:, None]
+        self.p = np.exp(np.maximum(self.log, math.log(_LEAST)))
 
     def factor(self, chosen: Choices) -> tuple[Floats, Floats]:
         """Each row's likelihood at each point over its largest, and the log of that."""
@@ -176,6 +201,63 @@ class _Probabilities:
             factor[row] = np.exp(np.maximum(logs - logs.max(), np.log(_FLOOR)))
             scale[row] = logs.max() + self.top[chosen[row]].sum()
         return factor, scale
+
+
+class _Bundles:
+    """One group's patterns on one trait, with neighbouring items taken together.
+
+    `members` has the categories of each distinct answer to a bundle, and `chosen` each pattern's
+    rows of that, one a bundle. So ten items take three products a point, where they would take ten.
+    """
+
+    def __init__(self, answers: Choices, counts: Ints) -> None:
+        answers = answers[:, (answers >= 0).any(axis=0) | (np.arange(answers.shape[1]) == 0)]
+        starts, labels = [0], [_ranks(answers[:, 0] + 1)]
+        for j in range(1, answers.shape[1]):
+            own = _ranks(answers[:, j] + 1)
+            joint = _ranks(labels[-1] * (own.max() + 1) + own)
+            most = _FIRST_ROWS if len(starts) == 1 else _BUNDLE_ROWS
+            if joint.max() < min(most, len(answers) // _PATTERNS_A_ROW):
+                labels[-1] = joint
+            else:
+                starts.append(j)
+                labels.append(own)
+        ends = np.cumsum([0, *(own.max() + 1 for own in labels)])
+        parts = np.split(answers, starts[1:], axis=1)
+        members = np.full((ends[-1], max(part.shape[1] for part in parts)), -1, dtype=np.int16)
+        self.chosen = np.full((len(answers), len(parts) + -len(parts) % 4), -1, dtype=np.int32)
+        for k, (own, part) in enumerate(zip(labels, parts, strict=True)):
+            self.chosen[:, k] = ends[k] + own
+            members[ends[k] + own, : part.shape[1]] = part
+        self.members, self.n_first = _packed(members), ends[1]
+        self.answers, self.counts = answers, counts.astype(float)
+
+    def expect(
+        self, table: _Probabilities, weights: Floats, by_category: Floats, by_point: Floats
+    ) -> float:
+        """The log-likelihood. The expected counts are added to the last two arguments."""
+        points = len(weights)
+        width = points + -points % _LANES
+        products, totals = np.zeros((2, len(self.members) + 1, width))
+        tops, unlikely = np.zeros(len(products)), np.zeros(len(self.counts), dtype=bool)
+        _multiply_bundles(self.members, self.n_first, table.p, table.top, weights, products, tops)
+        loglik = _integrate(self.chosen, self.counts, products, tops, totals, unlikely)
+        _add_rows(self.members, totals, by_category)
+        by_point += totals[: self.n_first, :points].sum(axis=0)
+        if unlikely.any():
+            chosen, counts = _packed(self.answers[unlikely]), self.counts[unlikely]
+            factor, scale = table.factor(chosen)
+            likelihood = factor @ weights
+            posterior = factor * weights * (counts / likelihood)[:, None]
+            _add_rows(chosen, posterior, by_category)
+            by_point += posterior.sum(axis=0)
+            loglik += counts @ (scale + np.log(likelihood))
+        return float(loglik)
+
+
+def _ranks(keys: Ints) -> Ints:
+    """Small whole numbers, renumbered from 0 without gaps."""
+    return (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
 
 
 class _Integral:
@@ -223,6 +305,66 @@ def _multiply_rows(chosen: Choices, p: Floats, top: Floats, factor: Floats, scal
         scale[n] = log + np.log(total) if total * _FLOOR > _LEAST else np.nan
 
 
+@kernel
+def _multiply_bundles(
+    members: Choices,
+    n_first: int,
+    p: Floats,
+    top: Floats,
+    weights: Floats,
+    out: Floats,
+    tops: Floats,
+) -> None:
+    """The first bundle's rows carry the grid's weights. The last row, for no bundle, is ones."""
+    for n in range(len(out)):
+        for q in range(len(weights)):
+            out[n, q] = weights[q] if n < n_first else 1.0
+    for n in range(len(members)):
+        for j in range(0, members.shape[1], 4):
+            a, b, c, d = members[n, j], members[n, j + 1], members[n, j + 2], members[n, j + 3]
+            tops[n] += top[a] + top[b] + top[c] + top[d]
+            for q in range(len(weights)):
+                out[n, q] = max(out[n, q] * p[a, q] * p[b, q] * p[c, q] * p[d, q], _LEAST)
+
+
+@summing_kernel
+def _integrate(
+    chosen: NDArray[np.int32],
+    counts: Floats,
+    p: Floats,
+    top: Floats,
+    totals: Floats,
+    unlikely: Mask,
+) -> float:
+    """The log-likelihood, with the posteriors added to `totals`, of all but the `unlikely` rows."""
+    joint, loglik = np.empty(p.shape[1]), 0.0
+    for n in range(len(chosen)):
+        total = log = 0.0
+        for j in range(0, chosen.shape[1], 4):
+            a, b, c, d = chosen[n, j], chosen[n, j + 1], chosen[n, j + 2], chosen[n, j + 3]
+            total, log = 0.0, log + top[a] + top[b] + top[c] + top[d]
+            if j == 0:
+                for q in range(len(joint)):
+                    joint[q] = p[a, q] * p[b, q] * p[c, q] * p[d, q]
+                    total += joint[q]
+            else:
+                for q in range(len(joint)):
+                    joint[q] = max(joint[q] * p[a, q] * p[b, q] * p[c, q] * p[d, q], _LEAST)
+                    total += joint[q]
+        if total * _FLOOR <= _LEAST:
+            unlikely[n] = True
+            continue
+        loglik += counts[n] * (log + np.log(total))
+        share = counts[n] / total
+        for j in range(chosen.shape[1]):
+            row = chosen[n, j]
+            if row < 0:
+                break
+            for q in range(len(joint)):
+                totals[row, q] += share * joint[q]
+    return loglik
+
+
 @summing_kernel
 def _finish_sums(
     summed: Floats,
@@ -263,7 +405,7 @@ def _add_rows(chosen: Choices, posterior: Floats, totals: Floats) -> None:
             category = chosen[n, j]
             if category < 0:
                 break
-            for q in range(posterior.shape[1]):
+            for q in range(totals.shape[1]):
                 totals[category, q] += posterior[n, q]
 
 
