@@ -9,7 +9,7 @@ from panelist.analysis.samples.clusters import FOR_RELIABILITY, personas_needed
 from panelist.errors import EstimationError
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.descriptive.totals import LEAST_ANSWERED
-from panelist.stats.factor.reliability_tests import reliability_intervals
+from panelist.stats.factor.reliability_tests import intervals_leaving_out
 from panelist.stats.inference.clusters import effective_count
 from panelist.stats.intervals.moment_intervals import correlation_interval, mean_interval
 from panelist.validity import criteria
@@ -26,17 +26,26 @@ def available_alpha(scores: Floats, strata: list[list[int]]) -> float:
     1 - Σ var(stratum) (1 - its alpha) / var(total). A constant item stays in its stratum, since
     it stays in the score. In R, from `cov(x, use = "pairwise")`.
     """
-    present = np.isfinite(scores).astype(float)
-    values = np.where(present > 0, scores, 0.0)
-    counts, sums = present.T @ present, values.T @ present
+    return _alpha_of_sums(_pair_sums(scores), strata)
+
+
+def _pair_sums(scores: Floats) -> Floats:
+    """Over the rows that have both of two items: the count, the first's sum, and the products'."""
+    answered = np.isfinite(scores)
+    present, values = answered.astype(float), np.where(answered, scores, 0.0)
+    return np.array([present.T @ present, values.T @ present, values.T @ values])
+
+
+def _alpha_of_sums(pair_sums: Floats, strata: list[list[int]]) -> float:
+    counts, sums, products = pair_sums
     if counts.min() < 3:
         raise EstimationError("some pairs of items were answered by under 3 personas")
-    covariance = (values.T @ values - sums * sums.T / counts) / (counts - 1)
-    if covariance.sum() <= _TINY * max(1, covariance.trace()):
+    covariance = (products - sums * sums.T / counts) / (counts - 1)
+    if (total := covariance.sum()) <= _TINY * max(1, covariance.trace()):
         return float("nan")
-    blocks = (covariance[columns][:, columns] for columns in strata)
+    blocks = (covariance.take(columns, 0).take(columns, 1) for columns in strata)
     error = sum((len(block) * block.trace() - block.sum()) / (len(block) - 1) for block in blocks)
-    return float(1 - error / covariance.sum())
+    return float(1 - error / total)
 
 
 def constant(scores: Floats) -> Mask:
@@ -119,8 +128,9 @@ class CriterionEstimator:
             return _unvarying(blank, "the scores")
         if value > 1 + 1e-9:
             return replace(blank, reason="too many answers are missing to estimate it")
-        interval = reliability_intervals(
-            lambda rows: {"alpha": available_alpha(scores[rows], strata)},
+        whole = _pair_sums(scores)
+        interval = intervals_leaving_out(
+            lambda rows: {"alpha": _alpha_of_sums(whole - _pair_sums(scores[rows]), strata)},
             personas,
             replicates=self.boot,
             seed=self.seed,

@@ -120,7 +120,8 @@ class HumanBenchmark:
         size = min(count - count % 10 ** max(len(str(count)) - 2, 0), len(theirs) // 2)
         if (key, size) not in self._splits:
             rng = np.random.default_rng(self._seed)
-            halves = (_halves(theirs, weights[1], size, rng) for _ in range(how.splits))
+            rows = np.ascontiguousarray(theirs)
+            halves = (_halves(rows, weights[1], size, rng) for _ in range(how.splits))
             self._splits[key, size] = [_brief(how(*pair)) for pair in halves]
         ceiling, rng = self._splits[key, size], np.random.default_rng(self._seed)
         floor = [how(rng.permuted(ours, axis=0), theirs, weights) for _ in range(how.shuffles)]
@@ -139,7 +140,7 @@ def _halves(
     order = rng.permutation(len(rows))
     first, second = order[:size], order[len(rows) // 2 :]
     own = UNWEIGHTED if weights is None else (weights[first], weights[second])
-    return rows[first], rows[second], own
+    return rows.take(first, axis=0), rows.take(second, axis=0), own
 
 
 def weights_of_rows(weights: RowWeights, ours: Rows, theirs: Rows) -> RowWeights:

@@ -26,6 +26,7 @@ Pairs = tuple[tuple[int, int], ...]
 # An item with more distinct values than this is continuous, unless the caller says otherwise.
 MAX_CATEGORIES = 7
 _MOST_CATEGORIES = 30
+_BLOCK_CELLS = 30_000  # Few enough to stay in the cache.
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,14 @@ class Correlation:
 def constant_columns(scores: ArrayLike) -> Mask:
     """Which columns have fewer than two distinct answers, and so no correlation."""
     values = np.asarray(scores, dtype=float)
-    highest = np.fmax.reduce(values, axis=0, initial=-np.inf)
-    return ~(highest > np.fmin.reduce(values, axis=0, initial=np.inf))
+
+    def flat(rows: Floats) -> Mask:
+        highest = np.fmax.reduce(rows, axis=0, initial=-np.inf)
+        return ~(highest > np.fmin.reduce(rows, axis=0, initial=np.inf))
+
+    # As a rule, the first rows settle it.
+    found = flat(values[:100])
+    return flat(values) if found.any() else found
 
 
 def correlate(
@@ -125,7 +132,7 @@ def correlate(
         )
     cuts = ndtri(counts.cumsum(axis=1) / answered.sum(axis=1, keepdims=True))
 
-    first, second = np.triu_indices(p, 1)
+    first, second = _upper(p)
     raw, kinds = _pairwise(columns, codes, flags)
 
     def pairs(kind: int) -> Pairs:
@@ -162,6 +169,34 @@ def shuffler(scores: Floats, ordinal: ArrayLike) -> Callable[[np.random.Generato
     return draw
 
 
+def resampler(scores: Floats, sample: Correlation) -> Callable[[Ints], tuple[Floats, Mask]]:
+    """For some rows of `sample`'s scores: the pairwise matrix, and the items that vary, which it
+    covers."""
+    values, names = np.ascontiguousarray(scores.T), np.array(sample.names)
+    numbers, complete = _encoded(values, sample.ordinal)[0], not np.isnan(values).any()
+
+    def draw(rows: Ints) -> tuple[Floats, Mask]:
+        codes = numbers.take(rows, axis=1)
+        # Copying the scores is slow, and ordinal items need only their codes.
+        if sample.ordinal.all():
+            columns = values[:, :0]
+            # Read without its sign, a gap's -1 is never the least.
+            varied = codes.max(axis=1) > codes.view(np.uint8).min(axis=1).view(np.int8)
+        else:
+            columns = values.take(rows, axis=1)
+            varied = ~constant_columns(columns.T)
+        if varied.sum() < 3:
+            raise EstimationError("Fewer than 3 items varied.")
+        if not complete or len(rows) < 3:
+            answered = codes >= 0 if sample.ordinal.all() else ~np.isnan(columns)
+            _require_overlap(answered[varied], names[varied].tolist())
+        near = sample.raw[varied][:, varied]
+        raw = _pairwise(columns[varied], codes[varied], sample.ordinal[varied], near)[0]
+        return np.nan_to_num(raw), varied
+
+    return draw
+
+
 @kernel
 def _shuffle(values: NDArray[Any], rows: Ints, uniform: Floats) -> None:
     """Fisher and Yates' shuffle of these rows. On bytes, numpy's takes over twice as long."""
@@ -180,12 +215,15 @@ def _encoded(columns: Floats, ordinal: ArrayLike | None) -> tuple[Codes, Floats,
     return codes, levels, counts
 
 
-def _pairwise(columns: Floats, codes: Codes, flags: Mask) -> tuple[Floats, Ints]:
+def _pairwise(
+    columns: Floats, codes: Codes, flags: Mask, near: Floats | None = None
+) -> tuple[Floats, Ints]:
     """The matrix, and the kind of each pair above its diagonal."""
-    first, second = np.triu_indices(len(columns), 1)
+    first, second = _upper(len(columns))
     rho, kinds = np.empty(len(first)), np.zeros(len(first), np.int64)
     if (both := flags[first] & flags[second]).any():
-        rho[both], kinds[both] = polychorics(codes, first[both], second[both])
+        pairs = first[both], second[both]
+        rho[both], kinds[both] = polychorics(codes, *pairs, None if near is None else near[pairs])
     if (neither := ~flags[first] & ~flags[second]).any():
         rho[neither] = pearson(columns.T)[first[neither], second[neither]]
         kinds[np.isnan(rho) & neither] = UNDEFINED
@@ -195,6 +233,10 @@ def _pairwise(columns: Floats, codes: Codes, flags: Mask) -> tuple[Floats, Ints]
     raw = np.eye(len(columns))
     raw[first, second] = raw[second, first] = rho
     return raw, kinds
+
+
+def _upper(size: int) -> tuple[Ints, ...]:
+    return np.nonzero(np.arange(size)[:, None] < np.arange(size))
 
 
 def _require_overlap(answered: Mask, names: Sequence[str]) -> None:
@@ -213,24 +255,32 @@ def _require_overlap(answered: Mask, names: Sequence[str]) -> None:
 
 def pearson(scores: Floats, weights: Floats | None = None) -> Floats:
     """Pearson correlations over each pair's complete rows; NaN where an item is constant there."""
-    answered = ~np.isnan(scores)
-    if answered.all() and weights is None:
-        centred = scores - scores.mean(axis=0)
-        products = centred.T @ centred
-        squares = np.broadcast_to(np.diag(products)[:, None], products.shape)
-    else:
-        means = np.nansum(scores, axis=0) / np.maximum(answered.sum(axis=0), 1)
-        root = 1.0 if weights is None else np.sqrt(weights)[:, None]
-        centred = np.where(answered, scores - means, 0) * root
-        mask = answered * root
-        sums, counts, about_mean = (
-            centred.T @ mask,
-            np.maximum(mask.T @ mask, 1e-300),
-            centred.T**2 @ answered,
-        )
-        products = centred.T @ centred - sums * sums.T / counts
-        squares = about_mean - sums**2 / counts
-        squares[squares <= 1e-12 * about_mean] = np.nan
+    step = max(_BLOCK_CELLS // max(scores.shape[1], 1), scores.shape[1])
+    # About one of its own answers, an item's sums keep their digits, and a constant's are 0.
+    origin = np.fmax.reduce(scores[:step], initial=np.nan)
+    late = np.isnan(origin)
+    origin[late] = np.fmax.reduce(scores[:, late], initial=np.nan)
+    products, sums, about_origin, counts = np.zeros((4, len(origin), len(origin)))
+    for start in range(0, len(scores), step):
+        block = scores[start : start + step] - origin
+        gaps, own = np.isnan(block), None if weights is None else weights[start : start + step]
+        if own is None and not gaps.any():
+            products += (inner := block.T @ block)
+            sums += (np.ones(len(block)) @ block)[:, None]
+            about_origin += inner.diagonal()[:, None]
+            counts += len(block)
+            continue
+        block[gaps] = 0
+        answered = (~gaps).astype(float)
+        weighted, mask = (v if own is None else v * own[:, None] for v in (block, answered))
+        products += weighted.T @ block
+        sums += block.T @ mask
+        about_origin += np.square(block).T @ mask
+        counts += mask.T @ answered
+    counts = np.maximum((counts + counts.T) / 2, 1e-300)
+    products = (products + products.T) / 2 - sums * sums.T / counts
+    squares = about_origin - sums**2 / counts
+    squares[squares <= 1e-12 * about_origin] = np.nan
     with np.errstate(invalid="ignore", divide="ignore"):
         matrix = np.clip(products / np.sqrt(squares * squares.T), -1, 1)
     np.fill_diagonal(matrix, 1)
@@ -255,27 +305,46 @@ def nearest_correlation(matrix: Floats, *, quick: bool = False) -> Floats:
 
     Alternating projections with Dykstra's correction, for at most 100 rounds; then eigenvalues
     are raised to 1e-8 of the largest. In R, `Matrix::nearPD(x, corr = TRUE)`.
-    `quick`, for replicates, adds momentum and so nears the same limit in under half the rounds.
+    `quick`, for replicates, takes Newton's steps to the same limit, and so needs a few rounds.
     """
     current, target = np.array(matrix, dtype=float), np.array(matrix, dtype=float)
     diagonal = np.einsum("ii->i", target)  # A view. Dykstra's correction changes nothing else.
-    momentum, tolerance, step = (0.6, 1e-6, 0.0) if quick else (0.0, 1e-7, 0.0)
-    for _ in range(100):
+    for done in range(100):
         values, vectors = np.linalg.eigh(target)
-        first = values.searchsorted(1e-6 * values[-1], side="right")
+        first = values.searchsorted(0 if quick else 1e-6 * values[-1], side="right")
         previous, current = current, (vectors[:, first:] * values[first:]) @ vectors[:, first:].T
-        step = 1 - current.diagonal() + momentum * step
-        diagonal += step
+        gap = 1 - current.diagonal()
         current.flat[:: len(current) + 1] = 1
-        change = np.abs(previous - current).sum(axis=1).max()
-        if change <= tolerance * np.abs(previous).sum(axis=1).max():
+        if quick:
+            settled = np.abs(gap).max() <= 1e-6
+        else:
+            change = np.abs(previous - current).sum(axis=1).max()
+            settled = change <= 1e-7 * np.abs(previous).sum(axis=1).max()
+        if settled:
             break
+        # Should Newton's steps fail, the plain ones converge from anywhere.
+        diagonal += _newton_step(values, vectors, first, gap) if quick and done < 20 else gap
     values, vectors = np.linalg.eigh(current)
     root = vectors * np.sqrt(np.maximum(values, 1e-8 * values[-1]))
     root /= np.linalg.norm(root, axis=1, keepdims=True)
     current = root @ root.T
     np.fill_diagonal(current, 1)
     return current
+
+
+def _newton_step(values: Floats, vectors: Floats, first: int, gap: Floats) -> Floats:
+    """The change in a matrix's diagonal that moves its positive part's by `gap` (Qi & Sun, 2006).
+
+    Eigenvalues from `first` on are positive. The weights of the pairs of a positive and a negative
+    one have a low rank, so a few products give the Jacobian.
+    """
+    kept, dropped = vectors[:, first:], vectors[:, :first]
+    weights = values[first:, None] / (values[first:, None] - values[:first])
+    left, sizes, right = np.linalg.svd(weights, full_matrices=False)
+    mixed = ((kept * left.T[:5, None]) @ kept.T) * ((dropped * right[:5, None]) @ dropped.T)
+    jacobian = np.square(kept @ kept.T) + 2 * np.einsum("r,rij->ij", sizes[:5], mixed)
+    jacobian.flat[:: len(gap) + 1] += 0.01 * min(1, np.abs(gap).max())
+    return np.linalg.solve(jacobian, gap)
 
 
 def repair_warning(raw: Floats, repaired: Floats) -> str:

@@ -24,8 +24,13 @@ REGULAR, OUTLIER, BOUNDARY, UNDEFINED = range(4)
 _FLAT = 1e-3
 
 
-def polychorics(codes: NDArray[np.int8], first: Ints, second: Ints) -> tuple[Floats, Any]:
-    """rho and the kind of each pair of rows of `codes` (items × respondents, -1 for missing)."""
+def polychorics(
+    codes: NDArray[np.int8], first: Ints, second: Ints, near: Floats | None = None
+) -> tuple[Floats, Any]:
+    """rho and the kind of each pair of rows of `codes` (items × respondents, -1 for missing).
+
+    `near` holds values to start from, where there are good ones.
+    """
     size = int(codes.max()) + 1
     chosen = np.packbits(codes[:, None, :] == np.arange(size, dtype=np.int8)[:, None], axis=2)
     words = np.zeros((len(codes), size, -(-chosen.shape[2] // 8)), np.uint64)
@@ -37,8 +42,9 @@ def polychorics(codes: NDArray[np.int8], first: Ints, second: Ints) -> tuple[Flo
     cuts[0, :, 1:] = np.einsum("pij->pi", tables).cumsum(axis=1)
     cuts[1, :, 1:] = np.einsum("pij->pj", tables).cumsum(axis=1)
     cuts = ndtri(cuts / np.maximum(cuts[:, :, -1:], 1))
-    rho, kinds = np.empty(len(first)), np.empty(len(first), np.int64)
-    _fit_tables(tables, cuts[0], cuts[1], np.empty((3, size + 1, size + 1)), rho, kinds)
+    rho = np.full(len(first), np.nan) if near is None else near.copy()
+    kinds = np.empty(len(first), np.int64)
+    _fit_tables(tables, cuts[0], cuts[1], np.empty((4, size + 1, size + 1)), rho, kinds)
     return rho, kinds
 
 
@@ -64,14 +70,16 @@ def _cross_tabulate(words: Any, first: Ints, second: Ints, tables: Floats) -> No
 def _fit_tables(
     tables: Floats, rows: Floats, columns: Floats, work: Floats, rho: Floats, kinds: Ints
 ) -> None:
-    """Newton's method on atanh(rho), kept inside a bracket."""
+    """Newton's method on atanh(rho), kept inside a bracket. It starts from `rho` unless NaN."""
     for pair in range(len(tables)):
         table, a, b = tables[pair], rows[pair], columns[pair]
-        start, direction, saturated = _scan_table(table, a, b)
+        start, direction, saturated = _scan_table(table, a, b, work[0, 0])
         if math.isnan(start):
             rho[pair], kinds[pair] = math.nan, UNDEFINED
             continue
-        high = math.atanh(LIMIT)
+        if abs(rho[pair]) < 0.99 and not direction:
+            start = rho[pair]
+        high, last_z, last_curve = math.atanh(LIMIT), math.inf, 0.0
         low, z, smallest = -high, math.atanh(start), 0.0
         for _ in range(100):
             r = math.tanh(z)
@@ -86,9 +94,12 @@ def _fit_tables(
             else:
                 high = z
             step = -slope / curve if curve < 0 else math.inf
-            if abs(step) < 1e-4:  # Convergence is quadratic: this step leaves about 1e-8.
-                z += step
+            # Newton's step errs by about its square. The change in curvature corrects most of that.
+            moved = z - last_z
+            if abs(step) < 1e-4 or (step * step * abs(moved) < 2e-8 and abs(step) < abs(moved) / 9):
+                z += step - (curve - last_curve) / moved * step * step / (2 * curve)
                 break
+            last_z, last_curve = z, curve
             step = max(-1.0, min(1.0, step)) if curve < 0 else math.copysign(1.0, slope)
             z = z + step if low < z + step < high else (low + high) / 2
             if high - low < 1e-7:
@@ -100,7 +111,7 @@ def _fit_tables(
 
 
 @kernel
-def _scan_table(table: Floats, a: Floats, b: Floats) -> tuple[float, int, float]:
+def _scan_table(table: Floats, a: Floats, b: Floats, means: Floats) -> tuple[float, int, float]:
     """A starting value (NaN where an item is constant), ±1 where a correlation of ±1 reproduces
     the table and else 0, and the log-likelihood of a perfect fit."""
     n = xx = yy = xy = saturated = 0.0
@@ -116,12 +127,14 @@ def _scan_table(table: Floats, a: Floats, b: Floats) -> tuple[float, int, float]
             highest, lowest = right, left
     if rising and falling:
         return math.nan, 0, 0.0
+    for j in range(len(table)):
+        means[j] = _mean_between(b[j], b[j + 1])
     for i in range(len(table)):
         x = _mean_between(a[i], a[i + 1])
         for j in range(len(table)):
             count = table[i, j]
             if count > 0:
-                y = _mean_between(b[j], b[j + 1])
+                y = means[j]
                 n += count
                 xx, yy, xy = xx + count * x * x, yy + count * y * y, xy + count * x * y
                 saturated += count * math.log(count)
@@ -143,7 +156,8 @@ def _likelihood(
 ) -> tuple[float, float, float, float]:
     """The log-likelihood, its two derivatives in rho, and the least log probability of a cell."""
     size, spread = len(table), 1 - rho * rho
-    # Corners are computed when a filled cell first needs them: CDF, log density, its slope.
+    # Corners are computed when a filled cell first needs them: CDF, log density, its slope,
+    # and the density.
     for i in range(size + 1):
         for j in range(size + 1):
             work[0, i, j] = -1.0
@@ -159,13 +173,17 @@ def _likelihood(
                     work[0, u, v], work[1, u, v] = cdf(h, k, rho), log_density(h, k, rho)
                     square = (h * h - 2 * rho * h * k + k * k) / spread
                     work[2, u, v] = (rho + h * k - rho * square) / spread
+                    work[3, u, v] = math.exp(work[1, u, v])
             rough = work[0, i + 1, j + 1] - work[0, i, j + 1] - work[0, i + 1, j] + work[0, i, j]
             log_p = refine_log(rough, a[i], a[i + 1], b[j], b[j + 1], rho)
             first = second = 0.0
             for corner in range(4):
                 u, v = i + corner // 2, j + corner % 2
                 if work[1, u, v] > -math.inf:
-                    term = math.exp(work[1, u, v] - log_p) * (1.0 if corner % 3 == 0 else -1.0)
+                    term = (
+                        work[3, u, v] / rough if rough > TINY else math.exp(work[1, u, v] - log_p)
+                    )
+                    term *= 1.0 if corner % 3 == 0 else -1.0
                     first, second = first + term, second + term * work[2, u, v]
             loglik += table[i, j] * log_p
             slope += table[i, j] * first

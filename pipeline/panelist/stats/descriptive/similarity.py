@@ -13,9 +13,17 @@ def wasserstein(first: Floats, second: Floats, *weights: Floats | None) -> float
     It is the mean distance that one sample must move to become the other, and is never less than
     the difference in means. In R, `transport::wasserstein1d`. `weights` are those of each sample.
     """
-    from scipy.stats import wasserstein_distance
-
-    return float(wasserstein_distance(first, second, *weights))
+    sides = []
+    for values, own in zip((first, second), weights or (None, None), strict=True):
+        if own is None:
+            distinct, mass = np.unique(values, return_counts=True)
+        else:
+            distinct, codes = np.unique(values, return_inverse=True)
+            mass = np.bincount(codes, own)
+        sides.append((distinct, np.concatenate([[0], mass.cumsum() / mass.sum()])))
+    steps = np.sort(np.concatenate([distinct for distinct, _ in sides]))
+    one, other = (below[distinct.searchsorted(steps[:-1], "right")] for distinct, below in sides)
+    return float(np.abs(one - other) @ np.diff(steps))
 
 
 def matrix_agreement(first: Floats, second: Floats) -> tuple[float, float]:
@@ -24,13 +32,14 @@ def matrix_agreement(first: Floats, second: Floats) -> tuple[float, float]:
     r reads the pattern and is blind to the level, which the difference sees. Pairs that are NaN in
     either are left out. r is NaN with under 6 pairs (4 items), or where one side's are all equal.
     """
-    upper = np.triu_indices(len(first), 1)
+    upper = ~np.tri(len(first), dtype=bool)
     pairs = np.array([first[upper], second[upper]])
     pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
     if not pairs.size:
         raise EstimationError("No two items vary on both sides.")
     patterned = pairs.shape[1] >= 6 and np.ptp(pairs, axis=1).min() > 1e-9
-    r = float(np.corrcoef(pairs)[0, 1]) if patterned else np.nan
+    x, y = pairs - pairs.mean(axis=1, keepdims=True)
+    r = float(max(-1, min(1, x @ y / np.sqrt((x @ x) * (y @ y))))) if patterned else np.nan
     return r, float(np.sqrt(np.mean((pairs[0] - pairs[1]) ** 2)))
 
 

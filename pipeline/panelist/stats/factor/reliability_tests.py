@@ -57,14 +57,25 @@ def reliability_intervals(
 
         reliability_intervals(lambda rows: coefficients(scores[rows]).values, personas)
     """
+    rows = np.arange(len(clusters))
+    return intervals_leaving_out(
+        lambda out: statistic(np.delete(rows, out)), clusters, replicates=replicates, seed=seed
+    )
+
+
+def intervals_leaving_out(
+    without: Callable[[Ints], Mapping[str, float]], clusters: Ints, *, replicates: int, seed: int
+) -> ReliabilityIntervals:
+    """`reliability_intervals` for a statistic that takes the numbers of the rows left out."""
     used, labels = np.unique(clusters, return_inverse=True)
     count = min(len(used), max(replicates, 2))
     labels = np.random.default_rng(seed).permutation(len(used))[labels] % count
-    whole = {name: v for name, v in statistic(np.arange(len(labels))).items() if v < 1}
+    whole = {name: v for name, v in without(np.arange(0)).items() if v < 1}
     left_out = np.full((count, len(whole)), np.nan)
+    parts = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
     for label in counted(range(count), "replicates", count):
         with suppress(EstimationError):
-            values = statistic(np.flatnonzero(labels != label))
+            values = without(parts[label])
             left_out[label] = [values.get(name, np.nan) for name in whole]
     intervals, failures = {}, {}
     for (name, value), series in zip(whole.items(), left_out.T, strict=True):

@@ -15,7 +15,7 @@ LogDensity = Callable[[Floats], tuple[Floats, Floats]]
 
 _ACCEPTANCE, _MOST_STEPS, _DIVERGENT = 0.85, 128, 1000
 # A path's length in posterior SDs. At a quarter of the circle, 1.57, a normal draw is independent.
-_PATH = (1.0, 2.8)
+_PATH = (1.2, 2.6)
 
 
 @dataclass(frozen=True)

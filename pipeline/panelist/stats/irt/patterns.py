@@ -100,7 +100,7 @@ class Patterns:
         """The log-likelihood, and expected counts by category and point and by group and point."""
         table, points = _Probabilities(log_p), log_p.shape[1]
         if len(self._order) == 1:
-            loglik, by_category, by_group = 0.0, np.zeros_like(table.p), np.zeros_like(weights)
+            loglik, by_category, by_group = 0.0, np.zeros(table.p.shape), np.zeros(weights.shape)
             for group, own in self._bundles.items():
                 loglik += own.expect(table, weights[group], by_category, by_group[group])
             return loglik, by_category[:-1], by_group
@@ -243,8 +243,8 @@ class _Bundles:
         _multiply_bundles(self.members, self.n_first, table.p, table.top, weights, products, tops)
         loglik = _integrate(self.chosen, self.counts, products, tops, totals, unlikely)
         _add_rows(self.members, totals, by_category)
-        by_point += totals[: self.n_first, :points].sum(axis=0)
-        if unlikely.any():
+        by_point += np.add.reduce(totals[: self.n_first, :points])
+        if np.count_nonzero(unlikely):
             chosen, counts = _packed(self.answers[unlikely]), self.counts[unlikely]
             factor, scale = table.factor(chosen)
             likelihood = factor @ weights

@@ -7,7 +7,7 @@ import numpy as np
 
 from panelist.errors import EstimationError, InputError, check_choice, listed
 from panelist.stats.arrays import Floats, Ints, Mask
-from panelist.stats.correlation.matrix import constant_columns, correlate
+from panelist.stats.correlation.matrix import resampler
 from panelist.stats.network.communities import Membership
 from panelist.stats.network.ega import Ega, communities, find_structure, widen, widen_square
 from panelist.stats.network.item_stability import Stability, stability
@@ -137,20 +137,13 @@ def _parametric(fit: Ega) -> Sampler:
 def _resampling(fit: Ega) -> Sampler:
     if fit.scores is None or fit.correlation is None:
         raise InputError("Resampling needs the answers.", "With a matrix, use the parametric kind.")
-    columns, names = np.ascontiguousarray(fit.scores.T), np.array(fit.correlation.names)
-    ordinal, rows = fit.correlation.ordinal, np.arange(len(fit.scores))
+    correlations, rows = resampler(fit.scores, fit.correlation), np.arange(len(fit.scores))
     labels = rows if fit.clusters is None else np.unique(fit.clusters, return_inverse=True)[1]
     n = int(labels.max()) + 1
 
     def draw(rng: np.random.Generator) -> tuple[Floats, Mask]:
         times = np.bincount(rng.integers(n, size=n), minlength=n)
-        drawn = columns.take(np.repeat(rows, times[labels]), axis=1)
-        varied = ~constant_columns(drawn.T)
-        if varied.sum() < 3:
-            raise EstimationError("Fewer than 3 items varied.")
-        drawn = drawn if varied.all() else drawn[varied]
-        found = correlate(drawn.T, names[varied].tolist(), ordinal=ordinal[varied])
-        return np.nan_to_num(found.raw), varied
+        return correlations(np.repeat(rows, times[labels]))
 
     return draw
 
