@@ -5,7 +5,13 @@ from scipy import optimize, special
 
 from panelist.errors import EstimationError, InputError
 from panelist.stats.correlation.bivariate import log_rectangle
-from panelist.stats.correlation.matrix import constant_columns, correlate, nearest_correlation
+from panelist.stats.correlation.matrix import (
+    constant_columns,
+    correlate,
+    nearest_correlation,
+    pearson,
+    resampler,
+)
 from tests.stats.network.ega_data import ORDINAL_SETS, REFERENCE_SETS, case, reference, simulate
 
 
@@ -146,3 +152,22 @@ def test_data_without_a_correlation_are_refused_by_name():
     scores[0, 2] = np.inf
     with pytest.raises(InputError, match="c has an infinite"):
         correlate(scores, "abc")
+
+
+@pytest.mark.parametrize("ordinal", [True, [True, False, True, True, True]])
+def test_a_resample_has_the_correlations_of_its_rows(ordinal):
+    rng = np.random.default_rng(0)
+    scores = np.clip(np.round(rng.normal(size=(90, 1)) + rng.normal(size=(90, 5))), -2, 2)
+    scores[:, 4], scores[0, 3:], scores[5:12, 2:] = 0, (3, 1), np.nan
+    rows, sample = rng.integers(1, 90, 90), correlate(scores, ordinal=np.broadcast_to(ordinal, 5))
+    raw, varied = resampler(scores, sample)(rows)
+    assert varied.tolist() == [True] * 4 + [False]
+    assert_allclose(raw, correlate(scores[rows, :4], ordinal=sample.ordinal[:4]).raw, atol=1e-7)
+
+
+def test_pearson_sums_blocks_with_and_without_gaps():
+    scores = 1e6 + np.random.default_rng(0).normal(size=(25_000, 3))
+    scores[:11_000, 2] = np.nan
+    found = pearson(scores)
+    assert found[0, 1] == pytest.approx(np.corrcoef(scores[:, :2].T)[0, 1], abs=1e-10)
+    assert_allclose(found[2], np.corrcoef(scores[11_000:].T)[2], atol=1e-10)

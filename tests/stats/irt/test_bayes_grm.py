@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 from scipy.optimize import approx_fprime
 
+from panelist.stats.irt import mcmc
 from panelist.stats.irt.bayes_grm import _Posterior, fit_bayes_grm
 from tests.stats.irt.irt_data import array, said, scale
 
@@ -73,3 +74,20 @@ def test_short_chains_are_seeded_and_warned_of():
     assert said(one, "R-hat reaches")
     assert said(one, "Few effective draws")
     assert said(one, "run against the rest: item 4")
+
+
+def test_the_sampler_finds_a_skewed_distribution():
+    """The logs of gamma variates, whose spread the curvature at the mode understates."""
+    shapes = np.array([1.0, 2, 20])
+    draws, _ = mcmc.sample(
+        lambda x: ((shapes * x - np.exp(x)).sum(axis=-1), shapes - np.exp(x)),
+        np.log(shapes),
+        chains=8,
+        warmup=100,
+        draws=1000,
+        seed=0,
+    )
+    below = stats.loggamma.cdf(draws, shapes)
+    for share in (0.025, 0.5, 0.975):
+        error = np.sqrt(share * (1 - share) / 2000)
+        assert_allclose((below < share).mean(axis=(0, 1)), share, atol=3 * error)
