@@ -9,7 +9,7 @@ import pytest
 
 import panelist
 from panelist import InputError
-from tests.conjoints import hiring, questions_in
+from tests.conjoints import chooser, hiring, questions_in
 
 FAIR = {"name": "fair", "options": dict.fromkeys(range(1, 8), "")}
 FAIR["items"] = [{"id": "Q1", "text": "Is it fair?"}]
@@ -136,3 +136,10 @@ def test_a_study_without_totals_is_not_told_to_query_them(study, provider, out, 
     said = cli("run", study(instruments=[{"name": "open", "items": [item]}]), "--out", out).out
     assert "total" not in (query := said.split('"')[-2])
     assert panelist.open(out).sql(query)["item"].to_list() == ["why"]
+
+
+def test_a_conjoint_s_waves_come_in_the_study_s_order(study, provider, out):
+    provider.script = chooser
+    waves = {"before": {}, "after": {"prompt": "Time passed."}}
+    data = panelist.run(study(instruments=[hiring()], waves=waves, memory="none"), out=out)
+    assert [one.group["wave"] for one in panelist.effects(data)] == ["before", "after"]

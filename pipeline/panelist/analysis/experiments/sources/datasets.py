@@ -76,7 +76,12 @@ def dataset_outcomes(
     found = [with_units(dataset, one) for one in found]
     order, excluded = _order(dataset), _excluded(dataset)
     return [
-        replace(one, order={**order, **one.order}, restricted=[*one.restricted, *excluded])
+        replace(
+            one,
+            design=dataset.manifest.in_wave_order(one.design),
+            order={**order, **one.order},
+            restricted=[*one.restricted, *excluded],
+        )
         for one in found
     ]
 
