@@ -70,7 +70,9 @@ def check_items(
     subscale = np.array([number[pool.subscale_of(item)] for item in pool.items])
     affinity = affinities(similarity, subscale)
     repeats, closer = near_duplicates(similarity, redundant), misplaced(affinity, subscale)
-    dimensions, about_dimensions = embedding_dimensions(wording.vectors, ids, network, seed)
+    dimensions, about_dimensions = embedding_dimensions(
+        similarity, wording.vectors.shape[1], ids, network, seed
+    )
 
     def check(index: int, name: str) -> SubscaleCheck:
         rows = np.flatnonzero(subscale == index).tolist()

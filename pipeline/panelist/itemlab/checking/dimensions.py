@@ -7,21 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelist.errors import EstimationError
-from panelist.itemlab.checking.similarity import cosines
 from panelist.stats.network.ega import ega_from_correlation
 
 Network = Literal["tmfg", "glasso"]
 
 
 def embedding_dimensions(
-    vectors: NDArray[np.float64], ids: Sequence[str], network: Network, seed: int
+    similarity: NDArray[np.float64],
+    coordinates: int,
+    ids: Sequence[str],
+    network: Network,
+    seed: int,
 ) -> tuple[list[int | None], list[str]]:
     """Each item's dimension, from 1, and any warnings.
 
     Louvain comes nearer than walktrap to the number of subscales in IPIP's inventories.
     The glasso takes the embedding's coordinates for its respondents.
     """
-    count, coordinates = vectors.shape
+    count = len(similarity)
     try:
         if count < 4:
             raise EstimationError(f"A network needs at least 4 items; there are {count}.")
@@ -33,7 +36,7 @@ def embedding_dimensions(
             )
         n = coordinates if network == "glasso" else None
         found = ega_from_correlation(
-            cosines(vectors), n, ids, model=network, algorithm="louvain", seed=seed
+            similarity, n, ids, model=network, algorithm="louvain", seed=seed
         )
     except EstimationError as error:
         return [None] * count, [f"No dimensions are given. {error}"]

@@ -13,7 +13,8 @@ MISPLACED = 0.05
 def cosines(vectors: NDArray[np.floating]) -> Array:
     """The similarity matrix of unit vectors, free of rounding past ±1."""
     exact = vectors.astype(np.float64)
-    similarity = np.clip(exact @ exact.T, -1, 1)
+    similarity = exact @ exact.T
+    np.clip(similarity, -1, 1, out=similarity)
     np.fill_diagonal(similarity, 1)
     return similarity
 

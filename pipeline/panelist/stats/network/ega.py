@@ -192,8 +192,7 @@ def find_structure(
 ) -> NetworkStructure:
     """Repair, estimate the network and find its dimensions. `quick` suits a replicate."""
     # A TMFG inverts nothing, so a matrix that is merely singular can stay as it is.
-    slack = 1e-5 * np.eye(len(raw)) if model == "tmfg" else 0
-    repaired = not is_positive_definite(raw + slack)
+    repaired = not is_positive_definite(1e-5 * np.eye(len(raw)) + raw if model == "tmfg" else raw)
     matrix = nearest_correlation(raw, quick=quick) if repaired else raw
     glasso = ebic_glasso(matrix, n) if model == "glasso" else None
     network = glasso.network if glasso else tmfg(matrix)

@@ -34,13 +34,14 @@ def consensus_louvain(
     """
     weights = np.abs(network)
     np.fill_diagonal(weights, 0)
-    p, (rows, columns) = len(weights), np.nonzero(weights)
+    p, edges, total = len(weights), np.count_nonzero(weights), float(weights.sum()) or 1.0
     # Three graphs in compressed rows: the network, and two that its coarser levels take in turn.
-    starts, ends = np.empty((3, p + 1), np.int64), np.empty((3, len(rows)), np.int64)
-    links, degrees = np.empty((3, len(rows))), np.empty((3, p))
-    starts[0], ends[0] = np.searchsorted(rows, np.arange(p + 1)), columns
-    weights /= weights.sum() or 1
-    links[0], degrees[0] = weights[rows, columns], weights.sum(axis=1)
+    starts, ends = np.empty((3, p + 1), np.int64), np.empty((3, edges), np.int32)
+    links, degrees = np.empty((3, edges)), np.empty((3, p))
+    weights /= total
+    degrees[0] = weights.sum(axis=1)
+    del weights  # Of 5,000 items, each such matrix takes 200 MB.
+    _compress(np.ascontiguousarray(network, float), total, starts[0], ends[0], links[0])
     graphs = starts, ends, links, degrees
     work = np.empty((6, p + 1), np.int64), np.zeros((2, p))
 
@@ -65,9 +66,21 @@ def consensus_louvain(
 
 
 @kernel
+def _compress(network: Floats, total: float, starts: Ints, ends: Any, links: Floats) -> None:
+    """The absolute weights off the diagonal, as shares of their total, in compressed rows."""
+    starts[0] = filled = 0
+    for i in range(len(network)):
+        for j in range(len(network)):
+            if i != j and network[i, j] != 0:
+                ends[filled], links[filled] = j, abs(network[i, j]) / total
+                filled += 1
+        starts[i + 1] = filled
+
+
+@kernel
 def _run(
     starts: Ints,
-    ends: Ints,
+    ends: Any,
     links: Floats,
     degrees: Floats,
     integers: Ints,
