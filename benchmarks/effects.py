@@ -47,7 +47,7 @@ def beside_estimatr(path, rscript):
     print(f"estimatr, one fit: {theirs:.2f} s")
     works = {"the same fit": fit, "all of `effects`, with marginal means and strata": whole}
     for name, work in works.items():
-        print(f"Panelist, {name}: {(ours := cpu(work)):.3f} s, {theirs / ours:.0f} times faster")
+        print(f"Panelist, {name}: {(ours := cpu(work)):.3f} s, {theirs / ours:.1f} times faster")
 
 
 def scaled(rows, size, weighted):
