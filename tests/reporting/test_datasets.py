@@ -24,7 +24,9 @@ def browser_data(made):
 def test_constant_answers_give_reasons_and_no_findings_of_structure(out):
     rows = long(answers(40).select(pl.all() * 0 + 2))
     made = panelist.report(rows, instrument=TEST, model="m", norms=NORMS, out=out)
-    assert made.findings == ("Mean totals: calm 8.0 (scale 4–16) and tense 8.0 (scale 4–16).",)
+    assert made.findings == (
+        "Mean totals: calm 8.0 (on a scale of 4 to 16) and tense 8.0 (on a scale of 4 to 16).",
+    )
     assert "Everyone has the same total on calm and tense" in " ".join(made.cautions)
     assert made.path.read_text().count("These data give nothing to draw") == 6
     assert "Cronbach" not in made.path.read_text()
@@ -54,6 +56,7 @@ def test_instruments_and_models_stay_apart(study, provider, out):
     assert "calm in mood 4.0 to 8.0" in made.findings[0] and "x in other" in made.findings[0]
     assert "instruments with the same subscales" in made.absent["forms"]
     menus = [facet["name"] for facet in browser_data(made)["facets"]]
+    assert "The conditions differ in mood (" in made.path.read_text()
     assert menus == ["instrument", "model", "role", "mood", "item", "score"]
 
 
@@ -65,7 +68,7 @@ def test_the_verdict_leads_until_the_answers_change(study, provider, out):
     assert made.findings == (f"stand-in: {verdict.headline()}",)
     assert "failed the audit" in made.cautions[0]
     html = made.path.read_text()
-    assert html.index("Internal consistency failed") < html.index("<h2>Findings")
+    assert html.index("Internal consistency failed") < html.index("<h2>Further cautions")
     assert "<code>panelist items adapt</code>" in html and "`panelist" not in html
     prose = panelist.report(out, exclude=only("audit", "design")).path.read_text()
     assert '"prose">30 respondents answered' in prose
@@ -82,10 +85,11 @@ def test_people_in_a_merged_dataset_are_the_humans_and_its_release_is_reported(t
     ]
     merged, sections = panelist.merge(parts, out), only("design", "distributions", "fidelity")
     made = panelist.report(merged, exclude=sections)
-    assert "(humans " in made.findings[0] and {r.n for r in made.results["fidelity"]} == {20}
+    assert "; humans " in made.findings[0] and {r.n for r in made.results["fidelity"]} == {20}
     assert made.findings[1].startswith("Whether totals are like the humans' is not established")
     assert all("30" in " ".join(result.warnings) for result in made.results["fidelity"])
     assert "20 respondents answered mood, as simulated by m" in made.path.read_text()
+    assert "those of 70 people, from the dataset “staff”" in made.path.read_text()
     assert "fidelity" in panelist.report(merged, where="true", exclude=sections).absent
     panelist.release(merged, tmp_path / "public", formats="parquet")
     made = panelist.report(tmp_path / "public", out=tmp_path, exclude=sections)
@@ -127,6 +131,7 @@ def test_a_page_too_large_to_send_leaves_more_to_its_files(out, monkeypatch):
     monkeypatch.setattr(import_module("panelist.reporting.html"), "MAX_BYTES", 0)
     made = panelist.report(answers(99), instrument=TEST, out=out, exclude=only("grm"))
     assert made.path.read_text().count("<img") == 1 and "In the files only" in made.path.read_text()
+    assert "download=" not in made.path.read_text()
     assert (out / "report-files" / "grm-items.svg").is_file()
 
 

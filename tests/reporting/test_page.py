@@ -1,15 +1,20 @@
 """One whole report, of a study whose names are markup and formulas, in a real browser."""
 
 import re
+from base64 import b64decode
+from io import BytesIO
 from xml.etree import ElementTree
 
+import docx
 import numpy as np
 import polars as pl
 import pytest
 
 import panelist
 from panelist.importing.survey.survey import Survey
-from panelist.reporting.references import REFERENCES
+from panelist.reporting.paper.bibtex import bibtex
+from panelist.reporting.paper.references import REFERENCES
+from panelist.reporting.paper.tables import paper_tables
 from tests.reporting.data import FORMULA, MARKUP, NORMS, SPREADSHEET, answers, instrument, long
 
 TEST = instrument("mood", (FORMULA, "tense"), text=MARKUP)
@@ -50,7 +55,7 @@ def test_each_section_is_there_or_says_why(made, page):
         "open",
         "generalizability",
     ]
-    assert page.inner_text("#audit code") == "panelist audit"
+    assert page.text_content("#absent li:has(#audit) code") == "panelist audit"
     for key in ("loss", *made.results):
         assert page.locator(f"#{key} > figure img").count(), key
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
@@ -99,10 +104,11 @@ def test_text_stays_text(made, page):
     assert set(cells["mood"]) == {f"'{SPREADSHEET}", MARKUP}
 
 
-def test_each_file_is_linked_and_plainly_named(made, page):
-    links = page.eval_on_selector_all("a[data-file]", "all => all.map(a => a.href)")
-    assert sorted(links) == sorted(path.as_uri() for path in made.files)
-    assert all(re.fullmatch(r"[a-z0-9_-]+\.(svg|pdf|csv)", path.name) for path in made.files)
+def test_each_file_is_in_the_page_and_plainly_named(made, page):
+    links = page.eval_on_selector_all("a[data-file]", "all => all.map(a => [a.download, a.href])")
+    held = {name: b64decode(address.split(",")[1]) for name, address in links}
+    assert held == {path.name: path.read_bytes() for path in made.files}
+    assert all(re.fullmatch(r"[a-z0-9_-]+\.(svg|pdf|csv|bib)", path.name) for path in made.files)
     figures = [path for path in made.files if path.suffix == ".svg"]
     assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in figures)
 
@@ -111,17 +117,66 @@ def test_explanations_are_found_by_cell_item_score_and_word(dataset, page):
     assert page.inner_text("#explanations .browser .count") == "1,914 explanations."
     page.select_option("select[name=mood]", label=SPREADSHEET)
     page.select_option("select[name=item]", index=3)
-    page.select_option("select[name=score]", label="1")
+    page.select_option("select[name=score]", label="1: No")
     wanted = dataset.sql(
         "SELECT explanation FROM answers WHERE mood = ? AND item = 'Q3' AND score = 1",
         [SPREADSHEET],
     )["explanation"]
     assert len(wanted) > 20 and page.locator("#explanations .browser li").count() == 10
-    while page.is_visible("#explanations .browser button"):
-        page.click("#explanations .browser button")
+    while page.is_visible("#explanations .more"):
+        page.click("#explanations .more")
     assert sorted(page.locator("#explanations .browser q").all_text_contents()) == sorted(wanted)
     page.fill("#explanations .browser input", wanted[0].upper())
     assert page.inner_text("#explanations .browser .count") == "1 explanation."
+
+
+def test_words_are_whole_and_the_filters_clear_and_follow_back(dataset, page):
+    count, search = page.locator("#explanations .count"), page.locator("#explanations input")
+    page.locator("#explanations button", has_text="Clear").dispatch_event("click")
+    assert count.inner_text() == "1,914 explanations."
+    tired = dataset.sql("SELECT count(*) FROM answers WHERE score = 3").item()
+    for words, found in (("tire", 0), ("ired", 0), ("(", 0), ("tire*", tired), ("Tired", tired)):
+        search.fill(words)
+        assert count.inner_text() == f"{found} explanations."
+    # As a browser does after Back.
+    search.evaluate("box => { box.value = ''; dispatchEvent(new Event('pageshow')); }")
+    count.filter(has_text="1,914").wait_for()
+    assert "4: All" in page.text_content("select[name=score]")
+
+
+def test_the_opening_says_what_was_asked_and_defines_its_terms(made, page):
+    opening = page.inner_text(".opening")
+    assert "Ratings run from 1 (“No”) to 4 (“All”)." in opening and "of 200 people" in opening
+    assert made.findings[0] in opening and "6 answers of 1,920 could not be used" in opening
+    assert page.locator("#summary img").count() == 1
+    defined = page.locator(".label + .terms dt").all_text_contents()
+    assert {"Condition, cell", "Purity", "Valence", "CFI"} <= set(defined)
+    assert len(defined) == len(set(defined))
+    assert f"Q8 {MARKUP} 8" in page.text_content("#networks .minor[open]")
+    assert f"Q8 {MARKUP} 8" in page.locator("#cfa td").all_text_contents()
+
+
+def test_each_reference_is_a_bibtex_entry_with_its_year():
+    entries = bibtex([*REFERENCES.values(), "Mine & {yours"]).split("\n\n")
+    assert all("author = " in one and "year = " in one for one in entries[:-1])
+    assert "author = {Braeken, J. and van Assen, M. A. L. M.}" in "".join(entries)
+    assert "title = {{Human- vs. AI-generated tests: Dim" in entries[0]
+    assert r"note = {Mine \& \textbraceleft{}yours}" in entries[-1]
+
+
+def test_tables_for_a_paper_keep_text_as_text_and_follow_apa():
+    columns = {"item": ["[a]|_b", "\x01"], "test": "t", "r": 0.456, "low": -0.1, "high": 1.0}
+    table = pl.DataFrame(columns | {"p": [0.0004, 0.0312], "none": None})
+    files = paper_tables([("50% & more", table), ("Long", pl.DataFrame({"n": range(201)}))])
+    (word,) = docx.Document(BytesIO(files["tables.docx"])).tables
+    assert [[cell.text for cell in row.cells] for row in word.rows][:2] == [
+        ["Item", "r", "Interval", "p"],
+        ["[a]|_b", ".46", "[-0.10, 1.00]", "< .001"],
+    ]
+    latex, markdown = files["tables.tex"].decode(), files["tables.md"].decode()
+    assert r"\caption{50\% \& more}" in latex and r"{}[a]\textbar{}\_b" in latex
+    assert r"\[a\]\|\_b" in markdown and " .031 |" in markdown and "*Note.* Test: t." in markdown
+    assert markdown.endswith("CSV files only: Long.\n")
 
 
 def test_it_fits_a_phone_and_prints_every_warning_and_figure(made, visit):
@@ -137,7 +192,7 @@ def test_it_fits_a_phone_and_prints_every_warning_and_figure(made, visit):
 
 def test_each_reference_has_the_date_that_cites_it():
     for citation, reference in REFERENCES.items():
-        assert "({})".format(*re.findall(r"\d{4}|n\.d\.", citation)) in reference
+        assert "({})".format(*re.findall(r"\d{4}", citation)) in reference
 
 
 def test_each_citation_has_its_reference(page):

@@ -42,6 +42,7 @@ _ON_REQUEST = ", ".join(key for key, entry in SECTIONS.items() if entry.on_reque
 @options.list_option("--with", "include", help=f"Add sections that are slow: {_ON_REQUEST}.")
 @options.list_option("--without", "exclude", help="Leave out these sections.")
 @options.list_option("--keep", "keep", help="Show these unprinted persona columns, or `id`.")
+@click.option("--paper-tables", is_flag=True, help="Also write APA tables: Word, LaTeX, Markdown.")
 @options.seed_option
 @click.option("--model", metavar="NAME", help="Table: the model that answered, if not people.")
 @options.table_options

@@ -1,7 +1,7 @@
 """Where a report goes: NAME.html, and its figures and tables in NAME-files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -9,12 +9,13 @@ import polars as pl
 from panelist.dataset.layout import SUMS
 from panelist.errors import InputError, rewording
 from panelist.files.atomic import replacing
-from panelist.files.spreadsheet import write_csv
+from panelist.files.spreadsheet import csv_text
+from panelist.reporting.paper.bibtex import bibtex
 from panelist.reporting.rendering import RenderedSection
 
-WARNINGS = "warnings.csv"
+WARNINGS, BIBLIOGRAPHY = "warnings.csv", "references.bib"
 _MARK = b'<meta name="generator" content="Panelist'
-_LINKED = re.compile(rb'<a data-file="([a-z0-9_-]+\.(?:svg|pdf|csv))"')
+_LINKED = re.compile(rb'<a data-file="([a-z0-9_-]+\.(?:svg|pdf|csv|bib|docx|tex|md))"')
 
 
 def page_path(out: str | Path | None, name: str, dataset: Path | None) -> Path:
@@ -47,10 +48,10 @@ def files_folder(page: Path) -> Path:
     return page.with_name(f"{page.stem}-files")
 
 
-def save(page: Path, html: str, rendered_sections: Sequence[RenderedSection]) -> tuple[Path, ...]:
-    """Write it all. The files of the page that this one replaces go, so that none is stale."""
-    folder, written = files_folder(page), []
-    earlier = _LINKED.findall(page.read_bytes()) if page.exists() else []
+def contents(
+    rendered_sections: Sequence[RenderedSection], references: Sequence[str], for_paper: bool
+) -> dict[str, bytes]:
+    """The files that go with the page, by name."""
     tables = {f"{table.stem}.csv": table.frame for one in rendered_sections for table in one.tables}
     tables[WARNINGS] = pl.DataFrame(
         [
@@ -62,16 +63,34 @@ def save(page: Path, html: str, rendered_sections: Sequence[RenderedSection]) ->
         dict.fromkeys(("section", "about", "warning"), pl.String),
         orient="row",
     )
-    for name, frame in tables.items():
-        written.append(folder / name)
-        write_csv(frame, written[-1])
+    files = {name: csv_text(frame).encode("utf-8-sig") for name, frame in tables.items()}
     for figure in (figure for one in rendered_sections for figure in one.figures):
-        for form, content in (("svg", figure.svg), ("pdf", figure.pdf)):
-            written.append(folder / f"{figure.stem}.{form}")
-            with replacing(written[-1]) as file:
-                file.write(content)
-    for stale in {folder / name.decode() for name in earlier} - set(written):
-        stale.unlink(missing_ok=True)
+        files |= {f"{figure.stem}.svg": figure.svg, f"{figure.stem}.pdf": figure.pdf}
+    if references:
+        files[BIBLIOGRAPHY] = bibtex(references).encode(errors="replace")
+    if for_paper:
+        from panelist.reporting.paper.tables import paper_tables  # python-docx is slow to load
+
+        files |= paper_tables(
+            (
+                t.title if t.title == one.title else f"{one.title}: {t.title}",
+                t.frame.rename(dict(one.section.codes), strict=False),
+            )
+            for one in rendered_sections
+            for t in one.tables
+        )
+    return files
+
+
+def save(page: Path, html: str, files: Mapping[str, bytes]) -> tuple[Path, ...]:
+    """Write it all. The files of the page that this one replaces go, so that none is stale."""
+    folder = files_folder(page)
+    earlier = _LINKED.findall(page.read_bytes()) if page.exists() else []
+    for name, content in files.items():
+        with replacing(folder / name) as file:
+            file.write(content)
+    for stale in {name.decode() for name in earlier} - set(files):
+        (folder / stale).unlink(missing_ok=True)
     with replacing(page) as file:
         file.write(html.encode(errors="replace"))
-    return tuple(written)
+    return tuple(folder / name for name in files)

@@ -4,9 +4,7 @@ import json
 import math
 import re
 from base64 import b64encode
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import partial
 from hashlib import sha256
 from importlib.resources import files
@@ -19,20 +17,26 @@ from markupsafe import Markup, escape
 from panelist import __version__
 from panelist.dataset.schema import NO_ANSWER, WAVE
 from panelist.errors import rewording
-from panelist.reporting.files import WARNINGS, files_folder
-from panelist.reporting.phrases import clipped, joined, named, quantity
-from panelist.reporting.references import cited
+from panelist.reporting.files import BIBLIOGRAPHY, WARNINGS, contents, files_folder
+from panelist.reporting.paper.references import cited
+from panelist.reporting.phrases import clipped, is_p, joined, named, quantity
+from panelist.reporting.reading.opening import Opening, opening
+from panelist.reporting.reading.terms import Glossary, column_terms
+from panelist.reporting.reading.wording import ItemWording
 from panelist.reporting.rendering import RenderedSection, RenderedTable
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.sections import SECTIONS
 
 MAX_BYTES = 9_500_000
-_MANY_ABSENT = 4
 _TABLE_CELLS, _TABLE_COLUMNS = 4_000, 40
+# Text is escaped, so only the template can write this. The script gives an SVG its image's data.
+_LINK = re.compile(r'<a data-file="([\w-]+\.(?!svg)\w+)" href="[^"]*"')
 
 
-def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], path: Path) -> str:
-    """The page. One that would be too large to send shows less of what the files hold."""
+def page(
+    request: ReportRequest, rendered_sections: Sequence[RenderedSection], path: Path, paper: bool
+) -> tuple[str, dict[str, bytes]]:
+    """The page and its files. One that would be too large to send holds less of what they do."""
 
     def asset(name: str) -> str:
         return (files("panelist.reporting") / "assets" / name).read_text(encoding="utf-8")
@@ -47,7 +51,9 @@ def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], p
         "joined": joined,
         "named": named,
         "inert_json": _inert_json,
-        "grid": _grid,
+        "grid": partial(_grid, wording=(wording := ItemWording(request.instruments))),
+        "column_terms": column_terms,
+        "written_out": _written_out,
         "width": "{:.1%}".format,
     }
     manifest, script = request.dataset.manifest, asset("page.js")
@@ -56,17 +62,27 @@ def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], p
     methods = [one.section.methods for one in ordered if one.section.methods]
     methods.append(f"All analyses were run in Panelist {__version__}, with seed {request.seed}.")
     citations = [instrument.citation for instrument in request.instruments if instrument.citation]
+    references = sorted({*cited(" ".join(methods)), *citations}, key=str.casefold)
+    beside = contents(rendered_sections, references, paper)
     present = {one.key for one in rendered_sections}
+    shown = [one for one in rendered_sections if not one.absent]
+    top = opening(request, shown)
     render = partial(
         environment.from_string(asset("page.html")).render,
         name=manifest.name,
         description=(manifest.study or {}).get("description", ""),
         version=__version__,
         counts=_counts(request),
-        rendered_sections=_absent_together(rendered_sections),
+        rendered_sections=shown,
+        opening=top,
+        aids=_aids(top, shown, wording),
+        wording=wording,
+        absent=_by_reason(rendered_sections),
+        bibliography=BIBLIOGRAPHY,
+        paper=paper,
         not_run={key: entry.title for key, entry in SECTIONS.items() if key not in present},
         methods=methods,
-        references=sorted({*cited(" ".join(methods)), *citations}, key=str.casefold),
+        references=references,
         folder=files_folder(path).name,
         warnings_file=WARNINGS,
         style=Markup(asset("page.css")),
@@ -74,18 +90,59 @@ def page(request: ReportRequest, rendered_sections: Sequence[RenderedSection], p
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
     whole = render(compact=False)
-    return whole if len(whole.encode(errors="replace")) <= MAX_BYTES else render(compact=True)
+    if _size(whole) > MAX_BYTES:
+        whole = render(compact=True)
+    return _with_downloads(whole, beside), beside
 
 
-def _absent_together(sections: Sequence[RenderedSection]) -> list[RenderedSection]:
-    """Many sections that are absent for one reason give it once."""
-    reasons = Counter(one.absent for one in sections if one.absent)
-    found = [one for one in sections if reasons[one.absent] < _MANY_ABSENT]
-    for reason in (reason for reason, count in reasons.items() if count >= _MANY_ABSENT):
-        first, *rest = (one for one in sections if one.absent == reason)
-        others = f"{reason} The same holds for: {', '.join(one.title for one in rest)}."
-        found.append(replace(first, absent=others))
-    return found
+def _size(html: str) -> int:
+    return len(html.encode(errors="replace"))
+
+
+def _with_downloads(html: str, beside: Mapping[str, bytes]) -> str:
+    """The page with each file inside its link, the smallest first, for as long as there is room."""
+    room, held = MAX_BYTES - _size(html), {}
+    for name in sorted(_LINK.findall(html), key=lambda name: len(beside[name])):
+        address = f"data:application/octet-stream;base64,{b64encode(beside[name]).decode()}"
+        link = f'<a data-file="{name}" download="{name}" href="{address}"'
+        if (room := room - len(link)) < 0:
+            break
+        held[name] = link
+    return _LINK.sub(lambda link: held.get(link[1], link[0]), html)
+
+
+def _by_reason(sections: Sequence[RenderedSection]) -> dict[str, list[RenderedSection]]:
+    """The sections that are absent, under each reason."""
+    absent: dict[str, list[RenderedSection]] = {}
+    for one in (one for one in sections if one.absent):
+        absent.setdefault(one.absent, []).append(one)
+    return absent
+
+
+def _aids(
+    top: Opening, sections: Sequence[RenderedSection], wording: ItemWording
+) -> dict[str, dict[str, Any]]:
+    """For each part of the page, in order: its new and earlier terms, and the items it names."""
+    parts = [one.section for one in sections]
+    verdicts = [line for part in parts for verdict in part.verdict for line in verdict]
+    captions = [top.figure.caption] if top.figure else []
+    texts = {
+        "opening": [*top.asked, *verdicts, *top.outcomes, *top.trust, *captions],
+        "findings": [line for part in parts for line in (*part.findings, *part.cautions)],
+    }
+    for one, part in zip(sections, parts, strict=True):
+        texts[one.key] = [part.intro, *part.findings, *part.notes]
+        texts[one.key] += [figure.caption for figure in one.figures]
+        texts[one.key] += [warning for warning, _ in one.warnings]
+    glossary, aids = Glossary(), {}
+    for key, lines in texts.items():
+        new, earlier = glossary.terms(text := " ".join(lines))
+        aids[key] = {"new": new, "earlier": earlier, "named": wording.mentioned(text)}
+    return aids
+
+
+def _written_out(text: str, codes: Mapping[str, str]) -> str:
+    return re.sub(r"\w+", lambda word: codes.get(word[0], word[0]), text) if codes else text
 
 
 def _counts(request: ReportRequest) -> list[tuple[str, str]]:
@@ -124,13 +181,22 @@ def _inert_json(value: Any) -> Markup:
     return Markup(text.replace("<", "\\u003c"))
 
 
-def _grid(table: RenderedTable, compact: bool) -> dict[str, Any]:
+def _grid(
+    table: RenderedTable, compact: bool, codes: Mapping[str, str], wording: ItemWording
+) -> dict[str, Any]:
     """As much of a table as the page shows."""
     frame = table.frame[:, :_TABLE_COLUMNS]
     frame = frame.head((_TABLE_CELLS // 10 if compact else _TABLE_CELLS) // max(frame.width, 1))
-    columns = [[_cell(value, name) for value in frame[name].to_list()] for name in frame.columns]
+    columns = [
+        zip(
+            (_cell(v, name) for v in frame[name].to_list()),
+            wording.beside(frame, name),
+            strict=True,
+        )
+        for name in frame.columns
+    ]
     return {
-        "header": [clipped(name, 80).replace("_", " ") for name in frame.columns],
+        "header": [clipped(codes.get(name, name), 80).replace("_", " ") for name in frame.columns],
         "numeric": [dtype.is_numeric() for dtype in frame.dtypes],
         "rows": list(zip(*columns, strict=True)),
         "cut": frame.shape != table.frame.shape,
@@ -143,7 +209,7 @@ def _cell(value: Any, column: str) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        if {"p", "pvalue"} & set(column.split("_")) and 0 <= value < 0.001:
+        if is_p(column) and 0 <= value < 0.001:
             return "< .001"
         return f"{value:.2g}" if 0 < abs(value) < 0.0005 else f"{value:.3f}"
     return clipped(value, 400)

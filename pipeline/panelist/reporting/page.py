@@ -98,6 +98,7 @@ def report(
     include: Columns = (),
     exclude: Columns = (),
     keep: Columns = (),
+    paper_tables: bool = False,
     seed: int = 0,
 ) -> Report:
     """Analyse a dataset, or anything that `import_answers` reads, and write the page.
@@ -108,6 +109,7 @@ def report(
     stability. `include` adds sections that are slow, and `exclude` leaves sections out. The other
     options are those of the analyses. A persona column that no prompt prints is left out, unless
     one of them names it, or `keep` does. So is what people typed, unless `keep` names its item.
+    `paper_tables` also writes the tables in APA style, for Word, LaTeX and Markdown.
     """
     check_seed(seed)
     requested = [*_keys(include), *(["irtree"] if tree else [])]
@@ -167,7 +169,7 @@ def report(
         alone = cores() == 1 or request.status.answers < _ANSWERS_FOR_TWO
         rendered_sections = made_by_two(partial(_rendered, request=request), wanted, alone=alone)
         rendered_sections.sort(key=lambda one: bool(one.absent))
-        files = save(path, page(request, rendered_sections, path), rendered_sections)
+        files = save(path, *page(request, rendered_sections, path, paper_tables))
     sections = {one.key: one.section for one in rendered_sections if not one.absent}
     verdicts = [headline for s in sections.values() for headline, _ in s.verdict]
     return Report(
@@ -235,12 +237,16 @@ def _rendered(key: str, request: ReportRequest) -> RenderedSection:
             section = module(key).build(request)
         except (Unsupported, EstimationError) as reason:
             return RenderedSection(key, SECTIONS[key].title, Section(intro=""), absent=str(reason))
-        if key in ("comparisons", "fidelity") and not request.has_scales:
+        if key in ("distributions", "comparisons", "fidelity") and not request.has_scales:
             section = _of_single_ratings(section)
         return rendered(key, SECTIONS[key].title, section)
 
 
 def _of_single_ratings(section: Section) -> Section:
-    findings = [re.sub(r"(^|\. )Totals\b", r"\1Ratings", line) for line in section.findings]
+    def reworded(lines: Sequence[str]) -> list[str]:
+        starts = (re.sub(r"(^|\. )Totals\b", r"\1Ratings", line) for line in lines)
+        return [re.sub(r"\b([Mm]ean|the|Whether) totals\b", r"\1 ratings", line) for line in starts]
+
+    findings, cautions = reworded(section.findings), reworded(section.cautions)
     intro = f"{section.intro} No ratings are summed in this survey, so each total is one rating."
-    return replace(section, intro=intro, findings=findings)
+    return replace(section, intro=intro, findings=findings, cautions=cautions)

@@ -27,6 +27,11 @@ def readable(wording: str) -> str:
     return re.sub(r"\{%-?\s*([^{}]*?)\s*-?%\}", r"[\1]", wording)
 
 
+def is_p(column: str) -> bool:
+    """Whether a table's column holds p values."""
+    return bool({"p", "pvalue"} & set(re.split("[_ .]", column)))
+
+
 def percent(share: float) -> str | None:
     return None if isnan(share) else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 

@@ -148,8 +148,7 @@ class ReportRequest:
     def has_scales(self) -> bool:
         """Whether any ratings are meant to be taken together."""
         return self.has_scores and any(
-            one.ratings and (one.total or any(item.subscale for item in one.ratings))
-            for one in self.instruments
+            len(ids) > 1 for one in self.instruments for ids in one.subscales.values()
         )
 
     @property

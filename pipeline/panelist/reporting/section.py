@@ -1,6 +1,6 @@
 """What a section of the report gives the page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -68,7 +68,9 @@ class Section:
     `findings` and `cautions` open the page, in plain words, and above them stands a `verdict`, as
     headlines with their grounds. The page itself prints the summary, the tables and every warning
     of each of the `results`; `tables` and `warnings` are further ones. Tables are folded unless
-    their title starts with one of `shown`. `methods` cites by the keys of `references.REFERENCES`.
+    their title starts with one of `shown`. `methods` cites by the keys of `paper.references`.
+    `names_items` lists the items' wording under figures that show their ids, and `codes` are
+    abbreviations in the results, which the page writes out.
     """
 
     intro: str
@@ -85,3 +87,5 @@ class Section:
     notes: Sequence[str] = ()
     methods: str = ""
     browser: dict[str, Any] | None = None
+    names_items: bool = False
+    codes: Mapping[str, str] = field(default_factory=dict)

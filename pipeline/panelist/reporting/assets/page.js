@@ -11,7 +11,10 @@ addEventListener("afterprint", () => {
 });
 
 for (const image of document.images) {
-  image.addEventListener("click", () => image.classList.toggle("large"));
+  image.addEventListener("click", () => image.classList.toggle("fitted"));
+  // The page holds each SVG once, as its image.
+  const link = image.closest("figure").querySelector("a[data-file$='.svg']");
+  if (link) Object.assign(link, { href: image.src, download: link.dataset.file });
 }
 
 // Text reaches the page through textContent alone.
@@ -21,21 +24,39 @@ function add(parent, tag, text = "", className = "") {
   );
 }
 
+// Whole words, or with * their beginnings. Chinese, Japanese and Thai put no space between words.
+function wholeWords(query) {
+  const spaced = /^(?![\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{scx=Thai}])[\p{L}\p{M}\p{N}]$/u;
+  const letter = spaced.source.slice(1, -1);
+  const characters = [...query];
+  const pattern = query
+    .replace(/[\\^$.+?()[\]{}|/]/g, "\\$&")
+    .replace(/\s+/g, "\\s+")
+    .replace(/['’]/g, "['’]")
+    .replace(/\*+/g, "[\\p{L}\\p{M}\\p{N}]*");
+  const before = spaced.test(characters[0] ?? "") ? `(?<!${letter})` : "";
+  const after = spaced.test(characters.at(-1) ?? "") ? `(?!${letter})` : "";
+  return new RegExp(before + pattern + after, "iu");
+}
+
 function browse(root, data) {
   const STEP = 10;
   const [filters, count, list, more] = root.children;
   const number = (value) => value.toLocaleString("en");
   // A stratum is one level of each facet, and then how many texts the dataset has there.
-  const menus = data.facets.map(({ name, levels }) => {
+  const menus = data.facets.map(({ name, levels, titles }) => {
     const menu = add(add(filters, "label", name), "select");
     menu.name = name;
     menu.add(new Option("All", ""));
-    levels.forEach((level, index) => menu.add(new Option(level, index)));
+    levels.forEach((level, index) => menu.add(new Option(titles?.[index] ?? level, index)));
     return menu;
   });
-  const search = add(add(filters, "label", "containing"), "input");
-  search.type = "search";
+  const search = add(add(filters, "label", "with the word"), "input");
+  Object.assign(search, { type: "search", placeholder: "sleep, or sleep*" });
+  const clear = add(filters, "button", "Clear");
+  const state = () => JSON.stringify([...menus, search].map((control) => control.value));
   let found = [];
+  let listed;
 
   function extend() {
     for (const [stratum, text, persona] of found.slice(list.children.length).slice(0, STEP)) {
@@ -54,11 +75,14 @@ function browse(root, data) {
   }
 
   function update() {
+    listed = state();
     const chosen = menus.map((menu) => menu.value);
     const kept = data.strata.map((levels) => chosen.every((v, k) => v === "" || +v === levels[k]));
-    const words = search.value.trim().toLowerCase();
+    const words = search.value.trim();
+    const wanted = wholeWords(words);
+    clear.disabled = !search.value && chosen.every((value) => value === "");
     found = data.rows.filter(
-      ([stratum, text]) => kept[stratum] && (!words || data.texts[text].toLowerCase().includes(words)),
+      ([stratum, text]) => kept[stratum] && (!words || wanted.test(data.texts[text])),
     );
     const total = data.strata.reduce((sum, levels, k) => sum + (kept[k] ? levels.at(-1) : 0), 0);
     const known = data.sampled && data.every_stratum && !words;
@@ -72,6 +96,14 @@ function browse(root, data) {
 
   filters.addEventListener("input", update);
   more.addEventListener("click", extend);
+  clear.addEventListener("click", () => {
+    for (const control of [...menus, search]) control.value = "";
+    update();
+  });
+  // After Back, a browser puts the controls' old values back and fires no event for it.
+  for (const event of ["pageshow", "popstate"]) {
+    addEventListener(event, () => setTimeout(() => state() !== listed && update()));
+  }
   update();
 }
 

@@ -40,7 +40,7 @@ SECTIONS = {
     "syntax": SectionEntry("The written factor model", f"{_CFA}.syntax", on_request=True),
     "bifactor": SectionEntry("Bifactor model", f"{_CFA}.bifactor", on_request=True),
     "method_factors": SectionEntry("Method factors", f"{_CFA}.method_factors", on_request=True),
-    "invariance": SectionEntry("Measurement invariance", f"{_CFA}.invariance", on_request=True),
+    "invariance": SectionEntry("Invariance between groups", f"{_CFA}.invariance", on_request=True),
     "partial": SectionEntry("Items that differ", f"{_CFA}.partial", on_request=True),
     "grm": SectionEntry("Item response model", "measurement.grm"),
     "bayes": SectionEntry("Bayesian item response model", "measurement.bayes", on_request=True),

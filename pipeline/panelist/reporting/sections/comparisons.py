@@ -164,14 +164,15 @@ def _difference(own: Sequence[Comparison], tested: str) -> str:
     highest = [gap.higher for gap in gaps]
     top = max(highest, key=highest.count)
     always = "each time" if highest.count(top) == len(clear) else f"in {highest.count(top)}"
+    count, always = (f" in {len(clear):,} of {tests}", f" {always}") if len(own) > 1 else ("", "")
     two = [clipped(one.level, 40) for one in own[0].levels]
     which = f" ({' against '.join(two)})" if len(two) == 2 else ""
     size = span((abs(gap.tested_difference) for gap in gaps), ".1f") + " percentile" * ranks
     found = (
-        f"Totals differ{' in rank' * ranks} by {own[0].factor}{which} in {len(clear):,} of "
-        f"{tests} (by {size} points{' from lowest to highest' * (not which)})"
+        f"Totals differ{' in rank' * ranks} by {own[0].factor}{which}{count}"
+        f" (by {size} points{' from lowest to highest' * (not which)})"
         f"{_reach(clear)}; “{clipped(top, 60)}” {'ranks' if ranks else 'is'} "
-        f"{'higher' if which else 'highest'} {always}."
+        f"{'higher' if which else 'highest'}{always}."
     )
     if not ranks:
         return found

@@ -10,6 +10,7 @@ from panelist.importing.answers import HUMAN
 from panelist.questionnaire.conjoint import written_items
 from panelist.questionnaire.instrument import Instrument
 from panelist.reporting.phrases import clipped, joined, named, quantity, span
+from panelist.reporting.reading.sources import human_source
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
 
@@ -112,7 +113,11 @@ def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
     if manifest.waves:
         details.append(("Waves", _waves(request)))
     sizes = [one.design.height for one in (request.humans or request.items.humans).values()]
-    details += [("Humans beside them", span(sizes, ","))] if sizes else []
+    details += (
+        [("Humans beside them", f"{span(sizes, ',')}, from {human_source(request)}")]
+        if sizes
+        else []
+    )
     keys = ["persona_id", *manifest.conditions, "model", "variant", "instrument"]
     repeats = people.group_by(keys).len(" n")[" n"].unique().to_list()
     if max(repeats) > 1:

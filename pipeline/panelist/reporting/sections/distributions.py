@@ -46,7 +46,9 @@ def build(request: ReportRequest) -> Section:
         only = request.samples[0].instrument_name
         return [r for r in found if (r.group.get("instrument", only), r.subscale) not in single]
 
-    if not (groups := run()):
+    # A poll's single ratings are told by their shares.
+    is_told = request.is_poll and "toplines" in request.sections and not request.humans
+    if (is_told and not request.has_scales) or not (groups := run()):
         raise Unsupported(NO_SCALE)
     factors = [name for name in request.factors if name not in groups[0].group]
     cells = run(*factors) if factors else []
@@ -91,8 +93,9 @@ def _findings(results: Sequence[Description]) -> list[str]:
     parts = []
     for name, own in scales.items():
         human, possible = own[0].human, own[0].possible
-        context = f" (humans {human.mean:.1f})" if human else ""
-        context = context or (" (scale {}–{})".format(*possible) if possible else "")
+        facts = ["on a scale of {} to {}".format(*possible)] if possible else []
+        facts += [f"humans {human.mean:.1f}"] if human else []
+        context = f" ({'; '.join(facts)})" if facts else ""
         parts.append(f"{name} {span((r.mean or 0 for r in own), '.1f')}{context}")
     several = " across the groups" if any(len(own) > 1 for own in scales.values()) else ""
     means = "Weighted mean" if any(result.weighting for result in results) else "Mean"
@@ -170,7 +173,8 @@ def draw(results: Sequence[Description]) -> Figure:
     height = min(1 + 0.17 * len(shades), 36) if many else 2.3
     figure, every = panels(len(scales), 3, height, sharey=many)
     for axes, ((_, subscale), own) in zip(every, scales.items(), strict=True):
-        axes.set_title(text(subscale, 36))
+        possible = next(iter(own.values())).possible
+        axes.set_title(text(subscale, 28) + (" ({} to {})".format(*possible) if possible else ""))
         if many:
             _quartiles(axes, own, list(shades))
         else:

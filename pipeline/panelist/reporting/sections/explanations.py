@@ -40,6 +40,7 @@ def build(request: ReportRequest) -> Section:
             chosen["person"]
         ),
     )
+    scores[0]["titles"] = [_labelled(score, items.values()) for score in scores[0]["levels"]]
     kept = browser.within_budget(chosen, len(keys), browser.BUDGET)
     data = browser.packed(kept, keys) | {
         "noun": "explanation",
@@ -62,6 +63,12 @@ def build(request: ReportRequest) -> Section:
         notes=notes,
         browser=data,
     )
+
+
+def _labelled(score: str, options: Iterable[dict[int, str]]) -> str:
+    """A score with its label, where all the items that have it agree on that."""
+    labels = {own[int(score)] for own in options if int(score) in own} - {"", score}
+    return f"{score}: {labels.pop()}" if len(labels) == 1 else score
 
 
 def _stratified_sample(

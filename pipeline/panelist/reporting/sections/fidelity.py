@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, FormatStrFormatter, MaxNLocator, NullLocator
 
 from panelist.analysis.humans.equivalence import LOSS, MARGIN
 from panelist.analysis.humans.fidelity import OF_TOTALS, Fidelity, fidelity
@@ -28,7 +28,7 @@ from panelist.reporting.section import Section, Unsupported
 
 _OF_SUBSCALES = {
     "standardized_difference": "Difference in mean (SDs)",
-    "variance_ratio": "Variance ratio",
+    "variance_ratio": "Variance ratio (log scale)",
     "wasserstein": "Distance (points)",
     "correlation_agreement": "Item correlations agree",
 }
@@ -79,18 +79,27 @@ def build(request: ReportRequest) -> Section:
             *FIGURES[0].plots(
                 results,
                 "Each subscale against humans. The green band is the middle 95% of splits of the "
-                "humans. Lines are 95% intervals, and grey ticks the margin of equivalence.",
+                "humans. Lines are 95% intervals, and grey ticks the margin of equivalence. A "
+                "perfect match has a difference of 0, a variance ratio of 1 and a Wasserstein "
+                "distance of 0.",
                 per=24,
             ),
-            *FIGURES[1].plots(firsts, "All the items together, against humans.", per=12),
+            *FIGURES[1].plots(
+                firsts,
+                "All the items together, against humans: whether they go together in the same way, "
+                "and habits such as acquiescence and straight lines.",
+                per=12,
+            ),
             *FIGURES[2].plots(results, "Where the variance of the totals comes from.", per=24),
         ],
         results=results,
         notes=["Here each group is set beside its own subgroup of the humans."] * matched,
         methods="Fidelity to the human sample was measured by differences in mean, variance "
-        "ratios, Wasserstein distances, agreement of correlations and of dimensions, measurement "
-        "invariance and response styles, each beside the same measure between random halves of the "
-        "humans. Intervals for the measures of totals come from 2,000 resamples of both sides, "
+        "ratios, Wasserstein distances, agreement of correlations and of dimensions, and response "
+        "styles, each beside the same measure between random halves of the humans. "
+        + "Measurement invariance was tested between each group and the humans. "
+        * any(result.invariance for result in results)
+        + "Intervals for the measures of totals come from 2,000 resamples of both sides, "
         "studentised for all but the Wasserstein distance (Efron & Tibshirani, 1993). "
         "Equivalence was tested by two one-sided tests at the 5% level, with a margin of "
         f"{MARGIN:g} human standard deviations, and had to hold whatever the missing synthetic "
@@ -161,10 +170,28 @@ def _measures(axes: Axes, label: str, measures: Sequence[Measure]) -> None:
     axes.grid(axis="y")
 
 
+def _log_axis(axes: Axes, ratios: Sequence[Measure]) -> None:
+    """Half the humans' variance lies as far from 1 as twice it. A ratio of 0 is written in."""
+    spans = (part for m in ratios for part in (m.interval, m.margin, m.ceiling_range) if part)
+    values = [*(x for m in ratios for x in (m.value, m.floor)), *(x for own in spans for x in own)]
+    shown = np.array([0.5, 2, *(x for x in values if x and 0 < x < np.inf)])
+    low, high = max(shown.min(), 1e-4) / 1.3, shown.max() * 1.3
+    axes.set_xlim(low, high)
+    axes.set_xscale("log")
+    base = next((base for base in (2, 4) if high / low < base**5), 10)
+    axes.xaxis.set_major_locator(FixedLocator([float(base) ** k for k in range(-5, 6)]))
+    axes.xaxis.set_major_formatter(FormatStrFormatter("%.2g" if high < 100 else "%g"))
+    axes.xaxis.set_minor_locator(NullLocator())
+    for row, measure in enumerate(ratios):
+        if measure.value is not None and measure.value < low:
+            axes.text(low, row, f"◂ {measure.value:.1g}", color=colour(0), va="center")
+
+
 def draw_subscales(results: Sequence[Fidelity]) -> Figure:
     figure, every = panels(4, 4, 0.6 + 0.22 * len(results), sharey=True)
     for axes, (name, label) in zip(every, _OF_SUBSCALES.items(), strict=True):
         _measures(axes, label, [result.measures[name] for result in results])
+    _log_axis(every[1], [result.measures["variance_ratio"] for result in results])
     label_rows(every[0], [title(result) for result in results])
     legend(figure, _KEY)
     return figure

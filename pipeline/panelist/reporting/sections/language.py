@@ -33,6 +33,7 @@ _GLASGOW = {
     "SIZE": "size",
     "GEND": "gender association",
 }
+_GLASGOW_CODES = {code: f"word {name}" for code, name in _GLASGOW.items()}
 
 
 def build(request: ReportRequest) -> Section:
@@ -68,6 +69,7 @@ def build(request: ReportRequest) -> Section:
             ),
         ),
         results=results,
+        codes=_GLASGOW_CODES,
         notes=[
             f"The norms list {span(coverage or [0], '.0%')} of the words. Negation is not seen, "
             "and explanations often repeat the item's own words."

@@ -21,6 +21,7 @@ from panelist.reporting.section import Section
 
 _HUGE_SLOPE = 10
 _MOST_NAMED = 24
+_REACH = 4
 _DASHES = ("-", "--")
 
 
@@ -35,14 +36,8 @@ def build(request: ReportRequest) -> Section:
 
 def section(request: ReportRequest, results: Sequence[GrmResult], methods: str) -> Section:
     fitted, cautions = FIGURES[0].usable(results), []
-    sound = [
-        r for r in fitted if r.converged and max(abs(a or 0) for a in r.a.values()) <= _HUGE_SLOPE
-    ]
-    peaks = [
-        r.theta[r.test_information.argmax()]
-        for r in sound
-        if r.theta is not None and r.test_information is not None and not request.is_noise(r)
-    ]
+    sound = list(filter(_is_sound, fitted))
+    peaks = [_peak(r)[0] for r in sound if not request.is_noise(r)]
     if doubtful := len(results) - len(sound):
         cautions.append(
             "The item response model failed, did not converge or has implausibly steep items"
@@ -52,20 +47,43 @@ def section(request: ReportRequest, results: Sequence[GrmResult], methods: str) 
     return Section(
         intro="Information is high where a scale tells respondents apart precisely. The trait is "
         "in standard deviations from each group's own mean, so groups share no common zero.",
-        findings=[
-            f"{'Where the model is sound, the' if len(peaks) < len(results) else 'The'} subscales "
-            f"are most precise for respondents {span(peaks, '+.1f')} standard deviations from "
-            "the mean."
-        ]
-        if peaks
-        else (),
+        findings=[_finding(peaks, len(results))] if peaks else (),
         cautions=cautions,
         plots=[
-            *FIGURES[0].plots(results, "Test information.", per=min(groups, 8) * 6),
-            *FIGURES[1].plots(results[:12], "Item information.", per=6, folded=True),
+            *FIGURES[0].plots(
+                results,
+                "How precisely each subscale measures at each level of the trait. A dot marks the "
+                "highest point of a curve."
+                + " A dotted curve is from a model that is not to be relied on."
+                * (len(sound) < len(fitted)),
+                per=min(groups, 8) * 6,
+            ),
+            *FIGURES[1].plots(
+                results[:12], "What each item adds to that precision.", per=6, folded=True
+            ),
         ],
         results=results,
+        names_items=True,
         methods=methods if fitted else "",
+    )
+
+
+def _is_sound(result: GrmResult) -> bool:
+    return bool(result.converged) and max(abs(a or 0) for a in result.a.values()) <= _HUGE_SLOPE
+
+
+def _peak(result: GrmResult) -> tuple[float, float]:
+    """The highest point of the test information, within the part of the trait that is drawn."""
+    assert result.theta is not None and result.test_information is not None
+    at = np.where(np.abs(result.theta) <= _REACH, result.test_information, -np.inf).argmax()
+    return float(result.theta[at]), float(result.test_information[at])
+
+
+def _finding(peaks: Sequence[float], curves: int) -> str:
+    some = f"Where the model is sound ({len(peaks):,} of {curves:,} curves), the"
+    return (
+        f"{some if len(peaks) < curves else 'The'} subscales are most precise for respondents "
+        f"{span(peaks, '+z.1f')} standard deviations from the mean."
     )
 
 
@@ -76,10 +94,13 @@ def draw_tests(results: Sequence[GrmResult]) -> Figure:
     for result in results:
         assert result.theta is not None and result.test_information is not None
         axes = every[scales.index(result.subscale)]
-        axes.plot(result.theta, result.test_information, color=shades[named(result.group)])
+        shade, is_sound = shades[named(result.group)], _is_sound(result)
+        axes.plot(result.theta, result.test_information, "-" if is_sound else ":", color=shade)
+        if is_sound:
+            axes.plot(*_peak(result), "o", color=shade, markersize=4)
     for axes, name in zip(every, scales, strict=True):
-        axes.set(title=text(name, 36), xlim=(-4, 4), ylim=(0, None))
-    figure.supxlabel("Trait")
+        axes.set(title=text(name, 36), xlim=(-_REACH, _REACH), ylim=(0, None))
+    figure.supxlabel("Trait, in standard deviations from the mean")
     figure.supylabel("Information")
     legend(figure, {name: {"color": shade} for name, shade in shades.items() if name})
     return figure
@@ -89,7 +110,7 @@ def draw_items(results: Sequence[GrmResult]) -> Figure:
     figure, every = panels(len(results), 2, 2.3, sharex=True)
     for axes, result in zip(every, results, strict=True):
         assert result.theta is not None
-        curves, near = result.item_information, np.abs(result.theta) <= 4
+        curves, near = result.item_information, np.abs(result.theta) <= _REACH
         lines = [
             axes.plot(result.theta[near], curve[near], _DASHES[k // 12 % 2], c=colour(k), lw=1)[0]
             for k, curve in enumerate(curves.values())
@@ -98,8 +119,8 @@ def draw_items(results: Sequence[GrmResult]) -> Figure:
             labels, columns = item_labels(curves), 1 + (len(curves) > 12)
             look = {"fontsize": 6.5, "handlelength": 1.4, "labelspacing": 0.2, "columnspacing": 0.8}
             axes.legend(lines, labels, ncols=columns, loc="upper left", **look)
-        axes.set(title=text(title(result), 56), xlim=(-4, 4), ylim=(0, None))
-    figure.supxlabel("Trait")
+        axes.set(title=text(title(result), 56), xlim=(-_REACH, _REACH), ylim=(0, None))
+    figure.supxlabel("Trait, in standard deviations from the mean")
     figure.supylabel("Information")
     return figure
 

@@ -46,6 +46,7 @@ def build(request: ReportRequest) -> Section:
         cautions=_cautions(ours),
         plots=_plots(fitted),
         results=results,
+        names_items=True,
         shown=("Networks",) if fitted else (),
         notes=notes,
         methods="Dimensions were found by exploratory graph analysis (Golino & Epskamp, 2017) of "

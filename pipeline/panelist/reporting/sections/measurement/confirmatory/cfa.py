@@ -73,6 +73,7 @@ def fit_section(request: ReportRequest, results: Sequence[Cfa], model: str) -> S
         cautions=cautions,
         plots=FIGURES[0].plots(results, "Standardised loadings with 95% intervals.", per=6),
         results=results,
+        names_items=True,
         shown=("Fit",),
         methods=f"{model} was fitted by {request.estimator} to "
         f"{'all answers (FIML)' if results[0].missing == 'fiml' else 'complete cases'}, and judged "

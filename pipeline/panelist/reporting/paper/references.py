@@ -53,8 +53,8 @@ REFERENCES = {
     "Hu & Bentler, 1999": "Hu, L., & Bentler, P. M. (1999). Cutoff criteria for fit indexes in "
     "covariance structure analysis: Conventional criteria versus new alternatives. Structural "
     "Equation Modeling, 6, 1–55.",
-    "Jung, n.d.": "Jung, J. (n.d.). Measuring ambivalent sexism in large language models: A "
-    "validation study [Master's thesis, University of Mannheim]. "
+    "Jung, 2024": "Jung, J. (2024). Measuring ambivalent sexism in large language models: A "
+    "validation study [Code and data of a master's thesis, University of Mannheim]. "
     "github.com/jasoju/measuring-sexism-in-LLMs",
     "Kish, 1965": "Kish, L. (1965). Survey sampling. Wiley.",
     "Korn & Graubard, 1998": "Korn, E. L., & Graubard, B. I. (1998). Confidence intervals for "

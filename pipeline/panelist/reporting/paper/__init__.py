@@ -1,0 +1,1 @@
+"""What goes from a report into a paper: tables in APA style, and references."""
