@@ -99,7 +99,7 @@ class _GroupModel:
     def scores(self) -> list[_GroupScores]:
         scores, found = self.model.scores(self.found.x), []
         for rows in (self.groups == g for g in range(self.model.latent.n_groups)):
-            own, sums, sizes = scores[rows], None, None
+            own, sums, sizes = scores.compress(rows, axis=0), None, None
             if (labels := self.clusters) is not None:
                 count = labels.max() + 1
                 sizes = for_tests(np.bincount(labels[rows], minlength=count).astype(float))

@@ -28,14 +28,16 @@ class Boundaries:
         sigmoid(u) - sigmoid(l) = sigmoid(u) sigmoid(-l) (1 - exp(l - u)), which loses no digits.
         """
         z = a[self.owner, None] * theta + d[:, None]
-        log_over = np.minimum(z, 0) - np.log(1 + np.exp(-np.minimum(np.abs(z), 100)))
+        odds = np.exp(-np.minimum(np.abs(z), 100))  # of the less likely side
+        whole = 1 + odds
+        log_over = np.minimum(z, 0) - np.log(whole)
         inner = self._inner
         width = -np.expm1(np.minimum(d[inner + 1] - d[inner], -1e-12))
         log_p = np.zeros((len(self.item), len(theta)))
         log_p[self.above] = log_over
         log_p[self.below] += log_over - z
         log_p[self.above[inner]] += np.log(width)[:, None]
-        over = np.exp(np.maximum(log_over, -100))
+        over = np.where(z > 0, 1, odds) / whole
         of_above, of_below = 1 - over, -over
         squeeze = (1 / width - 1)[:, None]
         of_above[inner] += squeeze

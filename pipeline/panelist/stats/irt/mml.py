@@ -101,7 +101,7 @@ class IrtModel:
         """Each row's contribution to the gradient: rows × parameters."""
         log_p, d_log_p, weights, d_log_w = self._parts(x)
         own = self.patterns.scores(log_p, d_log_p, self.items.index, weights, d_log_w)
-        return own[self.patterns.of_row]
+        return own.take(self.patterns.of_row, axis=0)
 
     def eap(self, x: Floats) -> tuple[Floats, Floats]:
         """Each row's posterior means and standard deviations: rows × traits."""
@@ -127,8 +127,9 @@ class IrtModel:
 
         hessian = optimize.approx_fprime(x, gradient, 1e-6)
         for c, together in enumerate(self.patterns.pair_counts(log_p, weights)):
-            products = (d_log_p * together[:, None]) @ d_log_p[c].T
-            np.add.at(hessian, (index[:, :, None], index[c]), products)
+            together[:c] *= 2  # each pair comes once, and the sum is made symmetric below
+            products = (d_log_p[: c + 1] * together[:, None]) @ d_log_p[c].T
+            np.add.at(hessian, (index[: c + 1, :, None], index[c]), products)
         means = self.scores(x) if scores is None else scores
         return means.T @ means - (hessian + hessian.T) / 2
 

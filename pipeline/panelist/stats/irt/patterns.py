@@ -144,23 +144,20 @@ class Patterns:
             for chosen, posterior in zip(block.chosen, integral.posteriors, strict=True):
                 _add_means(chosen, posterior, d_log_p, index, own)
             for k, rate in enumerate(rates[:, block.group]):
-                own[:, split + k] = np.einsum("nq,nq->n", integral.first, integral.others @ rate.T)
+                own[:, split + k] = np.einsum("nq,nq->n", integral.first @ rate, integral.others)
         return scores
 
     def pair_counts(self, log_p: Floats, weights: Floats) -> Iterator[Floats]:
-        """For each category in turn, the expected counts by category and point among those who
-        chose it. There is one trait."""
+        """For each category in turn, the expected counts by point of it and of each earlier
+        category, among those who chose it. There is one trait."""
         posterior = np.concatenate([own[0] for own in self.posteriors(log_p, weights)])
         posterior *= self.counts[:, None]
         chosen = np.concatenate([block.chosen[0] for block in self.blocks])
         places = np.argsort(chosen.ravel(), kind="stable")
         bounds = np.searchsorted(chosen.ravel()[places], np.arange(len(log_p) + 1))
-        step = _BLOCK_CELLS // log_p.shape[1]
-        for begin, end in pairwise(bounds):
-            totals = np.zeros_like(log_p)
-            for start in range(begin, end, step):
-                rows = places[start : min(start + step, end)] // chosen.shape[1]
-                _add_rows(chosen[rows], posterior[rows], totals)
+        for category, (begin, end) in enumerate(pairwise(bounds)):
+            totals = np.zeros((category + 1, log_p.shape[1]))
+            _add_from(chosen, places[begin:end], posterior, totals)
             yield totals
 
 
@@ -269,6 +266,13 @@ class _Integral:
 
     def __init__(self, block: PatternBlock, table: _Probabilities, weights: Floats) -> None:
         (self.first, scale), *rest = map(table.factor, block.chosen)
+        if not rest:  # one trait, whose patterns share no leading row
+            likelihood = self.first @ weights
+            self.others = block.counts[:, None] / likelihood
+            self.loglik = np.log(likelihood[:, 0]) + scale
+            self.posteriors = [self.first * weights.T]
+            self.posteriors[0] *= self.others
+            return
         factors = [np.ones((len(block.lead), 1)) for _ in range(2 - len(rest))]
         factors += [factor for factor, _ in rest]
         second, third = factors
@@ -398,10 +402,17 @@ def _finish_sums(
             third[n, c] *= share * down[c]
 
 
-@kernel
 def _add_rows(chosen: Choices, posterior: Floats, totals: Floats) -> None:
-    for n in range(len(chosen)):
-        for j in range(chosen.shape[1]):
+    _add_from(chosen, np.arange(0, chosen.size, max(chosen.shape[1], 1)), posterior, totals)
+
+
+@kernel
+def _add_from(chosen: Choices, starts: Ints, posterior: Floats, totals: Floats) -> None:
+    """Add a row's posterior to its categories, from each of these places in `chosen.ravel()` on."""
+    width = chosen.shape[1]
+    for k in range(len(starts)):
+        n, first = divmod(starts[k], width)
+        for j in range(first, width):
             category = chosen[n, j]
             if category < 0:
                 break
