@@ -311,7 +311,7 @@ def nearest_correlation(matrix: Floats, *, quick: bool = False) -> Floats:
     diagonal = np.einsum("ii->i", target)  # A view. Dykstra's correction changes nothing else.
     for done in range(100):
         values, vectors = np.linalg.eigh(target)
-        first = values.searchsorted(0 if quick else 1e-6 * values[-1], side="right")
+        first = int(values.searchsorted(0 if quick else 1e-6 * values[-1], side="right"))
         previous, current = current, (vectors[:, first:] * values[first:]) @ vectors[:, first:].T
         gap = 1 - current.diagonal()
         current.flat[:: len(current) + 1] = 1

@@ -252,7 +252,7 @@ class _Bundles:
         return float(loglik)
 
 
-def _ranks(keys: Ints) -> Ints:
+def _ranks(keys: Ints | Choices) -> Ints:
     """Small whole numbers, renumbered from 0 without gaps."""
     return (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
 
