@@ -89,7 +89,7 @@ SUBJECTS = {
     "Reliability and structure": ("analysis.scores", "analysis.structure"),
     "Item response models": ("analysis.irt",),
     "Validity, and closeness to people": ("validity", "analysis.humans"),
-    "Writing and checking items": ("itemlab",),
+    "Writing, checking and coding": ("itemlab",),
     "Reports and releases": ("reporting", "publishing"),
     "Errors": ("errors",),
     "Other": ("",),
