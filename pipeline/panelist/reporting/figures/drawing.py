@@ -85,6 +85,9 @@ def render_figure(figure: Figure, form: str) -> bytes:
 
 def svg_and_pdf(figure: Figure) -> tuple[bytes, bytes]:
     """Both files, from one layout, which the figure then keeps."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if not axis.get_label_text():
+            axis.set_label_coords(0, 0)  # Or every pass measures all the ticks to place it.
     # With a layout engine, even one that does nothing, each file is drawn twice.
     if engine := figure.get_layout_engine():
         engine.execute(figure)
