@@ -104,6 +104,8 @@ def serve() -> None:
     while True:
         pickle.dump(reply, replies)
         replies.flush()
-        if not sys.stdin.buffer.peek():
+        try:
+            key = pickle.load(sys.stdin.buffer)
+        except EOFError:
             return
-        reply = make(pickle.load(sys.stdin.buffer))
+        reply = make(key)
