@@ -24,9 +24,7 @@ def browser_data(made):
 def test_constant_answers_give_reasons_and_no_findings_of_structure(out):
     rows = long(answers(40).select(pl.all() * 0 + 2))
     made = panelist.report(rows, instrument=TEST, model="m", norms=NORMS, out=out)
-    assert made.findings == (
-        "Mean totals: calm 8.0 (on a scale of 4 to 16) and tense 8.0 (on a scale of 4 to 16).",
-    )
+    assert made.findings == ("Mean totals, on a scale of 4 to 16: calm 8.0 and tense 8.0.",)
     assert "Everyone has the same total on calm and tense" in " ".join(made.cautions)
     assert made.path.read_text().count("These data give nothing to draw") == 6
     assert "Cronbach" not in made.path.read_text()
@@ -57,6 +55,7 @@ def test_instruments_and_models_stay_apart(study, provider, out):
     assert "instruments with the same subscales" in made.absent["forms"]
     menus = [facet["name"] for facet in browser_data(made)["facets"]]
     assert "The conditions differ in mood (" in made.path.read_text()
+    assert "<dt>mood: " in made.path.read_text()
     assert menus == ["instrument", "model", "role", "mood", "item", "score"]
 
 
@@ -85,7 +84,7 @@ def test_people_in_a_merged_dataset_are_the_humans_and_its_release_is_reported(t
     ]
     merged, sections = panelist.merge(parts, out), only("design", "distributions", "fidelity")
     made = panelist.report(merged, exclude=sections)
-    assert "; humans " in made.findings[0] and {r.n for r in made.results["fidelity"]} == {20}
+    assert "(humans " in made.findings[0] and {r.n for r in made.results["fidelity"]} == {20}
     assert made.findings[1].startswith("Whether totals are like the humans' is not established")
     assert all("30" in " ".join(result.warnings) for result in made.results["fidelity"])
     assert "20 respondents answered mood, as simulated by m" in made.path.read_text()

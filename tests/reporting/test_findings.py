@@ -49,3 +49,14 @@ def test_a_true_model_is_not_said_to_miss_the_cut_offs_by_chance(tmp_path):
     page = panelist.report(table, out=tmp_path, instrument=scale, boot=0, exclude=only("cfa"))
     assert "by no more than chance could give" in " ".join(page.findings)
     assert "misses" not in " ".join(page.findings)
+
+
+def test_a_poll_and_a_single_item_get_no_factor_models(tmp_path):
+    unnamed = panelist.Instrument(name="poll", options=ONE_SCALE.options, items=[
+        {"id": item.id, "text": item.text} for item in ONE_SCALE.items[:3]
+    ])  # fmt: skip
+    for scale, weights in ((unnamed, "w"), (instrument(scales=["fair"], size=1), None)):
+        table = answers(30).select(*scale.ids, w=1)
+        options = {"instrument": scale, "weights": weights, "exclude": only("design", "cfa")}
+        made = panelist.report(table, out=tmp_path, **options)
+        assert made.absent["cfa"].startswith("It takes a scale") and not made.cautions

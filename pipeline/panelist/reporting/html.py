@@ -66,7 +66,7 @@ def page(
     beside = contents(rendered_sections, references, paper)
     present = {one.key for one in rendered_sections}
     shown = [one for one in rendered_sections if not one.absent]
-    top = opening(request, shown)
+    top = opening(request, rendered_sections)
     render = partial(
         environment.from_string(asset("page.html")).render,
         name=manifest.name,
@@ -134,10 +134,12 @@ def _aids(
         texts[one.key] = [part.intro, *part.findings, *part.notes]
         texts[one.key] += [figure.caption for figure in one.figures]
         texts[one.key] += [warning for warning, _ in one.warnings]
+    listing = {one.key for one in sections if one.section.names_items and one.figures}
     glossary, aids = Glossary(), {}
     for key, lines in texts.items():
         new, earlier = glossary.terms(text := " ".join(lines))
-        aids[key] = {"new": new, "earlier": earlier, "named": wording.mentioned(text)}
+        items = [] if key in listing else wording.mentioned(text)
+        aids[key] = {"new": new, "earlier": earlier, "named": items}
     return aids
 
 

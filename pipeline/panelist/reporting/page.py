@@ -232,7 +232,7 @@ def _rendered(key: str, request: ReportRequest) -> RenderedSection:
     with styled(), serial_blas(), rare_collections():
         try:
             unasked = key in OF_SCALES and key not in request.requested and not request.form
-            if unasked and request.status.answers and not request.has_scales:
+            if unasked and request.status.answers and not request.measures_traits:
                 raise Unsupported(NO_SCALE)
             section = module(key).build(request)
         except (Unsupported, EstimationError) as reason:

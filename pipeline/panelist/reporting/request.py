@@ -148,8 +148,18 @@ class ReportRequest:
     def has_scales(self) -> bool:
         """Whether any ratings are meant to be taken together."""
         return self.has_scores and any(
-            len(ids) > 1 for one in self.instruments for ids in one.subscales.values()
+            len(ids) > 1 and name not in one.mixed_ranges
+            for one in self.instruments
+            for name, ids in one.subscales.items()
         )
+
+    @property
+    def measures_traits(self) -> bool:
+        """`has_scales`, unless they are a poll's questions, which are summed only by default."""
+        is_meant = any(
+            one.citation or any(item.subscale for item in one.ratings) for one in self.instruments
+        )
+        return self.has_scales and (is_meant or not self.is_poll)
 
     @property
     def is_poll(self) -> bool:

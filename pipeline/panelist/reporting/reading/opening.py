@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from panelist.dataset.schema import WAVE
+from panelist.dataset.views import literal
+from panelist.importing.answers import HUMAN
 from panelist.questionnaire.conjoint import written_items
 from panelist.questionnaire.instrument import Instrument
 from panelist.reporting.phrases import clipped, excerpt, joined, quantity, span
@@ -41,6 +43,8 @@ def opening(request: ReportRequest, sections: Sequence[RenderedSection]) -> Open
         return Opening(asked=["The dataset holds no usable answer."])
     made = {one.key: one for one in sections if not one.absent}
     telling = [made[key] for key in _OUTCOMES if key in made and made[key].section.findings]
+    if "toplines" in made and not (_assigned(request) or request.dataset.manifest.waves):
+        telling.sort(key=lambda one: one.key == "effects")
     if telling and telling[0].key == "effects":
         # The comparisons would say the same in other figures, and toplines are of a single cell.
         telling = [one for one in telling if one.key not in ("comparisons", "toplines")]
@@ -52,6 +56,14 @@ def opening(request: ReportRequest, sections: Sequence[RenderedSection]) -> Open
         trust += made[key].section.cautions[:most] if key in made else ()
     lead = next((one for one in telling if _figure(one) or one.section.items), None)
     trust += lead.section.cautions[:1] if lead else ()
+    # What the user asked for and did not get must not go unseen in the list at the foot.
+    wanted = {*request.requested} - {"calibration"}
+    wanted |= {"fidelity"} if request.humans else set()
+    trust += [
+        f"The section “{one.title}” could not be made. {one.absent}"
+        for one in sections
+        if one.absent and one.key in wanted
+    ]
     blocks = [block for block in lead.section.items if block.tables] if lead else []
     told = " ".join(outcomes)
     return Opening(
@@ -70,6 +82,7 @@ def _figure(section: RenderedSection) -> RenderedFigure | None:
 
 
 def _asked(request: ReportRequest) -> list[str]:
+    """A paragraph each on who answered, what they answered, and under which conditions."""
     manifest, people = request.dataset.manifest, request.people
     respondents, personas = request.count("respondent_id"), request.count("persona_id")
     if request.simulated:
@@ -82,9 +95,21 @@ def _asked(request: ReportRequest) -> list[str]:
         who = f"{quantity(personas, 'person', 'people')} answered."
     else:
         who = f"Both people and models answered: {joined(people['model'].unique().sort())}."
-    sentences = [who, *map(_instrument, request.instruments[:_MOST_NAMED])]
+    if respondents > personas:
+        who += f" That gave {respondents:,} sets of answers, which are called respondents."
+    if sizes := [one.design.height for one in (request.humans or request.items.humans).values()]:
+        who += f" The answers are set beside those of {span(sizes, ',')} people, from "
+        who += f"{human_source(request)}."
+    if request.where and request.where != f"model <> {literal(HUMAN)}":
+        who += " Only part of the dataset is reported: see Design."
+    what = [*map(_instrument, request.instruments[:_MOST_NAMED])]
     if (more := len(request.instruments) - _MOST_NAMED) > 0:
-        sentences.append(f"Design lists {quantity(more, 'more questionnaire')}.")
+        what.append(f"Design lists {quantity(more, 'more questionnaire')}.")
+    return [*filter(None, (who, " ".join(what), _varied(request)))]
+
+
+def _varied(request: ReportRequest) -> str:
+    manifest, sentences = request.dataset.manifest, []
     if has_waves := bool(manifest.waves) and WAVE in request.factors:
         sentences.append(f"They answered in waves: {', then '.join(manifest.waves)}.")
     if factors := [name for name in request.distinct_factors if not (has_waves and name == WAVE)]:
@@ -94,14 +119,7 @@ def _asked(request: ReportRequest) -> list[str]:
             sentences.append(f"Chance gave each persona one level of {joined(between)}.")
         if manifest.kind == "import" and not any(one.recorded for one in request.instruments):
             sentences.append("Their wording did not come with the imported answers.")
-    if respondents > personas:
-        sentences.append(
-            f"Each set of answers counts as a respondent, and there are {respondents:,}."
-        )
-    if sizes := [one.design.height for one in (request.humans or request.items.humans).values()]:
-        humans = f"{span(sizes, ',')} people, from {human_source(request)}"
-        sentences.append(f"The answers are set beside those of {humans}.")
-    return sentences
+    return " ".join(sentences)
 
 
 def _assigned(request: ReportRequest) -> set[str]:

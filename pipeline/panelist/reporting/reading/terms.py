@@ -7,6 +7,7 @@ import re
 # Each term, the pattern that finds it, and its meaning.
 _TERMS = (
     ("Persona", r"personas?", "A person whom the model is told to answer as."),
+    ("Row-level", r"row-level", "Counting every set of answers as if it came from another person."),
     ("Repeat", r"repeats", "One of several times that the same prompt is sent."),
     ("Condition, cell", r"cells?|conditions", "One combination of the things that the study varies."),
     ("Wave", r"waves?", "One of several occasions on which the same respondents answer."),
@@ -57,6 +58,8 @@ _TERMS = (
     ("Trait", r"traits?", "What a subscale measures."),
     ("Word norms", r"word norms?", "People's ratings of words, for qualities such as how pleasant or concrete each is."),
     ("Arousal", r"arousal", "How exciting, and not calming, a word is."),
+    ("Age of acquisition", r"age of acquisition", "How late in life a word is usually learnt."),
+    ("Dominance", r"(?:higher|lower) dominance", "How much a word suggests being in control."),
     ("Imageability", r"imageability", "How easily a word brings a picture to mind."),
 )  # fmt: skip
 # The names of tables' columns that are no plain words.

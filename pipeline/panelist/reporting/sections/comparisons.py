@@ -22,7 +22,7 @@ from panelist.reporting.figures.drawing import (
     new_figure,
     text,
 )
-from panelist.reporting.phrases import clipped, joined, named, quantity, span
+from panelist.reporting.phrases import clipped, joined, named, quantity, span, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 from panelist.stats.inference.multiplicity import adjusted
@@ -164,7 +164,10 @@ def _difference(own: Sequence[Comparison], tested: str) -> str:
     highest = [gap.higher for gap in gaps]
     top = max(highest, key=highest.count)
     always = "each time" if highest.count(top) == len(clear) else f"in {highest.count(top)}"
-    count, always = (f" in {len(clear):,} of {tests}", f" {always}") if len(own) > 1 else ("", "")
+    count, always = f" in {len(clear):,} of {tests}", f" {always}"
+    if len(own) == 1:
+        group = {name: level for name, level in own[0].group.items() if name != _TESTED}
+        count, always = f" on {title(replace(own[0], group=group))}", ""
     two = [clipped(one.level, 40) for one in own[0].levels]
     which = f" ({' against '.join(two)})" if len(two) == 2 else ""
     size = span((abs(gap.tested_difference) for gap in gaps), ".1f") + " percentile" * ranks

@@ -90,14 +90,16 @@ def _findings(results: Sequence[Description]) -> list[str]:
         test = result.group.get("instrument", result.subscale)
         name = result.subscale + (f" in {test}" if test != result.subscale else "")
         scales.setdefault(name, []).append(result)
-    parts = []
+    parts, ranges = [], {own[0].possible for own in scales.values()}
+    common = next(iter(ranges)) if len(ranges) == 1 else None
     for name, own in scales.items():
         human, possible = own[0].human, own[0].possible
-        facts = ["on a scale of {} to {}".format(*possible)] if possible else []
+        facts = ["on a scale of {} to {}".format(*possible)] if possible and not common else []
         facts += [f"humans {human.mean:.1f}"] if human else []
         context = f" ({'; '.join(facts)})" if facts else ""
         parts.append(f"{name} {span((r.mean or 0 for r in own), '.1f')}{context}")
     several = " across the groups" if any(len(own) > 1 for own in scales.values()) else ""
+    several += ", on a scale of {} to {}".format(*common) if common else ""
     means = "Weighted mean" if any(result.weighting for result in results) else "Mean"
     found = [f"{means} totals{several}: {joined(parts, 5)}."] if parts else []
     if ratios := [

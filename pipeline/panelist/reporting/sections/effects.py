@@ -5,7 +5,7 @@ from typing import Any
 
 from panelist.analysis.experiments.attrition import UNEVEN_LOSS
 from panelist.analysis.experiments.effects import effects
-from panelist.analysis.experiments.results import Effects
+from panelist.analysis.experiments.results import Effect, Effects
 from panelist.analysis.experiments.sources.outcome import WAVE
 from panelist.analysis.samples.units import MIN_UNITS
 from panelist.errors import InputError
@@ -46,12 +46,15 @@ def build(request: ReportRequest) -> Section:
                 'To estimate effects across so few, ask: `include="effects"`.',
             )
     results, notes = _results(request)
-    findings = [_finding(result) for result in sorted(results, key=_is_clear, reverse=True)]
+    # An outcome that allows no test, as when all answer alike, has a warning and is no finding.
+    told = [r for r in results if _is_clear(r) or any(map(_is_estimated, r.effects))]
+    findings = [_finding(result) for result in sorted(told, key=_is_clear, reverse=True)]
     if len(findings) > _MOST_FINDINGS:
         clear = sum(map(_is_clear, results))
+        count = f"An effect is clear in {clear:,}" if clear else "No effect is clear in any"
         findings[min(max(clear, 1), _MOST_FINDINGS) :] = [
-            f"Something is clear in {f'{clear:,}' if clear else 'none'} of the {len(results):,} "
-            "outcomes and groups. The section on effects has each."
+            f"{count} "
+            f"of the {len(told):,} outcomes and groups tested. The section on effects has each."
         ]
     outcomes = list(dict.fromkeys(result.outcome for result in results))
     if len(outcomes) > _MOST_DRAWN:
@@ -117,6 +120,10 @@ def _results(request: ReportRequest) -> tuple[list[Effects], list[str]]:
         return list(effects(request.dataset, **options)), notes
     except InputError as error:
         raise Unsupported(error.problem) from None
+
+
+def _is_estimated(effect: Effect) -> bool:
+    return effect.p is not None or bool(effect.bounds)
 
 
 def _is_clear(result: Effects) -> bool:

@@ -85,7 +85,7 @@ def _stratified_sample(
         for j, item in enumerate(sample.definitions):
             label = ": ".join(filter(None, (item.id, excerpt(item.text, 160))))
             options = sample.instrument.options_of(item) if sample.instrument else {}
-            labels.setdefault(label, {code: clipped(text, 60) for code, text in options.items()})
+            labels.setdefault(label, {code: clipped(text, 100) for code, text in options.items()})
             row = np.flatnonzero(own[:, j]).astype(np.int32)
             part = {"person": start + row, "score": sample.scores[row, j].astype(np.int32)}
             part["item"] = np.full_like(row, items.setdefault(label, len(items)))

@@ -15,7 +15,7 @@ from panelist.reporting.figures.drawing import (
     panels,
     text,
 )
-from panelist.reporting.phrases import among, named, span, title
+from panelist.reporting.phrases import among, joined, named, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
 
@@ -37,7 +37,7 @@ def build(request: ReportRequest) -> Section:
 def section(request: ReportRequest, results: Sequence[GrmResult], methods: str) -> Section:
     fitted, cautions = FIGURES[0].usable(results), []
     sound = list(filter(_is_sound, fitted))
-    peaks = [_peak(r)[0] for r in sound if not request.is_noise(r)]
+    telling = [result for result in sound if not request.is_noise(result)]
     if doubtful := len(results) - len(sound):
         cautions.append(
             "The item response model failed, did not converge or has implausibly steep items"
@@ -47,7 +47,7 @@ def section(request: ReportRequest, results: Sequence[GrmResult], methods: str) 
     return Section(
         intro="Information is high where a scale tells respondents apart precisely. The trait is "
         "in standard deviations from each group's own mean, so groups share no common zero.",
-        findings=[_finding(peaks, len(results))] if peaks else (),
+        findings=[_finding(telling, len(results))] if telling else (),
         cautions=cautions,
         plots=[
             *FIGURES[0].plots(
@@ -79,11 +79,17 @@ def _peak(result: GrmResult) -> tuple[float, float]:
     return float(result.theta[at]), float(result.test_information[at])
 
 
-def _finding(peaks: Sequence[float], curves: int) -> str:
-    some = f"Where the model is sound ({len(peaks):,} of {curves:,} curves), the"
+def _finding(sound: Sequence[GrmResult], curves: int) -> str:
+    """Each peak by itself, since a range would claim precision in the troughs between them."""
+    peaks: dict[str, dict[str, None]] = {}
+    for result in sorted(sound, key=_peak):
+        peaks.setdefault(result.subscale, {})[f"{_peak(result)[0]:+z.1f}"] = None
+    scales = dict.fromkeys(result.subscale for result in sound)
+    some = f"Where the model is sound ({len(sound):,} of {curves:,} curves), the"
     return (
-        f"{some if len(peaks) < curves else 'The'} subscales are most precise for respondents "
-        f"{span(peaks, '+z.1f')} standard deviations from the mean."
+        f"{some if len(sound) < curves else 'The'} scores are most precise at these levels of the "
+        "trait, in standard deviations from the mean: "
+        f"{joined(f'{name} ({joined(peaks[name], 4)})' for name in scales)}."
     )
 
 
@@ -100,6 +106,9 @@ def draw_tests(results: Sequence[GrmResult]) -> Figure:
             axes.plot(*_peak(result), "o", color=shade, markersize=4)
     for axes, name in zip(every, scales, strict=True):
         axes.set(title=text(name, 36), xlim=(-_REACH, _REACH), ylim=(0, None))
+        # A spike from an unsound model would flatten the curves beside it.
+        if tops := [_peak(r)[1] for r in results if r.subscale == name and _is_sound(r)]:
+            axes.set_ylim(0, min(axes.get_ylim()[1], 1.5 * max(tops)))
     figure.supxlabel("Trait, in standard deviations from the mean")
     figure.supylabel("Information")
     legend(figure, {name: {"color": shade} for name, shade in shades.items() if name})
