@@ -103,7 +103,7 @@ def draw_tests(results: Sequence[GrmResult]) -> Figure:
         shade, is_sound = shades[named(result.group)], _is_sound(result)
         axes.plot(result.theta, result.test_information, "-" if is_sound else ":", color=shade)
         if is_sound:
-            axes.plot(*_peak(result), "o", color=shade, markersize=4)
+            axes.scatter(*_peak(result), 16, shade, zorder=3)
     for axes, name in zip(every, scales, strict=True):
         axes.set(title=text(name, 36), xlim=(-_REACH, _REACH), ylim=(0, None))
         # A spike from an unsound model would flatten the curves beside it.
