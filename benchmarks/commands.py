@@ -29,6 +29,7 @@ SIZES = {"small": 100, "usual": 2_500, "tenfold": 25_000}
 IPIP = panelist.Instrument.load("ipip50")
 STANDARD = "variant = 'standard'"
 ONE_SCALE = f"{STANDARD} AND subscale = 'extraversion'"
+ONE_CELL = f"{STANDARD} AND valence = 'positive'"
 QUERY = "SELECT valence, item, avg(score) FROM answers GROUP BY ALL"
 GENERATE = "--technique zero-shot --repeats {repeats} --model m --base-url {writer}"
 
@@ -64,6 +65,20 @@ JOBS = {
     "grm --bayes": analysis(
         "grm", "--bayes --chains 2 --draws 100", "bayes=True, chains=2, draws=100", ONE_SCALE
     ),
+    "cfa --bifactor": analysis("cfa", "--bifactor", "bifactor=True"),
+    "cfa --partial": analysis(
+        "cfa", "--invariance valence --partial", 'invariance="valence", partial=True'
+    ),
+    **{kind: analysis(kind) for kind in ("correlations", "generalizability", "topline")},
+    "effects": analysis("effects", "--factor valence", 'factor="valence"'),
+    "power": analysis("power", "--factor valence", 'factor="valence"'),
+    "calibrate": analysis(
+        "calibrate",
+        "--published published.csv",
+        'published="published.csv"',
+        ONE_CELL,
+    ),
+    "twins": analysis("twins", "--human surveyed.csv", 'human="surveyed.csv"', ONE_CELL),
     "irtree": analysis("irtree"),
     "forms": ("analyze forms data", 'forms("data")'),
     "fidelity": analysis("fidelity", "--human humans", 'human="humans"'),
@@ -135,6 +150,8 @@ def simulate(personas):
     people = pl.DataFrame(scores(rng, size), list(IPIP.ids)).with_row_index("id", 1)
     people.write_csv("people.csv")
     people.head(personas // 2).write_csv("surveyed.csv")
+    known = people.select(IPIP.ids[:40]).unpivot(variable_name="item", value_name="code")
+    known.group_by("item", "code").len("count").sort("item", "code").write_csv("published.csv")
     ages = rng.integers(18, 80, personas)
     people.head(personas).select("id", age=ages).write_csv("personas.csv")
     words = sorted(set(WORDS.lower().split()))
