@@ -11,7 +11,7 @@ sys.path.insert(0, str(ROOT))
 
 from benchmarks.error_rate_checks.check import all_checks  # noqa: E402
 
-PAGE = ROOT / "docs/error-rates.md"
+PAGE = ROOT / "docs/methods/error-rates.md"
 HEAD = "| Analysis | Design | Measure | Target | Measured | Runs |\n" + "| --- " * 6 + "|\n"
 
 
@@ -29,7 +29,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a regex for 'analysis: design'")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of runs")
-    parser.add_argument("--write", action="store_true", help="update docs/error-rates.md")
+    parser.add_argument("--write", action="store_true", help="update docs/methods/error-rates.md")
     options, checks, rows = parser.parse_args(), all_checks(), []
     if not (chosen := [check for check in checks if re.search(options.filter, check.name)]):
         parser.error(f"no check matches '{options.filter}'")

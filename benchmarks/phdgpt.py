@@ -1,4 +1,4 @@
-"""Run the command of docs/phdgpt.md, and print its time, its size and the paper's numbers.
+"""Run the command of docs/replications/phdgpt.md, and print its time, its size and the paper's numbers.
 
 The release, the humans and the norms are read from ../shared. Further arguments go to the command.
 """
@@ -26,7 +26,7 @@ def main(folder: Path) -> None:
     for name in ("dass/dass42_openpsychometrics_5000.csv", "glasgow/glasgow_norms.csv"):
         (folder / Path(name).name).symlink_to(DATA / name)
     block, *_ = re.findall(
-        r"```console\n\$ (.*?)```", (ROOT / "docs/phdgpt.md").read_text(), re.DOTALL
+        r"```console\n\$ (.*?)```", (ROOT / "docs/replications/phdgpt.md").read_text(), re.DOTALL
     )
     command = [sys.executable, "-m", *shlex.split(block.replace("\\\n", "")), *sys.argv[1:]]
     began = time.monotonic()

@@ -1,4 +1,4 @@
-"""Write reference.md, python.md and the JSON Schemas: `python docs/make_reference.py`."""
+"""Write the reference of keys and of Python, and the JSON Schemas: `python docs/make_reference.py`."""
 
 import ast
 import dataclasses
@@ -59,7 +59,7 @@ PYTHON_INTRODUCTION = """# Python reference
 
 What does a function take, and what does it give back? This page lists every name that
 `import panelist` provides. `docs/make_reference.py` writes it from the code, and the
-[glossary](glossary.md) explains its terms.
+[glossary](../start/glossary.md) explains its terms.
 
 In a signature, whatever follows `*` must be given by name, and a value after `=` is the default.
 These kinds of argument recur:
@@ -101,7 +101,7 @@ MEMBERS = {
     "Dataset": ("answers", "scores", "calls", "profiles", "wide", "sql", "connect", "instrument"),
 }
 PIPE = "\\|"
-KEYS = {"Study": "reference.md#the-study", "Instrument": "reference.md#an-instrument"}
+KEYS = {"Study": "keys.md#the-study", "Instrument": "keys.md#an-instrument"}
 
 
 def ref(name):
@@ -300,8 +300,8 @@ def files():
     found = definitions()
     names = [*HEADINGS, *(name for name in found if name not in HEADINGS)]
     sections = [f"## {HEADINGS.get(name, name)}\n\n{table(found[name])}\n" for name in names]
-    written = {"reference.md": "\n".join([INTRODUCTION, *sections])}
-    written["python.md"] = python_reference()
+    written = {"reference/keys.md": "\n".join([INTRODUCTION, *sections])}
+    written["reference/python.md"] = python_reference()
     # An instrument's name may come from its file, and the rest from `extends`.
     del found["Instrument"]["required"]
     for name, root in (("study", "StudyFile"), ("instrument", "Instrument")):

@@ -8,7 +8,8 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
 def text(page):
-    return (DOCS / f"{page}.md").read_text(encoding="utf-8")
+    (path,) = [*DOCS.glob(f"*/{page}.md"), *DOCS.parent.glob(f"{page}.md")]
+    return path.read_text(encoding="utf-8")
 
 
 def fenced(page, language):

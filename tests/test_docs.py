@@ -23,7 +23,7 @@ from panelist.files.yaml_file import read_yaml
 from tests.pages import commands, fenced
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = sorted((ROOT / "docs").glob("*.md"))
+PAGES = sorted((ROOT / "docs").glob("*/*.md"))
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^[^\n]*<<'END'\n.*?^END$|^[^\n]+$", re.MULTILINE | re.DOTALL)
 # The docs' address for a server of one's own stands for the loopback provider here.
@@ -60,7 +60,7 @@ def follow(study, provider, cli, tmp_path, monkeypatch):
     provider.script = varied
     study({"price": {"input": 1, "output": 1}}, repeats=5)
     write_answers()
-    shutil.copy(ROOT / "docs/commute.qsf", tmp_path)
+    shutil.copy(ROOT / "docs/how-to/commute.qsf", tmp_path)
 
     def run(page):
         printed, names = [], {}
@@ -97,14 +97,14 @@ def test_examples_run(page, follow):
 
 def test_open_answers_are_coded(follow, provider):
     provider.script = lambda asked: "time" if "time" in asked.prompt[-30:] else "cost"
-    assert "my-model (model-labelled) × mine (own), on 12" in follow(ROOT / "docs/coding.md")
+    assert "my-model (model-labelled) × mine (own), on 12" in follow(ROOT / "docs/how-to/coding.md")
     assert len(provider.asked) == 12
 
 
 def test_r_reads_a_dataset(follow):
     if not (program := os.environ.get("PANELIST_TEST_R")):
         pytest.skip("needs R with arrow and dplyr at PANELIST_TEST_R; .ci/run installs it")
-    follow(ROOT / "docs/data.md")
+    follow(ROOT / "docs/reference/data.md")
     (example,) = fenced("data", "r")
     Path("example.R").write_text(f"{example}write.csv(.Last.value, 'means.csv')\n")
     with Path("example.R").open() as script:
@@ -119,7 +119,7 @@ def test_no_command_stands_in_a_block_that_is_not_run():
 
 
 def test_the_demo_runs_on_a_real_model(follow):
-    printed = follow(ROOT / "docs/embedded.md")
+    printed = follow(ROOT / "docs/how-to/embedded.md")
     for words in ("SmolLM2-360M", "Binomial", "only shows the workflow", "report.html"):
         assert words in printed
     answers = panelist.open("data/demo").answers
@@ -130,7 +130,7 @@ def test_the_demo_runs_on_a_real_model(follow):
 
 
 def test_the_framing_experiment_runs_on_a_real_model_up_to_its_forest_plot(follow):
-    printed = follow(ROOT / "docs/experiments.md")
+    printed = follow(ROOT / "docs/how-to/experiments.md")
     assert "plan=The risky plan" in printed and "40 cells, 40 respondents" in printed
     answers = panelist.open("data/framing").answers
     assert dict(answers.filter(status="ok")["frame"].value_counts().rows()) == {
@@ -158,7 +158,9 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [page.name for page in PAGES if f"docs/{page.name}" not in readme] == []
+    assert [
+        page.name for page in PAGES if f"docs/{page.parent.name}/{page.name}" not in readme
+    ] == []
 
 
 STUDY = {
@@ -172,7 +174,7 @@ EXAMPLES = [
     for page in PAGES
     for number, text in enumerate(fenced(page.stem, "yaml"), 1)
     # The reference shows only a comment; the item lab's walk has a test of its own.
-    if page.stem not in ("reference", "item-lab")
+    if page.stem not in ("keys", "item-lab")
 ]
 
 
@@ -193,7 +195,7 @@ def test_yaml_examples_are_valid_parts_of_a_study(text, tmp_path):
 
 
 def test_the_readme_s_own_study_goes_from_init_to_release(follow, provider, cli):
-    for words in commands("../README"):
+    for words in commands("README"):
         result = cli(*words)
         assert result.code == 0, f"{words}\n{result.out}{result.err}"
         if words[0] == "init":

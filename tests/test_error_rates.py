@@ -1,4 +1,4 @@
-"""The first runs of the simulations behind docs/error-rates.md."""
+"""The first runs of the simulations behind docs/methods/error-rates.md."""
 
 import pytest
 

@@ -52,6 +52,10 @@ def check_choice(kind: str, name: str, known: Collection[str]) -> str:
     return name
 
 
+def quantity(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def listed(names: Iterable[object], most: int = 12) -> str:
     """Names joined by commas, with a count for those past the first `most`.
 

@@ -53,6 +53,6 @@ def test_a_newer_format_is_refused(tmp_path, cli):
 
 
 def test_every_column_is_explained():
-    page = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/data.md").read_text(encoding="utf-8")
     for name in pl.Schema({**RESPONDENT, **ANSWER, **CALL}):
         assert name in DESCRIPTIONS and f"| `{name}` |" in page

@@ -1,4 +1,4 @@
-"""The examples of docs/item-lab.md, run as written against the stand-in."""
+"""The examples of docs/how-to/item-lab.md, run as written against the stand-in."""
 
 import json
 import random

@@ -15,6 +15,7 @@ from panelist.cli.output import echo, say, show_json
 from panelist.dataset.status import status
 from panelist.design.study import Study
 from panelist.engine.options import RETRIES
+from panelist.errors import quantity
 from panelist.fieldwork import plan as planning
 from panelist.fieldwork.run import job_in, run_job
 from panelist.importing import new_study
@@ -159,7 +160,7 @@ def run_study(study: str, out: Path | None, **options: Any) -> Path:
     outcome = run_job(job, folder, job.warnings(), **options)
     state, place = status(folder), shlex.quote(str(folder))
     reread = f", and read {outcome.reread:,} stored calls again" if outcome.reread else ""
-    say(f"Sent {outcome.requests:,} requests{reread}. The dataset is in {folder}.")
+    say(f"Sent {quantity(outcome.requests, 'request')}{reread}. The dataset is in {folder}.")
     say("\n".join(dict.fromkeys(job.manifest.methods.values())))
     show_status(state, every_cell=False)
     if outcome.stopped:

@@ -15,6 +15,7 @@ from panelist.dataset.integrity.damage import Damage, find_damage
 from panelist.dataset.manifest import Manifest
 from panelist.dataset.schema import NO_ANSWER, NOT_LOST, NOT_SHOWN
 from panelist.dataset.views import identifier, to_frame
+from panelist.errors import quantity
 
 # Up to this many personas, each is part of a cell; beyond it, they are a sample within one.
 _FEW_PERSONAS = 12
@@ -86,14 +87,15 @@ class Status:
             left = f"; {most}{self.remaining_calls:,} remain" if self.remaining_calls else ""
             planned = f"{most}{self.planned_calls:,}"
             lines.append(f"Calls: {self.finished_calls:,} of {planned} done{left}.")
-        lines.append(f"Got: {self.answers:,} answers from {self.respondents:,} respondents.")
+        got, who = quantity(self.answers, "answer"), quantity(self.respondents, "respondent")
+        lines.append(f"Got: {got} from {who}.")
         if self.no_answer:
             lines.append(f"Of these, {self.no_answer:,} chose an option that gets no score.")
         if self.not_shown:
             lines.append(f"Not shown: {self.not_shown:,} items, which the flow skipped.")
         share = f"{lost / (lost + self.answers or 1):.1%}"
         if lost:
-            lines.append(f"Lost: {lost:,} answers, {share} ({_listed(self.lost)}).")
+            lines.append(f"Lost: {quantity(lost, 'answer')}, {share} ({_listed(self.lost)}).")
         elif not self.damage.losses:
             lines.append("Lost: nothing.")
         if self.attempts:

@@ -10,6 +10,7 @@ from datetime import timedelta
 from panelist.dataset.status import dollars
 from panelist.engine.live.runner import Progress
 from panelist.engine.workspace import Watcher
+from panelist.errors import quantity
 from panelist.progress import Display, tell
 
 # Seconds without visible progress after which the user is told why, and before being told again.
@@ -62,7 +63,8 @@ class _RunDisplay(Display):
         if progress.batches:
             return (
                 f"{count}, {spend}; {progress.queued:,} in "
-                f"{progress.batches:,} open batches, {progress.answered:,} requests answered"
+                f"{quantity(progress.batches, 'open batch', 'open batches')}, "
+                f"{quantity(progress.answered, 'request')} answered"
             )
         return f"{count}, {pace}, {spend}, {progress.failed:,} failed" + (
             f", {progress.faults:,} retries" if progress.faults else ""

@@ -16,10 +16,10 @@ from markupsafe import Markup, escape
 
 from panelist import __version__
 from panelist.dataset.schema import NO_ANSWER, WAVE
-from panelist.errors import rewording
+from panelist.errors import quantity, rewording
 from panelist.reporting.files import BIBLIOGRAPHY, WARNINGS, contents, files_folder
 from panelist.reporting.paper.references import cited
-from panelist.reporting.phrases import clipped, is_p, joined, named, quantity
+from panelist.reporting.phrases import clipped, is_p, joined, named
 from panelist.reporting.reading.opening import Opening, opening
 from panelist.reporting.reading.terms import Glossary, column_terms
 from panelist.reporting.reading.wording import ItemWording

@@ -74,10 +74,6 @@ def is_human(result: Result) -> bool:
     return result.group.get(SIDE) == HUMANS
 
 
-def quantity(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def joined(parts: Iterable[object], most: int = 6) -> str:
     """ "a, b and c", with a count past the first `most`, and semicolons if parts hold commas."""
     every = [str(part) for part in parts]

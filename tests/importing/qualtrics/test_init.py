@@ -8,7 +8,7 @@ import pytest
 import panelist
 from tests.importing.qualtrics import surveys as q
 
-COMMUTE = Path(__file__).parents[3] / "docs/commute.qsf"
+COMMUTE = Path(__file__).parents[3] / "docs/how-to/commute.qsf"
 
 
 def test_losses_are_printed_and_saved_and_nothing_is_overwritten(cli, tmp_path):

@@ -67,7 +67,7 @@ def test_invariance_agrees_with_lavaan(estimator):
     found = invariance(GROUPS, FACTORS, ITEMS, estimator=estimator)
     expected = EXPECTED["invariance"][estimator]
     assert [step.level for step in found.steps] == list(expected["models"])
-    # The two departures that docs/cfa.md lists.
+    # The two departures that docs/methods/cfa.md lists.
     robust = ("cfi.robust", "tli.robust", "nnfi.robust", "rni.robust")
     skip = robust if estimator == "WLSMV" else ("scaling.factor.h0",)
     for level, fit in found.fits.items():

@@ -32,7 +32,7 @@ TWO = instrument()
 
 def assert_like_lavaan(fit, expected):
     for key, value in expected["fit"].items():
-        # docs/cfa.md lists these differences.
+        # docs/methods/cfa.md lists these differences.
         if value is not None and key in fit.indices and "gfi" not in key and "h0" not in key:
             tolerance = 3e-3 if key.endswith("robust") else 1e-4
             assert fit.indices[key] == pytest.approx(value, rel=tolerance, abs=tolerance), key

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from panelist.analysis.structure.ega import EgaResult
-from panelist.errors import InputError
+from panelist.errors import InputError, quantity
 from panelist.reporting.figures.drawing import (
     FAINT,
     INK,
@@ -28,7 +28,7 @@ from panelist.reporting.figures.drawing import (
     panels,
     text,
 )
-from panelist.reporting.phrases import SIDE, named, quantity
+from panelist.reporting.phrases import SIDE, named
 from panelist.stats.network.bootstrap import STABLE
 
 Floats = NDArray[np.float64]

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from panelist.dataset.schema import WAVE
 from panelist.dataset.views import literal
+from panelist.errors import quantity
 from panelist.importing.answers import HUMAN
 from panelist.questionnaire.conjoint import written_items
 from panelist.questionnaire.instrument import Instrument
-from panelist.reporting.phrases import clipped, excerpt, joined, quantity, span
+from panelist.reporting.phrases import clipped, excerpt, joined, span
 from panelist.reporting.reading.sources import human_source
 from panelist.reporting.reading.wording import LONGEST_LEVEL, conditions
 from panelist.reporting.rendering import RenderedFigure, RenderedSection

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from panelist.analysis.result import Results
 from panelist.dataset.layout import AUDIT
+from panelist.errors import quantity
 from panelist.reporting.figures.drawing import (
     INK,
     MUTED,
@@ -17,7 +18,7 @@ from panelist.reporting.figures.drawing import (
     legend,
     panels,
 )
-from panelist.reporting.phrases import named, quantity
+from panelist.reporting.phrases import named
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 from panelist.validity.criteria import CONTENT, JUNG, PANELIST, PROTOCOLS, RELIABILITY

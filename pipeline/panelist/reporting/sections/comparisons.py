@@ -13,6 +13,7 @@ from panelist.analysis.descriptive.interactions import Interaction, interactions
 from panelist.analysis.result import tables_of
 from panelist.analysis.samples.columns import column, divide_alike
 from panelist.dataset.schema import WAVE
+from panelist.errors import quantity
 from panelist.reporting.figures.drawing import (
     INK,
     FigureKind,
@@ -22,7 +23,7 @@ from panelist.reporting.figures.drawing import (
     new_figure,
     text,
 )
-from panelist.reporting.phrases import clipped, joined, named, quantity, span, title
+from panelist.reporting.phrases import clipped, joined, named, span, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 from panelist.stats.inference.multiplicity import adjusted

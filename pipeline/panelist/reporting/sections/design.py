@@ -6,10 +6,11 @@ from typing import Any
 from panelist.dataset.schema import WAVE
 from panelist.dataset.status import dollars
 from panelist.design.ask import Ask
+from panelist.errors import quantity
 from panelist.importing.answers import HUMAN
 from panelist.questionnaire.conjoint import written_items
 from panelist.questionnaire.instrument import Instrument
-from panelist.reporting.phrases import clipped, joined, named, quantity, span
+from panelist.reporting.phrases import clipped, joined, named, span
 from panelist.reporting.reading.sources import human_source
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from panelist.analysis.text.language import Language, language
-from panelist.errors import InputError
+from panelist.errors import InputError, quantity
 from panelist.reporting.figures.drawing import (
     INK,
     FigureKind,
@@ -17,7 +17,7 @@ from panelist.reporting.figures.drawing import (
     new_figure,
     text,
 )
-from panelist.reporting.phrases import named, quantity, span
+from panelist.reporting.phrases import named, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 

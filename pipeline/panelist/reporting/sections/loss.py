@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
+from panelist.errors import quantity
 from panelist.reporting.figures.drawing import stacked_bars
-from panelist.reporting.phrases import joined, named, quantity
+from panelist.reporting.phrases import joined, named
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Plot, Section
 

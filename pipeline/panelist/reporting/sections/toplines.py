@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from panelist.analysis.polls.topline import COVERS, Topline, Toplines, topline
 from panelist.analysis.samples.weights import study_weightings
 from panelist.dataset.views import identifier
+from panelist.errors import quantity
 from panelist.files.tables.columns import find_column
 from panelist.reporting.figures.drawing import (
     INK,
@@ -23,7 +24,7 @@ from panelist.reporting.figures.drawing import (
     new_figure,
     text,
 )
-from panelist.reporting.phrases import clipped, joined, named, percent, quantity, span
+from panelist.reporting.phrases import clipped, joined, named, percent, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Plot, Section, Unsupported
 

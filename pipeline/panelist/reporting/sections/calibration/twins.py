@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from panelist.analysis.calibration.pairs import twin_samples
 from panelist.analysis.calibration.twin_item import TwinItem
 from panelist.analysis.calibration.twins import twins_of
+from panelist.errors import quantity
 from panelist.reporting.figures.drawing import (
     INK,
     MUTED,
@@ -22,7 +23,7 @@ from panelist.reporting.figures.drawing import (
     new_figure,
     text,
 )
-from panelist.reporting.phrases import joined, named, quantity
+from panelist.reporting.phrases import joined, named
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 

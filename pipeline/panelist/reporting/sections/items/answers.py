@@ -8,7 +8,8 @@ import numpy as np
 from panelist.analysis.descriptive.items.results import ItemDescription, SharesDescription
 from panelist.analysis.polls.topline import COVERS
 from panelist.analysis.result import Results
-from panelist.reporting.phrases import clipped, excerpt, joined, named, quantity, readable
+from panelist.errors import quantity
+from panelist.reporting.phrases import clipped, excerpt, joined, named, readable
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import ItemBlock, Section, Unsupported
 from panelist.reporting.sections.items.tables import bar_table

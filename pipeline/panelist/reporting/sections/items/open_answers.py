@@ -7,10 +7,11 @@ import polars as pl
 
 from panelist.analysis.descriptive.items.rows import ItemRows
 from panelist.analysis.samples.columns import column
+from panelist.errors import quantity
 from panelist.importing.answers import HUMAN
 from panelist.importing.open_answers import REMOVED
 from panelist.reporting import browser
-from panelist.reporting.phrases import excerpt, joined, quantity
+from panelist.reporting.phrases import excerpt, joined
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
