@@ -1,4 +1,4 @@
-"""Run the command of docs/replications/phdgpt.md, and print its time, its size and the paper's numbers.
+"""Run the command of docs/replications/phdgpt.md, and print its time, size and findings.
 
 The release, the humans and the norms are read from ../shared. Further arguments go to the command.
 """

@@ -1,4 +1,4 @@
-"""Write the reference of keys and of Python, and the JSON Schemas: `python docs/make_reference.py`."""
+"""Write the two reference pages and the JSON Schemas: `python docs/make_reference.py`."""
 
 import ast
 import dataclasses
