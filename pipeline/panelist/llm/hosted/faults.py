@@ -168,7 +168,8 @@ def batch_refusal(model: Model, status: int, raw: bytes, headers: Mapping[str, s
     if status not in (404, 405, 501) and fault.kind != "rejected":
         return fault
     fix = "" if status == 400 else " If it has no batches, leave out `batch=True`."
-    return Fault("fatal", f"{model.url} answered {status} about a batch: {_said(error, text)}{fix}")
+    said = _said(error, text).rstrip(".")
+    return Fault("fatal", f"{model.url} answered {status} about a batch: {said}.{fix}")
 
 
 def broken(model: Model, error: BaseException) -> Fault:
