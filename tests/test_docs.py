@@ -131,7 +131,7 @@ def test_the_demo_runs_on_a_real_model(follow):
 
 def test_the_framing_experiment_runs_on_a_real_model_up_to_its_forest_plot(follow):
     printed = follow(ROOT / "docs/how-to/experiments.md")
-    assert "plan=The risky plan" in printed and "40 cells, 40 respondents" in printed
+    assert "plan=The risky plan" in printed and "\n40 respondents, 40 calls" in printed
     answers = panelist.open("data/framing").answers
     assert dict(answers.filter(status="ok")["frame"].value_counts().rows()) == {
         "gain": 10,

@@ -1,5 +1,8 @@
 """Simulated answers for reports. No model wrote them."""
 
+import re
+from html import unescape
+
 import numpy as np
 import polars as pl
 
@@ -39,6 +42,13 @@ def long(wide, explain=lambda row: f"I feel {('calm', 'fine', 'tired', 'sad')[ro
 
 
 NORMS = pl.DataFrame({"word": ["calm", "fine", "tired", "sad"], "valence": [8.0, 6.0, 4.0, 2.0]})
+
+
+def opening(report):
+    """The page's text under "What came out", and under "How far to trust it"."""
+    text = unescape(re.sub(r"<[^>]+>", "", report.path.read_text(encoding="utf-8")))
+    top = re.search(r"What came out(.*?)Terms", text, re.DOTALL)[1]
+    return top.partition("How far to trust it")[::2]
 
 
 def only(*kept):

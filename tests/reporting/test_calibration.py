@@ -6,6 +6,7 @@ import polars as pl
 import panelist
 from benchmarks.error_rate_checks.calibration import poll, questionnaire
 from panelist.reporting.sections import SECTIONS
+from tests.reporting.data import opening
 
 
 def only(key):
@@ -38,5 +39,8 @@ def test_published_results_bring_the_calibrated_shares(tmp_path):
         **only("calibration"),
     )
     (result,) = made.results["calibration"]
-    assert made.findings == (result.summary(),) and list(result.items) == ["q12"]
+    assert made.findings[0] == result.summary() and list(result.items) == ["q12"]
+    came_out, trust = opening(made)
+    assert f"is {max(result.items['q12'].calibrated):.0%} (95% interval" in came_out
+    assert "calibration cut the distance" in trust and "calibration cut" not in came_out
     assert {"calibration-shares.svg", "calibration-validation.svg"} <= {f.name for f in made.files}

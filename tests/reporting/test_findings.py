@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 
 import panelist
-from tests.reporting.data import NORMS, answers, instrument, long, only
+from tests.reporting.data import NORMS, answers, instrument, long, only, opening
 
 ONE_SCALE = instrument(scales=["calm"], size=6)
 ARM = np.arange(240) % 2
@@ -60,3 +60,47 @@ def test_a_poll_and_a_single_item_get_no_factor_models(tmp_path):
         options = {"instrument": scale, "weights": weights, "exclude": only("design", "cfa")}
         made = panelist.report(table, out=tmp_path, **options)
         assert made.absent["cfa"].startswith("It takes a scale") and not made.cautions
+
+
+def test_a_poll_is_not_summed_and_opens_with_its_distance(tmp_path):
+    poll = panelist.Instrument(name="poll", options={1: "No", 2: "Yes"}, items=[
+        {"id": "Q1", "text": "Build the road?"}, {"id": "Q2", "text": "Raise the tax?"}
+    ])  # fmt: skip
+    table = pl.DataFrame({"Q1": [2] * 12, "Q2": [1, 2] * 6, "sex": ["f", "m"] * 6})
+    published = pl.DataFrame({"item": "Q1", "code": [1, 2], "count": [600, 400]})
+    kept = only("toplines", "distributions", "comparisons")
+    made = panelist.report(table, out=tmp_path, instrument=poll, published=published, exclude=kept)
+    assert list(made.results) == ["toplines"]
+    assert "60% of the answers" in (trust := opening(made)[1]) and "no closer" in trust
+
+
+def test_weights_are_no_attribute_to_compare(tmp_path):
+    table = answers(24, scales=1, size=6).with_columns(w=np.arange(24) % 3 + 1, sex=ARM[:24])
+    options = {"instrument": ONE_SCALE, "weights": "w", "exclude": only("comparisons")}
+    made = panelist.report(table, out=tmp_path, **options)
+    assert [result.factor for result in made.results["comparisons"]] == ["sex"]
+
+
+def test_an_item_that_measures_nothing_is_named_beside_a_good_alpha(tmp_path):
+    table = answers(150, scales=1, size=6).with_columns(pl.col("Q6").shuffle(seed=0))
+    text = findings(table, tmp_path, "reliability")
+    assert "agree well" in text and "this one does not: Q6 in calm, at" in text
+
+
+def test_repeats_of_four_personas_establish_no_structure(tmp_path):
+    rows = np.arange(40)
+    table = answers(40, scales=1, size=6).with_columns(persona=rows % 4, repeat=rows // 4)
+    text = findings(table, tmp_path, "dimensions", model="m")
+    assert text == "The number of factors is not established with only 4 personas."
+
+
+def test_an_effect_on_a_matrix_row_quotes_its_stem(tmp_path):
+    survey = panelist.Instrument(name="toll", total=False, items=[
+        {"id": "agree", "type": "choice", "text": "Take part?", "options": {1: "Yes", 2: "No"}},
+        {"id": "Q1", "stem": "The toll is", "text": "fair", "options": ONE_SCALE.options},
+    ])  # fmt: skip
+    table = answers(30, shift=2 * ARM[:30] - 1).select("Q1", agree=1, arm=ARM[:30])
+    source, kept = panelist.Survey(table, factors=["arm"]), only("items", "effects")
+    made = panelist.report(source, out=tmp_path, instrument=survey, exclude=kept)
+    came_out = opening(made)[0]
+    assert "The item is “The toll is fair”." in came_out and "Take part" not in came_out

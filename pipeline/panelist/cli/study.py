@@ -187,6 +187,8 @@ def _first_look(study: Study, place: str) -> str:
     has_codes = any(item.kind.is_code for one in instruments for item in one.items)
     if (is_assigned and has_codes) or any(one.conjoints for one in instruments):
         return f"panelist analyze effects {place}"
+    if (spec.weights or spec.independent_personas) and has_codes:
+        return f"panelist analyze topline {place}"
     if any(one.subscales.keys() - one.mixed_ranges.keys() for one in instruments):
         return f'panelist sql {place} "SELECT subscale, avg(total) FROM scores GROUP BY ALL"'
     query = "SELECT item, status, count(*) FROM answers GROUP BY ALL ORDER BY ALL"

@@ -37,6 +37,7 @@ class Example:
 class Plan:
     """`bought` counts the calls that the dataset in `out` already has, or has in batches.
 
+    `cells` counts each persona's cells apart, so it is the personas times the cells of each.
     A flow makes the calls vary from `fewest_calls` to `calls`. `answers` then counts skipped items
     too, and `paths` has a sample path for each instrument with one.
     """
@@ -61,8 +62,7 @@ class Plan:
     def lines(self) -> list[str]:
         lines = [
             f"Study {self.name}: {self.design}",
-            f"{self.cells:,} cells, {self.respondents:,} respondents, "
-            f"{_count(self.fewest_calls, self.calls)} calls, "
+            f"{self.respondents:,} respondents, {_count(self.fewest_calls, self.calls)} calls, "
             f"{'up to ' if self.paths else ''}{self.answers:,} answers.",
             *map(str, self.weights),
         ]

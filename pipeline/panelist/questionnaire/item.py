@@ -170,6 +170,11 @@ class Item(Spec):
     def kind(self) -> ItemType:
         return TYPES[self.type]
 
+    @property
+    def wording(self) -> str:
+        """The text after its stem, without which a matrix's row says little."""
+        return f"{self.stem} {self.text}".strip()
+
     def question(
         self,
         name: str,

@@ -14,13 +14,14 @@ from panelist.analysis.humans.subgroups import Levels
 from panelist.analysis.result import Result
 from panelist.analysis.samples.columns import Columns, mentioned, names
 from panelist.analysis.samples.source import InstrumentLike, Source
+from panelist.analysis.samples.units import MIN_UNITS
 from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike, asked_weighting
 from panelist.analysis.seeds import check_seed
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.layout import MANIFEST
 from panelist.dataset.location import is_url
 from panelist.engine.live.gc_threshold import rare_collections
-from panelist.errors import EstimationError, InputError, did_you_mean
+from panelist.errors import EstimationError, InputError, did_you_mean, quantity
 from panelist.files.tables.read import TableSource
 from panelist.importing.answers import import_answers
 from panelist.importing.survey.survey import Survey, TableLike
@@ -33,7 +34,7 @@ from panelist.reporting.public import PublicDataset
 from panelist.reporting.rendering import RenderedSection, rendered
 from panelist.reporting.request import NO_SCALE, ReportRequest
 from panelist.reporting.section import Section, Unsupported
-from panelist.reporting.sections import OF_SCALES, SECTIONS, module
+from panelist.reporting.sections import OF_SCALES, OF_STRUCTURE, OF_TOTALS, SECTIONS, module
 from panelist.reporting.worker import made_by_two
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.network.bootstrap import MOST_REPLICATES
@@ -42,6 +43,7 @@ from panelist.stats.parallel import cores, serial_blas
 
 # With fewer, a second process would spend about as long on its imports as on sections.
 _ANSWERS_FOR_TWO = 20_000
+_FEWEST_REPEATS = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -234,12 +236,28 @@ def _rendered(key: str, request: ReportRequest) -> RenderedSection:
             unasked = key in OF_SCALES and key not in request.requested and not request.form
             if unasked and request.status.answers and not request.measures_traits:
                 raise Unsupported(NO_SCALE)
+            if key in OF_TOTALS and key not in request.requested and request.is_told_by_shares:
+                raise Unsupported(NO_SCALE)
             section = module(key).build(request)
         except (Unsupported, EstimationError) as reason:
             return RenderedSection(key, SECTIONS[key].title, Section(intro=""), absent=str(reason))
         if key in ("distributions", "comparisons", "fidelity") and not request.has_scales:
             section = _of_single_ratings(section)
+        if key in OF_STRUCTURE and section.findings:
+            section = _of_few_personas(section, request, OF_STRUCTURE[key])
         return rendered(key, SECTIONS[key].title, section)
+
+
+def _of_few_personas(section: Section, request: ReportRequest, what: str) -> Section:
+    """Repeats of a few personas show the structure of those prompts, and only if they are many."""
+    personas = max(sample.design["persona_id"].n_unique() for sample in request.samples)
+    if personas >= MIN_UNITS:
+        return section
+    few = quantity(personas, *(["persona"] if request.simulated else ["person", "people"]))
+    if max(sample.design.height for sample in request.samples) < _FEWEST_REPEATS:
+        return replace(section, findings=[f"{what} is not established with only {few}."])
+    first, *others = section.findings
+    return replace(section, findings=[f"{first} This holds for {few} only.", *others])
 
 
 def _of_single_ratings(section: Section) -> Section:

@@ -27,11 +27,13 @@ from panelist.analysis.samples.source import (
     samples,
 )
 from panelist.analysis.samples.units import level_codes
+from panelist.analysis.samples.weights import study_weightings
 from panelist.analysis.text.norms import read_norms
 from panelist.dataset.schema import WAVE, with_design
 from panelist.dataset.status import Status, status
 from panelist.dataset.views import identifier, literal
 from panelist.errors import InputError
+from panelist.files.tables.columns import find_column
 from panelist.files.tables.read import TableSource
 from panelist.importing.answers import HUMAN
 from panelist.importing.survey.survey import TableLike
@@ -162,6 +164,13 @@ class ReportRequest:
         return self.has_scales and (is_meant or not self.is_poll)
 
     @property
+    def is_told_by_shares(self) -> bool:
+        """Whether these are a poll's separate questions, with nothing to compare a total across."""
+        compared = self.humans or self.factors or self.factor
+        is_summed = self.has_scales and not self.measures_traits
+        return is_summed and "toplines" in self.sections and not compared
+
+    @property
     def is_poll(self) -> bool:
         """Whether the shares are meant to stand for a population's."""
         manifest = self.dataset.manifest
@@ -263,11 +272,20 @@ class ReportRequest:
         return [name for name in self.factors if name in kept]
 
     @cached_property
+    def attributes(self) -> list[str]:
+        """The personas' attributes, without a column that holds their weights."""
+        manifest = self.dataset.manifest
+        own = (weighting.attribute for weighting in study_weightings(manifest).values())
+        weights = [name for name in (self.weighting["weights"], *own) if isinstance(name, str)]
+        taken = {find_column(manifest.attributes, name) for name in weights}
+        return [name for name in manifest.attributes if name not in taken]
+
+    @cached_property
     def traits(self) -> list[str]:
         """The persona attributes that sort respondents into a few kinds, each in its own way."""
         personas, kept = self.count("persona_id"), list[str]()
         most = FEW_PERSONAS if personas <= FEW_PERSONAS else min(8, personas // 3)
-        for name in reversed(self.dataset.manifest.attributes):
+        for name in reversed(self.attributes):
             if 1 < self.count(name) <= most and not any(
                 divide_alike(self.people, name, other) for other in kept
             ):

@@ -70,12 +70,14 @@ class Section:
     of each of the `results`; `tables` and `warnings` are further ones. Tables are folded unless
     their title starts with one of `shown`. `methods` cites by the keys of `paper.references`.
     `names_items` lists the items' wording under figures that show their ids, and `codes` are
-    abbreviations in the results, which the page writes out.
+    abbreviations in the results, which the page writes out. `evidence` has those of the findings
+    that say how far to trust the others.
     """
 
     intro: str
     verdict: Sequence[tuple[str, str]] = ()
     findings: Sequence[str] = ()
+    evidence: Sequence[str] = ()
     cautions: Sequence[str] = ()
     details: Sequence[tuple[str, str]] = ()
     plots: Sequence[Plot] = ()

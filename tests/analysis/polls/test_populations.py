@@ -98,6 +98,10 @@ def test_a_planted_population_comes_back_and_new_weights_buy_nothing(poll, provi
     )
 
 
+def test_a_poll_s_run_points_to_its_toplines(poll, out, cli):
+    assert "panelist analyze topline" in cli("run", poll(sample=3), "--out", out).out
+
+
 def test_a_target_that_cannot_be_met_stops_the_run_before_any_call(poll, provider, out, cli):
     path = poll(weights={"rake": {"age": {"young": 50, "middle": 20, "old": 30}}})
     for command in ("plan", "run"):

@@ -43,16 +43,17 @@ def opening(request: ReportRequest, sections: Sequence[RenderedSection]) -> Open
     if not request.status.answers:
         return Opening(asked=["The dataset holds no usable answer."])
     made = {one.key: one for one in sections if not one.absent}
-    telling = [made[key] for key in _OUTCOMES if key in made and made[key].section.findings]
+    telling = [made[key] for key in _OUTCOMES if key in made and _outcomes(made[key])]
     if "toplines" in made and not (_assigned(request) or request.dataset.manifest.waves):
         telling.sort(key=lambda one: one.key == "effects")
     if telling and telling[0].key == "effects":
         # The comparisons would say the same in other figures, and toplines are of a single cell.
         telling = [one for one in telling if one.key not in ("comparisons", "toplines")]
-    firsts = [line for one in telling[1:] for line in one.section.findings[:1]]
-    own = telling[0].section.findings if telling else ()
+    firsts = [line for one in telling[1:] for line in _outcomes(one)[:1]]
+    own = _outcomes(telling[0]) if telling else ()
     outcomes = [*own[: max(2, _MOST_OUTCOMES - len(firsts))], *firsts][:_MOST_OUTCOMES]
-    trust = [line for key in _EVIDENCE if key in made for line in made[key].section.findings[:1]]
+    trust = [line for one in made.values() for line in one.section.evidence[:1]]
+    trust += [line for key in _EVIDENCE if key in made for line in made[key].section.findings[:1]]
     for key, most in (("loss", 2), ("reliability", 1), ("design", 1)):
         trust += made[key].section.cautions[:most] if key in made else ()
     lead = next((one for one in telling if _figure(one) or one.section.items), None)
@@ -78,6 +79,10 @@ def opening(request: ReportRequest, sections: Sequence[RenderedSection]) -> Open
     )
 
 
+def _outcomes(made: RenderedSection) -> list[str]:
+    return [line for line in made.section.findings if line not in made.section.evidence]
+
+
 def _figure(section: RenderedSection) -> RenderedFigure | None:
     return next((figure for figure in section.figures if not figure.folded), None)
 
@@ -90,7 +95,7 @@ def _asked(request: ReportRequest) -> list[str]:
         models = people["model"].unique().sort()
         who = f"The language model{'s' * (len(models) > 1)} {joined(models, _MOST_NAMED)} answered"
         who += f" as {quantity(personas, 'persona')}"
-        attributes = [n for n in manifest.attributes if n != "id" and request.count(n) > 1]
+        attributes = [n for n in request.attributes if n != "id" and request.count(n) > 1]
         who += f", who differ in {joined(attributes, _MOST_NAMED)}." if attributes else "."
     elif manifest.respondents == "human" or request.count("model") == 1:
         who = f"{quantity(personas, 'person', 'people')} answered."
@@ -137,14 +142,14 @@ def _levels(request: ReportRequest, factor: str) -> str:
 def _instrument(instrument: Instrument) -> str:
     items, ratings = written_items(instrument.answered), instrument.ratings
     if len(items) == 1 and items[0].text:
-        text = f"The question was “{excerpt(items[0].text, 200)}”"
+        text = f"The question was “{excerpt(items[0].wording, 200)}”"
     else:
         name = instrument.title or instrument.name
         text = f"The questionnaire “{name}” has {quantity(len(items), 'item')}"
         scales = [name for name, ids in instrument.subscales.items() if len(ids) > 1]
         text += f" on {joined(scales, 5)}" * (len(scales) > 1)
         worded = next((item for item in ratings or items if item.text), None)
-        text += f", such as “{excerpt(worded.text, 120)}”" if worded else ""
+        text += f", such as “{excerpt(worded.wording, 120)}”" if worded else ""
     text += "." * (text[-2:] not in (".”", "?”", "!”"))
     if instrument.conjoints:
         text += " Respondents saw profiles whose features were drawn at random."

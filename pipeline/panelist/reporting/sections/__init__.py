@@ -52,6 +52,15 @@ SECTIONS = {
 
 # Ratings that stand alone measure no one thing, so these are made of them only on request.
 OF_SCALES = ("reliability", "generalizability", "networks", "dimensions", "cfa", "grm", "forms")
+# Nor does a poll get these, which would add up its unrelated questions.
+OF_TOTALS = ("distributions", "comparisons")
+# The sections that take each reply for a person, with what they find.
+OF_STRUCTURE = {
+    "networks": "Which items form a dimension",
+    "dimensions": "The number of factors",
+    "grm": "Where the scores are most precise",
+    "bayes": "Where the scores are most precise",
+}
 
 
 def module(key: str) -> ModuleType:

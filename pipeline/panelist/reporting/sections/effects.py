@@ -11,7 +11,7 @@ from panelist.analysis.samples.units import MIN_UNITS
 from panelist.errors import InputError
 from panelist.reporting.figures import forest
 from panelist.reporting.figures.drawing import FigureKind
-from panelist.reporting.phrases import clipped, joined, named
+from panelist.reporting.phrases import excerpt, joined, named
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -56,7 +56,7 @@ def build(request: ReportRequest) -> Section:
             f"{count} "
             f"of the {len(told):,} outcomes and groups tested. The section on effects has each."
         ]
-    outcomes = list(dict.fromkeys(result.outcome for result in results))
+    outcomes = list(dict.fromkeys(result.outcome for result in (*told, *results)))
     if len(outcomes) > _MOST_DRAWN:
         ranked = dict.fromkeys(one.outcome for one in sorted(results, key=_is_clear, reverse=True))
         outcomes = [name for name in outcomes if name in [*ranked][:_MOST_DRAWN]]
@@ -134,7 +134,8 @@ def _is_clear(result: Effects) -> bool:
 
 def _finding(result: Effects) -> str:
     group = f"{named(result.group)}: " if result.group else ""
-    wording = f" The item is “{clipped(result.wording, 120)}”" if result.wording else ""
+    wording = f" The item is “{excerpt(result.wording, 120)}”" if result.wording else ""
+    wording += "." * (bool(wording) and wording[-2] not in ".?!")
     return f"{group}{result.summary()}{wording}"
 
 

@@ -116,7 +116,9 @@ def _findings(results: Sequence[Fidelity]) -> list[str]:
     within = f"a margin of {MARGIN:g} SD"
     counts = {
         f"Totals are like the humans' in mean, variance and distribution, within {within}": alike,
-        f"Totals differ from the humans' by more than {within}": unlike,
+        f"Totals differ from the humans' in mean, variance or distribution, beyond {within}": (
+            unlike
+        ),
         "Whether totals are like the humans' is not established": len(tested) - alike - unlike,
     }
     text = " ".join(

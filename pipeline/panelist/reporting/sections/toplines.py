@@ -66,11 +66,13 @@ def build(request: ReportRequest) -> Section:
         )
         tables[f"Crosstab by {name}"] = _crosstab(parts)
     weightings = [*dict.fromkeys(one.weighting for one in results if one.weighting)]
+    distances = _distances(shown)
     return Section(
         intro="A topline is the share that chose each option of a question, and a crosstab gives "
         "those shares in subgroups. Those who were not shown a question are outside its base, and "
         "“Don't know” counts as an option.",
-        findings=_findings(shown),
+        findings=[*_findings(shown), *distances],
+        evidence=distances,
         cautions=[COVERS] * any(COVERS in one.warnings for one in results),
         plots=plots,
         results=whole,
@@ -102,12 +104,8 @@ def _attributes(request: ReportRequest) -> list[str]:
     manifest = request.dataset.manifest
     weightings = study_weightings(manifest).values()
     raked = [find_column(manifest.attributes, name) for own in weightings for name in own.targets]
-    weights = [request.weighting["weights"], *(own.attribute for own in weightings)]
-    taken = {
-        name.casefold() for name in (*request.by, *weights, "context") if isinstance(name, str)
-    }
-    names = dict.fromkeys([*filter(None, raked), *manifest.attributes])
-    if request.by or not (free := [name for name in names if name.casefold() not in taken]):
+    names = dict.fromkeys([*filter(None, raked), *request.attributes])
+    if request.by or not (free := [name for name in names if name.casefold() != "context"]):
         return []
     counts = ", ".join(f"count(DISTINCT {identifier(name)})" for name in ("persona_id", *free))
     personas, *levels = request.dataset.sql(
@@ -136,22 +134,28 @@ def _findings(results: Sequence[Topline]) -> list[str]:
                 else f"commonest answer is {answer} ({one.shares[top]:.0%}{interval})."
             )
         )
+    return found
+
+
+def _distances(results: Sequence[Topline]) -> list[str]:
     polled: dict[str, list[Topline]] = {}
     for one in (one for one in results if one.distance is not None):
         polled.setdefault(_series(one), []).append(one)
-    return found + [_distance(own, group) for group, own in polled.items()][:_MOST_DISTANCES]
+    return [_distance(own, group) for group, own in polled.items()][:_MOST_DISTANCES]
 
 
 def _distance(polled: Sequence[Topline], group: str) -> str:
     def mean(name: str) -> str:
         return f"{np.mean([getattr(one, name) for one in polled]):.0%}"
 
+    is_no_closer = sum((one.distance or 0) - (one.even_distance or 0) for one in polled) >= 0
     has_noise = all(one.noise is not None for one in polled)
     return (
         f"On {quantity(len(polled), 'question')} with published results"
         f"{f' ({group})' * bool(group)}, {mean('distance')} of the answers would have to change, "
         f"on average, to match the poll. Guessing equal shares gives {mean('even_distance')}"
         + (f", and the poll's own sampling noise is {mean('noise')}." if has_noise else ".")
+        + " So the raw shares are no closer to the poll than that guess." * is_no_closer
     )
 
 

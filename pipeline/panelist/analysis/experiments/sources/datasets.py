@@ -155,7 +155,7 @@ def of_answers(
     if item.kind.is_code:
         yield from of_codes(instrument, item, option, values(pl.col("score")), **shared)
         return
-    shared |= {"wording": item.text, "instrument": instrument}
+    shared |= {"wording": item.wording, "instrument": instrument}
     if item.kind.name == "number":
         if option is not None:
             raise InputError(f"'{item.id}' takes a number, so it has no option '{option}'.")

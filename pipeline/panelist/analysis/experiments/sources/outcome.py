@@ -82,7 +82,7 @@ def of_codes(
 ) -> Iterator[OutcomeRows]:
     """A rating as answered, or the share of one option. A choice gives each option's share."""
     scale = instrument.scale_of(item)
-    shared |= {"wording": item.text, "instrument": instrument}
+    shared |= {"wording": item.wording, "instrument": instrument}
     if item.kind.is_scored and option is None:
         yield OutcomeRows(name=item.id, values=codes, ends=(min(scale), max(scale)), **shared)
         return
@@ -128,7 +128,7 @@ def of_subscale(sample: Sample, subscale: str) -> OutcomeRows:
     return OutcomeRows(
         name=subscale,
         values=values,
-        wording=next((item.text for item in sample.definitions if item.id == subscale), "")
+        wording=next((item.wording for item in sample.definitions if item.id == subscale), "")
         * (len(sample.subscales[subscale]) == 1),
         ends=(low, high) if sample.instrument else None,
         instrument=sample.instrument,

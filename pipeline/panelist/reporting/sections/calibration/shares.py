@@ -23,11 +23,11 @@ from panelist.reporting.figures.drawing import (
     panels,
     text,
 )
-from panelist.reporting.phrases import named
+from panelist.reporting.phrases import clipped, excerpt, named
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Plot, Section, Unsupported
 
-_ITEMS_A_FIGURE, _MOST_FIGURES, _MOST_GROUPS = 6, 4, 3
+_ITEMS_A_FIGURE, _MOST_FIGURES, _MOST_GROUPS, _MOST_FINDINGS = 6, 4, 3, 2
 _RAW, _CALIBRATED = dot(colour(1), markerfacecolor="none"), dot(colour(0))
 
 
@@ -48,21 +48,25 @@ def build(request: ReportRequest) -> Section:
     plots = FIGURES[1].plots(
         results,
         "Each dot is an option of a published question, predicted while that question was held "
-        "out. On the diagonal, the prediction equals the poll.",
+        "out. On the diagonal, the prediction equals the poll."
+        + " The calibrated distance is the mean over both ways of holding questions out."
+        * any(len(one.used) > 1 for one in results),
         per=1,
     )
     for result in results[:_MOST_GROUPS]:
         plots += _share_plots(result)
+    validations = [
+        f"{named(one.group)}: {one.summary()}" if one.group else one.summary()
+        for one in results[:_MOST_GROUPS]
+    ]
     return Section(
         intro="Calibration learns how the personas err on the questions that a real poll also "
         "asked, and corrects their shares on the others. It is tested on published questions that "
         "it was not shown. The distance is the share of people who would have to change their "
         "answer for the prediction to equal the poll: 0 is perfect. “No model” predicts from the "
         "published results and the wording alone, without the personas.",
-        findings=[
-            f"{named(one.group)}: {one.summary()}" if one.group else one.summary()
-            for one in results[:_MOST_GROUPS]
-        ],
+        findings=[*validations, *_predictions(results)],
+        evidence=validations,
         plots=plots,
         results=results,
         tables={"Predicted questions": wording} if (wording := _wording(results)).height else {},
@@ -76,6 +80,21 @@ def build(request: ReportRequest) -> Section:
         "(Rasmussen & Williams, 2006). The choice of model, its error and the width of the 95% "
         "intervals came from published questions that were held out.",
     )
+
+
+def _predictions(results: Sequence[Calibration]) -> list[str]:
+    """The largest share of the first questions that no poll has asked."""
+    items = [(one, name, item) for one in results for name, item in one.items.items()]
+    found = []
+    for one, name, item in [own for own in items if not own[2].is_raw][:_MOST_FINDINGS]:
+        at, group = int(np.argmax(item.calibrated)), named(one.group)
+        found.append(
+            f"To “{excerpt(item.text or name, 120)}”{f' ({group})' * bool(group)}, the calibrated "
+            f"share of “{clipped(item.labels[at] or item.codes[at], 60)}” is "
+            f"{item.calibrated[at]:.0%} (95% interval {item.low[at]:.0%} to {item.high[at]:.0%}; "
+            f"raw share {item.raw[at]:.0%})."
+        )
+    return found
 
 
 def _wording(results: Sequence[Calibration]) -> pl.DataFrame:

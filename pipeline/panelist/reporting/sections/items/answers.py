@@ -121,6 +121,11 @@ def _can_differ(result: ItemDescription) -> bool:
     )
 
 
+def _is_unanimous(result: ItemDescription) -> bool:
+    """As consent is, which is then not what the survey found."""
+    return isinstance(result, SharesDescription) and np.count_nonzero(result.shares) == 1
+
+
 def _compared(results: Sequence[ItemDescription]) -> list[SharesDescription]:
     """The shares that stand beside the humans'."""
     shares = [one for one in results if isinstance(one, SharesDescription)]
@@ -129,14 +134,14 @@ def _compared(results: Sequence[ItemDescription]) -> list[SharesDescription]:
 
 def _question(result: ItemDescription) -> str:
     group = named(result.group)
-    wording = excerpt(result.text or result.stem, 130)
+    wording = excerpt(f"{result.stem} {result.text}", 130)
     return (f"{result.item}, “{wording}”" if wording else result.item) + f" ({group})" * bool(group)
 
 
 def _findings(results: Sequence[ItemDescription]) -> list[str]:
     if not (compared := _compared(results)):
         told = [one for one in results if one.n and _can_differ(one)]
-        told.sort(key=lambda one: one.type == "text")
+        told.sort(key=lambda one: (one.type == "text", _is_unanimous(one)))
         return [
             f"To {_question(one)}, {readable(one.finding())}"
             + (f"; among humans, {one.human.finding()}." if one.human and one.human.n else ".")

@@ -90,7 +90,7 @@ def _written(
     for item in (item for item in part.instrument.items if item.id in part.answers):
         text = pl.col("answer_text")
         rows = part.answers[item.id].filter(text != "", text != REMOVED, status="ok")
-        wording = excerpt(f"{item.stem} {item.text}", 160)
+        wording = excerpt(item.wording, 160)
         label = ": ".join(filter(None, [item.id + " (Other)" * (item.type != "text"), wording]))
         yield who[rows["row"]].with_columns(
             rows["answer_text"].alias(" text"),

@@ -19,7 +19,7 @@ from panelist.reporting.phrases import among, is_human, joined, span, title
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section
 
-_ADEQUATE, _WITHIN = 0.7, 0.5
+_ADEQUATE, _WITHIN, _ITEM_REST = 0.7, 0.5, 0.3
 _SHOWN = {
     "alpha": dot(colour(0), markersize=8, markerfacecolor="white", markeredgewidth=1.4),
     "omega": dot(colour(2), "x"),
@@ -47,6 +47,7 @@ def build(request: ReportRequest) -> Section:
             f"The items of a subscale agree {verdict}: alpha is {span(alphas)}"
             + (f" (humans {span(humans)})" if humans else "")
             + (f", and {span(within)} within a cell of the design." if within else ".")
+            + _weak_items([result for result in ours if not request.is_noise(result)])
         )
     inflated = sum(
         (r.alpha or 0) >= _ADEQUATE
@@ -82,6 +83,20 @@ def build(request: ReportRequest) -> Section:
         if alphas
         else "",
     )
+
+
+def _weak_items(results: Sequence[Reliability]) -> str:
+    """Alpha can be high around an item that measures nothing, so such items are named."""
+    weak = [
+        f"{one.item} in {title(result)}, at {one.item_rest:.2f}"
+        for result in results
+        for one in result.items
+        if len(result.items) > 2 and one.item_rest + 2 / np.sqrt(result.n) < _ITEM_REST
+    ]
+    return (
+        f" An item should correlate with the rest of its subscale at {_ITEM_REST:.2f} or more, and "
+        f"{'this one does' if len(weak) == 1 else 'these do'} not: {joined(weak, 3)}."
+    ) * bool(weak)
 
 
 def draw(results: Sequence[Reliability]) -> Figure:
