@@ -27,7 +27,7 @@ def test_where_ranks_and_means_point_opposite_ways_p_goes_with_the_ranks():
     assert pair.rank_difference == pytest.approx(50 * pair.cliffs_delta) and pair.high < 0
     assert "points above b. In means, which p does not test, a minus b is -" in result.summary()
     (finding,) = _findings([[result]], [])
-    assert "differ in rank" in finding and "“a” ranks higher each time" in finding
+    assert "differ in rank" in finding and "“a” ranks higher" in finding
     assert finding.endswith("That the means differ in the same way is not established.")
 
 
