@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+import scipy  # Its parts load on first use, so a study without weights does not wait for them.
 
 from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.survey.raking import effective_n
@@ -30,8 +30,11 @@ class SurveyDesign:
     @cached_property
     def _regression(self) -> tuple[Any, Floats, Floats, int]:
         size = len(self.weights)
-        indicators = sparse.hstack(
-            [sparse.csr_array((np.ones(size), (np.arange(size), own))) for own in self.margins],
+        indicators = scipy.sparse.hstack(
+            [
+                scipy.sparse.csr_array((np.ones(size), (np.arange(size), own)))
+                for own in self.margins
+            ],
             format="csr",
         )
         # A weight at a bound does not move with the sample's margins.
@@ -94,7 +97,7 @@ def weighted_shares(
     # Residuals are smaller than errors by the totals that were fitted.
     widened = variance * (spare + design.constraints - 1) / spare
     tail = (1 - confidence) / 2
-    widened *= (special.stdtrit(min(count - 1, spare), tail) / special.ndtri(tail)) ** 2
+    widened *= (scipy.special.stdtrit(min(count - 1, spare), tail) / scipy.special.ndtri(tail)) ** 2
     # A unit that was missed costs most where it is heavy, so each weight counts by its square.
     worth = total / np.average(weights, weights=weights**2)
     low = 1 - _upper_bound(1 - estimate, widened, worth, tail)
@@ -113,7 +116,7 @@ def _upper_bound(share: Floats, variance: Floats, size: float, tail: float) -> F
     spread = (size * size * variance + size * (1 - share) ** 2 / (size + 1)) / (size + 1)
     with np.errstate(all="ignore"):
         total = np.maximum(mean * (1 - mean) * (size + 2) / spread - 1, 1)
-        bound = special.betaincinv(total * mean, total * (1 - mean), 1 - tail)
+        bound = scipy.special.betaincinv(total * mean, total * (1 - mean), 1 - tail)
     return np.where(share < 1 - 1e-12, np.maximum(bound, share), 1.0)
 
 
@@ -129,7 +132,13 @@ def sampling_noise(shares: Floats, n: float) -> Floats:
     """
     size = max(round(n), 1)
     k = np.minimum(np.floor(size * shares) + 1, size)
-    ways = special.gammaln(size + 1) - special.gammaln(k + 1) - special.gammaln(size - k + 1)
-    chance = np.exp(ways + special.xlogy(k, shares) + special.xlog1py(size - k, -shares))
+    ways = (
+        scipy.special.gammaln(size + 1)
+        - scipy.special.gammaln(k + 1)
+        - scipy.special.gammaln(size - k + 1)
+    )
+    chance = np.exp(
+        ways + scipy.special.xlogy(k, shares) + scipy.special.xlog1py(size - k, -shares)
+    )
     noise: Floats = 2 * k * (1 - shares) * chance / size
     return noise
