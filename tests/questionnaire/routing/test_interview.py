@@ -248,3 +248,18 @@ def test_a_block_in_two_branches_shows_what_its_column_says():
     for seed in range(20):
         shown = texts(walk(one, {"a": 1 + seed % 2}, seed)[0])[1]
         assert shown == assigned(one, Chance(str(seed)), {})["arm"]
+
+
+@pytest.mark.parametrize(
+    ("flow", "expected"),
+    [
+        ([{"shuffle": True, "items": ["a", "b"]}], True),
+        ([{"pick": 1, "items": ["a", "b"]}], True),
+        ([{"pick": 1, "items": ["a", {"set": {"x": 1}}]}, "b"], True),
+        ([{"pick": 1, "items": ["a", "b", {"set": {"x": 1}}]}], False),
+        ([{"shuffle": True, "items": ["a", {"end": True}]}, "b"], False),
+        ([{"if": "persona.age > 17", "items": ["a", "b"]}], False),
+    ],
+)
+def test_a_flow_knows_whether_everybody_is_asked_something(flow, expected):
+    assert script("ab", flow).always_asks is expected

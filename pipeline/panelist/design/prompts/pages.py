@@ -124,7 +124,7 @@ class Form:
     @cached_property
     def may_be_empty(self) -> bool:
         """Whether the flow might show nothing at all in one of a respondent's conversations."""
-        if self.script is None:
+        if self.script is None or (self.ask.presentation != "single" and self.script.always_asks):
             return False
         sure = sum(one.item.kind.is_answered for one in self.script.opening)
         return sure < len(self.conversations)

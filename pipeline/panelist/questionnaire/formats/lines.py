@@ -259,6 +259,9 @@ def _label(text: str, answer: Answer) -> str | None:
 
 def _examples(prompt: str) -> list[str]:
     """The answers with a sentence that the prompt itself holds."""
+    # Few prompts have any, and a search that begins with a colon takes a fraction of the time.
+    if not re.search(r": ?-?[0-9]{1,5}:", prompt):
+        return []
     return re.findall(r"[A-Za-z]{1,12}[0-9]{1,4}: ?-?[0-9]{1,5}: ?[^\n\"”]{8,300}+", prompt)
 
 

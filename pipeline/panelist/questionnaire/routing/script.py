@@ -246,6 +246,11 @@ class Script:
         return found
 
     @property
+    def always_asks(self) -> bool:
+        """Whether everybody is asked something, whatever is drawn."""
+        return bool(_asks(self.root))
+
+    @property
     def mixes_numbered_ids(self) -> bool:
         """Whether a shuffled block can put ids such as Q1 and Q2 out of order."""
         blocks = (s for s in every_step(self.instrument.flow or ()) if isinstance(s, Block))
@@ -281,6 +286,22 @@ def _written(node: FlowNode) -> Iterator[FlowNode | Show | Assign | Stop]:
     for part in node.parts:
         is_open = isinstance(part, FlowNode) and not (part.branch or part.block)
         yield from _written(part) if isinstance(part, FlowNode) and is_open else [part]
+
+
+def _asks(part: FlowNode | Show | Assign | Stop) -> bool | None:
+    """True if it surely asks an item, None if it may not, and False if it may end the survey."""
+    if isinstance(part, Show):
+        return (None if part.is_answered else False) if part.piped else part.is_answered or None
+    if isinstance(part, Assign):
+        return None
+    if isinstance(part, Stop) or part.branch:
+        return False
+    found = list(map(_asks, part.parts))
+    if part.block is None:
+        return next((one for one in found if one is not None), None)
+    if False in found:
+        return False
+    return (any(found) and (all(found) or not part.block.pick)) or None
 
 
 def _drawn(node: FlowNode, chance: Chance, mix: str | None = None) -> Route:
