@@ -15,7 +15,7 @@ from panelist.dataset.dataset import Dataset
 def demo(out: Path) -> None:
     """Run a whole small study on the embedded model, and report it. It needs no key."""
     say(
-        "A small model answers on this machine. That takes about two minutes on two cores, and a "
+        "A small model answers on this machine. That takes about a minute on two cores, and a "
         "download of 700 MB the first time.",
         err=True,
     )

@@ -48,7 +48,7 @@ def build(request: ReportRequest) -> Section:
         + (f", and at {span(within)} among respondents in the same condition." if within else ".")
     )
     close = dict.fromkeys(
-        f"{r.names[i]} and {r.names[j]}" for r, (i, j) in pairs if r.htmt[i, j] > _HTMT
+        f"{r.names[i]} from {r.names[j]}" for r, (i, j) in pairs if r.htmt[i, j] > _HTMT
     )
     return Section(
         intro="Whether respondents who are high on one score are high on another. A disattenuated "
@@ -56,7 +56,7 @@ def build(request: ReportRequest) -> Section:
         f"across two scales with how they agree within each; above {_HTMT:.2f}, the two may "
         "measure the same thing.",
         findings=[finding],
-        cautions=[f"These scales are hard to tell apart by HTMT: {joined(close)}."] * bool(close),
+        cautions=[f"By HTMT, it is hard to tell {joined(close)}."] * bool(close),
         plots=FIGURES[0].plots(
             results,
             f"Correlations with 95% intervals, for up to {_MOST_PAIRS} of the strongest pairs.",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from panelist.analysis.samples.units import MIN_UNITS
 from panelist.analysis.scores.facets import CELL, ITEM, PERSONA, REPEAT, RESIDUAL
 from panelist.analysis.scores.generalizability import (
     Generalizability,
@@ -33,7 +34,9 @@ def build(request: ReportRequest) -> Section:
         results = request.run(generalizability)
     except UnnamedFacet as error:
         raise Unsupported(error.problem, "Name a table's conditions in `factors=`.") from None
-    known = [result for result in results if result.g is not None]
+    known = [
+        result for result in results if result.g is not None and result.levels[PERSONA] >= MIN_UNITS
+    ]
     findings = []
     if known:
         shares = span((result.shares[PERSONA] for result in known), ".0%")
