@@ -249,10 +249,12 @@ def test_a_planted_change_comes_back(panel, provider, out):
 
 
 def test_one_persona_s_repeats_are_paired_across_waves(panel, provider, out):
+    firsts = iter(range(0, 36, 3))
+
     def steady(asked):
         """Respondents differ widely. Each gains a point or two on its own first answer."""
         said = re.search(r"You said (\d+)", asked.prompt)
-        return asked.answer(int(said[1]) + 1 + asked.number % 2 if said else asked.number * 7 % 40)
+        return asked.answer(int(said[1]) + 1 + int(said[1]) % 2 if said else next(firsts))
 
     provider.script = steady
     joy = {"name": "joy", "options": dict.fromkeys(range(45), ""), "items": [GLAD]}

@@ -71,7 +71,7 @@ def test_the_humans_stand_beside_with_the_difference():
 
 def test_instruments_are_joined_by_respondent(study, provider, out):
     def answer(asked):
-        number, rng = int(re.search(r"\d+", asked.prompt)[0]), random.Random(asked.number)
+        number, rng = int(re.search(r"\d+", asked.prompt)[0]), random.Random(asked.prompt)
         if "Q5" in asked.items:
             return (
                 "No." if number == 3 else asked.answer(lambda _: 4 - number % 4 + rng.randint(0, 1))

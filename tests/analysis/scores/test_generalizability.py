@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from collections import Counter
 
 import numpy as np
 import polars.selectors as cs
@@ -106,8 +107,11 @@ def test_one_persona_and_constant_answers_get_no_coefficient():
 
 
 def test_a_run_has_models_as_a_facet_and_its_own_prices(study, provider, out):
+    seen = Counter()
+
     def answer(asked):
-        rng, number = random.Random(asked.number), int(re.search(r"\d+", asked.prompt)[0])
+        seen[key := asked.prompt + asked.body["model"]] += 1
+        rng, number = random.Random(f"{key}{seen[key]}"), int(re.search(r"\d+", asked.prompt)[0])
         level = 2 + number % 3 + (asked.body["model"] == "b")
         return asked.answer(lambda _: level + rng.choice([-1, 0, 0, 0]))
 
