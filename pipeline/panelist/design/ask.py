@@ -5,11 +5,11 @@ from itertools import chain, product
 from math import prod
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from panelist.design.limits import MAX_LISTED
 from panelist.errors import InputError, did_you_mean
-from panelist.files.spec import Spec, Text
+from panelist.files.spec import OneOrMore, Spec, Text
 from panelist.files.templates import Template
 from panelist.files.yaml_file import Document
 from panelist.questionnaire.formats.reply_format import FORMATS, ReplyFormat
@@ -18,8 +18,6 @@ from panelist.questionnaire.instrument import Instrument, Item
 from panelist.questionnaire.question import Explanation
 
 DEFAULT_VARIANT = "default"
-
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
 class Ask(Spec):

@@ -4,21 +4,17 @@ from collections.abc import Sequence
 from math import prod
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from panelist.design.factors import Factor
 from panelist.errors import InputError, did_you_mean
-from panelist.files.spec import Spec, Text
+from panelist.files.spec import OneOrMore, Spec, Text
 
 MAX_VIGNETTES = 1_000
 MAX_COMBINATIONS = 10**15
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Names = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[Text, ...], OneOrMore]
 
 
 class Between(Spec):

@@ -4,8 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from panelist.design.ask import OneOrMore
-from panelist.files.spec import Spec, Text
+from panelist.files.spec import OneOrMore, Spec, Text
 
 
 class Convergent(Spec):

@@ -17,18 +17,14 @@ from panelist.design.personas.kinds import (
 )
 from panelist.design.personas.weighting import Weighting
 from panelist.design.waves.settings import MAX_WAVES, WaveMemory, WaveSettings
-from panelist.files.spec import Spec, Text
+from panelist.files.spec import OneOrMore, Spec, Text, as_list
 from panelist.files.tables.read import TableSource
 from panelist.files.yaml_file import Where
 from panelist.questionnaire.instrument import Instrument
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 def _named(value: Any) -> Any:
-    models = [{"name": model} if isinstance(model, str) else model for model in _listed(value)]
+    models = [{"name": model} if isinstance(model, str) else model for model in as_list(value)]
     # A forgotten address must not send the prompts to the default provider.
     if any(isinstance(model, dict) and not model.get("base_url", True) for model in models):
         raise ValueError("a `base_url` is empty.", "Give the address, or remove the key.")
@@ -47,7 +43,7 @@ class StudyFile(Spec):
     """The study's name, and that of its folder under data/."""
     description: Text = ""
     """What the study asks, for reports and releases."""
-    instruments: Annotated[list[Any], BeforeValidator(_listed)] = Field(
+    instruments: Annotated[list[Any], OneOrMore] = Field(
         default_factory=list, max_length=MAX_LISTED
     )
     """Bundled names, files, or instruments written in place. `waves` can name them instead."""

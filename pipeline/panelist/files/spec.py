@@ -22,6 +22,14 @@ def _text(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(_text)]
 
 
+def as_list(value: Any) -> Any:
+    """One value may be written without its brackets."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+OneOrMore = BeforeValidator(as_list)
+
+
 class Spec(BaseModel):
     """A part of a file that users write. Unknown keys are errors; their letter case is free."""
 

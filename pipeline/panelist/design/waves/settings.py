@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from panelist.design.limits import MAX_LISTED
-from panelist.files.spec import Spec, Text
+from panelist.files.spec import OneOrMore, Spec, Text
 
 WAVE = "wave"
 MAX_WAVES = 100
@@ -13,12 +13,8 @@ MAX_WAVES = 100
 WaveMemory = Literal["conversation", "answers", "none"]
 
 
-def _listed(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 class WaveSettings(Spec):
-    instruments: Annotated[list[Any], BeforeValidator(_listed)] = Field(
+    instruments: Annotated[list[Any], OneOrMore] = Field(
         default_factory=list, max_length=MAX_LISTED
     )
     """What it asks: bundled names, files, or instruments in place. By default, the study's."""

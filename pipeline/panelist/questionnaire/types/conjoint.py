@@ -11,7 +11,7 @@ import orjson
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 
 from panelist.errors import did_you_mean
-from panelist.files.spec import Text
+from panelist.files.spec import OneOrMore, Text
 from panelist.files.text import normalise
 from panelist.questionnaire.types.base import ItemType
 
@@ -76,7 +76,7 @@ Attributes = Annotated[
 _SomeLevels = Annotated[
     tuple[Line, ...],
     Field(min_length=1),
-    BeforeValidator(lambda levels: levels if isinstance(levels, list | tuple) else [levels]),
+    OneOrMore,
 ]
 Exclusions = Annotated[
     tuple[Annotated[dict[Line, _SomeLevels], Field(min_length=1)], ...],
