@@ -3,23 +3,24 @@
 The study gives the IPIP-50 in three ways to each persona in two cells. A loopback server, which
 is not a model, sends simulated answers with five factors, sentences, and 1% of the items left out.
 A command's time includes start-up. A call's is taken in a new process, after imports.
+`--beside CHECKOUT` times another version too, on its own datasets of the same replies.
 """
 
 import argparse
 import json
-import os
 import shlex
 import shutil
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from loopback import WORDS, running
-from run import PANELIST, measure
+from run import measure
 
 import panelist
 from panelist.files.yaml_file import dump_yaml
@@ -31,6 +32,7 @@ STANDARD = "variant = 'standard'"
 ONE_SCALE = f"{STANDARD} AND subscale = 'extraversion'"
 ONE_CELL = f"{STANDARD} AND valence = 'positive'"
 QUERY = "SELECT valence, item, avg(score) FROM answers GROUP BY ALL"
+NEWER_SECTIONS = "effects,generalizability,correlations"
 GENERATE = "--technique zero-shot --repeats {repeats} --model m --base-url {writer}"
 
 
@@ -85,6 +87,10 @@ JOBS = {
     "rectify": analysis("rectify", "--human surveyed.csv", 'human="surveyed.csv"'),
     "audit": ("audit data", 'audit("data")'),
     "report": ("report data --out out", 'report("data", out="out")'),
+    "report as 0.1.0": (
+        f"report data --out out --without {NEWER_SECTIONS}",
+        f'report("data", out="out", exclude={NEWER_SECTIONS.split(",")})',
+    ),
     "items generate": (
         f"items generate calm --out out {GENERATE}",
         'generate_items("calm", dict(name="m", base_url="{writer}"), out="out", '
@@ -158,7 +164,7 @@ def simulate(personas):
     pl.DataFrame({"word": words, "valence": rng.uniform(1, 9, len(words))}).write_csv("norms.csv")
 
 
-def prepare(url, fill, names):
+def prepare(url, fill, names, python):
     study = {
         "name": "timed",
         "instruments": ["ipip50"],
@@ -180,8 +186,8 @@ def prepare(url, fill, names):
     needed = {word for name in names for word in JOBS[name][0].split()}
     needed |= {"data"} if "published" in needed else set()
     for folder, job in inputs.items():
-        if folder in needed:
-            measure([*PANELIST, *shlex.split(JOBS[job][0].format(**fill))])
+        if folder in needed and not Path(folder).exists():
+            measure([*python, "-m", "panelist", *shlex.split(JOBS[job][0].format(**fill))])
             Path("out").rename(folder)
 
 
@@ -192,33 +198,54 @@ def timed(command):
     return cost
 
 
+def columns(name, fill, python):
+    command, call = (text.format(**fill) for text in JOBS[name])
+    cost = timed([*python, "-m", "panelist", *shlex.split(command)])
+    timed([*python, "-c", CALL.format(name=call.split("(")[0], call=call)])
+    in_python = float(Path("seconds").read_text())
+    return f"{cost.seconds:>10.2f}{cost.cpu:>8.1f}{cost.megabytes:>9.0f}{in_python:>10.2f}"
+
+
+def table(size, folder, names, beside):
+    versions = {folder / "ours": [sys.executable]}
+    if beside:
+        versions[folder / "beside"] = ["env", f"PYTHONPATH={beside / 'pipeline'}", sys.executable]
+    for place in versions:
+        if not place.exists():
+            place.mkdir(parents=True)
+            # Apart, since a command's peak memory reads no lower than its parent's.
+            with chdir(place), ProcessPoolExecutor(1, get_context("spawn")) as apart:
+                apart.submit(simulate, SIZES[size]).result()
+    heads = f"{'command s':>10}{'CPU s':>8}{'peak MB':>9}{'Python s':>10}"
+    print(f"{300 * SIZES[size]:<16,}" + heads * len(versions))
+    with (
+        running("--replies", folder / "ours/replies.parquet") as url,
+        running("--replies", folder / "ours/items.parquet") as writer,
+    ):
+        fill = {"writer": writer, "repeats": SIZES[size] // 5}
+        for place, python in versions.items():
+            with chdir(place):
+                prepare(url, fill, names, python)
+        for name in names:
+            row = f"{name:<16}"
+            for place, python in versions.items():
+                with chdir(place):
+                    job = name.removesuffix(" as 0.1.0") if place.name == "beside" else name
+                    row += columns(job, fill, python)
+            print(row, flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(JOBS))
+    parser.add_argument("names", nargs="*", default=[job for job in JOBS if " as " not in job])
     parser.add_argument("--sizes", default=",".join(SIZES))
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the inputs for another run")
     options = parser.parse_args()
+    beside = options.beside and options.beside.resolve()
     for size in options.sizes.split(","):
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
-            # Apart, since a command's peak memory reads no lower than its parent's.
-            with ProcessPoolExecutor(1, get_context("spawn")) as apart:
-                apart.submit(simulate, SIZES[size]).result()
-            print(f"{300 * SIZES[size]:<16,}{'command s':>10}{'peak MB':>9}{'Python s':>10}")
-            with (
-                running("--replies", "replies.parquet") as url,
-                running("--replies", "items.parquet") as writer,
-            ):
-                fill = {"writer": writer, "repeats": SIZES[size] // 5}
-                prepare(url, fill, options.names)
-                for name in options.names:
-                    command, call = (text.format(**fill) for text in JOBS[name])
-                    cost = timed([*PANELIST, *shlex.split(command)])
-                    timed([sys.executable, "-c", CALL.format(name=call.split("(")[0], call=call)])
-                    in_python = float(Path("seconds").read_text())
-                    print(
-                        f"{name:<16}{cost.seconds:>10.2f}{cost.megabytes:>9.0f}{in_python:>10.2f}"
-                    )
-                    sys.stdout.flush()
+        with tempfile.TemporaryDirectory() as scratch:
+            table(size, Path(options.keep or scratch, size).resolve(), options.names, beside)
 
 
 if __name__ == "__main__":
