@@ -134,7 +134,7 @@ def test_a_choice_is_drawn_from_stated_probabilities(study, out, provider):
     assert (row["score"], row["answer_label"], row["probabilities"]) == (1, "Car", [1, 0, 0, 0])
 
 
-KIDS = {"id": "kids", "type": "choice", "text": "Children?", "options": {1: "0", 2: "1", 3: "2"}}
+KIDS = {"id": "kids", "type": "choice", "text": "Children?", "options": {1: "0", 2: "1-2"}}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ from panelist.files.yaml_file import Document
 from panelist.questionnaire.formats.reply_format import FORMATS, ReplyFormat
 from panelist.questionnaire.formats.typed.wording import confusable
 from panelist.questionnaire.instrument import Instrument, Item
-from panelist.questionnaire.question import Explanation
+from panelist.questionnaire.option_numbers import unambiguous
+from panelist.questionnaire.question import Explanation, Question
 
 DEFAULT_VARIANT = "default"
 
@@ -130,7 +131,7 @@ class Ask(Spec):
             return InputError(problem, "Remove `other`, or use `format: lines` or `json`.")
         if not own.options_lead and (item.shuffle or item.pick or item.options_if):
             return InputError(f"{name} shows no options, and {about} varies its own.", fix)
-        if own.logprobs and not kind.is_scored and confusable(instrument.question(item)):
+        if own.logprobs and not kind.is_scored and _opens_with_code(instrument.question(item)):
             return InputError(
                 f"{name} weighs one digit, and in {about} it could be an option's code or the "
                 "start of another's label.",
@@ -153,6 +154,10 @@ class Ask(Spec):
 
     def asks(self, instrument: str) -> bool:
         return not self.only or instrument in self.only
+
+
+def _opens_with_code(question: Question) -> bool:
+    return bool(confusable(question._replace(options=unambiguous(question.options))))
 
 
 def read_variants(

@@ -84,12 +84,18 @@ class Grid:
         self.contexts = Contexts(study)
         self.personas, self.cells = len(study.personas), self.contexts.cells
         self.flows = Flows(self.contexts)
+        choose_labels = all(
+            model.is_embedded and model.params.get("answer_with") != "numbers"
+            for model in study.spec.models
+        )
         self.forms = [
-            Form(variant, i.name, ask, wording, layout, None, self.flows.script(variant, i.name))
+            Form(variant, i.name, ask, wording, layout, None, script, by_label)
             for variant, ask in study.variants.items()
             for layout in [study.layouts[ask.template]]
+            for by_label in [choose_labels and not ask.reply_format.free_text]
             for i in study.instruments
             if ask.asks(i.name)
+            for script in [self.flows.script(variant, i.name)]
             for wording in [study.wordings.get((variant, i.name), i)]
         ]
         # A task is given once, whatever the variants.

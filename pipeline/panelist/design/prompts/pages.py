@@ -15,6 +15,7 @@ from panelist.files.hashing import digest, shuffled
 from panelist.files.templates import Template
 from panelist.questionnaire.formats.reply_format import PROSE, ReplyFormat, ReplyTokens
 from panelist.questionnaire.instrument import Instrument
+from panelist.questionnaire.option_numbers import Options, label_numbers, unambiguous
 from panelist.questionnaire.question import Question
 from panelist.questionnaire.routing.chance import Chance
 from panelist.questionnaire.routing.interview import Interview
@@ -83,7 +84,8 @@ class Form:
     """An instrument under one variant. `name` is the instrument's; `instrument` its wording.
 
     The form of an open-ended `task` has the task's prompts for items, and shows them as they are.
-    One with a `script` has a flow, and its pages differ between respondents.
+    One with a `script` has a flow, and its pages differ between respondents. It is `by_label`
+    where every model chooses among the labels, and sees no numbers.
     """
 
     variant: str
@@ -93,6 +95,7 @@ class Form:
     layout: Template
     task: OpenTask | None = None
     script: Script | None = None
+    by_label: bool = False
 
     @property
     def reply_format(self) -> ReplyFormat:
@@ -159,29 +162,57 @@ class Form:
         return (is_mixed or self.ask.item_order == "shuffled") and self.ask.presentation != "single"
 
     def _page(self, shown: tuple[ShownItem, ...], before: int, draw: str | None) -> Page:
-        ask, instrument = self.ask, self.instrument
+        ask = self.ask
         positions = tuple(range(before + 1, before + len(shown) + 1))
         numbers = positions if self._relabels else repeat(None)
         seeds = repeat(draw if ask.option_order == "shuffled" else None)
         questions, codes = zip(*map(self._question, shown, numbers, seeds), strict=True)
-        variables = {
-            "instructions": instrument.instructions,
-            "format": ask.format,
-            "explanation": ask.explanation,
-            "follows": before > 0,
-            **ask.reply_format.layout(questions, ask.explanation),
-        }
         schema = self.reply_format.schema(questions, ask.explanation)
-        text = questions[0].text if self.task else self.layout.render(variables)
+        text = questions[0].text if self.task else self._laid_out(questions, before)
         if any(one.lead not in text for one in shown if one.lead):
             raise InputError(
                 f"this layout leaves out the `display` items of {self.name}.",
                 "Print each group's `lead`, as the bundled `questionnaire` template does.",
                 place=self.layout.name,
             )
+        if not ask.renumber:
+            self._require_numbers(questions, codes, before, text)
         items = tuple(one.index for one in shown)
         profiles = tuple(one.profiles for one in shown)
         return Page(self, questions, items, positions, codes, text, schema, profiles)
+
+    def _laid_out(self, questions: tuple[Question, ...], before: int) -> str:
+        variables = {
+            "instructions": self.instrument.instructions,
+            "format": self.ask.format,
+            "explanation": self.ask.explanation,
+            "follows": before > 0,
+        }
+        return self.layout.render(
+            variables | self.ask.reply_format.layout(questions, self.ask.explanation)
+        )
+
+    def _require_numbers(
+        self,
+        questions: tuple[Question, ...],
+        codes: tuple[tuple[int, ...], ...],
+        before: int,
+        text: str,
+    ) -> None:
+        """A reply is read by the numbers shown, so a layout cannot have others written out."""
+        if all(map(_shows_codes, (one.options for one in questions), codes)):
+            return
+        coded = tuple(
+            one._replace(options=tuple(zip(own, dict(one.options).values(), strict=True)))
+            for one, own in zip(questions, codes, strict=True)
+        )
+        if self._laid_out(coded, before) == text:
+            raise InputError(
+                f"this layout does not print the options' numbers, and in {self.name} one "
+                "option's label is another's code.",
+                "Print the `options`, or give each option its label's number as its code.",
+                place=self.layout.name,
+            )
 
     @cached_property
     def _question(self) -> Callable[..., tuple[Question, tuple[int, ...]]]:
@@ -203,10 +234,36 @@ class Form:
             item.fixed,
             draw,
         )
+        listed = self._numbered(item.id, listed, own, unscored)
         question = item.question(f"Q{number}" if number else item.id, listed, own, unscored)
         if shown.lead or (shown.text, shown.stem) != (item.text, item.stem):
             question = question._replace(text=shown.text, stem=shown.stem, lead=shown.lead)
         return question, own
+
+    def _numbered(
+        self, item: str, listed: Options, own: tuple[int, ...], unscored: tuple[int, ...]
+    ) -> Options:
+        """The options under numbers that a reply cannot confuse with their labels."""
+        reply_format, labels = self.reply_format, dict(listed)
+        if not reply_format.options_lead or (self.by_label and all(labels.values())):
+            return listed
+        # A distribution names every option, so its keys tell, unless both sets are the same.
+        is_stated = reply_format.field == "probabilities"
+        if is_stated and set(label_numbers(listed).values()) != labels.keys():
+            return listed
+        # The labels' own numbers would undo `renumber`, which is a condition of the study.
+        found = unambiguous(listed, unscored, own=_shows_codes(listed, own))
+        if reply_format.logprobs and found != listed and not dict(found).keys() <= {*range(10)}:
+            raise InputError(
+                f"`format: {self.ask.format}` weighs one digit, and in {item} of {self.name} it "
+                "could be an option's number or another's label.",
+                "Use `format: distribution`, or label the options in words.",
+            )
+        return found
+
+
+def _shows_codes(listed: Options, own: tuple[int, ...]) -> bool:
+    return next(zip(*listed, strict=True), ()) == own
 
 
 @lru_cache(1024)
