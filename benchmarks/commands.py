@@ -46,6 +46,7 @@ def analysis(kind, flags="", arguments="", where=STANDARD):
 # Name: the command, and the call. What either writes to `out` is removed afterwards.
 JOBS = {
     "init": ("init out", 'init("out")'),
+    "init --from": ("init out --from survey.qsf", 'init("out", "survey.qsf")'),
     "plan": ("plan study.yaml", 'plan("study.yaml")'),
     "run": (
         "run study.yaml --out out --concurrency 256",
@@ -91,6 +92,12 @@ JOBS = {
         f"report data --out out --without {NEWER_SECTIONS}",
         f'report("data", out="out", exclude={NEWER_SECTIONS.split(",")})',
     ),
+    "code": (
+        "code open --item why --codebook codes.yaml --out out --concurrency 256 "
+        "--model a --model b --base-url {coder}",
+        'code_answers("open", item="why", codebook="codes.yaml", out="out", concurrency=256, '
+        'models=[dict(name=name, base_url="{coder}") for name in "ab"])',
+    ),
     "items generate": (
         f"items generate calm --out out {GENERATE}",
         'generate_items("calm", dict(name="m", base_url="{writer}"), out="out", '
@@ -129,6 +136,39 @@ def save_replies(name, texts):
     pl.DataFrame({"content": texts, "rejected": False}).write_parquet(name)
 
 
+def save_survey(texts):
+    """A Qualtrics survey with a question for each text, in blocks of ten."""
+    choices = {code: {"Display": label} for code, label in IPIP.options.items()}
+    shared = {
+        "QuestionType": "MC",
+        "Selector": "SAVR",
+        "Choices": choices,
+        "ChoiceOrder": [*choices],
+    }
+    elements, blocks = [], {}
+    for j, text in enumerate(texts):
+        question = {"QuestionID": f"QID{j}", "DataExportTag": f"Q{j}", "QuestionText": text}
+        elements.append({"Element": "SQ", "Payload": question | shared})
+        blocks.setdefault(f"BL_{j // 10}", []).append({"Type": "Question", "QuestionID": f"QID{j}"})
+    flow = [{"Type": "Standard", "ID": name, "FlowID": f"FL_{name}"} for name in blocks]
+    listed = [{"Type": "Standard", "ID": name, "BlockElements": of} for name, of in blocks.items()]
+    elements += [
+        {"Element": "BL", "Payload": listed},
+        {"Element": "FL", "Payload": {"Type": "Root", "Flow": flow}},
+    ]
+    survey = {"SurveyEntry": {"SurveyName": "Timed"}, "SurveyElements": elements}
+    Path("survey.qsf").write_text(json.dumps(survey))
+
+
+def save_open_answers(texts):
+    codes = {word: f"The answer is about {word}." for word in ("work", "exams", "rest", "research")}
+    Path("codes.yaml").write_text(dump_yaml({"codes": codes}))
+    save_replies("codes.parquet", [json.dumps({"code": code}) for code in codes])
+    instrument = {"name": "why", "items": [{"id": "why", "type": "text", "text": "Why?"}]}
+    table = pl.DataFrame({"why": texts}).with_row_index("id", 1)
+    panelist.import_answers(table, "open", instrument=panelist.Instrument(**instrument))
+
+
 def simulate(personas):
     rng, size = np.random.default_rng(0), 6 * personas
     said = pl.Series(sentences(rng, 50_000))
@@ -149,6 +189,8 @@ def simulate(personas):
     items = [{"id": f"Q{j}", "text": text, "subscale": f"S{j // 10}"} for j, text in texts]
     long = {"name": "long", "options": IPIP.options, "items": items}
     Path("long.yaml").write_text(dump_yaml(long))
+    save_survey(said[: personas // 5])
+    save_open_answers(said[:personas])
     scale = np.arange(max(40, personas // 5)).repeat(8)
     alpha = rng.uniform(0.6, 0.9, len(scale))[scale]
     table = {"scale_id": scale, "item_text": said[: len(scale)], "alpha": alpha}
@@ -221,8 +263,9 @@ def table(size, folder, names, beside):
     with (
         running("--replies", folder / "ours/replies.parquet") as url,
         running("--replies", folder / "ours/items.parquet") as writer,
+        running("--replies", folder / "ours/codes.parquet") as coder,
     ):
-        fill = {"writer": writer, "repeats": SIZES[size] // 5}
+        fill = {"writer": writer, "coder": coder, "repeats": SIZES[size] // 5}
         for place, python in versions.items():
             with chdir(place):
                 prepare(url, fill, names, python)
