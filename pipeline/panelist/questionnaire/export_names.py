@@ -12,3 +12,5 @@ class ExportNames(Spec):
     """Each option's code, and the number that an export of codes has for it."""
     labels: dict[int, Text] | None = None
     """An option's code, and the text that an export of labels has for it."""
+    by_label: bool | None = None
+    """Whether the export's numbers for the options are unknown, so that only labels import."""

@@ -47,6 +47,7 @@ class QsfChoice:
     condition: str = TRUE
     has_text_box: bool = False
     is_exclusive: bool = False
+    recode: str = ""
 
 
 @dataclass

@@ -169,7 +169,10 @@ class Builder:
         own = text(table(self.question.get("ChoiceDataExportTags")).get(row.id)).strip()
         if own and tag == self.tag and not own.isdecimal():
             return own
-        return f"{tag}_{own or self.result.choices.index(row) + 1}"
+        rows = self.result.choices
+        # How headers count carried rows is unknown, so their ImportId or wording must find them.
+        is_unknown = options.is_carried(rows) and not options.is_counted(rows)
+        return f"{tag}_{own or (row.id if is_unknown else rows.index(row) + 1)}"
 
     def _add_row(
         self,
@@ -248,10 +251,12 @@ class Builder:
                     )
                 continue
             shown, words, source = points, row.text, grid
+            # The header of each amount or rank may end in its place, its id or its recode.
+            is_unknown = selector in types and not options.is_counted(points)
             if selector == "Profile":
                 source = {"Answers": table(grid.get("Answers")).get(row.id)}
                 shown = options.choices(source, self.state, "Answer")
-                if grid.get("RecodeValues"):
+                if is_unknown := bool(grid.get("RecodeValues")):
                     self.state.lose("Its recodes are left out, so import an export of labels.")
             elif selector == "Bipolar" and len(ends := re.split(r"(?<!\\):", row.text)) == 2:
                 left, right = (end.replace("\\:", ":").strip() for end in ends)
@@ -260,6 +265,9 @@ class Builder:
                 grid.get("AnswerRandomization"), [c.id for c in shown], self.state
             )
             keys, codes = options.option_keys(type_, shown, source, self.state, placing)
+            if is_unknown:
+                export = {k: v for k, v in keys.get("export", {}).items() if k != "codes"}
+                keys["export"] = export | {"by_label": True}
             keys |= self._how_many(shown) if type_ == "multi" else {}
             keys |= {"total": total} if type_ == "allocation" else {}
             self._add_row(

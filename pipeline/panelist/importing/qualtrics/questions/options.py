@@ -40,6 +40,7 @@ def choices(question: Json, state: ConversionState, key: str = "Choice") -> list
                 ),
                 is_on(entry.get("TextEntry")),
                 is_on(entry.get("ExclusiveAnswer")),
+                text(table(question.get("RecodeValues")).get(name)).strip(),
             )
         )
     return found
@@ -56,6 +57,18 @@ def _carried(written: Any, state: ConversionState) -> list[QsfChoice]:
     except UnknownError as error:
         raise UnknownError(f"it carries its choices forward from {error}") from None
     return [replace(choice, id=f"x{choice.id}", has_text_box=False) for choice in carried]
+
+
+def is_counted(shown: list[QsfChoice]) -> bool:
+    """Whether each choice's place, id and any recode are one number, so that all codings agree."""
+    return len({choice.id.startswith("x") for choice in shown}) == 1 and all(
+        str(place) == choice.id.removeprefix("x") and choice.recode in ("", str(place))
+        for place, choice in enumerate(shown, 1)
+    )
+
+
+def is_carried(shown: list[QsfChoice]) -> bool:
+    return any(choice.id.startswith("x") for choice in shown)
 
 
 @dataclass(frozen=True)
@@ -123,7 +136,8 @@ def option_keys(
     placing: Order | None = None,
 ) -> tuple[Json, dict[str, int]]:
     """An item's keys for these options, and each one's code. An ordered `choice` is a rating."""
-    stored = _stored_codes(shown, question, state)
+    known = _stored_codes(shown, question, state)
+    stored = known or {choice.id: place for place, choice in enumerate(shown, 1)}
     if placing:
         by_id = {choice.id: choice for choice in shown}
         shown = [by_id[name] for name in placing.ids]
@@ -139,7 +153,7 @@ def option_keys(
     numbered = scales.numerals([labels[name] for name in points])
     is_plain = not random and not any(c.has_text_box or c.condition != ex.TRUE for c in shown)
     bare = _without_numerals(points, labels, numbered)
-    if len(set(codes.values())) < len(codes) or max(map(abs, codes.values())) > _LARGEST_CODE:
+    if max(map(abs, codes.values())) > _LARGEST_CODE:
         codes = {name: at for at, name in enumerate(labels, 1)}
     elif type_ == "choice" and is_plain and _recodes_can_stand(points, bare, codes, question):
         numbered = [(codes[name], bare[name]) for name in points]
@@ -168,27 +182,32 @@ def option_keys(
     keys |= random | ({"fixed": [codes[n] for n in random["fixed"]]} if "fixed" in random else {})
     if shown_if := {codes[c.id]: c.condition for c in shown if c.condition != ex.TRUE}:
         keys["options_if"] = shown_if
-    if export := _export(shown, codes, stored, keys["options"], question):
+    if export := _export(shown, codes, known, keys["options"], question):
         keys["export"] = export
     return keys, codes
 
 
 def _stored_codes(shown: list[QsfChoice], question: Json, state: ConversionState) -> dict[str, int]:
-    """The number that an export has for each choice: its recode, or else its id."""
+    """The number that an export has for each choice: its recode, or else its id. Empty if unknown.
+
+    Qualtrics' Word export counts carried choices from 1, while data files have been found with the
+    earlier question's codes, and with its ids raised above those of the question's own choices.
+    """
     recodes = table(question.get("RecodeValues"))
-    is_carried = any(choice.id.startswith("x") for choice in shown)
-    codes = {}
-    for place, choice in enumerate(shown, 1):
-        written = text(recodes.get(choice.id)).strip() or (place if is_carried else choice.id)
-        if (code := whole(written)) is None:
-            state.lose("Its recodes are not whole numbers, so only an export of labels imports.")
-            return {choice.id: place for place, choice in enumerate(shown, 1)}
-        codes[choice.id] = code
-    if len(set(codes.values())) < len(codes):
-        state.lose(
-            "Some options share a recode. Each has its own code; import an export of labels."
-        )
-    return codes
+    written = {choice.id: text(recodes.get(choice.id)).strip() for choice in shown}
+    numbers = {name: whole(own or name.removeprefix("x")) for name, own in written.items()}
+    codes = {name: code for name, code in numbers.items() if code is not None}
+    is_plain = is_counted(shown) and not any(written.values())
+    if is_carried(shown) and not (all(written.values()) or is_plain):
+        cause = "The numbers of its carried-forward choices are not in the file"
+    elif len(codes) < len(numbers):
+        cause = "Its recodes are not whole numbers"
+    elif len(set(codes.values())) < len(codes):
+        cause = "Some options share a recode"
+    else:
+        return codes
+    state.lose(f"{cause}, so only an export of labels imports.")
+    return {}
 
 
 def _recodes_can_stand(
@@ -264,7 +283,9 @@ def _export(
     question: Json,
 ) -> Json:
     export: Json = {}
-    if any(codes[choice.id] != stored[choice.id] for choice in shown):
+    if not stored:
+        export["by_label"] = True
+    elif any(codes[choice.id] != stored[choice.id] for choice in shown):
         export["codes"] = {codes[choice.id]: stored[choice.id] for choice in shown}
     naming = table(question.get("VariableNaming"))
     labels = {

@@ -18,9 +18,11 @@ from panelist.importing.survey.coding.value_labels import numbered, spelling
 from panelist.importing.survey.coding.values import CodedColumn, ValueCoder, quoted
 from panelist.importing.survey.exports import is_qualtrics
 from panelist.importing.survey.typed.layout import (
+    UNKNOWN_CODES,
     ItemColumns,
     export_codes,
     export_labels,
+    has_unknown_codes,
     is_wide_table,
 )
 from panelist.questionnaire.instrument import Instrument, Item
@@ -88,7 +90,7 @@ class ItemCells:
         instrument, said = self.instrument, self.table.labels.get(column, {})
         options, cells = instrument.options_of(item), self.table.frame[column]
         theirs = export_codes(item, instrument, self.table)
-        is_recoded = any(code != own for code, own in theirs.items())
+        is_recoded = not theirs or any(code != own for code, own in theirs.items())
         has_words = cells.dtype == pl.Boolean or bool(item.export and item.export.labels)
         if said or not (is_recoded or has_words or self._numbers_differ(item)):
             cells = self._without_seen(item, cells) if self.is_qualtrics else cells
@@ -130,7 +132,7 @@ class ItemCells:
         cells, labels = self._pieces(item, column), export_labels(item, self.instrument)
         codes = export_codes(item, self.instrument, self.table)
         numbers = [cell for cell in cells if whole_number(cell) is not None]
-        as_codes = all(whole_number(cell) in codes for cell in numbers)
+        as_codes = not codes or all(whole_number(cell) in codes for cell in numbers)
         if not all(spelling(cell) in labels for cell in numbers):
             return False
         return (
@@ -265,6 +267,13 @@ class OptionReader:
         part = self._said.get(part, part)[:200]
         close = get_close_matches(spelling(part), self._labels, n=1, cutoff=0.8)
         known = listed((f"{code} = {text}" for code, text in self._options.items()), 12)
+        if has_unknown_codes(self._item, self._cells.table) and re.fullmatch(r"[-+\d.]+", part):
+            return InputError(
+                f"'{part}' may be any option of {self._item.id}. {UNKNOWN_CODES}",
+                "Export the answers as choice text, or put the numbers that you have checked "
+                "under the item's `export: {codes: …}`, in place of `by_label`.",
+                place=self.place(cell),
+            )
         return InputError(
             f"'{part}' is no option of {self._item.id}.",
             f"Give its code with `labels={{{quoted(part)}: "

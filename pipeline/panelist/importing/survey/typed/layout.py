@@ -14,6 +14,7 @@ from panelist.importing.survey.columns import TWICE
 from panelist.questionnaire.instrument import Instrument, Item
 
 _SUFFIX = r"(?:_|___|\.)(-?\d{1,9})_*"
+UNKNOWN_CODES = "The survey's file does not say which number an export gives each option."
 _BEFORE_LABEL = re.compile(r" [-–] |\[|\(choice=|[:?]\s|-(?=\w)")
 
 
@@ -46,8 +47,14 @@ def is_wide_table(table: Table) -> bool:
     return {"respondent_id", "persona_id", "variant", "instrument"} <= set(table.frame.columns)
 
 
+def has_unknown_codes(item: Item, table: Table) -> bool:
+    return bool(item.export and item.export.by_label) and not is_wide_table(table)
+
+
 def export_codes(item: Item, instrument: Instrument, table: Table) -> dict[int, int]:
-    """Our code for each of the table's."""
+    """Our code for each of the table's that is known."""
+    if has_unknown_codes(item, table):
+        return {}
     theirs = item.export.codes if item.export and not is_wide_table(table) else None
     return {(theirs or {}).get(code, code): code for code in instrument.options_of(item)}
 
@@ -164,7 +171,9 @@ class ColumnFinder:
             raise InputError(
                 f"{item.id} has a column for each option ({listed(columns)}), but none is known "
                 f"to be that of its option {lacking[0]} "
-                f"({self._instrument.options_of(item)[lacking[0]]}).",
+                f"({self._instrument.options_of(item)[lacking[0]]})."
+                + f" {UNKNOWN_CODES}"
+                * has_unknown_codes(item, self._table),
                 f'Say which it is with `columns={{"{example}": "COLUMN"}}`.',
                 place=self._table.name,
             )
