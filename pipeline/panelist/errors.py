@@ -10,9 +10,11 @@ rewording: ContextVar[Callable[[str], str]] = ContextVar("rewording", default=st
 
 
 class PanelistError(Exception):
-    """The root. The command line prints the message, without a traceback, and exits 1.
+    """The error of which all of Panelist's own errors are kinds. Catch it to catch any of them.
 
-    `place` is the file, line, row or model at fault, and `fix` what to do. Either may be empty.
+    `problem` says what went wrong. `place` is the file, line, row or model at fault, and `fix` says
+    what to do, though either may be empty. A command prints the message without a traceback, and
+    exits with the status 1.
     """
 
     def __init__(self, problem: str = "", fix: str = "", *, place: object = "") -> None:
@@ -29,11 +31,18 @@ class PanelistError(Exception):
 
 
 class InputError(PanelistError):
-    """A file, an argument or a table is wrong. The command line exits 2."""
+    """Something that you gave is wrong, such as a study's file, a keyword or a table.
+
+    The message says what is wrong and how to mend it. A command exits with the status 2.
+    """
 
 
 class EstimationError(PanelistError):
-    """These data cannot support this statistic, so no number is given."""
+    """These data cannot support this statistic, as when too few respondents answered.
+
+    Most analyses do not raise it. They leave the figure as None, and give the reason in the
+    result's `warnings`.
+    """
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

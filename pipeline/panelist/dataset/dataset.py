@@ -39,7 +39,12 @@ _NO_DAMAGE = (*_OF_THE_QUERY, InputError, duckdb.InterruptException, duckdb.OutO
 
 
 class Dataset:
-    """A folder of answers and the calls behind them. Each query sees the folder as it then is."""
+    """A folder that holds a study's answers, and the calls to the model that gave them.
+
+    You get one from `open`, `run` or `import_answers`, and can give it to any analysis. Its tables
+    come as polars frames. Each is read from the folder when you ask for it, so it includes what a
+    run has added in the meantime.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.location = Location(path)
@@ -78,10 +83,11 @@ class Dataset:
         return Inventory(self.layout, self.location.bucket)
 
     def connect(self, watch: FileWatcher | None = None) -> duckdb.DuckDBPyConnection:
-        """A DuckDB connection with the views `answers`, `scores`, `calls` and any `profiles`.
+        """Return a DuckDB connection that has `answers`, `scores`, `calls` and any `profiles`.
 
-        They hold the files that are there now, which are added to `watch`. During a run, which may
-        replace them, use `sql` or `read`.
+        It reads the files that the dataset has now. A run that is still going may replace those, so
+        use `sql` until it has ended. Leave out `watch`, with which Panelist itself notices that a
+        file was replaced.
         """
         connection = self._connect(watch or FileWatcher(), "", None)
         # An unpacked zip file lasts as long as its location.
@@ -180,7 +186,12 @@ class Dataset:
         return files, held
 
     def sql(self, query: str, parameters: Sequence[Any] | None = None) -> pl.DataFrame:
-        """The result of a DuckDB query. Pass values as `parameters`, for `?` in the query."""
+        """Run a `query` in DuckDB's SQL, and return its result as a polars frame.
+
+        The query can read `answers`, `scores` and `calls`, and `profiles` or `coded_answers` where
+        the dataset has them. Each `?` in it stands for the next value in the list of `parameters`,
+        as in `data.sql("FROM answers WHERE item = ?", ["Q1"])`.
+        """
 
         def run(connection: duckdb.DuckDBPyConnection) -> pl.DataFrame:
             result = connection.sql(query, params=parameters)
@@ -197,7 +208,11 @@ class Dataset:
 
     @property
     def answers(self) -> pl.DataFrame:
-        """One row per respondent, wave, variant, instrument and item, in that order."""
+        """Every single answer, with its score, its status and any explanation.
+
+        There is a row for each respondent, wave, variant, instrument and item, sorted in that
+        order.
+        """
         rows = self.sql("FROM answers")
         # DuckDB would sort whole rows, in twice the time and half as much memory again.
         ranks = [
@@ -217,24 +232,30 @@ class Dataset:
 
     @property
     def scores(self) -> pl.DataFrame:
-        """One row per respondent, wave, variant, instrument and subscale."""
+        """The totals, with a row for each respondent, wave, variant, instrument and subscale."""
         return self.sql(scores_in_order(self.manifest))
 
     @property
     def profiles(self) -> pl.DataFrame:
-        """One row per conjoint profile that was shown."""
+        """The profiles that a conjoint experiment showed, with a row for each.
+
+        A dataset without a conjoint raises `InputError`.
+        """
         if not self._conjoint_views:
             raise InputError(f"{self.location.name} has no conjoint item, and so no profiles.")
         return self.sql(profiles_in_order(self.manifest))
 
     @property
     def calls(self) -> pl.DataFrame:
-        """One row per attempt."""
+        """What was sent to the model and what it replied, with a row for each attempt at a call."""
         return self.sql("FROM calls").sort("call_id", "attempt")
 
     @property
     def coded_answers(self) -> pl.DataFrame:
-        """One row per open answer, coder and code, from `panelist code`. All are model-labelled."""
+        """The codes that models gave to the open answers in `code_answers`.
+
+        There is a row for each answer, coder and code. All of these codes are model-labelled.
+        """
         found = [Dataset(self.layout.file(name)) for name in codings.coding_folders(self.layout)]
         tables = [one.sql(f"FROM {codings.CODES}") for one in found if codings.CODES in one.tables]
         design = self.manifest.design
@@ -255,7 +276,7 @@ class Dataset:
         return {"edition": self.manifest.edition, "answers": rows, "checksum": checksum}
 
     def instrument(self, name: str | None = None) -> "Instrument":
-        """The instrument of that name, or the only one."""
+        """Return the `Instrument` with this `name`. Leave that out if the dataset has only one."""
         known = self.instruments
         if name is None and len(known) == 1:
             return next(iter(known.values()))
@@ -271,11 +292,16 @@ class Dataset:
     def wide(
         self, instrument: str | None = None, *, keyed: bool = False, where: str | None = None
     ) -> pl.DataFrame:
-        """One row per respondent, wave and variant, and the items' columns in their order.
+        """Return the answers as statistics programs expect them, with a column for each item.
 
-        Scores are as answered, or reverse-keyed with `keyed`. `where` is SQL on `answers`. Rows
-        are in the order of `respondent_id`, which does not depend on how replies arrived. A multi,
-        a ranking and an allocation have a column for each option, such as `Q1_3`.
+        There is a row for each respondent, wave and variant. The rows are sorted by
+        `respondent_id`, so their order does not depend on how the replies arrived. A multi, a
+        ranking and an allocation have a column for each option, such as `Q1_3`.
+
+        - `instrument` names the questionnaire. You can leave it out if the dataset has only one.
+        - `keyed` turns the reverse-worded items round. By default, scores are as they were
+          answered.
+        - `where` keeps only the rows of `answers` that meet this condition in SQL.
         """
         return wide_table(self, self.instrument(instrument), keyed, where)
 
@@ -288,5 +314,8 @@ def _named(views: Collection[str], query: str) -> list[str]:
 
 
 def open(path: str | Path) -> Dataset:
-    """Open a dataset: a folder, a zip file of one, or s3://bucket/prefix."""
+    """Open a dataset that a run, an import or a release wrote, and return it as a `Dataset`.
+
+    `path` is its folder, a zip file of that folder, or an address such as s3://bucket/prefix.
+    """
     return Dataset(path)

@@ -25,7 +25,10 @@ _GOT = ("ok", NO_ANSWER)
 
 @dataclass(frozen=True)
 class OpenBatch:
-    """`id` is None until the provider has confirmed it. `submitted` is in UTC."""
+    """A batch of calls whose replies have not yet been collected.
+
+    `id` is None until the provider has confirmed it, and `submitted` is a time in UTC.
+    """
 
     id: str | None
     model: str
@@ -35,14 +38,19 @@ class OpenBatch:
 
 @dataclass(frozen=True, repr=False)
 class Status:
-    """`cells` has each cell's answers `got` and `lost`, and a column for each cause of loss.
+    """A dataset's progress, its lost answers and its cost.
 
-    `cost` is None where no price is known; `unpriced` counts replies that it leaves out.
-    `reserved` is the most that the open `batches` can cost. Where `damage` has losses, the
-    figures leave out what those files held. `no_answer` counts those of the `answers` that
-    chose an option without a score. `not_shown` counts the items that the flow skipped, which are
-    neither answers nor lost. Where a flow makes `calls_vary`, `planned_calls` is the most that the
-    study can still come to.
+    `finished_calls` of the `planned_calls` are done. If a flow makes the number of calls vary
+    (`calls_vary`), the latter is the most that the study can still come to. `answers` counts those
+    that were got, of which `no_answer` chose an option such as "Don't know". `lost` counts the
+    others by cause, and `cells` gives both for each cell. Items that the flow skipped are
+    `not_shown`, and count as neither. `superseded` counts the attempts that the study no longer
+    uses since an edit.
+
+    `cost` is in US dollars, and is None where no price is known. It leaves out the `unpriced`
+    replies. `cost_at_risk` is the most that calls with an unknown bill may have cost, and
+    `reserved` the most that the open `batches` can. If `damage` lists lost files, the figures leave
+    out what those held.
     """
 
     name: str
@@ -140,7 +148,12 @@ def _listed(counts: dict[str, int]) -> str:
 
 
 def status(source: Dataset | str | Path) -> Status:
-    """A dataset's progress, loss by cell and cause, and spend. It works during a run."""
+    """How far has a run got, which answers were lost, and what has it cost?
+
+    - `source` is a `Dataset` or its folder. The run may still be going.
+
+    It returns a `Status`, which you can print.
+    """
     dataset = source if isinstance(source, Dataset) else Dataset(source)
     damage = find_damage(dataset.inventory)
     unreadable = [loss.name for loss in damage.losses if loss.fault == "damaged"]

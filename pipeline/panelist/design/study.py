@@ -24,10 +24,12 @@ STUDY_FILE = "study.yaml"
 
 
 class Study(ResolvedStudy):
-    """Who is asked what, under which conditions, and by which models.
+    """The description of who is asked what, under which conditions, and by which models.
 
-    The keywords are the keys of a study's file, and give the same calls. `personas` also takes a
-    polars or pandas frame, and `instruments` takes `Instrument`s.
+    Make one from the same keys as a study's file has, and it sends the same calls as that file
+    would. `personas` may also be a polars or pandas frame, and `instruments` may hold `Instrument`
+    objects. A mistake raises `InputError`. Give the study to `plan` to check and price it, and to
+    `run` to collect its answers.
     """
 
     def __init__(self, /, **keys: Unpack[StudyKeys]) -> None:
@@ -48,7 +50,11 @@ class Study(ResolvedStudy):
 
     @classmethod
     def load(cls, source: "str | Path | Study") -> "Study":
-        """Read a study file, a folder that holds study.yaml, or a bundled study by name."""
+        """Read a study, and return it as a `Study`.
+
+        `source` is a study's file, a folder that holds study.yaml, or the name of a bundled study,
+        such as "demo".
+        """
         if isinstance(source, Study):
             return source
         library = Library()
@@ -59,11 +65,17 @@ class Study(ResolvedStudy):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], folder: str | Path = ".") -> "Study":
-        """A study from the same keys as the file's. Paths are relative to `folder`."""
+        """Return the study that the dict `data` describes, with the same keys as a study's file.
+
+        Any relative path in it starts from `folder`.
+        """
         return cls._of(Document("the study", as_written(data)), Path(folder).absolute(), Library())
 
     def replace(self, **changes: Unpack[StudyKeys]) -> "Study":
-        """This study with some top-level keys changed, as in `study.replace(repeats=20)`."""
+        """Return a copy of the study with some `changes`, as in `study.replace(repeats=20)`.
+
+        Each key that you give is replaced as a whole, and the original study stays as it is.
+        """
         kept = {
             key: value for key, value in self.document.data.items() if key.lower() not in changes
         }
@@ -74,10 +86,12 @@ class Study(ResolvedStudy):
         return self._of(document, self.folder, Library(library.pins, library.own))
 
     def save(self, path: str | Path) -> Path:
-        """Write the study as a YAML file, or as study.yaml in a folder. Returns the file.
+        """Write the study as a YAML file, and return that file's path.
 
-        Personas from a frame go into a file beside it. Where the study's own files cannot be
-        found from there, what they held is written out, so that the calls stay the same.
+        `path` is a .yaml file, or a folder in which to write study.yaml. Personas that came from a
+        data frame are saved in a file beside it. If the files that the study reads cannot be found
+        from the new place, their content is written out too, so that the saved study sends the same
+        calls.
         """
         path = Path(path).expanduser()
         path = path if path.suffix.lower() in (".yaml", ".yml") else path / STUDY_FILE

@@ -18,20 +18,27 @@ RETRIES = (
 
 @dataclass(frozen=True)
 class Options:
-    """
-    concurrency  requests in flight for each model; found automatically where None
-    budget       the most USD that the dataset may have cost, over all its runs
-    shard        the part of the respondents that this run asks
-    retry        ask again the calls that ended with these statuses; "failed" is any
-    max_tokens   this run's token limit, in place of the study's
-    yes          go on even if most of the dataset's replies would be superseded
-    accept_loss  go on even if the dataset has lost a file, and buy again what it held
-    keep_going   go on even if nearly all replies are unusable, or the served model changes
-    allow_hosts  hosts that may from now on be sent keys, and files from outside the study
-    stall        seconds without any reply after which the run stops
-    batch        go through the providers' batches, at half price
-    wait         wait for open batches; else return, and collect them with a later run
-    cancel_batches  cancel the open batches, keep what they have finished, and send nothing new
+    """These are the options of a run. None of them changes what a call asks.
+
+    - `budget` is the most that the dataset may cost, in US dollars, over all its runs.
+    - `retry` asks again for the calls that ended with these statuses, such as "truncated" or
+      "refused". "failed" stands for all of them.
+    - `max_tokens` is the longest that a reply may be in this run, in place of the study's limit.
+    - `concurrency` is the number of requests that each model gets at once. By default Panelist
+      finds a good number.
+    - `shard` runs only a part of the respondents. "2/8" is the second of eight parts.
+    - `batch` sends the calls through the provider's batches, which cost half as much and take up to
+      a day.
+    - `wait` says whether to wait for those batches. If it is false, a later run collects them.
+    - `cancel_batches` cancels the open batches, keeps what they have finished, and sends nothing
+      new.
+    - `yes` goes on even if an edit of the study would set aside most of the stored replies.
+    - `accept_loss` goes on even if the dataset has lost a file, and buys again what that held.
+    - `keep_going` goes on even if nearly all replies are unusable, or if the server begins to
+      answer with another model.
+    - `allow_hosts` names servers that may from now on be sent API keys, and files from outside the
+      study's folder.
+    - `stall` is the number of seconds without any reply after which the run stops (900).
     """
 
     concurrency: int | None = None

@@ -15,9 +15,10 @@ _SPREADS = {
 
 @dataclass(frozen=True)
 class DetectableEffect:
-    """The difference between two levels, in SDs, that a 5% test finds in 80% of studies.
+    """The smallest difference between two levels of a `factor` that the study is likely to find.
 
-    `design` says which SD that is. `d` is None where the design allows no test.
+    `d` is the difference, in SDs, that a test at 5% finds in 80% of studies. `design` says which SD
+    that is. `d` is None where the design allows no test.
     """
 
     factor: str

@@ -28,6 +28,12 @@ from panelist.llm.keys import missing_keys
 
 @dataclass(frozen=True)
 class Example:
+    """One prompt, exactly as the model will get it.
+
+    `messages` are its turns, `labels` say whose prompt it is and in which condition, and `schema`
+    is the strict form to which the reply is held, if any.
+    """
+
     labels: dict[str, object]
     messages: tuple[Message, ...]
     schema: dict[str, object] | None
@@ -35,11 +41,13 @@ class Example:
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """`bought` counts the calls that the dataset in `out` already has, or has in batches.
+    """The size and the cost of a study.
 
-    `cells` counts each persona's cells apart, so it is the personas times the cells of each.
-    A flow makes the calls vary from `fewest_calls` to `calls`. `answers` then counts skipped items
-    too, and `paths` has a sample path for each instrument with one.
+    `design` describes it in a line, and `cells` is the number of personas times the cells of each.
+    `bought` counts the calls that the dataset in `out` already has, or has waiting in batches. If a
+    survey's flow skips items, the study takes from `fewest_calls` to `calls`, and `answers` counts
+    the skipped items too. `estimates` has each model's cost, `examples` the prompts, and `paths`
+    one way through each flow.
     """
 
     name: str
@@ -119,9 +127,16 @@ def plan(
     examples: int = 1,
     allow_hosts: Collection[str] = (),
 ) -> Plan:
-    """Check a study in full, and size it. `examples` is how many exact prompts to give.
+    """Is the study free of mistakes, and what will it cost? This finds out, and sends nothing.
 
-    With waves, each is followed by the first prompt of every later wave, after made-up answers.
+    - `study` is a `Study`, a study's file or folder, or the name of a bundled study.
+    - `out` is the dataset's folder, as in `run`. The plan counts the calls that it already has.
+    - `examples` is the number of prompts to show exactly as the model will get them. In a study
+      with waves, each is followed by the first prompt of every later wave, after made-up answers.
+    - `allow_hosts` names servers to treat as trusted in this plan, as `run` would with the same
+      keyword.
+
+    It returns a `Plan`, which you can print. A mistake in the study raises `InputError`.
     """
     return plan_job(*job_in(study, out), examples=examples, allow_hosts=allow_hosts)
 

@@ -91,13 +91,22 @@ def run(
     workers: int | None = None,
     **options: Any,
 ) -> Run:
-    """Run a study into `out`, buying only what is missing.
+    """Put a study's questions to its models, and store every reply in a dataset.
 
-    By default that is data/NAME, here or in the working folder from which the study first ran.
-    `options` are those of `Options`, such as `budget=25`, `shard="2/8"` or `retry="truncated"`.
-    `ray` is the address of a Ray cluster to run it on, as `workers` shards.
-    A run that reaches its budget, or leaves batches open, returns with `done` false. One that
-    cannot go on raises `RunStopped`. Either way all that it bought is kept.
+    Only the calls that the dataset lacks are sent, so the same line starts a study, resumes it, or
+    extends it after an edit.
+
+    - `study` is a `Study`, a study's file or folder, or the name of a bundled study.
+    - `out` is the dataset's folder. By default it is data/NAME, where NAME is the study's name.
+      That is in the working folder, unless the study has already run from another one.
+    - `ray` is the address of a Ray cluster that is to share the work, as "HOST:PORT" or "auto".
+    - `workers` is the number of parts into which Ray divides the study. By default there is one for
+      each machine.
+    - `options` are further keywords that say how the run goes, such as `budget=25`.
+
+    It returns the `Dataset`, with one more attribute, `done`. That is false if the run reached its
+    budget or left batches open. A run that cannot go on for another reason raises a
+    `PanelistError`. Either way, all the replies so far are kept.
     """
     job, folder = job_in(study, out)
     outcome = run_job(

@@ -16,7 +16,7 @@ _WIDTH = 100
 
 @dataclass(frozen=True)
 class SampleItem:
-    """`lead` is the text shown before it, and `answer` is made up."""
+    """One item on such a path. `lead` is the text shown before it, and `answer` is made up."""
 
     item: str
     lead: str
@@ -26,7 +26,11 @@ class SampleItem:
 
 @dataclass(frozen=True)
 class SamplePath:
-    """The longest path found. `drawn` are its recorded draws, and each of `pages` is a call."""
+    """The longest way through an instrument's flow that was found, with made-up answers.
+
+    `drawn` has the random draws that it records, each of the `pages` is one call, and `not_shown`
+    lists the items that it skips.
+    """
 
     instrument: str
     drawn: dict[str, str]

@@ -48,13 +48,21 @@ def import_answers(
     keep: str | Sequence[str] | None = None,
     **declarations: Any,
 ) -> Dataset:
-    """Write a table of answers, or PhDGPT's release, as a new dataset in `out`.
+    """Turn a table of answers that were collected elsewhere into a dataset, and return that.
 
-    `declarations` are those of `Survey`, such as `missing=[-9]`. Respondents are human unless
-    `model` or a `model` column names a model. The other columns become attributes, except those
-    that identify people; `keep` lists the ones wanted instead, and the items whose open answers
-    are stored even where they may identify people. What was assumed or left out is in
-    the dataset's `manifest.source["notes"]`.
+    - `source` is a file (such as CSV, Excel, SPSS or a Qualtrics export), a data frame, an array, a
+      `Survey`, or the folder of PhDGPT's published answers.
+    - `out` is the folder of the new dataset. It must be new or empty.
+    - `instrument` is the questionnaire by which the answers are scored. Without one, the columns
+      that look like items are taken as one scale, with no item reversed.
+    - `model` names the model that gave the answers. Without it the respondents are taken to be
+      people, unless the table has a column called "model".
+    - `keep` lists the other columns to store. By default all are stored, except those that may
+      identify people. It can also name items whose open answers are to be stored even where they
+      may identify someone.
+    - `declarations` are any of the keywords of `Survey`, such as `missing=[-9]`.
+
+    Read the dataset's `manifest.source["notes"]`, which say what was assumed or left out.
     """
     out = Path(out).expanduser()
     check_free(out)

@@ -57,9 +57,15 @@ PUBLIC = {
 
 
 def download(name: str, *, progress: Callable[[int, int | None], None] | None = None) -> Path:
-    """The path of `glasgow` or `phdgpt`, fetched unless the cache has it with the right checksum.
+    """Fetch public data that does not come with Panelist, and return its path on your machine.
 
-    `progress` gets the bytes received, and the total where the server gives it.
+    - `name` is "glasgow" for the Glasgow word norms, or "phdgpt" for the answers that the PhDGPT
+      study published.
+    - `progress` is a function to call as the data arrives. It gets the number of bytes so far, and
+      their total or None.
+
+    The data is checked against a known checksum and kept in your cache folder, so it is fetched
+    only once.
     """
     if name not in PUBLIC:
         raise InputError(f"There is no download '{name}'.", did_you_mean(name, PUBLIC))

@@ -11,9 +11,11 @@ def is_qsf(source: str | Path) -> bool:
 
 
 def init(folder: str | Path, source: str | Path = "starter") -> Path:
-    """Make a study in `folder` from the starter, a bundled study, a study's file or a .qsf file.
+    """Make a folder with a study for you to edit, and return the path of its study file.
 
-    Returns its file. What a Qualtrics survey loses is given as a warning.
+    - `folder` is where the study is written.
+    - `source` is what to start from: the name of a bundled study, another study's file, or a
+      Qualtrics survey (.qsf). Whatever cannot be converted from Qualtrics is given as a warning.
     """
     if not is_qsf(source):
         return copy_study(folder, source)

@@ -16,12 +16,14 @@ from panelist.itemlab.outputs import INSTRUMENT_ENDINGS, Output
 def export_items(
     source: ItemSource, to: str | Path, *, where: str | None = None, overwrite: bool = False
 ) -> int:
-    """Write items to `to`, and give their number.
+    """Save items as an instrument, or as examples for training a model, and return their number.
 
-    `source` is a dataset from `generate_items`, whose `items` the SQL condition `where` chooses
-    among, or any instrument. A .yaml or .json file is an instrument. A .jsonl file has one
-    conversation a line: the prompt that gave the item (for an instrument, the zero-shot prompt
-    with the subscale as its concept), and the item as the reply that `generate_items` reads.
+    - `source` is a dataset from `generate_items`. For training examples, it may also be any
+      instrument.
+    - `to` is the file to write. A .yaml or .json file is an instrument. A .jsonl file has one
+      example on each line, made of the prompt that gave the item and the item as the reply. An
+      instrument's items get the zero-shot prompt, with their subscale as the concept.
+    - `where` chooses among a dataset's items, by a condition in SQL such as "duplicate_of IS NULL".
     """
     dataset = generated(source)
     output = Output(to, (".jsonl", *(INSTRUMENT_ENDINGS if dataset else ())), overwrite)

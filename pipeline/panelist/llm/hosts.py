@@ -26,9 +26,10 @@ Trust = Literal["provider", "customer", "this machine", "allowed", "unknown"]
 
 @dataclass(frozen=True)
 class Destination:
-    """What one server gets beside the prompts: the values of `variables`, and text from `files`.
+    """What one server would be sent besides the prompts, and how far it is trusted.
 
-    `files` are those outside the study's folder, or hidden within it.
+    It gets the values of the environment `variables`, such as an API key. It also gets text from
+    the `files`, which are those that lie outside the study's folder or are hidden within it.
     """
 
     model: str

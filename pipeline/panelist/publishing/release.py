@@ -58,13 +58,26 @@ def release(
     humans: bool = False,
     keep: str | Sequence[str] = (),
 ) -> WrittenDataset:
-    """Write `source` to the new folder `out`, without keys, private addresses or local paths.
+    """Make a copy of a dataset that others can cite, check and run again.
 
-    Parquet is always written, and `formats` adds to it. `wording` includes that of instruments
-    not marked `redistribute`, and `humans` includes people's rows. Write an author who is a
-    person as "Family, Given", and the `licence` as an SPDX id, such as CC-BY-4.0. `keep` names
-    persona columns to include although no prompt prints them, `id` for the personas' own ids,
-    and the items whose open answers by people to include.
+    The copy has a data card, a codebook and checksums. It leaves out API keys, private addresses
+    and the paths on your machine. Read its README.md before you publish it.
+
+    - `source` is a `Dataset` or its folder.
+    - `out` is the folder of the release. It must be new or empty.
+    - `title`, `version` and `url` are for the citation. The last is the address or the DOI at which
+      the release will be published, beginning with https://.
+    - `authors` lists the authors. Write a person as "Family, Given".
+    - `licence` is the data's licence, as a standard SPDX id such as "CC-BY-4.0".
+    - `formats` names the formats to write beside Parquet, which is always written. "parquet" adds
+      none.
+    - `phdgpt` also writes the files in the layout of the PhDGPT study.
+    - `wording` includes the wording of instruments that are not marked `redistribute`.
+    - `humans` includes the rows of human respondents.
+    - `keep` names things to include that would otherwise stay out: persona columns that no prompt
+      prints, "id" for the personas' own ids, and items whose open answers were typed by people.
+
+    It returns the release as a `Dataset`, whose `notes` say what was left out.
     """
     dataset = source if isinstance(source, Dataset) else Dataset(source)
     out, chosen = Path(out).expanduser().absolute(), _formats(formats)

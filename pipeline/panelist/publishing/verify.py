@@ -19,9 +19,11 @@ _LINE = re.compile(r"([0-9a-fA-F]{64}) [ *](?:\./)?(.+)")
 
 @dataclass(frozen=True, repr=False)
 class Verification:
-    """Files that are not listed are `added` where Panelist would read them, and else `others`.
+    """What the check of the `listed` files found. `ok` says whether all is well.
 
-    `damage` is set for a dataset that is no release, and says what to do.
+    `changed` and `missing` name listed files. A file that is not listed is under `added` if
+    Panelist would read it, and otherwise under `others`. A dataset that is not a release also has
+    `damage`, which says what to do.
     """
 
     listed: int
@@ -62,9 +64,13 @@ class Verification:
 
 
 def verify(path: str | Path) -> Verification:
-    """Check a release against its SHA256SUMS, or any other dataset against its list of files.
+    """Does a release or a dataset still have all its files, unchanged?
 
-    `path` is a folder, a zip file or s3://bucket/prefix. Nothing is changed.
+    A release is checked against the checksums in its file SHA256SUMS, and any other dataset against
+    its own list of files. `path` is a folder, a zip file, or an address such as s3://bucket/prefix.
+    Nothing is changed.
+
+    It returns a `Verification`, whose `ok` gives the answer.
     """
     location = Location(path)
     present = set(location.names())

@@ -68,6 +68,14 @@ class InstrumentKeys(TypedDict, total=False):
 
 
 class Instrument(Spec):
+    """A questionnaire: its instructions, items, response options and scoring.
+
+    Make one from the same keys as an instrument's file has, as in `Instrument(name="calm",
+    options={1: "Never", 2: "Often"}, items=[{"id": "Q1", "text": "I felt calm."}])`. `items` may
+    also be a polars or pandas frame with a row for each item. To read an existing questionnaire,
+    use `Instrument.load`.
+    """
+
     name: Text = Field(min_length=1)
     """The name in the data's `instrument` column."""
     title: Text = ""
@@ -231,7 +239,10 @@ class Instrument(Spec):
 
     @property
     def subscales(self) -> dict[str, tuple[str, ...]]:
-        """Each subscale's item ids, in the order in which the subscales first appear."""
+        """Which items make up each score? This dict has the item ids of each subscale.
+
+        The subscales are in the order in which they first appear among the items.
+        """
         found: dict[str, list[str]] = {}
         for item in self.ratings:
             found.setdefault(self.subscale_of(item), []).append(item.id)
@@ -300,7 +311,7 @@ class Instrument(Spec):
         return (min(codes) + max(codes), -1) if item.reverse else (0, 1)
 
     def save(self, path: str | Path) -> None:
-        """Write the instrument as JSON or YAML, by the file's ending."""
+        """Write the instrument to the file `path`, as JSON if it ends in .json, or else as YAML."""
         data = self.model_dump(exclude_defaults=True)
         data["items"] = list(data["items"])
         as_json = Path(path).suffix.lower() == ".json"
@@ -314,7 +325,12 @@ class Instrument(Spec):
         folder: Path = Path(),
         library: Library | None = None,
     ) -> "Instrument":
-        """A bundled instrument by name, or a YAML, JSON or table file."""
+        """Read a questionnaire, and return it as an `Instrument`.
+
+        `source` is the name of a bundled instrument, such as "gad7", or the path of a YAML file, a
+        JSON file or a table of items. A relative path starts from `folder`. Leave out `library`,
+        with which a study keeps track of the files that it reads.
+        """
         if isinstance(source, Instrument):
             return source
         library = library or Library()

@@ -20,10 +20,18 @@ from panelist.reporting.sections import SECTIONS, module
 def figure(
     results: Result | Sequence[Result], path: str | Path | None = None, *, kind: str | None = None
 ) -> Figure:
-    """The report's figure of one result, or of several of one analysis side by side.
+    """Draw the figure that the report would show for an analysis, and return it.
 
-    It is saved where `path` ends in .svg, .pdf or .png. `kind` chooses among an analysis's figures:
-    `ega` has "network" and "stability".
+    - `results` is what an analysis returned, or one result from it. Several results are drawn side
+      by side, and must all be of the same analysis.
+    - `path` is a file in which to save the figure. It must end in .svg, .pdf or .png.
+    - `kind` chooses the figure where an analysis has several, and the first is the default. `ega`
+      has "network" and "stability". `effects` has "effects", "means", "interactions" and
+      "position". `fidelity` has "subscales", "items" and "variance". `grm` has "information" and
+      "items". `calibrate` has "shares" and "validation". A `Cfa` has "loadings" and "bifactor", and
+      a `CfaInvariance` has "fit" and "differences".
+
+    The figure is Matplotlib's, so a notebook shows it and you can change it further.
     """
     every = [results] if isinstance(results, Result) else list(results)
     if any(isinstance(result, Description) for result in every):

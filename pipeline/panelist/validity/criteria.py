@@ -42,7 +42,11 @@ _TITLES = {"alternate_form": "alternate-form reliability", "option_order": "opti
 
 @dataclass(frozen=True)
 class Shift:
-    """The other variant's mean score less the plain one's, in scale points and in its SDs."""
+    """How much higher the mean score is in the other variant than in the plain one.
+
+    It is given in `points` of the scale, with an `interval`, and `standardised` by the plain
+    variant's SD.
+    """
 
     points: float
     interval: tuple[float, float] | None
@@ -51,7 +55,7 @@ class Shift:
 
 @dataclass(frozen=True)
 class CompleteCases:
-    """The criterion from those respondents alone who answered every item."""
+    """The same criterion among only those `n` respondents who answered every item."""
 
     n: int
     value: float | None
@@ -62,11 +66,12 @@ class CompleteCases:
 
 @dataclass(frozen=True)
 class Criterion:
-    """One criterion, on `n` personas. `reason` says what the figures do not.
+    """One criterion's `outcome` on `n` personas, with any `reason` that the figures do not show.
 
-    `interval` is a 95% interval over personas; RMSEA's is its usual 90% one.
-    `against` names the variant, instrument or task that the scores were compared with.
-    Content responsiveness has its `checks`, and the figures of the one that decided.
+    `value` is the `statistic` that is set against the `threshold`. Its `interval` is a 95% one over
+    personas, except that an RMSEA has its usual 90% one. `against` names the variant, instrument or
+    task with which the scores were compared. Content responsiveness has several `checks`, and shows
+    the figures of the one that decided.
     """
 
     name: str

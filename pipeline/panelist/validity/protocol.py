@@ -63,16 +63,39 @@ def audit(
     seed: int = 0,
     **options: Any,
 ) -> Results[Verdict] | Plan:
-    """A verdict for each model and context, on a study or on existing answers.
+    """Can you trust the score that a model gives on this questionnaire?
 
-    A study gets the variants that it lacks, and is run or resumed in `out` with `run`'s `options`;
-    with `plan`, it is only priced. A run that stops raises its cause, and keeps what it bought.
-    Calls for too few personas to give a verdict are bought only with `yes`.
-    `instrument`, `scale`, `alternate`, `convergent`, `by` and `protocol` replace the study's
-    `audit` keys.
+    The same personas answer in several ways, and their answers are checked against seven criteria
+    of reliability and validity.
 
-    Existing answers are a dataset, a table with a `variant` column, or a folder of tables. There
-    `alternate` and `reordered` name variants, and `keyed` says that reverse keys are applied.
+    - `source` is a study, or answers that already exist. A study gets the variants that the audit
+      needs, and is then run or resumed. Existing answers are a dataset, a table with a column
+      called "variant", or a folder of tables.
+    - `instrument` is the questionnaire to judge. By default it is the study's first.
+    - `scale` is the score to judge: "total", a subscale's name, or "each" for every subscale.
+    - `alternate` is the same questionnaire in other words. For existing answers, it is the name of
+      the variant that has them.
+    - `convergent` is another questionnaire that measures the same thing. To use one of its
+      subscales, write `{"instrument": "dass21", "subscale": "anxiety"}`.
+    - `by` names further columns whose groups get a verdict each, beside model and context.
+    - `protocol` is "panelist", or "jung" for the six criteria and the rules of Jung's thesis.
+    - `boot` is the most times that alpha is computed again for its interval (by the jackknife).
+
+    For a study, all of these but `boot` replace the keys under its `audit`. These keywords are for
+    a study alone:
+
+    - `plan` only prices the audit, and sends nothing.
+    - `out` is the dataset's folder, as in `run`.
+    - `options` are those of `run`, such as `budget=25`. If there are too few personas for a
+      verdict, calls are bought only with `yes=True`.
+
+    These are for existing answers alone:
+
+    - `reordered` names the variant in which the options stood in another order.
+    - `keyed` says whether the reverse-worded items have already been turned round.
+
+    It returns a `Verdict` for each model and context, or a `Plan` if you give `plan`. If the run
+    stops early, it raises the error that stopped it, and the replies so far are kept.
     """
     check_seed(seed)
     check_boot(boot, _MIN_BOOT)

@@ -26,10 +26,12 @@ _SHIFTS = {"criterion": pl.String, "against": pl.String, **_FIGURES, "in_sds": p
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict(Result):
-    """One score of one instrument, on one model and context with `n` personas.
+    """The audit's conclusion on one score, for one model and context with `n` personas.
 
-    `scale` is None for the mean of all items. `validity` passes only where `reliability` does.
-    A stored verdict that names no `protocol` was reached by Jung's.
+    `reliability` and `validity` are each "passed", "failed" or "not established", and validity
+    passes only where reliability does. `criteria` has the evidence, and `criterion("option_order")`
+    picks one criterion by its name. `scale` is the subscale that was judged, or None for the mean
+    of all the items. A stored verdict that names no `protocol` was reached by Jung's.
     """
 
     instrument: str

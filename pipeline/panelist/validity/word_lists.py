@@ -73,7 +73,17 @@ def tasks_of(dataset: Dataset) -> dict[str, OpenTask]:
 
 
 def task_scores(source: Dataset | str | Path, task: str, where: str | None = None) -> pl.DataFrame:
-    """A task's scores: a row for each persona, cell and model, from all of its repeats' texts."""
+    """How did each persona score on an open-ended task, such as writing a letter?
+
+    The score comes from counting the words that the study lists for the task, in all the texts that
+    a persona wrote in one cell.
+
+    - `source` is a `Dataset` or its folder.
+    - `task` is the name of one of the study's tasks.
+
+    It returns a polars frame with a row for each persona, cell and model. That has the number of
+    `texts`, a figure for each category of words, and the `score`.
+    """
     dataset = source if isinstance(source, Dataset) else Dataset(source)
     if task not in (tasks := tasks_of(dataset)):
         raise InputError(f"There is no task '{task}' with `words`.", did_you_mean(task, tasks))

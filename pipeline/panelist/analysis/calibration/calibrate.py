@@ -56,12 +56,22 @@ def calibrate(
     embedder: str | Path | None = DEFAULT_EMBEDDER,
     seed: int = 0,
 ) -> Results[Calibration]:
-    """Predict what a poll would find for each item that has no `published` results.
+    """What would a real poll have found for the questions that only the personas were asked?
 
-    `surveys` gives items their survey, as a mapping or a table with `item` and `survey`. An item
-    of a survey without published results is validated with whole surveys held out; without
-    `surveys`, its wording decides. `embedder=None` compares wording by shared words alone.
-    All instruments share one result, and each model, variant and cell has its own.
+    The personas' errors are learnt from the questions whose real results are known, and their
+    shares on the other questions are then corrected.
+
+    - `published` is a table of the known results, with the columns item, code, and share or count.
+      At least 5 items need results.
+    - `surveys` says which survey each item belongs to, as a dict or as a table with the columns
+      item and survey. A question on a new topic is harder to predict. So if an item's survey has no
+      published results, its interval comes from a test in which whole surveys are held out. Without
+      `surveys`, the item's wording decides whether its topic is new.
+    - `embedder` is the small model that compares the questions' wording. With None, they are
+      compared by their shared words alone.
+
+    It returns a `Calibration` for each model, variant, cell and group. All of a study's instruments
+    are calibrated together.
     """
     check_seed(seed)
     options: dict[str, Any] = {"weights": weights, "rake": rake, "trim": trim}

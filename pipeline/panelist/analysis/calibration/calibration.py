@@ -10,10 +10,12 @@ from panelist.analysis.result import Result, tables_of
 
 @dataclass(frozen=True, kw_only=True)
 class CalibratedItem:
-    """An item's shares of its `codes`. `low` and `high` bound what a poll would find, at 95%.
+    """One question's shares, in lists that follow its option `codes`.
 
-    `held_out` names the validation that stands for it. Where `is_raw`, `calibrated` is `raw`.
-    `published` is there for an item that was only held out.
+    `raw` has the personas' shares, and `calibrated` the prediction. `low` and `high` are 95%
+    intervals for what a poll would find, and `held_out` names the validation that they come from.
+    If calibration did not help, `is_raw` is true and `calibrated` equals `raw`. `published` has the
+    real shares of a question that was only held out.
     """
 
     text: str
@@ -30,7 +32,12 @@ class CalibratedItem:
 
 @dataclass(frozen=True, kw_only=True)
 class Distances:
-    """Mean total variation distances from the published shares, on questions held out."""
+    """How far three predictions were from the published shares, on questions that were held out.
+
+    They are the personas' `raw` shares, the `calibrated` ones, and a prediction with `no_model`.
+    Each figure is a mean total variation distance: the share of people who would have to change
+    their answer for the prediction to be right.
+    """
 
     raw: float
     calibrated: float
@@ -39,9 +46,10 @@ class Distances:
 
 @dataclass(frozen=True, kw_only=True)
 class Validation(Distances):
-    """One way of holding questions out, which stands for so many of the questions `predicted`.
+    """The same distances for one way of holding questions out, which `held_out` names.
 
-    `gain_low` and `gain_high` bound what the personas added: `no_model` less `calibrated`.
+    It stands for so many of the `predicted` questions. What the personas added is `no_model` less
+    `calibrated`, and `gain_low` and `gain_high` are its 95% interval.
     """
 
     held_out: str
@@ -53,9 +61,12 @@ class Validation(Distances):
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration(Result):
-    """`items` are those without published results, and `known` the others, as when held out.
+    """The predicted shares for one group, and the test of how well such predictions do.
 
-    `validation` is the mean of the `validations`, by the questions that each stands for.
+    `items` has the questions without published results, by id. `known` has the others, as they were
+    predicted when their own results were held out. `validations` has a test for each way of holding
+    questions out, and `validation` is their mean, weighted by the number of questions that each
+    stands for.
     """
 
     items: dict[str, CalibratedItem]

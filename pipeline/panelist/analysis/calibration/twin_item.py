@@ -13,6 +13,12 @@ PREDICTIONS = "Predictions"
 
 @dataclass(frozen=True)
 class Subgroup:
+    """How well the twins match the `n` people at one `level` of a demographic column.
+
+    `accuracy`, `closeness` and `r` are as in `Agreement`. `human_mean` and `twin_mean` are the two
+    sides' mean answers.
+    """
+
     level: str
     n: int
     accuracy: float
@@ -40,7 +46,12 @@ class SubgroupGap:
 
 @dataclass(frozen=True)
 class TwinValidation:
-    """Mean correlations on so many of the humans' `items`, held out as a predicted one is."""
+    """How well such predictions do on so many `items` that the people did answer.
+
+    Those were `held_out` in the way that mirrors the predicted item. The figures are mean
+    correlations with the real answers: of the twins' `raw` answers, of the `calibrated` ones, and
+    of a prediction with `no_model`.
+    """
 
     held_out: str
     items: int
@@ -51,10 +62,14 @@ class TwinValidation:
 
 @dataclass(frozen=True, kw_only=True)
 class TwinItem(Result):
-    """`n` people and their twins, or else an item that is only predicted, for `n` twins.
+    """How well the twins match `n` people on one item.
 
-    `baselines` has `majority`, `demographics` and `retest`. `gain_interval` bounds the accuracy
-    less the majority's. `is_raw` says that a predicted item keeps the twins' own answers.
+    `accuracy`, `closeness` and `r` are as in `Agreement`. `baselines` has the same figures for the
+    "majority" answer, for a guess from the "demographics", and for the people's own "retest".
+    `gain_interval` is a 95% interval for the twins' accuracy less the majority's, and `gaps`
+    compares subgroups. An item that no person answered has `predictions` for `n` twins instead,
+    with their `validation`. If `is_raw` is true, calibration did not help, and those are the twins'
+    own answers.
     """
 
     saved_only: ClassVar[tuple[str, ...]] = (PREDICTIONS, "Subgroups")

@@ -50,12 +50,24 @@ def twins(
     human_where: str | None = None,
     seed: int = 0,
 ) -> Results[TwinItem]:
-    """Each item's agreement between real people and the personas with their ids.
+    """Do personas that stand for real people answer as those people do?
 
-    `retest` has the same people's answers on another occasion. `demographics` are the columns that
-    predict without a model and that make subgroups; by default, the personas' attributes.
-    `calibrate` also predicts the items that no human answered: see `tables()["Predictions"]`.
-    `blocks` gives items their block, as a mapping or a table with `item` and `block`.
+    Such a persona is called a twin. Each item's answers are compared person by person, and are set
+    beside guesses that need no model.
+
+    - `human` has the real people's answers. Each person is matched with the twin that has the same
+      id.
+    - `retest` has the same people's answers on another occasion, which show about the most that a
+      twin can reach.
+    - `demographics` names the columns that make subgroups, and from which the answers are guessed
+      without a model. By default they are the personas' attributes.
+    - `calibrate` also predicts each person's answers to the items that only the twins were asked.
+      The predictions are in the results' `tables()["Predictions"]`.
+    - `blocks` says which items belong together, as a dict or as a table with the columns item and
+      block. It needs `calibrate`, whose predictions are tested with whole blocks held out where no
+      related item is known.
+
+    It returns a `TwinItem` for each item and group.
     """
     check_seed(seed)
     if blocks is not None and not calibrate:

@@ -35,11 +35,19 @@ def compare(
     unit: Unit | None = None,
     correction: Correction = "holm",
 ) -> Results[Comparison]:
-    """Test each subscale's totals between the `levels` of `factor` (all, where none are named).
+    """Do the totals differ between the levels of a factor, such as two conditions?
 
-    With ten personas or more, each counts once, paired where it is in several levels, and the claim
-    is about personas like these. With fewer, it is about these prompts alone. `unit="persona"`
-    makes the first claim from any number, and "row" gives the Kruskal-Wallis test of all rows.
+    Each subscale is tested by itself, with the test that fits the design.
+
+    - `factor` is the column whose levels are compared. It may also be "model", "variant" or "wave".
+    - `levels` chooses and orders the levels. By default all of them are compared.
+    - `unit` says what counts as one observation, and by default the design decides. With ten
+      personas or more, each persona counts once, and is compared with itself where it is in several
+      levels. The claim is then about personas like these. With fewer, it is about these prompts
+      alone. "persona" makes the first kind of claim from any number of personas. "row" gives the
+      Kruskal-Wallis test of all the rows, which takes repeats for different people.
+
+    It returns a `Comparison` for each subscale and group.
     """
     if unit is not None:
         check_choice("unit", unit, get_args(Unit))

@@ -15,7 +15,11 @@ from panelist.stats.inference.multiplicity import Correction
 
 @dataclass(frozen=True)
 class LevelSummary:
-    """`incomplete` respondents have no total. `lost` is the share of answers that are missing."""
+    """The totals at one level.
+
+    `incomplete` counts the respondents who have no total, and `lost` is the share of answers that
+    are missing.
+    """
 
     level: Any
     n: int
@@ -29,12 +33,13 @@ class LevelSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class Pair:
-    """Two levels. Every figure is positive where `first` has the higher totals.
+    """The comparison of two levels. Each difference is positive where `first` is the higher.
 
-    `low` and `high` are the 95% interval of `difference`, and `bounds` are the least and the most
-    that it could be, whatever the lost answers were. `cohens_d`, `cliffs_delta` and Dunn's `z`
-    are on the scale of single respondents. Where p is of ranks, `rank_difference` is what it
-    tests: the difference in mean percentile rank.
+    `difference` is that between the mean totals, with its 95% interval from `low` to `high`.
+    `bounds` are the least and the most that it could be, whatever the lost answers were. Where the
+    test is of ranks, `rank_difference` is what it tests: the difference in mean percentile rank.
+    `p_adjusted` is corrected for the pairs of this test. The effect sizes `cohens_d` and
+    `cliffs_delta`, and Dunn's `z`, are on the scale of single respondents.
     """
 
     first: Any
@@ -74,12 +79,15 @@ class Pair:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison(Result):
-    """One subscale in one group. `n` and `levels` count the `unit`, and `rows` the totals.
+    """The test of whether one subscale's totals differ between the levels, in one group.
 
-    `p` belongs to `test`, with its `statistic` and `test_df`. `H`, `df` and the two effect sizes
-    are the row-level Kruskal-Wallis figures. `p_adjusted` corrects for all the tests of the call;
-    a pair's, for the pairs of its test. `loss_p` tests whether loss differs by level. `tested`
-    says whether p is about means or ranks.
+    Read `p_adjusted`, which is corrected for all the tests in the results. `test` names the test,
+    whose own figures are `statistic`, `test_df` and `p`, and `tested` says whether it is of means
+    or of ranks. `scope` says whether the claim is about "personas" like these, or about these
+    "prompts" alone. `n` counts personas or rows, as `unit` says, and `rows` counts the totals. `H`,
+    `df` and the effect sizes `epsilon_squared` and `eta_squared` are from the Kruskal-Wallis test
+    of all rows. `loss_p` tests whether the levels lost different shares of their answers. `levels`
+    describes each level, and `pairs` compares each two.
     """
 
     subscale: str

@@ -23,13 +23,14 @@ from panelist.stats.descriptive.distribution import Distribution, distribution
 
 @dataclass(frozen=True, kw_only=True)
 class Description(Distribution, Result):
-    """One subscale's totals in one group. `n` respondents have a total, and `incomplete` do not.
+    """The distribution of one subscale's totals in one group.
 
-    `prorated` of the `n` miss an item. `possible` is the lowest and highest total that the
-    instrument allows, and `floor` and `ceiling` are the shares there. `counts[i]` respondents have
-    the total `values[i]`. `human` has the same figures for the human source, on the same coding.
-    `item_means` are keyed. Where there is a `weighting`, all figures but the numbers of
-    respondents are weighted.
+    `n` respondents have a total, and `incomplete` more have too few answers for one. `prorated` of
+    the `n` missed an item. `possible` has the lowest and the highest total that the instrument
+    allows, and `floor` and `ceiling` are the shares of respondents at those. `item_means` are taken
+    with reversed items turned round. `human` has the people's distribution, on the same coding, and
+    the other figures are as in `Distribution`. Where there is a `weighting`, all figures but the
+    numbers of respondents are weighted.
     """
 
     subscale: str
@@ -81,11 +82,17 @@ def describe(
     rake: TargetsLike = None,
     trim: TrimLike = None,
 ) -> Results[Description | ItemDescription]:
-    """Each subscale's totals in each group, and then each item that counts towards no total.
+    """What did the respondents answer? This gives means, spreads and shares, and makes no test.
 
-    Totals stand beside the whole of `human`, and items beside the humans of the same group.
-    A total is the sum of keyed scores, prorated where at least 80% of the items are answered.
-    Weights are as in `topline`, and `human_weights` names the column of the humans' own.
+    A total is the sum of a subscale's scores, with reverse-worded items turned round. A respondent
+    who missed some items, but answered at least 80%, gets their mean answer times the number of
+    items.
+
+    - `human` has people's answers to set beside these. Totals are set beside those of all the
+      people, and single questions beside the people of the same `by` group.
+
+    It returns a `Description` of each subscale's totals in each group. After those comes an
+    `ItemDescription` for each question that counts towards no total, such as a choice or a number.
     """
     if human is None and human_weights:
         raise InputError("`human_weights=` needs `human=`.")

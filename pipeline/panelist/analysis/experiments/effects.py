@@ -51,14 +51,38 @@ def effects(
     benchmarks: TableSource | None = None,
     benchmark_model: str | None = None,
 ) -> Results[Effects]:
-    """Each level's effect against its factor's `reference`, for each outcome and group.
+    """Did the treatment move the outcome, and by how much?
 
-    An outcome is a subscale, an item, a table's column, or the share of an option, as in
-    "mode=Bus". One additive least-squares model gives the effects, with CR2 errors clustered by
-    persona or by `cluster`. `p_adjusted` allows for all the effects in the results, and for all the
-    interactions apart from them. `human` sets people's effects beside these. `benchmarks` holds
-    earlier predicted and human effects, from which these are shrunken. `scale` gives the ends of
-    an outcome that no instrument describes. `rake` and `trim` weight a dataset, as for `topline`.
+    Each level of a factor is compared with that factor's reference level, with the other factors
+    held constant. The estimates come from one additive least-squares model. Its standard errors
+    count each persona once (CR2, Pustejovsky & Tipton, 2018). In R this is
+    `estimatr::lm_robust(se_type = "CR2")`.
+
+    - `outcome` names what was measured: subscales, items or a table's columns. "mode=Bus" is the
+      share who chose the option Bus of the item mode. By default a dataset gives every subscale,
+      and every other item that has numbers or options.
+    - `factor` names the columns that hold the conditions. By default they are the study's own
+      factors.
+    - `reference` gives the level with which the others are compared, as in `{"frame": "gain"}`. By
+      default it is a level with a name such as control, or else the first.
+    - `cluster` names the column whose values are independent of each other, where those are not the
+      personas.
+    - `covariates` names further columns to hold constant, such as age. Never use one that the
+      treatment could have changed.
+    - `interactions` also estimates how each factor's effect depends on each other factor.
+    - `correction` adjusts the p values for all the effects in the results, and separately for all
+      the interactions. It is "holm", "bonferroni", "fdr" or "none".
+    - `rake` and `trim` weight a dataset, as for `topline`. A plain table takes only `weights`.
+    - `scale` gives the lowest and highest possible value of an outcome that no instrument
+      describes, as in `(1, 7)`.
+    - `human` has people's answers to the same experiment, whose effects are set beside these.
+    - `benchmarks` is a table of earlier effects that both the model and people have shown, with the
+      columns predicted, human, study and model. Models exaggerate, so each effect is then also
+      given as shrunken to what people would be expected to show.
+    - `benchmark_model` uses the benchmarks of the model with this name, in place of those of the
+      model that answered.
+
+    It returns an `Effects` for each outcome and group.
     """
     check_choice("correction", correction, get_args(Correction))
     if benchmark_model and benchmarks is None:

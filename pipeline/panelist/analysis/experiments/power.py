@@ -30,9 +30,11 @@ _STEPS, _LEAST_SHARE = 4, 0.25
 
 @dataclass(frozen=True, kw_only=True)
 class SampleSize:
-    """The people needed if the effect is `share` of the pilot's. `d` is that effect in SDs.
+    """The number of people needed if their `effect` is this `share` of the pilot's.
 
-    `per_arm` is None where everyone sees every level. `clear` is whether the pilot's effect is.
+    `d` is that effect in SDs. `per_arm` people are needed in each condition, and `total` in all.
+    `per_arm` is None where everyone sees every level. `clear` says whether the pilot itself
+    established the effect.
     """
 
     factor: str
@@ -49,7 +51,12 @@ class SampleSize:
 
 @dataclass(frozen=True, kw_only=True)
 class Power(Result):
-    """One outcome in one group. `sd_from` is "given", "humans", "share" or "model"."""
+    """The human samples that one outcome needs, in one group. They are listed in `sizes`.
+
+    `sd` is the standard deviation that they assume, and `sd_from` says where it came from: "given",
+    "humans", "share" or "model". `model_sd` is the pilot's own, and `slope` is that of any
+    benchmarks.
+    """
 
     outcome: str
     power: float
@@ -110,12 +117,31 @@ def power(
     benchmarks: TableSource | None = None,
     benchmark_model: str | None = None,
 ) -> Results[Power]:
-    """How many people it takes to find each of the pilot's effects, from shrunken to raw.
+    """How many people would it take to find each of the effects that a pilot found?
 
-    The outcome's spread is `sd`, or that of the `human` answers, or else the model's own, which is
-    too small. People are taken to see one level each, unless `design` is "within", where their two
-    answers have that `correlation`. Waves are within people, and a conjoint keeps its tasks.
-    A condition's effect is that in each wave, as an average would count the waves before it.
+    Models exaggerate effects. So sample sizes are given for a range of effects, from a part of the
+    pilot's up to all of it. They are those of the t test, as in R's `power.t.test`.
+
+    - `outcome`, `factor`, `reference`, `cluster` and `scale` choose the pilot's effects, as in
+      `effects`.
+    - `power` is the chance that the human study should have of finding the effect.
+    - `alpha` is the significance level of each two-sided test.
+    - `sd` is the outcome's standard deviation among people within one condition.
+    - `human` has people's answers from which to take that SD instead. Without either, a share gets
+      the largest SD that it can have, 0.5. Any other outcome gets the model's own SD, which makes
+      the samples too small.
+    - `design` is "between" if each person will see one level, or "within" if each will see them
+      all. The default is "between", except for the change from wave to wave.
+    - `correlation` is that between one person's two answers in a design within people.
+    - `benchmarks` and `benchmark_model` are as in `effects`. With them, the range starts at the
+      share of this model's effects that people have shown before. Without them it starts at a
+      quarter.
+
+    In a conjoint, each person is taken to do as many tasks as a persona did. In a study with waves,
+    a condition gets sizes for each wave, because an average would include the waves before the
+    treatment.
+
+    It returns a `Power` for each outcome and group.
     """
     if not 0 < alpha < power < 1:
         raise InputError(

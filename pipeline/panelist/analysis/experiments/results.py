@@ -14,7 +14,11 @@ ALPHA = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class TestedEstimate:
-    """An estimate with its CR2 error, Satterthwaite's df, 95% limits and unadjusted p."""
+    """An `estimate` with its 95% interval and its test against 0.
+
+    The standard error is clustered (CR2), `df` is Satterthwaite's, and `p` is not adjusted for
+    other tests.
+    """
 
     estimate: float | None = None
     se: float | None = None
@@ -39,10 +43,13 @@ class Forecast:
 
 @dataclass(frozen=True, kw_only=True)
 class Effect(TestedEstimate):
-    """A level minus its factor's reference. `note` says why a figure is absent or special.
+    """The outcome at one `level` of a `factor`, less the outcome at its `reference` level.
 
-    `bounds` hold it whatever the lost answers were. `difference` is it minus the `human` effect.
-    `within_strata` is beside an additive estimate in a restricted design.
+    That difference is the `estimate`. `note` says why a figure is absent or needs care, and
+    `bounds` are the least and the most that it could be, whatever the lost answers were. `human` is
+    the people's effect, `difference` is the model's effect less that one, and `shrunken` is what
+    the benchmarks predict for people. Where some combinations of levels never occur,
+    `within_strata` is the effect among the rows in which both levels are possible.
     """
 
     factor: str
@@ -67,7 +74,11 @@ class Effect(TestedEstimate):
 
 @dataclass(frozen=True, kw_only=True)
 class InteractionEffect(Effect):
-    """The effect at the `moderator`'s level, minus the effect at the moderator's reference."""
+    """How much an effect depends on a second factor, the `moderator`.
+
+    The `estimate` is the effect at the `moderator_level`, less the effect at the
+    `moderator_reference`. The other fields are as in `Effect`.
+    """
 
     moderator: str
     moderator_level: Any
@@ -81,7 +92,11 @@ class InteractionEffect(Effect):
 
 @dataclass(frozen=True, kw_only=True)
 class MarginalMean:
-    """A level's own mean. `adjusted` is the model's, with every row set to that level."""
+    """The mean outcome at one level of a factor.
+
+    `estimate` is the mean of that level's own `n` rows, and `lost` counts its lost answers.
+    `adjusted` is the mean that the regression predicts if every row had that level.
+    """
 
     factor: str
     level: Any
@@ -97,7 +112,10 @@ class MarginalMean:
 
 @dataclass(frozen=True, kw_only=True)
 class PositionShare(TestedEstimate):
-    """How often the profile in one position is chosen. `p` tests that against `chance`."""
+    """How often the `profile` in one position on the page is chosen, in a conjoint.
+
+    `p` tests that share against `chance`, which it would equal if the position did not matter.
+    """
 
     profile: Any
     chance: float
@@ -106,9 +124,13 @@ class PositionShare(TestedEstimate):
 
 @dataclass(frozen=True, kw_only=True)
 class EffectAgreement:
-    """Over the `effects` that both sides have. `same_sign` is of the humans' `clear` ones.
+    """How well the model's effects match the people's, over the `effects` that both sides have.
 
-    `slope` is that of the human effects on these. `rmse_no_effect` is the error of predicting 0.
+    `r` is their correlation, and `slope` says how large the people's effects are for each unit of
+    the model's. `rmse` is the root mean square error of the model's effects, and `rmse_no_effect`
+    that of predicting no effect at all. The people show `clear` effects that are significant, and
+    the model has the `same_sign` for so many of those. `differ` counts the effects on which the two
+    sides clearly differ.
     """
 
     humans: int
@@ -124,7 +146,11 @@ class EffectAgreement:
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkSlope:
-    """The share of `model`'s predicted effects that appeared in people, with its 95% limits."""
+    """How much of a `model`'s predicted effects has appeared in people before.
+
+    `slope` is that share, with its 95% interval. It rests on so many `contrasts`, or effects, from
+    so many `studies`.
+    """
 
     model: str | None
     slope: float
@@ -136,10 +162,13 @@ class BenchmarkSlope:
 
 @dataclass(frozen=True, kw_only=True)
 class Effects(Result):
-    """One outcome in one group. `n` counts rows, and `clusters` the independent units.
+    """The effects of all the factors on one outcome, in one group.
 
-    `sd` is the outcome's spread within the conditions, and `scale` its possible range, if known.
-    `restricted` lists the sets of factors that are not fully crossed.
+    `effects` has each level's effect, and `marginal_means` its mean. `n` counts the rows, and
+    `clusters` the independent units behind them, which are usually personas. `sd` is the outcome's
+    spread within the conditions, and `scale` its possible range, where that is known. `restricted`
+    lists the sets of factors in which some combinations of levels never occur. With people's
+    answers there is an `agreement`, and with benchmarks a `shrinkage`.
     """
 
     outcome: str

@@ -26,16 +26,17 @@ UNWEIGHTED: RowWeights = (None, None)
 
 @dataclass(frozen=True)
 class Measure:
-    """`value` compares the two sides, whose own figures are `synthetic` and `human`, if any.
+    """One comparison of the model with the people. `value` is the figure that compares them.
 
-    `interval` is a 95% bootstrap interval of `value`, for the measures of totals.
-    `ceiling` is the median value between halves of the humans, and `ceiling_range` holds the
-    middle 95% of the splits. `floor` is for measures of structure. `reason` says why a figure is
-    None, or that missing answers leave the outcome open.
+    `synthetic` and `human` are each side's own figure, if it has one. The measures of totals have a
+    95% bootstrap `interval`. `ceiling` is the median value between two halves of the people, which
+    is as close as a model can be expected to come, and `ceiling_range` holds the middle 95% of such
+    splits. The measures of structure also have a `floor`, which is the value for shuffled answers.
 
     A measure with a `margin` is tested for equivalence. Its `outcome` is "like humans" where both
-    one-sided 95% `bounds` lie within the margin, "unlike humans" where both lie beyond it, and
-    otherwise "not established". `like_humans` says the same as True, False and None.
+    of its one-sided 95% `bounds` lie within the margin, "unlike humans" where both lie beyond it,
+    and otherwise "not established". `like_humans` says the same as True, False or None. `reason`
+    says why a figure is None, or that missing answers leave the outcome open.
     """
 
     value: float | None = None

@@ -55,9 +55,11 @@ class MethodEstimates:
 
 @dataclass(frozen=True, kw_only=True)
 class RectifiedMean(MethodEstimates):
-    """`bias` (synthetic minus human) and `correlation` are over the personas with both totals.
+    """The same estimates for one level.
 
-    `weight` is the λ of PPI++: 0 ignores the synthetic answers.
+    `bias` is the synthetic total less the human one, and `correlation` is that between the two,
+    among the personas that have both. `weight` is the λ of PPI++, which says how much use is made
+    of the synthetic answers. At 0 they are ignored.
     """
 
     bias: Interval | None = None
@@ -76,7 +78,13 @@ class RectifiedDifference(MethodEstimates):
 
 @dataclass(frozen=True, kw_only=True)
 class Rectified(Result, RectifiedMean):
-    """One subscale's mean total in one group, and in each level of `factor` if one is named."""
+    """The estimated human mean of one subscale's total, in one group.
+
+    `rectified` is the estimate to report, and `human_only` and `synthetic_only` use one side alone.
+    Of the `n` personas, `human_n` have a real person's total too. It would take `effective_n`
+    people alone to be as precise, so the personas were worth `humans_worth` more. If you named a
+    `factor`, `levels` has the same for each of its levels, and `differences` for each pair.
+    """
 
     subscale: str
     confidence: float
@@ -151,12 +159,21 @@ def rectify(
     human_levels: Levels | None = None,
     seed: int = 0,
 ) -> Results[Rectified]:
-    """Estimate each subscale's human mean in the population that the personas are drawn from.
+    """What is the mean among people, given many personas and a few of the real people?
 
-    `human` has real answers for a random part of the personas, under their ids. `factor` adds its
-    levels' means and their differences. Where a persona answered under several of its levels, the
-    humans need that column too; `human_columns` and `human_levels` are as for `fidelity`.
-    Nothing is random, so `seed` changes nothing.
+    The model's bias is measured on the personas whose real people also answered, and is then
+    removed. The estimate is for the population that the personas were drawn from. The method is
+    prediction-powered inference, in the form called PPI++.
+
+    - `human` has the real people's answers, under their personas' ids. These people must be a
+      random part of the personas.
+    - `factor` names a column whose levels also get a mean each, and a difference for each pair. If
+      a persona answered under several of its levels, the human data needs that column too.
+    - `levels` chooses and orders those levels.
+    - `confidence` is the level of the intervals.
+    - `seed` changes nothing, because nothing here is random.
+
+    It returns a `Rectified` for each subscale and group.
     """
     if not 0.5 <= confidence < 1:
         raise InputError(f"The confidence is a share such as 0.95, not {confidence:g}.")

@@ -47,8 +47,12 @@ class FormOptions:
 
 @dataclass(frozen=True)
 class DifTests:
-    """`items` is by the first form's ids. `mean` and `sd` are the second form's trait, with the
-    first's at 0 and 1. `signed` and `unsigned` are in points of the answer scale."""
+    """The tests of differential item functioning. `flagged` lists the items that show it.
+
+    `items` has each item's test, by the first form's ids. In it, `signed` and `unsigned` give the
+    size of the difference, in points of the answer scale. The `anchors` were taken to work alike in
+    both forms. `mean` and `sd` describe the trait in the second form, where the first has 0 and 1.
+    """
 
     level: str
     anchors: tuple[str, ...]
@@ -60,7 +64,13 @@ class DifTests:
 
 @dataclass(frozen=True)
 class FormComparison:
-    """Item figures are by the first form's ids; `matches` gives the second form's."""
+    """How the `second` form differs from the `first`.
+
+    `feldt` tests whether their alphas are equal, and `dif` which items behave differently.
+    `difficulty` and `discrimination` say whether the items keep their order, and the two kinds of
+    information whether the forms are precise for the same people. Figures for items go by the first
+    form's ids, and `matches` gives the second form's id for each.
+    """
 
     first: str
     second: str

@@ -33,7 +33,11 @@ _SHOWN = ("alpha", "ordinal_alpha", "omega", "omega3", "composite_reliability")
 
 @dataclass(frozen=True)
 class FormSummary:
-    """One form by itself. `detect` is by the score conditioned on; orders run from low to high."""
+    """One form by itself: its `reliability`, its number of factors, and its `grm`.
+
+    `by_difficulty` and `by_discrimination` list its items from low to high. `detect` checks whether
+    one score is enough, with an entry for each score that was held constant.
+    """
 
     name: str
     n: int
@@ -52,7 +56,10 @@ class FormSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class FormsResult(Result):
-    """One scale in each form, and each pair of forms compared. `n` counts every form's rows."""
+    """One subscale in all the forms. `n` counts the rows of all of them together.
+
+    `forms` describes each form by itself, and `comparisons` has each pair of them.
+    """
 
     subscale: str
     forms: tuple[FormSummary, ...]
@@ -164,16 +171,32 @@ def forms(
     unit: str = "persona",
     seed: int = 0,
 ) -> Results[FormsResult]:
-    """Compare two or three forms of a test, subscale by subscale.
+    """Do two or three versions of a test measure the same thing, and equally well?
 
-    The forms are the sources (named by `labels`), or in one source its variants, its instruments or
-    the values of the column `form` (chosen and ordered by `levels`). `instrument` may list one for
-    each form. Rows are paired by respondent_id within a source and between runs; `paired` overrides
-    that. `match` says how items correspond: by "text", "id" or "position", or "none". `anchors` are
-    items known to be free of DIF. `boot` replicates give intervals for the reliabilities, and
-    `bayes` takes item parameters from the hierarchical model, as `grm` does. Intervals and tests
-    count each persona once; `unit="row"` counts every row, and gives Feldt's test. `kaiser` is as
-    in `dimensions`.
+    The versions are called forms. They are compared in reliability and precision, and each item is
+    tested for differential item functioning (DIF). An item shows DIF where respondents with the
+    same level of the trait answer it differently in two forms.
+
+    - `source` and `others` have the answers, with one source for each form. If you give a single
+      source, the forms are its variants, or else its instruments.
+    - `labels` names the forms where each has a source of its own.
+    - `form` names the column that tells the forms apart within a single source, such as "model".
+    - `levels` chooses and orders the forms within a single source.
+    - `instrument` is the questionnaire of all the forms, or a list with one for each.
+    - `paired` says whether the same respondent_id in two forms is the same respondent. By default
+      it is within one source and between two runs, and otherwise it is not.
+    - `match` says how the forms' items correspond: by "text", "id" or "position", or "none" if they
+      do not. "auto" tries the first three in that order.
+    - `dif` says whether to test for DIF, which takes most of the time.
+    - `anchors` names the items that you know to be free of DIF. They put the forms on one scale.
+    - `boot` gives intervals for the reliabilities, as in `reliability`.
+    - `bayes`, `points`, `chains`, `warmup` and `draws` set how each form's graded response model is
+      fitted, as in `grm`.
+    - `kaiser` chooses the rule that counts each form's factors, as in `dimensions`.
+    - `unit` is "persona" to count each persona once in intervals and tests. "row" counts every row,
+      and compares the alphas by Feldt's test.
+
+    It returns a `FormsResult` for each subscale and group.
     """
     check_choice("kaiser", kaiser, KAISER)
     check_unit(unit)

@@ -42,11 +42,19 @@ class Sampling:
 
 @dataclass(frozen=True, kw_only=True)
 class GrmResult(Result):
-    """Item figures are by item id, and None for an item left out; with Bayes they are medians.
+    """The graded response model of one subscale in one group.
 
-    `thresholds` and `intercepts` are by the two keyed answers that they divide, such as "3|5" where
-    nobody chose 4. Curves are on `theta`, and totals are integrals over [-10, 10]. `posterior` has
-    a row for each parameter. `scores` has each respondent's `theta` (EAP) and its `se`.
+    `a` is each item's slope, which says how sharply it separates respondents. Its `thresholds` are
+    the levels of the trait at which one answer gives way to the next, and `difficulty` is their
+    mean. These go by item id, and are None for an item that was left out. `thresholds` and
+    `intercepts` then go by the two keyed answers that they divide, such as "3|5" where nobody chose
+    4.
+
+    The information curves give the precision at each level of the trait in `theta`, and
+    `total_information` is the area under an item's curve from -10 to 10. `scores` has each
+    respondent's estimated trait (the EAP score) and its standard error. In the Bayesian model the
+    item figures are posterior medians, `posterior` has a row for each parameter, and `max_rhat`,
+    `min_ess` and `divergences` say whether the sampler worked.
     """
 
     subscale: str
@@ -134,12 +142,21 @@ def grm(
     unit: str = "persona",
     seed: int = 0,
 ) -> Results[GrmResult]:
-    """Fit Samejima's graded response model to each subscale's keyed answers.
+    """Which items tell respondents apart best, and where on the trait is the test precise?
 
-    The default is marginal maximum likelihood on a grid of `points`. `bayes` samples Angelelli et
-    al.'s hierarchical model instead, with `draws` kept in each of the `chains`. Each result has its
-    respondents' `.scores`; `scores=True` also lists them in the tables and the JSON. Standard
-    errors count each persona once; `unit="row"` counts every row.
+    This fits Samejima's graded response model to each subscale, with reverse-worded items turned
+    round. By default it uses marginal maximum likelihood, as `mirt(y, 1, "graded")` does in R.
+
+    - `points` is the number of levels of the trait at which the likelihood is worked out. Raise it
+      if a warning tells you to.
+    - `bayes` fits the hierarchical Bayesian model of Angelelli et al. instead, which is steadier in
+      a small sample.
+    - `chains`, `warmup` and `draws` are for that model's sampler. They are the number of its
+      independent runs, the draws that each discards at first, and the draws that each then keeps.
+    - `scores` also lists each respondent's estimated trait in `tables()` and `to_dicts()`. A result
+      has them as its `scores` in any case.
+
+    It returns a `GrmResult` for each subscale and group.
     """
     check_unit(unit)
     check_points(points)

@@ -39,7 +39,11 @@ _SIMULATED = 10_000
 
 @dataclass(frozen=True)
 class TreeModel:
-    """`traits` gives each trait's nodes, in the order of `correlations`."""
+    """One fitted model, with the slope `a` and the `difficulty` of each item at each node.
+
+    `traits` gives the nodes of each trait, in the order of the traits' `correlations`. `scores` has
+    each respondent's estimated traits.
+    """
 
     name: str
     traits: dict[str, list[str]]
@@ -57,11 +61,13 @@ class TreeModel:
 
 @dataclass(frozen=True, kw_only=True)
 class IrtreeResult(Result):
-    """`invariance` and `sensitivity` are of the one-trait model of `stage_tree`.
+    """The tree models of one subscale in one group. `best` names the one with the lowest BIC.
 
-    `sensitivity` has a row for each assumed SD of the item-specific factors and each later stage.
-    `scoring` is the nominal model's score for each category, by item: of the "observed" answers,
-    and of answers simulated with each item's factor "shared" by its nodes or "independent".
+    The checks for item-specific factors use the model with one trait, on the tree that `stage_tree`
+    names. `invariance` compares each later stage with the first. `sensitivity` has a row for each
+    later stage at each assumed SD of those factors. `scoring` says how many points each answer to
+    each item is worth in the nominal response model. It does so for the "observed" answers, and for
+    answers that are simulated with an item's factor "shared" by its nodes or "independent" at each.
     """
 
     subscale: str
@@ -168,14 +174,30 @@ def irtree(
     unit: str = "persona",
     seed: int = 0,
 ) -> Results[IrtreeResult]:
-    """Fit a response tree to each subscale's keyed answers, with one trait and with several.
+    """Does one trait explain an answer, or do its steps, such as side and strength, differ?
 
-    `tree` is "sequential" (the default), "likert", "branching", "skipping", "attempts", "change" or
-    "hints", on the instrument's answer scale or on `options`; or `mapping` gives any other tree.
-    `traits` names each node's trait. `rasch` gives all items one slope at a node. `factor_sd` are
-    the standard deviations, in logits, at which item-specific factors are tried. Each model has its
-    `.scores`; `scores=True` also lists them in the tables and the JSON. Tests count each persona
-    once; `unit="row"` counts every row.
+    A tree model treats an answer as a series of decisions, which are called nodes. Each subscale is
+    fitted with one trait for all the nodes, and with several traits. Reverse-worded items are
+    turned round first.
+
+    - `tree` chooses the decisions. "sequential", the default, asks at each option whether the
+      respondent goes higher. "likert" asks which side they take, and whether they are extreme. The
+      others are "branching", "skipping", "attempts", "change" and "hints".
+    - `options` lists the answer scale, such as `[1, 2, 3, 4]`, where no instrument gives it.
+    - `mapping` is a tree of your own, in place of those two. It is a table, or a dict with each
+      answer's outcome at every node, and None at a node that the answer never reaches: `{1: [0,
+      None], 2: [1, 0], 3: [1, 1]}`.
+    - `traits` names the trait of each node. Nodes with the same name share one.
+    - `rasch` gives all the items the same slope at a node.
+    - `factor_sd` lists the sizes of item-specific factor to try, as standard deviations in logits.
+      Such a factor affects all of a person's decisions on one item, and the result shows whether it
+      would change the conclusions. `[0]` skips this.
+    - `points` is the number of levels of each trait at which the likelihood is worked out. By
+      default it is 61 for one trait, and 41 for several.
+    - `scores` also lists each respondent's estimated traits in `tables()` and `to_dicts()`. Each
+      model has them as its `scores` in any case.
+
+    It returns an `IrtreeResult` for each subscale and group.
     """
     check_points(points)
     check_seed(seed)

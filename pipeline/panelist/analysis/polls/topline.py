@@ -30,15 +30,18 @@ _MOST_COLUMNS = 60
 
 @dataclass(frozen=True, kw_only=True)
 class Topline(Result):
-    """One item in one group. The lists follow `codes`, and `n` personas are in the base.
+    """The `shares` of one item's options in one group, in lists that follow its `codes`.
 
-    `effective_n` is Kish's, and `design_effect` is `n` over it. `lost` and `not_shown` count the
-    respondents outside the base. `weighting` describes the whole sample's weights.
+    They are shares of the `n` personas who answered, and `lost` and `not_shown` count the
+    respondents who did not. `effective_n` is the size of an unweighted sample that would be as
+    precise (Kish's), and `design_effect` is `n` divided by it. `weighting` describes the whole
+    sample's weights. `from_probabilities` says that the model's probabilities were used in place of
+    its drawn answers.
 
-    `distance` is the total variation between `shares` and `published`; for a multi, the mean gap
-    of an option. `noise` is the distance that the poll's own sample of `published_n` puts between
-    it and its population, on average. `even_distance` is that of a guess without any model: equal
-    shares of the options that are answers.
+    `distance` is the share of answers that would have to change to match the `published` poll (the
+    total variation distance). For a multi, it is the mean gap of an option. `noise` is the distance
+    to expect between that poll, of `published_n` people, and its own population. `even_distance` is
+    that of a guess without any model, which gives equal shares to the options that are answers.
     """
 
     item: str
@@ -159,12 +162,22 @@ def topline(
     published_n: float | None = None,
     confidence: float = 0.95,
 ) -> Toplines:
-    """The share of each option of each rating, choice and multi, in each group.
+    """What share of the population would choose each answer?
 
-    A study's own weights apply, unless `weights` names a column or is False, or `rake` gives
-    targets, with `trim` as bounds. `by` makes crosstabs. Models, variants and cells stay apart,
-    unless `pool` names them. `published` is a table of a poll's results, and `published_n` the
-    poll's size where that table does not give it.
+    Every option of every rating, choice and multi gets its weighted share, with an interval. The
+    interval covers the choice of personas, and not the model's error. The shares and their standard
+    errors are those of R's survey package.
+
+    - `by` names the columns whose subgroups get shares of their own, which makes a crosstab.
+    - `pool` names factors to average over, and may include "variant". Models, variants and the
+      cells of the design otherwise stay apart.
+    - `published` is a table of a real poll's results to set beside the shares, with the columns
+      item, code, and share or count.
+    - `published_n` is the number of people in that poll, where its table does not say.
+    - `confidence` is the level of the intervals.
+
+    It returns a `Topline` for each item and group. The results also have `crosstab()`, which gives
+    a frame with a column for each subgroup.
     """
     if not 0 < confidence < 1:
         raise InputError(f"`confidence=` is {confidence}.", "Give a level such as 0.95.")

@@ -56,9 +56,14 @@ class NoSuchItems(NoAnswers):
 
 @dataclass(frozen=True)
 class Pooled:
-    """A source whose models are to be analysed as one sample."""
+    """Wrap a source in this to analyse all of its models as one sample.
+
+    An analysis otherwise gives each model a result of its own.
+    `panelist.reliability(panelist.Pooled("data/study"))` gives one for them all.
+    """
 
     source: "Source"
+    """The dataset or the table that holds the answers of several models."""
 
 
 Source: TypeAlias = Dataset | Survey | Pooled | TableLike

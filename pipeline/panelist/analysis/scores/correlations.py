@@ -60,7 +60,11 @@ class CorrelationMatrices:
 
 @dataclass(frozen=True, kw_only=True)
 class HumanCorrelations(CorrelationMatrices):
-    """`difference` is the study's r less the humans', and has its own 95% interval."""
+    """The same matrices for the `n` people.
+
+    `difference` is the study's r less theirs, with its 95% interval from `difference_low` to
+    `difference_high`.
+    """
 
     n: int
     difference: Floats
@@ -70,9 +74,13 @@ class HumanCorrelations(CorrelationMatrices):
 
 @dataclass(frozen=True, kw_only=True)
 class Correlations(CorrelationMatrices, Result):
-    """Pearson's r of prorated totals, with 95% jackknife intervals over the `unit`.
+    """The correlations in one group, as square matrices in the order of `names`.
 
-    `within_cells` has r once each cell's mean is taken off, where there are several cells.
+    `r` is Pearson's correlation of the prorated totals, from `pairs` respondents. `low` and `high`
+    are its 95% interval, from a jackknife over the `unit`. `disattenuated` is what it would be
+    without measurement error, judging by each score's `alpha`. `htmt` and `htmt2` compare how
+    strongly items correlate across two scales with how strongly they do within each. Where there
+    are several cells, `within_cells` has r after each cell's mean is taken off.
     """
 
     names: tuple[str, ...]
@@ -137,10 +145,15 @@ def correlations(
     human_where: str | None = None,
     unit: str = "persona",
 ) -> Results[Correlations]:
-    """Correlations of all subscales, across instruments and with the `attributes` named.
+    """How strongly do the subscales go with each other, and with the personas' attributes?
 
-    There is one result for each model, variant and group. Intervals count each persona once, and
-    `unit="row"` counts every row. With `human`, theirs stand beside them.
+    Every subscale's total is correlated with every other, across all of a study's instruments.
+
+    - `attributes` names further columns to include, such as age. One that holds text becomes a
+      column of 0 and 1 for each category.
+    - `human` has people's answers. Their correlations are set beside these, with the difference.
+
+    It returns a `Correlations` for each model, variant and group.
     """
     check_unit(unit)
     wanted = names(attributes)

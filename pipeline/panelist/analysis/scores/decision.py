@@ -12,9 +12,10 @@ _REPEATS = (1, 2, 3, 5, 10, 20)
 
 @dataclass(frozen=True)
 class Decision:
-    """A plan whose 95% interval for one cell's mean total reaches `margin` points either way.
+    """One plan for the main study: so many `personas` in each cell, each with so many `repeats`.
 
-    `personas` answer in that cell. `respondents` and `cost` are for all the cells together.
+    The 95% interval of a cell's mean total would then reach `margin` points either way.
+    `respondents` and `cost` are for all the cells together.
     """
 
     personas: int

@@ -54,11 +54,14 @@ class UnnamedFacet(InputError):
 
 @dataclass(frozen=True, kw_only=True)
 class Generalizability(Result):
-    """One subscale. `components` are variances of a single keyed answer, by term.
+    """Where the variance of one subscale's answers comes from, in one group.
 
-    `g` and `phi` are for a persona's mean over all that it answered. `levels` counts each facet's
-    levels. `confounded` has the terms that a component also holds. `precision` is in points of
-    the total, and each plan in `decision` reaches it.
+    `components` has the variance of a single keyed answer that is due to each facet and to each of
+    their interactions. `levels` counts each facet's levels. Where the design cannot tell some terms
+    apart, `confounded` says which others a component also holds. `g` is the reliability of a
+    persona's mean over all that it answered, for ranking personas, and `phi` is that for comparing
+    with a fixed cut-off. `decision` lists plans that reach the `precision`, which is in points of
+    the total.
     """
 
     subscale: str
@@ -113,11 +116,19 @@ def generalizability(
     facets: Columns = (),
     precision: float | None = None,
 ) -> Results[Generalizability]:
-    """Variance components of each subscale's answers, G and phi, and a decision study.
+    """How much of an answer is due to the persona, and how many personas does a study need?
 
-    The facets are persona, cell, variant, model, item and repeat. `facets` names columns that get
-    components of their own, and variants or models that it then leaves out are analysed apart.
-    `precision` is the wanted half-width of the 95% interval for a cell's mean total, in points.
+    The variance of each subscale's answers is divided among its sources, which are called facets:
+    persona, cell, variant, model, item and repeat. From those parts come the reliability of a
+    persona's score (G and phi), and plans for the main study. The estimates are by restricted
+    maximum likelihood, as in R's lme4.
+
+    - `facets` names columns that get a part of the variance of their own, such as one of the
+      study's factors. Variants or models that it then leaves out are analysed apart.
+    - `precision` is how far the 95% interval of one cell's mean total may reach either way, in
+      points. By default it is a tenth of the totals' standard deviation.
+
+    It returns a `Generalizability` for each subscale and group.
     """
     if precision is not None and not 1e-6 <= precision < np.inf:
         raise InputError(f"`precision=` is {precision}.", "Give points of the total, such as 0.5.")

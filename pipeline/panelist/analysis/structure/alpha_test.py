@@ -19,10 +19,11 @@ from panelist.stats.factor.reliability_tests import (
 
 @dataclass(frozen=True, kw_only=True)
 class AlphaTest(Feldt):
-    """A two-sided test of the `alphas` of `n` rows each, not adjusted for other tests.
+    """A two-sided test of whether two `alphas`, from `n` rows each, are equal. Read its `p`.
 
-    `p` is that of the `test`: a jackknife over the units in `level`, or on request Feldt's own.
-    `statistic`, `df` and `p_rows` are always Feldt's, which needs independent and normal rows.
+    That is not adjusted for other tests. `test` says whether it is from a jackknife over the units
+    that `level` names or, on request, is Feldt's own. `statistic`, `df` and `p_rows` are always
+    those of Feldt's test, which needs independent rows and normal answers.
     """
 
     test: str

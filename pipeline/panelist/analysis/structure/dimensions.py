@@ -38,10 +38,12 @@ MAX_ITEMS, MAX_DRAWS = 500, 10_000
 
 @dataclass(frozen=True)
 class FactorSolution:
-    """An exploratory solution; rows follow the result's `items`.
+    """The exploratory factor analysis, with a row of `loadings` for each of the result's `items`.
 
-    `factor_correlations` are those of the factors, not of factor scores, and with the pattern
-    `loadings` they rebuild the fitted correlations. `rmsr` is the root mean square residual.
+    The loadings are the pattern matrix. `factor_correlations` are those of the factors themselves,
+    not of factor scores, so the two together rebuild the fitted correlations. `communalities` are
+    the shares of each item's variance that the factors explain, and `rmsr` is the root mean square
+    of the correlations that they leave unexplained.
     """
 
     n_factors: int
@@ -56,8 +58,12 @@ class FactorSolution:
 
 @dataclass(frozen=True)
 class DetectRow:
-    """polyDETECT given one score, with the items as "one cluster", or split by their "subscales"
-    or by the exploratory "factors". The cutoffs are those for essential unidimensionality."""
+    """The polyDETECT indices with one `score` held constant, for one `partition` of the items.
+
+    The items are taken as "one cluster", or are split by their "subscales" or by the exploratory
+    "factors". Large values of `detect`, `assi` and `ratio` mean that the clusters measure different
+    things. `below_cutoffs` says that they are small enough for the items to count as one dimension.
+    """
 
     score: str
     partition: str
@@ -72,10 +78,14 @@ class DetectRow:
 
 @dataclass(frozen=True, kw_only=True)
 class Dimensions(Result):
-    """`items` are those that vary; `subscale` is None where the whole instrument is analysed.
+    """The number of factors in one group, and what they are.
 
-    `established` says whether the items have more in common than chance gives. Where they have
-    not, the counts and loadings describe noise.
+    Look at `established` first, which says whether the items have more in common than chance gives.
+    If they do not, the rest describes noise. `ekc_factors` is the count by the empirical Kaiser
+    criterion, and `parallel_factors` that by parallel analysis. Each sets the `eigenvalues` beside
+    its own reference values. `efa` has the loadings, and `detect` the check of whether one score is
+    enough. `items` are those whose answers vary, and `subscale` is None where the whole instrument
+    was analysed.
     """
 
     subscale: str | None = None
@@ -160,12 +170,25 @@ def dimensions(
     unit: str = "persona",
     seed: int = 0,
 ) -> Results[Dimensions]:
-    """Eigenvalue criteria, an exploratory factor analysis and polyDETECT, on keyed scores.
+    """How many factors lie behind the answers, and which items belong to which?
 
-    `n_factors` defaults to the number that the empirical Kaiser criterion keeps. `draws` is for
-    parallel analysis (0 skips it), and polyDETECT conditions on each score in `detect_on`.
-    `kaiser="reference"` gives the criterion as Angelelli et al.'s table has it. Both criteria allow
-    for a persona's repeats, unless `unit="row"`.
+    The factors are counted by the empirical Kaiser criterion (Braeken & van Assen, 2017) and by
+    parallel analysis. An exploratory factor analysis then gives the loadings, and polyDETECT checks
+    whether one score would be enough. Reverse-worded items are turned round first.
+
+    - `subscale` analyses that subscale alone, in place of all the items.
+    - `n_factors` is the number of factors to extract. By default it is the number that the Kaiser
+      criterion keeps.
+    - `extraction` is "minres" for least squares, or "ml" for maximum likelihood.
+    - `rotation` is "oblimin" or "geomin", which let the factors correlate, "varimax" or
+      "quartimax", which do not, or "none".
+    - `detect_on` names the scores that polyDETECT holds constant, each in turn: a respondent's
+      "median", "mean" or "sum", or "grm" for the trait in a graded response model.
+    - `draws` is the number of times that parallel analysis shuffles the answers. 0 skips it.
+    - `kaiser` is "observed" for the usual criterion, or "reference" for the variant in Angelelli et
+      al.'s table.
+
+    It returns a `Dimensions` for each group.
     """
     retention = check_choice("kaiser", kaiser, KAISER), check_unit(unit)
     check_seed(seed)

@@ -33,11 +33,18 @@ _NEARLY_CONSTANT = 0.97
 
 @dataclass(frozen=True, kw_only=True)
 class EgaResult(Result):
-    """Dimensions count from 1; an item in none has None. Matrices follow the order of `items`.
+    """The network of the items in one group, and its dimensions.
 
-    An item in `constant_items` has a row of zeros in `network` and no part in the purities.
-    The fields from `bootstrap` on are None without replicates. `established` says whether the
-    items have more in common than chance gives; where they have not, the dimensions describe noise.
+    Look at `established` first, which says whether the items have more in common than chance gives.
+    If they do not, the dimensions describe noise. `membership` gives each item's dimension, counted
+    from 1, or None for an item that is in none. `purity` and `inverse_purity` say how well the
+    dimensions match the intended subscales, and are 1 for a perfect match. `network` has the edges'
+    strengths, and like the other matrices it follows the order of `items`. An item that everyone
+    answered alike is in `constant_items`. It has zeros in `network`, and plays no part in the
+    purities.
+
+    The fields from `bootstrap` on are None without replicates. Of these, `item_stability` is the
+    share of replicates that put an item in its own dimension.
     """
 
     items: tuple[str, ...]
@@ -162,14 +169,25 @@ def ega(
     n: int | None = None,
     unit: str = "persona",
 ) -> Results[EgaResult]:
-    """How many dimensions the items form, and which items form each, from scores as answered.
+    """How many things does a questionnaire measure, and which items measure each?
 
-    `algorithm` is walktrap or louvain, `network` glasso or tmfg, and `correlation` auto,
-    polychoric or pearson. `boot` replicates, parametric or by resampling, show how stable the
-    result is; they run on `workers` cores (all, unless given).
-    With `n`, the source is a correlation matrix from that many respondents.
-    A persona's repeats count for what they are worth, unless `unit="row"`.
-    In R, `EGAnet::EGA` and `bootEGA`.
+    Exploratory graph analysis (EGA) joins two items where they still correlate once the others are
+    held constant. Each cluster in that network is a dimension. It takes the scores as they were
+    answered, with no item turned round. In R this is `EGAnet::EGA` and `bootEGA`.
+
+    - `algorithm` cuts the network into dimensions, and is "walktrap" or "louvain".
+    - `network` estimates the network, and is "glasso" (the graphical lasso) or "tmfg" (the
+      triangulated maximally filtered graph).
+    - `correlation` is "polychoric" or "pearson". "auto" treats an item with up to 7 distinct
+      answers as ordered categories, and any other as continuous.
+    - `boot` is the number of new samples to draw and analyse, which shows how stable the dimensions
+      are. Use 500 or more for a paper.
+    - `bootstrap` is "parametric" to simulate those samples from your correlations, or "resampling"
+      to draw them from your respondents.
+    - `workers` is the number of processor cores that the bootstrap uses. By default it uses all.
+    - `n` says that `source` is a correlation matrix, and how many respondents it came from.
+
+    It returns an `EgaResult` for each group.
     """
     check_choice("correlation", correlation, CORRELATIONS)
     check_settings(boot or 1, bootstrap, workers)

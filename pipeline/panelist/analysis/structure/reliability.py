@@ -31,6 +31,12 @@ _REPORTED = (*stats.COEFFICIENTS, "within_cell_alpha", "stratified_alpha")
 
 @dataclass(frozen=True)
 class ItemReliability:
+    """How one item fits its subscale.
+
+    `item_rest` is its correlation with the total of the other items, `alpha_if_dropped` is the
+    subscale's alpha without it, and `loading` says how strongly it reflects the common factor.
+    """
+
     item: str
     mean: float
     sd: float
@@ -41,19 +47,27 @@ class ItemReliability:
 
 @dataclass(frozen=True, kw_only=True)
 class AlphaComparison(AlphaTest):
-    """This group's alpha against a later group's."""
+    """The test of this group's alpha against that of the `other` group. Read its `p`.
+
+    The remaining fields are as in `AlphaTest`.
+    """
 
     other: dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reliability(Result):
-    """One subscale, on the `n` respondents who answered all of its items.
+    """The reliability of one subscale, among the `n` respondents who answered all of its items.
 
-    `stratified_alpha` is for the total of all subscales, so they share it. `intervals` holds 95%
-    jackknife intervals by coefficient, from up to `boot` replicates over the units that
-    `resampled` names. `between_cell_share` is the part of the total score's variance that lies
-    between the `cells`.
+    `alpha` assumes that all the items reflect the trait equally strongly, and `omega` does not. The
+    ordinal and categorical coefficients treat the answers as ordered categories. `stratified_alpha`
+    is for the total of all the subscales, so it is the same in each. `within_cell_alpha` is alpha
+    after the differences between the `cells` are taken off, and `between_cell_share` is the part of
+    the total's variance that lies between them.
+
+    `intervals` has each coefficient's 95% jackknife interval, from up to `boot` replicates, and
+    `resampled` says what those counted as independent. `items` describes each item, and `feldt`
+    compares this group's alpha with those of the later groups.
     """
 
     subscale: str
@@ -124,11 +138,19 @@ def reliability(
     seed: int = 0,
     unit: str = "persona",
 ) -> Results[Reliability]:
-    """Alpha, omega and their relatives for each subscale, with intervals from `boot` replicates.
+    """Do a scale's items agree well enough to be added into one score?
 
-    Where cells are pooled, alpha is also given within them. The alphas of up to 10 groups are
-    compared. Intervals and tests count each persona once; `unit="row"` counts every row, and
-    gives Feldt's test.
+    This gives Cronbach's alpha, omega and their relatives, as R's psych and semTools do. It turns
+    reverse-worded items round, and uses the respondents who answered all of a subscale's items. If
+    the sample has several cells, alpha is also given within them. If there are 2 to 10 groups,
+    their alphas are compared.
+
+    - `boot` asks for 95% intervals, and is the most times that each coefficient is computed again
+      for them (by the jackknife). Use 1,000 for a paper. With 0 there are none.
+    - `unit` is "persona" to count each persona once in intervals and tests. "row" counts every row,
+      and compares the groups by Feldt's test.
+
+    It returns a `Reliability` for each subscale and group.
     """
     check_unit(unit)
     check_boot(boot)

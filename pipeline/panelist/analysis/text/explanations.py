@@ -141,10 +141,14 @@ def sample_explanations(
     by: Columns = (),
     seed: int = 0,
 ) -> pl.DataFrame:
-    """`n` explanations from each group, drawn by `seed`, with an empty `code` column to fill in.
+    """Draw a sample of the respondents' explanations, for a person to read and classify.
 
-    With `top`, a subscale, the `n` respondents with its highest totals are taken instead (ties
-    drawn by `seed`), each with all their explanations of its items.
+    - `n` is the number of explanations to draw at random from each group.
+    - `top` names a subscale. The `n` respondents with its highest totals are then taken instead,
+      each with all their explanations of its items. Ties are decided at random.
+
+    It returns a polars frame with a row for each explanation, and an empty column `code` to fill
+    in.
     """
     check_seed(seed)
     if n < 1:

@@ -29,12 +29,14 @@ from panelist.stats.inference.multiplicity import Correction, adjusted
 
 @dataclass(frozen=True, kw_only=True)
 class Language(Result):
-    """One row of the heat map: a subscale in a group, with a value for each dimension.
+    """How one subscale's totals go with the words of its explanations, in one group.
 
-    `r` correlates respondents' totals with the mean norm of their explanations of the subscale's
-    items, over `pairs` respondents. `p` counts each persona once where `scope` is "personas". For
-    several "prompts", it tests `r_within`, the correlation among the repeats of each. `p_adjusted`
-    corrects for all the correlations of the call. `coverage` is the share of words in the norms.
+    The figures are dicts with an entry for each of the norms' `dimensions`. `r` is the correlation
+    between a respondent's total and the mean rating of the words in their explanations, over
+    `pairs` respondents. Where `scope` is "personas", its test `p` counts each persona once. Where
+    it is "prompts" and there are several, `p` tests `r_within`, the correlation among the repeats
+    of each prompt. `p_adjusted` is corrected for all the correlations in the results. `means` are
+    the mean ratings, and `coverage` is the share of the words that the norms list.
     """
 
     subscale: str
@@ -94,10 +96,18 @@ def language(
     across_cells: bool = False,
     correction: Correction = "holm",
 ) -> Results[Language]:
-    """Pearson correlations of each subscale's totals with the word norms of its explanations.
+    """Do respondents with higher totals explain their answers in different words?
 
-    `norms` is a table with a word a row; without it, the downloaded Glasgow norms. Without `by`,
-    each design cell is a group, as a correlation `across_cells` mostly shows how prompts differ.
+    Each explanation is scored with word norms, which are people's ratings of words on qualities
+    such as pleasantness. Those scores are then correlated with each subscale's total (Pearson's r).
+
+    - `norms` is a table with a column of words, and a column of numbers for each quality. By
+      default the Glasgow norms are used, which `download("glasgow")` must have fetched.
+    - `dimensions` chooses among those columns of numbers.
+    - `across_cells` takes all the conditions together, which mostly shows how their prompts differ.
+      Without it or `by`, each cell of the design is analysed by itself.
+
+    It returns a `Language` for each subscale and group.
     """
     table, source = read_norms(norms, dimensions), opened(source)
     by_cell = not (names(by) or across_cells)

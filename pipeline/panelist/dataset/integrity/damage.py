@@ -31,9 +31,11 @@ _UNKNOWN = "unknown.parquet"
 
 @dataclass(frozen=True)
 class LostFile:
-    """One of the dataset's own files. `rows` and `cost` are what it has lost, where known.
+    """One of the dataset's own files, whose `fault` is that it is missing, damaged or incomplete.
 
-    `copy` is a foreign file that may have it. A run rebuilds what `is_derived`, at no cost.
+    `rows` and `cost` say what was lost with it, where that is known. `copy` names a foreign file
+    that may hold the same. If it `is_derived` from the stored replies, a run rebuilds it at no
+    cost.
     """
 
     name: str
@@ -56,7 +58,11 @@ class LostFile:
 
 @dataclass(frozen=True)
 class Damage:
-    """`foreign` files are not read. `accepted` is what runs were told to go on without."""
+    """What is wrong with a dataset's files, if anything.
+
+    `losses` are its own files that are missing or damaged. `foreign` files are not its own, and are
+    not read. `accepted` is what earlier runs were told to go on without.
+    """
 
     losses: tuple[LostFile, ...] = ()
     foreign: tuple[str, ...] = ()

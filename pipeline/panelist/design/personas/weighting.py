@@ -75,7 +75,11 @@ class Weighting(Spec):
 
 @dataclass(frozen=True)
 class WeightSummary:
-    """`design_effect` is Kish's: `n` over `effective_n`. The mean weight is 1."""
+    """How unequal the weights are, and what that costs in precision.
+
+    The mean weight is 1, and they run from `smallest` to `largest`. `effective_n` is the size of an
+    unweighted sample that would be as precise (Kish's), and `design_effect` is `n` divided by it.
+    """
 
     method: str
     n: int

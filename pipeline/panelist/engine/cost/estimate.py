@@ -15,12 +15,13 @@ BYTES_A_TOKEN_RANGE = np.array([5.0, 3.0])
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """One model's share. `cost` is None where the price is unknown.
+    """What one model's part of the study will take. `method` says how it gives its answers.
 
-    The ranges are for each call asked once. A model that may reason has its whole token limit as
-    the top of its range. `ceiling` is the cost if every reply ran to the limit and was re-asked.
-    `cost` is at the full price, and each of `savings` is what it alone would take off that.
-    Where a flow makes the calls vary, they are from `fewest_calls` to `calls`.
+    The tokens and the `cost`, in US dollars, are ranges for asking each call once. `cost` is None
+    where the price is unknown. If a model may reason, the top of its range is its whole
+    `token_limit`. `ceiling` is the cost if every reply ran to that limit and was asked for again.
+    Each of the `savings` is what it alone would take off the full price. Where a flow makes the
+    number of calls vary, it runs from `fewest_calls` to `calls`.
     """
 
     model: str

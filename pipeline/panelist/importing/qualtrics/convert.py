@@ -21,7 +21,12 @@ SURVEY_FILE, LOSSES_FILE = "survey.yaml", "conversion.md"
 
 @dataclass(frozen=True)
 class Conversion:
-    """`study` is the study's file, and `items` the ids of all that take an answer."""
+    """What became of a Qualtrics survey.
+
+    `study` is the path of the new study file, and `items` are the ids of the questions that take an
+    answer. `losses` lists what could not be converted, and `held` the items that wait for you to
+    supply something.
+    """
 
     study: Path
     items: tuple[str, ...]
@@ -48,9 +53,13 @@ class Conversion:
 
 
 def convert_qsf(source: str | Path, folder: str | Path) -> Conversion:
-    """Write a Qualtrics survey into `folder` as study.yaml and survey.yaml.
+    """Turn a Qualtrics survey into a study that personas can take.
 
-    What cannot be converted is returned, and saved as conversion.md. No file is overwritten.
+    - `source` is the .qsf file that Qualtrics exports.
+    - `folder` gets three files: study.yaml, survey.yaml with the questions, and conversion.md,
+      which lists whatever could not be converted. No existing file is overwritten.
+
+    It returns a `Conversion`, which has the same list as its `losses`.
     """
     source, folder = Path(source), Path(folder)
     state = ConversionState(read_qsf(source))

@@ -15,10 +15,11 @@ _TAKEN = RESERVED | TEMPLATE_WORDS | {"loop", "wave", "range", "dict", "namespac
 
 @dataclass(frozen=True)
 class ConversionLoss:
-    """Something in the survey that the instrument lacks, or does otherwise.
+    """Something in the survey that the instrument lacks, or does in another way.
 
-    Where questions depend on it, `field` is the blank in the flow's first step that stands for it,
-    and `items` are not asked until that is filled in.
+    `place` says where it is, and `problem` what it is. If questions depend on it, `field` names the
+    blank at the top of survey.yaml that stands for it, and the `items` are not asked until you fill
+    that in.
     """
 
     place: str

@@ -88,31 +88,35 @@ class Responses:
 
 @dataclass(frozen=True)
 class Survey:
-    """A wide or long table of answers, with what only its owner can know about it.
+    """A table of answers, together with what Panelist cannot work out about it by itself.
 
-    Pass it wherever a table goes: `panelist.ega(Survey("answers.csv", missing=[-9]))`.
+    Give it to any analysis in place of the bare table, as in
+    `panelist.ega(panelist.Survey("answers.csv", missing=[-9]))`. The table may have a row for each
+    respondent (wide) or a row for each answer (long). All the fields but `table` must be given by
+    name.
     """
 
     table: TableLike
+    """The path of a file, a polars or pandas frame, or an array with a column for each item."""
     _: KW_ONLY
     items: Sequence[str] = ()
     """The item columns, in order, by name or by a pattern such as `Q*`."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The column of each item whose id and wording the table does not use."""
+    """The column of any item that cannot be found by its id or wording, as in `{"Q1": "calm"}`."""
     labels: Mapping[str, int] = field(default_factory=dict)
-    """The code of each label that the instrument does not have."""
+    """The code of any answer's label that the instrument does not have, as in `{"Agre": 4}`."""
     missing: Sequence[str | float] = ()
-    """The values that mean no answer."""
+    """The values that stand for a missing answer, such as -9. Blanks and NA always do."""
     keyed: bool = False
     """Whether reversed items have been turned round already."""
     shift: int | None = None
-    """What to add to each number: -1 reads 1-4 as 0-3."""
+    """A number to add to each answer. With -1, a table coded 1 to 4 is read as 0 to 3."""
     id: str | None = None
-    """The column that names respondents."""
+    """The column that says who answered, where it has no usual name such as "id"."""
     factors: Sequence[str] = ()
     """The columns that are experimental conditions."""
     attributes: Sequence[str] = ()
-    """Columns that describe the respondents, and so are no items whatever they hold."""
+    """Columns that describe the respondents, such as age, and must never be taken for items."""
     sheet: str | None = None
     """The sheet of a workbook, where it is not the first."""
     encoding: str | None = None

@@ -55,11 +55,14 @@ class BlindSheet(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CodedItem(LabResult):
-    """The codes of `n` answers, of which `distinct` differ. `codebook` is its name and version.
+    """The codes of `n` open answers, of which `distinct` are different.
 
-    `codes` has a row for each answer, model and code, as the view `coded_answers` has. In
-    `agreement`, the rows without a `code` are over all codes. `scope` is "personas", or "prompts"
-    where there are under ten and its intervals speak of these prompts alone.
+    `shares` says how often each code was given, `agreement` how well the `coders` agree, and
+    `disagreements` on which answers they do not. In `agreement`, a row without a `code` is for all
+    the codes together. `codes` has a row for each answer, model and code, as the view
+    `coded_answers` does. `codebook` gives its name and version. `scope` is "personas", or "prompts"
+    where there are under ten personas and the intervals speak of these prompts alone. The fields on
+    the calls and their cost are as in `Adapted`.
     """
 
     saved_only: ClassVar[tuple[str, ...]] = (_CODES, _DISAGREEMENTS)
@@ -137,13 +140,27 @@ def code_answers(
     progress: bool = True,
     **options: Any,
 ) -> CodedItem | BlindSheet | Preview:
-    """Have `models` apply a `codebook` to the open answers to `item`, and compare the coders.
+    """What did respondents write about, and can a model be trusted to sort their answers?
 
-    `sheet` instead writes the answers, or a random `sample` of them, for a person to code and give
-    back as `own`, one table a coder. `multiple` allows several codes an answer, and `per_code` then
-    asks about each in a call of its own. `where` is SQL on `answers`, and `by` names the columns by
-    which shares are given. The calls are kept in the dataset's `codings` folder, or in `out`.
-    `plan` only previews; `options` are those of `panelist.run`.
+    Models apply your codebook to the open answers to one item. Their codes are compared with each
+    other's, and with any that people gave.
+
+    - `source` is a `Dataset` or its folder.
+    - `item` is the id of a text item, or of an item with an "other" option.
+    - `instrument` names that item's instrument, where several have the same id.
+    - `codebook` defines the codes, as a YAML file, a table or a dict.
+    - `multiple` allows an answer to get several codes. By default the codebook says whether it may.
+    - `per_code` then asks about each code in a call of its own.
+    - `sheet` is a .csv file in which to write the answers for a person to code. Give it without
+      `models` or `own`, since nothing is coded in that step.
+    - `sample` puts only so many answers on that sheet, drawn at random.
+    - `own` has the codes that people gave, with one filled-in sheet or table for each person.
+    - `by` names the columns by which the codes' shares are given. By default they are the study's
+      factors.
+    - `out` is a folder in which to keep the calls. By default they go in the dataset's own folder
+      "codings", which makes them part of its `coded_answers`.
+
+    It returns a `CodedItem`. With `sheet` it returns a `BlindSheet`, and with `plan` a `Preview`.
     """
     dataset = source if isinstance(source, Dataset) else Dataset(source)
     texts = item_texts(dataset, item, instrument, where)

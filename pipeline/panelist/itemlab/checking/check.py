@@ -47,12 +47,21 @@ def check_items(
     embedder: str | Path | Embedder = DEFAULT_EMBEDDER,
     seed: int = 0,
 ) -> Results[SubscaleCheck]:
-    """For each subscale: its items' similarity, its predicted alpha, and the items to review.
+    """Which items of a draft questionnaire deserve a second look, judging by their wording?
 
-    `instrument` is an `Instrument`, a bundled name, a file or a polars or pandas frame (a table
-    needs no options), a list of texts, or a dict with such a list for each subscale. `redundant` is
-    the similarity from which an item repeats another. `predictor` comes from `train_predictor`: one
-    of alpha replaces the shipped one, and one of another outcome is reported beside it.
+    It needs no answers. It points to items that repeat each other, sit in the wrong subscale or
+    seem to be keyed the wrong way, and it predicts a rough alpha.
+
+    - `instrument` is an `Instrument`, a bundled name, a file, or a polars or pandas frame with a
+      column called "text". It may also be a list of texts, or a dict with such a list for each
+      subscale. It needs no response options.
+    - `redundant` is the similarity, up to 1, from which an item counts as repeating another.
+    - `network` is "tmfg" or "glasso", as in `ega`. It is used to group the items by their
+      similarity.
+    - `predictor` is one that `train_predictor` made, or its file. A predictor of alpha replaces
+      Panelist's own, and one of anything else is reported beside it.
+
+    It returns a `SubscaleCheck` for each subscale.
     """
     check_seed(seed)
     if not 0 < redundant <= 1:

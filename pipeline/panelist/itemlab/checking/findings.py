@@ -14,6 +14,12 @@ from panelist.itemlab.prediction.predictor import LEVEL
 
 @dataclass(frozen=True)
 class ItemCheck:
+    """One item, with its `mean_similarity` to the other items of its subscale.
+
+    `dimension` is the group into which its wording falls, and `position` is its row in the matrix
+    of similarities.
+    """
+
     id: str
     text: str
     reverse: bool
@@ -26,6 +32,8 @@ class ItemCheck:
 
 @dataclass(frozen=True)
 class Redundant:
+    """An `item` that nearly `repeats` an earlier one, with the `similarity` of the two."""
+
     item: str
     repeats: str
     """The earlier item, of any subscale, that is most like it."""
@@ -34,6 +42,11 @@ class Redundant:
 
 @dataclass(frozen=True)
 class Misplaced:
+    """An `item` whose wording is `closer_to` another subscale than to its own.
+
+    `similarity` is its mean similarity to that subscale's items, and `own_similarity` to its own.
+    """
+
     item: str
     closer_to: str
     similarity: float
@@ -42,6 +55,8 @@ class Misplaced:
 
 @dataclass(frozen=True)
 class Prediction:
+    """The `value` that your own predictor expects for its `outcome`, with a 90% `interval`."""
+
     outcome: str
     value: float
     interval: tuple[float, float]
@@ -49,7 +64,14 @@ class Prediction:
 
 @dataclass(frozen=True, kw_only=True)
 class SubscaleCheck(Result):
-    """One subscale, judged by its wording alone. `n` counts its items."""
+    """One subscale of `n` items, judged by its wording alone.
+
+    `predicted_alpha` is the alpha to expect among people. It is rough, so read its interval, whose
+    level is `interval_level`. `redundant`, `misplaced`, `probably_reversed` and
+    `probably_not_reversed` list the items to read again. `mean_similarity` and `sd_similarity`
+    describe this subscale's pairs of items. The matrix `similarity`, and the number of groups that
+    the wording forms (`n_dimensions`), are for the whole instrument.
+    """
 
     instrument: str
     subscale: str

@@ -26,9 +26,12 @@ _MOST_LEVELS = 100
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Coded(LabResult):
-    """`codes` has a row for each of the `n` items and each characteristic, with who coded it.
+    """The features of `n` items.
 
-    `items` has the same codes with one item a row. `profiles` has a table for each condition.
+    `codes` has a row for each item and feature, and says who coded it. `items` has the same codes
+    with a row for each item. `profiles` has a table of means and shares for each condition, and
+    `tests` says whether its levels differ. The fields on the calls and their cost are as in
+    `Adapted`.
     """
 
     codes: pl.DataFrame
@@ -63,13 +66,27 @@ def code_items(
     progress: bool = True,
     **options: Any,
 ) -> Coded | Preview:
-    """Code each item by rules and, with `model`, by a model's judgement.
+    """Do some models or prompts write longer, more negative or otherwise different items?
 
-    A source is a dataset from `generate_items`, whose items `where` chooses among, or whatever
-    `check_items` takes. `to` (codes.csv in the dataset `out`) is a sheet for a person to correct
-    and give back as `corrections`. `sqp_export` is written for the Survey Quality Predictor, and
-    `sqp_scores` holds its predictions. `by` names the conditions to compare; by default, all that
-    vary. `plan` only previews; `options` are those of `panelist.run`.
+    Each item is described by a set of features, which are then compared across conditions. Some
+    features are counted by rule, such as the number of words. Others take judgement, such as
+    whether the item asks two things at once.
+
+    - `sources` have the items. Each is a dataset from `generate_items`, or anything that
+      `check_items` takes.
+    - `model` is the model that judges. Without one, the judged features are left for a person to
+      fill in.
+    - `where` chooses among a dataset's items, by a condition in SQL.
+    - `by` names the conditions to compare, such as "technique". By default they are all that vary.
+    - `out` is the folder of the dataset that keeps the replies and the codes.
+    - `to` is a .csv sheet of the codes for a person to correct. By default it is codes.csv in that
+      folder.
+    - `corrections` is that sheet after it has been corrected.
+    - `sqp_export` is a .csv file to write for entering the items in the Survey Quality Predictor.
+    - `sqp_scores` is a table of that predictor's results, which are then compared like the other
+      features.
+
+    It returns a `Coded`, or a `Preview` if you give `plan`.
     """
     name, items = _gather(sources, where)
     factors = _factors(items, by)

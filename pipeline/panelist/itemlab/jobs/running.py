@@ -27,10 +27,11 @@ _REPLY_SHARE = 0.1
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Preview(Result):
-    """What would be sent. `n` counts the calls, of which the dataset already has `bought`.
+    """What would be sent. There are `n` calls, of which the dataset has already `bought` some.
 
-    In `models`, `cost_high` has each reply run to its token limit, and `ceiling` has each also
-    asked again as often as allowed. Costs are None where the price is unknown.
+    `models` has a row of costs for each model, which are None where the price is unknown. In it,
+    `cost_high` supposes that every reply runs to its token limit, and `ceiling` that each is also
+    asked for again as often as is allowed.
     """
 
     bought: int

@@ -39,7 +39,13 @@ MIN_FOLD = 10
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Predictions against outcomes, pooled over scales that the predictor never saw."""
+    """How well the predictions match the outcomes of `scales` that the predictor never saw.
+
+    `r2` is the share of the outcomes' variance that they explain, `r` is their correlation with the
+    outcomes, `rmse` their root mean square error and `bias` their mean error. `coverage` is the
+    share of outcomes that lay in their prediction interval, and `width` is those intervals' mean
+    width.
+    """
 
     scales: int
     r2: float | None
@@ -54,6 +60,13 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class KeyAccuracy:
+    """How well the check of reverse keys does on so many `items`.
+
+    `false_alarms` is the share of rightly keyed items that it flags, and `caught` the share that it
+    flags when their key alone is wrong. The two `unmarked` figures are the same for scales in which
+    no item is marked as reversed.
+    """
+
     items: int
     false_alarms: float
     """The share of rightly keyed items that are flagged."""
@@ -66,7 +79,12 @@ class KeyAccuracy:
 
 @dataclass(frozen=True, kw_only=True)
 class Training(Result):
-    """One method's accuracy. `n` counts the scales that it was trained on."""
+    """How well one `method` predicts, after it was trained on `n` scales.
+
+    `cross_validated` is its accuracy on the scales that were left out in turn, and `held_out` that
+    in any final test. `best` is true for the method with the smallest cross-validated error.
+    `predictor` is what `check_items` takes.
+    """
 
     method: str
     outcome: str
@@ -108,12 +126,26 @@ def train_predictor(
     seed: int = 0,
     out: str | Path | None = None,
 ) -> Results[Training]:
-    """Each method's accuracy on a table with one item a row; the best is saved to `out`.
+    """Can a figure about a scale, such as its alpha, be predicted from the items' wording?
 
-    `group` names the column of inventories, each of which is left out in turn, or in `folds`
-    folds. Without it there are 10 folds of scales. `only` is a column and a value: the scales that
-    have it train, and the others that share no item with them are a held-out test, which plays no
-    part in the choice. `keys` also trains the reverse-key model, from a `key` column.
+    Several methods are trained on scales whose figure is known, and are tested on scales that they
+    have not seen. The best can then be given to `check_items`.
+
+    - `table` is a file with a row for each item, and with the columns scale_id, item_text and the
+      outcome. It needs at least 30 scales.
+    - `outcome` names the column to predict.
+    - `group` names a column of inventories or samples. Each is left out in turn, and is predicted
+      from the others.
+    - `folds` is the number of parts that are left out in turn. By default there is one for each
+      value of `group`, or else there are 10.
+    - `only` is a pair of a column and a value. Only the scales with that value are trained on. The
+      others that share no item with them are a final test, which plays no part in choosing the best
+      method.
+    - `methods` names the methods to try.
+    - `keys` also trains the check of reverse keys, from a column called "key" that holds 1 and -1.
+    - `out` is a .json file in which to save the best predictor.
+
+    It returns a `Training` for each method.
     """
     check_seed(seed)
     for method in methods:

@@ -30,7 +30,13 @@ from panelist.questionnaire.instrument import Instrument
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Adapted(LabResult):
-    """`wording` has a row for each of the `n` texts. `instrument` needs all to be usable."""
+    """A new form of a questionnaire, and how the work on it ended.
+
+    `wording` has a row for each of the `n` texts. `instrument` is the new form, which was also
+    saved as `file`. It is None unless every text was usable. This call sent so many `requests`, and
+    `cost` is the whole cost of the `dataset` in US dollars, where that is known. If calls are
+    `remaining`, `stopped` says why.
+    """
 
     wording: pl.DataFrame
     instrument: Instrument | None = field(default=None, repr=False)
@@ -76,12 +82,25 @@ def adapt_items(
     progress: bool = True,
     **options: Any,
 ) -> Adapted | Preview:
-    """Reword `instrument` item by item or, with `language`, translate it; or write a new test.
+    """Have a model reword a questionnaire, translate it, or write a new one.
 
-    With `construct`, the model sees only that, the `length` and the `scale` (a number of points,
-    or labels by code); `instrument` may supply the last two. Another `repeat` draws another form.
-    Replies land in the dataset `out`, and the form in the file `to` (instrument.yaml there).
-    `plan` only previews; `options` are those of `panelist.run`.
+    A rewording or a translation keeps the ids, subscales, reverse keys and option codes.
+
+    - `instrument` is the questionnaire to adapt. For a new test it may be None, or it may lend its
+      length and its options.
+    - `language` translates it into this language, such as "German". Without it, the items are
+      reworded.
+    - `construct` asks for a new test of this construct instead. The model then sees no existing
+      item.
+    - `length` is the new test's number of items.
+    - `scale` is the new test's number of options, or a dict with the label of each code.
+    - `per_call` is the number of items to reword in one call.
+    - `repeat` numbers the draft. Give another number to get another draft.
+    - `name` is the new instrument's name.
+    - `out` is the folder of the dataset that keeps the replies. By default it is data/NAME.
+    - `to` is the file for the new instrument. By default it is instrument.yaml in that folder.
+
+    It returns an `Adapted`, or a `Preview` if you give `plan`.
     """
     source = None if instrument is None else read_pool(Instrument.load(instrument))
     if not 1 <= per_call <= MAX_LENGTH or not 1 <= repeat < 2**31:

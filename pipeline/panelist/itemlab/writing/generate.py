@@ -34,7 +34,13 @@ _ITEM_TOKENS, _REASONING_TOKENS = 700, 1_000
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Generated(LabResult):
-    """`items` has a row for each of the `n` calls settled; `instrument` holds the usable ones."""
+    """The items that the models wrote.
+
+    `items` has a row for each of the `n` finished calls, usable or not. `instrument` holds the
+    usable ones, and was saved as `file`. `failures("technique")` counts the failures by their
+    cause, for each level of the conditions that you name. The fields on the calls and their cost
+    are as in `Adapted`.
+    """
 
     items: pl.DataFrame
     instrument: Instrument | None = field(default=None, repr=False)
@@ -120,12 +126,27 @@ def generate_items(
     progress: bool = True,
     **options: Any,
 ) -> Generated | Preview:
-    """Ask for one item, with its introduction and scale, in each condition and repeat.
+    """Have models write a pool of new items for the concepts that you name.
 
-    `concepts` are names, a dict of definitions by name, or a table. A technique is one of
-    `TECHNIQUES` or a template file. Replies land in the dataset `out`, and the usable items in
-    the instrument file `to` (instrument.yaml there). Failures are an outcome, so by default none
-    is asked again. `plan` only previews; `options` are those of `panelist.run`.
+    Each call asks for one item, with its introduction and its response scale. There is a call for
+    every combination of concept, model, technique and repeat.
+
+    - `concepts` is a list of names, a dict with each name's definition, or a table with a column
+      called "concept".
+    - `techniques` are the ways of prompting. "zero-shot" simply asks, "role" tells the model that
+      it is an expert, and "chain-of-thought" has it reason first. You can also give a template file
+      of your own.
+    - `repeats` is the number of items to write for each combination.
+    - `language` is the language to write them in.
+    - `redundant` is the similarity, up to 1, from which an item is marked as repeating an earlier
+      one.
+    - `name` is the name of the dataset, and of the instrument that is made of the usable items.
+    - `out` is the dataset's folder. By default it is data/NAME.
+    - `to` is the instrument's file. By default it is instrument.yaml in that folder.
+    - `reasks` is how often an unusable reply is asked for again. By default it never is, because
+      how often a model fails is itself a finding.
+
+    It returns a `Generated`, or a `Preview` if you give `plan`.
     """
     listed, writers, ways = read_concepts(concepts), read_models(models), _techniques(techniques)
     each = len(writers) * len(ways) * repeats

@@ -24,11 +24,20 @@ def merge(
     column: str = "dataset",
     same_people: bool = False,
 ) -> WrittenDataset:
-    """Merge datasets into the new folder `out`. They are left as they are.
+    """Join several datasets into a new one, so that they can be analysed together.
 
-    Shards of one study become its dataset, which `run` can resume. Other datasets, and any that
-    are given `labels`, are joined with a factor `column` that tells them apart. With
-    `same_people`, one `persona_id` is one person in all of them, so that waves can be paired.
+    Shards, which are parts of one run, become the dataset of that run, and `run` can resume it. Any
+    other datasets are set side by side, with a new factor that tells them apart.
+
+    - `sources` are two or more datasets or their folders. They are left as they are.
+    - `out` is the folder of the new dataset. It must be new or empty.
+    - `labels` gives each dataset its name in the new factor. By default that is its folder's name.
+      With labels, even shards are set side by side.
+    - `column` is the new factor's name.
+    - `same_people` says that the same persona_id is the same person in all the datasets, so that
+      their answers on different occasions can be paired.
+
+    It returns the new `Dataset`, whose `notes` say how it was made.
     """
     out = Path(out).expanduser().absolute()
     check_free(out)

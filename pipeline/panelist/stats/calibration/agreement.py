@@ -18,9 +18,11 @@ _MOST_CODES = 20
 
 @dataclass(frozen=True)
 class Agreement:
-    """`accuracy` is the share of answers that match exactly, and `closeness` is one less the mean
-    error as a share of the scale's range (the "accuracy" of Toubia et al., 2025). `r` is Pearson's,
-    across people. Unordered answers have only the first.
+    """Three measures of how well predicted answers match people's own.
+
+    `accuracy` is the share that match exactly. `closeness` is one less the mean error as a share of
+    the scale's range (the "accuracy" of Toubia et al., 2025). `r` is Pearson's correlation across
+    people. Answers without an order have only the first.
     """
 
     accuracy: float

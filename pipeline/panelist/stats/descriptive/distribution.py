@@ -13,9 +13,11 @@ _MAX_BARS = 300
 
 @dataclass(frozen=True)
 class Distribution:
-    """`counts[i]` respondents have the total `values[i]`, or lie in the bin that it centres.
+    """The mean, spread and shape of `n` totals. `q1` and `q3` are their quartiles.
 
-    With weights, the counts are weighted and still sum to `n`, and `effective_n` is Kish's.
+    `counts[i]` respondents have the total `values[i]`, or lie in the bin around it. With weights,
+    the counts are weighted and still sum to `n`, and `effective_n` is the size of an unweighted
+    sample that would be as precise (Kish's).
     """
 
     n: int

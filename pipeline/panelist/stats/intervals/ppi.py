@@ -15,6 +15,8 @@ _MOST_SKEW = 0.35
 
 @dataclass(frozen=True)
 class Interval:
+    """An `estimate` with its standard error, and its confidence interval from `low` to `high`."""
+
     estimate: float
     se: float
     low: float

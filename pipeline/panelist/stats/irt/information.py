@@ -23,10 +23,12 @@ def normalised(information: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class InformationOverlap:
-    """`overlap` is the integral of min(I1, I2) over sqrt(C1 C2), with C each curve's total.
+    """How alike two information curves are, and so whether two forms are precise in one range.
 
-    The rest are of normalised curves. Dominance is the share of a curve that lies where it is the
-    higher, so the two dominances and `overlap_normalised` sum to 2.
+    `overlap` is 1 for identical curves. It is the integral of min(I1, I2) over sqrt(C1 C2), with C
+    the area under each curve. The other figures are of curves that are scaled to an area of 1. A
+    curve's dominance is the share of it that lies where it is the higher, so the two dominances and
+    `overlap_normalised` sum to 2.
     """
 
     overlap: Floats
@@ -58,7 +60,11 @@ def _overlap(first: Floats, second: Floats, one: Floats, other: Floats) -> Infor
 
 @dataclass(frozen=True)
 class RankAgreement:
-    """Two orderings of the same items. They are co-monotone if no pair of items is reversed."""
+    """How well two orderings of the same items agree.
+
+    `reversed_pairs` of the `pairs` of items change places, and `comonotone` is true if none does.
+    `kendall` and `spearman` are rank correlations.
+    """
 
     comonotone: bool
     reversed_pairs: int

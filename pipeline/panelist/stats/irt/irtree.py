@@ -153,11 +153,12 @@ def fit_tree(
 
 @dataclass(frozen=True)
 class StageContrast:
-    """A later stage less the first, over the `items` that both have, with Wald tests.
+    """How a later `stage` differs from the first, over the `items` that both have.
 
-    `slope_p` tests the mean `loading_difference`, of the slopes as standardised loadings: a slope's
-    own error grows with its estimate, which blunts a Wald test. `difficulty_p` tests the mean
-    `difficulty_difference`. `equal_slopes_p` tests that no item's slope changes, and
+    Each difference is the later stage less the first, and the tests are Wald tests. `slope_p` tests
+    the mean `loading_difference`, which is that of the slopes as standardised loadings. The slopes
+    themselves would blunt the test, because a slope's error grows with its estimate. `difficulty_p`
+    tests the mean `difficulty_difference`. `equal_slopes_p` tests that no item's slope changes, and
     `equal_shift_p` that every item's difficulty changes by the same amount.
     """
 

@@ -16,11 +16,13 @@ FIGURES = ("mean", "sd", "min", "q1", "median", "q3", "max")
 
 @dataclass(frozen=True, kw_only=True)
 class ItemDescription(Result):
-    """One item in one group. Every respondent is in one of `n`, `not_shown` and `lost`.
+    """The answers to one question in one group.
 
-    `n` answered, and `no_answer` of those chose an option such as "Don't know". With weights,
+    `n` respondents answered it, the flow left it `not_shown` for others, and the answers of the
+    rest are `lost`. `no_answer` of the `n` chose an option such as "Don't know". Each type of item
+    adds figures of its own, such as `shares` for a choice or `mean` for a number. With weights
     there is an `effective_n`, all figures but these counts are weighted, and answers with the
-    weight 0 count nowhere. `human` has the same for the humans, and its `group` says which of them.
+    weight 0 count nowhere. `human` has the same for the people, and its `group` says which of them.
     """
 
     item: str

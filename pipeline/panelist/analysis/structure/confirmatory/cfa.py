@@ -60,20 +60,39 @@ def cfa(
     unit: str = "persona",
     seed: int = 0,
 ) -> Results[Cfa | CfaInvariance]:
-    """Fit a correlated factor for each subscale, or `one_factor` for all items, to keyed scores.
+    """Do the items fall into the intended subscales, and is that so in every group?
 
-    `syntax` is another model in lavaan's syntax, as text or a file, and `std_lv` is lavaan's
-    `std.lv`. `bifactor` adds a general factor, `wording` one for the reversed items, and
-    `acquiescence` a random intercept. `against` is the syntax of a nested model to test against.
-    A model from `syntax` gets its `modification_indices` unasked.
+    This is confirmatory factor analysis, as in R's `lavaan::cfa`. By default each subscale gets a
+    factor, the factors may correlate, and reverse-worded items are turned round first.
 
-    `by` fits each group on its own. `invariance` names columns whose groups are fitted together,
-    and `human` adds people as the reference group, matched as in `fidelity`. Either gives
-    `CfaInvariance` results, in which `partial` finds the items that differ and compares the factor
-    means without them.
+    - `estimator` is "MLR", which allows for answers that are not normal, "ML", which does not, or
+      "WLSMV", which treats the options as ordered categories.
+    - `listwise` leaves out the respondents who missed an item. Otherwise ML and MLR use every
+      answer (full-information maximum likelihood).
+    - `seed` changes nothing, because nothing here is random.
 
-    Under ML and MLR every answer counts (FIML), unless `listwise`. Tests and errors count each
-    persona once; `unit="row"` counts every row. Nothing is random, so `seed` changes nothing.
+    These keywords choose another model:
+
+    - `one_factor` fits a single factor to all the items.
+    - `syntax` is a model of your own in lavaan's syntax, as text or as a file.
+    - `std_lv` fixes the variances of that model's factors at 1, in place of their first loadings.
+    - `bifactor` adds a general factor on which all the items load.
+    - `wording` adds a factor for the reverse-worded items.
+    - `acquiescence` adds a factor for the habit of agreeing with everything (a random intercept).
+    - `against` is the syntax of a second model to test the first against. One of the two must be a
+      stricter form of the other.
+    - `modification_indices` lists the added parameters that would improve the fit most. A model
+      from `syntax` gets them without asking.
+
+    These test measurement invariance, which is whether the scale measures alike in several groups:
+
+    - `invariance` names the columns whose groups are fitted together and compared. `by`, in
+      contrast, fits each group by itself.
+    - `human` has people's answers, which become the reference group.
+    - `partial` finds the items that differ between the groups, and compares the factor means
+      without them.
+
+    It returns a `Cfa` for each group, or a `CfaInvariance` if you give `invariance` or `human`.
     """
     options = CfaOptions(
         estimator_named(estimator),

@@ -29,18 +29,22 @@ from panelist.stats.factor.confirmatory.parameters import Estimates
 
 @dataclass(frozen=True, kw_only=True)
 class CfaInvariance(FollowUp):
-    """The groups in `compared`, the first being the reference, under ever stricter models.
+    """The test of whether a scale measures alike in the `compared` groups.
 
-    `fits` has lavaan's keys by level, and `estimates` the parameters by level and then by group,
-    in the order of `items` and `factors`. Each loading has its item in `indicators` and its factor
-    in `item_factors`. `supported` is the strictest level that holds.
-    `own_fits` has each group's own model, and `misfitting` names those that fit poorly. `missing`
-    and `unit` are as in `Cfa`: where `unit` is None, nothing is tested and no level is supported.
-    Nor is any where items are `untested`, as when they are constant in one group.
+    The first group is the reference. Ever stricter models, called levels, are fitted to all the
+    groups together, and `steps` tests each against the one before. `supported` is the strictest
+    level that holds. `own_fits` has each group's fit by itself, and `misfitting` names those that
+    fit poorly. `missing` and `unit` are as in `Cfa`. No level is supported if `unit` is None, or if
+    some items are `untested`, as when everyone in a group gave the same answer.
 
-    `freed` is None unless a search for partial invariance was made. Its model is then the level
-    "partial", `differing` has the size of each freed item's difference, and `latent_means` compares
-    the factors that are not `unanchored`.
+    `fits` has each level's indices under lavaan's names. `estimates` has the parameters by level
+    and then by group, in the order of `items` and `factors`. Each loading's item is in
+    `indicators`, and its factor in `item_factors`.
+
+    `freed` is None unless the items that differ were searched for. The model that frees them is
+    then the level "partial", and `differing` says how much each differs. `latent_means` compares
+    the groups on the factors, except those that are `unanchored` because too few of their items are
+    equal.
     """
 
     estimator: str

@@ -39,9 +39,10 @@ _HEADLINE = ("chisq", "df", "pvalue", "cfi", "tli", "rmsea", "rmsea.ci.lower", "
 
 @dataclass(frozen=True)
 class Loading:
-    """`std_low` and `std_high` are the ends of the standardised loading's 95% interval.
+    """How strongly an `item` reflects a `factor`, as a raw and as a standardised loading.
 
-    Under a higher-order factor, `item` is the lower factor.
+    `std_low` and `std_high` are the ends of the standardised loading's 95% interval. Under a
+    higher-order factor, `item` is the lower factor.
     """
 
     item: str
@@ -57,18 +58,21 @@ class Loading:
 
 @dataclass(frozen=True, kw_only=True)
 class Cfa(FollowUp):
-    """A model of `n` respondents. `fit` has lavaan's keys, and is None on failure.
+    """One factor model, fitted to `n` respondents.
 
-    `missing` is "fiml" or "listwise". `unit` is what the tests and errors count as independent.
-    With too few personas it is None, and there are no errors, p-values or intervals.
+    Look at `admissible` first, which is false if some estimate is impossible. `fit` has the fit
+    indices under lavaan's names, and is None if the model could not be fitted. `headline` has the
+    ones to report. `missing` is "fiml" if every answer was used, and "listwise" if only complete
+    respondents were. `unit` is what the tests count as independent. With too few personas it is
+    None, and there are no standard errors, p values or intervals.
 
-    Factor matrices follow `factors`, and `residual_correlations` follows `items`. Thresholds
-    are keyed by item, then by the two keyed scores that they separate. `parameters` is lavaan's
-    table, for any model but the default.
+    `factor_correlations` follows the order of `factors`, and `residual_correlations` that of
+    `items`. `thresholds` go by item, and then by the two keyed scores that each separates. Any
+    model but the default also has lavaan's table of `parameters`.
 
-    `omega_hierarchical`, `ecv` and `puc` are the general factor's, and `omegas` has a row for it
-    and for each subscale. There are none where the solution is inadmissible, a factor has
-    `collapsed`, or items seem to be reversed and no instrument says.
+    A bifactor model has `omega_hierarchical`, `ecv` and `puc` for its general factor, and `omegas`
+    for that and each subscale. It has none if it is not admissible, if a factor has `collapsed` for
+    lack of clear loadings, or if items seem to be reversed and no instrument says so.
     """
 
     estimator: str

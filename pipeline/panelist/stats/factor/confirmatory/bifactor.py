@@ -19,11 +19,11 @@ _LEAST_LOADINGS = 3
 
 @dataclass(frozen=True)
 class Omegas:
-    """The sum of one factor's items: all of them for the general factor.
+    """The reliability of the sum of one factor's items. The general factor has all the items.
 
-    `omega` is the share of its variance that the general and specific factors explain, and
-    `omega_hierarchical` the share that this factor alone does, from `low` to `high` (95%). `ecv` is
-    this factor's share of those items' common variance.
+    `omega` is the share of that sum's variance that the general and the specific factors explain
+    together. `omega_hierarchical` is the share that this factor explains alone, with its 95%
+    interval from `low` to `high`. `ecv` is this factor's share of those items' common variance.
     """
 
     factor: str
@@ -36,8 +36,11 @@ class Omegas:
 
 @dataclass(frozen=True)
 class MethodFactor:
-    """`share` is the mean share of its items' variance that it explains, from `low` to `high`
-    (95%). All three are None unless it is `established`."""
+    """A factor for a way of answering, which loads on so many `items`.
+
+    `share` is the mean share of their variance that it explains, with its 95% interval from `low`
+    to `high`. All three are None unless the factor is `established`.
+    """
 
     factor: str
     items: int

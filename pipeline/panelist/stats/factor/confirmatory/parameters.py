@@ -16,7 +16,11 @@ from panelist.stats.inference.clusters import jackknife_error
 
 @dataclass(frozen=True)
 class Parameter:
-    """A row of lavaan's `parameterEstimates`. `std` is its `std.all`."""
+    """One parameter of the model, written as `lhs`, `op` and `rhs` in lavaan's syntax.
+
+    It is a row of lavaan's `parameterEstimates`. `free` says whether it was estimated, and `std` is
+    its standardised value (lavaan's `std.all`).
+    """
 
     lhs: str
     op: str

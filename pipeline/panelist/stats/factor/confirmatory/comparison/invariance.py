@@ -23,7 +23,7 @@ _SMALL_SHARE = 0.4
 
 @dataclass(frozen=True)
 class GroupFit:
-    """One group's own model, with the `headline` form of each index."""
+    """How well the model fits one group by itself, with the `headline` form of each index."""
 
     n: int
     chisq: float
@@ -42,11 +42,12 @@ class GroupFit:
 
 @dataclass(frozen=True)
 class InvarianceStep:
-    """One level's fit, and its difference from the level before. NaN where there is none.
+    """The fit of one `level` of invariance, and its change from the level before.
 
-    The indices are the `.scaled` ones under MLR and WLSMV. `chisq_diff` is the test statistic,
-    which under those is not the difference of two `chisq`. `small_group_cfi_diff` is the worst
-    `cfi_diff` that a small group would cause if it were one of two equal groups.
+    A small `p_diff` says that it fits worse. A figure that does not apply is NaN. Under MLR and
+    WLSMV the indices are the `.scaled` ones, and the test statistic `chisq_diff` is not the
+    difference between two `chisq`. `small_group_cfi_diff` is the worst `cfi_diff` that a small
+    group would cause if it were one of two equal groups.
     """
 
     level: str

@@ -20,10 +20,12 @@ _NOTABLE = 3.84
 
 @dataclass(frozen=True)
 class Modification:
-    """A row of `lavaan::modindices`, whose `sepc.all` is `std_epc`.
+    """A parameter that could be added to the model, written as `lhs`, `op` and `rhs`.
 
-    `mi` is the expected fall in the plain chi-square. `p_adjusted` is from the score test that fits
-    the estimator and the clusters, times the number of parameters that were tried (Bonferroni).
+    It is a row of `lavaan::modindices`. `mi` is the expected fall in the plain chi-square. `epc` is
+    the expected change in the parameter, and `std_epc` the same standardised (lavaan's `sepc.all`).
+    `p_adjusted` is from the score test that suits the estimator and any repeats, times the number
+    of parameters that were tried (Bonferroni).
     """
 
     compared: str

@@ -18,9 +18,11 @@ _EXACT = 1e-8
 
 @dataclass(frozen=True)
 class NestedTest:
-    """A model `against` another. `stricter` says which has the constraints: "model" or "against".
+    """The test of the model against a second one, of which one is a stricter form of the other.
 
-    A small `p` says that the constraints cost fit. The other fields are the second model's fit.
+    `stricter` says which that is: "model" or "against". `chisq_diff`, `df_diff` and `p` are the
+    test, and a small `p` says that the stricter model fits worse. The other fields give the second
+    model's own fit.
     """
 
     stricter: str

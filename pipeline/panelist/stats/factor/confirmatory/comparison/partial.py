@@ -21,10 +21,11 @@ ALPHA = 0.05
 
 @dataclass(frozen=True)
 class Freed:
-    """An item's "loading" on `factor`, its "intercept" or its inner "thresholds".
+    """A `parameter` of an `item` that was found to differ between the groups.
 
-    The score test is of holding it equal again, with all the others free. `p_adjusted` is its
-    p-value times the number of parameters that the search tried.
+    It is the item's "loading" on `factor`, its "intercept" or its inner "thresholds". `chisq` is
+    the score test of holding it equal again, with all the other freed parameters still free.
+    `p_adjusted` is that test's p value times the number of parameters that the search tried.
     """
 
     item: str
@@ -37,10 +38,11 @@ class Freed:
 
 @dataclass(frozen=True)
 class ItemDifference:
-    """How far a group's expected answer is from the reference's at the same factor scores.
+    """How differently the `compared` group answers an item, at the same level of the factors.
 
-    Both are in the item's pooled standard deviations. `dmacs` is the root mean square over the
-    group (Nye & Drasgow, 2011), and `signed` the mean, which is positive where it scores higher.
+    Both figures are differences from the reference group's expected answer, in the item's pooled
+    standard deviations. `dmacs` is their root mean square over the group (Nye & Drasgow, 2011).
+    `signed` is their mean, which is positive where this group scores higher.
     """
 
     item: str
@@ -51,8 +53,11 @@ class ItemDifference:
 
 @dataclass(frozen=True)
 class LatentMean:
-    """A group's factor mean less the reference's, with its 95% interval, and its own standard
-    deviation `sd`. All are in the reference's standard deviations."""
+    """How far the `compared` group's mean on a `factor` lies above the reference group's.
+
+    The `difference` has its 95% interval and its test, and `sd` is this group's own standard
+    deviation. The unit is the reference group's standard deviation.
+    """
 
     factor: str
     compared: str
