@@ -45,7 +45,7 @@ def release(shared, follow):
 
 
 def test_the_release_gives_the_papers_findings(release, follow):
-    (importing,), (comparing,) = commands("import"), commands("describe-compare")
+    (importing,), (_, again, judging, comparing) = commands("import"), commands("phdgpt")
     follow(*importing)
     dataset = panelist.open("phdgpt")
     counts = dataset.sql("SELECT count(*), count(score), count(explanation) FROM answers")
@@ -54,7 +54,6 @@ def test_the_release_gives_the_papers_findings(release, follow):
     tests = json.loads(follow(*comparing, "--json"))
     assert {t["group"]["event"]: round(t["H"], 3) for t in tests}.items() >= PAPER_H.items()
 
-    _, again, judging = commands("phdgpt")
     assert again == importing
     found = {result["subscale"]: result for result in json.loads(follow(*judging, "--json"))}
     rows = {
