@@ -35,27 +35,33 @@ def log_density(h: float, k: float, rho: float) -> float:
 
 @kernel
 def cdf(h: float, k: float, rho: float) -> float:
-    """P(X <= h, Y <= k), to about 1e-15. In R, `pbivnorm::pbivnorm(h, k, rho)`.
+    """P(X <= h, Y <= k), to about 1e-15. In R, `pbivnorm::pbivnorm(h, k, rho)`."""
+    return cdf_from_margins(h, k, normal_cdf(h), normal_cdf(k), rho)
+
+
+@kernel
+def cdf_from_margins(h: float, k: float, below_h: float, below_k: float, rho: float) -> float:
+    """`cdf`, for a caller that knows P(X <= h) and P(Y <= k).
 
     The density is integrated over the correlation, from 0 or, where |rho| is high, from ±1
     (Drezner & Wesolowsky, 1990; Genz, 2004).
     """
     if math.isinf(h) or math.isinf(k):
-        return normal_cdf(min(h, k))
+        return min(below_h, below_k)
     if rho >= 0.925:
-        return normal_cdf(min(h, k)) - _mass_to_one(h, k, rho)
+        return min(below_h, below_k) - _mass_to_one(h, k, rho)
     if rho <= -0.925:
-        return max(0.0, normal_cdf(h) - normal_cdf(-k)) + _mass_to_one(h, -k, -rho)
+        return max(0.0, below_h - normal_cdf(-k)) + _mass_to_one(h, -k, -rho)
     first, last = (0, 6) if abs(rho) < 0.25 else (6, 18) if abs(rho) < 0.75 else (18, 38)
     # With r = 2t / (1 + t²) the integrand is smooth and needs no sine.
     end = rho / (1 + math.sqrt(1 - rho * rho))
-    total = 0.0
+    total, product, squares = 0.0, 2 * h * k, (h * h + k * k) / 2
     for i in range(first, last):
         t = end * _NODES[i]
-        scale = 1 / (1 + t * t)
-        r = 2 * t * scale
-        total += _WEIGHTS[i] * scale * math.exp((r * h * k - (h * h + k * k) / 2) / (1 - r * r))
-    return normal_cdf(h) * normal_cdf(k) + total * end / math.pi
+        more, less = 1 + t * t, 1 - t * t
+        exponent = (t * product - more * squares) * more / (less * less)
+        total += _WEIGHTS[i] / more * math.exp(exponent)
+    return below_h * below_k + total * end / math.pi
 
 
 @kernel

@@ -14,7 +14,13 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from panelist.stats.arrays import Floats, Ints
-from panelist.stats.correlation.bivariate import TINY, cdf, log_density, normal_cdf, refine_log
+from panelist.stats.correlation.bivariate import (
+    TINY,
+    cdf_from_margins,
+    log_density,
+    normal_cdf,
+    refine_log,
+)
 from panelist.stats.kernel import kernel
 
 LIMIT = 0.9999
@@ -38,13 +44,11 @@ def polychorics(
     tables = np.zeros((len(first), size, size))
     _cross_tabulate(words, first, second, tables)
 
-    cuts = np.zeros((2, len(first), size + 1))
-    cuts[0, :, 1:] = np.einsum("pij->pi", tables).cumsum(axis=1)
-    cuts[1, :, 1:] = np.einsum("pij->pj", tables).cumsum(axis=1)
-    cuts = ndtri(cuts / np.maximum(cuts[:, :, -1:], 1))
+    shares = np.zeros((len(first), 2, size + 1))
+    _margins(tables, shares)
     rho = np.full(len(first), np.nan) if near is None else near.copy()
     kinds = np.empty(len(first), np.int64)
-    _fit_tables(tables, cuts[0], cuts[1], np.empty((4, size + 1, size + 1)), rho, kinds)
+    _fit_tables(tables, ndtri(shares), shares, np.empty((3, size + 1, size + 1)), rho, kinds)
     return rho, kinds
 
 
@@ -67,13 +71,29 @@ def _cross_tabulate(words: Any, first: Ints, second: Ints, tables: Floats) -> No
 
 
 @kernel
+def _margins(tables: Floats, shares: Floats) -> None:
+    """The share of each table's answers below each threshold: the rows', then the columns'."""
+    size = tables.shape[1]
+    for pair in range(len(tables)):
+        for i in range(size):
+            row, column = shares[pair, 0, i], shares[pair, 1, i]
+            for j in range(size):
+                row, column = row + tables[pair, i, j], column + tables[pair, j, i]
+            shares[pair, 0, i + 1], shares[pair, 1, i + 1] = row, column
+        n = max(shares[pair, 0, size], 1.0)
+        for i in range(size + 1):
+            shares[pair, 0, i] /= n
+            shares[pair, 1, i] /= n
+
+
+@kernel
 def _fit_tables(
-    tables: Floats, rows: Floats, columns: Floats, work: Floats, rho: Floats, kinds: Ints
+    tables: Floats, cuts: Floats, shares: Floats, work: Floats, rho: Floats, kinds: Ints
 ) -> None:
     """Newton's method on atanh(rho), kept inside a bracket. It starts from `rho` unless NaN."""
     for pair in range(len(tables)):
-        table, a, b = tables[pair], rows[pair], columns[pair]
-        start, direction, saturated = _scan_table(table, a, b, work[0, 0])
+        table, at, below = tables[pair], cuts[pair], shares[pair]
+        start, direction = _scan_table(table, at, below, work[0])
         if math.isnan(start):
             rho[pair], kinds[pair] = math.nan, UNDEFINED
             continue
@@ -83,11 +103,11 @@ def _fit_tables(
         low, z, smallest = -high, math.atanh(start), 0.0
         for _ in range(100):
             r = math.tanh(z)
-            loglik, slope, curve, smallest = _likelihood(table, a, b, r, work)
+            deficit, slope, curve, smallest = _likelihood(table, at, below, r, direction != 0, work)
             slope, curve = slope * (1 - r * r), (curve * (1 - r * r) - 2 * r * slope) * (1 - r * r)
             if direction:
                 # The supremum is at ±1, often at the end of a long plateau: find where that starts.
-                deficit = max(saturated - loglik, 1e-300)
+                deficit = max(deficit, 1e-300)
                 slope, curve = direction * math.log(deficit / _FLAT), -direction * slope / deficit
             if slope > 0:
                 low = z
@@ -107,14 +127,14 @@ def _fit_tables(
         rho[pair] = max(-LIMIT, min(LIMIT, math.tanh(z)))
         if direction and rho[pair] * direction < 0:
             rho[pair] = 0.0
-        kinds[pair] = BOUNDARY if direction else OUTLIER if smallest < math.log(TINY) else REGULAR
+        kinds[pair] = BOUNDARY if direction else OUTLIER if smallest <= TINY else REGULAR
 
 
 @kernel
-def _scan_table(table: Floats, a: Floats, b: Floats, means: Floats) -> tuple[float, int, float]:
-    """A starting value (NaN where an item is constant), ±1 where a correlation of ±1 reproduces
-    the table and else 0, and the log-likelihood of a perfect fit."""
-    n = xx = yy = xy = saturated = 0.0
+def _scan_table(table: Floats, cuts: Floats, below: Floats, means: Floats) -> tuple[float, int]:
+    """A starting value (NaN where an item is constant), and ±1 where a correlation of ±1
+    reproduces the table and else 0."""
+    n = xx = yy = xy = 0.0
     rising = falling = True
     highest, lowest = -1, len(table)
     for i in range(len(table)):
@@ -126,70 +146,76 @@ def _scan_table(table: Floats, a: Floats, b: Floats, means: Floats) -> tuple[flo
             rising, falling = rising and left >= highest, falling and right <= lowest
             highest, lowest = right, left
     if rising and falling:
-        return math.nan, 0, 0.0
-    for j in range(len(table)):
-        means[j] = _mean_between(b[j], b[j + 1])
+        return math.nan, 0
+    for side in range(2):
+        height = 0.0
+        for i in range(len(table)):
+            last, height = height, math.exp(-(cuts[side, i + 1] ** 2) / 2) / math.sqrt(2 * math.pi)
+            means[side, i] = (last - height) / (below[side, i + 1] - below[side, i])
     for i in range(len(table)):
-        x = _mean_between(a[i], a[i + 1])
         for j in range(len(table)):
             count = table[i, j]
             if count > 0:
-                y = means[j]
+                x, y = means[0, i], means[1, j]
                 n += count
                 xx, yy, xy = xx + count * x * x, yy + count * y * y, xy + count * x * y
-                saturated += count * math.log(count)
     # Cutting into categories shrinks a weak correlation by the factor sqrt(xx yy) / n.
     seen = xy / math.sqrt(xx * yy)
     start = math.tanh(math.atanh(0.99 * seen) * n / math.sqrt(xx * yy))
-    return max(-0.97, min(0.97, start)), int(rising) - int(falling), saturated - n * math.log(n)
-
-
-@kernel
-def _mean_between(low: float, high: float) -> float:
-    drop = math.exp(-low * low / 2) - math.exp(-high * high / 2)
-    return drop / math.sqrt(2 * math.pi) / (normal_cdf(high) - normal_cdf(low))
+    return max(-0.97, min(0.97, start)), int(rising) - int(falling)
 
 
 @kernel
 def _likelihood(
-    table: Floats, a: Floats, b: Floats, rho: float, work: Floats
+    table: Floats, cuts: Floats, below: Floats, rho: float, with_deficit: bool, work: Floats
 ) -> tuple[float, float, float, float]:
-    """The log-likelihood, its two derivatives in rho, and the least log probability of a cell."""
-    size, spread = len(table), 1 - rho * rho
-    # Corners are computed when a filled cell first needs them: CDF, log density, its slope,
-    # and the density.
-    for i in range(size + 1):
-        for j in range(size + 1):
-            work[0, i, j] = -1.0
-    loglik = slope = curve = smallest = 0.0
+    """How far the log-likelihood is below a perfect fit's, if that is asked for; its two
+    derivatives in rho; and the least probability of a filled cell."""
+    size, scale = len(table), 1 / ((1 - rho) * (1 + rho))
+    peak = math.sqrt(scale) / (2 * math.pi)
+    # At each corner of a filled cell: the CDF, the density, and the slope of its log.
+    for u in range(size + 1):
+        up, down = max(u - 1, 0), min(u, size - 1)
+        for v in range(size + 1):
+            h, k, left, right = cuts[0, u], cuts[1, v], max(v - 1, 0), min(v, size - 1)
+            if math.isinf(h) or math.isinf(k):
+                work[0, u, v], work[1, u, v], work[2, u, v] = (
+                    min(below[0, u], below[1, v]),
+                    0.0,
+                    0.0,
+                )
+            elif table[up, left] + table[up, right] + table[down, left] + table[down, right]:
+                square = (h * h - 2 * rho * h * k + k * k) * scale
+                work[0, u, v] = cdf_from_margins(h, k, below[0, u], below[1, v], rho)
+                work[1, u, v] = peak * math.exp(-square / 2)
+                work[2, u, v] = (rho + h * k - rho * square) * scale
+    n = deficit = slope = curve = 0.0
+    smallest = 1.0
     for i in range(size):
         for j in range(size):
-            if table[i, j] == 0:
+            count = table[i, j]
+            if count == 0:
                 continue
-            for corner in range(4):
-                u, v = i + corner // 2, j + corner % 2
-                if work[0, u, v] == -1.0:
-                    h, k = a[u], b[v]
-                    work[0, u, v], work[1, u, v] = cdf(h, k, rho), log_density(h, k, rho)
-                    square = (h * h - 2 * rho * h * k + k * k) / spread
-                    work[2, u, v] = (rho + h * k - rho * square) / spread
-                    work[3, u, v] = math.exp(work[1, u, v])
             rough = work[0, i + 1, j + 1] - work[0, i, j + 1] - work[0, i + 1, j] + work[0, i, j]
-            log_p = refine_log(rough, a[i], a[i + 1], b[j], b[j + 1], rho)
-            first = second = 0.0
+            log_p = first = second = 0.0
+            if with_deficit or rough <= TINY:
+                log_p = refine_log(
+                    rough, cuts[0, i], cuts[0, i + 1], cuts[1, j], cuts[1, j + 1], rho
+                )
+                n, deficit = n + count, deficit + count * (math.log(count) - log_p)
+            inverse = 1 / rough
             for corner in range(4):
                 u, v = i + corner // 2, j + corner % 2
-                if work[1, u, v] > -math.inf:
-                    term = (
-                        work[3, u, v] / rough if rough > TINY else math.exp(work[1, u, v] - log_p)
-                    )
-                    term *= 1.0 if corner % 3 == 0 else -1.0
-                    first, second = first + term, second + term * work[2, u, v]
-            loglik += table[i, j] * log_p
-            slope += table[i, j] * first
-            curve += table[i, j] * (second - first * first)
-            smallest = min(smallest, log_p)
-    return loglik, slope, curve, smallest
+                term = work[1, u, v] * inverse
+                if rough <= TINY:
+                    term = math.exp(log_density(cuts[0, u], cuts[1, v], rho) - log_p)
+                term *= 1.0 if corner % 3 == 0 else -1.0
+                first, second = first + term, second + term * work[2, u, v]
+            slope += count * first
+            curve += count * (second - first * first)
+            smallest = min(smallest, rough)
+    deficit = deficit - n * math.log(n) if with_deficit else math.nan
+    return deficit, slope, curve, smallest
 
 
 def polyserial(values: Floats, codes: NDArray[np.int8]) -> tuple[float, int]:
