@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dpotrf, dpotri, dtrtri
 from scipy.optimize import minimize
 
 from panelist.errors import EstimationError
@@ -152,13 +152,16 @@ def _whitener(information: Floats) -> Floats:
 
 def invert(information: Floats) -> Floats:
     """The inverse of an information matrix, or a refusal where the model is not identified."""
-    with np.errstate(all="ignore"):
-        scale = np.outer(*[information.diagonal() ** -0.5] * 2)
-        root, failed = dpotrf(information * scale, lower=True)
-    if failed or not root.diagonal().min() > 1e-5:
+    inverse = dpotri(cholesky(information), lower=True)[0]
+    return inverse + np.tril(inverse, -1).T
+
+
+def cholesky(information: Floats) -> Floats:
+    """Its lower triangular root, or the same refusal."""
+    root, failed = dpotrf(information, lower=True)
+    if failed or not (root.diagonal() > 1e-5 * np.sqrt(information.diagonal())).all():
         raise EstimationError(
             "These answers do not identify the factor model: other estimates fit as well. A "
             "factor's items may be uncorrelated, or too few."
         )
-    inverse = dtrtri(root, lower=True)[0]
-    return inverse.T @ inverse * scale
+    return root

@@ -11,15 +11,18 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg.blas import dsyr2k, dsyrk
+from scipy.linalg.lapack import dpstrf
 
 from panelist.errors import EstimationError
 from panelist.stats.arrays import Floats, Ints, Mask
-from panelist.stats.factor.confirmatory.estimate import Solution, invert
+from panelist.stats.factor.confirmatory.estimate import Solution, cholesky, invert
 from panelist.stats.factor.confirmatory.indices import ChiSquare
 from panelist.stats.factor.confirmatory.model.layout import Implied, moment_pairs, pairs
 from panelist.stats.factor.confirmatory.normal import NormalMoments, require_full_rank
 from panelist.stats.inference.clusters import cluster_products, cluster_sums, standard_scores
+from panelist.stats.kernel import kernel
 
 _ROWS, _ROUNDS, _TOLERANCE = 1024, 5000, 1e-8
 
@@ -100,12 +103,13 @@ class IncompleteMoments(NormalMoments):
 
     def _rows(self, mean: Floats, matrix: Floats) -> Iterator[tuple[_GapBlock, Floats, Floats]]:
         """Each block, its rows' Σ⁻¹(y - μ) and its patterns' Σ⁻¹, over the items answered."""
-        precision = np.linalg.inv(matrix).astype(float)
+        precision, cells = np.linalg.inv(matrix).astype(float), self._i * self.p + self._j
         for block in self._blocks:
             deviations, left = block.filled(mean, precision)
             columns = precision[block.gaps]
-            own = precision - columns.transpose(0, 2, 1) @ left @ columns
-            yield block, deviations @ precision, own[:, self._i, self._j]
+            lost = (columns.transpose(0, 2, 1) @ left @ columns).reshape(len(left), -1)
+            own = precision.take(cells) - lost.take(cells, axis=1)
+            yield block, deviations @ precision, own
 
     def _moment_scores(self, block: _GapBlock, u: Floats, precisions: Floats) -> Floats:
         """Moments × rows, which is the quicker way to fill."""
@@ -123,28 +127,27 @@ class IncompleteMoments(NormalMoments):
     def _moment_information(self, mean: Floats, matrix: Floats, *, observed: bool) -> Floats:
         """The information on the moments in the whole sample, expected or observed."""
         i, j, p = self._i, self._j, self.p
-        precision, products, cross = (
-            np.zeros(len(i)),
-            np.zeros((len(i),) * 2),
-            np.zeros((len(i), p)),
-        )
+        precision, cross = np.zeros(len(i)), np.zeros((len(i), p))
+        products = np.zeros((len(i),) * 2, order="F")
         for block, u, own in self._rows(mean, matrix):
             other = own * block.counts[:, None] / 2
             if observed:
-                squares = (u.T @ u)[None, i, j] if len(own) == 1 else u[:, i] * u[:, j]
+                squares = (u.T @ u)[None, i, j] if len(own) == 1 else u.take(i, 1) * u.take(j, 1)
                 other = cluster_sums(squares, block.pattern[: len(squares)], len(own)) - other
                 cross += own.T @ cluster_sums(u, block.pattern, len(own))
             precision += block.counts @ own
-            products += own.T @ other
-        products += products.T
+            products = dsyr2k(1.0, own.T, other.T, 1.0, products, overwrite_c=True)
         at = np.empty((p, p), np.intp)
         at[i, j] = at[j, i] = np.arange(len(i))
-        left, right = at[i] * len(i), at[j]
-        second = products.take(left.take(i, axis=1) + right.take(j, axis=1))
-        second += products.take(left.take(j, axis=1) + right.take(i, axis=1))
+        information = np.empty((p + len(i),) * 2)
         mixed = (cross[at[:, i], j] + cross[at[:, j], i]) * self._halves
-        second *= np.outer(self._halves, self._halves)
-        return np.block([[precision[at], mixed], [mixed.T, second]])
+        information[:p, :p], information[:p, p:], information[p:, :p] = (
+            precision[at],
+            mixed,
+            mixed.T,
+        )
+        _pair_up(products.T, at, i, j, self._halves, information[p:, p:])
+        return information
 
     def jacobian(self, implied: Implied) -> Floats:
         a, b, i, j = implied.a, implied.b, self._i, self._j
@@ -188,8 +191,8 @@ class IncompleteMoments(NormalMoments):
             expected += sparse.csr_array(times) @ precisions
         products = cluster_products(u, labels, count, self._i, self._j) - expected
         sums = np.c_[cluster_sums(u, labels, count), products * self._halves]
-        root, jacobian = np.linalg.cholesky(information), self.jacobian(implied)
-        residuals = solve_triangular(root, sums.T, lower=True).T
+        root, jacobian = cholesky(information), self.jacobian(implied)
+        residuals = solve_triangular(root, sums.T, lower=True, check_finite=False).T
         return residuals, jacobian.T @ information @ jacobian
 
     def _for_pairs(self) -> tuple[Floats, Floats]:
@@ -198,13 +201,21 @@ class IncompleteMoments(NormalMoments):
 
     @cached_property
     def _saturated(self) -> tuple[Floats, Floats, Floats, float]:
-        """The saturated model's information H and score product J; H⁻¹J; tr(W H⁻¹JH⁻¹)."""
-        blocks = (self._moment_scores(*each) for each in self._rows(self.vector, self.matrix))
-        products = np.asarray(sum(scores @ scores.T for scores in blocks))
+        """The saturated model's information H, a root S of its score product J = SS', H⁻¹S, and
+        tr(W H⁻¹JH⁻¹). S has no more columns than there are rows, which spares a small sample."""
         information = self._moment_information(self.vector, self.matrix, observed=True)
-        inverse = invert(information)
-        ratio = inverse @ products
-        return information, products, ratio, float(np.vdot(self._as_complete(inverse), ratio.T))
+        products = np.zeros(information.shape, order="F")
+        for each in self._rows(self.vector, self.matrix):
+            scores = self._moment_scores(*each).T
+            products = dsyrk(1.0, scores, 1.0, products, trans=1, lower=True, overwrite_c=True)
+        # Scaled, so that the rank does not hang on the items' units.
+        scale = np.sqrt(np.abs(information.diagonal()))[:, None]
+        products /= scale
+        products /= scale.T
+        factor, order, rank, _ = dpstrf(products, lower=True, overwrite_a=True)
+        root = np.tril(factor[:, :rank])[np.argsort(order)] * scale
+        steps = cho_solve((cholesky(information), True), root, check_finite=False)
+        return information, root, steps, float(np.einsum("ij,ij", self._as_complete(steps), steps))
 
     def _as_complete(self, columns: Floats) -> Floats:
         """W × `columns`, where W is the information that complete rows would give."""
@@ -222,11 +233,12 @@ class IncompleteMoments(NormalMoments):
 
     def completed_parts(self, mean: Floats, matrix: Floats, jacobian: Floats) -> list[Any]:
         """The chi-square as if no answer were missing, and the terms of its mean."""
-        (information, products, ratio, trace), gap = self._saturated, self.vector - mean
+        (information, root, steps, trace), gap = self._saturated, self.vector - mean
         fitted = np.linalg.solve(matrix, self.matrix + np.outer(gap, gap)).trace() - self.p
         chisq = self.n * (fitted + np.linalg.slogdet(matrix)[1] - np.linalg.slogdet(self.matrix)[1])
         weighted = self._as_complete(jacobian)
-        cross, meat = (ratio @ jacobian).T @ weighted, jacobian.T @ products @ jacobian
+        scores = jacobian.T @ root
+        cross, meat = scores @ (steps.T @ weighted), scores @ scores.T
         return [
             chisq,
             trace,
@@ -239,7 +251,8 @@ class IncompleteMoments(NormalMoments):
     def kurtosis_traces(self, means: int) -> tuple[float, float]:
         squares = (self._scores - self.margins[0]) ** 2
         kurtosis = np.nanmean(squares**2, axis=0) / self.margins[1] ** 2
-        return float(self._saturated[2].trace()), float(kurtosis.sum() - self.p) / 2 + means
+        _, root, steps, _ = self._saturated
+        return float(np.einsum("ij,ij", root, steps)), float(kurtosis.sum() - self.p) / 2 + means
 
 
 def completed_chisqs(
@@ -270,6 +283,19 @@ def completed_chisqs(
         ChiSquare.mean_adjusted(sum(chisqs), df, mean(sum(traces), *terms)),
         ChiSquare.mean_adjusted(null[0], len(groups) * p * (p - 1) // 2, null[1]),
     )
+
+
+@kernel
+def _pair_up(products: Floats, at: Ints, i: Ints, j: Ints, halves: Floats, out: Floats) -> None:
+    """From the lower triangle of the sums A[a, b] B[c, d] + B[a, b] A[c, d], those with the
+    items paired in the two other ways."""
+    for row in range(len(i)):
+        first, second = at[i[row]], at[j[row]]
+        for column in range(len(i)):
+            c, d = i[column], j[column]
+            ac, bd, ad, bc = first[c], second[d], first[d], second[c]
+            both = products[max(ac, bd), min(ac, bd)] + products[max(ad, bc), min(ad, bc)]
+            out[row, column] = both * halves[row] * halves[column]
 
 
 def _blocks(scores: Floats) -> Iterator[_GapBlock]:
