@@ -13,10 +13,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from matplotlib import rc_context, style
 from matplotlib.axes import Axes
-from matplotlib.collections import QuadMesh
+from matplotlib.collections import LineCollection, QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import Affine2D, ScaledTranslation
 from numpy.typing import NDArray
 
 from panelist.analysis.result import Result
@@ -45,6 +46,8 @@ _STYLE = {
     "text.hinting": "no_hinting",  # so that a layout measured once fits every format
     "axes.titlesize": 9,
     "axes.titlelocation": "left",
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-9, 12),  # or a "1e6" would stand where the title does
     "axes.labelcolor": MUTED,
     "axes.edgecolor": "#aab2bb",
     "axes.spines.top": False,
@@ -85,16 +88,27 @@ def render_figure(figure: Figure, form: str) -> bytes:
 
 def svg_and_pdf(figure: Figure) -> tuple[bytes, bytes]:
     """Both files, from one layout, which the figure then keeps."""
-    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-        if not axis.get_label_text():
-            axis.set_label_coords(0, 0)  # Or every pass measures all the ticks to place it.
+    for axes in figure.axes:
+        axes.spines[:].set_in_layout(False)  # The ticks' labels reach further.
+        if not axes.xaxis.get_tick_params().get("labeltop"):
+            _fix_titles(axes)
+        for axis in (axes.xaxis, axes.yaxis):
+            if not axis.get_label_text():
+                axis.set_label_coords(0, 0)  # Or every pass measures all the ticks to place it.
     # With a layout engine, even one that does nothing, each file is drawn twice.
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)
+    for axes in figure.axes:
+        _fix_titles(axes)
     svg = render_figure(figure, "svg")
     with rc_context({"font.sans-serif": [font_for(svg.decode())]}):
         return svg, render_figure(figure, "pdf")
+
+
+def _fix_titles(axes: Axes) -> None:
+    """Keep the titles where they are. One that finds its own height measures all the ticks."""
+    axes.set_title(axes.get_title("right"), loc="right", y=axes.title.get_position()[1])
 
 
 def text(value: object, most: int = 44, lines: int = 1) -> str:
@@ -147,6 +161,8 @@ def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figu
         spare.remove()
     for axes in every[max(0, count - columns) : count]:
         axes.tick_params(labelbottom=True)
+    for axes in every[:count]:
+        axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
     return figure, every[:count]
 
 
@@ -174,6 +190,26 @@ def legend(figure: Figure, entries: Mapping[str, Mapping[str, Any]]) -> None:
         columns = max(1, min(len(labels), room))
         figure.legend(handles, labels, loc="outside upper left", ncols=columns)
         figure.set_figheight(figure.get_figheight() + 0.2 * (ceil(len(labels) / columns) - 1))
+
+
+def inner_legend(axes: Axes, lines: Sequence[Line2D], labels: Sequence[str], rows: int) -> None:
+    """A small key in a panel's upper left corner. Matplotlib's own takes longer than the panel."""
+    # In points from the corner.
+    corner = ScaledTranslation(0, 1, axes.transAxes)
+    points = Affine2D().scale(1 / 72) + axes.figure.dpi_scale_trans + corner
+    look: dict[str, Any] = {"transform": points, "in_layout": False, "zorder": 5}
+    width = 20 + 4.2 * max(map(len, labels))
+    places = [(6 + k // rows * width, -9 - k % rows * 7.8) for k in range(len(labels))]
+    for (x, y), label in zip(places, labels, strict=True):
+        axes.text(x + 14, y - 2.3, label, size=6.5, **look)
+    samples = LineCollection(
+        [[(x, y), (x + 9, y)] for x, y in places],
+        colors=[line.get_color() for line in lines],
+        linestyles=[line.get_linestyle() for line in lines],
+        linewidths=1,
+        **look,
+    )
+    axes.add_collection(samples, autolim=False)
 
 
 def dot(shade: str, marker: str = "o", **more: Any) -> dict[str, Any]:

@@ -28,8 +28,10 @@ def _trimmed() -> tuple[TemporaryDirectory[str], list[Path]]:
     """The regular and the bold face, in a folder that lasts as long as the process."""
     folder, paths = TemporaryDirectory(prefix="panelist-", ignore_cleanup_errors=True), []
     for weight in ("normal", "bold"):
-        options = subset.Options(layout_features=["*"], glyph_names=True, notdef_outline=True)
-        options.drop_tables += ["FFTM", "MATH"]
+        options = subset.Options(glyph_names=True, notdef_outline=True, hinting=False)
+        # The old table of kerning has the same pairs as GPOS, and is far quicker to cut again.
+        options.set(legacy_kern=True, layout_features=["liga"], layout_scripts=["latn"])
+        options.drop_tables += ["FFTM", "MATH", "GPOS", "GDEF"]
         whole = font_manager.findfont(font_manager.FontProperties(family=WHOLE, weight=weight))
         paths.append(path := Path(folder.name, f"{weight}.ttf"))
         with subset.load_font(whole, options) as font:

@@ -76,6 +76,7 @@ def draw(results: Sequence[FormsResult]) -> Figure:
                 curves.plot(form.grm.theta, information, color=colour(names.index(form.name)))
         curves.set(title=text(title(result), 34), xlabel="Trait", ylabel="Information")
         curves.set(xlim=(-4, 4), ylim=(0, None))
+        curves.locator_params(nbins=4)
         _against(difficulty, result, "difficulty", "Difficulty", names)
         _against(slope, result, "a", "Discrimination", names)
     legend(figure, {name: {"color": colour(k)} for k, name in enumerate(names)})

@@ -10,6 +10,7 @@ from panelist.reporting.figures.drawing import (
     FigureKind,
     colour,
     group_colours,
+    inner_legend,
     item_labels,
     legend,
     panels,
@@ -125,9 +126,7 @@ def draw_items(results: Sequence[GrmResult]) -> Figure:
             for k, curve in enumerate(curves.values())
         ]
         if len(curves) <= _MOST_NAMED:
-            labels, columns = item_labels(curves), 1 + (len(curves) > 12)
-            look = {"fontsize": 6.5, "handlelength": 1.4, "labelspacing": 0.2, "columnspacing": 0.8}
-            axes.legend(lines, labels, ncols=columns, loc="upper left", **look)
+            inner_legend(axes, lines, item_labels(curves), rows=12)
         axes.set(title=text(title(result), 56), xlim=(-_REACH, _REACH), ylim=(0, None))
     figure.supxlabel("Trait, in standard deviations from the mean")
     figure.supylabel("Information")
