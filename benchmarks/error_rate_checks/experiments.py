@@ -18,6 +18,7 @@ from benchmarks.error_rate_checks.check import (
     rejects,
 )
 from benchmarks.error_rate_checks.designs import item_scores, layout, level, persona_values
+from panelist.stats.survey.raking import rake
 
 Simulation = partial(Check, runs=500)
 BOTH = {"type I error": TYPE_I, "coverage": COVERAGE}
@@ -111,6 +112,21 @@ def weighted(rng):
     return {"coverage": holds(analysed(rows, y, "arm", weights="w").effects[0], 0.5)}
 
 
+def raked(rng, size, regions):
+    """The young react more, and are 25% of the sample and half of the population."""
+    rows = layout(size, between={"arm": 2})
+    young, region = rng.random(size) < 0.25, rng.permutation(size) % regions
+    shares = np.linspace(1, 3, regions) / (2 * regions)
+    weights = rake([young.astype(int), region], [np.full(2, 0.5), shares]).weights
+    y = rng.normal(size=size) + young * (1 + level(rows, "arm")) + region / regions
+    result = analysed(rows.with_columns(w=weights), y, "arm", weights="w")
+    mean = 0.5 + shares @ np.arange(regions) / regions
+    return {
+        "coverage": holds(result.effects[0], 0.5),
+        "coverage of a marginal mean": holds(result.marginal_means[0], mean),
+    }
+
+
 def family(rng):
     rows = layout(80, 2, between={"arm": 4}, within={"frame": 3})
     rows = rows.with_columns(y=totals(rng, rows, "skewed"), z=totals(rng, rows, "symmetric"))
@@ -170,6 +186,18 @@ CHECKS = [
     Simulation("effects", "restricted factors that interact", restricted, {"coverage": COVERAGE}),
     Simulation("effects", "40 personas × 2, two arms in two waves", waves, BOTH, test_runs=20),
     Simulation("effects", "200 personas, weights of 1 and 4", weighted, {"coverage": COVERAGE}),
+    *(
+        Simulation(
+            "effects",
+            f"{size} personas, raked to age and {regions} regions",
+            partial(raked, size=size, regions=regions),
+            dict.fromkeys(
+                ["coverage", "coverage of a marginal mean"], Target(0.93, 1, "at least 93%")
+            ),
+            runs=1000,
+        )
+        for size, regions in ((60, 4), (300, 30))
+    ),
     Simulation(
         "effects", "80 personas × 2, 10 effects", family, {"any false effect": at_most(0.065)}
     ),

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from panelist.design.columns import WAVE as WAVE
+
 FORMAT_VERSION = 2
 
 # The status of an answer such as "Don't know". It has no score, and is not loss.
@@ -11,9 +13,6 @@ NO_ANSWER = "no_answer"
 # The status of an item that the flow skipped. It has no answer, and is not loss.
 NOT_SHOWN = "not_shown"
 NOT_LOST = ("ok", NO_ANSWER, NOT_SHOWN)
-
-# A factor in studies with waves, and a free name in any other.
-WAVE = "wave"
 
 RESPONDENT = pl.Schema(
     {

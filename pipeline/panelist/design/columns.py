@@ -15,6 +15,8 @@ RESERVED = frozenset(
     cost cost_at_risk sent_at seconds batch_id envelope
     """.split()  # noqa: SIM905
 )
+# A factor in studies with waves, and a free name in any other.
+WAVE = "wave"
 # Free in a study of ratings alone, whose own columns then give way (`dataset.schema.own_name`).
 TYPED_COLUMNS = frozenset(
     f"answer_{name}" for name in ("label", "number", "codes", "amounts", "text")

@@ -12,7 +12,7 @@ from typing import Any
 from panelist.design.ask import Ask, read_variants
 from panelist.design.assignment.assign import Assignment, assign
 from panelist.design.assignment_settings import between_factors, sampled_factors
-from panelist.design.columns import RESERVED, TYPED_COLUMNS
+from panelist.design.columns import RESERVED, TYPED_COLUMNS, WAVE
 from panelist.design.factors import Factor, read_factor
 from panelist.design.limits import Workload
 from panelist.design.open_tasks import OpenTask, read_task
@@ -26,7 +26,6 @@ from panelist.design.personas.kinds import (
 from panelist.design.personas.sources import Personas, read_personas
 from panelist.design.study_file import StudyFile
 from panelist.design.waves.references import WORDS
-from panelist.design.waves.settings import WAVE
 from panelist.design.waves.wave import Wave, read_wave, wave_instruments
 from panelist.errors import InputError, did_you_mean
 from panelist.files.bundled import Library

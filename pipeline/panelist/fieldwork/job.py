@@ -9,13 +9,13 @@ import polars as pl
 from panelist.dataset.manifest import Manifest, column_type
 from panelist.dataset.schema import FORMAT_VERSION
 from panelist.dataset.shard import Shard
+from panelist.design.columns import WAVE
 from panelist.design.model import Model
 from panelist.design.prompts.grid import Grid
 from panelist.design.prompts.panel import Panel, Unasked, WaveTurn
 from panelist.design.prompts.request import Request
 from panelist.design.prompts.turns import FlowTurn, Turn, first_turns
 from panelist.design.study import Study
-from panelist.design.waves.settings import WAVE
 from panelist.engine.stops import READ_THEM
 from panelist.engine.task import Call, ParsedReply, Task
 from panelist.fieldwork.answers import AnswerTable, own_reading

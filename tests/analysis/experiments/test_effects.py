@@ -236,7 +236,9 @@ def test_power_runs_from_shrunken_to_raw_with_the_humans_spread():
     (result,) = panelist.power(table, **options, design="within", sd=2 * raw)
     assert result.sizes[-1].total == 34
     assert "at least" in panelist.power(table, **options)[0].summary()
-    assert "establishes no effect" in panelist.power(two_arms(effect=0), **options)[0].summary()
+    (unclear,) = panelist.power(two_arms(effect=0), **options)
+    assert "establishes no effect" in unclear.summary()
+    assert set(unclear.tables()["Human sample"].select("per_arm", "total").rows()) == {(None, None)}
 
 
 def test_a_planted_effect_comes_back_through_a_run(study, provider, out, cli):

@@ -32,6 +32,11 @@ class BenchmarkFit:
     warnings: tuple[str, ...]
 
 
+def check_benchmarks(benchmarks: TableSource | None, model: str | None) -> None:
+    if model and benchmarks is None:
+        raise InputError("`benchmark_model=` needs `benchmarks=`.")
+
+
 def with_benchmarks(
     results: Sequence[Effects],
     groups: Sequence[Observations],

@@ -6,7 +6,7 @@ from math import isfinite
 from typing import Any, get_args
 
 from panelist.analysis.experiments.attrition import uneven_selection
-from panelist.analysis.experiments.benchmarks import with_benchmarks
+from panelist.analysis.experiments.benchmarks import check_benchmarks, with_benchmarks
 from panelist.analysis.experiments.estimation import estimate
 from panelist.analysis.experiments.humans import HumanExperiment, beside_humans
 from panelist.analysis.experiments.results import Effects
@@ -21,7 +21,7 @@ from panelist.analysis.result import Results
 from panelist.analysis.samples.columns import Columns, names
 from panelist.analysis.samples.source import InstrumentLike, Pooled, Source, opened
 from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
-from panelist.errors import InputError, check_choice
+from panelist.errors import InputError, check_choice, listed
 from panelist.files.tables.read import TableSource
 from panelist.stats.inference.multiplicity import Correction, adjusted
 
@@ -85,20 +85,10 @@ def effects(
     It returns an `Effects` for each outcome and group.
     """
     check_choice("correction", correction, get_args(Correction))
-    if benchmark_model and benchmarks is None:
-        raise InputError("`benchmark_model=` needs `benchmarks=`.")
+    check_benchmarks(benchmarks, benchmark_model)
     humans = human_experiment(human, human_where, human_columns, human_levels, human_weights)
-    choice = ModelChoice(
-        factors=names(factor),
-        reference=reference or {},
-        cluster=cluster,
-        weights=weights,
-        rake=rake,
-        trim=trim,
-        covariates=names(covariates),
-        by=names(by),
-        waves_apart=benchmarks is not None,
-    )
+    choice = ModelChoice.of(factor, reference, cluster, weights, rake, trim, by)
+    choice = replace(choice, covariates=names(covariates), waves_apart=benchmarks is not None)
     groups = read_groups(source, names(outcome), instrument, where, choice, scale)
     results = [estimate(rows, interactions=interactions) for rows in groups]
     if humans:
@@ -121,7 +111,14 @@ def read_groups(
         source, [*dict.fromkeys(wanted)], instrument, where, choice, _ends(scale)
     )
     apart = len({one.instrument.name for one in outcomes if one.instrument}) > 1
-    groups = (rows for one in outcomes for rows in observations(one, choice, apart=apart))
+    parts = [observations(one, choice, apart=apart) for one in outcomes]
+    groups = [rows for own in parts for rows in own]
+    if early := [one.name for one, own in zip(outcomes, parts, strict=True) if not own]:
+        said = "These were asked before the random draws, which cannot have affected them"
+        said += f": {listed(dict.fromkeys(name.partition('=')[0] for name in early))}."
+        if not groups:
+            raise InputError(said, "To check that the arms are alike, name them in `outcome=`.")
+        groups[0] = replace(groups[0], warnings=[*groups[0].warnings, f"{said} They are left out."])
     return [replace(rows, warnings=[*rows.warnings, *uneven_selection(rows)]) for rows in groups]
 
 

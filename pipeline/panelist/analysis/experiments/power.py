@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import polars as pl
 
-from panelist.analysis.experiments.benchmarks import with_benchmarks
+from panelist.analysis.experiments.benchmarks import check_benchmarks, with_benchmarks
 from panelist.analysis.experiments.effects import corrected, human_experiment, read_groups
 from panelist.analysis.experiments.estimation import estimate
 from panelist.analysis.experiments.humans import HumanExperiment, in_humans
@@ -34,7 +34,7 @@ class SampleSize:
 
     `d` is that effect in SDs. `per_arm` people are needed in each condition, and `total` in all.
     `per_arm` is None where everyone sees every level. `clear` says whether the pilot itself
-    established the effect.
+    established the effect; where it did not, `per_arm` and `total` are None.
     """
 
     factor: str
@@ -68,7 +68,7 @@ class Power(Result):
     sizes: tuple[SampleSize, ...]
 
     def summary(self) -> str:
-        sizes = [one for one in self.sizes if one.clear and one.total]
+        sizes = [one for one in self.sizes if one.total]
         if not sizes:
             return f"The pilot establishes no effect on {self.outcome}, and so no sample size."
         most = max(sizes, key=lambda one: one.total or 0)
@@ -154,19 +154,10 @@ def power(
         raise InputError("`sd=` must be above 0.")
     if design is not None:
         check_choice("design", design, get_args(HumanDesign))
-    if benchmark_model and benchmarks is None:
-        raise InputError("`benchmark_model=` needs `benchmarks=`.")
+    check_benchmarks(benchmarks, benchmark_model)
     humans = human_experiment(human, human_where, human_columns, human_levels, None)
-    choice = ModelChoice(
-        factors=names(factor),
-        reference=reference or {},
-        cluster=cluster,
-        weights=weights,
-        rake=rake,
-        trim=trim,
-        by=names(by),
-        waves_apart=True,
-    )
+    choice = ModelChoice.of(factor, reference, cluster, weights, rake, trim, by)
+    choice = replace(choice, waves_apart=True)
     groups = read_groups(source, names(outcome), instrument, where, choice, scale)
     if sd is not None and len(outcomes := {rows.outcome.name for rows in groups}) > 1:
         raise InputError(
@@ -223,7 +214,7 @@ def _needed(
         "Nothing varies in the pilot, so it has no SD. Give one with `sd=`.": not sd,
         "Models exaggerate effects. Without this model's `benchmarks=`, the sizes run from a "
         "quarter of each effect to all of it.": slope is None,
-        "These effects are not clear in the pilot, so no sample may be large enough for them: "
+        "These effects are not clear in the pilot, so they get no sample size: "
         f"{listed(unclear)}.": bool(unclear),
     }
     return Power(
@@ -273,6 +264,6 @@ def _size(
         share=share,
         effect=effect,
         d=d,
-        per_arm=per_arm,
-        total=total,
+        per_arm=per_arm if one.is_clear else None,
+        total=total if one.is_clear else None,
     )

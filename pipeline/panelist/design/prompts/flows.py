@@ -10,9 +10,8 @@ import numpy as np
 import polars as pl
 
 from panelist.design.ask import Ask
-from panelist.design.columns import RESERVED, column_of
+from panelist.design.columns import RESERVED, WAVE, column_of
 from panelist.design.prompts.context import Contexts
-from panelist.design.waves.settings import WAVE
 from panelist.errors import InputError, listed
 from panelist.files.hashing import digest
 from panelist.files.spec import InputErrors

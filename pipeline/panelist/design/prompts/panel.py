@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+from panelist.design.columns import WAVE
 from panelist.design.prompts.context import Context
 from panelist.design.prompts.grid import Grid, Prompt
 from panelist.design.prompts.pages import Page
@@ -23,7 +24,6 @@ from panelist.design.prompts.turns import (
     items_alone,
 )
 from panelist.design.waves.recall import answer_line, recalled, wave_prompt
-from panelist.design.waves.settings import WAVE
 from panelist.design.waves.wave import Wave
 from panelist.errors import InputError
 from panelist.files.hashing import digest

@@ -7,7 +7,6 @@ from pydantic import Field
 from panelist.design.limits import MAX_LISTED
 from panelist.files.spec import OneOrMore, Spec, Text
 
-WAVE = "wave"
 MAX_WAVES = 100
 
 WaveMemory = Literal["conversation", "answers", "none"]

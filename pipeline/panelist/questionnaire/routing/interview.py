@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from functools import lru_cache
 from typing import Any, Self
 
 from panelist.errors import InputError
@@ -9,6 +10,7 @@ from panelist.questionnaire.conjoint import ConjointQuestion
 from panelist.questionnaire.flow.references import ANSWERS
 from panelist.questionnaire.question import Value
 from panelist.questionnaire.routing.chance import Chance
+from panelist.questionnaire.routing.exposure import later_draws
 from panelist.questionnaire.routing.script import (
     Assign,
     Branch,
@@ -31,15 +33,16 @@ NOT_SHOWN = "not_shown"
 NOT_REACHED, TEMPLATE_ERROR = "not_reached", "template_error"
 
 _AWAITED, _LOST_ANSWER = Unknown(None, True), Unknown(NOT_REACHED, True)
+_later_draws = lru_cache(64)(later_draws)
 
 
 class Interview:
     """A respondent at one page: `shown` are its items, and none are once the survey is over.
 
     `skipped` has (index, status) for the items passed over since the page before. A page takes
-    items until one needs an answer from it, or until it has `page_size`. `variables` are the
-    persona and the factors. Templates that are rendered go into `trace`, if there is one, and
-    their errors are then raised.
+    items until one needs an answer from it or follows a draw, or until it has `page_size`.
+    `variables` are the persona and the factors. Templates that are rendered go into `trace`, if
+    there is one, and their errors are then raised.
     """
 
     def __init__(
@@ -56,6 +59,8 @@ class Interview:
         self._script, self._chance, self._trace = script, chance, trace
         self._page_size, self._keeps_leads = page_size, keeps_leads
         self._route = route = script.route(chance, shuffle)
+        # With `keeps_leads`, each item is asked alone and sees nothing that follows it.
+        self._later = {} if keeps_leads else _later_draws(script)
         self._answers: dict[str, Any] = {}
         self._scope = blank_scope(script, variables)
         # Fields may wait for answers without ending a page. They are then set again from `_start`.
@@ -186,6 +191,8 @@ class Interview:
         elif self._lost_lead:
             # All that follows may be about the text that could not be shown.
             return self._stop(at, self._lost_lead)
+        elif self._later and self.shown and self._follows_draw(show):
+            return None
         else:
             if self._leads:
                 shown = shown._replace(lead="\n\n".join(self._leads))
@@ -196,6 +203,11 @@ class Interview:
             if item.id in self._script.read:
                 self._answers[item.id] = _AWAITED
         return at + 1
+
+    def _follows_draw(self, show: Show) -> bool:
+        """A model reads a whole page at once, so a treatment would reach the items before it."""
+        first = self._script.instrument.items[self.shown[0].index]
+        return not self._later[first.id] <= self._later[show.item.id]
 
     def _word(self, show: Show) -> ShownItem | Unknown:
         if show.condition and (holds := self._render(show.condition)) != "1":

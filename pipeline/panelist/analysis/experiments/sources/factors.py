@@ -31,6 +31,21 @@ def default_factors(outcome: OutcomeRows, held: Collection[str]) -> tuple[Outcom
     return _without_idle_draws(outcome, factors)
 
 
+def without_later_draws(
+    outcome: OutcomeRows, factors: list[str], are_named: bool
+) -> tuple[OutcomeRows, list[str]]:
+    """A draw cannot affect what was asked before it. Only who asks for just that gets a test."""
+    if not (later := [name for name in factors if name in outcome.later]):
+        return outcome, factors
+    kept = [name for name in factors if name not in later]
+    said = f"{outcome.name} was asked before the draw of {listed(later)}"
+    if outcome.is_named and (are_named or not kept):
+        return _noted(
+            outcome, f"{said}, so a difference shows chance or loss, and no effect."
+        ), factors
+    return _noted(outcome, f"{said}, which is left out of its model."), kept
+
+
 def default_moderators(
     outcome: OutcomeRows, factors: list[str], held: Collection[str]
 ) -> tuple[OutcomeRows, list[str]]:
@@ -58,7 +73,8 @@ def with_tied(
         found += [
             other
             for other in dict.fromkeys([*declared, *outcome.factors])
-            if other in design and other not in (*found, *held) and varies(design[other])
+            if other in design and other not in (*found, *held, *outcome.later)
+            if varies(design[other])
             if other in declared or _are_tied(outcome, name, other)
         ]
     if added := found[len(factors) :]:

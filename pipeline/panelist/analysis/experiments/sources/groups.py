@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,10 @@ from panelist.analysis.experiments.sources.factors import (
     default_moderators,
     varies,
     with_tied,
+    without_later_draws,
 )
 from panelist.analysis.experiments.sources.outcome import ITEM, PROFILE, TASK, WAVE, OutcomeRows
-from panelist.analysis.samples.columns import column, spelling
+from panelist.analysis.samples.columns import Columns, column, names, spelling
 from panelist.analysis.samples.source import (
     groups,
 )
@@ -47,6 +48,28 @@ class ModelChoice:
     by: Sequence[str] = ()
     pooled: bool = False
     waves_apart: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        factor: Columns,
+        reference: Mapping[str, Any] | None,
+        cluster: str | None,
+        weights: WeightsLike,
+        rake: TargetsLike,
+        trim: TrimLike,
+        by: Columns,
+    ) -> Self:
+        """From the keywords that `effects` and `power` share."""
+        return cls(
+            factors=names(factor),
+            reference=reference or {},
+            cluster=cluster,
+            weights=weights,
+            rake=rake,
+            trim=trim,
+            by=names(by),
+        )
 
 
 @dataclass(frozen=True)
@@ -130,12 +153,12 @@ def observations(
 ) -> list[Observations]:
     """One for each group. Models, variants and waves are groups, unless they are in the model.
 
-    `apart` names the instrument in the group too.
+    `apart` names the instrument in the group too. An outcome that precedes all factors has none.
     """
     design = outcome.design
     by, covariates, factors = (
-        list(dict.fromkeys(column(design, name) for name in names))
-        for names in (choice.by, choice.covariates, choice.factors)
+        list(dict.fromkeys(column(design, name) for name in own))
+        for own in (choice.by, choice.covariates, choice.factors)
     )
     held, moderators = [*by, *covariates], list[str]()
     if not factors:
@@ -144,6 +167,9 @@ def observations(
             outcome, moderators = default_moderators(outcome, factors, held)
     if not factors:
         raise InputError("No factor varies here.", "Name the conditions' column with `factor=`.")
+    outcome, factors = without_later_draws(outcome, factors, bool(choice.factors))
+    if not factors:
+        return []
     if choice.waves_apart:
         factors = [name for name in factors if name != WAVE] or factors
     outcome, factors = with_tied(outcome, factors, held)

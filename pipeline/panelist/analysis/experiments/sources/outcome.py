@@ -34,7 +34,8 @@ class OutcomeRows:
     `factors`, `cluster` and `weights` are the source's own, for where the user names none. `order`
     has the levels as the study lists them, `restricted` the sets of factors whose combinations it
     limits, and `ends` the lowest and highest possible value, where known. `moderators` can change
-    the factors' effects, but not the outcome's mean.
+    the factors' effects, but not the outcome's mean. `later` are the flow's draws that come after
+    it was asked, and `is_named` says that the user asked for it.
     """
 
     name: str
@@ -50,6 +51,8 @@ class OutcomeRows:
     order: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     restricted: Sequence[Sequence[str]] = ()
     instrument: Instrument | None = None
+    later: frozenset[str] = frozenset()
+    is_named: bool = False
     warnings: tuple[str, ...] = ()
 
 
