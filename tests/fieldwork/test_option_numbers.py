@@ -3,6 +3,7 @@
 import pytest
 
 import panelist
+from panelist.design.prompts.grid import Grid
 from panelist.errors import InputError
 from panelist.questionnaire.option_numbers import unambiguous
 
@@ -57,6 +58,12 @@ def test_the_numbers_shown(labels, numbers):
 def test_no_answer_keeps_its_code():
     options = (*CHILDREN.items(), (99, "Don't know"))
     assert [number for number, _ in unambiguous(options, (99,))] == [0, 1, 2, 3, 99]
+
+
+def test_a_model_that_chooses_among_labels_keeps_its_calls(study):
+    path = asking(study, models=[{"name": "any", "backend": "embedded"}])
+    (page,) = Grid(panelist.Study.load(path)).forms[0].pages((0,), None)
+    assert page.questions[0].options == tuple(CHILDREN.items())
 
 
 def test_what_cannot_show_other_numbers_is_refused(study, tmp_path):

@@ -21,6 +21,8 @@ DTYPES: dict[ColumnType, pl.DataType] = {
     "number": pl.Float64(),
     "boolean": pl.Boolean(),
 }
+# In a release's `source`: how the study was weighted, where the attributes for that stay out.
+WEIGHTS_LEFT_OUT = "weights_left_out"
 
 
 class Manifest(BaseModel):

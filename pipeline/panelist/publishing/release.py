@@ -111,6 +111,12 @@ def release(
         notes.insert(
             0, f"Left out of the personas: {listed(private.hidden)}. `keep=` includes them."
         )
+    if needed := ",".join(private.for_weights):
+        notes.insert(
+            0,
+            "The study's weights need columns that no prompt prints. If those identify nobody, "
+            f'add `keep="{needed}"`, so that readers get your weighted estimates.',
+        )
     return WrittenDataset(out, notes)
 
 
@@ -197,6 +203,12 @@ def _persona_notes(private: PrivateColumns) -> list[str]:
         notes.append(
             f"Of {listed(private.partial)}, only what each persona's own prompt reads is given, "
             "so an empty value may be one that is left out."
+        )
+    if private.for_weights:
+        notes.append(
+            f"The study's weights depend on {listed(private.for_weights)}, which could tell who a "
+            "persona is. The weights are left out too, so weighted estimates cannot be reproduced "
+            "from this release."
         )
     if private.ids:
         notes.append(

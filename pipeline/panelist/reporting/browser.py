@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from panelist.dataset.manifest import Manifest
 from panelist.importing.answers import HUMAN
 from panelist.reporting.phrases import clipped
+from panelist.reporting.public import PublicDataset
 
 BUDGET = 3_000_000  # bytes of the page
 LONGEST = 1_000
@@ -26,10 +26,10 @@ def cut(texts: pl.Series, most: int) -> pl.Series:
     return (texts.str.head(most) + "…").zip_with(texts.str.len_chars() > most, texts)
 
 
-def personas(manifest: Manifest, people: pl.DataFrame, menus: list[str]) -> pl.Series:
+def personas(dataset: PublicDataset, people: pl.DataFrame, menus: list[str]) -> pl.Series:
     """A short description of each respondent's persona. Pages are passed on, so people get none."""
-    names = [name for name in manifest.attributes if name not in menus][:4]
-    if manifest.respondents != "model" or not names or HUMAN in people["model"]:
+    names = [name for name in dataset.attributes if name not in menus][:4]
+    if dataset.manifest.respondents != "model" or not names or HUMAN in people["model"]:
         return pl.repeat("", people.height, eager=True)
     parts = [cut(people[name].cast(pl.String), 100) for name in names]
     return pl.select(pl.concat_str(parts, separator=", ", ignore_nulls=True)).to_series()

@@ -27,7 +27,7 @@ class PublicDataset(Dataset):
 
     def __init__(self, dataset: Dataset, named: Collection[str], where: str | None) -> None:
         vars(self).update({k: v for k, v in vars(dataset).items() if k != "manifest"})
-        self.private = PrivateColumns(dataset, named)
+        self.private = PrivateColumns(dataset, named, weighted=True)
         self._redactor = Redactor([dataset.path.parent, Path.cwd()])
         manifest = dataset.manifest
         self._study = PublicStudy(manifest, self._redactor, manifest.methods, (), wording=True)
@@ -56,6 +56,11 @@ class PublicDataset(Dataset):
             "members": {label: self._described(one) for label, one in manifest.members.items()},
         }
         return manifest.model_copy(update=changes)
+
+    @property
+    def attributes(self) -> list[str]:
+        """Those that may be shown beside a persona's answers: not what only its weight needs."""
+        return [name for name in self.manifest.attributes if name not in self.private.for_weights]
 
     def cleaned(self, warnings: Collection[str]) -> tuple[str, ...]:
         """Sentences that may quote a server, without hosts, keys and paths."""

@@ -278,7 +278,7 @@ class ReportRequest:
         own = (weighting.attribute for weighting in study_weightings(manifest).values())
         weights = [name for name in (self.weighting["weights"], *own) if isinstance(name, str)]
         taken = {find_column(manifest.attributes, name) for name in weights}
-        return [name for name in manifest.attributes if name not in taken]
+        return [name for name in self.dataset.attributes if name not in taken]
 
     @cached_property
     def traits(self) -> list[str]:

@@ -10,6 +10,8 @@ import panelist
 from panelist import InputError
 from panelist.files.bundled import bundled
 from panelist.files.yaml_file import read_yaml
+from panelist.reporting import browser
+from panelist.reporting.public import PublicDataset
 from panelist.reporting.sections import SECTIONS
 
 CELLS = 'age,place,n\nyoung,city,"4,000"\nyoung,farm,0\nold,city,"1,000"\nold,farm,"5,000"\n'
@@ -118,7 +120,7 @@ def test_weights_travel_through_a_release_a_merge_and_a_report(poll, out, tmp_pa
     keys = {"personas": people, "prompt": "You are {{ persona.age }}."}
     panelist.run(poll(weights="w", **keys), out, progress=False)
     panelist.run(poll(**keys), tmp_path / "plain", progress=False)
-    panelist.release(out, tmp_path / "release")
+    panelist.release(out, tmp_path / "release", keep="w")
     assert "town" not in panelist.open(tmp_path / "release").answers
     panelist.merge([tmp_path / "release", tmp_path / "plain"], tmp_path / "both")
     shares = {r.group["dataset"]: r.shares[1] for r in panelist.topline(tmp_path / "both")}
@@ -127,6 +129,28 @@ def test_weights_travel_through_a_release_a_merge_and_a_report(poll, out, tmp_pa
     made = panelist.report(out, published=published, exclude=[*SECTIONS.keys() - {"toplines"}])
     assert "“Build the road?”, the commonest answer is “Yes” (75%" in made.findings[0]
     assert "25% of the answers would have to change" in made.findings[-1]
+
+
+def test_what_only_the_weights_read_is_not_passed_on(poll, out, tmp_path):
+    people = [
+        {"age": age, "faith": f"Creed{n % 2}", "w": 1.23456 + n}
+        for n, age in enumerate(["young", "young", "old"])
+    ]
+    weights = {"attribute": "w", "rake": {"faith": {"Creed0": 30, "Creed1": 70}}}
+    study = poll(weights=weights, personas=people, prompt="You are {{ persona.age }}.")
+    panelist.run(study, out, progress=False)
+    made = panelist.release(out, release := tmp_path / "release", formats="parquet")
+    assert 'add `keep="w,faith"`' in " ".join(made.notes)
+    assert "cannot be reproduced" in (release / "README.md").read_text()
+    assert not {"w", "faith"} & {*panelist.open(release).answers.columns}
+    assert "Creed" not in (release / "study/personas.jsonl").read_text()
+    assert "weights" not in read_yaml(release / "study.yaml").data
+    with pytest.raises(InputError, match="raked from w to faith, but its release left out"):
+        panelist.topline(release)
+    assert panelist.topline(release, weights=False)[0].shares[1] == pytest.approx(2 / 3)
+    reported = PublicDataset(panelist.open(out), (), None)
+    assert panelist.topline(reported)[0].shares == pytest.approx(panelist.topline(out)[0].shares)
+    assert set(browser.personas(reported, reported.answers, [])) == {"young", "old"}
 
 
 def test_probabilities_stand_in_for_the_answers_drawn(poll, provider, out):

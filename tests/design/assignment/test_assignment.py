@@ -146,6 +146,16 @@ def test_edits_keep_the_levels_that_a_dataset_has(provider, out):
     assert sorted(counts.values()) == [5, 5, 6]
 
 
+def test_shards_that_assigned_differently_do_not_merge(provider, tmp_path):
+    keys = {"factors": {"frame": FRAME}, "prompt": "{{ persona.age }} {{ frame }}"}
+    pilot, whole = (served(provider, personas=PEOPLE[:n], **keys) for n in (5, 10))
+    panelist.run(pilot, tmp_path / "a")
+    panelist.run(whole, tmp_path / "a", shard="1/2")
+    panelist.run(whole, tmp_path / "b", shard="2/2")
+    with pytest.raises(InputError, match="from a copy of its folder"):
+        panelist.merge([tmp_path / "a", tmp_path / "b"], tmp_path / "both")
+
+
 def test_a_release_and_a_saved_study_keep_the_levels(provider, out, tmp_path):
     study = served(provider, personas={"file": PEOPLE, "sample": 9, "seed": 4})
     assert levels(panelist.Study.load(study.save(tmp_path / "saved"))) == levels(study)

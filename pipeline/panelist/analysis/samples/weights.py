@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from panelist.analysis.result import group_name
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.manifest import Manifest
+from panelist.dataset.manifest import WEIGHTS_LEFT_OUT, Manifest
 from panelist.dataset.schema import with_design
 from panelist.dataset.views import identifier
 from panelist.design.personas.kinds import CONTEXT
@@ -93,13 +93,20 @@ def _stored(written: Any) -> Weighting:
     raise InputError("The weights in the dataset's manifest are damaged.", "Run its study again.")
 
 
+def _left_out(manifest: Manifest) -> list[str]:
+    sources = (origin.source for origin in manifest.origins().values())
+    return [str(source[WEIGHTS_LEFT_OUT]) for source in sources if WEIGHTS_LEFT_OUT in source]
+
+
 def unused_weights(source: Dataset | Survey) -> list[str]:
     """The warning of an analysis that counts every persona alike, where the study does not."""
-    own = study_weightings(source.manifest) if isinstance(source, Dataset) else {}
+    if not isinstance(source, Dataset):
+        return []
+    own = [*map(str, study_weightings(source.manifest).values()), *_left_out(source.manifest)]
     return [
         f"The study is {weighting}, and this analysis cannot use weights. It describes the "
         "personas as they were drawn, not the population."
-        for weighting in dict.fromkeys(map(str, own.values()))
+        for weighting in dict.fromkeys(own)
     ]
 
 
@@ -125,6 +132,12 @@ def weights_of(
             respondents = apart(source, asked).read(instrument).design
         return _weighed({"": asked}, respondents, []) if asked and respondents is not None else None
     manifest = source.manifest
+    if weights is not False and not asked and (lost := _left_out(manifest)):
+        raise InputError(
+            f"The study is {lost[0]}, but its release left out what those weights need.",
+            "`weights=False` describes the personas as they were drawn, not the population.",
+            place=source.location.name,
+        )
     own = {} if weights is False else study_weightings(manifest)
     starts = [f"{label}/" if manifest.members else "" for label in manifest.origins()]
     if not (asked or own):

@@ -97,8 +97,9 @@ def _are_shards(datasets: Sequence[Dataset]) -> bool:
             f"{datasets[0].location.name} and {odd[0].location.name} look like shards, but of "
             "different versions of the study.",
             "Run the same study file on each; where only the server's address differs, give the "
-            "model a `server` name before the run. To compare them as they are, name them with "
-            "`labels=`.",
+            "model a `server` name before the run. A dataset remembers its personas and their "
+            "levels, so after a pilot start each shard from a copy of its folder. To compare them "
+            "as they are, name them with `labels=`.",
         )
     return not odd
 

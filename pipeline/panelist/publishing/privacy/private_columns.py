@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Iterator
 from itertools import combinations
+from typing import Any
 
 import duckdb
 import orjson
 import polars as pl
 
 from panelist.dataset.dataset import Dataset
-from panelist.dataset.manifest import Manifest
+from panelist.dataset.manifest import WEIGHTS_LEFT_OUT, Manifest
 from panelist.dataset.views import identifier, literal
+from panelist.design.personas.weighting import Weighting
 from panelist.errors import InputError, did_you_mean
 from panelist.publishing.privacy.printed import ID, Person
 from panelist.publishing.privacy.run_personas import RunPersonas
@@ -21,13 +23,17 @@ class PrivateColumns:
     """Decided for each run in a dataset. `keep` are the columns that the user has named.
 
     Imported answers have no prompts to judge by, and keep the columns that their import stored.
-    `ids` gives the public id of each persona that has another.
+    `ids` gives the public id of each persona that has another. With `weighted`, the columns
+    `for_weights` stay, for a caller that computes with them and shows no persona's values.
     """
 
-    def __init__(self, dataset: Dataset, keep: Collection[str] = ()) -> None:
+    def __init__(
+        self, dataset: Dataset, keep: Collection[str] = (), weighted: bool = False
+    ) -> None:
+        self._is_weighted = weighted
         self._whole, asked = dataset.manifest, {name.casefold() for name in keep}
         self._runs = {
-            label: RunPersonas(dataset, origin, asked)
+            label: RunPersonas(dataset, origin, asked, weighted)
             for label, origin in self._whole.origins().items()
             if origin.study and origin.study.get("personas")
         }
@@ -71,6 +77,11 @@ class PrivateColumns:
         """The attributes of which some run leaves out a part: some personas' values, or fields."""
         return sorted({name for run in self._runs.values() for name in run.partial})
 
+    @property
+    def for_weights(self) -> list[str]:
+        """The attributes that some run's weights need, and that its prompts do not print."""
+        return [*dict.fromkeys(name for run in self._runs.values() for name in run.for_weights)]
+
     def manifest(self, manifest: Manifest, label: str | None = None) -> Manifest:
         """`manifest` without the attributes that none of its runs and imports shows."""
         members = {
@@ -83,7 +94,14 @@ class PrivateColumns:
         else:
             shown = {n.casefold() for n in manifest.attributes if not (run and n in run.hidden)}
         attributes = {n: kind for n, kind in manifest.attributes.items() if n.casefold() in shown}
-        return manifest.model_copy(update={"attributes": attributes, "members": members})
+        changes: dict[str, Any] = {"attributes": attributes, "members": members}
+        # The weights cannot stand in for their attributes: a raked weight tells the persona's
+        # levels, and a survey's own weight can be looked up in its public file.
+        if run and run.for_weights and manifest.study and not self._is_weighted:
+            study = dict(manifest.study)
+            said = str(Weighting.model_validate(study.pop("weights")))
+            changes |= {"study": study, "source": manifest.source | {WEIGHTS_LEFT_OUT: said}}
+        return manifest.model_copy(update=changes)
 
     def _is_of(self, label: str) -> str:
         return (

@@ -20,10 +20,14 @@ class RunPersonas:
     """A value is public where its own persona's prompts read it, or its column is `asked` for.
 
     `public` has those values, by id. `hidden` are the attributes of which nothing is public, and
-    `partial` those of which only some is. `unprinted_ids` are in no prompt.
+    `partial` those of which only some is. `unprinted_ids` are in no prompt. `for_weights` are
+    the attributes that the study's weights need and that are not public for all. They count as
+    public all the same where the data is to be `weighted`.
     """
 
-    def __init__(self, dataset: Dataset, origin: Manifest, asked: Collection[str]) -> None:
+    def __init__(
+        self, dataset: Dataset, origin: Manifest, asked: Collection[str], weighted: bool
+    ) -> None:
         study, self._people = origin.study or {}, _people(dataset, origin)
         self._has_contexts, self._read = bool(study.get("contexts")), printed(study, self._people)
         self._read = [
@@ -31,13 +35,16 @@ class RunPersonas:
             for read, more in zip(self._read, piped(dataset, origin, self._people), strict=True)
         ]
         named = {*asked, *(str(by).casefold() for by in study.get("audit", {}).get("by", ()))}
-        # Without the attributes behind a study's weights, its shares could not be had again.
-        weights = study.get("weights") or {}
-        named |= {
-            str(n).casefold() for n in (weights.get("attribute", ""), *weights.get("rake", ()))
-        }
         columns = {*origin.attributes, *(n for person in self._people[:1] for n in person)} - {ID}
         whole = {name for name in columns if name.casefold() in named}
+        weights, spelt = study.get("weights") or {}, {name.casefold(): name for name in columns}
+        needed = (weights.get("attribute", ""), *weights.get("rake", ()))
+        self.for_weights = [
+            name
+            for name in dict.fromkeys(spelt.get(str(written).casefold()) for written in needed)
+            if name and name not in whole and not self._is_printed(name)
+        ]
+        whole.update(self.for_weights if weighted else ())
         self.public: dict[str, Person] = {}
         self.nested: set[str] = set()
         shown, cut = set(whole), set[str]()
@@ -50,9 +57,14 @@ class RunPersonas:
         self.hidden, self.partial = columns - shown, columns & shown & cut
         self.unprinted_ids = {name for name, own in self.public.items() if ID not in own}
 
+    def _is_printed(self, name: str) -> bool:
+        pairs = zip(self._people, self._read, strict=True)
+        return all(person.get(name) in (None, "", read.values.get(name)) for person, read in pairs)
+
     @cached_property
     def has_private_ids(self) -> bool:
-        people = [own | {ID: name} for name, own in self.public.items() if ID not in own]
+        unseen = dict.fromkeys(self.for_weights)
+        people = [own | unseen | {ID: name} for name, own in self.public.items() if ID not in own]
         return not are_ids_plain(people, self._has_contexts)
 
     def people(self) -> list[Person]:

@@ -92,7 +92,7 @@ def _respondents(request: ReportRequest) -> list[tuple[str, str]]:
         return f"{len(values):,} different values"
 
     # A merged dataset has the columns of all its parts, whichever of them are reported.
-    attributes = [name for name in manifest.attributes if people[name].count()]
+    attributes = [name for name in request.dataset.attributes if people[name].count()]
     lines = [f"{name}: {levels(name)}" for name in attributes[:_MOST_LISTED]]
     if (more := len(attributes) - _MOST_LISTED) > 0:
         lines.append(f"and {quantity(more, 'more attribute')}")

@@ -36,9 +36,7 @@ def build(request: ReportRequest) -> Section:
     chosen = chosen.with_columns(
         score=scores[1],
         text=browser.cut(texts, browser.LONGEST),
-        persona=browser.personas(request.dataset.manifest, people, columns).gather(
-            chosen["person"]
-        ),
+        persona=browser.personas(request.dataset, people, columns).gather(chosen["person"]),
     )
     scores[0]["titles"] = [_labelled(score, items.values()) for score in scores[0]["levels"]]
     kept = browser.within_budget(chosen, len(keys), browser.BUDGET)

@@ -85,7 +85,7 @@ def _written(
             for n in names
         ),
         (pl.col("model") == HUMAN).alias(" human"),
-        browser.personas(request.dataset.manifest, design, names).alias(" persona"),
+        browser.personas(request.dataset, design, names).alias(" persona"),
     )
     for item in (item for item in part.instrument.items if item.id in part.answers):
         text = pl.col("answer_text")
