@@ -6,9 +6,8 @@ import click
 
 import panelist
 from panelist.cli import options
-from panelist.cli.analyze.common import declared, with_humans, with_weights
-from panelist.cli.output import say
 from panelist.reporting.sections import SECTIONS
+from panelist.reporting.worker import early_worker
 
 _ON_REQUEST = ", ".join(key for key, entry in SECTIONS.items() if entry.on_request)
 
@@ -51,12 +50,18 @@ def report(source: str, **arguments: Any) -> None:
 
     SOURCE is a dataset, or anything that `panelist import` reads.
     """
-    arguments = with_weights(with_humans(arguments))
-    write_report(declared(source, options.declarations(arguments)), **arguments)
+    # The libraries are imported late, so that the second process imports them at the same time.
+    with early_worker("panelist.reporting.page"):
+        from panelist.cli.analyze.common import declared, with_humans, with_weights
+
+        arguments = with_weights(with_humans(arguments))
+        write_report(declared(source, options.declarations(arguments)), **arguments)
 
 
 def write_report(source: Any, **arguments: Any) -> None:
     """Make a report, and say what it found and where it is."""
+    from panelist.cli.output import say
+
     made = panelist.report(source, **arguments)
     for heading, lines in (("Findings", made.findings), ("Cautions", made.cautions)):
         if lines:

@@ -39,10 +39,13 @@ from panelist.reporting.worker import made_by_two
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.network.bootstrap import MOST_REPLICATES
 from panelist.stats.network.ega import check_algorithm
-from panelist.stats.parallel import cores, serial_blas
+from panelist.stats.parallel import serial_blas
 
 # With fewer, a second process would spend about as long on its imports as on sections.
 _ANSWERS_FOR_TWO = 20_000
+# The two start from opposite ends, and finish together if they meet among the quick sections.
+# Those with item response models load the same code, and so go to one.
+_TURNS = {"networks": -3, "cfa": -2, "reliability": -1, "dimensions": 1, "grm": 2, "forms": 3}
 _FEWEST_REPEATS = 100
 
 
@@ -168,9 +171,12 @@ def report(
         )
         request = request.beside_own_humans()
         request.check()
-        alone = cores() == 1 or request.status.answers < _ANSWERS_FOR_TWO
-        rendered_sections = made_by_two(partial(_rendered, request=request), wanted, alone=alone)
-        rendered_sections.sort(key=lambda one: bool(one.absent))
+        rendered_sections = made_by_two(
+            partial(_rendered, request=request),
+            sorted(wanted, key=lambda key: _TURNS.get(key, 0)),
+            alone=request.status.answers < _ANSWERS_FOR_TWO,
+        )
+        rendered_sections.sort(key=lambda one: (bool(one.absent), wanted.index(one.key)))
         files = save(path, *page(request, rendered_sections, path, paper_tables))
     sections = {one.key: one.section for one in rendered_sections if not one.absent}
     verdicts = [headline for s in sections.values() for headline, _ in s.verdict]

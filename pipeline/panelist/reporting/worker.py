@@ -11,24 +11,40 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from importlib import import_module
 from threading import Thread
 from typing import TypeVar
 
 from panelist.progress import counter
+from panelist.stats.parallel import cores
 
 T = TypeVar("T")
 
 _SERVE = (
     "import gc, pickle, sys; gc.disable(); sys.path[:] = pickle.load(sys.stdin.buffer); "
-    f"from {__name__} import serve; serve()"
+    f"from {__name__} import serve; serve(sys.argv[1:])"
 )
+_early: ContextVar[subprocess.Popen[bytes] | None] = ContextVar("early worker", default=None)
+
+
+@contextmanager
+def early_worker(module: str) -> Iterator[None]:
+    """Have the worker import `module` while this process does, for a `made_by_two` inside."""
+    with nullcontext() if module in sys.modules else _started(module) as process:
+        token = _early.set(process)
+        try:
+            yield
+        finally:
+            _early.reset(token)
 
 
 def made_by_two(make: Callable[[str], T], keys: Sequence[str], *, alone: bool = False) -> list[T]:
     """`make` of each key, in order. `make` and its results travel by pickle.
 
     What the worker fails to deliver, for any reason, is made here, and so raises its error here.
+    `alone` starts no worker, but an early one is used.
     """
     waiting, made, step = deque(keys), dict[str, T](), counter("sections", len(keys))
 
@@ -41,28 +57,49 @@ def made_by_two(make: Callable[[str], T], keys: Sequence[str], *, alone: bool = 
             made[key] = maker(key)
             step()
 
-    with _worker(None if alone else make, lambda remote: work(waiting.pop, remote)):
+    with (
+        nullcontext(_early.get()) if alone or _early.get() else _started() as process,
+        _fed(process, make, lambda remote: work(waiting.pop, remote)),
+    ):
         work(waiting.popleft, make)
     return [made[key] if key in made else make(key) for key in keys]
 
 
 @contextmanager
-def _worker(
-    make: Callable[[str], T] | None, use: Callable[[Callable[[str], T]], None]
-) -> Iterator[None]:
-    """Once the worker is ready, a thread calls `use` with a `make` that runs there."""
+def _started(*modules: str) -> Iterator[subprocess.Popen[bytes] | None]:
+    """A worker that imports these modules and then waits, where there can be one."""
     process = None
-    # An argument may be one that cannot be pickled, and a frozen program has no Python to start.
-    with suppress(Exception):
-        if make and not getattr(sys, "frozen", False):
-            setup = pickle.dumps(sys.path) + pickle.dumps(make)
+    # A frozen program has no Python to start.
+    if cores() > 1 and not getattr(sys, "frozen", False):
+        with suppress(Exception):
             process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _SERVE],
+                [sys.executable, "-P", "-c", _SERVE, *modules],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
             )
-    if not (process and process.stdin and process.stdout):
+            assert process.stdin
+            pickle.dump(sys.path, process.stdin)
+            process.stdin.flush()
+    try:
+        yield process
+    finally:
+        if process:
+            with suppress(OSError), process:  # This closes the pipes, and waits.
+                process.kill()
+
+
+@contextmanager
+def _fed(
+    process: subprocess.Popen[bytes] | None,
+    make: Callable[[str], T],
+    use: Callable[[Callable[[str], T]], None],
+) -> Iterator[None]:
+    """Once the worker is ready, a thread calls `use` with a `make` that runs there."""
+    setup = b""
+    with suppress(Exception):  # An argument may be one that cannot be pickled.
+        setup = pickle.dumps(make) if process else b""
+    if not (setup and process and process.stdin and process.stdout):
         yield
         return
     requests, replies, is_ready = process.stdin, process.stdout, False
@@ -90,14 +127,14 @@ def _worker(
     finally:
         process.kill()
         thread.join()
-        process.wait()
-        replies.close()
 
 
-def serve() -> None:
+def serve(modules: Sequence[str]) -> None:
     """The worker's side. It ends when its input does, also where its parent was killed."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints stays out of the replies.
+    for module in modules:
+        import_module(module)
     make, reply = pickle.load(sys.stdin.buffer), None
     gc.freeze()
     gc.enable()
