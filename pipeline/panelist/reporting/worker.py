@@ -144,5 +144,6 @@ def serve(modules: Sequence[str]) -> None:
         try:
             key = pickle.load(sys.stdin.buffer)
         except EOFError:
+            gc.freeze()  # Or Python searches all that was made for cycles as it exits.
             return
         reply = make(key)

@@ -13,7 +13,7 @@ from matplotlib import font_manager
 
 WHOLE = "DejaVu Sans"
 _TRIMMED = "Panelist PDF"
-_LETTERS = {*map(chr, range(32, 127)), *"\n×±²·°–—−‘’“”…≤≥αβχθλρφωΔ"}
+_LETTERS = {*map(chr, range(32, 127)), *"\n×±²·°–—−‘’“”…≤≥αβεηχθλρφωΔ●†"}
 
 
 def font_for(svg: str) -> str:

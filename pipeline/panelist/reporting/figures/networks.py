@@ -143,7 +143,7 @@ def _network(axes: Axes, result: EgaResult, common: NetworkLayout, diameter: flo
     if len(common.items) <= MOST_LABELS:
         for label, (x, y) in zip(item_labels(common.items), places, strict=True):
             size = min(8, diameter * 0.36)
-            axes.text(x, y, label, size=size, ha="center", va="center_baseline")
+            axes.text(x, y, label, size=size, ha="center", va="center_baseline", in_layout=False)
     heading = f"{quantity(result.n_dimensions or 0, 'dimension')}, n = {result.n:,}"
     name = text(_heading(result), 30 if len(common.items) <= 22 else 50)
     axes.set_title(f"{name}\n{heading}" if name else heading, loc="center")

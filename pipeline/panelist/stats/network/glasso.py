@@ -65,7 +65,7 @@ class PenaltyPath:
         # A mix of two solutions is positive definite and within the penalty of R, as a start must.
         share = (penalty - least) / (most - least) if high > low else 0.0
         covariance, precision, signs = np.empty(r.shape), np.empty(r.shape), np.zeros(r.shape, "i1")
-        slopes = (far if share > 0.5 or low < 0 else near).copy()
+        slopes = (far if low < 0 else near).copy()
         # All in one call, which lets go of the GIL, so that replicates can run side by side.
         solution = covariance, slopes, precision, signs
         misfit, edges = _step(r, penalty, tolerance, below, above, share, *solution, *self._work)
@@ -111,10 +111,12 @@ class PenaltyPath:
         first, last = self._fits[low], self._fits[high]
         if low == high and first.tolerance <= _EXACT:
             return first.misfit + first.edges * cost, low, high
-        # Misfit only grows with the penalty. An edge that both ends have is seldom lost between.
+        # Misfit grows with the penalty, and over a short stretch at least at half its mean rate.
+        rise = (last.misfit - first.misfit) / (2 * (high - low)) if 0 < high - low < 8 else 0
+        # An edge that both ends have is seldom lost between them.
         shared = int(np.count_nonzero(first.signs * last.signs > 0))
         edges = shared * (1 - (high - low) / 2000) - (high > low)
-        return first.misfit - first.drift + max(edges, 0) * cost, low, high
+        return first.misfit + rise - first.drift + max(edges, 0) * cost, low, high
 
 
 def ebic_glasso(correlation: Floats, n: int) -> Glasso:
