@@ -87,17 +87,38 @@ def sum_score_covariances(keyed: Floats) -> ConditionalCovariances:
     total = columns.sum(axis=0)
     _require_spread(columns.T, total)
 
-    def within(x: Floats, y: Floats, by: Floats) -> float:
-        groups = (by - by.min()).astype(np.int64)
-        sizes = np.maximum(np.bincount(groups), 1)
-        return float(x @ y - (np.bincount(groups, x) / sizes) @ np.bincount(groups, y)) / len(x)
+    # A constant added to an item changes no covariance, and no group.
+    codes = (columns - columns.min(axis=1, keepdims=True)).astype(np.int64)
+    values = _within_totals(codes, codes.sum(axis=0))
+    return ConditionalCovariances(values, np.full(len(values), float(len(total))))
 
-    values = [
-        (within(x, y, total) + within(x, y, total - x - y)) / 2
-        for j, y in enumerate(columns)
-        for x in columns[:j]
-    ]
-    return ConditionalCovariances(np.array(values), np.full(len(values), float(len(total))))
+
+@kernel
+def _within_totals(codes: Ints, total: Ints) -> Floats:
+    """Each pair's mean covariance within the groups of the total, and of the total of the rest."""
+    (p, n), size = codes.shape, total.max() + 1
+    sums, sizes, rest = np.zeros((p, size)), np.zeros(size), np.zeros((size, 3))
+    for row in range(n):
+        sizes[total[row]] += 1
+        for j in range(p):
+            sums[j, total[row]] += codes[j, row]
+    values, pair = np.zeros(p * (p - 1) // 2), 0
+    for j in range(p):
+        for i in range(j):
+            products = between = 0.0
+            for row in range(n):
+                x, y = codes[i, row], codes[j, row]
+                group = total[row] - x - y
+                rest[group, 0] += 1
+                rest[group, 1] += x
+                rest[group, 2] += y
+                products += x * y
+            for group in range(size):
+                between += sums[i, group] * sums[j, group] / max(sizes[group], 1)
+                between += rest[group, 1] * rest[group, 2] / max(rest[group, 0], 1)
+                rest[group, 0] = rest[group, 1] = rest[group, 2] = 0
+            values[pair], pair = (products - between / 2) / n, pair + 1
+    return values
 
 
 def _require_spread(keyed: Floats, score: Floats) -> None:

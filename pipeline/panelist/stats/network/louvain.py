@@ -52,7 +52,7 @@ def consensus_louvain(
         seeds = rng.integers(2**64, size=batch, dtype=np.uint64)
         labels, modularity = np.empty((batch, p), np.int64), np.empty(batch)
         _run(*graphs, *work, seeds, 1 if first_level else p, labels, modularity)
-        found = [row.tobytes() for row in labels]
+        found = labels.view(f"V{8 * p}").ravel().tolist()  # Each row's bytes.
         counts.update(found)
         quality.update(zip(found, modularity.tolist(), strict=True))
         runs += batch
