@@ -87,6 +87,17 @@ def test_slow_sections_come_on_request(out):
     assert {"invariance-fit.svg", "irtree-stages.pdf"} < {path.name for path in made.files}
 
 
+@pytest.mark.parametrize("above", ["names", "factor"])
+def test_a_title_makes_way_for_what_stands_above_the_panel(above):
+    with styled():
+        axes = new_figure(2).subplots()
+        title = axes.set_title("Income")
+        axes.set_ylim(0, 1e8 if above == "factor" else 1)
+        axes.tick_params(labeltop=above == "names")
+        svg_and_pdf(axes.figure)
+    assert title.get_position()[1] > 1
+
+
 @pytest.mark.parametrize(
     ("title", "weight", "face"),
     [("AVATAR −1", "bold", "DejaVuSans-Bold"), ("Тревога", "normal", "DejaVuSans")],

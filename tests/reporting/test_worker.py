@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from panelist.reporting.worker import made_by_two
+from panelist.reporting.worker import early_worker, made_by_two
 
 
 def maker(parent, began, key):
@@ -23,6 +23,16 @@ def maker(parent, began, key):
 def test_the_worker_starts_at_the_end_and_what_it_drops_is_made_here(tmp_path, last, here):
     make = partial(maker, os.getpid(), tmp_path / "began")
     assert made_by_two(make, ["a", last]) == [("a", True), (last, here)]
+
+
+def test_an_early_worker_imports_ahead_and_takes_work(tmp_path, monkeypatch):
+    (tmp_path / "loaded_early.py").write_text("open(__file__ + '.seen', 'w').close()")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("panelist.reporting.worker.cores", lambda: 2)
+    make = partial(maker, os.getpid(), tmp_path / "began")
+    with early_worker("loaded_early"):
+        assert made_by_two(make, ["a", "b"], alone=True) == [("a", True), ("b", False)]
+    assert (tmp_path / "loaded_early.py.seen").exists()
 
 
 def test_what_cannot_be_pickled_is_made_here():

@@ -39,7 +39,7 @@ from panelist.reporting.worker import made_by_two
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.network.bootstrap import MOST_REPLICATES
 from panelist.stats.network.ega import check_algorithm
-from panelist.stats.parallel import serial_blas
+from panelist.stats.parallel import cores, serial_blas
 
 # With fewer, a second process would spend about as long on its imports as on sections.
 _ANSWERS_FOR_TWO = 20_000
@@ -174,7 +174,7 @@ def report(
         rendered_sections = made_by_two(
             partial(_rendered, request=request),
             sorted(wanted, key=lambda key: _TURNS.get(key, 0)),
-            alone=request.status.answers < _ANSWERS_FOR_TWO,
+            alone=cores() == 1 or request.status.answers < _ANSWERS_FOR_TWO,
         )
         rendered_sections.sort(key=lambda one: (bool(one.absent), wanted.index(one.key)))
         files = save(path, *page(request, rendered_sections, path, paper_tables))

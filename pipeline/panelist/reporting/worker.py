@@ -32,7 +32,7 @@ _early: ContextVar[subprocess.Popen[bytes] | None] = ContextVar("early worker", 
 @contextmanager
 def early_worker(module: str) -> Iterator[None]:
     """Have the worker import `module` while this process does, for a `made_by_two` inside."""
-    with nullcontext() if module in sys.modules else _started(module) as process:
+    with nullcontext() if module in sys.modules or cores() == 1 else _started(module) as process:
         token = _early.set(process)
         try:
             yield
@@ -70,7 +70,7 @@ def _started(*modules: str) -> Iterator[subprocess.Popen[bytes] | None]:
     """A worker that imports these modules and then waits, where there can be one."""
     process = None
     # A frozen program has no Python to start.
-    if cores() > 1 and not getattr(sys, "frozen", False):
+    if not getattr(sys, "frozen", False):
         with suppress(Exception):
             process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _SERVE, *modules],

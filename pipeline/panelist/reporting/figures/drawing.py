@@ -46,8 +46,6 @@ _STYLE = {
     "text.hinting": "no_hinting",  # so that a layout measured once fits every format
     "axes.titlesize": 9,
     "axes.titlelocation": "left",
-    "axes.formatter.useoffset": False,
-    "axes.formatter.limits": (-9, 12),  # or a "1e6" would stand where the title does
     "axes.labelcolor": MUTED,
     "axes.edgecolor": "#aab2bb",
     "axes.spines.top": False,
@@ -90,7 +88,7 @@ def svg_and_pdf(figure: Figure) -> tuple[bytes, bytes]:
     """Both files, from one layout, which the figure then keeps."""
     for axes in figure.axes:
         axes.spines[:].set_in_layout(False)  # The ticks' labels reach further.
-        if not axes.xaxis.get_tick_params().get("labeltop"):
+        if not _has_labels_above(axes):
             _fix_titles(axes)
         for axis in (axes.xaxis, axes.yaxis):
             if not axis.get_label_text():
@@ -104,6 +102,13 @@ def svg_and_pdf(figure: Figure) -> tuple[bytes, bytes]:
     svg = render_figure(figure, "svg")
     with rc_context({"font.sans-serif": [font_for(svg.decode())]}):
         return svg, render_figure(figure, "pdf")
+
+
+def _has_labels_above(axes: Axes) -> bool:
+    """Whether the title must make way, for the columns' names or for a factor such as 1e6."""
+    numbers = axes.yaxis.get_major_formatter()
+    numbers.set_locs(list(axes.yaxis.get_majorticklocs()))
+    return bool(axes.xaxis.get_tick_params().get("labeltop") or numbers.get_offset())
 
 
 def _fix_titles(axes: Axes) -> None:
@@ -195,7 +200,7 @@ def legend(figure: Figure, entries: Mapping[str, Mapping[str, Any]]) -> None:
 def inner_legend(axes: Axes, lines: Sequence[Line2D], labels: Sequence[str], rows: int) -> None:
     """A small key in a panel's upper left corner. Matplotlib's own takes longer than the panel."""
     # In points from the corner.
-    corner = ScaledTranslation(0, 1, axes.transAxes)
+    corner = ScaledTranslation(0, 1, axes.transAxes)  # type: ignore[arg-type]
     points = Affine2D().scale(1 / 72) + axes.figure.dpi_scale_trans + corner
     look: dict[str, Any] = {"transform": points, "in_layout": False, "zorder": 5}
     width = 20 + 4.2 * max(map(len, labels))
