@@ -1,11 +1,13 @@
 """Samejima's (1969) graded item: logit P(Y >= category k + 1) = a theta + d_k."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
 
 from panelist.stats.arrays import Floats, Ints
+from panelist.stats.kernel import kernel
 
 
 class Boundaries:
@@ -19,7 +21,6 @@ class Boundaries:
         # The categories just above and just below each boundary.
         self.above = np.flatnonzero(self.rank > 0)
         self.below = self.above - 1
-        self._inner = np.flatnonzero(self.owner[1:] == self.owner[:-1])
 
     def log_probabilities(self, a: Floats, d: Floats, theta: Floats) -> tuple[Floats, ...]:
         """log P (categories × grid), and for each boundary the derivatives in its intercept of
@@ -27,22 +28,35 @@ class Boundaries:
 
         sigmoid(u) - sigmoid(l) = sigmoid(u) sigmoid(-l) (1 - exp(l - u)), which loses no digits.
         """
-        z = a[self.owner, None] * theta + d[:, None]
-        odds = np.exp(-np.minimum(np.abs(z), 100))  # of the less likely side
-        whole = 1 + odds
-        log_over = np.minimum(z, 0) - np.log(whole)
-        inner = self._inner
-        width = -np.expm1(np.minimum(d[inner + 1] - d[inner], -1e-12))
         log_p = np.zeros((len(self.item), len(theta)))
-        log_p[self.above] = log_over
-        log_p[self.below] += log_over - z
-        log_p[self.above[inner]] += np.log(width)[:, None]
-        over = np.where(z > 0, 1, odds) / whole
-        of_above, of_below = 1 - over, -over
-        squeeze = (1 / width - 1)[:, None]
-        of_above[inner] += squeeze
-        of_below[inner + 1] -= squeeze
+        of_above, of_below = np.empty((len(d), len(theta))), np.empty((len(d), len(theta)))
+        _fill_boundaries(a[self.owner], d, self.below, theta, log_p, of_above, of_below)
         return log_p, of_above, of_below
+
+
+@kernel
+def _fill_boundaries(
+    a: Floats,
+    d: Floats,
+    below: Ints,
+    theta: Floats,
+    log_p: Floats,
+    of_above: Floats,
+    of_below: Floats,
+) -> None:
+    squeeze = 0.0
+    for b in range(len(d)):
+        c, before, width = below[b], squeeze, 1.0
+        if b + 1 < len(d) and below[b + 1] == c + 1:
+            width = -math.expm1(min(d[b + 1] - d[b], -1e-12))
+        squeeze, log_width = 1 / width - 1, math.log(width)
+        for q in range(len(theta)):
+            z = a[b] * theta[q] + d[b]
+            odds = math.exp(-min(abs(z), 100.0))  # of the less likely side
+            log_over, over = min(z, 0.0) - math.log(1 + odds), (1 if z > 0 else odds) / (1 + odds)
+            log_p[c, q] += log_over - z
+            log_p[c + 1, q] = log_over + log_width
+            of_above[b, q], of_below[b, q] = 1 - over + squeeze, -over - before
 
 
 class Graded:
@@ -63,13 +77,15 @@ class Graded:
         # Spare slots repeat an item's last parameter, with a derivative of zero.
         self._own = self.first[:, None] + np.minimum(steps, sizes[:, None] - 2)
         self._reaches = steps <= (np.arange(len(owner)) - self.first[owner])[:, None]
+        self._terms = self._own[owner]
         self.index = np.column_stack([self.slopes[item], self.n_slopes + self._own[item]])
 
     def pack(self, a: Floats, d: Sequence[Floats]) -> Floats:
-        steps = [np.maximum(-np.diff(row), 1e-6) for row in d]
-        rows = [[row[0], *(s + np.log(-np.expm1(-s)))] for row, s in zip(d, steps, strict=True)]
-        slopes = np.bincount(self.slopes, a) / np.bincount(self.slopes)
-        return np.concatenate([slopes, *rows])
+        intercepts = np.concatenate(list(d))
+        steps = np.maximum(-np.diff(intercepts, prepend=0), 1e-6)
+        raw = steps + np.log(-np.expm1(-steps))
+        raw[self.first] = intercepts[self.first]
+        return np.concatenate([np.bincount(self.slopes, a) / np.bincount(self.slopes), raw])
 
     def unpack(self, x: Floats) -> tuple[Floats, list[Floats]]:
         return x[self.slopes], np.split(self._intercepts(x)[0], self.first[1:])
@@ -78,8 +94,7 @@ class Graded:
         raw = x[self.n_slopes : self.n_parameters]
         terms, rates = -np.logaddexp(0, raw), -special.expit(raw)
         terms[self.first], rates[self.first] = raw[self.first], 1
-        own = self._own[self.boundaries.owner]
-        return (terms[own] * self._reaches).sum(axis=1), rates[own] * self._reaches
+        return (terms[self._terms] * self._reaches).sum(axis=1), rates[self._terms] * self._reaches
 
     def parameters_of(self, items: Ints) -> Ints:
         return np.unique(self.index[np.isin(self.boundaries.item, items)])
@@ -89,7 +104,7 @@ class Graded:
         d, rates = self._intercepts(x)
         owner = self.boundaries.owner
         of_a, of_d = np.eye(len(x))[self.slopes], np.zeros((len(d), len(x)))
-        np.add.at(of_d, (np.arange(len(d))[:, None], self.n_slopes + self._own[owner]), rates)
+        np.add.at(of_d, (np.arange(len(d))[:, None], self.n_slopes + self._terms), rates)
         a = x[self.slopes][owner, None]
         return of_a, (d[:, None] / a * of_a[owner] - of_d) / a
 
@@ -97,10 +112,24 @@ class Graded:
         d, rates = self._intercepts(x)
         log_p, of_above, of_below = self.boundaries.log_probabilities(x[self.slopes], d, theta)
         derivatives = np.zeros((*self.index.shape, len(theta)))
-        derivatives[self.boundaries.above, 1:] = rates[:, :, None] * of_above[:, None]
-        derivatives[self.boundaries.below, 1:] += rates[:, :, None] * of_below[:, None]
-        derivatives[:, 0] = derivatives[:, 1] * theta  # the first intercept moves them all
+        _chain(self.boundaries.below, rates, of_above, of_below, theta, derivatives)
         return log_p, derivatives
+
+
+@kernel
+def _chain(
+    below: Ints, rates: Floats, of_above: Floats, of_below: Floats, theta: Floats, out: Floats
+) -> None:
+    """From derivatives in the intercepts to those in the slope and the steps."""
+    for b in range(len(below)):
+        c = below[b]
+        for m in range(rates.shape[1]):
+            for q in range(len(theta)):
+                out[c, m + 1, q] += rates[b, m] * of_below[b, q]
+                out[c + 1, m + 1, q] = rates[b, m] * of_above[b, q]
+    for c in range(len(out)):
+        for q in range(len(theta)):
+            out[c, 0, q] = out[c, 1, q] * theta[q]  # the first intercept moves them all
 
 
 def loadings(codes: Ints) -> Floats:
@@ -127,31 +156,30 @@ def starting_values(codes: Ints, traits: Ints | None = None) -> tuple[Floats, li
     return a, d
 
 
-def _curves(a: Floats, d: Sequence[Floats], theta: Floats) -> tuple[Boundaries, Floats, Floats]:
-    boundaries = Boundaries(np.array([len(row) + 1 for row in d]))
-    log_p, of_above, of_below = boundaries.log_probabilities(a, np.concatenate(list(d)), theta)
-    rate = np.zeros_like(log_p)
-    rate[boundaries.above] = of_above
-    rate[boundaries.below] += of_below
-    return boundaries, np.exp(log_p), rate
-
-
 def item_information(a: Floats, d: Sequence[Floats], theta: Floats) -> Floats:
     """Samejima's information, sum_k P_k'(theta)^2 / P_k(theta): items × grid.
 
-    R: `mirt::iteminfo`.
+    With S_k the chance of an answer above boundary k, which is 1 before the first and 0 after the
+    last, that is a² sum_k S_k (1 - S_k) (S_k-1 - S_k+1). R: `mirt::iteminfo`.
     """
-    boundaries, p, rate = _curves(a, d, theta)
-    return a[:, None] ** 2 * np.add.reduceat(p * rate**2, np.flatnonzero(boundaries.rank == 0))
+    found = np.empty((len(a), len(theta)))
+    for j, (slope, intercepts) in enumerate(zip(a, d, strict=True)):
+        odds = np.exp(np.clip(-slope * theta - intercepts[:, None], -300, 300))
+        over = np.vstack([np.ones(len(theta)), 1 / (1 + odds), np.zeros(len(theta))])
+        found[j] = slope**2 * np.einsum("kq,kq->q", odds * over[1:-1] ** 2, over[:-2] - over[2:])
+    return found
 
 
 def expected_scores(
     a: Floats, d: Sequence[Floats], categories: Sequence[Floats], theta: Floats
 ) -> Floats:
     """Each item's expected answer, in the categories' own values: items × grid."""
-    boundaries, p, _ = _curves(a, d, theta)
-    values = np.concatenate(list(categories))[:, None]
-    return np.add.reduceat(p * values, np.flatnonzero(boundaries.rank == 0))
+    return np.array(
+        [
+            used[0] + np.diff(used) @ special.expit(slope * theta + intercepts[:, None])
+            for slope, intercepts, used in zip(a, d, categories, strict=True)
+        ]
+    )
 
 
 def difficulties(a: Floats, d: Sequence[Floats], categories: Sequence[Floats]) -> Floats:

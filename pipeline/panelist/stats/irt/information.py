@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from panelist.stats.arrays import Floats
 
 # The paper's domain. The step resolves the narrow peaks of steep items.
 DOMAIN = np.linspace(-10, 10, 4001)
+_TRAPEZOID = np.convolve(np.diff(DOMAIN), [0.5, 0.5])
 
 
 def total(information: Floats) -> Floats:
     """The integral over `DOMAIN` of each curve."""
-    return np.asarray(np.trapezoid(information, DOMAIN))[()]
+    return np.asarray(information @ _TRAPEZOID)[()]
 
 
 def normalised(information: Floats) -> Floats:
@@ -74,12 +74,18 @@ class RankAgreement:
 
 
 def agreement(first: Floats, second: Floats) -> RankAgreement:
-    signs = np.sign(first[:, None] - first) * np.sign(second[:, None] - second)
-    reversed_pairs = int((signs < 0).sum()) // 2
+    """Kendall's tau-b and Spearman's rho, from each pair's order. In R, `cor(method = ...)`."""
+    one, other = (np.sign(values[:, None] - values) for values in (first, second))
+    reversed_pairs = int((one * other < 0).sum()) // 2
     return RankAgreement(
         comonotone=reversed_pairs == 0,
         reversed_pairs=reversed_pairs,
         pairs=len(first) * (len(first) - 1) // 2,
-        kendall=float(scipy.stats.kendalltau(first, second).statistic),
-        spearman=float(scipy.stats.spearmanr(first, second).statistic),
+        kendall=_cosine(one, other),
+        spearman=_cosine(one.sum(axis=1), other.sum(axis=1)),  # twice the centred ranks
     )
+
+
+def _cosine(x: Floats, y: Floats) -> float:
+    scale = np.sqrt(np.vdot(x, x) * np.vdot(y, y))
+    return float(np.vdot(x, y) / scale) if scale else np.nan
