@@ -1,7 +1,8 @@
 """A sparse symmetric matrix as L D Lᵀ, and the diagonal of its inverse.
 
-SciPy has neither. The factorisation goes up by rows along the elimination tree (Davis, 2005), and
-the inverse is Takahashi's recursion on the factor's own pattern (Erisman & Tinney, 1975).
+SciPy has neither. The factor's pattern comes from the elimination tree (Davis, 2005), and the
+inverse is Takahashi's recursion on that pattern (Erisman & Tinney, 1975). The factorisation goes by
+columns, in one pass: by rows, each dense one would sweep a factor that has outgrown the cache.
 """
 
 from dataclasses import dataclass
@@ -35,11 +36,12 @@ class LdlFactor:
 
 @dataclass(frozen=True)
 class LdlPattern:
-    """Where the factor of a matrix has entries, whatever is added to its diagonal."""
+    """A matrix laid out as its factor, which has that pattern whatever the diagonal is."""
 
-    matrix: tuple[Ints, Ints, Floats]
-    parents: Ints
     starts: Ints
+    rows: Rows
+    values: Floats
+    diagonal: Floats
 
     @classmethod
     def of(cls, symmetric: sparse.csr_array, most_work: float) -> "LdlPattern | None":
@@ -48,14 +50,16 @@ class LdlPattern:
         parents, counts = np.full(len(pointers) - 1, -1), np.zeros(len(pointers), np.int64)
         if not _analyse(pointers, columns, parents, counts[1:], float(most_work)):
             return None
-        return cls((pointers, columns, symmetric.data), parents, np.cumsum(counts))
+        starts = np.cumsum(counts)
+        rows, values = np.empty(starts[-1], np.uint32), np.zeros(starts[-1])
+        _lay_out(pointers, columns, symmetric.data, parents, starts.copy(), rows, values)
+        return cls(starts, rows, values, symmetric.diagonal())
 
     def factor(self, added: Floats) -> LdlFactor:
         """Of the matrix with `added` on its diagonal."""
-        size = self.starts[-1]
-        rows, values, diagonal = np.empty(size, np.uint32), np.empty(size), added.copy()
-        _factor(*self.matrix, self.parents, self.starts, rows, values, diagonal)
-        return LdlFactor(self.starts, rows, values, diagonal)
+        values, diagonal = self.values.copy(), self.diagonal + added
+        _factor(self.starts, self.rows, values, diagonal, np.zeros(len(added)))
+        return LdlFactor(self.starts, self.rows, values, diagonal)
 
 
 @kernel
@@ -78,37 +82,36 @@ def _analyse(pointers: Ints, columns: Ints, parents: Ints, counts: Ints, most: f
 
 
 @kernel
-def _factor(
-    pointers: Ints, columns: Ints, entries: Floats, parents: Ints, starts: Ints,
-    rows: Rows, values: Floats, diagonal: Floats,
+def _lay_out(
+    pointers: Ints, columns: Ints, entries: Floats, parents: Ints, ends: Ints,
+    rows: Rows, values: Floats,
 ) -> None:  # fmt: skip
-    n = len(parents)
-    row, ends = np.zeros(n), starts.copy()
-    seen, stack = np.empty(n, np.int64), np.empty(n, np.int64)
-    for k in range(n):
-        seen[k], top = k, n
+    seen = np.empty(len(parents), np.int64)
+    for k in range(len(parents)):
+        seen[k] = k
         for at in range(pointers[k], pointers[k + 1]):
-            i, depth = columns[at], 0
-            if i <= k:
-                row[i] += entries[at]
+            i = columns[at]
             while i < k and seen[i] != k:
-                stack[depth], seen[i] = i, k
-                depth, i = depth + 1, parents[i]
-            while depth:
-                top, depth = top - 1, depth - 1
-                stack[top] = stack[depth]
-        pivot = diagonal[k] + row[k]
-        row[k] = 0
-        for place in range(top, n):
-            i = stack[place]
-            own, row[i] = row[i], 0.0
+                rows[ends[i]], seen[i] = k, k
+                ends[i] += 1
+                i = parents[i]
+            if columns[at] < k:
+                values[ends[columns[at]] - 1] += entries[at]
+
+
+@kernel
+def _factor(starts: Ints, rows: Rows, values: Floats, diagonal: Floats, column: Floats) -> None:
+    for j in range(len(diagonal)):
+        for at in range(starts[j], starts[j + 1]):
+            column[rows[at]] = values[at]
+            values[at] /= diagonal[j]
+        for at in range(starts[j], starts[j + 1]):
+            k, own = rows[at], values[at]
+            diagonal[k] -= own * column[k]
+            column[k] = 0.0
             # Unsigned, so that no index is tested for counting from the end.
-            for at in range(np.uint64(starts[i]), np.uint64(ends[i])):
-                row[rows[at]] -= values[at] * own
-            rows[ends[i]], values[ends[i]] = k, own / diagonal[i]
-            pivot -= own * own / diagonal[i]
-            ends[i] += 1
-        diagonal[k] = pivot
+            for other in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
+                values[other] -= own * column[rows[other]]
 
 
 @kernel
