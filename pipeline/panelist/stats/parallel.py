@@ -13,6 +13,8 @@ from panelist.progress import counted
 
 T = TypeVar("T")
 
+_ANSWERS_FOR_THREADS = 30_000
+
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
@@ -28,6 +30,11 @@ def random_stream(seed: int, number: int) -> np.random.Generator:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def workers_for(answers: int) -> int:
+    """One for few answers, whose steps are mostly Python: threads would only wait on each other."""
+    return cores() if answers >= _ANSWERS_FOR_THREADS else 1
 
 
 def parallel_map(

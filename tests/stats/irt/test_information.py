@@ -53,3 +53,10 @@ def test_orderings():
     swapped = agreement(values, values[[1, 0, 2, 3]])
     assert (swapped.comonotone, swapped.reversed_pairs, swapped.pairs) == (False, 1, 6)
     assert (swapped.kendall, swapped.spearman) == pytest.approx((2 / 3, 0.8))
+
+
+def test_rank_agreement_allows_for_ties():
+    # R: cor(x, y, method = "kendall") and "spearman".
+    found = agreement(np.array([1.0, 2, 2, 4, 5]), np.array([2.0, 1, 3, 3, 3]))
+    assert (found.kendall, found.spearman) == pytest.approx((0.5039526, 0.6308933), abs=1e-6)
+    assert np.isnan(agreement(np.ones(3), np.arange(3.0)).kendall)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import linalg, special
@@ -21,13 +20,12 @@ from panelist.stats.irt.checks import (
 )
 from panelist.stats.irt.graded import Graded, expected_scores, starting_values
 from panelist.stats.irt.latent import LatentGrid
-from panelist.stats.irt.mml import IrtModel, Maximum, maximise
+from panelist.stats.irt.mml import Expectation, IrtModel, Maximum, maximise
 from panelist.stats.irt.patterns import Patterns
-from panelist.stats.parallel import parallel_map
+from panelist.stats.parallel import parallel_map, workers_for
 
 _SHARED = -1
 _DRAWN = 2000
-_MANY = 30  # answers in a category, from which the scores tell the information well
 Key = tuple[int, int]  # an item, and its group or _SHARED
 
 
@@ -71,23 +69,12 @@ class _GroupItems:
 
 
 @dataclass(frozen=True)
-class _GroupScores:
-    """One group's rows' scores: their cross-products, and any clusters' sums and sizes.
-
-    The sums are centred, so that a real difference between the groups is not taken for clustering.
-    """
-
-    products: Floats
-    sums: Any
-    sizes: Any
-
-
-@dataclass(frozen=True)
 class _GroupModel:
     model: IrtModel
     items: Graded
     found: Maximum
     curves: dict[Key, tuple[Floats, Floats, Floats]]  # slope, intercepts, categories
+    shared: frozenset[int]
     groups: Ints
     clusters: Ints | None
 
@@ -96,37 +83,31 @@ class _GroupModel:
         return self.found.x[self.items.n_parameters :]
 
     @cached_property
-    def scores(self) -> list[_GroupScores]:
-        scores, found = self.model.scores(self.found.x), []
-        for rows in (self.groups == g for g in range(self.model.latent.n_groups)):
-            own, sums, sizes = scores.compress(rows, axis=0), None, None
-            if (labels := self.clusters) is not None:
-                count = labels.max() + 1
-                sizes = for_tests(np.bincount(labels[rows], minlength=count).astype(float))
-                sums = centred(for_tests(cluster_sums(own, labels[rows], count)), sizes)
-            found.append(_GroupScores(own.T @ own, sums, sizes))
-        return found
+    def expectation(self) -> Expectation:
+        return self.model.expectation(self.found.x)
 
-    def guess_information(self, model: IrtModel) -> Floats:
-        """The information in a model that differs only in what is shared, from these scores.
+    @cached_property
+    def cluster_scores(self) -> tuple[Floats, Floats]:
+        """For each group, the sums of the clusters' scores, and the clusters' sizes.
 
-        Every group must use every category.
+        They are centred, so that a real difference between the groups is not taken for clustering.
         """
-        mine, theirs = (one.items.index for one in (self.model, model))
-        size = model.items.n_parameters + len(self.latent)
-        information = np.zeros((size, size))
-        for own, *indices in zip(
-            self.scores, *(np.split(i, len(self.scores)) for i in (mine, theirs)), strict=True
-        ):
-            here, first = np.unique(indices[0], return_index=True)
-            latent = np.arange(-len(self.latent), 0)
-            here, there = np.r_[here, latent], np.r_[indices[1].ravel()[first], latent]
-            information[np.ix_(there, there)] += own.products[np.ix_(here, here)]
-        return information
+        assert self.clusters is not None
+        count, n_groups = self.clusters.max() + 1, self.model.latent.n_groups
+        labels = self.groups * count + self.clusters
+        sums = cluster_sums(self.model.scores(self.found.x), labels, n_groups * count)
+        rows = np.bincount(labels, minlength=len(sums)).astype(float).reshape(n_groups, count)
+        sizes = np.array([for_tests(own) for own in rows])
+        each = zip(np.split(sums, n_groups), sizes, strict=True)
+        return np.array([centred(for_tests(own), size) for own, size in each]), sizes
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return linalg.pinvh(self.information.sum(axis=0))
 
     @cached_property
     def information(self) -> Floats:
-        """Each group's expected information in one row, from answers drawn from the model.
+        """Each group's expected information, from answers drawn from the model.
 
         The real rows' own products would not do: where one persona gave all of a rare answer,
         they would explain that persona's score away, and so hide its variance.
@@ -146,7 +127,7 @@ class _GroupModel:
         scores = (
             IrtModel(self.items, latent, patterns).scores(x).reshape(latent.n_groups, _DRAWN, -1)
         )
-        return scores.transpose(0, 2, 1) @ scores / _DRAWN
+        return scores.transpose(0, 2, 1) @ scores * np.bincount(self.groups)[:, None, None] / _DRAWN
 
 
 class _GroupModels:
@@ -162,13 +143,11 @@ class _GroupModels:
         apart = np.hstack([np.where((groups == g)[:, None], codes, -1) for g in each])
         self.patterns = Patterns(apart, self.sizes, self.latent, groups=groups)
         self.used: dict[Key, Ints] = {}
-        self.plentiful = True
         for j, size in enumerate(data.sizes):
             self.used[j, _SHARED] = np.arange(size)
             for group in each:
                 counts = np.bincount(codes[groups == group, j] + 1, minlength=size + 1)[1:]
                 self.used[j, group] = np.flatnonzero(counts)
-                self.plentiful &= bool(counts.min() >= _MANY)
         self.start = starting_values(data.codes)
         self.everything = frozenset(range(len(data.names)))
         self.common = self.fit(self.everything, None)
@@ -183,8 +162,10 @@ class _GroupModels:
                 # is the limit towards which a copy with them all would run.
                 if len(used := self.used[j, group]) < 2:
                     continue
-                start = self.start[0][j], self.start[1][j][used[1:] - 1]
-                slope, intercepts, *_ = near.curves.get((j, group), start) if near else start
+                curve = self.start[0][j], self.start[1][j][used[1:] - 1]
+                if near and (j, _SHARED) in near.curves and len(used) == self.data.sizes[j]:
+                    curve = near.curves[j, _SHARED][:2]
+                slope, intercepts, *_ = near.curves.get((j, group), curve) if near else curve
                 keys.append((j, group))
                 whose = slice(None) if group == _SHARED else group
                 rows[whose, first + used] = np.arange(taken, taken := taken + len(used))
@@ -194,10 +175,12 @@ class _GroupModels:
         items = Graded(np.array([len(used) for used in categories]))
         model = IrtModel(_GroupItems(items, self.sizes, rows.ravel()), self.latent, self.patterns)
         latent = near.latent if near else np.zeros(self.latent.n_parameters)
-        guess = near.guess_information(model) if near and self.plentiful else None
-        found = maximise(model, np.append(items.pack(np.array(a), d), latent), guess)
+        # Freeing items changes no probability at the start, unless a group lacks a category.
+        same = near.expectation if near and shared <= near.shared and (rows >= 0).all() else None
+        start = np.append(items.pack(np.array(a), d), latent)
+        found = maximise(model, start, rough=True, same=same)
         curves = dict(zip(keys, zip(*items.unpack(found.x), categories, strict=True), strict=True))
-        return _GroupModel(model, items, found, curves, self.groups, self.clusters)
+        return _GroupModel(model, items, found, curves, shared, self.groups, self.clusters)
 
     def differences(self, fit: _GroupModel, j: int) -> tuple[Floats, Floats]:
         theta, expected = self.latent.theta, []
@@ -294,9 +277,8 @@ def _round(fits: _GroupModels, anchors: frozenset[int], notes: list[str]) -> Dif
             effect, p = _rao_scott(chi2, df[j], shared, j)
         return (chi2, p_rows, effect, p), fits.differences(free, j)
 
-    rows, differences = zip(
-        *parallel_map(test, len(data.names), "items tested for DIF"), strict=True
-    )
+    tests = parallel_map(test, len(df), "items tested for DIF", workers_for(data.codes.size))
+    rows, differences = zip(*tests, strict=True)
     chi2s, p_by_rows, effects, ps = np.array(rows).T
     tested = ~np.isnan(ps)
     adjusted = np.full(len(ps), np.nan)
@@ -342,14 +324,13 @@ def _rao_scott(chi2: float, df: int, fit: _GroupModel, j: int) -> tuple[float, f
     relative to their information.
     """
     own = fit.items.parameters_of(np.array([list(fit.curves).index((j, _SHARED))]))
-    information = fit.information * np.bincount(fit.groups)[:, None, None]
+    information, (scores, sizes) = fit.information, fit.cluster_scores
     cross = np.hstack([one[:, own] for one in information[1:]])
-    slopes = linalg.pinvh(information.sum(axis=0)) @ cross
+    slopes = fit.covariance @ cross
     tested = linalg.block_diag(*(one[np.ix_(own, own)] for one in information[1:]))
-    scores, sizes = zip(*((one.sums, one.sizes) for one in fit.scores), strict=True)
-    sums = np.hstack([one[:, own] for one in scores[1:]]) - sum(scores) @ slopes
+    sums = np.hstack([one[:, own] for one in scores[1:]]) - scores.sum(axis=0) @ slopes
     products = sums @ linalg.pinvh(tested - cross.T @ slopes) @ sums.T
-    test = quadratic_test(chi2, df, products, np.transpose(sizes))
+    test = quadratic_test(chi2, df, products, sizes.T)
     if test.trace < 0.01 * df:  # the clusters do not vary, as when a form is compared with itself
         return 1.0, special.chdtrc(df, chi2)
     return test.trace / df, test.p

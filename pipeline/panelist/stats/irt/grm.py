@@ -68,7 +68,7 @@ def fit_grm(
     data = code_answers(scores, names)
     items, latent = Graded(data.sizes), LatentGrid(points)
     model = IrtModel(items, latent, Patterns(data.codes, data.sizes, latent))
-    found = maximise(model, items.pack(*starting_values(data.codes)))
+    found = maximise(model, items.pack(*starting_values(data.codes)), rough=True)
     x = found.x.copy()
     if np.sign(x[: items.n_slopes]).sum() < 0:  # the likelihood is the same for -theta
         x[: items.n_slopes] *= -1

@@ -18,6 +18,8 @@ from panelist.stats.irt.patterns import Patterns
 
 _TOLERANCE = 1e-3  # on the gradient, in units of one complete-data standard error
 _ROUNDS, _STEPS = 40, 20
+# These stop a slope that the data do not bound from running off in one step.
+_RIDGE, _MOST_MISSING = 0.01, 0.998
 
 
 class ItemModel(Protocol):
@@ -66,10 +68,14 @@ class IrtModel:
         split = self.items.n_parameters
         return *self.items.table(x[:split], self.latent.theta), *self.latent.weights(x[split:])
 
-    def expectation(self, x: Floats) -> Expectation:
-        """One pass over the data."""
+    def expectation(self, x: Floats, same: Expectation | None = None) -> Expectation:
+        """One pass over the data, unless another model had the `same` probabilities for them."""
         log_p, d_log_p, weights, d_log_w = self._parts(x)
-        loglik, by_category, by_group = self.patterns.expect(log_p, weights)
+        loglik, by_category, by_group = (
+            (same.loglik, same.by_category, same.by_group)
+            if same
+            else self.patterns.expect(log_p, weights)
+        )
         of_items = self._gradient(d_log_p, by_category)
         gradient = np.concatenate([of_items, np.einsum("kgq,gq->k", d_log_w, by_group)])
         return Expectation(loglik, gradient, log_p, d_log_p, d_log_w, by_category, by_group)
@@ -84,18 +90,45 @@ class IrtModel:
         summed = np.bincount(self.items.index.ravel(), by_slot.ravel(), self.items.n_parameters)
         return np.asarray(summed, float)
 
+    def _smoothed_counts(self, at: Expectation) -> Floats:
+        """Halfway to the model's own counts, which unlike the data's leave no direction flat."""
+        sizes = self.items.sizes
+        by_item = np.add.reduceat(at.by_category, np.cumsum(sizes) - sizes)
+        return (np.repeat(by_item, sizes, axis=0) * np.exp(at.log_p) + at.by_category) / 2
+
     def complete_information(self, at: Expectation) -> Floats:
         """The information that there would be if the traits were observed."""
-        d_log_p, d_log_w, by_category = at.d_log_p, at.d_log_w, at.by_category
-        # Counts as the model expects them, which unlike the data's never leave a direction flat.
-        sizes, index, split = self.items.sizes, self.items.index, self.items.n_parameters
-        by_item = np.add.reduceat(by_category, np.cumsum(sizes) - sizes)
-        expected = (np.repeat(by_item, sizes, axis=0) * np.exp(at.log_p) + by_category) / 2
-        blocks = (d_log_p * expected[:, None]) @ d_log_p.transpose(0, 2, 1)
-        information = np.zeros((len(at.gradient),) * 2)
-        np.add.at(information, (index[:, :, None], index[:, None, :]), blocks)
-        information[split:, split:] = np.einsum("kgq,lgq,gq->kl", d_log_w, d_log_w, at.by_group)
-        return information
+        index, split, size = self.items.index, self.items.n_parameters, len(at.gradient)
+        blocks = (at.d_log_p * self._smoothed_counts(at)[:, None]) @ at.d_log_p.transpose(0, 2, 1)
+        cells = index[:, :, None] * size + index[:, None, :]
+        information = np.bincount(cells.ravel(), blocks.ravel(), size**2).reshape(size, size)
+        information[split:, split:] = np.einsum("kgq,lgq,gq->kl", *[at.d_log_w] * 2, at.by_group)
+        return np.asarray(information, float)
+
+    def rough_information(self, x: Floats, at: Expectation) -> Floats:
+        """About the observed information, with no pass over the data.
+
+        The complete data's loses what estimating each respondent's trait would cost. There is one
+        trait, and each group has its own copy of the items, one group's after the other's.
+        """
+        theta, split = self.latent.theta, self.items.n_parameters
+        rates = np.gradient(at.log_p, theta[1] - theta[0], axis=1)
+        weighted, points = self._smoothed_counts(at) * rates, at.by_group.size
+        place = np.arange(points).reshape(at.by_group.shape)
+        place = place.repeat(len(rates) // len(place), axis=0)
+        cells = self.items.index[:, :, None] * points + place[:, None]
+        cross = np.bincount(cells.ravel(), (at.d_log_p * weighted[:, None]).ravel(), split * points)
+        of_latent = -at.by_group * np.gradient(at.d_log_w, theta[1] - theta[0], axis=2)
+        cross = np.append(cross, of_latent).reshape(len(x), points)
+        # The prior counts twice, since a group's variance would otherwise lose more than it has.
+        prior = 2 * at.by_group / self.latent.moments(x[split:])[1][:, None] ** 2
+        of_trait = np.bincount(place.ravel(), (weighted * rates).ravel()) + prior.ravel()
+        complete, missing = self.complete_information(at), cross / (of_trait + 1e-100) @ cross.T
+        try:
+            np.linalg.cholesky(complete - missing + _RIDGE * np.eye(len(x)))
+        except np.linalg.LinAlgError:
+            return complete
+        return complete - _MOST_MISSING * missing
 
     def scores(self, x: Floats) -> Floats:
         """Each row's contribution to the gradient: rows × parameters."""
@@ -159,16 +192,21 @@ class Maximum:
     converged: bool
 
 
-def maximise(model: IrtModel, start: Floats, information: Floats | None = None) -> Maximum:
+def maximise(
+    model: IrtModel, start: Floats, *, rough: bool = False, same: Expectation | None = None
+) -> Maximum:
     """L-BFGS in coordinates whitened by the complete-data information, renewed each round.
 
-    An estimate of the observed `information` makes a better first round, where there is one.
+    With `rough`, the first round takes the `rough_information`, which about halves its steps.
+    `same` is another model's expectation with the probabilities that this one has at the start.
     """
     x, loglik = start, -np.inf
     for _ in range(_ROUNDS):
-        at = model.expectation(x)
-        whiten = _whitening(model.complete_information(at) if information is None else information)
-        information = None
+        at = model.expectation(x, same)
+        whiten = _whitening(
+            model.rough_information(x, at) if rough else model.complete_information(at)
+        )
+        rough, same = False, None
         # The first step has length 1. In these units that is Newton's step, or a safe part of it.
         unit = np.clip(np.linalg.norm(at.gradient @ whiten), _TOLERANCE, _longest_step(model))
 
@@ -195,6 +233,5 @@ def _longest_step(model: IrtModel) -> float:
 
 
 def _whitening(information: Floats) -> Floats:
-    # The ridge stops a slope that the data do not bound from running off in one step.
     identity = np.eye(len(information))
-    return linalg.solve_triangular(linalg.cholesky(information + 0.01 * identity), identity)
+    return linalg.solve_triangular(linalg.cholesky(information + _RIDGE * identity), identity)
