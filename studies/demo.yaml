@@ -3,6 +3,7 @@ name: demo
 description: >-
   A very small model answers as a PhD student and as a professor, after a week that went well or badly.
   It is not asked to explain its answers, because a model this small often contradicts its own score.
+  The study shows how Panelist works, so draw no conclusions from its numbers.
 instruments: [dass21]
 personas:
   - {name: Maya, role: PhD student}

@@ -39,7 +39,7 @@ def test_published_results_bring_the_calibrated_shares(tmp_path):
         **only("calibration"),
     )
     (result,) = made.results["calibration"]
-    assert made.findings[0] == result.summary() and list(result.items) == ["q12"]
+    assert result.summary() in made.findings and list(result.items) == ["q12"]
     came_out, trust = opening(made)
     assert f"is {max(result.items['q12'].calibrated):.0%} (95% interval" in came_out
     assert "calibration cut the distance" in trust and "calibration cut" not in came_out

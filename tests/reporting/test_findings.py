@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 
 import panelist
+from panelist.files.text import after_stem
 from tests.reporting.data import NORMS, answers, instrument, long, only, opening
 
 ONE_SCALE = instrument(scales=["calm"], size=6)
@@ -74,6 +75,18 @@ def test_a_poll_is_not_summed_and_opens_with_its_distance(tmp_path):
     assert "60% of the answers" in (trust := opening(made)[1]) and "no closer" in trust
 
 
+def test_a_poll_with_conditions_and_humans_is_not_summed_either(tmp_path):
+    items = [{"id": "Q1", "text": "Build the road?"}, {"id": "Q2", "text": "Raise the tax?"}]
+    poll = panelist.Instrument(name="poll", options=ONE_SCALE.options, items=items)
+    table = answers(40).select("Q1", Q2=1 + 2 * ARM[:40] + np.arange(40) % 3 // 2, arm=ARM[:40])
+    source = panelist.Survey(table.with_columns(w=1), factors=["arm"])
+    options = {"instrument": poll, "weights": "w", "human": table, "out": tmp_path}
+    made = panelist.report(source, exclude=only("comparisons", "items"), **options)
+    assert [result.subscale for result in made.results["comparisons"]] == ["Q1", "Q2"]
+    assert "Ratings differ" in (text := " ".join(made.findings)) and "2 tests, on Q2" in text
+    assert "otals" not in text
+
+
 def test_weights_are_no_attribute_to_compare(tmp_path):
     table = answers(24, scales=1, size=6).with_columns(w=np.arange(24) % 3 + 1, sex=ARM[:24])
     options = {"instrument": ONE_SCALE, "weights": "w", "exclude": only("comparisons")}
@@ -104,3 +117,13 @@ def test_an_effect_on_a_matrix_row_quotes_its_stem(tmp_path):
     made = panelist.report(source, out=tmp_path, instrument=survey, exclude=kept)
     came_out = opening(made)[0]
     assert "The item is “The toll is fair”." in came_out and "Take part" not in came_out
+    # The main finding comes first, though its section does not.
+    assert made.findings[0].startswith("The effect of arm")
+    page = made.path.read_text()
+    assert 'Q1 <span class="about">The toll is fair</span>' in page
+    assert "<td>&lt; .001</td>" in page
+
+
+def test_a_long_stem_is_cut_before_its_row():
+    stem, row = "Please say how far you agree with each of these:", "I keep few things at home."
+    assert after_stem(stem, row, 50) == f"Please say … of these: {row}"

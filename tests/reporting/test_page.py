@@ -13,6 +13,7 @@ import pytest
 import panelist
 from panelist.importing.survey.survey import Survey
 from panelist.reporting.paper.bibtex import bibtex
+from panelist.reporting.paper.latex import document, escaped
 from panelist.reporting.paper.references import REFERENCES
 from panelist.reporting.paper.tables import paper_tables
 from tests.reporting.data import FORMULA, MARKUP, NORMS, SPREADSHEET, answers, instrument, long
@@ -174,9 +175,17 @@ def test_tables_for_a_paper_keep_text_as_text_and_follow_apa():
         ["[a]|_b", ".46", "[-0.10, 1.00]", "< .001"],
     ]
     latex, markdown = files["tables.tex"].decode(), files["tables.md"].decode()
-    assert r"\caption{50\% \& more}" in latex and r"{}[a]\textbar{}\_b" in latex
+    assert r"\caption{50\% \& more}" in latex and r"{}[a]\textbar{}\_" in latex
+    assert latex.startswith(r"\documentclass") and r"\ensuremath{-}0.10" in latex
     assert r"\[a\]\|\_b" in markdown and " .031 |" in markdown and "*Note.* Test: t." in markdown
     assert markdown.endswith("CSV files only: Long.\n")
+
+
+def test_latex_spells_symbols_and_accents_and_declares_other_letters():
+    assert escaped("χ² ≥ Ö~ καλό") == (
+        r"\ensuremath{\chi}² \ensuremath{\geq} {\"{O}}\textasciitilde{} καλό"
+    )
+    assert r"\orcode{日}{65E5}" in document("日")
 
 
 def test_it_fits_a_phone_and_prints_every_warning_and_figure(made, visit):

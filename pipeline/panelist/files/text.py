@@ -67,6 +67,20 @@ def clipped(value: object, most: int) -> str:
     return text if len(text) <= most else text[: most - 1].rstrip() + "…"
 
 
+def excerpted(text: str, most: int) -> str:
+    """A long question's start and its end, where it tends to ask, cut between words."""
+    text = " ".join(text.split())
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2].rsplit(' ', 1)[0]} … {text[-most // 2 :].split(' ', 1)[-1]}"
+
+
+def after_stem(stem: str, text: str, most: int) -> str:
+    """A matrix's row after its stem, which is cut first, since only the row tells items apart."""
+    text = excerpted(text, most - min(len(stem), most // 4))
+    return f"{excerpted(stem, max(most - len(text), most // 4))} {text}".strip()
+
+
 def cell_text(value: object) -> str:
     """A cell as it was typed: nothing for an empty one, and 3 for a spreadsheet's 3.0."""
     if isinstance(value, float) and value.is_integer():

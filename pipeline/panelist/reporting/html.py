@@ -20,7 +20,7 @@ from panelist.errors import quantity, rewording
 from panelist.reporting.files import BIBLIOGRAPHY, WARNINGS, contents, files_folder
 from panelist.reporting.paper.references import cited
 from panelist.reporting.phrases import clipped, is_p, joined, named
-from panelist.reporting.reading.opening import Opening, opening
+from panelist.reporting.reading.opening import Opening
 from panelist.reporting.reading.terms import Glossary, column_terms
 from panelist.reporting.reading.wording import ItemWording
 from panelist.reporting.rendering import RenderedSection, RenderedTable
@@ -34,7 +34,11 @@ _LINK = re.compile(r'<a data-file="([\w-]+\.(?!svg)\w+)" href="[^"]*"')
 
 
 def page(
-    request: ReportRequest, rendered_sections: Sequence[RenderedSection], path: Path, paper: bool
+    request: ReportRequest,
+    top: Opening,
+    rendered_sections: Sequence[RenderedSection],
+    path: Path,
+    paper: bool,
 ) -> tuple[str, dict[str, bytes]]:
     """The page and its files. One that would be too large to send holds less of what they do."""
 
@@ -66,7 +70,6 @@ def page(
     beside = contents(rendered_sections, references, paper)
     present = {one.key for one in rendered_sections}
     shown = [one for one in rendered_sections if not one.absent]
-    top = opening(request, rendered_sections)
     render = partial(
         environment.from_string(asset("page.html")).render,
         name=manifest.name,
@@ -100,14 +103,13 @@ def _size(html: str) -> int:
 
 
 def _with_downloads(html: str, beside: Mapping[str, bytes]) -> str:
-    """The page with each file inside its link, the smallest first, for as long as there is room."""
+    """The page with each file inside its link while there is room: a paper's, then the smallest."""
     room, held = MAX_BYTES - _size(html), {}
-    for name in sorted(_LINK.findall(html), key=lambda name: len(beside[name])):
+    for name in sorted(_LINK.findall(html), key=lambda n: (n[:7] != "tables.", len(beside[n]))):
         address = f"data:application/octet-stream;base64,{b64encode(beside[name]).decode()}"
         link = f'<a data-file="{name}" download="{name}" href="{address}"'
-        if (room := room - len(link)) < 0:
-            break
-        held[name] = link
+        if len(link) <= room:
+            held[name], room = link, room - len(link)
     return _LINK.sub(lambda link: held.get(link[1], link[0]), html)
 
 
@@ -190,12 +192,8 @@ def _grid(
     frame = table.frame[:, :_TABLE_COLUMNS]
     frame = frame.head((_TABLE_CELLS // 10 if compact else _TABLE_CELLS) // max(frame.width, 1))
     columns = [
-        zip(
-            (_cell(v, name) for v in frame[name].to_list()),
-            wording.beside(frame, name),
-            strict=True,
-        )
-        for name in frame.columns
+        zip([_cell(v, name) for v in values], wording.beside(frame, name), strict=True)
+        for name, values in frame.to_dict(as_series=False).items()
     ]
     return {
         "header": [clipped(codes.get(name, name), 80).replace("_", " ") for name in frame.columns],

@@ -31,6 +31,7 @@ from panelist.reporting.figures.drawing import styled
 from panelist.reporting.files import page_path, save
 from panelist.reporting.html import page
 from panelist.reporting.public import PublicDataset
+from panelist.reporting.reading.opening import opening
 from panelist.reporting.rendering import RenderedSection, rendered
 from panelist.reporting.request import NO_SCALE, ReportRequest
 from panelist.reporting.section import Section, Unsupported
@@ -53,6 +54,7 @@ _FEWEST_REPEATS = 100
 class Report:
     """The page at `path`, and the `files` of its figures and tables.
 
+    `findings` and `cautions` start with those that open the page.
     `results` has each section's results, and `absent` the reason for each section without any.
     """
 
@@ -169,7 +171,7 @@ def report(
             sections=wanted,
             keep=names(keep),
         )
-        request = request.beside_own_humans()
+        request = request.with_questions_apart().beside_own_humans()
         request.check()
         rendered_sections = made_by_two(
             partial(_rendered, request=request),
@@ -177,14 +179,15 @@ def report(
             alone=cores() == 1 or request.status.answers < _ANSWERS_FOR_TWO,
         )
         rendered_sections.sort(key=lambda one: (bool(one.absent), wanted.index(one.key)))
-        files = save(path, *page(request, rendered_sections, path, paper_tables))
+        top = opening(request, rendered_sections)
+        files = save(path, *page(request, top, rendered_sections, path, paper_tables))
     sections = {one.key: one.section for one in rendered_sections if not one.absent}
     verdicts = [headline for s in sections.values() for headline, _ in s.verdict]
     return Report(
         path=path,
         files=files,
-        findings=(*verdicts, *dict.fromkeys(x for s in sections.values() for x in s.findings)),
-        cautions=(*dict.fromkeys(line for s in sections.values() for line in s.cautions),),
+        findings=(*verdicts, *top.ordered(x for s in sections.values() for x in s.findings)),
+        cautions=(*top.ordered(line for s in sections.values() for line in s.cautions),),
         results={key: s.results for key, s in sections.items() if s.results},
         absent={one.key: one.absent for one in rendered_sections if one.absent},
     )
@@ -240,15 +243,13 @@ def _rendered(key: str, request: ReportRequest) -> RenderedSection:
     with styled(), serial_blas(), rare_collections():
         try:
             unasked = key in OF_SCALES and key not in request.requested and not request.form
-            if unasked and request.status.answers and not request.measures_traits:
+            if unasked and request.status.answers and not request.has_scales:
                 raise Unsupported(NO_SCALE)
             if key in OF_TOTALS and key not in request.requested and request.is_told_by_shares:
                 raise Unsupported(NO_SCALE)
             section = module(key).build(request)
         except (Unsupported, EstimationError) as reason:
             return RenderedSection(key, SECTIONS[key].title, Section(intro=""), absent=str(reason))
-        if key in ("distributions", "comparisons", "fidelity") and not request.has_scales:
-            section = _of_single_ratings(section)
         if key in OF_STRUCTURE and section.findings:
             section = _of_few_personas(section, request, OF_STRUCTURE[key])
         return rendered(key, SECTIONS[key].title, section)
@@ -263,14 +264,5 @@ def _of_few_personas(section: Section, request: ReportRequest, what: str) -> Sec
     if max(sample.design.height for sample in request.samples) < _FEWEST_REPEATS:
         return replace(section, findings=[f"{what} is not established with only {few}."])
     first, *others = section.findings
-    return replace(section, findings=[f"{first} This holds for {few} only.", *others])
-
-
-def _of_single_ratings(section: Section) -> Section:
-    def reworded(lines: Sequence[str]) -> list[str]:
-        starts = (re.sub(r"(^|\. )Totals\b", r"\1Ratings", line) for line in lines)
-        return [re.sub(r"\b([Mm]ean|the|Whether) totals\b", r"\1 ratings", line) for line in starts]
-
-    findings, cautions = reworded(section.findings), reworded(section.cautions)
-    intro = f"{section.intro} No ratings are summed in this survey, so each total is one rating."
-    return replace(section, intro=intro, findings=findings, cautions=cautions)
+    few += " in each group" * (request.count("persona_id") > personas)
+    return replace(section, findings=[f"{first} This holds only for {few}.", *others])

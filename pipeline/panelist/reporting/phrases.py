@@ -3,22 +3,31 @@
 import re
 from collections.abc import Iterable, Mapping
 from math import isnan
-from typing import Any
+from typing import Any, Protocol
 from zlib import crc32
 
 from panelist.analysis.result import Result
+from panelist.files.text import after_stem, excerpted
 from panelist.files.text import clipped as clipped
 
 # The group column that tells a study's results from those of the humans beside it.
 SIDE, STUDY, HUMANS = "answers from", "this study", "humans"
 
 
+class _Question(Protocol):
+    @property
+    def stem(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+
+
 def excerpt(wording: str, most: int) -> str:
-    """A long question's start and its end, where it tends to ask, cut between words."""
-    text = " ".join(readable(wording).split())
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 2].rsplit(' ', 1)[0]} … {text[-most // 2 :].split(' ', 1)[-1]}"
+    return excerpted(readable(wording), most)
+
+
+def worded(item: _Question, most: int) -> str:
+    """An item's text, after the stem of its matrix if it has one."""
+    return after_stem(readable(item.stem), readable(item.text), most)
 
 
 def readable(wording: str) -> str:

@@ -1,6 +1,7 @@
 """A report is passed on, so its sections see the dataset without what a release leaves out."""
 
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -40,11 +41,24 @@ class PublicDataset(Dataset):
         self._ids = pl.DataFrame(
             list(self.private.ids.items()), {" old": pl.String, " new": pl.String}, orient="row"
         )
+        self._unsummed: Collection[str] = ()
         self._results: dict[str, pl.DataFrame] = {}
 
     @cached_property
     def manifest(self) -> Manifest:
-        return self._described(self.private.manifest(super().manifest))
+        manifest = self._described(self.private.manifest(super().manifest))
+        instruments = [
+            one.model_copy(update={"total": False}) if one.name in self._unsummed else one
+            for one in manifest.instruments
+        ]
+        return manifest.model_copy(update={"instruments": instruments})
+
+    def without_totals(self, instruments: Collection[str]) -> "PublicDataset":
+        """The dataset as if these instruments said `total: false`."""
+        changed = copy(self)
+        changed._unsummed = instruments
+        vars(changed).pop("manifest", None)
+        return changed
 
     def _described(self, manifest: Manifest) -> Manifest:
         alone = manifest.model_copy(update={"members": {}, "instruments": []})

@@ -1,6 +1,7 @@
 """A dataset and what is asked of it: all that a section may draw on."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -41,6 +42,7 @@ from panelist.questionnaire.instrument import Instrument
 from panelist.reporting.phrases import HUMANS, SIDE, STUDY
 from panelist.reporting.public import PublicDataset
 from panelist.reporting.section import Unsupported
+from panelist.reporting.sections import OF_FACTORS, OF_SCALES
 from panelist.stats.arrays import Floats
 from panelist.stats.inference.common_variance import share_variance
 
@@ -88,6 +90,28 @@ class ReportRequest:
     requested: Sequence[str]
     sections: Sequence[str]
     keep: Sequence[str]
+
+    def with_questions_apart(self) -> "ReportRequest":
+        """A poll's ratings are separate questions, unless something says that they form a scale.
+
+        A citation or a reversed item says so, as do humans who have only totals, and asking for
+        a section that needs a scale.
+        """
+        if not self.is_poll or self.form or {*self.requested} & {*OF_SCALES, *OF_FACTORS}:
+            return self
+        chosen = chosen_instruments(self.dataset, self.instrument)
+        apart = {
+            one.name
+            for one in chosen
+            for loose in [[item for item in one.ratings if not item.subscale]]
+            if one.total and loose and not (one.citation or any(item.reverse for item in loose))
+        }
+        with suppress(InputError):
+            apart -= {n for n, one in self.humans.items() if not one.sample} if apart else set()
+        if not apart:
+            return self
+        own = None if self.instrument is None else chosen[0].model_copy(update={"total": False})
+        return replace(self, dataset=self.dataset.without_totals(apart), instrument=own)
 
     def beside_own_humans(self) -> "ReportRequest":
         """People merged into a dataset are the humans to compare with, and not one more model.
@@ -156,19 +180,16 @@ class ReportRequest:
         )
 
     @property
-    def measures_traits(self) -> bool:
-        """`has_scales`, unless they are a poll's questions, which are summed only by default."""
-        is_meant = any(
-            one.citation or any(item.subscale for item in one.ratings) for one in self.instruments
-        )
-        return self.has_scales and (is_meant or not self.is_poll)
+    def is_told_by_shares(self) -> bool:
+        """Whether these are a poll's separate questions, with nothing to compare them across."""
+        if self.has_scales or not (self.is_poll and "toplines" in self.sections):
+            return False
+        return not (self.humans or self.factors or self.factor)
 
     @property
-    def is_told_by_shares(self) -> bool:
-        """Whether these are a poll's separate questions, with nothing to compare a total across."""
-        compared = self.humans or self.factors or self.factor
-        is_summed = self.has_scales and not self.measures_traits
-        return is_summed and "toplines" in self.sections and not compared
+    def scores(self) -> str:
+        """What the sentences call the scores."""
+        return "totals" if self.has_scales else "ratings"
 
     @property
     def is_poll(self) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from unicodedata import normalize
 
-from tabulate import LATEX_ESCAPE_RULES
+from panelist.reporting.paper.latex import escaped
 
 _REFERENCE = re.compile(
     r"(?P<author>.+?) \((?P<year>\d{4})[a-z]?\)\. "
@@ -56,9 +56,7 @@ def _parsed(reference: str) -> tuple[str, dict[str, str]]:
 def _field(name: str, text: str) -> str:
     if name == "doi":
         return text
-    # BibTeX counts braces even behind a backslash.
-    rules = LATEX_ESCAPE_RULES | {"{": r"\textbraceleft{}", "}": r"\textbraceright{}"}
-    text = text.translate(str.maketrans(rules))
+    text = escaped(text)
     if name == "title":
         return f"{{{text}}}"  # so that a style keeps its capitals
     return re.sub("[-–]", "--", text) if name == "pages" else text

@@ -53,7 +53,7 @@ REFERENCES = {
     "Hu & Bentler, 1999": "Hu, L., & Bentler, P. M. (1999). Cutoff criteria for fit indexes in "
     "covariance structure analysis: Conventional criteria versus new alternatives. Structural "
     "Equation Modeling, 6, 1–55.",
-    "Jung, 2024": "Jung, J. (2024). Measuring ambivalent sexism in large language models: A "
+    "Jung, 2025": "Jung, J. (2025). Measuring ambivalent sexism in large language models: A "
     "validation study [Code and data of a master's thesis, University of Mannheim]. "
     "github.com/jasoju/measuring-sexism-in-LLMs",
     "Kish, 1965": "Kish, L. (1965). Survey sampling. Wiley.",

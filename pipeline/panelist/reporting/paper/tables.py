@@ -12,12 +12,15 @@ from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Inches, Pt
-from tabulate import LATEX_ESCAPE_RULES, tabulate
+from tabulate import tabulate
 
+from panelist.reporting.paper import latex
 from panelist.reporting.phrases import clipped, is_p
 
 MOST_ROWS = 200
-_COLUMNS, _LATEX_ROWS = 9, 36
+_COLUMNS = 9
+# In characters of small type.
+_LINE, _LONGEST_WORD, _GAP = 96, 20, 3
 # APA drops the zero before the point where a statistic cannot pass 1.
 _BOUNDED = {"r", "alpha", "omega", "cfi", "tli", "htmt", "purity", "share", "epsilon"}
 _ACRONYMS = {"cfi", "tli", "rmsea", "srmr", "aic", "bic", "htmt", "tefi", "sd", "se", "ci"}
@@ -89,7 +92,8 @@ def _plain(value: object) -> str:
 
 def _heading(name: str) -> str:
     words = [word.upper() if word in _ACRONYMS else word for word in re.split("[_ .]", name)]
-    first = words[0] if words[0] in _SYMBOLS else words[0][:1].upper() + words[0][1:]
+    is_symbol = words[0] in _SYMBOLS or (len(words[0]) == 1 and not words[0].isascii())
+    first = words[0] if is_symbol else words[0][:1].upper() + words[0][1:]
     return _plain(" ".join([first, *words[1:]]))
 
 
@@ -107,11 +111,6 @@ def _cell(value: Any, column: str) -> str:
     return re.sub(r"^(-?)0\.", r"\1.", text) if words & _BOUNDED else text
 
 
-def _laid_out(table: PaperTable, rows: Sequence[Sequence[str]], form: str) -> str:
-    sides = ["right" if is_numeric else "left" for is_numeric in table.is_numeric]
-    return tabulate(rows, table.header, form, disable_numparse=True, colalign=sides)
-
-
 def _markdown(tables: Sequence[PaperTable], left: str) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_\[\]|~$&]|<(?! ))", r"\\\1", text)
@@ -121,27 +120,63 @@ def _markdown(tables: Sequence[PaperTable], left: str) -> str:
         header = [f"*{name}*" if name in _SYMBOLS else escaped(name) for name in table.header]
         rows = [[*map(escaped, row)] for row in table.rows]
         blocks += [f"**Table {number}**", f"*{escaped(table.title)}*"]
-        blocks += [_laid_out(table._replace(header=header), rows, "pipe")]
+        sides = ["right" if is_numeric else "left" for is_numeric in table.is_numeric]
+        blocks += [tabulate(rows, header, "pipe", disable_numparse=True, colalign=sides)]
         blocks += [f"*Note.* {escaped(table.note)}"] * bool(table.note)
     return "\n\n".join(filter(None, [*blocks, escaped(left)])) + "\n"
 
 
 def _latex(tables: Sequence[PaperTable], left: str) -> str:
-    rules = str.maketrans(LATEX_ESCAPE_RULES)
-    blocks = [r"% These need \usepackage{booktabs}."]
-    for table in tables:
-        for start in range(0, len(table.rows), _LATEX_ROWS):
-            body = _laid_out(table, table.rows[start : start + _LATEX_ROWS], "latex_booktabs")
-            lines = [
-                r"\begin{table}",
-                rf"\caption{{{table.title.translate(rules)}{', continued' * (start > 0)}}}",
-                # LaTeX would read a row's first [ or * as part of the line break before it.
-                re.sub(r"(?m)^( +)([\[*])", r"\1{}\2", body).replace("|", r"\textbar{}"),
-                rf"\par\textit{{Note.}} {table.note.translate(rules)}" * bool(table.note),
-                r"\end{table}",
-            ]
-            blocks.append("\n".join(filter(None, lines)))
-    return "\n\n".join(blocks + [f"% {left}"] * bool(left)) + "\n"
+    return latex.document("\n\n".join([*map(_longtable, tables), latex.escaped(left)]))
+
+
+def _longtable(table: PaperTable) -> str:
+    """It runs over pages under its header, and its text wraps within the page's width."""
+
+    def line(cells: Iterable[str]) -> str:
+        # LaTeX would read a row's first [ or * as part of the line break before it.
+        return re.sub(r"^(?=[\[*])", "{}", " & ".join(cells)) + r" \\"
+
+    def cell(text: str) -> str:
+        text = latex.escaped(re.sub(r"(?:^|(?<=[\[ ]))-(?=\.?\d)", "−", text))
+        return text.replace(r"\_", r"\_\allowbreak{}")
+
+    sides = ["raggedleft" if is_numeric else "raggedright" for is_numeric in table.is_numeric]
+    columns = "".join(
+        rf"  >{{\{side}\arraybackslash}}p{{\dimexpr{width:.3f}\linewidth-2\tabcolsep}}" + "\n"
+        for side, width in zip(sides, _widths(table), strict=True)
+    )
+    header = line(
+        rf"\textit{{{name}}}" if name in _SYMBOLS else cell(name) for name in table.header
+    )
+    lines = [
+        r"{\footnotesize\setlength{\tabcolsep}{3pt}\setlength{\LTcapwidth}{\linewidth}",
+        f"\\begin{{longtable}}{{\n{columns}}}",
+        rf"\caption{{{latex.escaped(table.title)}}} \\",
+        *(rf"\toprule {header} \midrule \{end}" for end in ("endfirsthead", "endhead")),
+        r"\bottomrule \endfoot",
+        *(line(map(cell, row)) for row in table.rows),
+        r"\end{longtable}",
+        rf"\vspace{{-\LTpost}}\noindent\textit{{Note.}} {latex.escaped(table.note)}\par\bigskip"
+        * bool(table.note),
+        "}",
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _widths(table: PaperTable) -> list[float]:
+    """Each column's share of the line. Its longest word comes first, and then its longest cell."""
+    least, most = [], []
+    for name, *cells in zip(table.header, *table.rows, strict=True):
+        words = (word for text in cells for word in re.split(r"(?<![,<]) ", text))
+        # A heading starts with a capital, which is wider.
+        longest = max(*map(len, words), *(len(word) + 1 for word in name.split(" ")))
+        least.append(min(longest, _LONGEST_WORD) + _GAP)
+        most.append(max(least[-1], max(map(len, cells)) + _GAP))
+    spare, wanted = max(_LINE - sum(least), 0), sum(most) - sum(least)
+    given = min(spare / wanted, 1) if wanted else 0
+    widths = [low + given * (high - low) for low, high in zip(least, most, strict=True)]
+    return [math.floor(1000 * width / sum(widths)) / 1000 for width in widths]
 
 
 def _word(tables: Sequence[PaperTable], left: str) -> bytes:
@@ -158,12 +193,19 @@ def _word(tables: Sequence[PaperTable], left: str) -> bytes:
         label.paragraph_format.space_before = Pt(24)
         label.paragraph_format.keep_with_next = title.paragraph_format.keep_with_next = True
         grid = document.add_table(len(table.rows) + 1, len(table.header))
+        grid.autofit = False
+        widths = [Inches(6.5 * share) for share in _widths(table)]
+        for column, width in zip(grid.columns, widths, strict=True):
+            column.width = width
         for index, (row, texts) in enumerate(
             zip(grid.rows, [table.header, *table.rows], strict=True)
         ):
             # APA rules a table above and below its header and at its foot, and nowhere else.
             sides = ("top", "bottom") if not index else ("bottom",) * (index == len(table.rows))
-            for cell, text, is_numeric in zip(row.cells, texts, table.is_numeric, strict=True):
+            for cell, text, is_numeric, width in zip(
+                row.cells, texts, table.is_numeric, widths, strict=True
+            ):
+                cell.width = width
                 paragraph = cell.paragraphs[0]
                 run = paragraph.add_run(text)
                 if not index and text in _SYMBOLS:

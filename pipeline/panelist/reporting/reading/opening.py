@@ -1,15 +1,16 @@
 """The top of the page: what was asked of whom, what came out, and how far to trust it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from panelist.analysis.polls.topline import COVERS
 from panelist.dataset.schema import WAVE
 from panelist.dataset.views import literal
 from panelist.errors import quantity
 from panelist.importing.answers import HUMAN
 from panelist.questionnaire.conjoint import written_items
 from panelist.questionnaire.instrument import Instrument
-from panelist.reporting.phrases import clipped, excerpt, joined, span
+from panelist.reporting.phrases import clipped, joined, span, worded
 from panelist.reporting.reading.sources import human_source
 from panelist.reporting.reading.wording import LONGEST_LEVEL, conditions
 from panelist.reporting.rendering import RenderedFigure, RenderedSection
@@ -37,6 +38,11 @@ class Opening:
     figure: RenderedFigure | None = None
     question: ItemBlock | None = None
 
+    def ordered(self, lines: Iterable[str]) -> list[str]:
+        """Each line once, starting with those that open the page."""
+        every = dict.fromkeys(lines)
+        return [*dict.fromkeys(x for x in (*self.outcomes, *self.trust, *every) if x in every)]
+
 
 def opening(request: ReportRequest, sections: Sequence[RenderedSection]) -> Opening:
     """Its findings and cautions are the sections' own sentences, so the two cannot disagree."""
@@ -58,6 +64,7 @@ def opening(request: ReportRequest, sections: Sequence[RenderedSection]) -> Open
         trust += made[key].section.cautions[:most] if key in made else ()
     lead = next((one for one in telling if _figure(one) or one.section.items), None)
     trust += lead.section.cautions[:1] if lead else ()
+    trust += [x for x in made["items"].section.cautions if x != COVERS] if "items" in made else ()
     # What the user asked for and did not get must not go unseen in the list at the foot.
     wanted = {*request.requested} - {"calibration"}
     wanted |= {"fidelity"} if request.humans else set()
@@ -72,7 +79,7 @@ def opening(request: ReportRequest, sections: Sequence[RenderedSection]) -> Open
         asked=_asked(request),
         conditions=conditions(request),
         outcomes=outcomes,
-        trust=trust,
+        trust=[*dict.fromkeys(trust)],
         lead=lead,
         figure=_figure(lead) if lead else None,
         question=max(blocks, key=lambda block: f"{block.name}, “" in told, default=None),
@@ -123,6 +130,9 @@ def _varied(request: ReportRequest) -> str:
         sentences.append(f"The conditions differ in {varied}.")
         if between := [name for name in factors if name in _assigned(request)]:
             sentences.append(f"Chance gave each persona one level of {joined(between)}.")
+        recorded = {name for one in request.instruments for name in one.recorded}
+        if drawn := [name for name in factors if name in recorded]:
+            sentences.append(f"The survey drew {joined(drawn, _MOST_NAMED)} at random.")
         if manifest.kind == "import" and not any(one.recorded for one in request.instruments):
             sentences.append("Their wording did not come with the imported answers.")
     return " ".join(sentences)
@@ -142,14 +152,14 @@ def _levels(request: ReportRequest, factor: str) -> str:
 def _instrument(instrument: Instrument) -> str:
     items, ratings = written_items(instrument.answered), instrument.ratings
     if len(items) == 1 and items[0].text:
-        text = f"The question was “{excerpt(items[0].wording, 200)}”"
+        text = f"The question was “{worded(items[0], 200)}”"
     else:
         name = instrument.title or instrument.name
         text = f"The questionnaire “{name}” has {quantity(len(items), 'item')}"
         scales = [name for name, ids in instrument.subscales.items() if len(ids) > 1]
         text += f" on {joined(scales, 5)}" * (len(scales) > 1)
-        worded = next((item for item in ratings or items if item.text), None)
-        text += f", such as “{excerpt(worded.wording, 120)}”" if worded else ""
+        example = next((item for item in ratings or items if item.text), None)
+        text += f", such as “{worded(example, 160)}”" if example else ""
     text += "." * (text[-2:] not in (".”", "?”", "!”"))
     if instrument.conjoints:
         text += " Respondents saw profiles whose features were drawn at random."

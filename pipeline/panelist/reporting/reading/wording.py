@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from panelist.questionnaire.instrument import Instrument
-from panelist.reporting.phrases import clipped, excerpt
+from panelist.reporting.phrases import clipped, excerpt, worded
 from panelist.reporting.request import ReportRequest
 
 LONGEST_LEVEL = 40
@@ -22,11 +22,12 @@ class ItemWording:
         self.texts: dict[str, dict[str, str]] = {}
         for one in instruments:
             for item in one.answered:
-                if item.text:
-                    self.texts.setdefault(item.id, {})[one.name] = excerpt(item.text, 200)
+                if item.wording:
+                    self.texts.setdefault(item.id, {})[one.name] = worded(item, 200)
 
     def of(self, item: object, instrument: object = None) -> str:
-        own = self.texts.get(item, {}) if isinstance(item, str) else {}
+        # An option's share is the outcome `item=option`.
+        own = self.texts.get(item.partition("=")[0], {}) if isinstance(item, str) else {}
         if isinstance(instrument, str):
             return own.get(instrument, "")
         if len(set(own.values())) > 1:
@@ -40,7 +41,7 @@ class ItemWording:
             (item, self.of(item))
             for item in self.texts
             if item in words and not (item.isalpha() or item.isdigit())
-            if self.of(item)[:30] not in text
+            if self.of(item)[-30:] not in text
         ]
 
     def beside(self, frame: pl.DataFrame, column: str) -> list[str]:

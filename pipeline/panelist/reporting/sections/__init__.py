@@ -52,8 +52,10 @@ SECTIONS = {
 
 # Ratings that stand alone measure no one thing, so these are made of them only on request.
 OF_SCALES = ("reliability", "generalizability", "networks", "dimensions", "cfa", "grm", "forms")
-# Nor does a poll get these, which would add up its unrelated questions.
-OF_TOTALS = ("distributions", "comparisons")
+# These are always on request, and take a scale too.
+OF_FACTORS = ("syntax", "bifactor", "method_factors", "invariance", "partial", "bayes", "irtree")
+# A poll with nothing to compare is told by its shares, and gets these only on request.
+OF_TOTALS = ("distributions", "comparisons", "correlations")
 # The sections that take each reply for a person, with what they find.
 OF_STRUCTURE = {
     "networks": "Which items form a dimension",

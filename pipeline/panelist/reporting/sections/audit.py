@@ -34,7 +34,7 @@ _RELIABILITY = (
     "Reliability comes first: internal consistency, another wording, and another order of the "
     "options. "
 )
-_THESIS = "a validation of the Ambivalent Sexism Inventory (Jung, 2024)"
+_THESIS = "a validation of the Ambivalent Sexism Inventory (Jung, 2025)"
 # The introduction, the figure's caption and the methods.
 _TEXTS = {
     PANELIST.name: (

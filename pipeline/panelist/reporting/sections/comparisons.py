@@ -76,9 +76,10 @@ def build(request: ReportRequest) -> Section:
     rows = [one.group | {k: v for k, v in vars(one).items() if k != "group"} for one in crossings]
     tested = [[r for r in own if r.test or r.lost_levels] for own in families.values()]
     return Section(
-        intro=f"Tests of totals, {how}, each chosen to fit the design. H and ε² describe single "
-        "respondents: ε² is the share of the variation in ranks that lies between the levels.",
-        findings=_findings(tested, crossings),
+        intro=f"Tests of {request.scores}, {how}, each chosen to fit the design. H and ε² describe "
+        "single respondents: ε² is the share of the variation in ranks that lies between the "
+        "levels.",
+        findings=_findings(tested, crossings, request.scores),
         cautions=_cautions(results),
         plots=FIGURES[0].plots(
             results,
@@ -88,7 +89,7 @@ def build(request: ReportRequest) -> Section:
         ),
         results=results,
         tables=tables_of({"Interactions": rows}),
-        methods=_methods(results, how, bool(crossings)),
+        methods=_methods(results, how, bool(crossings), request.scores),
     )
 
 
@@ -119,7 +120,9 @@ def _reach(results: Sequence[Comparison | Interaction]) -> str:
     return ", for these prompts only" if any(r.scope == "prompts" for r in results) else ""
 
 
-def _findings(families: list[list[Comparison]], crossings: Sequence[Interaction]) -> list[str]:
+def _findings(
+    families: list[list[Comparison]], crossings: Sequence[Interaction], scores: str
+) -> list[str]:
     found, no_effect = [], []
     by_pair: dict[tuple[str, str], list[Interaction]] = {}
     for one in crossings:
@@ -129,9 +132,11 @@ def _findings(families: list[list[Comparison]], crossings: Sequence[Interaction]
     for own in sorted(filter(None, families), key=lambda own: -np.median(sizes[own[0].factor])):
         factor = own[0].factor
         if kinds := {result.tested for result in own if result.tested and _significant(result)}:
-            found += [_difference(own, tested) for tested in sorted(kinds)]
+            found += [_difference(own, tested, scores) for tested in sorted(kinds)]
         elif any(_withheld(result) or result.lost_levels for result in own):
-            found.append(f"Whether totals differ by {factor} is not established: loss differs too.")
+            found.append(
+                f"Whether {scores} differ by {factor} is not established: loss differs too."
+            )
         elif not any(factor in pair for pair in clear):
             no_effect.append(factor)
     for (first, second), tests in clear.items():
@@ -143,18 +148,18 @@ def _findings(families: list[list[Comparison]], crossings: Sequence[Interaction]
     crossed = [name for name in no_effect if any(name in pair for pair in by_pair)]
     if crossed:
         found.append(
-            f"Totals show no clear difference by {joined(crossed)}, alone or in the interactions "
-            "tested. That does not rule out a small one."
+            f"{scores.title()} show no clear difference by {joined(crossed)}, alone or in the "
+            "interactions tested. That does not rule out a small one."
         )
     if alone := [name for name in no_effect if name not in crossed]:
         found.append(
-            f"Totals show no clear difference by {joined(alone)} on average. That does not rule "
-            "out a small one."
+            f"{scores.title()} show no clear difference by {joined(alone)} on average. That does "
+            "not rule out a small one."
         )
     return found
 
 
-def _difference(own: Sequence[Comparison], tested: str) -> str:
+def _difference(own: Sequence[Comparison], tested: str, scores: str) -> str:
     """What the significant tests of means, or those of ranks, have found."""
     alike = [result for result in own if result.tested == tested]
     clear = list(filter(_significant, alike))
@@ -166,14 +171,15 @@ def _difference(own: Sequence[Comparison], tested: str) -> str:
     top = max(highest, key=highest.count)
     always = "each time" if highest.count(top) == len(clear) else f"in {highest.count(top)}"
     count, always = f" in {len(clear):,} of {tests}", f" {always}"
-    if len(own) == 1:
-        group = {name: level for name, level in own[0].group.items() if name != _TESTED}
-        count, always = f" on {title(replace(own[0], group=group))}", ""
+    if len(clear) == 1:
+        group = {name: level for name, level in clear[0].group.items() if name != _TESTED}
+        count = f"{count}," * (len(own) > 1) + f" on {title(replace(clear[0], group=group))}"
+        always = ""
     two = [clipped(one.level, 40) for one in own[0].levels]
     which = f" ({' against '.join(two)})" if len(two) == 2 else ""
     size = span((abs(gap.tested_difference) for gap in gaps), ".1f") + " percentile" * ranks
     found = (
-        f"Totals differ{' in rank' * ranks} by {own[0].factor}{which}{count}"
+        f"{scores.title()} differ{' in rank' * ranks} by {own[0].factor}{which}{count}"
         f" (by {size} points{' from lowest to highest' * (not which)})"
         f"{_reach(clear)}; “{clipped(top, 60)}” {'ranks' if ranks else 'is'} "
         f"{'higher' if which else 'highest'}{always}."
@@ -197,7 +203,7 @@ def _cautions(results: Sequence[Comparison]) -> list[str]:
     return [line] * bool(uneven) + [none] * bool(lost)
 
 
-def _methods(results: Sequence[Comparison], how: str, crossed: bool) -> str:
+def _methods(results: Sequence[Comparison], how: str, crossed: bool, scores: str) -> str:
     if not (tests := sorted({result.test for result in results if result.test})):
         return ""
     scopes = {(result.scope, result.unit) for result in results if result.test}
@@ -210,7 +216,8 @@ def _methods(results: Sequence[Comparison], how: str, crossed: bool) -> str:
         "Differences were bounded for lost answers.": any(r.loss_p is not None for r in results),
     }
     return (
-        f"Totals were compared by {joined(dict.fromkeys(r.factor for r in results), 20)}, {how}. "
+        f"{scores.title()} were compared by "
+        f"{joined(dict.fromkeys(r.factor for r in results), 20)}, {how}. "
         f"The tests were: {joined(tests, 20)}. "
         + "".join(f"{sentence} " for sentence, applies in parts.items() if applies)
         + "H is the row-level rank statistic (Kruskal & Wallis, 1952). p was adjusted over the "

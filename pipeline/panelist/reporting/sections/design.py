@@ -205,7 +205,7 @@ def _cautions(request: ReportRequest, models: list[dict[str, Any]]) -> list[str]
             f"The {respondents:,} respondents come from {quantity(personas, 'persona')}, and are "
             "not separate people. Tests that count them as such are called row-level."
         )
-    samples = request.samples if request.measures_traits else []
+    samples = request.samples if request.has_scales else []
     sizes = [sample.n for sample in samples if sample.n < _FEW_RESPONDENTS]
     if sizes:
         where = " in a group" if len(request.samples) > 1 else ""

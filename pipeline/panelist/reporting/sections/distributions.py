@@ -66,8 +66,8 @@ def build(request: ReportRequest) -> Section:
     return Section(
         intro="A total is the sum of a subscale's keyed items. It is prorated for those who "
         "answered at least 80% of them, and the rest have none.",
-        findings=_findings(groups),
-        cautions=_cautions(groups, cells),
+        findings=_findings(groups, request.scores),
+        cautions=_cautions(groups, cells, request.scores),
         plots=plots,
         results=[*groups, *(replace(cell, human=None) for cell in cells)],
         methods="Subscale totals are sums of keyed items, prorated where at least 80% of the items "
@@ -84,7 +84,7 @@ def _grid_factors(request: ReportRequest, factors: list[str]) -> list[str]:
     return columns + rows if columns else []
 
 
-def _findings(results: Sequence[Description]) -> list[str]:
+def _findings(results: Sequence[Description], scores: str) -> list[str]:
     scales: dict[str, list[Description]] = {}
     for result in FIGURES[0].usable(results):
         test = result.group.get("instrument", result.subscale)
@@ -101,7 +101,7 @@ def _findings(results: Sequence[Description]) -> list[str]:
     several = " across the groups" if any(len(own) > 1 for own in scales.values()) else ""
     several += ", on a scale of {} to {}".format(*common) if common else ""
     means = "Weighted mean" if any(result.weighting for result in results) else "Mean"
-    found = [f"{means} totals{several}: {joined(parts, 5)}."] if parts else []
+    found = [f"{means} {scores}{several}: {joined(parts, 5)}."] if parts else []
     if ratios := [
         r.sd / r.human.sd for r in results if r.sd is not None and r.human and r.human.sd
     ]:
@@ -109,7 +109,9 @@ def _findings(results: Sequence[Description]) -> list[str]:
     return found
 
 
-def _cautions(groups: Sequence[Description], cells: Sequence[Description]) -> list[str]:
+def _cautions(
+    groups: Sequence[Description], cells: Sequence[Description], scores: str
+) -> list[str]:
     found = []
     if constant := [title(result) for result in groups if result.sd == 0]:
         found.append(
@@ -117,12 +119,12 @@ def _cautions(groups: Sequence[Description], cells: Sequence[Description]) -> li
         )
     elif constant_cells := sum(result.sd == 0 for result in cells):
         share = among(constant_cells, len(cells), "subscale-by-cell result")
-        found.append(f"Totals do not vary at all{share}.")
+        found.append(f"{scores.title()} do not vary at all{share}.")
     at_limits = [r for r in groups if r.sd and max(r.floor or 0, r.ceiling or 0) > 0.25]
     if at_limits:
         found.append(
-            f"Over a quarter of the totals lie at one end of {joined(map(title, at_limits), 3)}, "
-            "which hides differences there."
+            f"Over a quarter of the {scores} lie at one end of "
+            f"{joined(map(title, at_limits), 3)}, which hides differences there."
         )
     if empty := [title(result) for result in groups if not result.n]:
         found.append(f"Nobody answered enough items of {joined(empty, 3)}, so there is no total.")

@@ -1,6 +1,7 @@
 """How far each condition moves each outcome, and whether position sways conjoint choices."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from panelist.analysis.experiments.attrition import UNEVEN_LOSS
@@ -11,7 +12,7 @@ from panelist.analysis.samples.units import MIN_UNITS
 from panelist.errors import InputError
 from panelist.reporting.figures import forest
 from panelist.reporting.figures.drawing import FigureKind
-from panelist.reporting.phrases import excerpt, joined, named
+from panelist.reporting.phrases import excerpt, joined, named, worded
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -22,7 +23,7 @@ FIGURES = (
     FigureKind("interactions", Effects, "interactions", forest.draw_interactions, most=48),
     FigureKind("position", Effects, "position_bias", forest.draw_positions, most=48),
 )
-_MOST_DRAWN = 24
+_MOST_DRAWN, _TITLE = 24, 70
 _CAPTIONS = {
     "effects": "Each dot is a level's effect: its mean minus that of the reference level, with the "
     "other factors held constant. Each line is a 95% interval, not adjusted for their number.",
@@ -48,29 +49,40 @@ def build(request: ReportRequest) -> Section:
     results, notes = _results(request)
     # An outcome that allows no test, as when all answer alike, has a warning and is no finding.
     told = [r for r in results if _is_clear(r) or any(map(_is_estimated, r.effects))]
-    findings = [_finding(result) for result in sorted(told, key=_is_clear, reverse=True)]
-    if len(findings) > _MOST_FINDINGS:
-        clear = sum(map(_is_clear, results))
-        count = f"An effect is clear in {clear:,}" if clear else "No effect is clear in any"
-        findings[min(max(clear, 1), _MOST_FINDINGS) :] = [
-            f"{count} "
-            f"of the {len(told):,} outcomes and groups tested. The section on effects has each."
+    told.sort(key=_is_clear, reverse=True)
+    items = {item.wording: item for one in request.instruments for item in one.answered}
+
+    def shortened(result: Effects, most: int) -> Effects:
+        item = items.get(result.wording) if result.wording else None
+        return replace(result, wording=worded(item, most)) if item else result
+
+    findings = [_finding(shortened(result, 160)) for result in told[:_MOST_FINDINGS]]
+    if len(told) > _MOST_FINDINGS:
+        clear = sum(map(_is_clear, told))
+        of = joined(dict.fromkeys(one.factor for result in told for one in result.effects), 4)
+        count = f"An effect of {of} is clear in {clear:,}"
+        count = count if clear else f"No effect of {of} is clear in any"
+        groups = " and groups" * any(result.group for result in told)
+        findings[clear:] = [
+            f"{count} of the {len(told):,} outcomes{groups} tested. "
+            "The section on effects has each."
         ]
+    # The first figure opens the page, so it has the outcomes of the first findings.
     outcomes = list(dict.fromkeys(result.outcome for result in (*told, *results)))
     if len(outcomes) > _MOST_DRAWN:
-        ranked = dict.fromkeys(one.outcome for one in sorted(results, key=_is_clear, reverse=True))
-        outcomes = [name for name in outcomes if name in [*ranked][:_MOST_DRAWN]]
+        outcomes = outcomes[:_MOST_DRAWN]
         notes.append(
             f"The figures have {_MOST_DRAWN} outcomes, by choice those with a clear effect. "
             "The tables have all."
         )
+    drawn = [shortened(r, _TITLE) for name in outcomes for r in results if r.outcome == name]
     # A treatment between waves shows in the change, so that figure leads.
     first = "interactions" if any(result.changes for result in results) else "effects"
     plots = [
         plot
         for kind in sorted(FIGURES, key=lambda kind: kind.name != first)
         for plot in kind.plots(
-            [result for result in results if result.outcome in outcomes],
+            drawn,
             _CAPTIONS[kind.name],
             per=4 * _PER_FIGURE,
             apart=lambda r: (r.group.get("instrument"), outcomes.index(r.outcome) // _PER_FIGURE),
@@ -134,9 +146,10 @@ def _is_clear(result: Effects) -> bool:
 
 def _finding(result: Effects) -> str:
     group = f"{named(result.group)}: " if result.group else ""
-    wording = f" The item is “{excerpt(result.wording, 120)}”" if result.wording else ""
+    wording = f" The item is “{excerpt(result.wording, 170)}”" if result.wording else ""
     wording += "." * (bool(wording) and wording[-2] not in ".?!")
-    return f"{group}{result.summary()}{wording}"
+    unit = " An effect of 0.10 is 10 percentage points." * result.is_share
+    return f"{group}{result.summary()}{wording}{unit}"
 
 
 def _methods(results: Sequence[Effects]) -> str:

@@ -10,7 +10,7 @@ from panelist.analysis.samples.sample import Sample
 from panelist.analysis.text.explanations import Explanations
 from panelist.errors import InputError
 from panelist.reporting import browser
-from panelist.reporting.phrases import clipped, excerpt
+from panelist.reporting.phrases import clipped, worded
 from panelist.reporting.request import FEW_PERSONAS, ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -81,7 +81,7 @@ def _stratified_sample(
     by_column: dict[int, list[pl.DataFrame]] = {}
     for sample, own in zip(samples, written, strict=True):
         for j, item in enumerate(sample.definitions):
-            label = ": ".join(filter(None, (item.id, excerpt(item.text, 160))))
+            label = ": ".join(filter(None, (item.id, worded(item, 160))))
             options = sample.instrument.options_of(item) if sample.instrument else {}
             labels.setdefault(label, {code: clipped(text, 100) for code, text in options.items()})
             row = np.flatnonzero(own[:, j]).astype(np.int32)

@@ -73,13 +73,14 @@ def build(request: ReportRequest) -> Section:
     return Section(
         intro="No sample matches another exactly. The ceiling is how well one half of the humans "
         "matches the other, and the floor is what answers shuffled item by item reach.",
-        findings=_findings(results),
+        findings=_findings(results, request.scores),
         cautions=_cautions(results),
         plots=[
             *FIGURES[0].plots(
                 results,
-                "Each subscale against humans. The green band is the middle 95% of splits of the "
-                "humans. Lines are 95% intervals, and grey ticks the margin of equivalence. A "
+                f"Each {'subscale' if request.has_scales else 'rating'} against humans. The green "
+                "band is the middle 95% of splits of the humans. "
+                "Lines are 95% intervals, and grey ticks the margin of equivalence. A "
                 "perfect match has a difference of 0, a variance ratio of 1 and a Wasserstein "
                 "distance of 0.",
                 per=24,
@@ -87,10 +88,15 @@ def build(request: ReportRequest) -> Section:
             *FIGURES[1].plots(
                 firsts,
                 "All the items together, against humans: whether they go together in the same way, "
-                "and habits such as acquiescence and straight lines.",
+                "and the habits of acquiescence, extreme answers, straight lines and duplicates.",
                 per=12,
             ),
-            *FIGURES[2].plots(results, "Where the variance of the totals comes from.", per=24),
+            *FIGURES[2].plots(
+                results,
+                f"Where the variance of the {request.scores} comes from. Resampling is the same "
+                "prompt getting another reply.",
+                per=24,
+            ),
         ],
         results=results,
         notes=["Here each group is set beside its own subgroup of the humans."] * matched,
@@ -107,19 +113,19 @@ def build(request: ReportRequest) -> Section:
     )
 
 
-def _findings(results: Sequence[Fidelity]) -> list[str]:
+def _findings(results: Sequence[Fidelity], scores: str) -> list[str]:
     tested = [result for result in results if result.measures["wasserstein"].outcome]
     if not tested:
         return []
     verdicts = [{r.measures[name].like_humans for name in OF_TOTALS} for r in tested]
     alike, unlike = verdicts.count({True}), sum(False in own for own in verdicts)
-    within = f"a margin of {MARGIN:g} SD"
+    within, ours = f"a margin of {MARGIN:g} SD", scores.title()
     counts = {
-        f"Totals are like the humans' in mean, variance and distribution, within {within}": alike,
-        f"Totals differ from the humans' in mean, variance or distribution, beyond {within}": (
+        f"{ours} are like the humans' in mean, variance and distribution, within {within}": alike,
+        f"{ours} differ from the humans' in mean, variance or distribution, beyond {within}": (
             unlike
         ),
-        "Whether totals are like the humans' is not established": len(tested) - alike - unlike,
+        f"Whether {scores} are like the humans' is not established": len(tested) - alike - unlike,
     }
     text = " ".join(
         f"{claim}{among(count, len(tested), 'comparison')}."
@@ -132,9 +138,9 @@ def _findings(results: Sequence[Fidelity]) -> list[str]:
     agreement = [r.instrument_measures["correlation_agreement"] for r in results]
     pairs = [(m.value, m.ceiling) for m in agreement if m.value is not None and m.ceiling]
     if pairs:
-        ours, theirs = zip(*pairs, strict=True)
+        reached, theirs = zip(*pairs, strict=True)
         text += (
-            f" The pattern of item correlations agrees with theirs at {span(ours)}, where two "
+            f" The pattern of item correlations agrees with theirs at {span(reached)}, where two "
             f"halves of the humans reach {span(theirs)}."
         )
     return [text]

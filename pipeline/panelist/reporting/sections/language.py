@@ -17,7 +17,7 @@ from panelist.reporting.figures.drawing import (
     new_figure,
     text,
 )
-from panelist.reporting.phrases import named, span
+from panelist.reporting.phrases import joined, named, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -71,8 +71,9 @@ def build(request: ReportRequest) -> Section:
         results=results,
         codes=_GLASGOW_CODES,
         notes=[
+            f"Words are scored for {joined((_GLASGOW.get(n, n) for n in first.dimensions), 12)}.",
             f"The norms list {span(coverage or [0], '.0%')} of the words. Negation is not seen, "
-            "and explanations often repeat the item's own words."
+            "and explanations often repeat the item's own words.",
         ],
         methods=f"Following De Duro et al. (2024), explanations were scored by {norms}, averaged "
         "within respondent and subscale, and correlated with totals within cells. Tests were "

@@ -24,7 +24,7 @@ from panelist.reporting.figures.drawing import (
     new_figure,
     text,
 )
-from panelist.reporting.phrases import clipped, joined, named, percent, span
+from panelist.reporting.phrases import clipped, excerpt, joined, named, percent, span
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Plot, Section, Unsupported
 
@@ -121,13 +121,15 @@ def _question(result: Topline) -> str:
 
 def _findings(results: Sequence[Topline]) -> list[str]:
     found = []
-    for one in results[:_MOST_FINDINGS]:
+    # Question by question, so that the findings are not all of one condition or model.
+    items = list(dict.fromkeys(one.item for one in results))
+    for one in sorted(results, key=lambda one: items.index(one.item))[:_MOST_FINDINGS]:
         (top, *tied), group = one.commonest, named(one.group)
         answer = joined(f"“{clipped(one.options[at], 60)}”" for at in one.commonest)
         ends = one.low[top], one.high[top]
         interval = "" if np.isnan(ends[0]) else "; 95% interval {:.0%} to {:.0%}".format(*ends)
         found.append(
-            f"To “{clipped(one.text or one.item, 120)}”{f' ({group})' * bool(group)}, the "
+            f"To “{excerpt(one.text or one.item, 160)}”{f' ({group})' * bool(group)}, the "
             + (
                 f"commonest answers are {answer} ({one.shares[top]:.0%} each)."
                 if tied

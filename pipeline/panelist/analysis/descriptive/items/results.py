@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from panelist.analysis.result import Result
-from panelist.files.text import clipped
+from panelist.files.text import after_stem, clipped
 from panelist.stats.arrays import Floats
 from panelist.stats.descriptive.distribution import Distribution
 
@@ -48,7 +48,8 @@ class ItemDescription(Result):
         return " ".join(f"{self.stem} {self.text}".split())
 
     def summary(self) -> str:
-        name = self.item + (f" ('{clipped(self.wording, 70)}')" if self.wording else "")
+        short = after_stem(self.stem, self.text, 100) if self.stem else clipped(self.text, 70)
+        name = self.item + (f" ('{short}')" if short else "")
         if not self.n:
             return f"Nobody {'answered' if self.lost else 'was shown'} {name}."
         sides = (one for one in (self, self.human) if one and one.n)
@@ -64,10 +65,11 @@ class ItemDescription(Result):
             counts["human_n"] = self.human.n
             theirs = self.human._figures()[2]
             figures |= {f"human_{name}": theirs[name] for name in theirs if name in _COMPARED}
+        wording = after_stem(self.stem, self.text, 200)
         head = {"item": self.item, "type": self.type}
         numbers = {name: np.array(own, float).reshape(-1) for name, own in figures.items()}
         return {
-            "Items": pl.DataFrame([head | counts | {"wording": clipped(self.wording, 140)}]),
+            "Items": pl.DataFrame([head | counts | {"wording": wording}]),
             title: pl.DataFrame({"item": self.item} | rows | numbers),
         }
 

@@ -9,7 +9,7 @@ from panelist.analysis.descriptive.items.results import ItemDescription, SharesD
 from panelist.analysis.polls.topline import COVERS
 from panelist.analysis.result import Results
 from panelist.errors import quantity
-from panelist.reporting.phrases import clipped, excerpt, joined, named, readable
+from panelist.reporting.phrases import clipped, excerpt, joined, named, readable, worded
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import ItemBlock, Section, Unsupported
 from panelist.reporting.sections.items.tables import bar_table
@@ -50,12 +50,16 @@ def build(request: ReportRequest) -> Section:
     split = {name: run(name) for name in factors[:_MOST_FACTORS]}
     who = "Personas" if request.simulated else "Respondents"
     parts = {name: _by_item(own) for name, own in split.items()}
-    blocks, stem = [], ""
-    for key, own in _by_item(results).items():
-        by_factor = {name: part[key] for name, part in parts.items()}
-        blocks.append(_block(own, by_factor, who, is_new_stem=own[0].stem != stem))
-        stem = own[0].stem
     has_shares = any(isinstance(one, SharesDescription) for one in results)
+    items = _by_item(results)
+    blocks = [
+        _block(own, {name: part[key] for name, part in parts.items()}, who)
+        for key, own in items.items()
+    ]
+    unasked = [item for (_, item), own in items.items() if not any(r.n or r.lost for r in own)]
+    cautions = [COVERS] * (has_shares and request.simulated)
+    if unasked and not request.where:
+        cautions.append(f"No respondent was asked {joined(unasked, 4)}.")
     notes = ["The shares of choices and ratings are under Toplines."] * elsewhere
     if others := factors[_MOST_FACTORS:]:
         notes.append(f"To split the answers by {joined(others)}, use `by=`.")
@@ -67,7 +71,7 @@ def build(request: ReportRequest) -> Section:
         * has_shares
         + " The figures are weighted." * any(one.effective_n for one in results),
         findings=_findings(results),
-        cautions=[COVERS] * (has_shares and request.simulated),
+        cautions=cautions,
         results=results,
         items=blocks,
         tables={
@@ -90,7 +94,7 @@ def _by_item(results: Sequence[ItemDescription]) -> _Items:
 
 
 def _block(
-    own: list[ItemDescription], split: dict[str, list[ItemDescription]], who: str, is_new_stem: bool
+    own: list[ItemDescription], split: dict[str, list[ItemDescription]], who: str
 ) -> ItemBlock:
     first, tables = own[0], [bar_table(own, who)]
     for name, results in split.items() if _can_differ(first) else ():
@@ -101,7 +105,7 @@ def _block(
     text, test = readable(first.text), first.group.get("instrument")
     block = ItemBlock(
         name=f"{test}: {first.item}" if test else first.item,
-        stem=readable(first.stem) * is_new_stem,
+        stem=readable(first.stem),
         text=excerpt(text, _LONG),
         whole=text if len(text) > _LONG else "",
         kind=_KINDS[first.type],
@@ -134,7 +138,7 @@ def _compared(results: Sequence[ItemDescription]) -> list[SharesDescription]:
 
 def _question(result: ItemDescription) -> str:
     group = named(result.group)
-    wording = excerpt(f"{result.stem} {result.text}", 130)
+    wording = worded(result, 160)
     return (f"{result.item}, “{wording}”" if wording else result.item) + f" ({group})" * bool(group)
 
 

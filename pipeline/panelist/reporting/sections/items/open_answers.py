@@ -11,7 +11,7 @@ from panelist.errors import quantity
 from panelist.importing.answers import HUMAN
 from panelist.importing.open_answers import REMOVED
 from panelist.reporting import browser
-from panelist.reporting.phrases import excerpt, joined
+from panelist.reporting.phrases import joined, worded
 from panelist.reporting.request import ReportRequest
 from panelist.reporting.section import Section, Unsupported
 
@@ -90,7 +90,7 @@ def _written(
     for item in (item for item in part.instrument.items if item.id in part.answers):
         text = pl.col("answer_text")
         rows = part.answers[item.id].filter(text != "", text != REMOVED, status="ok")
-        wording = excerpt(item.wording, 160)
+        wording = worded(item, 160)
         label = ": ".join(filter(None, [item.id + " (Other)" * (item.type != "text"), wording]))
         yield who[rows["row"]].with_columns(
             rows["answer_text"].alias(" text"),

@@ -35,7 +35,7 @@ def wordings(request: ReportRequest, result: Result) -> dict[str, str]:
     """The text of each item of the result's instrument."""
     name = result.group.get("instrument")
     own = (one for one in request.instruments if name in (None, one.name))
-    return {item.id: item.text for instrument in own for item in instrument.items}
+    return {item.id: item.wording for instrument in own for item in instrument.items}
 
 
 def quoted(item: str, texts: dict[str, str]) -> str:
