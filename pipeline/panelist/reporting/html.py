@@ -130,8 +130,9 @@ def _aids(
     captions = [top.figure.caption] if top.figure else []
     texts = {
         "opening": [*top.asked, *verdicts, *top.outcomes, *top.trust, *captions],
-        "findings": [line for part in parts for line in (*part.findings, *part.cautions)],
     }
+    said = (line for part in parts for line in (*part.findings, *part.cautions))
+    texts["findings"] = [line for line in said if line not in texts["opening"]]
     for one, part in zip(sections, parts, strict=True):
         texts[one.key] = [part.intro, *part.findings, *part.notes]
         texts[one.key] += [figure.caption for figure in one.figures]

@@ -14,7 +14,7 @@ from panelist.files.text import clipped as clipped
 SIDE, STUDY, HUMANS = "answers from", "this study", "humans"
 
 
-class _Question(Protocol):
+class _StemAndText(Protocol):
     @property
     def stem(self) -> str: ...
     @property
@@ -25,7 +25,7 @@ def excerpt(wording: str, most: int) -> str:
     return excerpted(readable(wording), most)
 
 
-def worded(item: _Question, most: int) -> str:
+def worded(item: _StemAndText, most: int) -> str:
     """An item's text, after the stem of its matrix if it has one."""
     return after_stem(readable(item.stem), readable(item.text), most)
 

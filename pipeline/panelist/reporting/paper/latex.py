@@ -54,7 +54,7 @@ def _symbol(letter: str) -> str:
 
 
 def _accented(letter: str) -> str:
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     return rf"{{\{_ACCENTS[marks[0]]}{{{base}}}}}" if marks and marks[0] in _ACCENTS else letter
 
 

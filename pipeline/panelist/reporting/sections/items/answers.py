@@ -59,7 +59,7 @@ def build(request: ReportRequest) -> Section:
     unasked = [item for (_, item), own in items.items() if not any(r.n or r.lost for r in own)]
     cautions = [COVERS] * (has_shares and request.simulated)
     if unasked and not request.where:
-        cautions.append(f"No respondent was asked {joined(unasked, 4)}.")
+        cautions.append(f"The {who.lower()} were not asked {joined(unasked, 4)}.")
     notes = ["The shares of choices and ratings are under Toplines."] * elsewhere
     if others := factors[_MOST_FACTORS:]:
         notes.append(f"To split the answers by {joined(others)}, use `by=`.")
