@@ -35,7 +35,14 @@ from panelist.reporting.reading.opening import opening
 from panelist.reporting.rendering import RenderedSection, rendered
 from panelist.reporting.request import NO_SCALE, ReportRequest
 from panelist.reporting.section import Section, Unsupported
-from panelist.reporting.sections import OF_SCALES, OF_STRUCTURE, OF_TOTALS, SECTIONS, module
+from panelist.reporting.sections import (
+    OF_FACTORS,
+    OF_SCALES,
+    OF_STRUCTURE,
+    OF_TOTALS,
+    SECTIONS,
+    module,
+)
 from panelist.reporting.worker import made_by_two
 from panelist.stats.factor.confirmatory.fit import estimator_named
 from panelist.stats.network.bootstrap import MOST_REPLICATES
@@ -171,7 +178,7 @@ def report(
             sections=wanted,
             keep=names(keep),
         )
-        request = request.with_questions_apart().beside_own_humans()
+        request = request.with_questions_apart((*OF_SCALES, *OF_FACTORS)).beside_own_humans()
         request.check()
         rendered_sections = made_by_two(
             partial(_rendered, request=request),

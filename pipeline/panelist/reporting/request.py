@@ -42,7 +42,6 @@ from panelist.questionnaire.instrument import Instrument
 from panelist.reporting.phrases import HUMANS, SIDE, STUDY
 from panelist.reporting.public import PublicDataset
 from panelist.reporting.section import Unsupported
-from panelist.reporting.sections import OF_FACTORS, OF_SCALES
 from panelist.stats.arrays import Floats
 from panelist.stats.inference.common_variance import share_variance
 
@@ -91,13 +90,13 @@ class ReportRequest:
     sections: Sequence[str]
     keep: Sequence[str]
 
-    def with_questions_apart(self) -> "ReportRequest":
+    def with_questions_apart(self, of_scales: Sequence[str]) -> "ReportRequest":
         """A poll's ratings are separate questions, unless something says that they form a scale.
 
         A citation or a reversed item says so, as do humans who have only totals, and asking for
-        a section that needs a scale.
+        one of the sections `of_scales`.
         """
-        if not self.is_poll or self.form or {*self.requested} & {*OF_SCALES, *OF_FACTORS}:
+        if not self.is_poll or self.form or {*self.requested} & {*of_scales}:
             return self
         chosen = chosen_instruments(self.dataset, self.instrument)
         apart = {
