@@ -61,23 +61,104 @@ What does a function take, and what does it give back? This page lists every nam
 `import panelist` provides. `docs/make_reference.py` writes it from the code, and the
 [glossary](../start/glossary.md) explains its terms.
 
-In a signature, whatever follows `*` must be given by name, and a value after `=` is the default.
-These kinds of argument recur:
+Each entry begins with the function's signature, which lists its keywords. Whatever follows `*` must
+be given by name, as in `panelist.ega("answers.csv", boot=500)`. After a colon comes the kind of
+value that a keyword takes, and after `=` comes its default. A keyword of the kind `Columns` takes a
+list of names, or one text with commas between them, such as `"role,gender"`.
 
-| Kind | What you may give |
-| --- | --- |
-| `Source` | A dataset, the path of a dataset or a table, a polars or pandas frame, a numpy array, \
-a [`Survey`](#survey) or a [`Pooled`](#pooled). |
-| `InstrumentLike` | A bundled instrument's name, a file, or an [`Instrument`](#instrument). |
-| `Columns` | A list of column names, or one text with commas between them. |
-| `where` | A condition in SQL that chooses rows, such as `"valence = 'neutral'"`. |
-
-An analysis returns `Results`, a sequence with one result for each group, or for each group and
-subscale. Print it for a summary. Its `tables()` gives polars frames by title, and its `to_dicts()`
-gives what `--json` prints. Each result has `group`, `n`, `warnings`, `summary()`, `tables()` and
-`to_dict()`, besides the fields that are listed here. A figure that the data cannot support is
-`None`, and `warnings` says why.
+[Keywords that many functions share](#shared-keywords) are explained once, and so is
+[what an analysis returns](#results).
 """
+RESULTS = """## Results
+
+An analysis returns `Results`, which works like a list. It has a result for each group, or for each
+subscale or item in each group. Instruments, variants, models and waves are as a rule analysed
+apart, so each makes a group, and `by` divides the groups further.
+
+| Write | To get |
+| --- | --- |
+| `print(results)` | Each finding in a sentence or two, with its warnings |
+| `results.tables()` | A dict of polars frames by title, with the rows of all the results |
+| `results.to_dicts()` | Plain lists and dicts, the same as a command prints with `--json` |
+| `results[0]` | The first result, which has its own `summary()`, `tables()` and `to_dict()` |
+
+Each entry below lists the fields of its results, which you read as in `results[0].alpha`. Every
+result also has these three:
+
+| Field | What it holds |
+| --- | --- |
+| `group` | A dict that says which part of the data this is, such as `{"model": "my-model"}` |
+| `n` | The number of respondents, unless the entry says that it counts something else |
+| `warnings` | What you should know before you rely on the result |
+
+A figure that the data cannot support is `None`, and `warnings` says why. Wherever they appear, `se`
+is a standard error, `df` the degrees of freedom, and `low` and `high` the ends of an interval,
+which is a 95% one unless the entry says otherwise. `p_adjusted` is `p` after a correction for the
+number of tests.
+"""
+# A function's docstring explains each of its other keywords, and any of these that it uses in a
+# way of its own, in a list item that begins with the keyword.
+SHARED = {
+    "Choosing the answers": {
+        "source": "The answers to analyse. Give a [`Dataset`](#dataset) or its folder, the path of "
+        "a table, a polars or pandas frame, or a numpy array. Wrap a table in "
+        "[`Survey`](#survey) to say how it is coded, or a source in [`Pooled`](#pooled) to take "
+        "its models together. A signature calls all of these `Source`.",
+        "instrument": "The questionnaire, which says what the subscales are and which items are "
+        'reversed. Give a bundled name such as `"gad7"`, a file, or an '
+        "[`Instrument`](#instrument). A dataset knows its own instruments, and there this "
+        "chooses one of them.",
+        "where": "A condition in SQL that chooses the rows to use, such as "
+        "`\"valence = 'neutral' AND age > 30\"`. It can name the columns of a table, or those of "
+        "a dataset's `answers`.",
+        "by": "The columns that divide the respondents into groups. Each combination of their "
+        "values is analysed by itself.",
+    },
+    "Tests and chance": {
+        "unit": 'What counts as one independent observation. With `"persona"`, a persona counts '
+        'once however often it answered. With `"row"`, every row counts. If personas repeat, '
+        "the conclusion is then about these very prompts alone.",
+        "correction": 'How p values are adjusted for the number of tests: `"holm"`, '
+        '`"bonferroni"`, `"fdr"` (the false discovery rate) or `"none"`.',
+        "seed": "A whole number that fixes the random draws, so that the same data give the same "
+        "result again.",
+    },
+    "Weights": {
+        "weights": "The column that says how much each respondent counts. By default a study's "
+        "own weights are used, if it has any. `False` leaves them out.",
+        "rake": "The population's shares, which the sample is then [weighted to match]"
+        "(../how-to/polls.md#weights). Give a table with the columns `variable`, `level` and "
+        '`share`, or a dict such as `{"gender": {"woman": 51.5, "man": 48.5}}`.',
+        "trim": "Limits on the raked weights, as multiples of their mean. `(0.2, 5)` sets both, "
+        "and `5` sets the upper one alone.",
+    },
+    "People's answers, which you give as `human`": {
+        "human_where": "A condition in SQL that chooses among the people. `where` does not "
+        "apply to them.",
+        "human_columns": "The name that a column has in the people's data, where it differs. "
+        '`{"gender": "sex"}` says that your `gender` is their `sex`.',
+        "human_levels": "What the values in the people's data mean, as in "
+        '`{"gender": {1: "male", 2: "female"}}`.',
+        "human_weights": "The column that holds the people's own survey weights.",
+    },
+    "Having a model write or code": {
+        "model": "The model to ask. Give its name, a dict with [the keys that it has in a study]"
+        "(../how-to/models.md), or a study or YAML file whose model is to be used.",
+        "models": "The same, or a list of several.",
+        "guidance": "Your own instructions to add to the prompt, such as who will answer the "
+        "items.",
+        "schema": "Whether the server is told to hold each reply to a strict form, which "
+        "prevents many unusable replies.",
+        "reasks": "How often an unusable reply is asked for again.",
+        "plan": "If true, nothing is sent, and you get a preview of the prompts and the cost.",
+        "overwrite": "Whether an existing file with other content may be replaced.",
+        "progress": "Whether to show how far the work has got.",
+        "options": "Any of the options of [`run`](#run), such as `budget=5`.",
+        "embedder": "The small model that measures how close two texts are in meaning. It runs on "
+        "your machine, and is downloaded on first use. Give a Hugging Face name or a folder. The "
+        "default reads English.",
+    },
+}
 # A name goes under the subject that has the longest start of its module's path.
 SUBJECTS = {
     "Designing a study": ("design", "questionnaire", "importing.new_study", "importing.qualtrics"),
@@ -98,7 +179,10 @@ SUBJECTS = {
 MEMBERS = {
     "Study": ("load", "from_dict", "replace", "save"),
     "Instrument": ("load", "save", "subscales"),
-    "Dataset": ("answers", "scores", "calls", "profiles", "wide", "sql", "connect", "instrument"),
+    "Dataset": (
+        *("answers", "scores", "calls", "profiles", "coded_answers"),
+        *("wide", "sql", "connect", "instrument"),
+    ),
 }
 PIPE = "\\|"
 KEYS = {"Study": "keys.md#the-study", "Instrument": "keys.md#an-instrument"}
@@ -199,7 +283,12 @@ def signature(name, function):
 
     def shown(argument, default=None):
         kind = f": {type_of(argument.annotation)}" if argument.annotation else ""
-        return argument.arg + kind + (f" = {ast.unparse(default)}" if default else "")
+        if default is None:
+            return argument.arg + kind
+        # A constant's value tells a reader more than its name.
+        value = inspect.signature(function).parameters[argument.arg].default
+        is_plain = isinstance(value, str | int | float | tuple)
+        return f"{argument.arg}{kind} = {repr(value) if is_plain else ast.unparse(default)}"
 
     parts = [*map(shown, positional, defaults)]
     if given.vararg or given.kwonlyargs:
@@ -215,9 +304,20 @@ def signature(name, function):
 
 
 def prose(thing):
-    """A docstring's paragraphs. One that is laid out in columns keeps its layout."""
-    paragraphs = (ast.get_docstring(source_of(thing)) or "").split("\n\n")
-    return [f"```text\n{p}\n```" if re.search(r"\S   ", p) else p for p in paragraphs if p]
+    """A docstring's paragraphs."""
+    if not (docstring := ast.get_docstring(source_of(thing))):
+        raise ValueError(f"{thing.__qualname__} needs a docstring.")
+    return docstring.split("\n\n")
+
+
+def shared_keywords(thing, shared=()):
+    """The keywords that a docstring leaves to the `shared` ones. It must explain all the others."""
+    text = "\n".join(prose(thing))
+    leads = " ".join(re.findall(r"^- ((?:`\w+`(?:, | and )?)+)", text, re.MULTILINE))
+    keywords = [name for name in inspect.signature(thing).parameters if name != "self"]
+    if unexplained := [k for k in keywords if k not in shared and f"`{k}`" not in text]:
+        raise ValueError(f"The docstring of {thing.__qualname__} must explain {unexplained}.")
+    return [k for k in keywords if k in shared and f"`{k}`" not in leads]
 
 
 def described_fields(kind):
@@ -225,7 +325,9 @@ def described_fields(kind):
     body, rows = source_of(kind).body, ["| Field | Type | Meaning |", "| --- | --- | --- |"]
     for field, following in zip(body, [*body[1:], None], strict=True):
         if isinstance(field, ast.AnnAssign) and not field.target.id.startswith("_"):
-            meaning = following.value.value if isinstance(following, ast.Expr) else ""
+            if not isinstance(following, ast.Expr):
+                raise ValueError(f"{kind.__name__}.{field.target.id} needs a docstring.")
+            meaning = following.value.value
             cells = f"`{field.target.id}`", f"`{type_of(field.annotation)}`", meaning
             rows.append(f"| {' | '.join(' '.join(c.split()).replace('|', PIPE) for c in cells)} |")
     return "\n".join(rows)
@@ -239,44 +341,84 @@ def result_types(annotation):
     return [kind for part in parts for kind in result_types(part)]
 
 
-def results(annotation, listed):
-    """A list item for each type that is returned, and for its parts, unless it is `listed`."""
-    for kind in result_types(annotation):
-        if kind in listed or kind.__name__ in panelist.__all__:
+def own_fields(kind):
+    shared = {f.name for f in dataclasses.fields(Result)} if issubclass(kind, Result) else ()
+    return [f for f in dataclasses.fields(kind) if f.name[0] != "_" and f.name not in shared]
+
+
+def returned(function):
+    """The types that a function returns and those of their parts, each with its depth."""
+    found = {}
+
+    def add(annotation, depth):
+        for kind in result_types(annotation):
+            if kind not in (*found, Result) and kind.__name__ not in panelist.__all__:
+                found[kind] = depth
+                for field in filter(lambda field: field.repr, own_fields(kind)):
+                    add(field.type, depth + 1)
+
+    add(inspect.signature(function).return_annotation, 0)
+    return found
+
+
+@cache
+def owners():
+    """The function under which each type is described: the first that returns it most directly."""
+    functions = [n for names in subjects().values() for n in names if n.islower()]
+    every = [
+        (k, depth, n) for n in functions for k, depth in returned(getattr(panelist, n)).items()
+    ]
+    found = {}
+    for kind, _, name in sorted(every, key=lambda one: one[1]):
+        found.setdefault(kind, name)
+    return found
+
+
+def filled(text, indent=""):
+    return textwrap.fill(text, 100, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def results(name):
+    """A list item for each type that a function returns, or a link to where it is described."""
+    elsewhere = {}
+    for kind in returned(getattr(panelist, name)):
+        if (owner := owners()[kind]) != name:
+            elsewhere.setdefault(owner, []).append(f"`{kind.__name__}`")
             continue
-        listed.add(kind)
-        shared = {f.name for f in dataclasses.fields(Result)} if issubclass(kind, Result) else ()
-        own = [f for f in dataclasses.fields(kind) if f.name[0] != "_" and f.name not in shared]
-        names = ", ".join(f"`{field.name}`" for field in own)
-        text = " ".join([f"**`{kind.__name__}`**:", *prose(kind), f"Its fields are {names}."])
-        yield textwrap.fill(
-            text, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
-        )
-        for field in own:
-            if field.repr:
-                yield from results(field.type, listed)
+        fields = ", ".join(f"`{field.name}`" for field in own_fields(kind))
+        words = " ".join([f"- **`{kind.__name__}`**:", *prose(kind), f"Its fields are {fields}."])
+        yield filled(" ".join(words.split()), "  ")
+    for owner, kinds in elsewhere.items():
+        yield filled(f"- See [`{owner}`](#{owner}) for {', '.join(kinds)}.", "  ")
 
 
-def entry(name):
-    thing = getattr(panelist, name)
-    parts = [f"### `{name}`"]
-    if inspect.isfunction(thing):
-        parts += [signature(f"panelist.{name}", thing), *prose(thing)]
-        if thing is panelist.run:
-            parts += prose(Options)
-        returned = "\n".join(results(inspect.signature(thing).return_annotation, {Result}))
-        return [*parts, "What it returns:", returned] if returned else parts
-    parts += prose(thing)
+def function_entry(name):
+    function = getattr(panelist, name)
+    parts = [signature(f"panelist.{name}", function), *prose(function)]
+    if function is panelist.run:
+        shared_keywords(Options)
+        parts += prose(Options)
+    if shared := shared_keywords(function, {k for group in SHARED.values() for k in group}):
+        listed = ", ".join(f"`{keyword}`" for keyword in shared)
+        parts.append(filled(f"It also takes these [shared keywords](#shared-keywords): {listed}."))
+    described = "\n".join(results(name))
+    return [*parts, "What the results hold:", described] if described else parts
+
+
+def class_entry(name):
+    kind = getattr(panelist, name)
+    parts = prose(kind)
     if name in KEYS:
         parts.append(f"[The study file reference]({KEYS[name]}) lists its keywords.")
-    elif dataclasses.is_dataclass(thing):
-        parts.append(described_fields(thing))
+    elif dataclasses.is_dataclass(kind):
+        parts.append(described_fields(kind))
     for member in MEMBERS.get(name, ()):
-        found = inspect.getattr_static(thing, member)
+        found = inspect.getattr_static(kind, member)
         if getter := getattr(found, "fget", None) or getattr(found, "func", None):
             parts += [f"```text\n{name}.{member}\n```", *prose(getter)]
         else:
-            method = getattr(thing, member)
+            method = getattr(kind, member)
+            shared_keywords(method)
             parts += [signature(f"{name}.{member}", method), *prose(method)]
     return parts
 
@@ -287,12 +429,26 @@ def subject_of(name):
     return starts[max(filter(module.startswith, starts), key=len)]
 
 
+def subjects():
+    names = sorted(panelist.__all__, key=str.lower)
+    found = {title: [n for n in names if subject_of(n) == title] for title in SUBJECTS}
+    return {title: own for title, own in found.items() if own}
+
+
 def python_reference():
-    index, sections = ["| Subject | Names |", "| --- | --- |"], []
-    for title in SUBJECTS:
-        if names := sorted((n for n in panelist.__all__ if subject_of(n) == title), key=str.lower):
-            index.append(f"| {title} | {', '.join(f'[`{n}`](#{n.lower()})' for n in names)} |")
-            sections += [f"## {title}", *(part for n in names for part in entry(n))]
+    index, sections = ["| Subject | Names |", "| --- | --- |"], ["## Shared keywords"]
+    for title, group in SHARED.items():
+        rows = [f"| `{keyword}` | {meaning} |" for keyword, meaning in group.items()]
+        sections += [f"**{title}**", "\n".join(["| Keyword | Meaning |", "| --- | --- |", *rows])]
+    sections.append(RESULTS.rstrip())
+    for title, names in subjects().items():
+        index.append(f"| {title} | {', '.join(f'[`{n}`](#{n.lower()})' for n in names)} |")
+        sections.append(f"## {title}")
+        for name in names:
+            sections += [
+                f"### `{name}`",
+                *(function_entry if name.islower() else class_entry)(name),
+            ]
     return "\n\n".join([PYTHON_INTRODUCTION.rstrip(), "\n".join(index), *sections]) + "\n"
 
 

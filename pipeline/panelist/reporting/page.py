@@ -59,10 +59,10 @@ _FEWEST_REPEATS = 100
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The page at `path`, and the `files` of its figures and tables.
+    """The page that was written at `path`, and the `files` of its figures and tables.
 
-    `findings` and `cautions` start with those that open the page.
-    `results` has each section's results, and `absent` the reason for each section without any.
+    `findings` and `cautions` are its main sentences, beginning with those that open the page.
+    `results` has each section's results, and `absent` says why a section has none.
     """
 
     path: Path
@@ -115,15 +115,37 @@ def report(
     paper_tables: bool = False,
     seed: int = 0,
 ) -> Report:
-    """Analyse a dataset, or anything that `import_answers` reads, and write the page.
+    """What did the study find, and how far can it be trusted? This writes it up as one web page.
 
-    `out` is an .html file or a folder; without it the page is report.html in the dataset. Each
-    instrument, variant and model is analysed apart, and `by` splits them further. `factor` is
-    tested between its `levels` within each cell of the other factors. `boot` replicates give item
-    stability. `include` adds sections that are slow, and `exclude` leaves sections out. The other
-    options are those of the analyses. A persona column that no prompt prints is left out, unless
-    one of them names it, or `keep` does. So is what people typed, unless `keep` names its item.
-    `paper_tables` also writes the tables in APA style, for Word, LaTeX and Markdown.
+    Every analysis that suits the data gets a section, with its findings, figures and methods. Each
+    instrument, variant and model is analysed apart, and `by` divides them further.
+
+    - `source` is a dataset, or anything that `import_answers` reads.
+    - `model` names the model that answered a table. Without it, the respondents are taken to be
+      people.
+    - `out` is an .html file or a folder. By default the page is report.html in the dataset. For a
+      table or a release, it is NAME-report.html in the working folder.
+    - `include` adds sections that are made only on request, such as "bifactor" or "bayes".
+    - `exclude` leaves sections out, such as "networks".
+    - `keep` names things to show that would otherwise stay out for privacy: persona columns that no
+      prompt prints, "id" for the personas' own ids, and items whose open answers were typed by
+      people. A column that another keyword names is shown too.
+    - `paper_tables` also writes the tables in APA style, for Word, LaTeX and Markdown.
+
+    The other keywords go to the analyses:
+
+    - `human` has people's answers to compare with, as in `fidelity`.
+    - `factor` names a column whose levels are compared, within each cell of the other factors.
+    - `levels` and `unit` choose those levels and what their test counts, as in `compare`.
+    - `published` and `surveys` give a real poll's results, as in `topline` and `calibrate`.
+    - `norms` is the table of word norms, as in `language`.
+    - `algorithm` and `boot` are for the networks and their items' stability, as in `ega`.
+    - `reliability_boot` is the `boot` of `reliability`, which gives its intervals.
+    - `estimator` and `syntax` are for the factor models, as in `cfa`.
+    - `form` names the column that tells versions of the test apart, as in `forms`.
+    - `tree` adds a response tree of this kind, as in `irtree`.
+
+    It returns a `Report`.
     """
     check_seed(seed)
     requested = [*_keys(include), *(["irtree"] if tree else [])]

@@ -28,10 +28,11 @@ _SHIFTS = {"criterion": pl.String, "against": pl.String, **_FIGURES, "in_sds": p
 class Verdict(Result):
     """The audit's conclusion on one score, for one model and context with `n` personas.
 
-    `reliability` and `validity` are each "passed", "failed" or "not established", and validity
-    passes only where reliability does. `criteria` has the evidence, and `criterion("option_order")`
-    picks one criterion by its name. `scale` is the subscale that was judged, or None for the mean
-    of all the items. A stored verdict that names no `protocol` was reached by Jung's.
+    `reliability` and `validity` are each "passed", "failed" or "not established", for which Jung's
+    protocol says "not assessed". Validity passes only where reliability does. `criteria` has the
+    evidence, and `criterion("option_order")` picks one criterion by its name. `scale` is the
+    subscale that was judged, or None for the mean of all the items. A stored verdict that names no
+    `protocol` was reached by Jung's.
     """
 
     instrument: str

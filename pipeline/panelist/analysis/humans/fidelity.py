@@ -77,13 +77,17 @@ _BENCHMARKS = ("ceiling", "ceiling_low", "ceiling_high", "floor")
 
 @dataclass(frozen=True, kw_only=True)
 class Fidelity(Result):
-    """One subscale in one group, against the humans of `human_group` (all of them, if empty).
+    """How close one subscale in one group comes to the people of `human_group`.
 
-    `n` and `human_n` have a total. `measures` are the subscale's own. `instrument_measures`, the
-    memberships and the correlations cover all of `items`, and are the same in each of the group's
-    `subscales`. `invariance` is the strictest level that holds, "none" where the two sides share no
-    factor model, and None where it could not be tested. `variance_shares` span all variants.
-    `resampled` names the synthetic units behind the measures' intervals.
+    Those are all the people if `human_group` is empty. `n` respondents and `human_n` people have a
+    total. `measures` has each of this subscale's comparisons by name, and the four of its totals
+    are also fields, such as `variance_ratio`. `instrument_measures`, the memberships and the
+    correlations cover all the `items`, and so are the same for each of the group's `subscales`.
+
+    `invariance` is the strictest level that holds. It is "none" where the two sides share no factor
+    model, and None where it could not be tested. `variance_shares` says where the variance of the
+    model's totals comes from, over all its variants. `resampled` says what the intervals counted as
+    independent on the model's side.
     """
 
     subscale: str
@@ -206,15 +210,23 @@ def fidelity(
     unit: str = "persona",
     seed: int = 0,
 ) -> Results[Fidelity]:
-    """Compare each subscale, in each group, with the human answers of the same group.
+    """Do the personas answer as people do?
 
-    A `by` column that the humans have too picks their subgroup. `human_columns` gives its name
-    there, as in {"gender": "sex"}, and `human_levels` the meaning of its values, as in
-    {"gender": {1: "male", 2: "female"}}. `estimator` is for the test of invariance, and
-    `algorithm` cuts each side's network into dimensions, as in `ega`. Totals are like the humans'
-    where they are shown to be within `margin` of the humans' SDs. With `unit="row"`, intervals and
-    tests speak of these prompts alone, and not of other personas. Weights are as in `topline`,
-    and `human_weights` names the column of the humans' own.
+    Each subscale is compared with people's answers in the level and the spread of its totals, in
+    how its items go together, and in response styles.
+
+    - `human` has the people's answers to the same questionnaire. A table with a column of totals
+      for each subscale also works, but only for the measures of totals.
+    - `by` names the columns whose groups are analysed apart. If the people's data has such a column
+      too, each group is compared with the people of the same group.
+    - `margin` is how near the totals must be shown to lie to count as like the people's, in the
+      people's standard deviations. Choose it before you see the result.
+    - `estimator` is "MLR", "ML" or "WLSMV", as in `cfa`. It is for the test of whether the scale
+      measures alike on both sides (invariance).
+    - `algorithm` is "walktrap" or "louvain", and cuts each side's network into dimensions, as in
+      `ega`.
+
+    It returns a `Fidelity` for each subscale and group.
     """
     estimator = estimator_named(estimator)
     check_algorithm(algorithm)
