@@ -226,7 +226,7 @@ def label_rows(axes: Axes, names: Sequence[object], size: float = 8) -> None:
     axes.set_yticks(range(len(names)), [text(name, 56) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     for sharing in axes.get_shared_y_axes().get_siblings(axes):
-        sharing.tick_params(axis="y", length=0, labelsize=size, labelcolor=INK)
+        sharing.tick_params(axis="y", left=False, length=0, labelsize=size, labelcolor=INK)
 
 
 def stacked_bars(
@@ -255,7 +255,7 @@ def heatmap(
     mesh = axes.pcolormesh(*edges, values, cmap=shades, vmin=low, vmax=high, ec="white", lw=0.5)
     axes.set_ylim(rows - 0.5, -0.5)
     axes.spines[:].set_visible(False)
-    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.tick_params(left=False, bottom=False, length=0, labeltop=True, labelbottom=False)
     return mesh
 
 

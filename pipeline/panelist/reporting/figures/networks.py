@@ -34,6 +34,7 @@ from panelist.stats.network.bootstrap import STABLE
 Floats = NDArray[np.float64]
 
 MOST_EDGES = 500
+_STEPS = 40  # Of an edge's width and shade.
 _POSITIVE, _NEGATIVE = "#4a5866", "#d1392b"
 
 
@@ -125,10 +126,15 @@ def _network(axes: Axes, result: EgaResult, common: NetworkLayout, diameter: flo
     i, j = np.nonzero(np.triu(result.network, 1))
     drawn = np.argsort(np.abs(result.network[i, j]))[-MOST_EDGES:]
     i, j, places = i[drawn], j[drawn], common.places
-    strength = np.minimum(np.abs(result.network[i, j]) / common.strongest, 1)
-    tones = np.where(result.network[i, j, None] > 0, to_rgb(_POSITIVE), to_rgb(_NEGATIVE))
+    # Edges that look alike make one broken line, which is far quicker to write than each alone.
+    looks = np.ceil(np.minimum(np.abs(result.network[i, j]) / common.strongest, 1) * _STEPS)
+    looks *= np.sign(result.network[i, j])
+    kinds = np.array(sorted(set(looks), key=lambda look: (abs(look), look)))
+    strength = (np.abs(kinds) - 0.5) / _STEPS
+    tones = np.where(kinds[:, None] > 0, to_rgb(_POSITIVE), to_rgb(_NEGATIVE))
+    lines = np.stack([places[i], places[j], np.full((len(i), 2), np.nan)], axis=1)
     edges = LineCollection(
-        list(np.stack([places[i], places[j]], axis=1)),
+        [lines[looks == kind].reshape(-1, 2) for kind in kinds],
         colors=np.c_[tones, 0.06 + 0.8 * strength],
         linewidths=0.3 + 3 * strength,
     )
