@@ -41,5 +41,8 @@ def parallel_map(
     step: Callable[[int], T], total: int, what: str, workers: int | None = None
 ) -> list[T]:
     """`step` of 0 to `total` - 1, in order. `what` names the steps for a listener."""
+    if workers == 1:
+        with serial_blas():
+            return list(counted(map(step, range(total)), what, total))
     with serial_blas(), ThreadPoolExecutor(workers or cores()) as pool:
         return list(counted(pool.map(step, range(total)), what, total))

@@ -4,14 +4,42 @@ import numpy as np
 import pytest
 
 from panelist.errors import EstimationError
-from panelist.stats.correlation.matrix import sphericity
+from panelist.stats.correlation.matrix import (
+    SubsetCorrelations,
+    constant_columns,
+    pearson,
+    sphericity,
+)
 from panelist.stats.descriptive import response_styles as styles
+from panelist.stats.descriptive.distribution import moments
+from panelist.stats.descriptive.frequencies import SubsetFrequencies
 from panelist.stats.descriptive.similarity import adjusted_rand, matrix_agreement, wasserstein
 from panelist.stats.inference.variance_shares import variance_shares
 
 
 def test_wasserstein_sees_spread_where_the_means_agree():
-    assert wasserstein(np.array([5.0, 5]), np.array([2.0, 5, 8])) == pytest.approx(2)
+    sides = (SubsetFrequencies(np.array(own)).whole() for own in ([5.0, 5], [2.0, 5, 8]))
+    assert wasserstein(*sides) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("unit", [1, 0.37, 3001])
+def test_a_half_found_by_subtraction_has_the_figures_of_its_rows(unit, weighted):
+    rng = np.random.default_rng(0)
+    scores = unit * rng.integers(1, 6, (60, 5)).astype(float)
+    scores[:, 1:][rng.random((60, 4)) < 0.1] = np.nan
+    # In the second half, one item is constant and another has no answers.
+    scores[30:, 3], scores[30:, 4] = 5 * unit, np.nan
+    weights = rng.gamma(3, size=60) if weighted else None
+    split = np.arange(20), np.arange(20, 30)
+    matrices = SubsetCorrelations(scores, weights).split(*split)
+    tables = SubsetFrequencies(scores[:, 0], weights).split(*split)
+    for rows, matrix, table in zip((slice(20), slice(30, 60)), matrices, tables, strict=True):
+        own = None if weights is None else weights[rows]
+        expected = pearson(scores[rows], own)
+        np.fill_diagonal(expected, np.where(constant_columns(scores[rows]), np.nan, 1))
+        np.testing.assert_allclose(matrix, expected, atol=1e-12)
+        assert table.moments() == pytest.approx(moments(scores[rows, 0], own))
 
 
 def test_adjusted_rand_and_sphericity_agree_with_r():

@@ -4,17 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from panelist.analysis.humans.measures import (
-    UNWEIGHTED,
-    FidelityMetric,
-    MetricValues,
-    Rows,
-    RowWeights,
-)
+from panelist.analysis.humans.measures import FidelityMetric, MetricValues, Rows
 from panelist.errors import EstimationError, listed
 from panelist.stats.arrays import Floats
-from panelist.stats.correlation.matrix import constant_columns, pearson
-from panelist.stats.descriptive.distribution import moments
+from panelist.stats.correlation.matrix import SubsetCorrelations, constant_columns
+from panelist.stats.descriptive.frequencies import Frequencies, SubsetFrequencies
 from panelist.stats.descriptive.response_styles import duplicate_share
 from panelist.stats.descriptive.similarity import adjusted_rand, matrix_agreement, wasserstein
 from panelist.stats.factor.confirmatory.comparison.invariance import invariance as test_invariance
@@ -25,30 +19,33 @@ CORRELATIONS = ("correlation_agreement", "correlation_rmsd")
 INVARIANCE = ("configural_cfi", "metric_cfi_change", "scalar_cfi_change")
 
 
-def _totals(ours: Rows, theirs: Rows, weights: RowWeights = UNWEIGHTED) -> MetricValues:
-    means, variances = zip(moments(ours, weights[0]), moments(theirs, weights[1]), strict=True)
-    gap, flat = means[0] - means[1], None if np.ptp(theirs) else "The human totals do not vary."
+def _totals(ours: Frequencies, theirs: Frequencies) -> MetricValues:
+    means, variances = zip(ours.moments(), theirs.moments(), strict=True)
+    gap = means[0] - means[1]
+    flat = None if len(theirs.values) > 1 else "The human totals do not vary."
     values = {
         "mean_difference": gap,
         "standardized_difference": flat or gap / variances[1] ** 0.5,
         "variance_ratio": flat or variances[0] / variances[1],
-        "wasserstein": wasserstein(ours, theirs, *weights),
+        "wasserstein": wasserstein(ours, theirs),
     }
     return MetricValues(values, {"mean_difference": means, "variance_ratio": variances})
 
 
 TOTALS = FidelityMetric(
-    ("mean_difference", "standardized_difference", "variance_ratio", "wasserstein"), _totals
+    ("mean_difference", "standardized_difference", "variance_ratio", "wasserstein"),
+    _totals,
+    SubsetFrequencies,
 )
 
 
 def mean_difference(name: str) -> FidelityMetric:
     """The difference in the mean of a figure that each row has."""
 
-    def compare(ours: Rows, theirs: Rows, weights: RowWeights = UNWEIGHTED) -> MetricValues:
-        return _difference(name, moments(ours, weights[0])[0], moments(theirs, weights[1])[0])
+    def compare(ours: Frequencies, theirs: Frequencies) -> MetricValues:
+        return _difference(name, ours.moments()[0], theirs.moments()[0])
 
-    return FidelityMetric((name,), compare)
+    return FidelityMetric((name,), compare, SubsetFrequencies)
 
 
 def _duplicates(ours: Rows, theirs: Rows) -> MetricValues:
@@ -65,12 +62,12 @@ DUPLICATES = FidelityMetric(("duplicates",), _duplicates)
 
 def correlations(scopes: Mapping[str, Sequence[int]]) -> FidelityMetric:
     """Agreement within each set of columns, named `scope/measure`, from one matrix a side."""
+    blocks = {scope: np.ix_(columns, columns) for scope, columns in scopes.items()}
 
-    def compare(ours: Rows, theirs: Rows, weights: RowWeights = UNWEIGHTED) -> MetricValues:
-        first, second = correlations_of(ours, weights[0]), correlations_of(theirs, weights[1])
+    def compare(first: Floats, second: Floats) -> MetricValues:
         values: dict[str, float | str] = {}
-        for scope, columns in scopes.items():
-            block, names = np.ix_(columns, columns), [f"{scope}/{name}" for name in CORRELATIONS]
+        for scope, block in blocks.items():
+            names = [f"{scope}/{name}" for name in CORRELATIONS]
             try:
                 r, rmsd = matrix_agreement(first[block], second[block])
             except EstimationError as error:
@@ -81,15 +78,7 @@ def correlations(scopes: Mapping[str, Sequence[int]]) -> FidelityMetric:
         return MetricValues(values, details={"correlations": first, "human_correlations": second})
 
     names = [f"{scope}/{name}" for scope in scopes for name in CORRELATIONS]
-    return FidelityMetric(names, compare, LEAST_FOR_STRUCTURE, shuffles=10)
-
-
-def correlations_of(scores: Rows, weights: Floats | None = None) -> Rows:
-    """Pearson's, with NaN for an item that does not vary."""
-    varies = ~constant_columns(scores)
-    matrix = np.full((len(varies), len(varies)), np.nan)
-    matrix[np.ix_(varies, varies)] = pearson(scores if varies.all() else scores[:, varies], weights)
-    return matrix
+    return FidelityMetric(names, compare, SubsetCorrelations, LEAST_FOR_STRUCTURE, shuffles=10)
 
 
 def partitions(items: Sequence[str], algorithm: str, seed: int) -> FidelityMetric:
@@ -117,7 +106,9 @@ def partitions(items: Sequence[str], algorithm: str, seed: int) -> FidelityMetri
             + [f"Human network: {note}" for note in second.warnings],
         )
 
-    return FidelityMetric(("ega_agreement",), compare, LEAST_FOR_STRUCTURE, splits=10, shuffles=3)
+    return FidelityMetric(
+        ("ega_agreement",), compare, least=LEAST_FOR_STRUCTURE, splits=10, shuffles=3
+    )
 
 
 def invariance(subscale: str, items: Sequence[str], estimator: str) -> FidelityMetric:
@@ -147,7 +138,7 @@ def invariance(subscale: str, items: Sequence[str], estimator: str) -> FidelityM
         notes = [f"Invariance of {subscale}: {note}" for note in tested.warnings]
         return MetricValues(values, {}, level | {"invariance_steps": tested.steps}, notes)
 
-    return FidelityMetric(INVARIANCE, compare, LEAST_FOR_STRUCTURE, splits=3, shuffles=1)
+    return FidelityMetric(INVARIANCE, compare, least=LEAST_FOR_STRUCTURE, splits=3, shuffles=1)
 
 
 def constant_items(items: Sequence[str], ours: Rows, theirs: Rows) -> list[str]:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from panelist.analysis.humans.comparisons import correlations_of
 from panelist.analysis.humans.measures import UNWEIGHTED, Measure, RowWeights
 from panelist.errors import InputError
 from panelist.stats.arrays import Floats, Ints
+from panelist.stats.correlation.matrix import SubsetCorrelations
 from panelist.stats.inference.clusters import effective_count
 from panelist.stats.intervals.equivalence_bounds import Ends, Personas
 
@@ -85,7 +85,5 @@ def _within(margin: Ends, bounds: Ends | None) -> bool | None:
 def left_out_correlations(keyed: Floats, personas: Ints, weights: Floats | None = None) -> Floats:
     """The item correlations without each of 20 shares of the personas in turn."""
     share = np.unique(personas, return_inverse=True)[1] % _SHARES
-    kept = (share != k for k in range(_SHARES))
-    return np.array(
-        [correlations_of(keyed[own], None if weights is None else weights[own]) for own in kept]
-    )
+    subsets = SubsetCorrelations(keyed, weights)
+    return np.array([subsets.without(np.flatnonzero(share == k)) for k in range(_SHARES)])

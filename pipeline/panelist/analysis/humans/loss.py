@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from panelist.analysis.humans.comparisons import TOTALS, correlations_of
+from panelist.analysis.humans.comparisons import TOTALS
 from panelist.analysis.humans.measures import RowWeights
 from panelist.analysis.samples.source import Sample
 from panelist.stats.arrays import Floats, Mask, complete_rows
+from panelist.stats.correlation.matrix import SubsetCorrelations
 from panelist.stats.descriptive.totals import LEAST_ANSWERED, item_adjusted_totals
 from panelist.stats.intervals.equivalence_bounds import Ends
 
@@ -94,7 +95,8 @@ def changes_in_correlations(sample: Sample, observed: Floats) -> Floats:
         ends[:, columns] = sample.item_ranges(subscale)
     lost, weights = _lost(sample), _weights(sample)
     weights = np.r_[weights[~lost], weights[lost]]
-    cases = [correlations_of(np.vstack([kept, np.tile(end, (count, 1))]), weights) for end in ends]
+    filled = (np.vstack([kept, np.tile(end, (count, 1))]) for end in ends)
+    cases = [SubsetCorrelations(rows, weights).whole() for rows in filled]
     return np.array([*cases, (1 - lost_share(sample)) * observed]) - observed
 
 

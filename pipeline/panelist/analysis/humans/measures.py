@@ -6,13 +6,15 @@ gives the ceiling, from two halves of the humans, and the floor, from shuffled s
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from functools import cache, lru_cache, partial
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panelist.errors import EstimationError
-from panelist.stats.arrays import Floats
+from panelist.stats.arrays import Floats, Ints
+from panelist.stats.parallel import parallel_map, workers_for
 from panelist.stats.survey.raking import effective_n
 
 Rows: TypeAlias = NDArray[Any]
@@ -63,23 +65,53 @@ class MetricValues:
     warnings: Sequence[str] = ()
 
 
+class Subsets(Protocol):
+    """What a comparison needs of one sample: of all its rows, or of the two sides of a split."""
+
+    def whole(self) -> Any: ...
+
+    def split(self, first: Ints, unused: Ints) -> tuple[Any, Any]: ...
+
+
+class SubsetRows:
+    """For a comparison that needs the rows themselves, and takes no weights."""
+
+    def __init__(self, rows: Rows, weights: Floats | None = None) -> None:
+        self._rows = np.ascontiguousarray(rows)
+
+    def whole(self) -> Rows:
+        return self._rows
+
+    def split(self, first: Ints, unused: Ints) -> tuple[Rows, Rows]:
+        second = np.ones(len(self._rows), bool)
+        second[first] = second[unused] = False
+        return self._rows.take(first, axis=0), self._rows.compress(second, axis=0)
+
+
 @dataclass(frozen=True)
 class FidelityMetric:
-    """`compare` gives a value for each of `names`. It may take the keyword `weights`."""
+    """`compare` gives a value for each of `names`, from what `subsets` makes of each side."""
 
     names: Sequence[str]
-    compare: Callable[..., MetricValues]
+    compare: Callable[[Any, Any], MetricValues]
+    subsets: Callable[[Rows, Floats | None], Subsets] = SubsetRows
     least: int = 2
     splits: int = SPLITS
     shuffles: int = 0
 
     def __call__(self, ours: Rows, theirs: Rows, weights: RowWeights = UNWEIGHTED) -> MetricValues:
+        if lack := self.too_few(len(ours), len(theirs)):
+            return lack
+        sides = self.subsets(ours, weights[0]), self.subsets(theirs, weights[1])
+        return self.of(*(side.whole() for side in sides))
+
+    def too_few(self, *sizes: int) -> MetricValues | None:
+        lack = f"Each side needs at least {self.least} respondents."
+        return MetricValues(dict.fromkeys(self.names, lack)) if min(sizes) < self.least else None
+
+    def of(self, *sides: Any) -> MetricValues:
         try:
-            if min(len(ours), len(theirs)) < self.least:
-                raise EstimationError(f"Each side needs at least {self.least} respondents.")
-            if all(own is None for own in weights):
-                return self.compare(ours, theirs)
-            return self.compare(ours, theirs, weights=weights)
+            return self.compare(*sides)
         except EstimationError as error:
             return MetricValues(dict.fromkeys(self.names, str(error)))
 
@@ -104,6 +136,8 @@ class HumanBenchmark:
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._splits: dict[Hashable, list[MetricValues]] = {}
+        # Measures of as many humans split them alike, and shuffling is much of a split's cost.
+        self._halves = lru_cache(3)(partial(_first_halves, seed))
 
     def measure(
         self,
@@ -114,34 +148,46 @@ class HumanBenchmark:
         weights: RowWeights = UNWEIGHTED,
     ) -> MetricResult:
         """`key` names the comparison and the human rows."""
-        found = how(ours, theirs, weights)
+        humans = cache(lambda: how.subsets(theirs, weights[1]))
+
+        def against_humans(rows: Rows) -> MetricValues:
+            lack = how.too_few(len(rows), len(theirs))
+            return lack or how.of(how.subsets(rows, weights[0]).whole(), humans().whole())
+
+        found = against_humans(ours)
         # A small sample strays further by chance, so the half that stands for it is no larger.
         # Two digits are near enough, and let groups of much the same size share their splits.
         count = round(len(ours) * _efficiency(weights[0]) / _efficiency(weights[1]))
         size = min(count - count % 10 ** max(len(str(count)) - 2, 0), len(theirs) // 2)
         if (key, size) not in self._splits:
-            rng = np.random.default_rng(self._seed)
-            rows = np.ascontiguousarray(theirs)
-            halves = (_halves(rows, weights[1], size, rng) for _ in range(how.splits))
-            self._splits[key, size] = [_brief(how(*pair)) for pair in halves]
+            lack = how.too_few(size)
+            self._splits[key, size] = [lack] if lack else self._ceiling(how, humans(), theirs, size)
         ceiling, rng = self._splits[key, size], np.random.default_rng(self._seed)
-        floor = [how(rng.permuted(ours, axis=0), theirs, weights) for _ in range(how.shuffles)]
+        floor = [against_humans(rng.permuted(ours, axis=0)) for _ in range(how.shuffles)]
         measures = {name: _measure(name, found, ceiling, floor) for name in how.names}
         return MetricResult(measures, found, ceiling, floor)
+
+    def _ceiling(
+        self, how: FidelityMetric, humans: Subsets, rows: Rows, size: int
+    ) -> list[MetricValues]:
+        """`size` rows of one half, against all of the other."""
+        halves = self._halves(len(rows), how.splits)
+
+        def compare(k: int) -> MetricValues:
+            half = halves[k].astype(np.intp)
+            return _brief(how.of(*humans.split(half[:size], half[size:])))
+
+        return parallel_map(compare, how.splits, "splits of the humans", workers_for(rows.size))
+
+
+def _first_halves(seed: int, n: int, splits: int) -> list[Rows]:
+    rng = np.random.default_rng(seed)
+    return [rng.permutation(n)[: n // 2].astype(np.min_scalar_type(n)) for _ in range(splits)]
 
 
 def _efficiency(weights: Floats | None) -> float:
     """What a weighted row is worth, in unweighted ones."""
     return effective_n(weights) / len(weights) if weights is not None and len(weights) else 1.0
-
-
-def _halves(
-    rows: Rows, weights: Floats | None, size: int, rng: np.random.Generator
-) -> tuple[Rows, Rows, RowWeights]:
-    order = rng.permutation(len(rows))
-    first, second = order[:size], order[len(rows) // 2 :]
-    own = UNWEIGHTED if weights is None else (weights[first], weights[second])
-    return rows.take(first, axis=0), rows.take(second, axis=0), own
 
 
 def weights_of_rows(weights: RowWeights, ours: Rows, theirs: Rows) -> RowWeights:

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FormatStrFormatter, MaxNLocator, NullLocator
 
 from panelist.analysis.humans.equivalence import LOSS, MARGIN
-from panelist.analysis.humans.fidelity import OF_TOTALS, Fidelity, fidelity
+from panelist.analysis.humans.fidelity import fidelity
+from panelist.analysis.humans.fidelity_result import OF_TOTALS, Fidelity
 from panelist.analysis.humans.measures import Measure
 from panelist.errors import InputError
 from panelist.reporting.figures.drawing import (

@@ -255,35 +255,88 @@ def _require_overlap(answered: Mask, names: Sequence[str]) -> None:
 
 def pearson(scores: Floats, weights: Floats | None = None) -> Floats:
     """Pearson correlations over each pair's complete rows; NaN where an item is constant there."""
-    step = max(_BLOCK_CELLS // max(scores.shape[1], 1), scores.shape[1])
-    # About one of its own answers, an item's sums keep their digits, and a constant's are 0.
-    origin = np.fmax.reduce(scores[:step], initial=np.nan)
+    sums = _pair_sums(scores, _origin(scores), weights)
+    matrix = _from_sums(sums, sums)
+    np.fill_diagonal(matrix, 1)
+    return matrix
+
+
+class SubsetCorrelations:
+    """`pearson` for many subsets of one sample's rows, with a NaN diagonal for a constant item.
+
+    Sums add over rows, so those of a large subset are the whole's less those of the other rows.
+    """
+
+    def __init__(self, scores: Floats, weights: Floats | None = None) -> None:
+        self._origin, self._weights = _origin(scores), weights
+        # Single precision is twice as fast, and exact for whole numbers whose sums stay small.
+        span = np.fmax.reduce(scores, None, initial=0) - np.fmin.reduce(scores, None, initial=0)
+        exact = span**2 * _block_rows(scores) < 2**24 and not (np.floor(scores) < scores).any()
+        self._scores = np.ascontiguousarray(scores, np.float32 if exact else float)
+        self._origin = self._origin.astype(self._scores.dtype)
+        self._total = _pair_sums(self._scores, self._origin, weights)
+
+    def _sums(self, rows: Ints) -> Floats:
+        weights = None if self._weights is None else self._weights[rows]
+        return _pair_sums(self._scores.take(rows, axis=0), self._origin, weights)
+
+    def whole(self) -> Floats:
+        return _from_sums(self._total, self._total)
+
+    def without(self, rows: Ints) -> Floats:
+        return _from_sums(self._total - self._sums(rows), self._total)
+
+    def split(self, first: Ints, unused: Ints) -> tuple[Floats, Floats]:
+        """Of the `first` rows, and of those that are neither these nor `unused`."""
+        own = self._sums(first)
+        return _from_sums(own, own), _from_sums(self._total - own - self._sums(unused), self._total)
+
+
+def _block_rows(scores: Floats) -> int:
+    return int(max(_BLOCK_CELLS // max(scores.shape[1], 1), scores.shape[1]))
+
+
+def _origin(scores: Floats) -> Floats:
+    """About one of its own answers, an item's sums keep their digits, and a constant's are 0."""
+    origin = np.fmax.reduce(scores[: _block_rows(scores)], initial=np.nan)
     late = np.isnan(origin)
     origin[late] = np.fmax.reduce(scores[:, late], initial=np.nan)
-    products, sums, about_origin, counts = np.zeros((4, len(origin), len(origin)))
+    return origin
+
+
+def _pair_sums(scores: Floats, origin: Floats, weights: Floats | None) -> Floats:
+    """Over each pair's complete rows, the sums of xy, x, x² and 1."""
+    step, found = _block_rows(scores), np.zeros((4, len(origin), len(origin)))
+    products, sums, about_origin, counts = found
     for start in range(0, len(scores), step):
         block = scores[start : start + step] - origin
         gaps, own = np.isnan(block), None if weights is None else weights[start : start + step]
         if own is None and not gaps.any():
             products += (inner := block.T @ block)
-            sums += (np.ones(len(block)) @ block)[:, None]
+            sums += (np.ones(len(block), block.dtype) @ block)[:, None]
             about_origin += inner.diagonal()[:, None]
             counts += len(block)
             continue
         block[gaps] = 0
-        answered = (~gaps).astype(float)
+        answered = (~gaps).astype(block.dtype)
         weighted, mask = (v if own is None else v * own[:, None] for v in (block, answered))
         products += weighted.T @ block
         sums += block.T @ mask
         about_origin += np.square(block).T @ mask
         counts += mask.T @ answered
+    return found
+
+
+def _from_sums(own: Floats, source: Floats) -> Floats:
+    """`source` are the sums that these were taken from, whose size sets their rounding error."""
+    products, sums, about_origin, counts = own
     counts = np.maximum((counts + counts.T) / 2, 1e-300)
-    products = (products + products.T) / 2 - sums * sums.T / counts
     squares = about_origin - sums**2 / counts
-    squares[squares <= 1e-12 * about_origin] = np.nan
+    squares[(squares <= 1e-12 * source[2]) | (counts <= 1e-12 * source[3])] = np.nan
+    products = (products + products.T) / 2 - sums * sums.T / counts
     with np.errstate(invalid="ignore", divide="ignore"):
         matrix = np.clip(products / np.sqrt(squares * squares.T), -1, 1)
-    np.fill_diagonal(matrix, 1)
+    np.fill_diagonal(matrix, np.where(np.isnan(squares.diagonal()), np.nan, 1))
     return matrix
 
 

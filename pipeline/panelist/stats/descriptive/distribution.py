@@ -60,8 +60,11 @@ def distribution(totals: Floats, weights: Floats | None = None) -> Distribution:
     return Distribution(len(x), mean, sd, low, q1, median, q3, high, *bars, size)
 
 
-def moments(values: Floats, weights: Floats | None = None) -> tuple[float, float]:
-    """The mean, and the variance with the divisor n - 1."""
-    mean = float(np.average(values, weights=weights)) if np.ptp(values) else float(values[0])
-    spread = float(np.average((values - mean) ** 2, weights=weights))
-    return mean, spread * len(values) / max(len(values) - 1, 1)
+def moments(
+    values: Floats, weights: Floats | None = None, n: int | None = None
+) -> tuple[float, float]:
+    """The mean, and the variance with the divisor n - 1. A table of frequencies gives its `n`."""
+    weights, n = np.ones(len(values)) if weights is None else weights, n or len(values)
+    total, varies = float(weights.sum()), (values != values[0]).any()
+    mean = float(weights @ values) / total if varies else float(values[0])
+    return mean, float(weights @ (values - mean) ** 2) / total * n / max(n - 1, 1)

@@ -1,29 +1,28 @@
 """How alike two samples are: in a total, in their correlations, and in their partitions."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from panelist.errors import EstimationError
-from panelist.stats.arrays import Floats
+from panelist.stats.arrays import Floats, Ints
+from panelist.stats.descriptive.frequencies import Frequencies
 from panelist.stats.network.communities import Membership
 
 
-def wasserstein(first: Floats, second: Floats, *weights: Floats | None) -> float:
+def wasserstein(first: Frequencies, second: Frequencies) -> float:
     """The area between two empirical distribution functions, in the unit of the values.
 
     It is the mean distance that one sample must move to become the other, and is never less than
-    the difference in means. In R, `transport::wasserstein1d`. `weights` are those of each sample.
+    the difference in means. In R, `transport::wasserstein1d`.
     """
-    sides = []
-    for values, own in zip((first, second), weights or (None, None), strict=True):
-        if own is None:
-            distinct, mass = np.unique(values, return_counts=True)
-        else:
-            distinct, codes = np.unique(values, return_inverse=True)
-            mass = np.bincount(codes, own)
-        sides.append((distinct, np.concatenate([[0], mass.cumsum() / mass.sum()])))
-    steps = np.sort(np.concatenate([distinct for distinct, _ in sides]))
-    one, other = (below[distinct.searchsorted(steps[:-1], "right")] for distinct, below in sides)
-    return float(np.abs(one - other) @ np.diff(steps))
+    steps = np.sort(np.concatenate([first.values, second.values]))
+    one, other = (
+        np.concatenate([[0], weights.cumsum()])[values.searchsorted(steps[:-1], "right")]
+        / weights.sum()
+        for values, weights, _ in (first, second)
+    )
+    return float(np.abs(one - other) @ (steps[1:] - steps[:-1]))
 
 
 def matrix_agreement(first: Floats, second: Floats) -> tuple[float, float]:
@@ -32,15 +31,21 @@ def matrix_agreement(first: Floats, second: Floats) -> tuple[float, float]:
     r reads the pattern and is blind to the level, which the difference sees. Pairs that are NaN in
     either are left out. r is NaN with under 6 pairs (4 items), or where one side's are all equal.
     """
-    upper = ~np.tri(len(first), dtype=bool)
-    pairs = np.array([first[upper], second[upper]])
-    pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+    upper = _upper_triangle(len(first))
+    pairs = np.array([first.take(upper), second.take(upper)])
+    pairs = pairs.compress(~np.isnan(pairs[0] + pairs[1]), axis=1)
     if not pairs.size:
         raise EstimationError("No two items vary on both sides.")
     patterned = pairs.shape[1] >= 6 and np.ptp(pairs, axis=1).min() > 1e-9
     x, y = pairs - pairs.mean(axis=1, keepdims=True)
     r = float(max(-1, min(1, x @ y / np.sqrt((x @ x) * (y @ y))))) if patterned else np.nan
-    return r, float(np.sqrt(np.mean((pairs[0] - pairs[1]) ** 2)))
+    gaps = pairs[0] - pairs[1]
+    return r, float(gaps @ gaps / len(gaps)) ** 0.5
+
+
+@lru_cache(16)
+def _upper_triangle(size: int) -> Ints:
+    return np.flatnonzero(~np.tri(size, dtype=bool))
 
 
 def adjusted_rand(first: Membership, second: Membership) -> float:
