@@ -63,20 +63,30 @@ def answer_rows(
     own = ", ".join(f"{identifier(own_name(name, columns))} AS {name}" for name in values)
     chosen = f"FROM answers WHERE instrument = ? AND ({where or 'true'}\n)"
     who = ["respondent_id", "variant", *([WAVE] if dataset.manifest.waves else [])]
-    rows = dataset.sql(f"SELECT {', '.join(who)}, item, status, {own} {chosen}", [instrument.name])
     design = dataset.sql(
         f"SELECT DISTINCT {keys} {chosen} ORDER BY {', '.join(who)}", [instrument.name]
     )
-    rows = rows.join(design.select(who).with_row_index("row"), who, nulls_equal=True).drop(who)
+    # Joined in the query, since the ids would take more memory than the answers.
+    numbers = ", ".join(f"unnest(?) AS {name}" for name in who)
+    same = " AND ".join(f"own.{name} IS NOT DISTINCT FROM people.{name}" for name in who)
+    rows = dataset.sql(
+        f"SELECT item, status, {', '.join(values)}, row "
+        f"FROM (SELECT {', '.join(who)}, item, status, {own} {chosen}) own "
+        f"JOIN (SELECT {numbers}, unnest(range(?))::UINTEGER AS row) people ON {same}",
+        [instrument.name, *(design[name].to_list() for name in who), design.height],
+    )
     return design, rows
 
 
 def dataset_selections(dataset: Dataset, instrument: Instrument, where: str | None) -> Selections:
-    design, rows = answer_rows(dataset, instrument, where, _READ)
-    by_item = rows.partition_by("item", as_dict=True)
     items, notes = polled(instrument), []
+    unscored = any(instrument.no_answer_of(item) for item in items)
+    values = [name for name in _READ if unscored or name != "answer_label"]
+    design, rows = answer_rows(dataset, instrument, where, values)
+    places = rows.select("item").with_row_index().group_by("item").agg("index")
+    by_item = dict(zip(places["item"], places["index"], strict=True))
     if mentioned(where, ["item", "subscale"]):
-        items = [item for item in items if (item.id,) in by_item]
+        items = [item for item in items if item.id in by_item]
     if tested := mentioned(where, [name for name in ANSWER if name not in ("item", "subscale")]):
         notes.append(
             f"The condition tests single answers ({listed(tested)}). Those that fail it count as "
@@ -85,7 +95,8 @@ def dataset_selections(dataset: Dataset, instrument: Instrument, where: str | No
 
     def each() -> Iterator[ItemSelections]:
         for item in items:
-            yield _of_rows(instrument, item, by_item.get((item.id,), rows.clear()), design.height)
+            own = rows[by_item[item.id]] if item.id in by_item else rows.clear()
+            yield _of_rows(instrument, item, own, design.height)
 
     ids, factors = tuple(item.id for item in items), tuple(dataset.manifest.conditions)
     design = dataset.manifest.in_wave_order(design)
