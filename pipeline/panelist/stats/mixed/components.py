@@ -16,7 +16,7 @@ REML, MOMENTS = "REML", "Henderson's method I"
 _MOST_WORK, _MOST_WORK_A_ROW = 1e9, 1e4
 # A variance under this share of the residual's is 0.
 _LEAST = 1e-7
-_MOST_STEPS = 100
+_MOST_STEPS, _LEAST_GAIN = 100, 1e-7
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ def variance_components(y: Floats, terms: Sequence[Ints]) -> VarianceComponents:
         raise EstimationError("The answers do not vary, so there is no variance to divide.")
     # Eliminating the terms with most levels first keeps the factor sparse.
     order = np.argsort([-term.max() for term in terms], kind="stable")
-    products = _products((y - y.mean()) / y.std(), [terms[at] for at in order])
+    # In the first term's order, the rows of neighbouring levels are near each other in memory.
+    rows = np.argsort(terms[order[0]], kind="stable") if terms else slice(None)
+    products = _products((y[rows] - y.mean()) / y.std(), [terms[at][rows] for at in order])
     found, method = np.maximum(_moments(products), 0), MOMENTS
     most = max(_MOST_WORK, _MOST_WORK_A_ROW * len(y))
     pattern = LdlPattern.of(products.matrix, most) if terms else None
@@ -72,9 +74,8 @@ def _moments(products: _Products) -> Floats:
     """Each term's Σ (level's sum)² / (level's rows), set equal to its expectation."""
     matrix, owner, n = products.matrix, products.owner, products.n
     counts, size = matrix.diagonal(), owner[-1] + 1
-    rows = np.repeat(np.arange(len(counts)), np.diff(matrix.indptr))
-    pairs = owner[rows] * size + owner[matrix.indices]
-    expected = np.bincount(pairs, matrix.data**2 / counts[rows]).reshape(size, size)
+    squared = sparse.csr_array((matrix.data**2, owner[matrix.indices], matrix.indptr))
+    expected = np.add.reduceat(squared.toarray() / counts[:, None], owner.searchsorted(range(size)))
     expected[:, -1] = np.bincount(owner)
     observed = np.bincount(owner, products.sums**2 / counts)
     # Less the mean's equation, whose place that of the total then takes.
@@ -116,7 +117,8 @@ def _reml(products: _Products, pattern: LdlPattern, start: Floats) -> Floats | N
             return None
         score, information = _derivatives(products, now, ratios)
         step = _bounded_step(score, information, ratios)
-        for _ in range(30 if score @ step > 1e-7 else 0):
+        # Halving stops where the likelihood's rounding error would hide the gain.
+        while score @ step > _LEAST_GAIN:
             if (then := _solved(products, pattern, ratios + step)).likelihood > now.likelihood:
                 ratios, now = ratios + step, then
                 break
