@@ -13,6 +13,7 @@ from panelist.errors import EstimationError, InputError, listed
 from panelist.stats.arrays import Floats, Ints, Mask, item_names
 from panelist.stats.correlation.polychoric import (
     BOUNDARY,
+    FINE,
     OUTLIER,
     UNDEFINED,
     polychorics,
@@ -163,7 +164,8 @@ def shuffler(scores: Floats, ordinal: ArrayLike) -> Callable[[np.random.Generato
         codes, columns = numbers.copy(), values if flags.all() else values.copy()
         for j, rows in enumerate(answered):
             _shuffle(codes[j] if flags[j] else columns[j], rows, rng.random(len(rows)))
-        raw = np.nan_to_num(_pairwise(columns, codes, flags)[0])
+        # Chance moves each correlation a hundred times further than such a last step errs.
+        raw = np.nan_to_num(_pairwise(columns, codes, flags, last_step=0.01)[0])
         return raw if is_positive_definite(raw) else nearest_correlation(raw)
 
     return draw
@@ -216,14 +218,15 @@ def _encoded(columns: Floats, ordinal: ArrayLike | None) -> tuple[Codes, Floats,
 
 
 def _pairwise(
-    columns: Floats, codes: Codes, flags: Mask, near: Floats | None = None
+    columns: Floats, codes: Codes, flags: Mask, near: Floats | None = None, last_step: float = FINE
 ) -> tuple[Floats, Ints]:
     """The matrix, and the kind of each pair above its diagonal."""
     first, second = _upper(len(columns))
     rho, kinds = np.empty(len(first)), np.zeros(len(first), np.int64)
     if (both := flags[first] & flags[second]).any():
         pairs = first[both], second[both]
-        rho[both], kinds[both] = polychorics(codes, *pairs, None if near is None else near[pairs])
+        start = None if near is None else near[pairs]
+        rho[both], kinds[both] = polychorics(codes, *pairs, start, last_step)
     if (neither := ~flags[first] & ~flags[second]).any():
         rho[neither] = pearson(columns.T)[first[neither], second[neither]]
         kinds[np.isnan(rho) & neither] = UNDEFINED

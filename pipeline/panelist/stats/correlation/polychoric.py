@@ -24,6 +24,7 @@ from panelist.stats.correlation.bivariate import (
 from panelist.stats.kernel import kernel
 
 LIMIT = 0.9999
+FINE = 1e-4
 # What is special about a pair.
 REGULAR, OUTLIER, BOUNDARY, UNDEFINED = range(4)
 # Log-likelihoods this close cannot be told apart.
@@ -31,11 +32,16 @@ _FLAT = 1e-3
 
 
 def polychorics(
-    codes: NDArray[np.int8], first: Ints, second: Ints, near: Floats | None = None
+    codes: NDArray[np.int8],
+    first: Ints,
+    second: Ints,
+    near: Floats | None = None,
+    last_step: float = FINE,
 ) -> tuple[Floats, Any]:
     """rho and the kind of each pair of rows of `codes` (items × respondents, -1 for missing).
 
-    `near` holds values to start from, where there are good ones.
+    `near` holds values to start from, where there are good ones. Newton's method ends with a step
+    below `last_step`, and errs by about its square.
     """
     size = int(codes.max()) + 1
     chosen = np.packbits(codes[:, None, :] == np.arange(size, dtype=np.int8)[:, None], axis=2)
@@ -48,7 +54,9 @@ def polychorics(
     _margins(tables, shares)
     rho = np.full(len(first), np.nan) if near is None else near.copy()
     kinds = np.empty(len(first), np.int64)
-    _fit_tables(tables, ndtri(shares), shares, np.empty((3, size + 1, size + 1)), rho, kinds)
+    _fit_tables(
+        tables, ndtri(shares), shares, np.empty((3, size + 1, size + 1)), last_step, rho, kinds
+    )
     return rho, kinds
 
 
@@ -88,7 +96,13 @@ def _margins(tables: Floats, shares: Floats) -> None:
 
 @kernel
 def _fit_tables(
-    tables: Floats, cuts: Floats, shares: Floats, work: Floats, rho: Floats, kinds: Ints
+    tables: Floats,
+    cuts: Floats,
+    shares: Floats,
+    work: Floats,
+    last_step: float,
+    rho: Floats,
+    kinds: Ints,
 ) -> None:
     """Newton's method on atanh(rho), kept inside a bracket. It starts from `rho` unless NaN."""
     for pair in range(len(tables)):
@@ -116,7 +130,8 @@ def _fit_tables(
             step = -slope / curve if curve < 0 else math.inf
             # Newton's step errs by about its square. The change in curvature corrects most of that.
             moved = z - last_z
-            if abs(step) < 1e-4 or (step * step * abs(moved) < 2e-8 and abs(step) < abs(moved) / 9):
+            is_close = step * step * abs(moved) < 2e-8 and abs(step) < abs(moved) / 9
+            if is_close or abs(step) < (FINE if direction else last_step):
                 z += step - (curve - last_curve) / moved * step * step / (2 * curve)
                 break
             last_z, last_curve = z, curve

@@ -158,7 +158,7 @@ def invert(information: Floats) -> Floats:
 
 def cholesky(information: Floats) -> Floats:
     """Its lower triangular root, or the same refusal."""
-    root, failed = dpotrf(information, lower=True)
+    root, failed = dpotrf(information.T, lower=True)  # LAPACK's order needs no turning.
     if failed or not (root.diagonal() > 1e-5 * np.sqrt(information.diagonal())).all():
         raise EstimationError(
             "These answers do not identify the factor model: other estimates fit as well. A "
