@@ -26,13 +26,14 @@ def test_the_worker_starts_at_the_end_and_what_it_drops_is_made_here(tmp_path, l
 
 
 def test_an_early_worker_imports_ahead_and_takes_work(tmp_path, monkeypatch):
-    (tmp_path / "loaded_early.py").write_text("open(__file__ + '.seen', 'w').close()")
+    (tmp_path / "loaded_early.py").write_text("import os; os.mkdir(f'{__file__}.{os.getpid()}')")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("panelist.reporting.worker.cores", lambda: 2)
+    monkeypatch.setattr("gc.freeze", lambda: None)
     make = partial(maker, os.getpid(), tmp_path / "began")
     with early_worker("loaded_early"):
         assert made_by_two(make, ["a", "b"], alone=True) == [("a", True), ("b", False)]
-    assert (tmp_path / "loaded_early.py.seen").exists()
+    assert len(list(tmp_path.glob("loaded_early.py.*"))) == 2
 
 
 def test_what_cannot_be_pickled_is_made_here():

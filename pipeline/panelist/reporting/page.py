@@ -53,7 +53,8 @@ from panelist.stats.parallel import cores, serial_blas
 _ANSWERS_FOR_TWO = 20_000
 # The two start from opposite ends, and finish together if they meet among the quick sections.
 # Those with item response models load the same code, and so go to one.
-_TURNS = {"networks": -3, "cfa": -2, "reliability": -1, "dimensions": 1, "grm": 2, "forms": 3}
+_TURNS = {"networks": -3, "cfa": -2, "distributions": -1}
+_TURNS |= {"generalizability": 1, "dimensions": 2, "grm": 3, "forms": 4}
 _FEWEST_REPEATS = 100
 
 

@@ -23,7 +23,7 @@ from panelist.stats.parallel import cores
 T = TypeVar("T")
 
 _SERVE = (
-    "import gc, pickle, sys; gc.disable(); sys.path[:] = pickle.load(sys.stdin.buffer); "
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
     f"from {__name__} import serve; serve(sys.argv[1:])"
 )
 _early: ContextVar[subprocess.Popen[bytes] | None] = ContextVar("early worker", default=None)
@@ -31,8 +31,11 @@ _early: ContextVar[subprocess.Popen[bytes] | None] = ContextVar("early worker", 
 
 @contextmanager
 def early_worker(module: str) -> Iterator[None]:
-    """Have the worker import `module` while this process does, for a `made_by_two` inside."""
+    """Import `module`, and have a worker do so meanwhile, for a `made_by_two` inside."""
     with nullcontext() if module in sys.modules or cores() == 1 else _started(module) as process:
+        if process:
+            with _for_good():
+                import_module(module)
         token = _early.set(process)
         try:
             yield
@@ -129,15 +132,25 @@ def _fed(
         thread.join()
 
 
+@contextmanager
+def _for_good() -> Iterator[None]:
+    """What is loaded inside lasts as long as the process, so it is never searched for cycles."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def serve(modules: Sequence[str]) -> None:
     """The worker's side. It ends when its input does, also where its parent was killed."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints stays out of the replies.
-    for module in modules:
-        import_module(module)
-    make, reply = pickle.load(sys.stdin.buffer), None
-    gc.freeze()
-    gc.enable()
+    with _for_good():
+        for module in modules:
+            import_module(module)
+        make, reply = pickle.load(sys.stdin.buffer), None
     while True:
         pickle.dump(reply, replies)
         replies.flush()
