@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from panelist.stats.factor.detect import conditional_covariances
 from panelist.stats.factor.eigenvalues import KAISER, eigenvalues, empirical_kaiser
 from panelist.stats.factor.reliability import coefficients
 from panelist.stats.inference.clusters import design_effects
-from panelist.stats.parallel import serial_blas
+from panelist.stats.parallel import parallel_map, serial_blas, workers_for
 
 _SHOWN = ("alpha", "ordinal_alpha", "omega", "omega3", "composite_reliability")
 
@@ -239,13 +239,27 @@ def _compare(
     *,
     insist: bool,
 ) -> Iterator[FormsResult]:
-    for subscale, columns, shared in scales(list(one.forms.values())):
-        sides, described, comparisons, notes = [], [], [], {}
-        for (name, sample), own in zip(one.forms.items(), columns, strict=True):
-            fit = fit_subscale(sample, subscale, own, choices.points, sampling, choices.unit)
-            sides.append(FormSample(name, sample, own, fit))
-            notes[name] = [*sample.warnings, *fit.warnings]
-            described.append(_describe(sides[-1], boot, seed, choices, notes[name]))
+    found = list(scales(list(one.forms.values())))
+    jobs = [
+        (subscale, name, own)
+        for subscale, columns, _ in found
+        for name, own in zip(one.forms, columns, strict=True)
+    ]
+
+    def by_itself(k: int) -> tuple[FormSample, FormSummary, list[str]]:
+        subscale, name, own = jobs[k]
+        sample = one.forms[name]
+        fit = fit_subscale(sample, subscale, own, choices.points, sampling, choices.unit)
+        side, notes = FormSample(name, sample, own, fit), [*sample.warnings, *fit.warnings]
+        return side, _describe(side, boot, seed, choices, notes), notes
+
+    # Draws and replicates count their own steps, which a thread would hide.
+    answers = max(one.forms[name].n * len(own) for _, name, own in jobs)
+    workers = 1 if sampling or boot else workers_for(answers)
+    singly = iter(parallel_map(by_itself, len(jobs), "scales fitted", workers))
+    for subscale, _, shared in found:
+        sides, described, remarks = zip(*islice(singly, len(one.forms)), strict=True)
+        comparisons, notes = [], dict(zip(one.forms, remarks, strict=True))
         for first, second in combinations(sides, 2):
             comparison, own_notes = compare_pair(first, second, choices)
             if insist and not comparison.n_paired:

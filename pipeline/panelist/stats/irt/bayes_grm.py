@@ -110,16 +110,19 @@ class _Posterior:
 
         tau_d = np.exp(x[:, -1])
         drift = 1 / (h * tau_d)  # the variance of delta's mean, which moves into that of mu_b
-        prior_g, of_log_gamma, of_hyper_g, _ = _level(x[:, :p], x[:, -7:-4], 10)
-        prior_b, of_beta, of_hyper_b, of_variance = _level(beta, x[:, -4:-1], 100 + drift)
+        prior, (of_log_gamma, of_beta), of_levels, (_, of_variance) = _levels(
+            np.array([x[:, :p], beta]),
+            x[:, -7:-1].T.reshape(2, 3, -1).swapaxes(0, 1),
+            np.array([np.full(len(x), 10), 100 + drift]),
+        )
         shape, rate = (h + 1) / 2, 5 + (delta * delta).sum(axis=1) / 2
-        value += prior_g + prior_b + shape * x[:, -1] - rate * tau_d + log_steps.sum(axis=1)
+        value += prior[0] + prior[1] + shape * x[:, -1] - rate * tau_d + log_steps.sum(axis=1)
         of_beta += of_thresholds.sum(axis=2)
         of_delta = of_thresholds.sum(axis=1) - tau_d[:, None] * delta - of_beta @ self.straddled
         spread = _spread(gamma)
         value += np.log(spread).sum(axis=1)
         of_log_gamma -= (of_beta * x[:, p : 2 * p] + 1 / spread) / (gamma**2 * spread)
-        of_hyper = [*of_hyper_g, *of_hyper_b, shape - rate * tau_d - of_variance * drift]
+        of_hyper = [*of_levels[:, 0], *of_levels[:, 1], shape - rate * tau_d - of_variance * drift]
         parts = [
             of_gamma.sum(axis=2) + of_log_gamma,
             of_beta * spread,
@@ -134,17 +137,17 @@ def _spread(gamma: Floats) -> Floats:
     return np.hypot(1 / gamma, 1 / 1.7)
 
 
-def _level(
-    values: Floats, hyper: Floats, variance: float | Floats
-) -> tuple[Floats, Floats, list[Floats], Floats]:
-    """One level of the prior, and its gradient in the values, (mu, log tau, log b) and variance."""
-    mu, log_tau, log_b = hyper.T
-    tau, b, off = np.exp(log_tau), np.exp(log_b), values - mu[:, None]
-    shape, rate = values.shape[1] / 2 + 5, (off * off).sum(axis=1) / 2 + b
+def _levels(values: Floats, hyper: Floats, variance: Floats) -> tuple[Floats, ...]:
+    """The priors of log gamma and of beta, stacked, and their gradients in the values, in the
+    `hyper`parameters (mu, log tau, log b) and in the variance of mu."""
+    mu, log_tau, log_b = hyper
+    tau, b, off = np.exp(log_tau), np.exp(log_b), values - mu[..., None]
+    shape, rate = values.shape[-1] / 2 + 5, (off * off).sum(axis=-1) / 2 + b
     value = shape * log_tau - rate * tau + 25 * log_b - 2 * b
     value -= (mu * mu / variance + np.log(variance)) / 2
-    of_hyper = [tau * off.sum(axis=1) - mu / variance, shape - rate * tau, 25 - b * (tau + 2)]
-    return value, -tau[:, None] * off, of_hyper, (mu * mu / variance - 1) / (2 * variance)
+    of_hyper = [tau * off.sum(axis=-1) - mu / variance, shape - rate * tau, 25 - b * (tau + 2)]
+    of_variance = (mu * mu / variance - 1) / (2 * variance)
+    return value, -tau[..., None] * off, np.array(of_hyper), of_variance
 
 
 def fit_bayes_grm(

@@ -183,11 +183,9 @@ class _Probabilities:
     """Each category's probabilities over their largest. The last row is for no answer."""
 
     def __init__(self, log_p: Floats) -> None:
-        self.log = np.zeros((len(log_p) + 1, log_p.shape[1]))
-        self.log[:-1] = log_p
-        self.top = self.log.max(axis=1)
-        self.log -= self.top[:, None]
-        self.p = np.exp(np.maximum(self.log, math.log(_LEAST)))
+        self.log, self.top = np.zeros((len(log_p) + 1, log_p.shape[1])), np.zeros(len(log_p) + 1)
+        self.p = np.ones(self.log.shape)
+        _rescale(np.ascontiguousarray(log_p), self.log, self.top, self.p)
 
     def factor(self, chosen: Choices) -> tuple[Floats, Floats]:
         """Each row's likelihood at each point over its largest, and the log of that."""
@@ -227,6 +225,7 @@ class _Bundles:
             self.chosen[:, k] = ends[k] + own
             members[ends[k] + own, : part.shape[1]] = part
         self.members, self.n_first = _packed(members), ends[1]
+        self._starts = _row_starts(self.members)
         self.answers, self.counts = answers, counts.astype(float)
 
     def expect(
@@ -239,7 +238,7 @@ class _Bundles:
         tops, unlikely = np.zeros(len(products)), np.zeros(len(self.counts), dtype=bool)
         _multiply_bundles(self.members, self.n_first, table.p, table.top, weights, products, tops)
         loglik = _integrate(self.chosen, self.counts, products, tops, totals, unlikely)
-        _add_rows(self.members, totals, by_category)
+        _add_from(self.members, self._starts, totals, by_category)
         by_point += np.add.reduce(totals[: self.n_first, :points])
         if np.count_nonzero(unlikely):
             chosen, counts = _packed(self.answers[unlikely]), self.counts[unlikely]
@@ -284,6 +283,17 @@ class _Integral:
         first = np.dot(self.others, weights.T)
         first *= self.first
         self.posteriors = [first, *(factor for factor, _ in rest)]
+
+
+@kernel
+def _rescale(log_p: Floats, log: Floats, top: Floats, p: Floats) -> None:
+    for c in range(len(log_p)):
+        top[c] = log_p[c, 0]
+        for q in range(log_p.shape[1]):
+            top[c] = max(top[c], log_p[c, q])
+        for q in range(log_p.shape[1]):
+            log[c, q] = log_p[c, q] - top[c]
+            p[c, q] = _LEAST if log[c, q] < math.log(_LEAST) else math.exp(log[c, q])
 
 
 @summing_kernel
@@ -403,7 +413,11 @@ def _finish_sums(
 
 
 def _add_rows(chosen: Choices, posterior: Floats, totals: Floats) -> None:
-    _add_from(chosen, np.arange(0, chosen.size, max(chosen.shape[1], 1)), posterior, totals)
+    _add_from(chosen, _row_starts(chosen), posterior, totals)
+
+
+def _row_starts(chosen: Choices) -> Ints:
+    return np.arange(0, chosen.size, max(chosen.shape[1], 1))
 
 
 @kernel
