@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from panelist.analysis.humans.measures import FidelityMetric, MetricValues, Rows
+from panelist.analysis.humans.measures import FidelityMetric, MetricValues, Rows, SubsetRows
 from panelist.errors import EstimationError, listed
-from panelist.stats.arrays import Floats
+from panelist.stats.arrays import Floats, Ints, Mask
 from panelist.stats.correlation.matrix import SubsetCorrelations, constant_columns
 from panelist.stats.descriptive.frequencies import Frequencies, SubsetFrequencies
 from panelist.stats.descriptive.response_styles import duplicate_share
 from panelist.stats.descriptive.similarity import adjusted_rand, matrix_agreement, wasserstein
 from panelist.stats.factor.confirmatory.comparison.invariance import invariance as test_invariance
-from panelist.stats.network.ega import ega
+from panelist.stats.network.ega import Ega, ega
 
 LEAST_FOR_STRUCTURE = 30
 CORRELATIONS = ("correlation_agreement", "correlation_rmsd")
@@ -81,17 +81,35 @@ def correlations(scopes: Mapping[str, Sequence[int]]) -> FidelityMetric:
     return FidelityMetric(names, compare, SubsetCorrelations, LEAST_FOR_STRUCTURE, shuffles=10)
 
 
+class _Networks:
+    """One side's rows. Its networks are kept, as the humans' stands beside every shuffle."""
+
+    def __init__(self, rows: Rows, weights: Floats | None = None) -> None:
+        self.rows, self.varies = SubsetRows(rows), ~constant_columns(rows)
+        self._fits: dict[bytes, Ega] = {}
+
+    def whole(self) -> "_Networks":
+        return self
+
+    def split(self, first: Ints, unused: Ints) -> tuple["_Networks", "_Networks"]:
+        one, other = self.rows.split(first, unused)
+        return _Networks(one), _Networks(other)
+
+    def fit(self, kept: Mask, names: Sequence[str], algorithm: str, seed: int) -> Ega:
+        if (key := kept.tobytes()) not in self._fits:
+            self._fits[key] = ega(self.rows.whole()[:, kept], names, algorithm=algorithm, seed=seed)
+        return self._fits[key]
+
+
 def partitions(items: Sequence[str], algorithm: str, seed: int) -> FidelityMetric:
     """The agreement of the two sides' EGA dimensions, on the items that vary on both."""
 
-    def compare(ours: Rows, theirs: Rows) -> MetricValues:
-        kept = ~(constant_columns(ours) | constant_columns(theirs))
+    def compare(ours: _Networks, theirs: _Networks) -> MetricValues:
+        kept = ours.varies & theirs.varies
         if kept.sum() < 3:
             raise EstimationError("A network needs 3 items that vary on both sides.")
         names = np.array(items)[kept].tolist()
-        first, second = (
-            ega(side[:, kept], names, algorithm=algorithm, seed=seed) for side in (ours, theirs)
-        )
+        first, second = (side.fit(kept, names, algorithm, seed) for side in (ours, theirs))
         index = adjusted_rand(first.membership, second.membership)
         members = [
             dict.fromkeys(items)
@@ -107,7 +125,7 @@ def partitions(items: Sequence[str], algorithm: str, seed: int) -> FidelityMetri
         )
 
     return FidelityMetric(
-        ("ega_agreement",), compare, least=LEAST_FOR_STRUCTURE, splits=10, shuffles=3
+        ("ega_agreement",), compare, _Networks, LEAST_FOR_STRUCTURE, splits=10, shuffles=3
     )
 
 

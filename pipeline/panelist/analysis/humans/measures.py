@@ -149,10 +149,11 @@ class HumanBenchmark:
     ) -> MetricResult:
         """`key` names the comparison and the human rows."""
         humans = cache(lambda: how.subsets(theirs, weights[1]))
+        everyone = cache(lambda: humans().whole())
 
         def against_humans(rows: Rows) -> MetricValues:
             lack = how.too_few(len(rows), len(theirs))
-            return lack or how.of(how.subsets(rows, weights[0]).whole(), humans().whole())
+            return lack or how.of(how.subsets(rows, weights[0]).whole(), everyone())
 
         found = against_humans(ours)
         # A small sample strays further by chance, so the half that stands for it is no larger.
