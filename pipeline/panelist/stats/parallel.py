@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import current_thread
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from panelist.progress import counted
 T = TypeVar("T")
 
 _ANSWERS_FOR_THREADS = 30_000
+_WORKER = "parallel_map"
 
 
 @contextmanager
@@ -33,8 +35,12 @@ def cores() -> int:
 
 
 def workers_for(answers: int) -> int:
-    """One for few answers, whose steps are mostly Python: threads would only wait on each other."""
-    return cores() if answers >= _ANSWERS_FOR_THREADS else 1
+    """One for few answers, whose steps are mostly Python: threads would only wait on each other.
+
+    Also one within another map's step, where more would only take memory.
+    """
+    nested = current_thread().name.startswith(_WORKER)
+    return cores() if answers >= _ANSWERS_FOR_THREADS and not nested else 1
 
 
 def parallel_map(
@@ -44,5 +50,5 @@ def parallel_map(
     if workers == 1:
         with serial_blas():
             return list(counted(map(step, range(total)), what, total))
-    with serial_blas(), ThreadPoolExecutor(workers or cores()) as pool:
+    with serial_blas(), ThreadPoolExecutor(workers or cores(), _WORKER) as pool:
         return list(counted(pool.map(step, range(total)), what, total))
