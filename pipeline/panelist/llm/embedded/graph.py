@@ -172,7 +172,9 @@ class _Graph:
             peak = self.op("Max", peak, self.constant(np.array(1e-20, "f4")))
             scales = self.op("Div", peak, self.constant(np.array(127, "f4")))
             unit, zero = self.constant(np.array(1, "f4")), self.constant(np.array(128, "u1"))
-            rows = self.op("QuantizeLinear", self.op("Div", rotated, scales), unit, zero)
+            # onnxruntime 1.23, the last for older Macs, lacks the standard operator in opset 23.
+            scaled = self.op("Div", rotated, scales)
+            rows = self.op("QuantizeLinear", scaled, unit, zero, domain="com.microsoft")
             self.in_bytes[state] = rows, scales
         return self.in_bytes[state]
 
