@@ -139,11 +139,14 @@ table_options = together(
 surveys_option = click.option(
     "--surveys", metavar="FILE", help="For calibration, each item's survey: item, survey."
 )
-weight_options = together(
+weight_column_options = together(
     click.option("--weights", metavar="COLUMN", help="The weights; by default the study's own."),
+    click.option("--unweighted", is_flag=True, help="Leave the study's weights out."),
+)
+weight_options = together(
+    weight_column_options,
     click.option("--rake", metavar="FILE", help="Rake to these targets: variable, level, share."),
     click.option("--trim", metavar="[MIN,]MAX", help="Bounds on raked weights, whose mean is 1."),
-    click.option("--unweighted", is_flag=True, help="Leave the study's weights out."),
 )
 subgroup_options = together(
     pairs_option(

@@ -79,6 +79,12 @@ def test_a_model_with_one_answer_has_reasons_in_place_of_structure():
     assert results.tables()["All items against humans"].height == 7
 
 
+def test_an_item_without_answers_is_not_called_constant():
+    ours = np.array([[1, 2, np.nan], [2, 2, np.nan]])
+    flat, empty = comparisons.constant_items([*"ABC"], ours, np.eye(3))
+    assert "never vary on B." in flat and "have no score on C." in empty
+
+
 def test_subgroups_meet_their_own_humans():
     human = PEOPLE.rename({"gender": "sex"})
     female = run(human=human, by="gender", human_columns={"gender": "sex"}, human_levels=GENDERS)[0]

@@ -249,3 +249,14 @@ def test_a_table_and_yaml_give_one_codebook(tmp_path):
     assert read_codebook(tmp_path / "codebook.csv").title == read_codebook(BOOK).title
     with pytest.raises(InputError, match="two codes are called"):
         read_codebook({"codes": ["Cost", "cost"]})
+
+
+def test_shares_can_be_weighted_by_a_column_or_not_at_all(study, provider, out, code):
+    provider.script = lambda asked: f"why: {asked.prompt.split('<')[1].split('>')[0]}\nhow: 1: So."
+    people = [{"topic": "cost", "w": 3, "v": 1}, {"topic": "time", "w": 1, "v": 4}]
+    keys = {"personas": people, "weights": "w", "prompt": "<{{ persona.topic }}>", "factors": {}}
+    panelist.run(study(instruments=[SURVEY], **keys), out=out, progress=False)
+    shares = [
+        code(weights=one).shares.filter(code="cost")["share"][0] for one in (None, "v", False)
+    ]
+    assert shares == pytest.approx([0.75, 0.2, 0.5])

@@ -160,9 +160,14 @@ def invariance(subscale: str, items: Sequence[str], estimator: str) -> FidelityM
 
 
 def constant_items(items: Sequence[str], ours: Rows, theirs: Rows) -> list[str]:
-    return [
-        f"The {side} answers never vary on {listed(np.array(items)[flat])}. The measures of "
-        "structure leave that out, and so flatter the match."
-        for side, scores in (("synthetic", ours), ("human", theirs))
-        if len(scores) > 1 and (flat := constant_columns(scores)).any()
-    ]
+    notes = []
+    for side, scores in (("synthetic", ours), ("human", theirs)):
+        flat = constant_columns(scores) & (len(scores) > 1)
+        empty = flat & np.isnan(scores).all(axis=0) if flat.any() else flat
+        notes += [
+            f"The {side} answers {fault} on {listed(np.array(items)[which])}. The measures of "
+            "structure leave that out, and so flatter the match."
+            for fault, which in (("never vary", flat & ~empty), ("have no score", empty))
+            if which.any()
+        ]
+    return notes

@@ -75,10 +75,10 @@ def with_humans(arguments: dict[str, Any]) -> dict[str, Any]:
 def with_weights(arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments, with `weight_options` as the keywords `weights`, `rake` and `trim`."""
     if arguments.pop("unweighted"):
-        if arguments["weights"] or arguments["rake"]:
+        if arguments["weights"] or arguments.get("rake"):
             raise InputError("--unweighted cannot go with --weights or --rake.")
         arguments["weights"] = False
-    if text := arguments["trim"]:
+    if text := arguments.get("trim"):
         try:
             *low, high = map(float, text.split(",", 1))
         except ValueError:

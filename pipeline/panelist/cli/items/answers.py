@@ -6,8 +6,9 @@ import click
 
 import panelist
 from panelist.analysis.result import Result
+from panelist.cli.analyze.common import with_weights
 from panelist.cli.items.asking import asking
-from panelist.cli.options import FILE, list_option, where_option
+from panelist.cli.options import FILE, list_option, weight_column_options, where_option
 
 
 @click.command()
@@ -22,6 +23,7 @@ from panelist.cli.options import FILE, list_option, where_option
 @click.option("--own", type=FILE, multiple=True, help="A person's codes; may be repeated.")
 @where_option
 @list_option("--by", help="Give the shares by these columns.  [default: the factors]")
+@weight_column_options
 @asking(reasks=2, out="The folder for the calls and codes.  [default: in DIR/codings]")
 def code(**arguments: Any) -> Result:
     """Have models apply a codebook to open answers, and measure how far the coders agree.
@@ -29,4 +31,4 @@ def code(**arguments: Any) -> Result:
     --model may be repeated. The codes are marked as model-labelled, and stand in the view
     coded_answers. Running again buys only what is missing.
     """
-    return panelist.code_answers(**arguments)
+    return panelist.code_answers(**with_weights(arguments))

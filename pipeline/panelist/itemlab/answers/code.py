@@ -10,7 +10,7 @@ import polars as pl
 
 from panelist.analysis.result import Result, describe, with_interval
 from panelist.analysis.samples.columns import Columns
-from panelist.analysis.samples.weights import weights_of
+from panelist.analysis.samples.weights import WeightsLike, weights_of
 from panelist.dataset.dataset import Dataset
 from panelist.dataset.derived.codings import CODINGS, MODEL_LABELLED, with_codes
 from panelist.dataset.layout import SUMS
@@ -132,6 +132,7 @@ def code_answers(
     instrument: str | None = None,
     where: str | None = None,
     by: Columns = (),
+    weights: WeightsLike = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     schema: bool = True,
@@ -187,7 +188,8 @@ def code_answers(
             f"That is {calls:,} calls, and the limit is {MAX_CALLS:,}.",
             "Code fewer, with `where=`.",
         )
-    keys, weights = conditions(texts.rows, list(dataset.manifest.factors), by), weights_of(dataset)
+    keys = conditions(texts.rows, list(dataset.manifest.factors), by)
+    weighted = weights_of(dataset, weights=weights)
     theirs, warnings = _own_marks(files, texts, book)
 
     name, is_inside = _coding_name(texts, book), out is None and _takes_codings(dataset)
@@ -217,7 +219,7 @@ def code_answers(
         and not is_inside,
         "coded_answers now holds only the answers that meet `where=`. Run without it for all; "
         "what was bought before is not bought again.": where and coders and is_inside,
-        "The shares use the study's weights.": weights,
+        "The shares are weighted.": weighted,
         "There are under ten personas, so the intervals of agreement speak of these prompts "
         "alone.": scope == "prompts" and len(agreement),
     }
@@ -232,7 +234,7 @@ def code_answers(
         coders=tuple(marks),
         distinct=len(texts.distinct),
         scope=scope,
-        shares=code_shares(texts, labelled or theirs, book.names, keys, weights),
+        shares=code_shares(texts, labelled or theirs, book.names, keys, weighted),
         agreement=agreement,
         codes=with_codes(answers, rows, dataset.manifest.design),
         disagreements=disagreements(marks, book.names, texts.distinct),

@@ -45,10 +45,12 @@ class EmbeddedBackend:
         weights = " in 8-bit arithmetic" if settings.precision == "int8" else ""
         parts = [f"{name} answers on this machine{weights}."]
         if mapping := settings.yes_no:
+            steps = len(mapping.scale) - 1
             parts.append(
                 f'It is shown each item with "{mapping.question}", without the instructions or '
-                f"options. The score is drawn as Binomial({len(mapping.scale) - 1}, P(yes)) steps "
-                "along the scale: a mapping, not the model's own choice of an option."
+                f"options. From the scale's start, the score takes each of {steps} steps with "
+                f"the model's probability of yes, a Binomial({steps}, P(yes)) draw. So it is a "
+                "mapping, not the model's own choice of an option."
             )
         else:
             way = "label (by number where labels are missing or repeated)"
@@ -57,8 +59,9 @@ class EmbeddedBackend:
                 f"options, chosen by {way if settings.answer_with == 'labels' else 'number'}."
             )
         parts.append(
-            "Items are drawn independently, so they do not correlate among repeats of one prompt, "
-            "unless asked in sequence. Any explanation is written after the draw, to fit it."
+            "Each item's score is drawn by itself, so in repeats of one prompt the items do not "
+            "correlate, unless they are asked in sequence. Any explanation is written after the "
+            "draw, to fit it."
         )
         if pool := settings.explanation_pool:
             shared = "its explanation" if pool == 1 else f"{pool} explanations"
