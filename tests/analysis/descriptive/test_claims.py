@@ -26,7 +26,7 @@ def test_where_ranks_and_means_point_opposite_ways_p_goes_with_the_ranks():
     assert result.p == pytest.approx(stats.ttest_ind(ranks[~in_b], ranks[in_b], equal_var=False)[1])
     assert pair.rank_difference == pytest.approx(50 * pair.cliffs_delta) and pair.high < 0
     assert "points above b. In means, which p does not test, a minus b is -" in result.summary()
-    (finding,) = _findings([[result]], [])
+    (finding,) = _findings([[result]], [], "totals")
     assert "differ in rank" in finding and "“a” ranks higher" in finding
     assert finding.endswith("That the means differ in the same way is not established.")
 
@@ -67,5 +67,5 @@ def test_a_level_in_which_everybody_refused_is_named(levels):
     result = compared(rows, scores)
     assert result.lost_levels == ["a"] and result.levels[0].lost == 1 and result.loss_p < 0.001
     assert ("nobody has a total in a" if levels == 2 else "without a") in result.summary()
-    assert "not established" in _findings([[result]], [])[0]
+    assert "not established" in _findings([[result]], [], "totals")[0]
     assert "arm = a" in _cautions([result])[-1]
