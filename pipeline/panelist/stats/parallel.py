@@ -14,7 +14,7 @@ from panelist.progress import counted
 
 T = TypeVar("T")
 
-_ANSWERS_FOR_THREADS = 30_000
+_ANSWERS_FOR_THREADS, _ANSWERS_AT_ONCE = 30_000, 20_000_000
 _WORKER = "parallel_map"
 
 
@@ -37,10 +37,12 @@ def cores() -> int:
 def workers_for(answers: int) -> int:
     """One for few answers, whose steps are mostly Python: threads would only wait on each other.
 
-    Also one within another map's step, where more would only take memory.
+    Also one within another map's step, where more would only take memory. Each step copies its
+    answers, so with millions of them the memory sets the number, and not the cores.
     """
-    nested = current_thread().name.startswith(_WORKER)
-    return cores() if answers >= _ANSWERS_FOR_THREADS and not nested else 1
+    if answers < _ANSWERS_FOR_THREADS or current_thread().name.startswith(_WORKER):
+        return 1
+    return min(cores(), max(2, _ANSWERS_AT_ONCE // answers))
 
 
 def parallel_map(

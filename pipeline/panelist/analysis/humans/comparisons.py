@@ -1,6 +1,7 @@
 """The comparisons that `fidelity` makes between synthetic rows and human rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -97,7 +98,8 @@ class _Networks:
 
     def fit(self, kept: Mask, names: Sequence[str], algorithm: str, seed: int) -> Ega:
         if (key := kept.tobytes()) not in self._fits:
-            self._fits[key] = ega(self.rows.whole()[:, kept], names, algorithm=algorithm, seed=seed)
+            rows = self.rows.whole()[:, slice(None) if kept.all() else kept]
+            self._fits[key] = replace(ega(rows, names, algorithm=algorithm, seed=seed), scores=None)
         return self._fits[key]
 
 

@@ -26,7 +26,7 @@ from panelist.stats.factor.detect import conditional_covariances
 from panelist.stats.factor.eigenvalues import KAISER, eigenvalues, empirical_kaiser
 from panelist.stats.factor.reliability import coefficients
 from panelist.stats.inference.clusters import design_effects
-from panelist.stats.parallel import parallel_map, serial_blas, workers_for
+from panelist.stats.parallel import cores, parallel_map, serial_blas, workers_for
 
 _SHOWN = ("alpha", "ordinal_alpha", "omega", "omega3", "composite_reliability")
 
@@ -257,11 +257,19 @@ def _compare(
     answers = max(one.forms[name].n * len(own) for _, name, own in jobs)
     workers = 1 if sampling or boot else workers_for(answers)
     singly = iter(parallel_map(by_itself, len(jobs), "scales fitted", workers))
-    for subscale, _, shared in found:
-        sides, described, remarks = zip(*islice(singly, len(one.forms)), strict=True)
+    fitted = [tuple(zip(*islice(singly, len(one.forms)), strict=True)) for _ in found]
+    pairs = [pair for sides, *_ in fitted for pair in combinations(sides, 2)]
+    # Few pairs would leave cores idle, and then each spreads its own items over them.
+    workers = workers_for(2 * answers) if len(pairs) >= 2 * cores() else 1
+    compared = iter(
+        parallel_map(
+            lambda k: compare_pair(*pairs[k], choices), len(pairs), "scales compared", workers
+        )
+    )
+    for (subscale, _, shared), (sides, described, remarks) in zip(found, fitted, strict=True):
         comparisons, notes = [], dict(zip(one.forms, remarks, strict=True))
         for first, second in combinations(sides, 2):
-            comparison, own_notes = compare_pair(first, second, choices)
+            comparison, own_notes = next(compared)
             if insist and not comparison.n_paired:
                 raise InputError(f"{first.name} and {second.name} share no respondent_id to pair.")
             comparisons.append(comparison)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -32,7 +33,7 @@ class Clusters:
     unit: str
     notes: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def repeated(self) -> tuple[Ints, ...] | None:
         """The labels, or None where every row has its own."""
         every = np.concatenate(self.labels)
@@ -45,9 +46,10 @@ class Clusters:
     def shortfall(self, least: int, *scores: Floats) -> str | None:
         """A sentence on how many it would take, where some sample has too few for its `scores`."""
         for labels, answers in zip(self.labels, scores, strict=True):
-            count, worth = len(np.unique(labels)), round(effective_count(labels))
+            worth = round(effective_count(labels))
             if worth >= _MOST_TIMES * least or worth >= (needed := personas_needed(answers, least)):
                 continue
+            count = len(np.unique(labels))
             who = "persona" if self.unit == "persona" else "respondent"
             return (
                 f"It takes {needed} {who}s{' in each group' * (len(scores) > 1)}"

@@ -16,13 +16,18 @@ MOST_CLUSTERS = 400
 _CELLS = 50_000  # Few enough to stay in the cache.
 
 
-def cluster_sums(values: Floats, clusters: Ints, count: int | None = None) -> Floats:
-    """A row for each label in use or, with `count`, for each label below it."""
+def cluster_sums(
+    values: Floats, clusters: Ints, count: int | None = None, rows: Ints | None = None
+) -> Floats:
+    """A row for each label in use or, with `count`, for each label below it.
+
+    With `rows`, these are the sums of `values[rows]`, which is never built.
+    """
     if count is None:
         used, clusters = np.unique(clusters, return_inverse=True)
         count = len(used)
-    ones = (np.ones(len(clusters)), (clusters, np.arange(len(clusters))))
-    return sparse.csr_array(ones, shape=(count, len(clusters))) @ values
+    ones = (np.ones(len(clusters)), (clusters, np.arange(len(values)) if rows is None else rows))
+    return sparse.csr_array(ones, shape=(count, len(values))) @ values
 
 
 def cluster_products(

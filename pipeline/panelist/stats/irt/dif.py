@@ -95,7 +95,8 @@ class _GroupModel:
         assert self.clusters is not None
         count, n_groups = self.clusters.max() + 1, self.model.latent.n_groups
         labels = self.groups * count + self.clusters
-        sums = cluster_sums(self.model.scores(self.found.x), labels, n_groups * count)
+        scores = self.model.pattern_scores(self.found.x)
+        sums = cluster_sums(scores, labels, n_groups * count, self.model.patterns.of_row)
         rows = np.bincount(labels, minlength=len(sums)).astype(float).reshape(n_groups, count)
         sizes = np.array([for_tests(own) for own in rows])
         each = zip(np.split(sums, n_groups), sizes, strict=True)

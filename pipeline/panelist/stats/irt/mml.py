@@ -132,9 +132,11 @@ class IrtModel:
 
     def scores(self, x: Floats) -> Floats:
         """Each row's contribution to the gradient: rows × parameters."""
+        return self.pattern_scores(x).take(self.patterns.of_row, axis=0)
+
+    def pattern_scores(self, x: Floats) -> Floats:
         log_p, d_log_p, weights, d_log_w = self._parts(x)
-        own = self.patterns.scores(log_p, d_log_p, self.items.index, weights, d_log_w)
-        return own.take(self.patterns.of_row, axis=0)
+        return self.patterns.scores(log_p, d_log_p, self.items.index, weights, d_log_w)
 
     def eap(self, x: Floats) -> tuple[Floats, Floats]:
         """Each row's posterior means and standard deviations: rows × traits."""

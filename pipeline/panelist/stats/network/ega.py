@@ -116,13 +116,12 @@ def ega(
     """
     values = np.asarray(scores, dtype=float)
     names = _checked(values, names, model, algorithm)
-    values = values[answered := ~np.isnan(values).all(axis=1)]
-    kept = ~constant_columns(values)
+    answered, kept = ~np.isnan(values).all(axis=1), ~constant_columns(values)
     aside = [name for name, varies in zip(names, kept, strict=True) if not varies]
     if kept.sum() < 3:
         cause = f" These do not: {listed(aside, 60)}." if aside else ""
         raise EstimationError(f"A network needs at least 3 items whose answers vary.{cause}")
-    values = values[:, kept]
+    values = values.T[np.ix_(kept, answered)].T  # One copy, laid out as `correlate` needs it.
     correlation = correlate(values, [names[j] for j in np.flatnonzero(kept)], ordinal=ordinal)
     n = len(values)
     if clusters is not None:
