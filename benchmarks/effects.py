@@ -1,6 +1,7 @@
 """CPU time of `effects` beside estimatr on a conjoint, and its time and memory as rows grow."""
 
 import argparse
+import os
 import resource
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import polars as pl
 
 import panelist
 from panelist.stats.inference.least_squares import least_squares
+from panelist.stats.parallel import serial_blas
 
 LEVELS = (7, 2, 10, 3, 11, 4, 4, 5, 4)  # Those of the immigration conjoint: 41 effects.
 
@@ -30,6 +32,7 @@ def beside_estimatr(path, rscript):
     table = pl.read_parquet(path).cast({pl.Categorical: pl.String})
     factors, y = table.columns[2:11], table["ChosenImmigrant"].to_numpy()
 
+    @serial_blas()
     def fit():
         dummies = table.select(factors).to_dummies(drop_first=True).to_numpy()
         x = np.c_[dummies, np.ones(len(y))]
@@ -42,7 +45,8 @@ def beside_estimatr(path, rscript):
         table.write_csv(csv := Path(folder, "conjoint.csv"))
         script = Path(__file__).with_suffix(".R")
         command = [rscript, script, csv, "ChosenImmigrant", "CaseID", *factors]
-        theirs, se = map(float, subprocess.check_output(command).split())
+        one_core = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        theirs, se = map(float, subprocess.check_output(command, env=one_core).split())
     assert np.isclose(max(effect.se for effect in whole()[0].effects), se, rtol=1e-7)
     print(f"estimatr, one fit: {theirs:.2f} s")
     works = {"the same fit": fit, "all of `effects`, with marginal means and strata": whole}

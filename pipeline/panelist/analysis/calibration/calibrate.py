@@ -35,6 +35,7 @@ from panelist.stats.arrays import Ints, Mask
 from panelist.stats.calibration.questions import Questions
 from panelist.stats.calibration.shares import CalibratedShares, calibrate_shares
 from panelist.stats.calibration.topics import on_new_topic, topic_distances, topics
+from panelist.stats.parallel import serial_blas
 
 MIN_KNOWN, FEW_KNOWN = 5, 30
 # The Gaussian process holds a matrix of all options by the known ones.
@@ -42,6 +43,7 @@ MAX_OPTIONS_IN_ALL = 8_000
 _FOLDS, _MOST_FOLDS = 10, 20
 
 
+@serial_blas()
 def calibrate(
     source: Source,
     *,

@@ -24,8 +24,10 @@ from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
 from panelist.errors import InputError, check_choice, listed
 from panelist.files.tables.read import TableSource
 from panelist.stats.inference.multiplicity import Correction, adjusted
+from panelist.stats.parallel import serial_blas
 
 
+@serial_blas()
 def effects(
     source: Source,
     *,

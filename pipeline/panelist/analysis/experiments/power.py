@@ -23,6 +23,7 @@ from panelist.analysis.samples.weights import TargetsLike, TrimLike, WeightsLike
 from panelist.errors import InputError, check_choice, listed
 from panelist.files.tables.read import TableSource
 from panelist.stats.experiments.power import sample_size
+from panelist.stats.parallel import serial_blas
 
 HumanDesign = Literal["between", "within"]
 _STEPS, _LEAST_SHARE = 4, 0.25
@@ -91,6 +92,7 @@ class Power(Result):
         return tables_of({"Human sample": rows}, outcome=self.outcome)
 
 
+@serial_blas()
 def power(
     source: Source,
     *,

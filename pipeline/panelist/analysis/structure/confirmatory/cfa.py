@@ -30,11 +30,13 @@ from panelist.progress import waiting
 from panelist.stats.factor.confirmatory.fit import (
     estimator_named,
 )
+from panelist.stats.parallel import serial_blas
 
 HUMANS, SYNTHETIC = "the humans", "the synthetic sample"
 
 
 @waiting("cfa")
+@serial_blas()
 def cfa(
     source: Source,
     *,
