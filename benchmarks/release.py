@@ -87,18 +87,23 @@ def imports(_, scratch):
 
 
 def query(dataset, scratch):
+    import duckdb
+
+    import panelist
+    from panelist.dataset.integrity.inventory import list_files
+
     large = shutil.copytree(dataset, scratch / "large")
+    # Named and listed as a merge's parts are, or they would be taken for a sync tool's copies.
     for path in [*large.glob("answers/*.parquet"), *large.glob("calls/*.parquet")]:
+        edition = path.stem.split("-")[0] + "-" if path.parent.name == "answers" else ""
         for number in range(1, 100):
-            os.link(path, path.with_stem(f"{path.stem}.{number}"))
+            os.link(path, path.with_stem(f"{edition}{number}.{path.stem.removeprefix(edition)}"))
+    list_files(large)
+    assert panelist.open(large).sql("SELECT count(*) FROM answers").item() == 75_600_000
     files, view = QUERY.format(f"'{large}/answers/*.parquet'"), QUERY.format("answers")
     plain = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall())"
     commands = [sys.executable, "-c", plain, files], [*PANELIST, "sql", large, view]
     compare("with start-up", *best(*commands))
-
-    import duckdb
-
-    import panelist
 
     calls = lambda: duckdb.connect().sql(files).fetchall(), lambda: panelist.open(large).sql(view)
     compare("in Python", *best(*calls, how=timed))
